@@ -1,0 +1,140 @@
+// What the agent needs from an operating system. Platform code reports facts and obeys orders; it decides nothing.
+import type { Duplex, Readable, Writable } from 'node:stream';
+import type { PresenceFact } from '@idlegrid/policy';
+import type { SandboxLevel } from '@idlegrid/protocol';
+
+export type Log = (message: string) => void;
+
+export interface Platform {
+  /** Where the agent keeps its data when it is given no folder. */
+  defaultDataDir(): string;
+  /** Makes the folder, if need be, and leaves it readable by its owner alone. */
+  makePrivateDir(path: string): Promise<void>;
+  /** The link that an installer left for the service, if any. `forget` is called once it has been used. */
+  installedLink(dataDir: string): Promise<{ link: string; forget(): Promise<void> } | undefined>;
+  desk: Desk;
+  /** `onChange` must fire at once when someone returns: the 100 ms promise starts here. */
+  watchPresence(dataDir: string, onChange: () => void, log: Log): Promise<Presence>;
+  /** `onSleep` is awaited, briefly, before the system sleeps or shuts down. */
+  watchPower(events: { onSleep(): Promise<void>; onWake(): void }, log: Log): Promise<Power>;
+  openHeadroom(dataDir: string): Headroom;
+  openSandbox(dataDir: string, runtime: Runtime, log: Log): Promise<Sandbox>;
+  /** Subcommands that only this system has, such as the login helper and the service's entry point. */
+  commands: PlatformCommand[];
+}
+
+export interface PlatformCommand {
+  name: string;
+  description: string;
+  /** `runAgent` runs the agent, as `idlegrid-agent run` would, until the signal tells it to hand its work back. */
+  run(
+    args: string[],
+    runAgent: (options: { dataDir: string; signal: AbortSignal; log: Log }) => Promise<void>,
+  ): Promise<void>;
+}
+
+/** One line of `idlegrid-agent doctor`. */
+export interface Check {
+  name: string;
+  ok: boolean;
+  detail: string;
+  remedy?: string;
+}
+
+/** The local channel for status, pause, resume and doctor. Whatever arrives on it is untrusted. */
+export interface Desk {
+  /** Refuses where an agent already runs on this folder. The service's channel is open to every local user. */
+  listen(dataDir: string, onConnection: (connection: Duplex) => void): Promise<{ close(): void }>;
+  /** Reaches the agent on that folder or, without one, the service or else the user's own agent. */
+  connect(dataDir: string | undefined): Promise<Duplex>;
+}
+
+export interface Presence {
+  /** Never blocks, never names a login, and never reads as idle where a source is silent or missing. */
+  read(): PresenceFact;
+  /** A source need not notice idleness sooner than `idleAfterMs`, nor be polled fast unless `working`. */
+  tune(needs: { idleAfterMs: number; working: boolean }): void;
+  check(): Promise<Check[]>;
+  close(): void;
+}
+
+export interface Power {
+  /** A refusal by the system shows in `fault` and in `check`. */
+  keepAwake(wanted: boolean): void;
+  fault(): string | undefined;
+  check(idleAfterMs: number): Promise<Check[]>;
+  close(): void;
+}
+
+export interface HeadroomSample {
+  cores: number;
+  totalMemoryBytes: number;
+  /** What programs could still take without swapping. */
+  freeMemoryBytes: number;
+  /** Core time spent by every process since some fixed moment. Less our own, it is other programs' load. */
+  busyCpuMs: number;
+  freeDiskBytes: number;
+  onBattery: boolean;
+  temperatureC: number | undefined;
+  /** The first of the programs asked about that is running. */
+  blockingProgram: string | undefined;
+}
+
+export interface Headroom {
+  /** Called about once a second, so it must be cheap. Slow facts may be some seconds old. */
+  sample(wanted: { programs: string[]; temperature: boolean }): Promise<HeadroomSample>;
+}
+
+/** How to start the runner's script: on a plain Node, or inside the packaged executable. */
+export interface Runtime {
+  executable: string;
+  /** Further files that it must be able to read. */
+  files: string[];
+  /** The executable's arguments, given options for Node. */
+  args(nodeOptions: string[]): string[];
+}
+
+export interface Confinement {
+  /** `basic` is Node's permission model with whatever process limits the system has. It runs no command. */
+  level: Exclude<SandboxLevel, 'none'>;
+  /** The runner, or a command line for the system's shell. */
+  start: { runner: { nodeOptions: string[] } } | { command: string };
+  /** The agent's files that the process may read. Each `name` appears, read-only, in the folder where it starts. */
+  files: { name: string; source: string }[];
+  /** The whole environment, apart from what the system needs, such as PATH and a temporary folder. */
+  env: Record<string, string>;
+  /** For the whole process tree, with any scratch space that is held in memory. */
+  memoryBytes: number;
+  /** What it may write, in the folder where it starts. That folder goes when it ends. */
+  scratchBytes: number;
+  network: boolean;
+}
+
+export interface Ending {
+  /** The exit status, or the name of the signal that ended it. */
+  status: number | string;
+  exceeded?: 'memory' | 'scratch';
+}
+
+/** A process tree at the lowest priority, which cannot outlive the agent. */
+export interface Confined {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Settles once no process of the tree is left. */
+  ended: Promise<Ending>;
+  /** Stops the whole tree now, however starved of CPU it is. */
+  kill(): void;
+}
+
+export interface Sandbox {
+  /** Rejects where the system cannot start it, which is the PC's fault and not a record's. */
+  start(confinement: Confinement): Promise<Confined>;
+  /** The memory that all trees hold now, and the core time that all have used, the ended ones included. */
+  usage(): { memoryBytes: number; cpuMs: number };
+  /** What to do about a failed probe of the full sandbox, given what it printed. */
+  remedy(failure: string): string;
+  /** Priority, memory limits and whatever else `doctor` should say, besides the probe. */
+  check(): Promise<Check[]>;
+  close(): Promise<void>;
+}

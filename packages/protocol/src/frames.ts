@@ -1,0 +1,71 @@
+// A frame holds any number of messages; an empty one is a heartbeat.
+// It is the JSON's length in four bytes, the JSON array, and then the bytes of each `data` field in turn.
+import * as z from 'zod';
+import { GridError } from './errors.ts';
+import { limits } from './limits.ts';
+
+const filledBytes = limits.blockTargetBytes;
+
+/** As few frames as hold the messages within the limits, and at least one. */
+export function encodeFrames(messages: readonly object[]): Buffer[] {
+  const frames: Buffer[] = [];
+  let [texts, attachments, bytes]: [string[], Buffer[], number] = [[], [], 0];
+  for (const message of messages) {
+    if (bytes >= filledBytes) {
+      frames.push(joinFrame(texts, attachments));
+      [texts, attachments, bytes] = [[], [], 0];
+    }
+    const data = 'data' in message && Buffer.isBuffer(message.data) ? message.data : undefined;
+    const text = JSON.stringify(data ? { ...message, data: data.length } : message);
+    texts.push(text);
+    if (data) attachments.push(data);
+    bytes += Buffer.byteLength(text) + (data?.length ?? 0);
+  }
+  return [...frames, joinFrame(texts, attachments)];
+}
+
+function joinFrame(texts: string[], attachments: Buffer[]): Buffer {
+  const json = Buffer.from(`[${texts.join(',')}]`);
+  const length = Buffer.alloc(4);
+  length.writeUInt32BE(json.length);
+  return Buffer.concat([length, json, ...attachments]);
+}
+
+export function decodeFrame<Message>(frame: Buffer, schema: z.ZodType<Message>): Message[] {
+  const jsonBytes = frame.length < 4 ? Infinity : frame.readUInt32BE();
+  if (jsonBytes > Math.min(limits.frameJsonBytes, frame.length - 4)) throw malformed('its length is wrong');
+  let offset = 4 + jsonBytes;
+  const messages = parseArray(frame.toString('utf8', 4, offset)).map((message) => {
+    if (typeof message === 'object' && message !== null && 'data' in message) {
+      const bytes = Number(message.data);
+      if (!Number.isInteger(bytes) || bytes < 0) throw malformed('a data length is wrong');
+      message.data = frame.subarray(offset, (offset += bytes));
+    }
+    const parsed = schema.safeParse(message);
+    if (!parsed.success) throw malformed(describeIssue(parsed.error));
+    return parsed.data;
+  });
+  if (offset !== frame.length) throw malformed('its data does not match its messages');
+  return messages;
+}
+
+function parseArray(text: string): unknown[] {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw malformed('it holds no JSON');
+  }
+  if (!Array.isArray(value)) throw malformed('it holds no list of messages');
+  return value;
+}
+
+function malformed(detail: string): GridError {
+  return new GridError(`A frame is malformed: ${detail}.`);
+}
+
+/** The first thing wrong with a value, with its place. */
+export function describeIssue({ issues: [issue] }: z.ZodError): string {
+  const place = issue!.path.slice(-4).map(String).join('.');
+  return `${place === '' ? '' : `${place}: `}${issue!.message}`.slice(0, 500);
+}

@@ -1,0 +1,48 @@
+const KB = 1024;
+const MB = 1024 * KB;
+const GB = 1024 * MB;
+
+/** Bounds that both ends of a connection enforce. docs/limits.md lists them for users. */
+export const limits = {
+  /** One record or one result, as JSON. */
+  recordBytes: 16 * MB,
+  /** A block or a piece is closed once it holds this much, so its last line may take it further. */
+  blockTargetBytes: MB,
+  blockBytes: 18 * MB,
+  blockRecords: 100_000,
+  jobRecords: 10_000_000_000,
+  columns: 16_384,
+  /** One WebSocket frame, and the JSON part of it. */
+  frameBytes: 24 * MB,
+  frameJsonBytes: 4 * MB,
+  requestBytes: 32 * MB,
+  codeBytes: 64 * MB,
+  fileBytes: GB,
+  filesPerTask: 1000,
+  paramsBytes: 64 * KB,
+  checkpointBytes: 16 * MB,
+  nameLength: 200,
+  /** An error's message or stack. Longer ones are cut, not refused. */
+  errorLength: 8000,
+  logMessageLength: 16 * KB,
+  logBytesPerJob: MB,
+  poolsPerAgent: 64,
+  slotsPerAgent: 1024,
+  leasesPerAgent: 4096,
+  concurrency: 1000,
+  retries: 100,
+  policyBytes: 256 * KB,
+  workflowDepth: 32,
+  jobsPerSubmit: 100_000,
+  unfinishedJobs: 500_000,
+} as const;
+
+export const timing = {
+  heartbeatMs: 5000,
+  /** Either end gives up a connection that has been silent this long. */
+  silenceMs: 15_000,
+  /** How long a closed connection's leases wait for their agent to come back. */
+  reconnectGraceMs: 5000,
+  /** An upload that shows no sign of life for this long fails its job. */
+  uploadSilenceMs: 60_000,
+} as const;

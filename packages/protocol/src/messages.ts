@@ -1,0 +1,122 @@
+// What an agent and the coordinator say over their WebSocket. A `data` field holds packed lines.
+import * as z from 'zod';
+import { limits } from './limits.ts';
+import { JobOptions } from './plans.ts';
+import { Count, ErrorText, Id, LayoutSchema, Name, Pools, Task, TaskErrorSchema } from './tasks.ts';
+
+export const agentSocketPath = '/api/agent';
+
+const Data = z.custom<Buffer>((value) => Buffer.isBuffer(value));
+const range = { first: Count, count: Count.min(1).max(limits.blockRecords) };
+
+export const Machine = z.object({ release: Name, os: Name, arch: Name, cores: Count, memoryBytes: Count });
+export type Machine = z.infer<typeof Machine>;
+
+/** `basic` runs modules only. */
+export const SandboxLevel = z.enum(['full', 'basic', 'none']);
+export type SandboxLevel = z.infer<typeof SandboxLevel>;
+
+export const Capacity = z.object({
+  /** Zero while the agent may not work. */
+  slots: Count.max(limits.slotsPerAgent),
+  /** What all its runners together may reserve, whether or not it may work now. */
+  memoryBytes: Count,
+  /** Why it may not work, as in "in use". Empty while it may. */
+  reason: z.string().max(1000),
+  sandbox: SandboxLevel,
+  /** A lasting fault that the admin should see, such as a presence source that does not answer. */
+  fault: z.string().max(1000).optional(),
+});
+export type Capacity = z.infer<typeof Capacity>;
+
+/** Why an agent gives up the unreported rest of a chunk. */
+export const Release = z.discriminatedUnion('cause', [
+  /** Not started, or stopped through no fault of its own. */
+  z.object({ cause: z.literal('returned') }),
+  /** Stopped for the policy's sake, `lostMs` after its last outcome or checkpoint. */
+  z.object({ cause: z.literal('yielded'), lostMs: Count }),
+  /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */
+  z.object({ cause: z.literal('crashed'), error: TaskErrorSchema, alone: z.boolean() }),
+  /** The task could not be fetched, loaded or started here. */
+  z.object({ cause: z.literal('unstartable'), error: TaskErrorSchema }),
+]);
+export type Release = z.infer<typeof Release>;
+
+export const AgentMessage = z.discriminatedUnion('type', [
+  /** The first message of a connection. */
+  z.object({
+    type: z.literal('hello'),
+    /** New with each start of the agent's process, which tells a twin from a reconnection. */
+    instance: Id,
+    machine: Machine,
+    /** Where not empty, the agent takes only jobs that name one of these. */
+    onlyPools: Pools,
+    /** The leases that it still runs, keeps in reserve or has unanswered pieces of. */
+    holds: z.array(Id).max(4 * limits.leasesPerAgent),
+  }),
+  z.object({ type: z.literal('capacity'), capacity: Capacity }),
+  z.object({ type: z.literal('started'), lease: Id }),
+  /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
+  z.object({ type: z.literal('piece'), lease: Id, ...range, workedMs: z.number().nonnegative(), data: Data }),
+  /** Follows the lease's last piece. */
+  z.object({ type: z.literal('release'), lease: Id, release: Release }),
+  /** `data` is one line of JSON. It follows the pieces of the records before it. */
+  z.object({ type: z.literal('checkpoint'), lease: Id, index: Count, data: Data }),
+  z.object({ type: z.literal('progress'), lease: Id, done: z.number().nonnegative(), total: z.number().positive() }),
+  z.object({ type: z.literal('log'), lease: Id, text: z.string().max(limits.logMessageLength) }),
+]);
+export type AgentMessage = z.infer<typeof AgentMessage>;
+
+/** All that a runner needs besides the records. */
+export const Work = JobOptions.pick({
+  priority: true,
+  timeoutMs: true,
+  memoryBytes: true,
+  network: true,
+  concurrency: true,
+}).extend({ task: Task, layout: LayoutSchema });
+export type Work = z.infer<typeof Work>;
+
+export const CoordinatorMessage = z.discriminatedUnion('type', [
+  /** The answer to hello, sent again with each change. */
+  z.object({
+    type: z.literal('settings'),
+    name: Name,
+    pools: Pools,
+    policy: z.string().max(limits.policyBytes),
+    /** Why the coordinator gives this agent no work: it is paused, benched or not yet approved. */
+    hold: ErrorText.nullable(),
+    epochMs: Count,
+  }),
+  /** Whether work that this agent could take is queued or on its way. It follows the first settings, and each change. */
+  z.object({ type: z.literal('demand'), exists: z.boolean() }),
+  /** Holds for the leases that follow on this connection, until the next of its kind. */
+  z.object({ type: z.literal('work'), work: Work }),
+  z.object({
+    type: z.literal('lease'),
+    lease: Id,
+    job: Id,
+    ...range,
+    /** These records may have crashed a runner: run the chunk by itself, and report each outcome at once. */
+    careful: z.boolean(),
+    /** Places in a call's arguments to fill with the stream of a map's results. */
+    streams: z.array(z.object({ at: z.array(Count), job: Id })).optional(),
+    /** The record lines. */
+    data: Data,
+  }),
+  /** The checkpoint for the one record of the lease that comes next. */
+  z.object({ type: z.literal('restore'), lease: Id, data: Data }),
+  /** The final answer to a piece. Either way, the agent forgets the piece. */
+  z.object({ type: z.literal('answer'), lease: Id, first: Count, refusal: ErrorText.optional() }),
+  /** Stop this chunk now. Pieces that are already made still count; no release is expected. */
+  z.object({ type: z.literal('cancel'), lease: Id }),
+  /** Release this chunk unless it has started, because another agent is free. */
+  z.object({ type: z.literal('recall'), lease: Id }),
+  /** The reason why the coordinator is about to close the connection. */
+  z.object({ type: z.literal('goodbye'), reason: ErrorText }),
+]);
+export type CoordinatorMessage = z.infer<typeof CoordinatorMessage>;
+
+/** A run of stored outcomes, as a download's frame holds them. */
+export const StoredPiece = z.object({ ...range, data: Data });
+export type StoredPiece = z.infer<typeof StoredPiece>;

@@ -1,0 +1,131 @@
+// What the coordinator tells its clients. Times are milliseconds since 1970.
+import * as z from 'zod';
+import { Machine, SandboxLevel } from './messages.ts';
+import { JobOptions } from './plans.ts';
+import { Count, Id, LayoutSchema, TaskErrorSchema } from './tasks.ts';
+
+export const Role = z.enum(['admin', 'submit', 'view', 'agent']);
+export type Role = z.infer<typeof Role>;
+
+export const JobKind = z.enum(['map', 'call', 'group', 'chain', 'iterator']);
+export type JobKind = z.infer<typeof JobKind>;
+
+/** A job is `pending` until its turn in a chain, and `waiting` while no agent holds any of it. */
+export const JobState = z.enum(['pending', 'waiting', 'running', 'paused', 'done', 'failed', 'cancelled']);
+export type JobState = z.infer<typeof JobState>;
+
+export function hasEnded(state: JobState): boolean {
+  return state === 'done' || state === 'failed' || state === 'cancelled';
+}
+
+const progress = {
+  id: Id,
+  state: JobState,
+  /** Records with an outcome, in this job and all inside it. A call's own progress makes it fractional. */
+  done: z.number(),
+  total: z.number(),
+  /** Why it failed. The view role never gets it. */
+  error: TaskErrorSchema.optional(),
+};
+
+export const JobSummary = z.object({
+  ...progress,
+  name: z.string(),
+  kind: JobKind,
+  parent: Id.nullable(),
+  /** False while an upload or an iterator may still add to the total. */
+  totalIsFinal: z.boolean(),
+  results: Count,
+  skipped: Count,
+  rejected: Count,
+  options: JobOptions,
+  /** The name of the token that submitted it. */
+  submitter: z.string(),
+  createdAt: Count,
+  endedAt: Count.nullable(),
+  /** Why it waits, or what slows it. */
+  reason: z.string().nullable(),
+  agents: Count,
+  recordsPerSecond: z.number(),
+  remainingMs: Count.nullable(),
+});
+export type JobSummary = z.infer<typeof JobSummary>;
+
+export const JobDetail = JobSummary.extend({
+  /** Null until the input has been opened, and for the view role. */
+  layout: LayoutSchema.nullable(),
+  chunks: z.array(
+    z.object({ agent: z.string(), first: Count, count: Count, since: Count, started: z.boolean(), attempt: Count }),
+  ),
+  /** The jobs inside it, parents first and siblings in order. A large workflow shows only its first. */
+  descendants: z.array(JobSummary),
+  omittedDescendants: Count,
+});
+export type JobDetail = z.infer<typeof JobDetail>;
+
+/**
+ * The events socket takes `{ watch, unwatch }` as JSON text, and sends arrays of events:
+ * one at once for each job watched, others as it moves, and a last one when it ends.
+ */
+export const eventsSocketPath = '/api/events';
+export const WatchRequest = z.object({ watch: z.array(Id).max(10_000), unwatch: z.array(Id).max(10_000) });
+export type WatchRequest = z.infer<typeof WatchRequest>;
+
+export const JobEvent = z.object({
+  ...progress,
+  state: z.enum([...JobState.options, 'unknown']),
+  /** The result as JSON, where it is small. Otherwise ask for it. */
+  result: z.string().optional(),
+});
+export type JobEvent = z.infer<typeof JobEvent>;
+
+export const Rejection = z.object({ index: Count, recordLine: z.string(), error: TaskErrorSchema });
+export type Rejection = z.infer<typeof Rejection>;
+
+export const LogEntry = z.object({ at: Count, agent: z.string(), text: z.string() });
+export type LogEntry = z.infer<typeof LogEntry>;
+
+export const AgentSummary = z.object({
+  name: z.string(),
+  state: z.enum(['working', 'ready', 'waiting', 'offline']),
+  reason: z.string(),
+  pools: z.array(z.string()),
+  standing: z.enum(['unapproved', 'active', 'paused']),
+  slots: Count,
+  chunks: Count,
+  recordsPerSecond: z.number(),
+  sandbox: SandboxLevel.nullable(),
+  machine: Machine.nullable(),
+  /** What needs the admin: a twin, a bench, a fault on the PC. */
+  warnings: z.array(z.string()),
+  lastSeenAt: Count.nullable(),
+});
+export type AgentSummary = z.infer<typeof AgentSummary>;
+
+export const TokenSummary = z.object({
+  id: Id,
+  name: z.string(),
+  role: Role,
+  pools: z.array(z.string()),
+  many: z.boolean(),
+  state: z.enum(['valid', 'used', 'expired', 'revoked']),
+  createdAt: Count,
+  expiresAt: Count.nullable(),
+});
+export type TokenSummary = z.infer<typeof TokenSummary>;
+
+export const PolicyVersion = z.object({ version: Count, text: z.string(), author: z.string(), createdAt: Count });
+export type PolicyVersion = z.infer<typeof PolicyVersion>;
+
+export const ScheduleSummary = z.object({
+  name: z.string(),
+  cron: z.string(),
+  timezone: z.string(),
+  overlap: z.boolean(),
+  catchUp: z.boolean(),
+  nextAt: Count.nullable(),
+  lastAt: Count.nullable(),
+  lastJob: Id.nullable(),
+  lastState: JobState.nullable(),
+});
+export type ScheduleSummary = z.infer<typeof ScheduleSummary>;

@@ -1,0 +1,78 @@
+import * as z from 'zod';
+import { limits } from './limits.ts';
+import type { Failure, Layout, TaskError } from './lines.ts';
+
+export const Id = z.string().regex(/^[\da-f]{16}$/, 'must be an id of 16 hex digits');
+export const Secret = z.string().regex(/^[\w-]{43}$/);
+export const Count = z.int().nonnegative();
+export const Hash = z.string().regex(/^[\da-f]{64}$/, 'must be a SHA-256 in hex');
+export const Name = z
+  .string()
+  .min(1)
+  .max(limits.nameLength)
+  .regex(/^\P{Cc}*$/u, 'must hold no control characters');
+export const Pool = z.string().regex(/^[\p{L}\p{N}_.-]{1,64}$/u, 'must be up to 64 letters, digits, _, . or -');
+export const Pools = z.array(Pool).max(limits.poolsPerAgent);
+export const ErrorText = z.string().max(limits.errorLength);
+
+/** A relative path with forward slashes, which cannot leave its folder on Linux or Windows. */
+const FileName = z
+  .string()
+  .max(limits.nameLength)
+  .refine(
+    (name) => name.split('/').every((part) => /^[^\p{Cc}\\:*?"<>|]*[^\p{Cc}\\:*?"<>|. ]$/u.test(part)),
+    'must be a relative path that both Linux and Windows allow',
+  );
+
+export const TaskFile = z.object({
+  name: FileName,
+  hash: Hash,
+  bytes: Count.max(limits.fileBytes),
+  executable: z.boolean(),
+});
+export type TaskFile = z.infer<typeof TaskFile>;
+
+const surroundings = {
+  files: z.array(TaskFile).max(limits.filesPerTask),
+  params: z
+    .record(z.string(), z.string())
+    .refine(
+      (params) => JSON.stringify(params).length <= limits.paramsBytes,
+      'must be 64KB at most: send more as a file',
+    ),
+};
+
+export const Task = z.discriminatedUnion('kind', [
+  z.object({
+    kind: z.literal('module'),
+    /** One ES module with its imports bundled in and an inline source map. */
+    code: z.object({ hash: Hash, bytes: Count.max(limits.codeBytes) }),
+    export: Name,
+    ...surroundings,
+  }),
+  z.object({ kind: z.literal('program'), command: z.string().min(1).max(8000), ...surroundings }),
+]);
+export type Task = z.infer<typeof Task>;
+
+export function blobsOf(task: Task): { hash: string; bytes: number }[] {
+  return task.kind === 'module' ? [task.code, ...task.files] : task.files;
+}
+
+export const LayoutSchema: z.ZodType<Layout> = z.discriminatedUnion('format', [
+  z.object({
+    format: z.literal('table'),
+    columns: z
+      .array(z.string())
+      .max(limits.columns)
+      .refine((columns) => JSON.stringify(columns).length <= limits.blockTargetBytes, 'must be 1MB at most in all'),
+  }),
+  z.object({ format: z.enum(['json', 'text', 'arguments', 'step']) }),
+]);
+
+const errorFields = { name: z.string().max(limits.nameLength), message: ErrorText, stack: ErrorText.optional() };
+export const TaskErrorSchema: z.ZodType<TaskError> = z.object(errorFields);
+export const FailureSchema: z.ZodType<Failure> = z.object({
+  ...errorFields,
+  final: z.boolean().optional(),
+  restart: z.object({ delayMs: Count, charged: z.boolean() }).optional(),
+});

@@ -1,0 +1,32 @@
+// A link pins the grid's certificate authority. The server's own certificate can so be renewed at any time.
+import { createHash, X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { connect } from 'node:tls';
+import { GridError } from './errors.ts';
+import type { Address } from './link.ts';
+
+/** The name on the grid's own certificate, whatever address reaches it. Links ask for it through SNI. */
+export const pinnedServerName = 'coordinator.idlegrid.invalid';
+
+export function pinOf(authority: X509Certificate): string {
+  return createHash('sha256').update(authority.raw).digest('base64url');
+}
+
+/**
+ * Gets the pinned authority, as PEM, from a handshake that sends nothing else.
+ * This trusts no server: every later connection is verified against the authority in full.
+ */
+export async function fetchAuthority(address: Address, pin: string, signal: AbortSignal): Promise<string> {
+  const socket = connect({ ...address, servername: pinnedServerName, rejectUnauthorized: false });
+  try {
+    await once(socket, 'secureConnect', { signal });
+    const issuer = socket.getPeerCertificate(true).issuerCertificate as { raw: Buffer } | undefined;
+    const authority = issuer && new X509Certificate(issuer.raw);
+    if (authority && pinOf(authority) === pin) return authority.toString();
+    throw new GridError(
+      "its certificate does not match the link's pin. Either the link is for another grid, or something in between is intercepting TLS",
+    );
+  } finally {
+    socket.destroy();
+  }
+}

@@ -1,0 +1,42 @@
+import { GridError } from './errors.ts';
+
+const msPer: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const bytesPer: Record<string, number> = { b: 1, kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30, tb: 2 ** 40 };
+
+/** Reads `500ms`, `30s` or `1h30m` as milliseconds. */
+export function parseDuration(text: string): number {
+  const compact = text.replaceAll(' ', '').toLowerCase();
+  if (compact.length > 40 || !/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(compact)) {
+    throw new GridError(`"${text}" is not a duration. Write it with a unit, like 500ms, 30s, 5m, 2h or 7d.`);
+  }
+  const parts = [...compact.matchAll(/([\d.]+)([a-z]+)/g)];
+  return Math.round(parts.reduce((ms, [, amount, unit]) => ms + Number(amount) * msPer[unit!]!, 0));
+}
+
+/** Reads `512MB` as bytes. Each unit is 1024 of the one before. */
+export function parseSize(text: string): number {
+  const match = /^(\d{1,15}(?:\.\d+)?) ?([kmgt]?b)$/.exec(text.trim().toLowerCase());
+  if (!match) throw new GridError(`"${text}" is not a size. Write it with a unit, like 512MB or 2GB.`);
+  return Math.round(Number(match[1]) * bytesPer[match[2]!]!);
+}
+
+/** The two largest units of a duration, such as `1h5m`. */
+export function formatDuration(ms: number): string {
+  if (ms < 999.5) return `${Math.round(ms)}ms`;
+  const seconds = Math.round(ms / 1000);
+  const amounts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const largest = amounts.findIndex((amount) => amount > 0);
+  return amounts
+    .map((amount, place) => (amount > 0 && place <= largest + 1 ? `${amount}${'dhms'[place]}` : ''))
+    .join('');
+}
+
+export function formatSize(bytes: number): string {
+  const [unit, size] = Object.entries(bytesPer).findLast(([, each]) => bytes >= each) ?? ['b', 1];
+  return `${Number((bytes / size).toFixed(1))}${unit.toUpperCase()}`;
+}
+
+/** Groups digits in threes. Loading a locale for this would cost 20 ms and several megabytes. */
+export function formatCount(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
