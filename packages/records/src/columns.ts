@@ -1,0 +1,36 @@
+import { formatCount, GridError, limits } from '@idlegrid/protocol';
+
+/** Names that differ only by case are one column's, as they are to a task. */
+export function columnKey(name: string): string {
+  return name.toLowerCase();
+}
+
+/** The name of a column that has none. */
+export function positionalName(index: number): string {
+  return `column${index + 1}`;
+}
+
+export function checkColumns(columns: string[], place: string, remedy: string): void {
+  if (columns.length > limits.columns || JSON.stringify(columns).length > limits.blockTargetBytes) {
+    throw new GridError(
+      `${place} has ${formatCount(columns.length)} columns. The limit is ${formatCount(limits.columns)}, ` +
+        'with 1MB of names. Keep only the columns that the task needs.',
+    );
+  }
+  const seen = new Map<string, number>();
+  for (const [index, name] of columns.entries()) {
+    const first = seen.get(columnKey(name));
+    if (first !== undefined) {
+      const aside = columns[first] === name ? '' : ' (case aside)';
+      throw new GridError(
+        `${place} has a duplicate column name: columns ${first + 1} and ${index + 1} are both ${excerpt(name)}${aside}. ${remedy}`,
+      );
+    }
+    seen.set(columnKey(name), index);
+  }
+}
+
+/** The start of a user's text, quoted for a message, with nothing in it that a terminal would obey. */
+export function excerpt(text: string): string {
+  return `"${text.slice(0, 60).replace(/\p{Cc}/gu, ' ')}${text.length > 60 ? '…' : ''}"`;
+}

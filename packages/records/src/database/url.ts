@@ -1,0 +1,3 @@
+export function isDatabaseUrl(text: string): boolean {
+  return /^((postgres(ql)?|mysql|mariadb):\/\/|sqlite:)/i.test(text);
+}

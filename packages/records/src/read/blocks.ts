@@ -1,0 +1,102 @@
+import { formatSize, type Layout, limits } from '@idlegrid/protocol';
+
+/** Whole record lines, not packed. */
+export interface Block {
+  lines: Buffer;
+  count: number;
+}
+
+/** An open input. */
+export interface Records {
+  layout: Layout;
+  /** Can be read once. Reaching the end, failing or leaving early closes the input. */
+  blocks: AsyncIterable<Block>;
+  /** Lets go of the input, at any time. Blocks that were still to come fail, so a part never passes for the whole. */
+  close(): void;
+}
+
+/** Small, so that agents have work at once. */
+const firstBlockBytes = 64 * 1024;
+/** The longest that a record waits for a slow source to fill its block. */
+export const patienceMs = 250;
+/** How much of a record that is too large is kept to recognise it by. */
+const keptLength = 1000;
+
+export function recordLine(line: number, json: string): string {
+  // A character takes three bytes at most, so nearly every record passes without being measured.
+  if (json.length * 3 > limits.recordBytes && Buffer.byteLength(json) > limits.recordBytes) {
+    const problem = `The record is ${formatSize(Buffer.byteLength(json))}, over the limit of ${formatSize(limits.recordBytes)}. Only its start is shown.`;
+    return `${JSON.stringify([line, json.slice(0, keptLength), problem])}\n`;
+  }
+  return `[${line},${json}]\n`;
+}
+
+export function problemLine(line: number, text: string, problem: string): string {
+  const json = JSON.stringify(text);
+  if (Buffer.byteLength(json) > limits.recordBytes) return recordLine(line, json);
+  return `[${line},${json},${JSON.stringify(problem)}]\n`;
+}
+
+/** Gathers batches of record lines into blocks. `release` must also end a read that is waiting. */
+export function recordsOf(layout: Layout, batches: AsyncIterator<string[]>, release?: () => void): Records {
+  let closed = false;
+  function close(): void {
+    if (closed) return;
+    closed = true;
+    release?.();
+    // Not awaited: a source that is waiting for data answers only when some comes.
+    batches.return?.().catch(() => {});
+  }
+  async function next(): Promise<IteratorResult<string[]>> {
+    const batch = await batches.next();
+    if (closed) throw new Error('The input was closed before its end.');
+    return batch;
+  }
+  async function* blocks(): AsyncGenerator<Block> {
+    try {
+      yield* gather(next);
+    } finally {
+      close();
+    }
+  }
+  return { layout, blocks: blocks(), close };
+}
+
+async function* gather(next: () => Promise<IteratorResult<string[]>>): AsyncGenerator<Block> {
+  let lines: string[] = [];
+  let bytes = 0;
+  let targetBytes = firstBlockBytes;
+  let dueAtMs = 0;
+  function cut(): Block {
+    const block = { lines: Buffer.from(lines.join('')), count: lines.length };
+    [lines, bytes, targetBytes] = [[], 0, limits.blockTargetBytes];
+    return block;
+  }
+
+  for (;;) {
+    const coming = next();
+    if (lines.length > 0 && !(await settlesBy(coming, dueAtMs))) yield cut();
+    const batch = await coming;
+    if (batch.done) break;
+    for (const line of batch.value) {
+      if (lines.length === 0) dueAtMs = performance.now() + patienceMs;
+      lines.push(line);
+      bytes += Buffer.byteLength(line);
+      if (bytes >= targetBytes || lines.length === limits.blockRecords) yield cut();
+    }
+  }
+  if (lines.length > 0) yield cut();
+}
+
+export function settlesBy(promise: Promise<unknown>, dueAtMs: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const waitMs = dueAtMs - performance.now();
+    if (waitMs <= 0) resolve(false);
+    const timer = setTimeout(resolve, Math.max(1, Math.ceil(waitMs)), false);
+    function settled(): void {
+      clearTimeout(timer);
+      resolve(true);
+    }
+    promise.then(settled, settled);
+  });
+}

@@ -1,0 +1,91 @@
+import { TextDecoder } from 'node:util';
+import { formatSize, GridError, limits } from '@idlegrid/protocol';
+import { excerpt } from '../columns.ts';
+
+export interface Line {
+  /** From 1, as an editor counts. */
+  number: number;
+  text: string;
+  /** LF, CRLF, CR, or nothing at the end of the file. */
+  ending: string;
+}
+
+/** A row that is merely too large is rejected alone. Past this, its end is no longer looked for. */
+export const longestRow = 4 * limits.recordBytes;
+
+/** Decodes bytes, drops a BOM and gives the lines, a batch for each chunk. */
+export async function* readLines(
+  bytes: AsyncIterable<Buffer>,
+  name: string,
+  encoding = 'utf-8',
+): AsyncGenerator<Line[]> {
+  const decoder = strictDecoder(encoding);
+  let number = 1;
+  let unfinished = '';
+  let heldReturn = '';
+
+  function split(more: string, last: boolean): Line[] {
+    let text = heldReturn + more;
+    // A CR at the end of a chunk may be half of a CRLF.
+    heldReturn = !last && text.endsWith('\r') ? '\r' : '';
+    if (heldReturn) text = text.slice(0, -1);
+    const lines: Line[] = [];
+    const mixed = text.includes('\r');
+    const parts = text.split(mixed ? /(\r\n?|\n)/ : '\n');
+    for (let index = 0; index < parts.length - 1; index++) {
+      lines.push({ number: number++, text: unfinished + parts[index], ending: mixed ? parts[++index]! : '\n' });
+      unfinished = '';
+    }
+    unfinished += parts.at(-1);
+    if (last && unfinished !== '') lines.push({ number, text: unfinished, ending: '' });
+    return lines;
+  }
+
+  function decode(chunk?: Buffer): string {
+    try {
+      return decoder.decode(chunk, { stream: chunk !== undefined });
+    } catch {
+      split(textBeforeFault(chunk, encoding), false);
+      throw new GridError(
+        `Line ${heldReturn ? number + 1 : number} of ${name} is not valid ${decoder.encoding.toUpperCase()}. ${encodingRemedy}`,
+      );
+    }
+  }
+
+  for await (const chunk of bytes) {
+    const text = decode(chunk);
+    // UTF-16 with no BOM and no accents is valid UTF-8, with a NUL beside each letter.
+    if (number === 1 && /^[^\r\n]*\0/.test(text)) {
+      throw new GridError(
+        `Line 1 of ${name} has NUL bytes, so it is not ${encoding.toUpperCase()} text. ${encodingRemedy}`,
+      );
+    }
+    yield split(text, false);
+    if (unfinished.length > longestRow) {
+      throw new GridError(
+        `Line ${number} of ${name} is over ${formatSize(longestRow)} long, and a record may be ${formatSize(limits.recordBytes)}. Put one record on each line.`,
+      );
+    }
+  }
+  yield split(decode(), true);
+}
+
+const encodingRemedy =
+  'Save it as UTF-8, or name its encoding: --encoding windows-1252 for a plain CSV from Excel in western Europe ' +
+  'or the Americas, --encoding utf-16le for "Unicode" text (UTF-16).';
+
+function strictDecoder(encoding: string): TextDecoder {
+  try {
+    return new TextDecoder(encoding, { fatal: true });
+  } catch {
+    throw new GridError(
+      `${excerpt(encoding)} is not a known encoding. Try utf-8, windows-1252, utf-16le or shift_jis.`,
+    );
+  }
+}
+
+/** The decoder does not say where it failed. Marks at the very start may be the rest of the last chunk's character. */
+function textBeforeFault(chunk: Buffer | undefined, encoding: string): string {
+  const text = new TextDecoder(encoding).decode(chunk, { stream: true });
+  return text.slice(0, text.search(/[^\uFFFD]\uFFFD/) + 1);
+}

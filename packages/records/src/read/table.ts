@@ -1,0 +1,81 @@
+import { GridError, type Layout, type ReadOptions } from '@idlegrid/protocol';
+import { excerpt } from '../columns.ts';
+import { commonDelimiters } from '../formats.ts';
+import { patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
+import { findShape, sampleRows, type Shape } from './header.ts';
+import type { Line } from './lines.ts';
+import { isBlank, type Row, RowReader } from './rows.ts';
+
+const sampleLines = 100;
+const sampleLength = 2 ** 20;
+
+export async function openTable(
+  lines: AsyncGenerator<Line[]>,
+  name: string,
+  options: ReadOptions,
+): Promise<{ layout: Layout; batches: AsyncGenerator<string[]> }> {
+  const { head, coming } = await readHead(lines);
+  const header = options.header ?? true;
+  const stated = /^"?sep=(.)"?[,;\t]*$/i.exec(head[0]?.text ?? '')?.[1];
+  if (stated) head.shift();
+  const delimiter = options.delimiter ?? stated ?? (options.format === 'tsv' ? '\t' : undefined);
+  if (delimiter !== undefined && !/^[^"\r\n]$/.test(delimiter)) {
+    throw new GridError(`${excerpt(delimiter)} cannot be the delimiter. Give one character, and not a quote.`);
+  }
+  if (/^\s*(\{\s*"|\[\s*\{)/.test(head[0]?.text ?? '')) {
+    throw new GridError(`${name} holds JSON, not a table. Pass --input-format jsonl.`);
+  }
+  const shape = findShape(head, delimiter ? [delimiter] : commonDelimiters, header, name);
+
+  async function* batches(): AsyncGenerator<string[]> {
+    const reader = new RowReader(shape.delimiter, name);
+    let headerDue = header;
+    function convert(batch: Line[]): string[] {
+      const records: string[] = [];
+      for (const line of batch) {
+        const row = reader.read(line);
+        if (!row) continue;
+        if (headerDue) headerDue = false;
+        else records.push(rowLine(row, shape));
+      }
+      return records;
+    }
+    yield convert(head);
+    for (let batch = await coming; !batch.done; batch = await lines.next()) yield convert(batch.value);
+    reader.end();
+  }
+  return { layout: { format: 'table', columns: shape.columns }, batches: batches() };
+}
+
+/** Enough lines to judge the table by, from the first that is not blank. A slow source need only give two rows. */
+async function readHead(
+  lines: AsyncGenerator<Line[]>,
+): Promise<{ head: Line[]; coming: Promise<IteratorResult<Line[]>> }> {
+  const head: Line[] = [];
+  let length = 0;
+  const dueAtMs = performance.now() + patienceMs;
+  for (;;) {
+    const coming = lines.next();
+    const full = head.length >= sampleLines || length >= sampleLength;
+    const settled = await settlesBy(coming, full ? 0 : dueAtMs);
+    if (!settled && sampleRows(head, ',').length >= 2) return { head, coming };
+    const batch = await coming;
+    if (batch.done) return { head, coming };
+    for (const line of batch.value) {
+      if (head.length === 0 && isBlank(line.text)) continue;
+      head.push(line);
+      length += line.text.length;
+    }
+  }
+}
+
+function rowLine({ line, cells, text }: Row, { columns, paddedWidth }: Shape): string {
+  if (cells.length === columns.length) return recordLine(line, JSON.stringify(cells));
+  if (cells.length === paddedWidth && cells.slice(columns.length).every(isBlank)) {
+    return recordLine(line, JSON.stringify(cells.slice(0, columns.length)));
+  }
+  const fields = `${cells.length} ${cells.length === 1 ? 'field' : 'fields'}`;
+  const remedy =
+    cells.length > columns.length ? 'Put quotes around a value that holds the delimiter.' : 'Add those that it lacks.';
+  return problemLine(line, text, `The row has ${fields}, but the table has ${columns.length}. ${remedy}`);
+}

@@ -1,0 +1,104 @@
+import { randomUUID } from 'node:crypto';
+import { access, constants, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { GridError } from '@idlegrid/protocol';
+
+export type Content = AsyncIterable<string | Buffer>;
+
+export type Destination =
+  | { kind: 'standard output' }
+  /** A device or a pipe, which is written in place. */
+  | { kind: 'stream'; path: string }
+  /** `path` is where any symbolic links lead. `existing` is what the new file inherits. */
+  | { kind: 'file'; path: string; existing?: { mode: number; uid: number; gid: number } };
+
+export async function findDestination(path: string): Promise<Destination> {
+  if (['-', '/dev/stdout', '/dev/fd/1'].includes(path)) return { kind: 'standard output' };
+  // On Windows these are devices and named pipes, which cannot be examined without opening them.
+  if (process.platform === 'win32' && /^(nul$|\\\\\.\\)/i.test(path)) return { kind: 'stream', path };
+  const existing = await stat(path).catch(ignoreMissing);
+  if (existing?.isDirectory() || /[/\\]$/.test(path)) {
+    throw new GridError(`Cannot write ${path}: it is a folder. Name a file.`);
+  }
+  if (existing && !existing.isFile()) return { kind: 'stream', path };
+  if (existing) return { kind: 'file', path: await realpath(path), existing };
+  const folder = await realpath(dirname(path));
+  const link = await readlink(path).catch(ignoreMissing);
+  return link ? findDestination(resolve(folder, link)) : { kind: 'file', path: join(folder, basename(path)) };
+}
+
+function ignoreMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+}
+
+/** Beside the output there is room for it. The system's temporary folder may be memory. */
+export function scratchFolder(destination: Destination): string {
+  return destination.kind === 'file' ? dirname(destination.path) : tmpdir();
+}
+
+function temporaryPath(destination: Destination): string {
+  return join(scratchFolder(destination), `.idlegrid-${randomUUID()}.tmp`);
+}
+
+export async function checkWritable(destination: Destination): Promise<void> {
+  if (destination.kind !== 'file') return;
+  if (destination.existing) await access(destination.path, constants.W_OK);
+  // Only trying tells: access() knows nothing of Windows' permissions.
+  const probe = temporaryPath(destination);
+  await (await open(probe, 'wx')).close();
+  await rm(probe);
+}
+
+/** A file appears under its name only when it is whole and on the disk. */
+export async function deliver(destination: Destination, content: Content, signal?: AbortSignal): Promise<void> {
+  if (destination.kind === 'standard output') return writeStandardOutput(content, signal);
+  if (destination.kind === 'stream') {
+    const stream = await open(destination.path, 'w');
+    try {
+      for await (const piece of content) await stream.writeFile(piece, { signal });
+    } finally {
+      await stream.close();
+    }
+    return;
+  }
+
+  const { path, existing } = destination;
+  const temporary = temporaryPath(destination);
+  const file = await open(temporary, 'wx', existing ? 0o600 : 0o666);
+  try {
+    for await (const piece of content) await file.writeFile(piece, { signal });
+    if (existing) {
+      // Only root can give a file away, and some file systems have neither owners nor modes.
+      await file.chown(existing.uid, existing.gid).catch(() => file.chown(-1, existing.gid).catch(() => {}));
+      await file.chmod(existing.mode & 0o777).catch(() => {});
+    }
+    await file.sync();
+    await file.close();
+    signal?.throwIfAborted();
+    await rename(temporary, path);
+  } catch (error) {
+    await file.close();
+    await rm(temporary, { force: true });
+    throw error;
+  }
+  await syncFolder(dirname(path));
+}
+
+async function writeStandardOutput(content: Content, signal?: AbortSignal): Promise<void> {
+  // A failure comes to the callback, and again as an event that would end the process.
+  const ignore = (): void => {};
+  process.stdout.once('error', ignore);
+  for await (const piece of content) {
+    signal?.throwIfAborted();
+    await new Promise<void>((done, fail) => process.stdout.write(piece, (error) => (error ? fail(error) : done())));
+  }
+  process.stdout.off('error', ignore);
+}
+
+/** Makes a rename last. Windows and some network file systems cannot sync a folder, and the file is whole anyway. */
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path).catch(() => undefined);
+  await folder?.sync().catch(() => {});
+  await folder?.close();
+}

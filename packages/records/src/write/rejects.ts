@@ -1,0 +1,62 @@
+import { rm } from 'node:fs/promises';
+import { type Layout, parseJson, type RecordLine, type Rejection, stringifyJson } from '@idlegrid/protocol';
+import { isDatabaseUrl } from '../database/url.ts';
+import { explainFileError } from '../file-errors.ts';
+import { deliver, findDestination } from './destination.ts';
+
+/** For an output that has no folder to share: standard output, a device, a pipe or a database. */
+const homelessRejects = 'idlegrid.rejects.jsonl';
+const pieceLength = 64 * 1024;
+
+/** Writes OUTPUT.rejects.jsonl. With no rejections there is no file, not even an earlier run's. */
+export async function writeRejects(
+  output: string,
+  layout: Layout,
+  rejections: AsyncIterable<Rejection> | Iterable<Rejection>,
+  { signal }: { signal?: AbortSignal } = {},
+): Promise<{ path: string; count: number }> {
+  let count = 0;
+  async function* pieces(): AsyncGenerator<string> {
+    let piece = '';
+    for await (const rejection of rejections) {
+      count++;
+      piece += rejectLine(rejection, layout);
+      if (piece.length < pieceLength) continue;
+      yield piece;
+      piece = '';
+    }
+    yield piece;
+  }
+
+  let path = `${output}.rejects.jsonl`;
+  try {
+    const ownFile = !isDatabaseUrl(output) && (await findDestination(output)).kind === 'file';
+    if (!ownFile) path = homelessRejects;
+    const content = pieces();
+    const first = await content.next();
+    async function* whole(): AsyncGenerator<string> {
+      yield first.value;
+      yield* content;
+    }
+    if (count > 0) await deliver(await findDestination(path), whole(), signal);
+    // The shared name may hold the rejects of quite another job.
+    else if (ownFile) await rm(path, { force: true });
+  } catch (error) {
+    throw explainFileError(error, 'write', path);
+  }
+  return { path, count };
+}
+
+function rejectLine({ recordLine, error }: Rejection, layout: Layout): string {
+  const [line, value, problem] = parseJson(recordLine) as RecordLine;
+  let record: string;
+  if (problem !== undefined) record = stringifyJson(value);
+  else if (layout.format === 'table') {
+    const cells = value as unknown[];
+    record = `{${layout.columns.map((name, index) => `${JSON.stringify(name)}:${stringifyJson(cells[index])}`).join(',')}}`;
+  } else {
+    // As it was written, with every digit.
+    record = recordLine.slice(recordLine.indexOf(',') + 1, recordLine.lastIndexOf(']'));
+  }
+  return `{"line":${line},"error":${JSON.stringify(error.message)},"record":${record}}\n`;
+}
