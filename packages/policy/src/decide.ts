@@ -1,0 +1,127 @@
+import { limits } from '@idlegrid/protocol';
+import { anyTime, dayMs, minutesPerDay } from './calendar.ts';
+import type { Facts } from './facts.ts';
+import type { Amount, Rules } from './rules.ts';
+import { periodAt } from './schedule.ts';
+import { formatMoment, reachesAt, wallClock } from './wall-clock.ts';
+
+/** `free` where the PC may work. Otherwise the first of these that holds, in this order. */
+export type Cause =
+  | 'free'
+  | 'paused'
+  | 'blackout'
+  | 'window'
+  | 'no-cores'
+  | 'battery'
+  | 'disk'
+  | 'presence-fault'
+  | 'in-use'
+  | 'program'
+  | 'memory'
+  | 'temperature'
+  | 'load';
+
+export interface Verdict {
+  /** Zero where the PC may not work. */
+  slots: number;
+  /** What all runners together may reserve above the floor, whether or not the PC may work now. */
+  memoryBytes: number;
+  cause: Cause;
+  /** Empty where the PC may work. It is sent to the coordinator, so it says nothing of what a person does. */
+  reason: string;
+  idleAfterMs: number;
+  /** Whether the agent may hold off sleep, given that there is work for it. */
+  mayKeepAwake: boolean;
+  /** Time alone does not change the verdict sooner. Above zero and at most a day, so that it suits a timer. */
+  changesInMs: number;
+}
+
+/** Without a floor, "0s" would let work run during input. */
+export const minIdleAfterMs = 250;
+
+const memoryStepBytes = 64 * 2 ** 20;
+
+/** How far a PC must come back from a limit before it works again. */
+const recovery = { memoryBytes: 128 * 2 ** 20, degreesC: 5, shareOfLoad: 0.8 };
+
+type Obstacle = readonly [cause: Cause, reason: string];
+
+/** `previous` is the same PC's last verdict. It keeps a value that hovers at a limit from flapping. */
+export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: Verdict): Verdict {
+  const period = periodAt(rules, facts, epochMs);
+  const opening = facts.dedicated && period.opening !== 'blackout' ? anyTime : period.opening;
+  const window = typeof opening === 'object' ? opening : anyTime;
+  const idleAfterMs = Math.max(window.idleAfterMs ?? rules.idleAfterMs, minIdleAfterMs);
+  const slots = slotsOf(window.cores ?? rules.cores, facts.cores);
+  const spareBytes = facts.freeMemoryBytes - floorBytes(rules.keepFreeMemory, facts.totalMemoryBytes);
+  const pause = pauseAt(facts, epochMs);
+
+  let ban: Obstacle | undefined;
+  if (pause) ban = ['paused', pause.reason];
+  else if (typeof opening === 'string') ban = [opening === 'closed' ? 'window' : 'blackout', period.reason];
+  else if (slots === 0) ban = ['no-cores', 'the policy gives it no cores'];
+  const obstacle = ban ?? supplyObstacle(rules, facts) ?? deskObstacle(facts, idleAfterMs);
+  const [cause, reason] = obstacle ?? headroomObstacle(rules, facts, spareBytes, previous?.cause) ?? ['free', ''];
+
+  const idleWaitMs = cause === 'in-use' && 'idleMs' in facts.presence ? idleAfterMs - facts.presence.idleMs : Infinity;
+  const changesAt = Math.min(period.endsAt, pause?.changesAt ?? Infinity);
+  return {
+    slots: cause === 'free' ? slots : 0,
+    memoryBytes: steadyMemory(spareBytes + facts.runnerMemoryBytes, previous?.memoryBytes),
+    cause,
+    reason,
+    idleAfterMs,
+    mayKeepAwake: !ban && !facts.onBattery,
+    changesInMs: Math.ceil(Math.min(changesAt - epochMs, idleWaitMs || Infinity, dayMs)),
+  };
+}
+
+function slotsOf(allowed: Amount, cores: number): number {
+  const wanted = 'percent' in allowed ? (cores * allowed.percent) / 100 : Math.min(allowed.fixed, cores);
+  return wanted > 0 ? Math.min(Math.max(Math.floor(wanted), 1), limits.slotsPerAgent) : 0;
+}
+
+function floorBytes(floor: Amount, totalBytes: number): number {
+  return 'percent' in floor ? (totalBytes * floor.percent) / 100 : floor.fixed;
+}
+
+/** Free memory never stands still. This falls with it in steps, and rises only by two steps or more. */
+function steadyMemory(bytes: number, previousBytes: number | undefined): number {
+  const stepped = bytes > 0 ? bytes - (bytes % memoryStepBytes) : 0;
+  return previousBytes !== undefined && stepped === previousBytes + memoryStepBytes ? previousBytes : stepped;
+}
+
+function pauseAt(facts: Facts, epochMs: number): { reason: string; changesAt: number } | undefined {
+  const { pausedUntil } = facts;
+  if (pausedUntil === undefined || pausedUntil <= epochMs) return undefined;
+  const now = pausedUntil === Infinity ? undefined : wallClock(facts.timezone, epochMs);
+  const end = now && wallClock(facts.timezone, pausedUntil);
+  if (!now || !end) return { reason: 'paused at the desk', changesAt: pausedUntil };
+  return {
+    reason: `paused at the desk until ${formatMoment(end, now)}`,
+    changesAt: Math.min(pausedUntil, reachesAt(now, minutesPerDay)),
+  };
+}
+
+function supplyObstacle(rules: Rules, facts: Facts): Obstacle | undefined {
+  if (facts.onBattery && !rules.onBattery) return ['battery', 'on battery'];
+  if (facts.freeDiskBytes < rules.keepFreeDiskBytes) return ['disk', 'low on disk space'];
+  return undefined;
+}
+
+/** Typing, a film and the wait after either all read the same. An idle time that is no number reads as in use. */
+function deskObstacle({ dedicated, presence }: Facts, idleAfterMs: number): Obstacle | undefined {
+  if (dedicated) return undefined;
+  if ('idleMs' in presence) return presence.idleMs >= idleAfterMs ? undefined : ['in-use', 'in use'];
+  return presence.fault ? ['presence-fault', `counted as in use: ${presence.inUse}`] : ['in-use', 'in use'];
+}
+
+function headroomObstacle(rules: Rules, facts: Facts, spareBytes: number, before?: Cause): Obstacle | undefined {
+  if (facts.blockingProgram !== undefined) return ['program', `${facts.blockingProgram} is running`];
+  if (spareBytes < (before === 'memory' ? recovery.memoryBytes : 0)) return ['memory', 'low on memory'];
+  const ceilingC = (rules.maxTemperatureC ?? Infinity) - (before === 'temperature' ? recovery.degreesC : 0);
+  if (facts.temperatureC !== undefined && facts.temperatureC > ceilingC) return ['temperature', 'too hot'];
+  const maxLoad = rules.maxOtherCpu * (before === 'load' && rules.maxOtherCpu < 1 ? recovery.shareOfLoad : 1);
+  if (!facts.dedicated && facts.otherCpu > maxLoad) return ['load', 'busy with other programs'];
+  return undefined;
+}

@@ -1,0 +1,69 @@
+// TOML text to values, and a value back to its line.
+import { GridError } from '@idlegrid/protocol';
+import { parse, TomlError } from 'smol-toml';
+import { policyLimits } from './rules.ts';
+
+export type Path = (string | number)[];
+export type Table = Record<string, unknown>;
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === null;
+}
+
+export function errorAtLine(line: number, problem: string): GridError {
+  return new GridError(`Line ${line} of the policy: ${problem.replaceAll(/[\p{Cc}\p{Cf}]/gu, '?')}`);
+}
+
+export function readToml(text: string): Table {
+  try {
+    // The legacy date type would take 30 February for a day in March.
+    return parse(text, { useLegacyDate: false, maxDepth: policyLimits.nesting });
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    const cause = /^Invalid TOML document: (.*)/.exec(error.message)?.[1] ?? 'invalid syntax';
+    throw errorAtLine(error.line, explain(text.split('\n', error.line).at(-1) ?? '', cause));
+  }
+}
+
+function explain(line: string, cause: string): string {
+  if (line.includes('\0')) return 'this is not UTF-8 text. Save the file as UTF-8.';
+  const code = line.slice(0, policyLimits.valueLength).replace(/#.*/s, '');
+  if (/[“”„‘’«»]/.test(code)) return 'this line has curly quotes. Retype them as straight ones (").';
+  if (/[^\S \t]|\p{Cf}/u.test(code))
+    return 'this line has an invisible character, such as a no-break space. Retype it.';
+  if (cause.includes('redefine')) {
+    return 'this is set twice. Keep one of the two; only [[...window]], in double brackets, may be repeated.';
+  }
+  if (cause.includes('nested')) return 'the brackets are nested too deeply. Remove some.';
+  if (/^\s*(;|\/\/)/.test(code)) return 'a comment starts with #.';
+  const [, key, value] = /^\s*([\w.-]+)\s*[=:]\s*([^\s"'[{][^"]*?)\s*$/.exec(code) ?? [];
+  if (/^(true|false|yes|no|on|off)$/i.test(value ?? '')) return `write ${key} = true or ${key} = false.`;
+  if (value) return `text goes in quotes, after an equals sign. Write ${key} = "${value}".`;
+  if (/\d{4}-\d\d-\d\d/.test(code)) {
+    return `this is not valid TOML (${cause}). Check each date, and put a range in quotes: "2030-12-24..2030-12-26".`;
+  }
+  return `this is not valid TOML (${cause}). Write key = "value" or [table], and close each quote and bracket.`;
+}
+
+const tokens = /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[[\]{}\n]/gs;
+
+/** The parser keeps no positions, so this looks for the shortest start of a valid text in which the path exists. */
+export function lineOf(text: string, path: Path): number {
+  const cuts: { end: number; closers: string }[] = [];
+  let closers = '';
+  for (const { 0: token, index } of `${text}\n`.matchAll(tokens)) {
+    if (token === '\n') cuts.push({ end: index, closers });
+    else if (token === '[' || token === '{') closers = (token === '[' ? ']' : '}') + closers;
+    else if (token === ']' || token === '}') closers = closers.slice(1);
+  }
+  let [low, high] = [0, cuts.length - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    const cut = cuts[middle]!;
+    const start = readToml(`${text.slice(0, cut.end)}\n${cut.closers}`);
+    if (path.reduce<unknown>((value, key) => (value as Table | undefined)?.[key], start) === undefined)
+      low = middle + 1;
+    else high = middle;
+  }
+  return text.slice(0, cuts[low]!.end).split('\n').length;
+}
