@@ -1,0 +1,150 @@
+// Sleep and shutdown, through logind. A delay lock buys the time to hand work back; a block lock keeps the PC awake.
+import type { Check, Log, Power } from '../../platform.ts';
+import { Absent, keepTrying } from '../logind/attempt.ts';
+import { type Environment, type Logind, openLogind, type Settings } from '../logind/logind.ts';
+import { Lock, type LockKind } from './lock.ts';
+
+// Not "idle" as well: presence would take our own lock for a film.
+const keepAwake: LockKind = { what: 'sleep', mode: 'block', why: 'This PC has work to do' };
+const handBack: LockKind = { what: 'sleep:shutdown', mode: 'delay', why: 'Handing work back' };
+/** Less than the 5 s that logind allows by default. */
+const handBackMs = 3000;
+
+const polkitRemedy =
+  "Install polkit and the agent's package, whose rule allows this. A remote login may not hold such a lock.";
+
+interface PowerEvents {
+  onSleep(): Promise<void>;
+  onWake(): void;
+}
+
+export function watchPower(events: PowerEvents, log: Log, env: Environment = process.env): Promise<Power> {
+  return Promise.resolve(new LinuxPower(events, log, env));
+}
+
+class LinuxPower implements Power {
+  readonly #events: PowerEvents;
+  readonly #env: Environment;
+  readonly #awakeLock: Lock;
+  readonly #delayLock: Lock;
+  readonly #stop: () => void;
+  readonly #firstAnswer = Promise.withResolvers<void>();
+  #logind: Logind | undefined;
+  /** Why a logind that exists cannot be reached. */
+  #failure: string | undefined;
+  #wanted = false;
+  /** Stands for the sleep or shutdown that is under way. */
+  #leaving: symbol | undefined;
+
+  constructor(events: PowerEvents, log: Log, env: Environment) {
+    this.#events = events;
+    this.#env = env;
+    this.#awakeLock = new Lock(keepAwake, env, (refusal) => log(`Cannot keep this PC awake: ${refusal}`));
+    this.#delayLock = new Lock(handBack, env, (refusal) => log(`Cannot delay sleep to hand work back: ${refusal}`));
+    let seen = false;
+    this.#stop = keepTrying(
+      async (attempt) => {
+        this.#logind = await openLogind(attempt, env, (member, [starting]) => {
+          if (member !== 'PrepareForSleep' && member !== 'PrepareForShutdown') return;
+          if (starting) void this.#leave();
+          else this.#wake();
+        });
+        seen = true;
+        this.#failure = undefined;
+        // The signal that ends a sleep may have come while we were not listening.
+        this.#wake();
+        this.#firstAnswer.resolve();
+      },
+      (error) => {
+        this.#logind = undefined;
+        this.#failure = error instanceof Absent && !seen ? undefined : (error as Error).message;
+        this.#settleLocks();
+        this.#firstAnswer.resolve();
+      },
+    );
+  }
+
+  keepAwake(wanted: boolean): void {
+    this.#wanted = wanted;
+    this.#settleLocks();
+  }
+
+  fault(): string | undefined {
+    const refusal = this.#wanted && (this.#failure ?? this.#awakeLock.refusal);
+    return refusal ? `cannot keep this PC awake (${refusal})` : undefined;
+  }
+
+  async check(idleAfterMs: number): Promise<Check[]> {
+    await this.#firstAnswer.promise;
+    const settings = await this.#logind?.settings().catch(() => undefined);
+    if (!settings && !this.#failure) {
+      return [
+        { name: 'sleep', ok: true, detail: 'there is no logind, so the agent can neither prevent nor foresee it' },
+      ];
+    }
+    if (!settings) {
+      const remedy = 'See "systemctl status systemd-logind dbus".';
+      return [{ name: 'sleep', ok: false, detail: this.#failure ?? '', remedy }];
+    }
+    const trial = new Lock(keepAwake, this.#env, () => {});
+    await Promise.all([trial.take(), this.#leaving ? undefined : this.#delayLock.take()]);
+    const checks = [
+      checkLock('keep awake', trial, 'allowed while there is work'),
+      checkLock('before sleep', this.#delayLock, 'work is handed back first'),
+      checkSettings(settings, idleAfterMs),
+    ];
+    trial.release();
+    return checks;
+  }
+
+  close(): void {
+    this.#stop();
+    this.#logind = undefined;
+    this.#settleLocks();
+  }
+
+  async #leave(): Promise<void> {
+    if (this.#leaving) return;
+    const leaving = (this.#leaving = Symbol());
+    await new Promise((resolve) => {
+      setTimeout(resolve, handBackMs).unref();
+      this.#events.onSleep().then(resolve, resolve);
+    });
+    if (this.#leaving === leaving) this.#delayLock.release();
+  }
+
+  #wake(): void {
+    const slept = this.#leaving !== undefined;
+    this.#leaving = undefined;
+    this.#settleLocks();
+    if (slept) this.#events.onWake();
+  }
+
+  #settleLocks(): void {
+    if (this.#logind && this.#wanted) void this.#awakeLock.take();
+    else this.#awakeLock.release();
+    if (!this.#logind) this.#delayLock.release();
+    else if (!this.#leaving) void this.#delayLock.take();
+  }
+}
+
+function checkLock(name: string, { refusal }: Lock, detail: string): Check {
+  return refusal ? { name, ok: false, detail: refusal, remedy: polkitRemedy } : { name, ok: true, detail };
+}
+
+function checkSettings({ IdleAction = '', IdleActionUSec, InhibitDelayMaxUSec }: Settings, idleAfterMs: number): Check {
+  const name = 'sleep settings';
+  if (InhibitDelayMaxUSec === 0n) {
+    const remedy = 'Set InhibitDelayMaxSec=5 in /etc/systemd/logind.conf.';
+    return { name, ok: false, detail: 'logind leaves no time to hand work back', remedy };
+  }
+  if (['', 'ignore', 'lock'].includes(IdleAction)) {
+    return { name, ok: true, detail: 'logind leaves an idle PC on; a desktop may have a timer of its own' };
+  }
+  const afterMs = Number(IdleActionUSec) / 1000;
+  const detail = `logind's IdleAction is ${IdleAction}, after ${Math.round(afterMs / 60_000)} minutes`;
+  // Our lock stops sleep, and nothing else.
+  if (/sleep|suspend|hibernate/.test(IdleAction) && afterMs > idleAfterMs) return { name, ok: true, detail };
+  const remedy = 'Set IdleAction=ignore in /etc/systemd/logind.conf, or the PC may be off when work arrives.';
+  return { name, ok: false, detail, remedy };
+}

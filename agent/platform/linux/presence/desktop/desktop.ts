@@ -1,0 +1,93 @@
+// Watches the display that an environment names. The helper does this, and so does an agent started inside a login.
+import { resolve } from 'node:path';
+import { Absent, type Attempt, keepTrying } from '../../logind/attempt.ts';
+import { Bus } from '../../logind/bus.ts';
+import type { Environment } from '../../logind/logind.ts';
+import { idleMonitor, watchGnome } from './gnome.ts';
+import { inhibitedOnBus } from './inhibitors.ts';
+import type { InputEvents, InputSource } from './input.ts';
+import { WaylandConnection } from './wayland-wire.ts';
+import { watchWayland } from './wayland.ts';
+import { watchX11 } from './x11.ts';
+
+/** The pause between two proofs that the display still answers. */
+export const beatMs = 3000;
+
+export interface DesktopState {
+  /** When input was last seen, by `performance.now()`. It is unset while input goes on. */
+  idleSinceMs: number | undefined;
+  inhibited: boolean;
+}
+
+export interface DesktopEvents {
+  /** Called with each change, and after each proof that the display answers. */
+  onState(state: DesktopState, source: string): void;
+  /** Nothing is known until the next `onState`. */
+  onFailure(error: Error): void;
+}
+
+export function hasDisplay(env: Environment): boolean {
+  return Boolean(env.WAYLAND_DISPLAY || env.DISPLAY);
+}
+
+/** Returns the function that stops watching. */
+export function watchDesktop(env: Environment, events: DesktopEvents): () => void {
+  return keepTrying(
+    (attempt) => watch(attempt, env, events),
+    (error) => events.onFailure(error instanceof Error ? error : new Error(String(error))),
+  );
+}
+
+async function watch(attempt: Attempt, env: Environment, events: DesktopEvents): Promise<void> {
+  let idleSinceMs: number | undefined;
+  let inhibited: boolean | undefined;
+  let source: InputSource | undefined;
+  const tell = (): void => {
+    if (source && inhibited !== undefined && !attempt.over) events.onState({ idleSinceMs, inhibited }, source.name);
+  };
+
+  const bus = await openSessionBus(attempt, env);
+  const opened = await openSource(attempt, env, bus, {
+    onInput() {
+      if (idleSinceMs === undefined) return;
+      idleSinceMs = undefined;
+      tell();
+    },
+    onIdle(idleMs) {
+      if (idleSinceMs !== undefined) return;
+      idleSinceMs = performance.now() - idleMs;
+      tell();
+    },
+  });
+  source = opened;
+  await attempt.repeat(beatMs, async () => {
+    inhibited = (await opened.ask()).inhibited || (bus !== undefined && (await inhibitedOnBus(bus)));
+    tell();
+  });
+}
+
+async function openSessionBus(attempt: Attempt, env: Environment): Promise<Bus | undefined> {
+  const usual = env.XDG_RUNTIME_DIR && `unix:path=${encodeURIComponent(env.XDG_RUNTIME_DIR)}/bus`;
+  try {
+    return await Bus.open(attempt, 'the session bus', env.DBUS_SESSION_BUS_ADDRESS ?? usual);
+  } catch (error) {
+    if (error instanceof Absent) return undefined;
+    throw error;
+  }
+}
+
+async function openSource(
+  attempt: Attempt,
+  env: Environment,
+  bus: Bus | undefined,
+  events: InputEvents,
+): Promise<InputSource> {
+  // Under Wayland, an X server sees only the input that goes to its own windows.
+  const wayland = env.WAYLAND_DISPLAY || (env.XDG_SESSION_TYPE === 'wayland' && 'wayland-0');
+  if (!wayland) return watchX11(attempt, env.DISPLAY ?? '', events);
+  const connection = await WaylandConnection.open(attempt, resolve(env.XDG_RUNTIME_DIR ?? '/', wayland));
+  const source = watchWayland(connection, events);
+  if (source) return source;
+  if (bus && (await bus.names()).includes(idleMonitor.destination)) return watchGnome(attempt, bus, events);
+  throw new Error('the Wayland compositor has no way to report idleness');
+}

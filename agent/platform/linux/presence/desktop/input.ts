@@ -1,0 +1,15 @@
+/** A source calls a display idle after this long without input. It is the shortest `idle_after` that has an effect. */
+export const quietMs = 1000;
+
+export interface InputEvents {
+  onInput(): void;
+  /** There has been no input for at least this long. */
+  onIdle(idleMs: number): void;
+}
+
+/** One way to learn of a display's input. A display is in use until its source says otherwise. */
+export interface InputSource {
+  name: string;
+  /** Proves that the display still answers. Says whether it knows of an idle inhibitor. */
+  ask(): Promise<{ inhibited: boolean }>;
+}

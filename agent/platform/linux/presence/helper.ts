@@ -1,0 +1,64 @@
+// `idlegrid-agent helper` runs in each graphical login, because a system service cannot reach a user's display.
+import { connect, type Socket } from 'node:net';
+import { userInfo } from 'node:os';
+import type { PlatformCommand } from '../../platform.ts';
+import { Absent } from '../logind/attempt.ts';
+import { beatMs, type DesktopState, hasDisplay, watchDesktop } from './desktop/desktop.ts';
+import { helperSocketPath, reportLine, type Word } from './helper-channel.ts';
+
+/** A display that has been missing for this many tries, which take some seconds, has gone with its login. */
+const triesUntilGone = 4;
+
+export const helperCommand: PlatformCommand = {
+  name: 'helper',
+  description: "tell the agent's service whether this graphical login is in use (starts by itself at login)",
+  async run([runtimeDir = '/run/idlegrid-agent']) {
+    if (!hasDisplay(process.env)) {
+      const { GridError } = await import('@idlegrid/protocol');
+      throw new GridError('Neither DISPLAY nor WAYLAND_DISPLAY is set. Start the helper inside a graphical login.');
+    }
+    await reportUntilLogout(helperSocketPath(runtimeDir, process.getuid?.() ?? userInfo().uid));
+  },
+};
+
+function wordFor({ idleSinceMs, inhibited }: DesktopState): Word {
+  if (idleSinceMs === undefined) return 'active';
+  return inhibited ? 'inhibited' : 'idle';
+}
+
+async function reportUntilLogout(socketPath: string): Promise<void> {
+  let word: Word = 'blind';
+  let socket: Socket | undefined;
+  function report(): void {
+    if (!socket || socket.destroyed) socket = connect(socketPath).on('error', () => {});
+    // An agent that reads nothing is frozen. It gets a new connection when it wakes, and not a backlog.
+    if (!socket.write(reportLine(word, process.env.XDG_SESSION_ID)) && !socket.connecting) socket.destroy();
+  }
+
+  const loggedOut = Promise.withResolvers<void>();
+  let misses = 0;
+  let lastFailure = '';
+  // Reports follow the display's own answers, so that they stop if it hangs.
+  const stop = watchDesktop(process.env, {
+    onState(state) {
+      misses = 0;
+      lastFailure = '';
+      word = wordFor(state);
+      report();
+    },
+    onFailure(error) {
+      if (error.message !== lastFailure) console.error(`idlegrid-agent helper: ${error.message}`);
+      lastFailure = error.message;
+      word = 'blind';
+      report();
+      misses = error instanceof Absent ? misses + 1 : 0;
+      if (misses >= triesUntilGone) loggedOut.resolve();
+    },
+  });
+  const stillBlind = setInterval(() => word === 'blind' && report(), beatMs);
+
+  await loggedOut.promise;
+  clearInterval(stillBlind);
+  stop();
+  socket?.destroy();
+}
