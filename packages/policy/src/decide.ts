@@ -39,6 +39,9 @@ export interface Verdict {
 /** Without a floor, "0s" would let work run during input. */
 export const minIdleAfterMs = 250;
 
+/** A pause that ends after this is shown without its end. */
+const endlessFrom = Date.UTC(9999, 0);
+
 const memoryStepBytes = 64 * 2 ** 20;
 
 /** How far a PC must come back from a limit before it works again. */
@@ -94,7 +97,7 @@ function steadyMemory(bytes: number, previousBytes: number | undefined): number 
 function pauseAt(facts: Facts, epochMs: number): { reason: string; changesAt: number } | undefined {
   const { pausedUntil } = facts;
   if (pausedUntil === undefined || pausedUntil <= epochMs) return undefined;
-  const now = pausedUntil === Infinity ? undefined : wallClock(facts.timezone, epochMs);
+  const now = pausedUntil < endlessFrom ? wallClock(facts.timezone, epochMs) : undefined;
   const end = now && wallClock(facts.timezone, pausedUntil);
   if (!now || !end) return { reason: 'paused at the desk', changesAt: pausedUntil };
   return {

@@ -1,5 +1,6 @@
 export { builtInPolicyText } from './built-in.ts';
 export { type Cause, decide, minIdleAfterMs, type Verdict } from './decide.ts';
+export { withWindows } from './edit.ts';
 export type * from './facts.ts';
 export { type SmoothedLoad, smoothLoad } from './load.ts';
 export { parsePolicy } from './parse.ts';

@@ -5,7 +5,7 @@ import { readDates, readDays, readTime, readTimezone } from './calendar-values.t
 import { anyTime, minutesPerDay } from './calendar.ts';
 import { type Policy, policyLimits, type Rules, type Window } from './rules.ts';
 import { suggest } from './suggest.ts';
-import { errorAtLine, isTable, lineOf, type Path, readToml, type Table } from './toml.ts';
+import { errorAtLine, isTable, lineOf, type Path, readToml, type Table, withPlainLineEnds } from './toml.ts';
 import * as values from './values.ts';
 
 /** For each key of a table, the fields that its value sets. */
@@ -65,7 +65,11 @@ export function parsePolicy(source: string): Policy {
   if (source.length > limits.policyBytes) {
     throw new GridError(`A policy may be ${formatSize(limits.policyBytes)} at most. Is this the right file?`);
   }
-  const text = source.replace(/^\uFEFF/, '').replaceAll(/\r\n?/g, '\n');
+  const text = withPlainLineEnds(source);
+  if (text.trim() === '') {
+    // A failed export leaves this, and applying it would open every window.
+    throw new GridError('The policy is empty. Is this the right file? For the built-in rules, write just [default].');
+  }
   try {
     const { shared, pools = [], fleet } = readTable(fileKeys, readToml(text), []);
     const defaults = { ...builtInRules, ...shared };

@@ -14,6 +14,10 @@ export function errorAtLine(line: number, problem: string): GridError {
   return new GridError(`Line ${line} of the policy: ${problem.replaceAll(/[\p{Cc}\p{Cf}]/gu, '?')}`);
 }
 
+export function withPlainLineEnds(source: string): string {
+  return source.replace(/^\uFEFF/, '').replaceAll(/\r\n?/g, '\n');
+}
+
 export function readToml(text: string): Table {
   try {
     // The legacy date type would take 30 February for a day in March.
@@ -26,7 +30,7 @@ export function readToml(text: string): Table {
 }
 
 function explain(line: string, cause: string): string {
-  if (line.includes('\0')) return 'this is not UTF-8 text. Save the file as UTF-8.';
+  if (line.includes('\0') || /^[^#]*\uFFFD/.test(line)) return 'this is not UTF-8 text. Save the file as UTF-8.';
   const code = line.slice(0, policyLimits.valueLength).replace(/#.*/s, '');
   if (/[“”„‘’«»]/.test(code)) return 'this line has curly quotes. Retype them as straight ones (").';
   if (/[^\S \t]|\p{Cf}/u.test(code))
@@ -47,22 +51,36 @@ function explain(line: string, cause: string): string {
 
 const tokens = /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[[\]{}\n]/gs;
 
-/** The parser keeps no positions, so this looks for the shortest start of a valid text in which the path exists. */
-export function lineOf(text: string, path: Path): number {
-  const cuts: { end: number; closers: string }[] = [];
+/** Each line end outside a string, with the brackets that would complete a valid text that was cut there. */
+function cutsOf(text: string): { end: number; closers: string }[] {
+  const cuts = [];
   let closers = '';
   for (const { 0: token, index } of `${text}\n`.matchAll(tokens)) {
     if (token === '\n') cuts.push({ end: index, closers });
     else if (token === '[' || token === '{') closers = (token === '[' ? ']' : '}') + closers;
     else if (token === ']' || token === '}') closers = closers.slice(1);
   }
+  return cuts;
+}
+
+/** The lines of a valid text, with those of one value kept together. */
+export function statementsOf(text: string): string[] {
+  const ends = cutsOf(text).flatMap(({ end, closers }) => (closers ? [] : [end]));
+  return ends.map((end, index) => text.slice((ends[index - 1] ?? -1) + 1, end));
+}
+
+export function valueAt(text: string, path: Path): unknown {
+  return path.reduce<unknown>((value, key) => (value as Table | undefined)?.[key], readToml(text));
+}
+
+/** The parser keeps no positions, so this looks for the shortest start of a valid text in which the path exists. */
+export function lineOf(text: string, path: Path): number {
+  const cuts = cutsOf(text);
   let [low, high] = [0, cuts.length - 1];
   while (low < high) {
     const middle = (low + high) >> 1;
-    const cut = cuts[middle]!;
-    const start = readToml(`${text.slice(0, cut.end)}\n${cut.closers}`);
-    if (path.reduce<unknown>((value, key) => (value as Table | undefined)?.[key], start) === undefined)
-      low = middle + 1;
+    const { end, closers } = cuts[middle]!;
+    if (valueAt(`${text.slice(0, end)}\n${closers}`, path) === undefined) low = middle + 1;
     else high = middle;
   }
   return text.slice(0, cuts[low]!.end).split('\n').length;

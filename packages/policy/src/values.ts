@@ -98,6 +98,7 @@ export function readSandbox(value: unknown): 'full' | 'basic' {
 
 export function readProgram(value: unknown): string {
   const name = textOf(value);
+  if (name.includes('\uFFFD')) refuse(value, 'is not UTF-8 text. Save the file as UTF-8.');
   if (/^[^\p{Cc}/\\*?,;]+$/u.test(name)) return name;
   return refuse(value, 'is not one program\'s name. List names without folders or wildcards, like ["blender", "obs"].');
 }
