@@ -18,7 +18,8 @@ export interface Platform {
   /** `onSleep` is awaited, briefly, before the system sleeps or shuts down. */
   watchPower(events: { onSleep(): Promise<void>; onWake(): void }, log: Log): Promise<Power>;
   openHeadroom(dataDir: string): Headroom;
-  openSandbox(dataDir: string, runtime: Runtime, log: Log): Promise<Sandbox>;
+  /** A `dedicated` agent has no desk to give way to, so its runners need not have the lowest priority. */
+  openSandbox(dataDir: string, runtime: Runtime, log: Log, options?: { dedicated: boolean }): Promise<Sandbox>;
   /** Subcommands that only this system has, such as the login helper and the service's entry point. */
   commands: PlatformCommand[];
 }
@@ -95,7 +96,7 @@ export interface Runtime {
 }
 
 export interface Confinement {
-  /** `basic` is Node's permission model with whatever process limits the system has. It runs no command. */
+  /** `basic` is Node's permission model with whatever process limits the system has. A command just gets the limits. */
   level: Exclude<SandboxLevel, 'none'>;
   /** The runner, or a command line for the system's shell. */
   start: { runner: { nodeOptions: string[] } } | { command: string };
@@ -113,7 +114,7 @@ export interface Confinement {
 export interface Ending {
   /** The exit status, or the name of the signal that ended it. */
   status: number | string;
-  exceeded?: 'memory' | 'scratch';
+  exceeded?: 'memory' | 'scratch' | 'processes';
 }
 
 /** A process tree at the lowest priority, which cannot outlive the agent. */

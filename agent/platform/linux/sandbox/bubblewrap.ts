@@ -1,0 +1,157 @@
+// The full sandbox. A task sees the system's programs, its own files, and one tmpfs at /tmp for all that it writes.
+import { existsSync, lstatSync, readlinkSync, statfsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { release } from 'node:os';
+import { basename, dirname, join, relative } from 'node:path';
+import type { Runtime } from '../../platform.ts';
+import { type Enclosure, maxThreads, quote, type Setting } from './level.ts';
+import { seccompFilter } from './seccomp.ts';
+
+const startDir = '/tmp/task';
+const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
+/** Of /etc, only what programs need in order to start: the rest tells of the PC and its users. */
+const settings = [
+  'alternatives',
+  'ld.so.cache',
+  'localtime',
+  'fonts',
+  'ssl/openssl.cnf',
+  'crypto-policies',
+  'java',
+  'R',
+];
+const runtimeSettings = ['java-8-openjdk', 'java-11-openjdk', 'java-17-openjdk', 'java-21-openjdk', 'java-25-openjdk'];
+const networkSettings = ['resolv.conf', 'hosts', 'services', 'protocols', 'gai.conf'];
+const authorities = [
+  'ssl/certs',
+  'ssl/cert.pem',
+  'ssl/ca-bundle.pem',
+  'ca-certificates',
+  'pki/ca-trust',
+  'pki/tls/certs',
+  'pki/tls/cert.pem',
+];
+const devices = ['null', 'zero', 'full', 'random', 'urandom'];
+/** What the kernel spends on a file in a tmpfs, even an empty one. */
+const inodeBytes = 1024;
+
+export async function encloseFully(setting: Setting): Promise<Enclosure> {
+  const { confinement, treeDir } = setting;
+  const { start, network } = confinement;
+  const runtime = relocate(setting.runtime);
+  const etc = {
+    passwd: 'task:x:1000:1000::/tmp:/bin/sh\n',
+    group: 'task:x:1000:\n',
+    // The PC's own would name modules that talk to its daemons.
+    'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files dns\n',
+    ...(network ? {} : { hosts: '127.0.0.1 localhost idlegrid\n::1 localhost\n' }),
+  };
+  const options = [
+    ...isolation(network),
+    ...systemMounts(setting),
+    ...Object.keys(etc).flatMap((name) => ['--ro-bind', join(treeDir, name), `/etc/${name}`]),
+    ...runtime.mounts,
+    ...scratchMounts(setting),
+    // Last, or what is written to / would escape the quota.
+    '--remount-ro',
+    '/',
+    ...environment(confinement.env),
+  ];
+  // Options go through a file, to keep them out of the process list.
+  const files = { ...etc, options: `${options.join('\0')}\0`, filter: seccompFilter(network) };
+  await Promise.all(Object.entries(files).map(([name, content]) => writeFile(join(treeDir, name), content)));
+
+  const program = 'command' in start ? ['/bin/sh', '-c', start.command] : runtime.command(start.runner.nodeOptions);
+  return {
+    script: `exec bwrap --args 3 --seccomp 4 -- ${[...init, ...threadLimit(), ...program].map(quote).join(' ')} 3<options 4<filter`,
+    strays: () => [],
+    // The job and bwrap are spared: bwrap then reports the end only once the whole namespace is empty.
+    victims: (family) => family.slice(2).map(({ pid }) => pid),
+    scratch: (family) => scratchOf(family[2]?.pid),
+  };
+}
+
+/** bwrap's own init is not waited for, which would lose the tree's core time. `exit` keeps the shell in place. */
+const init = ['/bin/sh', '-c', '"$@"; exit', 'sandbox'];
+
+/** Before Linux 5.14 this limit also counted the user's threads outside the sandbox. */
+function threadLimit(): string[] {
+  const isPerNamespace = release().localeCompare('5.14', 'en', { numeric: true }) >= 0;
+  return isPerNamespace ? ['/usr/bin/prlimit', `--nproc=${maxThreads}`, '--'] : [];
+}
+
+/** No --new-session: the keeper's session has no terminal to inject into, and a new one would have normal priority. */
+function isolation(network: boolean): string[] {
+  return [
+    ['--unshare-all', '--unshare-user', '--disable-userns', '--die-with-parent', '--as-pid-1'],
+    ['--cap-drop', 'ALL', '--uid', '1000', '--gid', '1000', '--hostname', 'idlegrid'],
+    network ? ['--share-net'] : [],
+  ].flat();
+}
+
+function systemMounts({ confinement, dataDir }: Setting): string[] {
+  const etc = [...settings, ...runtimeSettings, ...(confinement.network ? [...networkSettings, ...authorities] : [])];
+  const isDataInSight = programFolders.some((folder) => dataDir.startsWith(`${folder}/`));
+  return [
+    ...programFolders
+      .filter((path) => existsSync(path))
+      .map((path) =>
+        lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
+      ),
+    isDataInSight ? ['--tmpfs', dataDir, '--remount-ro', dataDir] : [],
+    ...etc.map((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
+    // Read-only, or a task could raise its autogroup's priority and lower its OOM score.
+    ['--proc', '/proc', '--remount-ro', '/proc'],
+    existsSync('/proc/keys') ? ['--dev-bind', '/dev/null', '/proc/keys'] : [],
+    ...devices.map((name) => ['--dev-bind', `/dev/${name}`, `/dev/${name}`]),
+    ['--symlink', '/proc/self/fd', '/dev/fd'],
+    ...['stdin', 'stdout', 'stderr'].map((name, fd) => ['--symlink', `/proc/self/fd/${fd}`, `/dev/${name}`]),
+  ].flat();
+}
+
+function scratchMounts({ confinement }: Setting): string[] {
+  return [
+    // A size of 0 would mean no limit.
+    ['--size', String(Math.max(1, Math.floor(confinement.scratchBytes))), '--tmpfs', '/tmp'],
+    ['--symlink', '/tmp', '/dev/shm', '--symlink', '/tmp', '/var/tmp'],
+    ['--dir', startDir, '--chdir', startDir],
+    ...confinement.files.map(({ name, source }) => ['--ro-bind', source, join(startDir, name)]),
+  ].flat();
+}
+
+function environment(env: Record<string, string>): string[] {
+  const all = { PATH: '/usr/local/bin:/usr/bin:/bin', HOME: '/tmp', TMPDIR: '/tmp', LANG: 'C.UTF-8', ...env };
+  return ['--clearenv', ...Object.entries(all).flatMap(([name, value]) => ['--setenv', name, value])];
+}
+
+/** The runtime may lie in a home folder. It appears under /idlegrid, its files in the same places beside each other. */
+function relocate({ executable, files, ...runtime }: Runtime): {
+  mounts: string[];
+  command(nodeOptions: string[]): string[];
+} {
+  let base = dirname(files[0] ?? executable);
+  while (files.some((file) => relative(base, file).startsWith('../'))) base = dirname(base);
+  const inside = (file: string): string => join('/idlegrid/lib', relative(base, file));
+  const isListed = (word: string): boolean => files.some((file) => word === file || word.startsWith(`${file}/`));
+  const program = `/idlegrid/${basename(executable)}`;
+  return {
+    mounts: ['--ro-bind', executable, program, ...files.flatMap((file) => ['--ro-bind', file, inside(file)])],
+    command: (nodeOptions) => [
+      program,
+      ...runtime.args(nodeOptions).map((word) => (isListed(word) ? inside(word) : word)),
+    ],
+  };
+}
+
+function scratchOf(initPid: number | undefined): ReturnType<Enclosure['scratch']> {
+  try {
+    // Until bwrap has finished, the process's /tmp is still the PC's.
+    if (existsSync(`/proc/${initPid}/root/idlegrid`)) {
+      const { blocks, bfree, bsize, files, ffree } = statfsSync(`/proc/${initPid}/root/tmp`);
+      return { isFull: bfree === 0, memoryBytes: (blocks - bfree) * bsize + (files - ffree) * inodeBytes };
+    }
+  } catch {
+    // It has just ended.
+  }
+  return { isFull: false, memoryBytes: 0 };
+}

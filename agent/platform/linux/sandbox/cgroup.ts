@@ -1,0 +1,72 @@
+// The cgroup that systemd delegates to the service's keeper, as in the kernel's admin-guide/cgroup-v2.
+import { existsSync, mkdirSync, rmdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cgroupOf, numberIn, readTable } from '../proc.ts';
+import { maxThreads } from './level.ts';
+
+export interface Delegation {
+  /** The top-level slice above it. */
+  sliceDir: string;
+  limitsMemory: boolean;
+  addTree(name: string, memoryBytes: number): TreeCgroup;
+}
+
+export interface TreeCgroup {
+  procsFile: string;
+  limitsMemory: boolean;
+  kill(): void;
+  ranOutOfMemory(): boolean;
+  /** False while a process is left in it. */
+  remove(): boolean;
+}
+
+export function takeDelegation(keeperPid: number): Delegation | undefined {
+  // The second is where systemd mounts v2 while the controllers are bound to v1.
+  const mount = ['/sys/fs/cgroup', '/sys/fs/cgroup/unified'].find((path) => existsSync(`${path}/cgroup.controllers`));
+  const path = cgroupOf(keeperPid);
+  if (!mount || !path) return undefined;
+  const dir = join(mount, path);
+
+  // A cgroup hands controllers down only while it holds no process itself.
+  mkdirSync(join(dir, 'keeper'));
+  writeFileSync(join(dir, 'keeper/cgroup.procs'), String(keeperPid));
+  const limitsMemory = setControl(dir, 'cgroup.subtree_control', '+memory');
+  setControl(dir, 'cgroup.subtree_control', '+pids');
+  return {
+    sliceDir: join(mount, path.split('/')[1] ?? ''),
+    limitsMemory,
+    addTree: (name, memoryBytes) => ({ limitsMemory, ...addTree(join(dir, name), memoryBytes) }),
+  };
+}
+
+function addTree(dir: string, memoryBytes: number): Omit<TreeCgroup, 'limitsMemory'> {
+  mkdirSync(dir);
+  setControl(dir, 'memory.max', Math.floor(memoryBytes));
+  // Or a tree at its limit would go on into swap, and keep the user's disk busy.
+  setControl(dir, 'memory.swap.max', 0);
+  setControl(dir, 'memory.oom.group', 1);
+  setControl(dir, 'pids.max', maxThreads);
+  return {
+    procsFile: join(dir, 'cgroup.procs'),
+    kill: () => void setControl(dir, 'cgroup.kill', 1),
+    ranOutOfMemory: () => numberIn(readTable(join(dir, 'memory.events')), 'oom') > 0,
+    remove() {
+      try {
+        rmdirSync(dir);
+      } catch {
+        return !existsSync(dir);
+      }
+      return true;
+    },
+  };
+}
+
+/** False where this kernel lacks the control, or it is not ours. */
+export function setControl(dir: string, name: string, value: string | number): boolean {
+  try {
+    writeFileSync(join(dir, name), String(value));
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,158 @@
+import { execFile } from 'node:child_process';
+import { mkdir, realpath, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { GridError, messageOf } from '@idlegrid/protocol';
+import type { Check, Confinement, Platform } from '../../platform.ts';
+import { encloseBasically } from './basic.ts';
+import { encloseFully } from './bubblewrap.ts';
+import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
+import { startJob } from './job.ts';
+import { type Keeper, startKeeper } from './keeper.ts';
+import { quote } from './level.ts';
+import { dedicatedPriority, lowestPriority, type Priority } from './priority.ts';
+import { remedy } from './remedy.ts';
+import { type Tree, watchTree } from './tree.ts';
+
+/** A keeper, and what lasts as long as it does. */
+interface Keep {
+  keeper: Keeper;
+  delegation: Delegation | undefined;
+  priority: Priority;
+}
+
+export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime, log, options) => {
+  const dataDir = await realpath(givenDataDir);
+  const treesDir = join(dataDir, 'trees');
+  await removeFolder(treesDir);
+  const trees = new Set<Tree>();
+  const unfinished = new Set<Promise<unknown>>();
+  let keep: Promise<Keep> | undefined;
+  let started = 0;
+  let endedCpuMs = 0;
+  let isClosed = false;
+
+  /** A keeper that has gone is replaced at the next start. */
+  function currentKeep(): Promise<Keep> {
+    if (isClosed) throw new GridError('The agent is stopping.');
+    return (keep ??= openKeep(options?.dedicated ?? false, () => (keep = undefined)));
+  }
+
+  async function startTree(confinement: Confinement, name: string, treeDir: string): Promise<Tree> {
+    refuseMalformed(confinement);
+    const { keeper, delegation, priority } = await currentKeep();
+    await mkdir(treeDir, { recursive: true, mode: 0o700 });
+    const files = confinement.files.map((file) => ({ ...file, source: resolve(file.source) }));
+    const enclose = confinement.level === 'basic' ? encloseBasically : encloseFully;
+    const enclosure = await enclose({
+      confinement: { ...confinement, files },
+      runtime,
+      dataDir,
+      treeDir,
+      keeperPid: keeper.pid,
+    });
+    const cgroup = delegation?.addTree(name, confinement.memoryBytes);
+    const script = [prelude(priority, cgroup), enclosure.script].join('\n');
+    const job = await startJob(keeper, name, treeDir, script).catch((error: unknown) => {
+      cgroup?.remove();
+      throw error;
+    });
+    const tree = watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes: confinement.memoryBytes });
+    trees.add(tree);
+    if (isClosed) tree.kill();
+    void tree.ended.then(() => {
+      trees.delete(tree);
+      endedCpuMs += tree.usage().cpuMs;
+    });
+    return tree;
+  }
+
+  return {
+    start(confinement) {
+      const name = `tree-${++started}`;
+      const treeDir = join(treesDir, name);
+      const starting = startTree(confinement, name, treeDir);
+      const life = starting
+        .then(
+          (tree) => tree.ended,
+          () => {},
+        )
+        .then(() => removeFolder(treeDir))
+        .catch((error: unknown) => log(`Cannot remove ${treeDir}: ${messageOf(error)}`))
+        .finally(() => unfinished.delete(life));
+      unfinished.add(life);
+      return starting;
+    },
+    usage() {
+      const live = [...trees].map((tree) => tree.usage());
+      return {
+        memoryBytes: live.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0),
+        cpuMs: live.reduce((sum, { cpuMs }) => sum + cpuMs, endedCpuMs),
+      };
+    },
+    remedy: (failure) => remedy(failure),
+    async check() {
+      const { priority, delegation } = await currentKeep();
+      return [priority.check(), checkMemoryLimit(delegation)];
+    },
+    async close() {
+      isClosed = true;
+      for (const tree of trees) tree.kill();
+      await Promise.all(unfinished);
+      await keep?.then(
+        ({ keeper }) => keeper.close(),
+        () => {},
+      );
+    },
+  };
+};
+
+async function openKeep(isDedicated: boolean, onGone: () => void): Promise<Keep> {
+  let priority: Priority | undefined;
+  const keeper = await startKeeper(() => {
+    priority?.close();
+    onGone();
+  });
+  try {
+    const delegation = keeper.isService ? takeDelegation(keeper.pid) : undefined;
+    priority = isDedicated ? dedicatedPriority : lowestPriority(keeper.pid, delegation);
+    return { keeper, delegation, priority };
+  } catch (error) {
+    await keeper.close();
+    throw error;
+  }
+}
+
+/** A container may refuse some of these, and a tree is still better run than not. */
+function prelude(priority: Priority, cgroup: TreeCgroup | undefined): string {
+  return [
+    cgroup ? `echo $$ >${quote(cgroup.procsFile)} || exit` : '',
+    `{ ${priority.script}; echo 1000 >/proc/$$/oom_score_adj; ulimit -c 0; } >/dev/null 2>&1`,
+  ].join('\n');
+}
+
+/** A NUL would end one of bwrap's options and begin another. */
+function refuseMalformed({ files, env, start }: Confinement): void {
+  const names = files.map(({ name }) => name);
+  const astray = names.find((name) => name.split('/').some((part) => ['', '.', '..'].includes(part)));
+  if (astray !== undefined) throw new GridError(`"${astray}" cannot name a task's file. Use a plain relative path.`);
+  const words = [
+    ...names,
+    ...Object.entries(env).flat(),
+    ...('command' in start ? [start.command] : start.runner.nodeOptions),
+  ];
+  if (words.some((word) => word.includes('\0'))) {
+    throw new GridError('A command, a file name or a variable holds a NUL character. Remove it.');
+  }
+}
+
+function checkMemoryLimit(delegation: Delegation | undefined): Check {
+  const detail = delegation?.limitsMemory ? 'enforced by the kernel' : 'checked ten times a second';
+  return { name: 'Memory limit', ok: true, detail };
+}
+
+/** A task at the basic level can leave a folder that not even its owner may enter. */
+async function removeFolder(path: string): Promise<void> {
+  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
+  await remove().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwX', path]).then(remove, remove));
+}

@@ -1,0 +1,104 @@
+// Watches one tree from its start until nothing of it is left.
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Confined, Ending } from '../../platform.ts';
+import { familyOf, type ProcessStat, statOf } from '../proc.ts';
+import type { TreeCgroup } from './cgroup.ts';
+import type { Job } from './job.ts';
+import { kill } from './keeper.ts';
+import { type Enclosure, maxThreads } from './level.ts';
+import { exactMemoryBytes, memoryAtMostBytes } from './memory.ts';
+import type { Priority } from './priority.ts';
+
+const watchEveryMs = 100;
+const killEveryMs = 15;
+
+export interface Tree extends Confined {
+  usage(): { memoryBytes: number; cpuMs: number };
+}
+
+interface Parts {
+  job: Job;
+  enclosure: Enclosure;
+  priority: Priority;
+  cgroup: TreeCgroup | undefined;
+  memoryLimitBytes: number;
+}
+
+export function watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes }: Parts): Tree {
+  const used = { memoryBytes: 0, cpuMs: 0 };
+  let exceeded: Ending['exceeded'];
+  let hasJobEnded = false;
+  let clearing: Promise<void> | undefined;
+
+  /** Once the job has ended, its pid may be a stranger's. */
+  function survey(): ProcessStat[] {
+    const family = hasJobEnded ? [] : familyOf(job.pid, ...enclosure.strays());
+    // Nobody waits for a process that dies with its namespace, so its time is only ever seen here.
+    used.cpuMs = Math.max(used.cpuMs, sum(family, 'cpuMs'));
+    return family;
+  }
+
+  function enforceLimits(): void {
+    const family = survey();
+    const scratch = enclosure.scratch(family);
+    used.memoryBytes = memoryAtMostBytes(family) + scratch.memoryBytes;
+    if (used.memoryBytes > memoryLimitBytes) used.memoryBytes = exactMemoryBytes(family) + scratch.memoryBytes;
+
+    if (scratch.isFull) exceeded = 'scratch';
+    else if (used.memoryBytes > memoryLimitBytes && !cgroup?.limitsMemory) exceeded = 'memory';
+    else if (sum(family, 'threads') > maxThreads) exceeded = 'processes';
+    if (exceeded) stop();
+    else priority.cover(family);
+  }
+
+  /** Each process gets its own signal: left to a starved init, the others would run on until it had its turn. */
+  async function clear(): Promise<void> {
+    let dying: number[] = [];
+    let endHurry: (() => void) | undefined;
+    for (;;) {
+      const family = survey();
+      cgroup?.kill();
+      const victims = enclosure.victims(family);
+      victims.forEach(kill);
+      dying = [...new Set([...dying, ...victims])].filter((pid) => statOf(pid)?.running);
+      if (cgroup?.ranOutOfMemory()) exceeded ??= 'memory';
+      if (hasJobEnded && dying.length === 0 && (cgroup?.remove() ?? true)) break;
+      const isLate = await Promise.race([
+        delay(killEveryMs, true),
+        ...(hasJobEnded ? [] : [job.ended.then(() => false)]),
+      ]);
+      if (isLate) endHurry ??= priority.hurry();
+    }
+    endHurry?.();
+  }
+
+  function stop(): void {
+    clearInterval(watch);
+    clearing ??= clear();
+  }
+
+  const watch = setInterval(enforceLimits, watchEveryMs);
+  const ended = job.ended.then(async ({ status, cpuMs }): Promise<Ending> => {
+    hasJobEnded = true;
+    used.cpuMs = Math.max(used.cpuMs, cpuMs);
+    stop();
+    await clearing;
+    used.memoryBytes = 0;
+    return exceeded ? { status, exceeded } : { status };
+  });
+  return {
+    stdin: job.stdin,
+    stdout: job.stdout,
+    stderr: job.stderr,
+    ended,
+    kill: stop,
+    usage() {
+      survey();
+      return used;
+    },
+  };
+}
+
+function sum(family: ProcessStat[], field: 'cpuMs' | 'threads'): number {
+  return family.reduce((total, member) => total + member[field], 0);
+}
