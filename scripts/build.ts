@@ -1,26 +1,48 @@
 // Bundles each entry point into dist/. Node strips no types inside node_modules, and a bundle starts faster.
 import { existsSync, rmSync } from 'node:fs';
-import { build } from 'esbuild';
+import { build, type BuildOptions } from 'esbuild';
 
-const entryPoints = {
-  cli: 'packages/cli/src/main.ts',
-  agent: 'agent/main.ts',
-  runner: 'agent/runner/main.ts',
-  local: 'packages/local/src/main.ts',
-  index: 'packages/sdk/src/index.ts',
-  task: 'packages/sdk/src/task.ts',
-};
-
-rmSync('dist', { recursive: true, force: true });
-await build({
-  entryPoints: Object.fromEntries(Object.entries(entryPoints).filter(([, path]) => existsSync(path))),
+const common: BuildOptions = {
   outdir: 'dist',
   bundle: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: ['better-sqlite3', 'esbuild', 'koffi', 'pg', 'mysql2'],
-  // Bundled CommonJS libraries call require() for Node's own modules.
-  banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
+  external: [
+    'better-sqlite3',
+    'esbuild',
+    'koffi',
+    'pg',
+    'mysql2',
+    ...['agent', 'coordinator'].flatMap((name) => (existsSync(`${name}/index.ts`) ? [] : [`@idlegrid/${name}`])),
+  ],
   logLevel: 'warning',
-});
+};
+
+// Bundled CommonJS libraries call require() for Node's own modules.
+const banner = {
+  js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+};
+
+function present(entryPoints: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(entryPoints).filter(([, path]) => existsSync(path)));
+}
+
+rmSync('dist', { recursive: true, force: true });
+await Promise.all([
+  // Split, so that a command loads only what it uses. Chunks lie beside the entries, which find each other by URL.
+  build({
+    ...common,
+    banner,
+    splitting: true,
+    entryPoints: present({
+      cli: 'packages/cli/src/main.ts',
+      index: 'packages/sdk/src/index.ts',
+      local: 'packages/local/src/main.ts',
+      agent: 'agent/main.ts',
+    }),
+  }),
+  // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
+  build({ ...common, banner, entryPoints: present({ runner: 'agent/runner/main.ts' }) }),
+  build({ ...common, entryPoints: present({ task: 'packages/sdk/src/task.ts' }) }),
+]);

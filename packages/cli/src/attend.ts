@@ -1,0 +1,122 @@
+// Stays with a job to its end, and hands over what it made.
+import {
+  formatCount,
+  formatDuration,
+  Refusal,
+  stringifyJson,
+  type JobSummary,
+  type TaskError,
+} from '@idlegrid/protocol';
+import { writeResults } from '@idlegrid/records';
+import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
+import { isMapSummary } from '@idlegrid/sdk/job';
+import { exitStatus, until } from './exit.ts';
+import { writeOptionsOf, type WriteFlags } from './options.ts';
+import { countOf, showLogs, showProgress } from './progress.ts';
+import { print, quoted, say } from './terminal.ts';
+
+export interface Attendance extends WriteFlags {
+  /** The grid ends with this command, and its logs with it. */
+  local?: boolean;
+}
+
+/** Where the coordinator refuses an upload, the job has ended, and its own error tells more. */
+export async function uploadOf(job: Job): Promise<void> {
+  await job.uploaded.catch(async (error: unknown) => {
+    if (error instanceof Refusal) await job.finished();
+    throw error;
+  });
+}
+
+export async function attend(grid: Grid, job: Job, attendance: Attendance, interrupted: AbortSignal): Promise<void> {
+  let uploaded = false;
+  const upload = uploadOf(job).then(() => (uploaded = true));
+  try {
+    await follow(job, upload, attendance, interrupted);
+    await handOver(grid, job, attendance, interrupted);
+  } catch (error) {
+    if (error instanceof JobError) return explainFailure(job, error, attendance);
+    if (interrupted.aborted && !attendance.local) say(uploaded ? howToReturn(job, attendance) : brokenOff(job));
+    throw interrupted.aborted ? interrupted.reason : error;
+  }
+}
+
+async function follow(job: Job, upload: Promise<unknown>, { local }: Attendance, signal: AbortSignal): Promise<void> {
+  const over = new AbortController();
+  void showProgress(job, over.signal);
+  const logs = local && showLogs(job, over.signal);
+  try {
+    await until(signal, Promise.all([upload, job.finished()]));
+  } finally {
+    over.abort();
+    await logs;
+  }
+}
+
+async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: AbortSignal): Promise<void> {
+  // A download may be waiting for the coordinator, and must return so that its temporary file goes.
+  signal.addEventListener('abort', () => void grid.close());
+  const { output } = attendance;
+  const status = await job.status();
+  if (status.kind !== 'map') {
+    const result = await job.result();
+    if (status.kind === 'chain' && isMapSummary(result))
+      return handOver(grid, grid.job(result.job), attendance, signal);
+    if (output === undefined || output === '-') print(stringifyJson(result));
+    else
+      await writeResults(output, { format: 'json' }, [Buffer.from(`${stringifyJson(result)}\n`)], { format: 'jsonl' });
+  } else {
+    const saved = output === undefined ? status : await job.save(output, { ...writeOptionsOf(attendance), signal });
+    say(describeCounts(status, saved, output));
+    if (status.rejected > 0) await sayFirstRejection(job);
+  }
+  if (status.rejected > 0) process.exitCode = exitStatus.rejected;
+}
+
+function describeCounts({ id, total, createdAt, endedAt }: JobSummary, saved: Saved, output?: string): string {
+  const { results, skipped, rejected, rejectsFile } = saved;
+  const lines = [
+    `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
+      `${countOf(results, 'result')} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
+    output === undefined && `Get the results with: idlegrid results ${id} --output FILE`,
+    rejectsFile && `The rejected records are in ${rejectsFile}.`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+async function sayFirstRejection(job: Job): Promise<void> {
+  const first = await job
+    .rejections()
+    .next()
+    // A view link may not read them, and only a map has any.
+    .catch(() => undefined);
+  if (first?.done === false)
+    say(`The first rejection, at line ${first.value.line}:\n${describeError(first.value.error)}`);
+}
+
+async function explainFailure(job: Job, error: JobError, { local }: Attendance): Promise<void> {
+  process.exitCode = exitStatus.failed;
+  if (error.state === 'cancelled') return say(error.message);
+  say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
+  await sayFirstRejection(job);
+}
+
+export function describeError({ name, message, stack = '' }: TaskError): string {
+  if (name === 'GridError') return message;
+  return stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
+}
+
+function howToReturn({ id }: Job, { output, outputFormat, spreadsheet, header }: Attendance): string {
+  const flags = [
+    output !== undefined && `--output ${quoted(output)}`,
+    outputFormat && `--output-format ${outputFormat}`,
+    spreadsheet && '--spreadsheet',
+    header === false && '--no-header',
+  ];
+  const wait = ['idlegrid wait', id, ...flags].filter(Boolean).join(' ');
+  return `\nJob ${id} stays on the grid.\n  To reattach: ${wait}\n  To cancel:   idlegrid cancel ${id}`;
+}
+
+function brokenOff({ id }: Job): string {
+  return `\nThe upload was broken off, so job ${id} has failed. Run the command again to start afresh.`;
+}

@@ -1,0 +1,118 @@
+import { stat } from 'node:fs/promises';
+import { limits } from '@idlegrid/protocol';
+import { checkOutput, readFile, readRange, type Records } from '@idlegrid/records';
+import { Grid, map } from '@idlegrid/sdk';
+import { configuredLink } from '@idlegrid/sdk/login';
+import type { Command } from 'commander';
+import { attend, uploadOf } from '../attend.ts';
+import { connect } from '../connect.ts';
+import { interruption, until, UsageError } from '../exit.ts';
+import {
+  addJobOptions,
+  addReadOptions,
+  addWriteOptions,
+  readOptionsOf,
+  settingsOf,
+  valued,
+  whole,
+  writeOptionsOf,
+} from '../options.ts';
+import type { JobFlags, ReadFlags, WriteFlags } from '../options.ts';
+import { checkTaskArgument, taskOf } from '../task-argument.ts';
+import { print, say } from '../terminal.ts';
+
+interface RunFlags extends JobFlags, ReadFlags, WriteFlags {
+  exec?: string;
+  input?: string;
+  range?: Records;
+  local?: boolean;
+  slots?: number;
+  detach?: boolean;
+}
+
+const examples = `
+Examples:
+  idlegrid run clean.ts --input people.csv --output clean.csv
+  idlegrid run simulate.ts --range 1..10000 --param years=30 --output runs.jsonl
+  idlegrid run --exec "python3 score.py" --file score.py --input texts.jsonl --output scores.jsonl
+
+A task is a module whose default export takes a record and returns its result, or
+undefined to skip it. Records that throw go to OUTPUT.rejects.jsonl.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected records.`;
+
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command('run')
+    .description('run a task over every record of a file')
+    .argument('[task]', 'a .ts, .js or .mjs file')
+    .option('--exec <command>', 'a program as the task: one record a line in, one line out')
+    .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
+    .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
+    .option('-o, --output <file>', 'where the results go, in input order; - for standard output')
+    .option('--local', 'run on this machine, as happens when no coordinator is configured')
+    .option('--slots <n>', 'how many cores a local run uses (default: all)', whole(1, limits.slotsPerAgent))
+    .option('--detach', "upload the records, print the job's id and return")
+    .addHelpText('after', examples)
+    .action(run);
+  for (const add of [addJobOptions, addReadOptions, addWriteOptions]) add(command);
+}
+
+async function run(path: string | undefined, flags: RunFlags): Promise<void> {
+  const link = flags.local ? undefined : await configuredLink();
+  const local = link === undefined;
+  checkTaskArgument(path, flags.exec);
+  await checkUsage(flags, local);
+
+  // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
+  const [task, records, , grid] = await Promise.all([
+    taskOf(path, flags.exec),
+    flags.range ?? readFile(flags.input!, readOptionsOf(flags)),
+    flags.output !== undefined && checkOutput(flags.output, writeOptionsOf(flags)),
+    local ? Grid.local({ slots: flags.slots }) : connect(link),
+  ]);
+  if (local && !flags.local) say('No coordinator is configured, so this runs on this machine.');
+  const settings = { ...settingsOf(flags), ...(local && { pool: undefined }) };
+  const workflow = map(task, { from: 'reader', open: () => Promise.resolve(records) }).with(settings);
+
+  const interrupted = interruption();
+  const over = new AbortController();
+  try {
+    const job = await until(
+      interrupted,
+      grid.submit(workflow, { signal: AbortSignal.any([interrupted, over.signal]) }),
+    );
+    if (flags.detach) return print(await uploadOf(job).then(() => job.id));
+    if (!local) say(`Job ${job.id} is submitted.`);
+    await attend(grid, job, { ...flags, local }, interrupted);
+  } finally {
+    over.abort();
+    await grid.close();
+  }
+}
+
+async function checkUsage({ input, range, output, detach, slots }: RunFlags, local: boolean): Promise<void> {
+  if ((input === undefined) === (range === undefined)) {
+    throw new UsageError('Give one input: --input FILE, or --range A..B.');
+  }
+  if (detach && local) {
+    throw new UsageError(
+      '--detach needs a coordinator, since a local grid ends with this command. See "idlegrid login".',
+    );
+  }
+  if (detach && output !== undefined) {
+    throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
+  }
+  if (!detach && output === undefined) {
+    throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
+  }
+  if (slots !== undefined && !local) throw new UsageError('--slots is for a local run. Add --local, or leave it out.');
+  if (input && output && (await isSameFile(input, output))) {
+    throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);
+  }
+}
+
+async function isSameFile(...paths: [string, string]): Promise<boolean> {
+  const [one, other] = await Promise.all(paths.map((path) => stat(path, { bigint: true }).catch(() => undefined)));
+  return one?.isFile() === true && one.dev === other?.dev && one.ino === other.ino;
+}

@@ -1,0 +1,66 @@
+// What `idlegrid job ID` prints.
+import { formatCount, formatDuration, formatSize, type JobDetail, type JobSummary } from '@idlegrid/protocol';
+import { describeError } from './attend.ts';
+import { countOf, describePace, fractionOf } from './progress.ts';
+import { formatTime, print, printTable } from './terminal.ts';
+
+export function printJob(job: JobDetail): void {
+  const { pool, priority, retries, timeoutMs, memoryBytes, network } = job.options;
+  const settings = [
+    pool === null ? 'any pool' : `pool ${pool}`,
+    `priority ${priority}`,
+    `retries ${retries}`,
+    `timeout ${formatDuration(timeoutMs)}`,
+    `memory ${formatSize(memoryBytes)}`,
+    network ? 'network' : 'no network',
+  ];
+  const counts = `${countOf(job.results, 'result')}, ${formatCount(job.skipped)} skipped, ${formatCount(job.rejected)} rejected`;
+  printTable([
+    ['Job', `${job.id}  ${titleOf(job)}`],
+    ...(job.parent ? [['Part of', job.parent]] : []),
+    ['State', job.state === 'running' ? `running: ${describePace(job)}` : describePace(job)],
+    ['Records', `${fractionOf(job)} (${counts})`],
+    ['Settings', settings.join(', ')],
+    ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
+    ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
+  ]);
+  if (job.error) print(`\n${describeError(job.error)}`);
+  if (job.descendants.length > 0) printTree(job);
+  if (job.chunks.length > 0) printChunks(job);
+}
+
+function titleOf({ kind, name }: JobSummary): string {
+  return name === kind ? kind : `${kind} ${name}`;
+}
+
+function printTree(root: JobDetail): void {
+  const childrenOf = Map.groupBy(root.descendants, ({ parent }) => parent);
+  function rowsOf(job: JobSummary, branch: string, indent: string): string[][] {
+    const children = childrenOf.get(job.id) ?? [];
+    return [
+      [branch + titleOf(job), job.id, fractionOf(job), job.reason ? `${job.state}: ${job.reason}` : job.state],
+      ...children.flatMap((child) =>
+        child === children.at(-1)
+          ? rowsOf(child, `${indent}└─ `, `${indent}   `)
+          : rowsOf(child, `${indent}├─ `, `${indent}│  `),
+      ),
+    ];
+  }
+  print('');
+  printTable(rowsOf(root, '', ''));
+  if (root.omittedDescendants > 0) print(`and ${countOf(root.omittedDescendants, 'more job')}`);
+}
+
+function printChunks({ chunks }: JobDetail): void {
+  print('');
+  printTable([
+    ['RECORDS', 'AGENT', 'SINCE', 'ATTEMPT', 'STATE'],
+    ...chunks.map(({ first, count, agent, since, attempt, started }) => [
+      `${first + 1}..${first + count}`,
+      agent,
+      formatTime(since),
+      String(attempt),
+      started ? 'running' : 'in reserve',
+    ]),
+  ]);
+}

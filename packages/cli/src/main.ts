@@ -1,0 +1,54 @@
+import { GridError, release } from '@idlegrid/protocol';
+import { JobError } from '@idlegrid/sdk';
+import { Command, CommanderError } from 'commander';
+import { describeError } from './attend.ts';
+import { addAccessCommands } from './commands/access.ts';
+import { addAgentCommands } from './commands/agents.ts';
+import { addFeedCommand } from './commands/feed.ts';
+import { addJobCommands } from './commands/jobs.ts';
+import { addPolicyCommands } from './commands/policy.ts';
+import { addRunCommand } from './commands/run.ts';
+import { addScheduleCommands } from './commands/schedule.ts';
+import { addServeCommand } from './commands/serve.ts';
+import { exitStatus, Interrupted, UsageError } from './exit.ts';
+import { say } from './terminal.ts';
+
+const program = new Command('idlegrid')
+  .description("Runs batch jobs on an office's idle PCs.")
+  .version(release)
+  .enablePositionalOptions()
+  .showHelpAfterError('Add --help to see how it is used.')
+  .configureOutput({ writeErr: (text) => say(text.trimEnd()) })
+  .addHelpText('after', '\nTo try it on this machine:\n  idlegrid run task.ts --input people.csv --output results.csv')
+  .exitOverride();
+
+program.commandsGroup('Jobs:');
+for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand]) add(program);
+program.commandsGroup('The grid:');
+for (const add of [addServeCommand, addAccessCommands, addAgentCommands, addPolicyCommands]) add(program);
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitStatus.usage;
+  if (error instanceof Interrupted) return error.status;
+  if (error instanceof GridError) say(error.message);
+  else if (error instanceof JobError) say(`Job ${error.job} failed: ${describeError(error)}`);
+  else say(error instanceof Error ? String(error.stack) : String(error));
+  return error instanceof UsageError ? exitStatus.usage : exitStatus.failed;
+}
+
+// A reader that stops early, as head does, is no fault of a listing.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exitCode = exitStatus.failed;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+
+// An input or a socket may still be open. What is queued for a pipe must go out first.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((sent) => stream.write('', sent))));
+process.exit();

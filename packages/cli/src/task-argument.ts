@@ -1,0 +1,22 @@
+import { GridError } from '@idlegrid/protocol';
+import { program } from '@idlegrid/sdk';
+import { bundleModule } from '@idlegrid/sdk/bundle';
+import { tasksOf } from '@idlegrid/sdk/loaded-tasks';
+import type { Program, TaskFunction } from '@idlegrid/sdk/workflow';
+import { UsageError } from './exit.ts';
+
+export function checkTaskArgument(path: string | undefined, command: string | undefined): void {
+  if ((path === undefined) === (command === undefined) || command?.trim() === '') {
+    throw new UsageError('Give one task: a .ts, .js or .mjs file, or --exec "COMMAND".');
+  }
+}
+
+/** The task that a command names: a module's default export, or a program. */
+export async function taskOf(path: string | undefined, command: string | undefined): Promise<TaskFunction | Program> {
+  if (path === undefined) return program(command!);
+  const bundle = await bundleModule(path);
+  const task = tasksOf(bundle).default;
+  if (task) return task;
+  const others = bundle.exports.length > 0 ? ` It exports only ${bundle.exports.slice(0, 10).join(', ')}.` : '';
+  throw new GridError(`${path} has no default export.${others} Write: export default function (record) { ... }`);
+}

@@ -1,0 +1,51 @@
+// A private grid in one process: a coordinator on loopback, and its agent. It ends with the process that started it.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { runAgent } from '@idlegrid/agent';
+import { startCoordinator } from '@idlegrid/coordinator';
+import { Endpoint, messageOf, parseLink } from '@idlegrid/protocol';
+import type { LocalReport, LocalSettings } from './messages.ts';
+
+const settings = JSON.parse(process.argv[2]!) as LocalSettings;
+const folder = settings.dataDir ?? mkdtempSync(join(tmpdir(), 'idlegrid-'));
+if (!settings.dataDir) process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+
+const stop = new AbortController();
+for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, () => stop.abort());
+if (!process.connected) stop.abort();
+
+function report(message: LocalReport): Promise<unknown> {
+  return new Promise((sent) => process.send!(message, sent));
+}
+
+async function agentLink(adminLink: string): Promise<string> {
+  const endpoint = new Endpoint(parseLink(adminLink));
+  const { link } = await endpoint.call('createToken', { body: { role: 'agent', pools: [], many: false } });
+  endpoint.close();
+  return link;
+}
+
+try {
+  const coordinator = await startCoordinator({
+    dataDir: join(folder, 'coordinator'),
+    listen: { host: '127.0.0.1', port: 0 },
+    openFolders: settings.openFolders,
+    feeder: settings.feeder,
+    local: true,
+  });
+  await report({ link: coordinator.adminLink });
+  await runAgent({
+    link: await agentLink(coordinator.adminLink),
+    dataDir: join(folder, 'agent'),
+    name: 'local',
+    slots: settings.slots,
+    local: true,
+    signal: stop.signal,
+    log: () => {},
+  });
+  await coordinator.close();
+} catch (error) {
+  await report({ error: messageOf(error) });
+}
+process.exit();
