@@ -6,6 +6,7 @@ import type { Platform } from '../platform.ts';
 
 /** The installed service's folders, which installers/linux names too. */
 export const serviceDataDir = '/var/lib/idlegrid-agent';
+export const serviceSettingsDir = '/etc/idlegrid-agent';
 export const serviceRuntimeDir = '/run/idlegrid-agent';
 
 export function defaultDataDir(): string {

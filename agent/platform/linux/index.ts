@@ -1,5 +1,6 @@
 import type { Platform } from '../platform.ts';
 import { desk } from './desk.ts';
+import { enrolCommand } from './enrol.ts';
 import { defaultDataDir, installedLink, makePrivateDir } from './folders.ts';
 import { openHeadroom } from './headroom.ts';
 import { watchPower } from './power/index.ts';
@@ -15,5 +16,5 @@ export const linuxPlatform: Platform = {
   watchPower,
   openHeadroom,
   openSandbox,
-  commands: [helperCommand],
+  commands: [enrolCommand, helperCommand],
 };

@@ -5,14 +5,15 @@ import { chmod, copyFile, lstat, mkdir, readdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { allPids, readTable, statOf } from '../proc.ts';
 import { remembered } from '../remembered.ts';
-import { type Enclosure, quote, type Setting } from './level.ts';
+import { quote } from './keeper.ts';
+import type { Enclosure, Setting } from './level.ts';
 
 const scratchCheckMs = 500;
 const straySearchMs = 1000;
 const blockBytes = 512;
 
 export async function encloseBasically(setting: Setting): Promise<Enclosure> {
-  const { confinement, treeDir, keeperPid } = setting;
+  const { confinement, treeDir, keeper } = setting;
   const { start } = confinement;
   const scratchDir = join(treeDir, 'scratch');
   const startDir = join(scratchDir, 'task');
@@ -24,7 +25,8 @@ export async function encloseBasically(setting: Setting): Promise<Enclosure> {
   // Such a command is the user's own, and expects the user's programs.
   const inherited = isCommand ? { PATH: process.env.PATH, HOME: process.env.HOME } : {};
   const env = { HOME: scratchDir, TMPDIR: scratchDir, LANG: 'C.UTF-8', ...inherited, ...confinement.env };
-  const mark = `${keeperPid}${randomInt(1e9, 1e10)}`;
+  const mark = `${keeper.pid}${randomInt(1e9, 1e10)}`;
+  if (isCommand) keeper.atEnd(killMarked);
   const program = isCommand
     ? ['/bin/sh', '-c', start.command]
     : runnerCommand(setting, start.runner.nodeOptions, scratchDir);
@@ -55,7 +57,7 @@ function marked(mark: string, among = allPids()): number[] {
 }
 
 /** The same search in shell text, for a keeper whose agent has died. */
-export const killMarked = String.raw`kill -KILL $(grep -ls "^Max file locks *$$[0-9]\{10\} " /proc/[0-9]*/limits | cut -d/ -f3)`;
+const killMarked = String.raw`kill -KILL $(grep -ls "^Max file locks *$$[0-9]\{10\} " /proc/[0-9]*/limits | cut -d/ -f3)`;
 
 function runnerCommand({ runtime, confinement }: Setting, nodeOptions: string[], scratchDir: string): string[] {
   const permissions = [

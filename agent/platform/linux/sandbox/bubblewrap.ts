@@ -4,7 +4,8 @@ import { writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Runtime } from '../../platform.ts';
-import { type Enclosure, maxThreads, quote, type Setting } from './level.ts';
+import { quote } from './keeper.ts';
+import { type Enclosure, maxThreads, type Setting } from './level.ts';
 import { seccompFilter } from './seccomp.ts';
 
 const startDir = '/tmp/task';

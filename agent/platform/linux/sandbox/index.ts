@@ -8,8 +8,7 @@ import { encloseBasically } from './basic.ts';
 import { encloseFully } from './bubblewrap.ts';
 import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
 import { startJob } from './job.ts';
-import { type Keeper, startKeeper } from './keeper.ts';
-import { quote } from './level.ts';
+import { type Keeper, quote, startKeeper } from './keeper.ts';
 import { dedicatedPriority, lowestPriority, type Priority } from './priority.ts';
 import { remedy } from './remedy.ts';
 import { type Tree, watchTree } from './tree.ts';
@@ -49,7 +48,7 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
       runtime,
       dataDir,
       treeDir,
-      keeperPid: keeper.pid,
+      keeper,
     });
     const cgroup = delegation?.addTree(name, confinement.memoryBytes);
     const script = [prelude(priority, cgroup), enclosure.script].join('\n');

@@ -7,8 +7,6 @@ import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { GridError } from '@idlegrid/protocol';
-import { killMarked } from './basic.ts';
-import { quote } from './level.ts';
 
 export interface Keeper {
   pid: number;
@@ -16,6 +14,8 @@ export interface Keeper {
   /** Runs the shell script `job` in a folder. The job reports with lines that begin with `name`. */
   launch(name: string, dir: string, listener: JobListener): void;
   forget(name: string): void;
+  /** Shell text to run before it kills its process group and ends. */
+  atEnd(script: string): void;
   close(): Promise<void>;
 }
 
@@ -51,8 +51,8 @@ export async function startKeeper(onGone: () => void): Promise<Keeper> {
     for (const job of jobs.values()) job.onKeeperGone();
   });
 
-  // A job that finds the agent gone must not take the keeper with it, and a signal must not skip the trap.
-  shell.input.write(`trap ${quote(`${killMarked}; kill -KILL 0`)} EXIT; trap exit HUP INT TERM PIPE; echo keeper $$\n`);
+  // A signal would skip the first trap but for the second.
+  shell.input.write(`trap 'eval "$at_end"; kill -KILL 0' EXIT; trap exit HUP INT TERM PIPE; echo keeper $$\n`);
   return {
     pid: await greeting.promise.finally(() => clearTimeout(silence)),
     isService: Boolean(socketPath),
@@ -66,6 +66,7 @@ export async function startKeeper(onGone: () => void): Promise<Keeper> {
       // The shell remembers a finished job until it has listed it.
       shell.input.write('jobs >/dev/null\n');
     },
+    atEnd: (script) => void shell.input.write(`at_end=${quote(script)}\n`),
     close() {
       shell.input.end();
       return gone;
@@ -99,6 +100,10 @@ function spawnShell(): Shell {
     resolve();
   });
   return { input: child.stdin, output: child.stdout, gone };
+}
+
+export function quote(word: string): string {
+  return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export function kill(pid: number): void {

@@ -1,5 +1,6 @@
 import type { Confinement, Runtime } from '../../platform.ts';
 import type { ProcessStat } from '../proc.ts';
+import type { Keeper } from './keeper.ts';
 
 /** Processes and threads in one tree. Node has about a dozen. */
 export const maxThreads = 1024;
@@ -21,9 +22,5 @@ export interface Setting {
   dataDir: string;
   /** The tree's own folder, which goes when it ends. */
   treeDir: string;
-  keeperPid: number;
-}
-
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
+  keeper: Keeper;
 }

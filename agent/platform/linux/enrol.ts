@@ -1,0 +1,41 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { GridError, parseLink } from '@idlegrid/protocol';
+import type { PlatformCommand } from '../platform.ts';
+import { serviceSettingsDir } from './folders.ts';
+
+export const enrolCommand: PlatformCommand = {
+  name: 'enrol',
+  description: 'give the installed service the link on standard input',
+  async run(args) {
+    if (args.length > 0) {
+      throw new GridError(
+        'Every user can see a command\'s arguments. Pass the link as input: "idlegrid-agent enrol <FILE".',
+      );
+    }
+    if (!existsSync(serviceSettingsDir)) {
+      throw new GridError(
+        'The service is not installed. Install its package, or use "idlegrid-agent run --join LINK".',
+      );
+    }
+    if (process.getuid?.() !== 0) throw new GridError('Only root can enrol this PC. Use sudo.');
+
+    if (process.stdin.isTTY) process.stderr.write('Link: ');
+    const link = await firstWords();
+    parseLink(link);
+    await writeFile(join(serviceSettingsDir, 'link'), link, { mode: 0o600 });
+    // Where an image is being built, systemctl does nothing, and the link waits for the first boot.
+    execFileSync('systemctl', ['restart', 'idlegrid-agent.service'], { stdio: 'inherit' });
+    console.error('The service has the link. "idlegrid-agent status" shows how it gets on.');
+  },
+};
+
+async function firstWords(): Promise<string> {
+  for await (const line of createInterface({ input: process.stdin })) {
+    if (line.trim()) return line.trim();
+  }
+  return '';
+}
