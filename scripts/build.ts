@@ -46,3 +46,4 @@ await Promise.all([
   build({ ...common, banner, entryPoints: present({ runner: 'agent/runner/main.ts' }) }),
   build({ ...common, entryPoints: present({ task: 'packages/sdk/src/task.ts' }) }),
 ]);
+await import('./declare.ts');

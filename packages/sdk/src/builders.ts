@@ -46,9 +46,11 @@ type ResultOf<Job> = Job extends Workflow<infer Result, never, unknown> ? Result
 type TakenBy<Job> = [Job] extends [Workflow<unknown, infer Takes, unknown>] ? Takes : unknown;
 type GivenBy<Job> = Job extends Workflow<unknown, never, infer Gives> ? Gives : never;
 type Last<Jobs extends unknown[]> = Jobs extends [...unknown[], infer Final] ? Final : Jobs[number];
+/** What a program or an untyped module gives cannot be checked, so it fits any next step. */
+type Known<Given> = AsyncIterable<unknown> extends Given ? never : Given;
 /** The steps as they must be for each to take what the one before it gives. */
 type Linked<Jobs, Previous = never> = Jobs extends [infer First, ...infer Rest]
-  ? [Workflow<unknown, Previous, unknown>, ...Linked<Rest, GivenBy<First>>]
+  ? [Workflow<unknown, Previous, unknown>, ...Linked<Rest, Known<GivenBy<First>>>]
   : Jobs;
 
 /** A task, once. */

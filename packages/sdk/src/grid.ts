@@ -32,7 +32,10 @@ export interface ScheduleOptions {
   catchUp?: boolean;
 }
 
-type JobOf<Result, Gives> = Job<Result, Gives extends AsyncIterable<infer Item> ? Item : unknown>;
+type JobOf<Submitted> =
+  Submitted extends Workflow<infer Result, never, infer Gives>
+    ? Job<Result, Gives extends AsyncIterable<infer Item> ? Item : unknown>
+    : never;
 
 export class Grid implements AsyncDisposable {
   /** Calls any route of the HTTP API, by its name in the protocol. */
@@ -76,19 +79,16 @@ export class Grid implements AsyncDisposable {
   }
 
   /** Returns once the coordinator has stored the job. A map's records go on uploading. */
-  async submit<Result, Gives>(
-    workflow: Workflow<Result, unknown, Gives>,
-    options?: SubmitOptions,
-  ): Promise<JobOf<Result, Gives>> {
+  async submit<Submitted extends Workflow>(workflow: Submitted, options?: SubmitOptions): Promise<JobOf<Submitted>> {
     const [job] = await this.submitMany([workflow], options);
     return job!;
   }
 
   /** Submits all or none, in one request. */
-  async submitMany<Result, Gives>(
-    workflows: Iterable<Workflow<Result, unknown, Gives>>,
+  async submitMany<Submitted extends Workflow>(
+    workflows: Iterable<Submitted>,
     { signal }: SubmitOptions = {},
-  ): Promise<JobOf<Result, Gives>[]> {
+  ): Promise<JobOf<Submitted>[]> {
     const { tasks, plans, blobs, uploads } = await prepare(workflows, 'submit');
     const body = encoded({ tasks, plans });
     const { ids } = await this.#blobs.sendFor(blobs, () => {
@@ -101,7 +101,7 @@ export class Grid implements AsyncDisposable {
     return ids.map((id) => {
       const own = uploadsOfRoot.get(id);
       uploadsOfRoot.delete(id);
-      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, signal));
+      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, signal)) as JobOf<Submitted>;
     });
   }
 
