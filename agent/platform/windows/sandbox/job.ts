@@ -1,0 +1,100 @@
+// A job object: Windows' hold on a process tree. The tree dies with the job's last handle, which is the agent's.
+import { unless, win32 } from '../win32/calls.ts';
+import * as c from '../win32/constants.ts';
+import * as structs from '../win32/structs.ts';
+import type { Handle } from '../win32/types.ts';
+
+export const mostProcesses = 128;
+const ticksPerMs = 10_000;
+
+export class Job implements Disposable {
+  readonly handle: Handle;
+  readonly #port: Handle;
+  readonly #memoryBytes: number;
+  readonly #handles: DisposableStack;
+  #ranOutOfMemory = false;
+
+  constructor(memoryBytes: number, priorityClass: number) {
+    using stack = new DisposableStack();
+    this.#memoryBytes = memoryBytes;
+    this.handle = stack.adopt(win32.CreateJobObjectW(null, null), win32.CloseHandle);
+    this.#port = stack.adopt(win32.CreateIoCompletionPort(c.INVALID_HANDLE_VALUE, null, 0, 1), win32.CloseHandle);
+    const port = structs.JOBOBJECT_ASSOCIATE_COMPLETION_PORT.encode({ CompletionPort: this.#port });
+    win32.SetInformationJobObject(this.handle, c.JobObjectAssociateCompletionPortInformation, port, port.length);
+    // The reference says that fixing the class takes a privilege. Without it, the class is still inherited.
+    if (!unless([c.ERROR_PRIVILEGE_NOT_HELD], () => this.#limit(priorityClass))) this.#limit(undefined);
+    this.#handles = stack.move();
+  }
+
+  /** No flag lets a process break away. */
+  #limit(priorityClass: number | undefined): number {
+    const limits = structs.JOBOBJECT_EXTENDED_LIMIT_INFORMATION.encode({
+      BasicLimitInformation: {
+        LimitFlags:
+          c.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+          c.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION |
+          c.JOB_OBJECT_LIMIT_JOB_MEMORY |
+          c.JOB_OBJECT_LIMIT_ACTIVE_PROCESS |
+          (priorityClass === undefined ? 0 : c.JOB_OBJECT_LIMIT_PRIORITY_CLASS),
+        ActiveProcessLimit: mostProcesses,
+        PriorityClass: priorityClass ?? 0,
+      },
+      JobMemoryLimit: this.#memoryBytes,
+    });
+    return win32.SetInformationJobObject(this.handle, c.JobObjectExtendedLimitInformation, limits, limits.length);
+  }
+
+  kill(): void {
+    win32.TerminateJobObject(this.handle, 1);
+    // A thread must run once more to die, and on a busy PC an idle one waits seconds for that, holding its memory.
+    unless([c.ERROR_PRIVILEGE_NOT_HELD], () => this.#limit(c.NORMAL_PRIORITY_CLASS));
+  }
+
+  /** Past the limit Windows only fails the allocation, and posts a message. */
+  ranOutOfMemory(): boolean {
+    const [message, key, detail] = [Buffer.alloc(4), Buffer.alloc(8), Buffer.alloc(8)];
+    while (unless([c.WAIT_TIMEOUT], () => win32.GetQueuedCompletionStatus(this.#port, message, key, detail, 0))) {
+      this.#ranOutOfMemory ||= message.readUInt32LE() === c.JOB_OBJECT_MSG_JOB_MEMORY_LIMIT;
+    }
+    return this.#ranOutOfMemory;
+  }
+
+  /** The time includes that of processes that have ended. */
+  accounts(): { processes: number; cpuMs: number } {
+    const accounts = structs.JOBOBJECT_BASIC_ACCOUNTING_INFORMATION.from((out) =>
+      win32.QueryInformationJobObject(this.handle, c.JobObjectBasicAccountingInformation, out, out.length, null),
+    );
+    const ticks = Number(accounts.TotalUserTime) + Number(accounts.TotalKernelTime);
+    return { processes: accounts.ActiveProcesses, cpuMs: ticks / ticksPerMs };
+  }
+
+  memoryBytes(): number {
+    const header = structs.JOBOBJECT_BASIC_PROCESS_ID_LIST;
+    const list = Buffer.alloc(header.size + mostProcesses * 8);
+    unless([c.ERROR_MORE_DATA], () =>
+      win32.QueryInformationJobObject(this.handle, c.JobObjectBasicProcessIdList, list, list.length, null),
+    );
+    const firstId = header.offsetOf('ProcessIdList');
+    const count = header.decode(list).NumberOfProcessIdsInList;
+    const ids = Array.from({ length: count }, (_, index) => list.readUInt32LE(firstId + index * 8));
+    return ids.reduce((sum, id) => sum + heldBy(id), 0);
+  }
+
+  [Symbol.dispose](): void {
+    this.#handles.dispose();
+  }
+}
+
+/** A process that has just ended holds nothing. */
+function heldBy(id: number): number {
+  const bytes = unless([c.ERROR_INVALID_PARAMETER, c.ERROR_ACCESS_DENIED], () => {
+    using stack = new DisposableStack();
+    const process = stack.adopt(win32.OpenProcess(c.PROCESS_QUERY_LIMITED_INFORMATION, 0, id), win32.CloseHandle);
+    const counters = structs.PROCESS_MEMORY_COUNTERS.from((out) =>
+      win32.K32GetProcessMemoryInfo(process, out, out.length),
+    );
+    // The working set counts shared code, and the commit charge counts pages that were never touched.
+    return Math.min(Number(counters.WorkingSetSize), Number(counters.PagefileUsage));
+  });
+  return bytes ?? 0;
+}

@@ -1,0 +1,56 @@
+// Follows a process tree from its start until none of it is left, and ends it where it passes a limit.
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Confined, Ending } from '../../platform.ts';
+import { win32 } from '../win32/calls.ts';
+import { signalled } from '../win32/signalled.ts';
+import type { Job } from './job.ts';
+import { exitStatusOf, type Child } from './process.ts';
+
+const limitCheckMs = 500;
+const drainCheckMs = 5;
+
+export function followTree(child: Child, job: Job, isScratchFull: () => Promise<boolean>): Confined {
+  let isOver = false;
+  let wasKilled = false;
+  let exceeded: Ending['exceeded'];
+  const kill = (): void => {
+    if (isOver) return;
+    wasKilled = true;
+    job.kill();
+  };
+
+  const checkLimits = async (): Promise<void> => {
+    if (job.ranOutOfMemory()) exceeded ??= 'memory';
+    else if (await isScratchFull()) exceeded ??= 'scratch';
+    if (exceeded) kill();
+  };
+  const watchLimits = async (): Promise<void> => {
+    for (;;) {
+      await delay(limitCheckMs, undefined, { ref: false });
+      if (isOver) return;
+      await checkLimits();
+    }
+  };
+  // A tree whose limits cannot be watched does not run.
+  watchLimits().catch(kill);
+
+  const end = async (): Promise<Ending> => {
+    try {
+      await signalled(child.handle);
+      const status = wasKilled ? 'SIGKILL' : exitStatusOf(child);
+      // What the first process left running goes with it.
+      job.kill();
+      while (job.accounts().processes > 0) await delay(drainCheckMs);
+      isOver = true;
+      if (!wasKilled) await checkLimits();
+      return { status, ...(exceeded && { exceeded }) };
+    } finally {
+      isOver = true;
+      win32.CloseHandle(child.handle);
+    }
+  };
+  const { stdin, stdout, stderr } = child;
+  // A process may end without reading its input.
+  stdin.on('error', () => {});
+  return { stdin, stdout, stderr, kill, ended: end().finally(() => stdin.destroy()) };
+}
