@@ -1,0 +1,281 @@
+// The agent's core. It touches no clock, socket, file or process but those it is handed.
+import { builtInPolicyText, parsePolicy, rulesFor, type Rules } from '@idlegrid/policy';
+import {
+  every,
+  messageOf,
+  type Clock,
+  type CoordinatorMessage,
+  type SandboxLevel,
+  type Work,
+} from '@idlegrid/protocol';
+import type { Log, Power } from '../platform/platform.ts';
+import { Chunk } from './chunk.ts';
+import type { Transport } from './connection.ts';
+import type { Outbox } from './outbox.ts';
+import { localRules, permitFor, type Permit, type Proof } from './permit.ts';
+import type { StartRunner } from './runner.ts';
+import { Slots } from './slots.ts';
+import { Uplink, type UplinkParts } from './uplink.ts';
+import { Watch, type Manner, type Senses } from './watch.ts';
+
+export type Settings = Pick<Extract<CoordinatorMessage, { type: 'settings' }>, 'name' | 'pools' | 'policy'>;
+
+export interface AgentParts {
+  clock: Clock;
+  random: () => number;
+  transport: Transport;
+  outbox: Outbox;
+  startRunner: StartRunner;
+  senses: Senses;
+  power: Pick<Power, 'keepAwake' | 'fault'>;
+  proof(): Proof;
+  pausedUntil(): number | undefined;
+  /** The last that the coordinator sent, kept across restarts. */
+  settings: { readonly value: Settings | undefined; save(settings: Settings): void };
+  introduction: UplinkParts['introduction'];
+  manner: Manner & { maxChunks: number; exitWhenEmpty: boolean };
+  log: Log;
+}
+
+export interface Status {
+  state: 'working' | 'ready' | 'waiting' | 'offline';
+  reason: string;
+  chunks: number;
+  slots: number;
+  sandbox: SandboxLevel;
+}
+
+const sampleEveryMs = 1000;
+/** How long the hand-back before sleep or exit waits for the coordinator's answers. */
+const handBackMs = 1500;
+/** A sleep or shutdown that has not come after this many samples was called off. */
+const sleepSamples = 60;
+
+export class Agent {
+  /** Settles once it has stopped. Where the coordinator no longer knows it, that is the value. */
+  readonly ended: Promise<{ revoked?: string }>;
+  /** Why there is no connection. */
+  problem: string | undefined = 'It has not reached the coordinator yet.';
+  /** How far this PC's clock was ahead of the coordinator's, when last compared. */
+  clockAheadMs: number | undefined;
+  idleAfterMs = 0;
+  readonly #parts: AgentParts;
+  readonly #uplink: Uplink;
+  readonly #slots: Slots;
+  readonly #watch: Watch;
+  readonly #end = Promise.withResolvers<{ revoked?: string }>();
+  readonly #stopSampling: () => void;
+  #rules: Rules;
+  #permit: Permit;
+  #hold: string | undefined;
+  #demand: boolean | undefined;
+  #work: Work | undefined;
+  #restore: { lease: string; data: Buffer } | undefined;
+  #samplesUntilAwake = 0;
+  #stopping = false;
+  #onHandedBack = new Set<() => void>();
+  #lastOrders = '';
+  #lastReason: string | undefined;
+
+  constructor(parts: AgentParts) {
+    this.#parts = parts;
+    this.ended = this.#end.promise;
+    const { clock, manner, settings } = parts;
+    this.#watch = new Watch(parts.senses, manner, clock);
+    this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange: () => this.#onChange() });
+    this.#uplink = new Uplink({
+      ...parts,
+      leases: () => ({ held: this.#slots.held.map(({ id }) => id), running: this.#slots.running.map(({ id }) => id) }),
+      onMessage: (message) => this.#onMessage(message),
+      onClose: (problem) => this.#onDisconnect(problem),
+      onRevoked: (problem) => this.stop(problem),
+    });
+    this.#rules = rulesFor(parsePolicy(builtInPolicyText), []);
+    this.#adopt(settings.value ?? { policy: builtInPolicyText, pools: [] });
+    this.#permit = this.#decide();
+    this.#stopSampling = every(clock, sampleEveryMs, () => this.#sample());
+    this.#sample();
+    this.#uplink.open();
+  }
+
+  get status(): Status {
+    const chunks = this.#slots.running.length;
+    const { slots, reason, sandbox } = this.#permit.capacity;
+    if (chunks > 0 && (slots > 0 || this.#slots.isSpent))
+      return { state: 'working', reason: 'the policy lets it work', chunks, slots, sandbox };
+    if (this.problem !== undefined) return { state: 'offline', reason: this.problem, chunks, slots, sandbox };
+    // What the person is doing is for the desk alone, so the coordinator hears only "in use".
+    const presence = this.#parts.senses.presence.read();
+    const detail = 'inUse' in presence && reason === 'in use' ? ` (${presence.inUse})` : '';
+    if (slots === 0) return { state: 'waiting', reason: reason + detail, chunks, slots, sandbox };
+    return { state: 'ready', reason: 'there is no work for it', chunks, slots, sandbox };
+  }
+
+  /** Asks the policy anew and obeys. Where someone has returned, the runners are killed before this returns. */
+  review(): void {
+    this.#permit = this.#decide();
+    this.#slots.allow(this.#permit.allowance);
+    const { capacity } = this.#permit;
+    if (this.problem === undefined) {
+      this.#uplink.report(capacity);
+      if (capacity.reason !== this.#lastReason)
+        this.#parts.log(capacity.reason ? `Waiting: ${capacity.reason}` : 'Ready for work');
+      this.#lastReason = capacity.reason;
+    }
+    this.#instructPlatform();
+  }
+
+  async onSleep(): Promise<void> {
+    this.#samplesUntilAwake = sleepSamples;
+    await this.#handBack();
+  }
+
+  onWake(): void {
+    this.#samplesUntilAwake = 0;
+    if (this.#stopping) return;
+    this.#onDisconnect('It has just woken.');
+    this.#uplink.open();
+    this.review();
+  }
+
+  /** Hands its work back, and then ends. */
+  stop(revoked?: string): void {
+    if (this.#stopping) return;
+    this.#stopping = true;
+    this.#stopSampling();
+    void this.#handBack().then(() => {
+      this.#uplink.close();
+      this.#end.resolve({ revoked });
+    });
+  }
+
+  async #handBack(): Promise<void> {
+    const { clock, outbox } = this.#parts;
+    this.review();
+    await new Promise<void>((resolve) => {
+      const cancel = clock.after(handBackMs, () => finish());
+      const finish = (): void => {
+        cancel();
+        this.#onHandedBack.delete(finish);
+        // The last releases leave with the next turn of the event loop.
+        clock.after(0, resolve);
+      };
+      this.#onHandedBack.add(finish);
+      this.#onChange();
+    });
+    await outbox.flush();
+  }
+
+  #sample(): void {
+    if (this.#samplesUntilAwake > 0) this.#samplesUntilAwake--;
+    // A sample that hangs must not keep a window from closing.
+    const cancel = this.#parts.clock.after(sampleEveryMs / 2, () => this.review());
+    void this.#watch.sample(this.#rules).then(() => {
+      cancel();
+      this.review();
+    });
+  }
+
+  #decide(): Permit {
+    const { manner, power } = this.#parts;
+    const verdict = this.#watch.judge(this.#rules, this.#parts.pausedUntil());
+    this.idleAfterMs = verdict?.idleAfterMs ?? this.#rules.idleAfterMs;
+    const sleep = this.#samplesUntilAwake > 0 ? 'going to sleep' : undefined;
+    return permitFor({
+      rules: this.#rules,
+      verdict,
+      proof: this.#parts.proof(),
+      local: manner.local,
+      hold: this.#stopping ? 'stopping' : (sleep ?? this.#hold),
+      isSpent: this.#slots.isSpent,
+      fault: this.#watch.fault ?? power.fault(),
+    });
+  }
+
+  #instructPlatform(): void {
+    const working = this.#slots.hasRunners;
+    const awake = this.#permit.mayKeepAwake && (this.#demand === true || this.#slots.holdsWork);
+    const orders = `${this.idleAfterMs} ${working} ${awake}`;
+    if (orders === this.#lastOrders) return;
+    this.#lastOrders = orders;
+    this.#parts.senses.presence.tune({ idleAfterMs: this.idleAfterMs, working });
+    this.#parts.power.keepAwake(awake);
+  }
+
+  /** A chunk, a runner, the outbox or the demand has changed. */
+  #onChange(): void {
+    const { outbox, manner } = this.#parts;
+    const slots = this.#slots;
+    slots.throttle(outbox.isFull);
+    if (slots.isSpent && this.#permit.capacity.slots > 0) this.review();
+    this.#instructPlatform();
+    if (slots.holdsWork) return;
+    const canSendMore = outbox.size > 0 && this.problem === undefined;
+    if (!slots.hasRunners && !canSendMore) for (const finish of this.#onHandedBack) finish();
+    if (outbox.size === 0 && (slots.isSpent || (manner.exitWhenEmpty && this.#demand === false))) this.stop();
+  }
+
+  #onMessage(message: CoordinatorMessage): void {
+    switch (message.type) {
+      case 'settings':
+        return this.#onSettings(message);
+      case 'demand':
+        this.#demand = message.exists;
+        // A lease in the same frame counts too.
+        return void this.#parts.clock.after(0, () => this.#onChange());
+      case 'work':
+        return void (this.#work = message.work);
+      case 'restore':
+        return void (this.#restore = message);
+      case 'lease': {
+        if (!this.#work)
+          return this.#uplink.send({ type: 'release', lease: message.lease, release: { cause: 'returned' } });
+        const restored = this.#restore?.lease === message.lease ? this.#restore.data : undefined;
+        this.#restore = undefined;
+        return this.#slots.add(
+          new Chunk({ lease: message, work: this.#work, restored }, this.#parts.clock, this.#send),
+        );
+      }
+      case 'answer':
+        if (this.#parts.outbox.size === 0) return this.#onChange();
+        return this.#slots.throttle(this.#parts.outbox.isFull);
+      case 'cancel':
+        return this.#slots.cancel(message.lease);
+      case 'recall':
+        return this.#slots.recall(message.lease);
+      case 'goodbye':
+        return;
+    }
+  }
+
+  readonly #send: Uplink['send'] = (message) => {
+    this.#uplink.send(message);
+    if (this.#parts.outbox.isFull) this.#slots.throttle(true);
+  };
+
+  #onSettings({ name, pools, policy, hold, epochMs }: Extract<CoordinatorMessage, { type: 'settings' }>): void {
+    if (this.problem !== undefined) this.#parts.log(`Connected as ${name}`);
+    this.problem = undefined;
+    this.clockAheadMs = this.#parts.clock.epochMs() - epochMs;
+    this.#hold = hold ?? undefined;
+    this.#adopt({ pools, policy });
+    this.#parts.settings.save({ name, pools, policy });
+    this.review();
+  }
+
+  #adopt({ policy, pools }: Omit<Settings, 'name'>): void {
+    try {
+      const rules = rulesFor(parsePolicy(policy || builtInPolicyText), pools);
+      this.#rules = this.#parts.manner.local ? localRules(rules) : rules;
+    } catch (error) {
+      this.#hold ??= `it cannot read the policy, so upgrade it: ${messageOf(error)}`;
+    }
+  }
+
+  #onDisconnect(problem: string): void {
+    if (problem !== this.problem) this.#parts.log(problem);
+    this.problem = problem;
+    this.#demand = this.#lastReason = undefined;
+    this.#onChange();
+  }
+}

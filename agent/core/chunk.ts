@@ -1,0 +1,156 @@
+import { FAILURE_MARK, limits, NEWLINE, pack } from '@idlegrid/protocol';
+import type { AgentMessage, Clock, Release, Work } from '@idlegrid/protocol';
+import { handOverMs, type Assignment, type Lease } from './runner.ts';
+
+const pieceEveryMs = 1000;
+
+/** A chunk that this agent holds. It gathers the runner's outcomes into pieces, and times the records. */
+export class Chunk implements Assignment {
+  readonly lease: Lease;
+  readonly work: Work;
+  readonly restored: Buffer | undefined;
+  /** Nothing more is said of a chunk once it is finished, released or cancelled. */
+  over = false;
+  recalled = false;
+  readonly #clock: Clock;
+  readonly #send: (message: AgentMessage) => void;
+  /** Records with an outcome, and those of them that are in the open piece. */
+  #done = 0;
+  #open = { lines: [] as Buffer[], count: 0, bytes: 0, workedMs: 0 };
+  #log = '';
+  #checkpoints = new Map<number, Buffer>();
+  #flushedAtMs = 0;
+  #savedAtMs = 0;
+  #checkpointedAtMs = -Infinity;
+  /** On the slot's clock: for the records known to be in progress, and for one that began since the last word. */
+  #deadlines = new Map<number, number>();
+  #nextDeadlineMs = Infinity;
+
+  constructor({ lease, work, restored }: Assignment, clock: Clock, send: (message: AgentMessage) => void) {
+    this.lease = lease;
+    this.work = work;
+    this.restored = restored;
+    this.#clock = clock;
+    this.#send = send;
+  }
+
+  get id(): string {
+    return this.lease.lease;
+  }
+
+  get done(): number {
+    return this.#done;
+  }
+
+  begin(awakeMs: number): void {
+    this.#flushedAtMs = this.#savedAtMs = this.#clock.elapsedMs();
+    this.time([], awakeMs);
+    this.#send({ type: 'started', lease: this.id });
+  }
+
+  /** A record that is newly in progress began at about the time of the runner's word before this one. */
+  time(running: number[], awakeMs: number): void {
+    const before = this.#deadlines;
+    if (running.length > 0 || before.size > 0) {
+      this.#deadlines = new Map(running.map((index) => [index, before.get(index) ?? this.#nextDeadlineMs]));
+    }
+    this.#nextDeadlineMs = awakeMs + handOverMs(this) + this.work.timeoutMs;
+  }
+
+  extend(index: number, ms: number): void {
+    const deadlineMs = this.#deadlines.get(index);
+    if (deadlineMs !== undefined) this.#deadlines.set(index, deadlineMs + ms);
+  }
+
+  isOverdue(awakeMs: number): boolean {
+    return awakeMs > (this.#deadlines.size > 0 ? Math.min(...this.#deadlines.values()) : this.#nextDeadlineMs);
+  }
+
+  /** Takes nothing, and says so, where these are not whole lines that fit the chunk. */
+  addOutcomes(lines: Buffer, workedMs: number): boolean {
+    let count = 0;
+    for (let end = lines.indexOf(NEWLINE); end !== -1; end = lines.indexOf(NEWLINE, end + 1)) count++;
+    const isWhole = lines.length === 0 || lines.at(-1) === NEWLINE;
+    if (!isWhole || lines.length > limits.blockBytes || this.#done + count > this.lease.count) return false;
+    if (this.#open.bytes + lines.length > limits.blockBytes) this.#closePiece();
+    this.#open.workedMs += workedMs;
+    if (count === 0) return true;
+    if (this.#checkpoints.size > 0) this.#settleCheckpoints(lines, count);
+    this.#open.lines.push(lines);
+    this.#open.count += count;
+    this.#open.bytes += lines.length;
+    this.#done += count;
+    this.#savedAtMs = this.#clock.elapsedMs();
+    this.over = this.#done === this.lease.count;
+    if (this.over || this.lease.careful || this.#open.bytes >= limits.blockTargetBytes) this.#closePiece();
+    return true;
+  }
+
+  /** A task may checkpoint in a tight loop, so only its latest state goes out, once a second. */
+  checkpoint(index: number, line: Buffer): void {
+    const place = index - this.lease.first;
+    if (place < this.#done || place >= this.lease.count || line.indexOf(NEWLINE) !== line.length - 1) return;
+    this.#checkpoints.set(index, line);
+    this.#savedAtMs = this.#clock.elapsedMs();
+    const waitingBytes = this.#checkpoints.values().reduce((bytes, each) => bytes + each.length, 0);
+    if (this.#savedAtMs - this.#checkpointedAtMs >= pieceEveryMs || waitingBytes > limits.blockBytes) this.#flush();
+  }
+
+  progress(done: number, total: number): void {
+    this.#send({ type: 'progress', lease: this.id, done, total });
+  }
+
+  log(text: string): void {
+    if (this.#log.length + text.length > limits.logMessageLength) this.#sendLog();
+    this.#log += text.slice(0, limits.logMessageLength);
+  }
+
+  flushIfDue(): void {
+    if (this.#clock.elapsedMs() - this.#flushedAtMs >= pieceEveryMs) this.#flush();
+  }
+
+  yielded(): Release {
+    return { cause: 'yielded', lostMs: Math.round(this.#clock.elapsedMs() - this.#savedAtMs) };
+  }
+
+  /** Sends what is finished and gives up the rest. A cancelled chunk needs no release. */
+  end(release: Release | undefined): void {
+    if (this.over) return;
+    this.over = true;
+    this.#flush();
+    if (release) this.#send({ type: 'release', lease: this.id, release });
+  }
+
+  /** A record that failed or asked to restart will run again from its checkpoint. Any other has no use for it. */
+  #settleCheckpoints(lines: Buffer, count: number): void {
+    if (lines[0] === FAILURE_MARK || lines.includes('\n!')) return this.#flush();
+    const end = this.lease.first + this.#done + count;
+    for (const index of this.#checkpoints.keys()) if (index < end) this.#checkpoints.delete(index);
+  }
+
+  #flush(): void {
+    this.#closePiece();
+    for (const [index, line] of this.#checkpoints) {
+      this.#send({ type: 'checkpoint', lease: this.id, index, data: pack(line) });
+      this.#checkpointedAtMs = this.#flushedAtMs;
+    }
+    this.#checkpoints.clear();
+  }
+
+  /** The log goes first, because the coordinator forgets a lease with its last piece. */
+  #closePiece(): void {
+    this.#sendLog();
+    this.#flushedAtMs = this.#clock.elapsedMs();
+    const { lines, count, workedMs } = this.#open;
+    if (count === 0) return;
+    this.#open = { lines: [], count: 0, bytes: 0, workedMs: 0 };
+    const first = this.lease.first + this.#done - count;
+    const data = pack(lines.length === 1 ? lines[0]! : Buffer.concat(lines));
+    this.#send({ type: 'piece', lease: this.id, first, count, workedMs, data });
+  }
+
+  #sendLog(): void {
+    if (this.#log !== '') this.#send({ type: 'log', lease: this.id, text: this.#log });
+    this.#log = '';
+  }
+}

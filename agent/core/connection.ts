@@ -1,0 +1,129 @@
+import { backOffMs, CoordinatorMessage, decodeFrame, encodeFrames, every, messageOf } from '@idlegrid/protocol';
+import { Refusal, timing, type AgentMessage, type Clock } from '@idlegrid/protocol';
+
+export interface Socket {
+  send(frame: Buffer): void;
+  /** Ends it at once. */
+  close(): void;
+}
+
+export interface SocketListener {
+  /** Any sign of life, such as a part of a long frame. */
+  onBytes(): void;
+  onFrame(frame: Buffer): void;
+  onClose(): void;
+}
+
+/** Rejects with Refusal or Unreachable. The listener hears nothing before the promise has settled. */
+export type Transport = (listener: SocketListener) => Promise<Socket>;
+
+export interface ConnectionParts {
+  clock: Clock;
+  random: () => number;
+  transport: Transport;
+  onOpen(): void;
+  onMessage(message: CoordinatorMessage): void;
+  /** Also after each failed try. */
+  onClose(problem: string): void;
+  onRevoked(problem: string): void;
+}
+
+/** The wait after the coordinator has turned this agent away, which trying harder will not mend. */
+const turnedAwayMs = 15_000;
+
+/** A connection to the coordinator that keeps itself up. */
+export class Connection {
+  readonly #parts: ConnectionParts;
+  #socket: Socket | undefined;
+  /** Tells the present try's events from those of an earlier one. */
+  #attempt = 0;
+  #failures = 0;
+  #unsent: AgentMessage[] = [];
+  #stopTimer = (): void => {};
+
+  constructor(parts: ConnectionParts) {
+    this.#parts = parts;
+  }
+
+  get isOpen(): boolean {
+    return this.#socket !== undefined;
+  }
+
+  /** Starts afresh, dropping any connection that there is. */
+  open(): void {
+    this.close();
+    const attempt = this.#attempt;
+    const whileCurrent =
+      <Value>(handle: (value: Value) => void) =>
+      (value: Value): void => {
+        if (attempt === this.#attempt) handle(value);
+      };
+    // Beats are counted instead of time, so that the agent's own sleep is not taken for the coordinator's silence.
+    let silentBeats = 0;
+    const beat = (): void => {
+      if (silentBeats++ * timing.heartbeatMs >= timing.silenceMs) this.#retry('The coordinator went silent.');
+      else this.#flush();
+    };
+    const onOpen = (socket: Socket): void => {
+      if (attempt !== this.#attempt) return socket.close();
+      this.#socket = socket;
+      this.#stopTimer = every(this.#parts.clock, timing.heartbeatMs, beat);
+      this.#parts.onOpen();
+    };
+    this.#parts
+      .transport({
+        onBytes: () => (silentBeats = 0),
+        onFrame: whileCurrent((frame: Buffer) => this.#onFrame(frame)),
+        onClose: whileCurrent<void>(() => this.#retry('The connection to the coordinator closed.')),
+      })
+      .then(
+        onOpen,
+        whileCurrent((error: unknown) => this.#onRefused(error)),
+      );
+  }
+
+  /** All that is sent in one turn of the event loop shares its frames. */
+  send(message: AgentMessage): void {
+    if (!this.#socket || this.#unsent.push(message) > 1) return;
+    this.#parts.clock.after(0, () => this.#unsent.length > 0 && this.#flush());
+  }
+
+  close(): void {
+    this.#attempt++;
+    this.#stopTimer();
+    this.#socket?.close();
+    this.#socket = undefined;
+    this.#unsent = [];
+  }
+
+  #flush(): void {
+    for (const frame of encodeFrames(this.#unsent.splice(0))) this.#socket?.send(frame);
+  }
+
+  #onFrame(frame: Buffer): void {
+    let messages: CoordinatorMessage[];
+    try {
+      messages = decodeFrame(frame, CoordinatorMessage);
+    } catch (error) {
+      return this.#retry(messageOf(error));
+    }
+    // A heartbeat's answer shows a connection that has lasted. One that is dropped at once keeps backing off.
+    if (messages.length === 0) this.#failures = 0;
+    for (const message of messages) {
+      if (message.type === 'goodbye') return this.#retry(message.reason);
+      this.#parts.onMessage(message);
+    }
+  }
+
+  #onRefused(error: unknown): void {
+    if (!(error instanceof Refusal)) return this.#retry(messageOf(error));
+    if (error.status === 401) return this.#parts.onRevoked(error.message);
+    this.#retry(error.message, turnedAwayMs * (0.5 + this.#parts.random()));
+  }
+
+  #retry(problem: string, waitMs = backOffMs(this.#failures++, this.#parts.random)): void {
+    this.close();
+    this.#stopTimer = this.#parts.clock.after(waitMs, () => this.open());
+    this.#parts.onClose(problem);
+  }
+}

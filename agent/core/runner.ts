@@ -1,0 +1,47 @@
+// A runner as the core sees it. The supervisor makes real ones; a simulation makes its own.
+import type { CoordinatorMessage, SandboxLevel, TaskError, Work } from '@idlegrid/protocol';
+
+export type Lease = Extract<CoordinatorMessage, { type: 'lease' }>;
+
+export interface Assignment {
+  lease: Lease;
+  work: Work;
+  /** The packed checkpoint of the chunk's first record. */
+  restored: Buffer | undefined;
+}
+
+export type RunnerEvent =
+  /** The next outcome lines, if any, and the indexes of the records in progress. */
+  | { type: 'outcomes'; lease: string; lines: Buffer; workedMs: number; running: number[]; nextBegins?: boolean }
+  | { type: 'extend'; lease: string; index: number; ms: number }
+  | { type: 'checkpoint'; lease: string; index: number; line: Buffer }
+  | { type: 'progress'; lease: string; done: number; total: number }
+  | { type: 'log'; lease?: string; text: string }
+  | { type: 'unstartable'; lease: string; error: TaskError }
+  /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
+  | { type: 'ended'; cause: 'crashed' | 'unstartable'; error: TaskError };
+
+export interface Runner {
+  /** While it is `waiting`, for the coordinator, no time is counted against the task. */
+  readonly phase: 'waiting' | 'loading' | 'working';
+  /** Begins the first chunk. Each of the others begins only where the one before it ends with `nextBegins`. */
+  run(batch: Assignment[]): void;
+  /** Takes no further outcomes from it for now. */
+  throttle(on: boolean): void;
+  kill(): void;
+}
+
+export type ConfinedLevel = Exclude<SandboxLevel, 'none'>;
+
+/** No event comes before it has returned. */
+export type StartRunner = (work: Work, level: ConfinedLevel, onEvent: (event: RunnerEvent) => void) => Runner;
+
+/** How many of a chunk's records run at once. */
+export function concurrencyOf({ lease, work }: Assignment): number {
+  return lease.careful || work.task.kind === 'program' ? 1 : work.concurrency;
+}
+
+/** How long finished outcomes may stay in a runner. It bounds what a yield loses, and how late a timeout fires. */
+export function handOverMs({ lease, work }: Assignment): number {
+  return lease.careful ? 0 : Math.min(80, work.timeoutMs / 10);
+}

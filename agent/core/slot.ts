@@ -1,0 +1,209 @@
+import { every, formatDuration, type Clock, type Release, type TaskError, type Work } from '@idlegrid/protocol';
+import type { Chunk } from './chunk.ts';
+import { concurrencyOf, type ConfinedLevel, type Runner, type RunnerEvent, type StartRunner } from './runner.ts';
+
+const tickMs = 100;
+const warmMs = 30_000;
+const leastLoadMs = 30_000;
+/** How long a killed runner's last outcomes are waited for. */
+const drainMs = 500;
+
+export interface SlotOwner {
+  clock: Clock;
+  startRunner: StartRunner;
+  onBegin(): void;
+  /** These chunks were sent behind another, and have not begun. */
+  takeBack(chunks: Chunk[]): void;
+  /** A chunk has ended, or the slot has. */
+  onChange(): void;
+}
+
+/** What becomes of a chunk whose runner is stopped. */
+type Fate = (chunk: Chunk) => Release | undefined;
+
+const returned: Fate = () => ({ cause: 'returned' });
+
+/** One runner and the chunks in it. */
+export class Slot {
+  readonly work: Work;
+  readonly level: ConfinedLevel;
+  state: 'live' | 'stopping' | 'ended' = 'live';
+  /** How long the last hand-over that ended a chunk took to compute. */
+  lastChunkMs = Infinity;
+  readonly running = new Map<string, Chunk>();
+  following: Chunk[] = [];
+  readonly #owner: SlotOwner;
+  readonly #runner: Runner;
+  #stopTimer: () => void;
+  #fate = returned;
+  #chunksBegun = 0;
+  #throttled = false;
+  /** The time that counts against the task. It stands still while the PC sleeps or the agent is frozen. */
+  #awakeMs = 0;
+  #loadingMs = 0;
+  #tickedAtMs: number;
+  #ticksSinceChange = 0;
+
+  constructor(work: Work, level: ConfinedLevel, owner: SlotOwner) {
+    this.work = work;
+    this.level = level;
+    this.#owner = owner;
+    this.#runner = owner.startRunner(work, level, (event) => this.#onEvent(event));
+    this.#tickedAtMs = owner.clock.elapsedMs();
+    this.#stopTimer = every(owner.clock, tickMs, () => this.#tick());
+  }
+
+  /** A careful chunk gets a runner that no other has touched, and keeps it to itself. */
+  hasRoomFor(chunk: Chunk): boolean {
+    if (chunk.lease.careful || !sharesRunner(this.work, chunk.work)) return false;
+    if (this.running.size === 0) return true;
+    const seats = concurrencyOf(chunk);
+    let taken = Math.min(chunk.lease.count, seats);
+    for (const { lease } of this.running.values()) taken += lease.careful ? seats : Math.min(lease.count, seats);
+    return taken <= seats;
+  }
+
+  run(first: Chunk, following: Chunk[]): void {
+    this.following = following;
+    this.#begin(first);
+    this.#runner.run([first, ...following]);
+  }
+
+  throttle(on: boolean): void {
+    if (this.state === 'live' && on !== this.#throttled) this.#runner.throttle((this.#throttled = on));
+  }
+
+  /** Kills the runner at once. Its chunks meet their fate when its last outcomes are in. */
+  stop(fate: Fate = returned): void {
+    if (this.state !== 'live') return;
+    this.#runner.kill();
+    this.state = 'stopping';
+    this.#fate = fate;
+    this.#stopTimer();
+    this.#stopTimer = this.#owner.clock.after(drainMs, () => this.#end());
+    this.#takeBack();
+    this.#owner.onChange();
+  }
+
+  cancel(cancelled: Chunk): void {
+    if (this.running.has(cancelled.id)) this.stop();
+    cancelled.end(undefined);
+  }
+
+  #begin(chunk: Chunk): void {
+    this.running.set(chunk.id, chunk);
+    this.#chunksBegun++;
+    this.#ticksSinceChange = 0;
+    // The clock moves in ticks, so the next one may credit time from before this moment.
+    chunk.begin(this.#awakeMs + tickMs);
+    this.#owner.onBegin();
+  }
+
+  #onEvent(event: RunnerEvent): void {
+    if (this.state === 'ended') return;
+    if (event.type === 'ended') return this.#onEnded(event.cause, event.error);
+    const chunk = event.lease === undefined ? this.running.values().next().value : this.running.get(event.lease);
+    if (!chunk || chunk.over) return;
+    switch (event.type) {
+      case 'outcomes':
+        if (!chunk.addOutcomes(event.lines, event.workedMs)) return this.stop(this.#crash(garbled));
+        if (!chunk.over) return chunk.time(event.running, this.#awakeMs + tickMs);
+        this.lastChunkMs = chunk.lease.count === 1 ? event.workedMs : Infinity;
+        return this.#onChunkEnd(chunk, event.nextBegins === true);
+      case 'unstartable':
+        chunk.end({ cause: 'unstartable', error: event.error });
+        return this.#onChunkEnd(chunk, false);
+      case 'extend':
+        return chunk.extend(event.index, event.ms);
+      case 'checkpoint':
+        return chunk.checkpoint(event.index, event.line);
+      case 'progress':
+        return chunk.progress(event.done, event.total);
+      case 'log':
+        return chunk.log(event.text);
+    }
+  }
+
+  #onChunkEnd(chunk: Chunk, nextBegins: boolean): void {
+    this.running.delete(chunk.id);
+    this.#ticksSinceChange = 0;
+    const next = this.following[0];
+    if (nextBegins && next && !next.over) return this.#begin(this.following.shift()!);
+    // It has begun a chunk that has since been cancelled or taken back.
+    if (nextBegins) this.stop();
+    this.#takeBack();
+    this.#owner.onChange();
+  }
+
+  #onEnded(cause: 'crashed' | 'unstartable', error: TaskError): void {
+    if (this.state === 'live') this.#fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
+    this.#end();
+  }
+
+  /** An earlier chunk may have left a leak or a timer behind, so only a runner's one chunk is surely to blame. */
+  #crash(error: TaskError): Fate {
+    return () => ({ cause: 'crashed', error, alone: this.#chunksBegun === 1 });
+  }
+
+  #end(): void {
+    this.state = 'ended';
+    this.#stopTimer();
+    for (const chunk of this.running.values()) chunk.end(this.#fate(chunk));
+    this.running.clear();
+    this.#takeBack();
+    this.#owner.onChange();
+  }
+
+  #takeBack(): void {
+    if (this.following.length > 0) this.#owner.takeBack(this.following.splice(0));
+  }
+
+  #tick(): void {
+    const nowMs = this.#owner.clock.elapsedMs();
+    const gapMs = nowMs - this.#tickedAtMs;
+    this.#tickedAtMs = nowMs;
+    // After a longer gap, what the runner has said meanwhile is still unread.
+    if (gapMs > 3 * tickMs) return;
+    this.#ticksSinceChange++;
+    if (this.running.size === 0) return this.#ticksSinceChange * tickMs > warmMs ? this.stop() : undefined;
+    if (this.#ticksSinceChange >= 2) this.#takeBack();
+    if (this.#throttled) return;
+    for (const chunk of this.running.values()) chunk.flushIfDue();
+    if (this.#runner.phase === 'loading') this.#timeLoading(gapMs);
+    else if (this.#runner.phase === 'working') this.#timeRecords(gapMs);
+  }
+
+  #timeLoading(gapMs: number): void {
+    const allowedMs = Math.max(this.work.timeoutMs, leastLoadMs);
+    if ((this.#loadingMs += gapMs) <= allowedMs) return;
+    const message = `The task's module did not load within ${formatDuration(allowedMs)}. Raise --timeout, or do less at its top level.`;
+    this.stop(() => ({ cause: 'unstartable', error: { name: 'Timeout', message } }));
+  }
+
+  #timeRecords(gapMs: number): void {
+    this.#awakeMs += gapMs;
+    const late = this.running.values().find((chunk) => chunk.isOverdue(this.#awakeMs));
+    if (!late) return;
+    const message = `The task timed out: a record took more than ${formatDuration(late.work.timeoutMs)}. Raise --timeout if it needs longer.`;
+    const timedOut: Release = { cause: 'crashed', error: { name: 'Timeout', message }, alone: this.running.size === 1 };
+    const { done } = late;
+    // Where the late record finished after all, the one after it is not to blame.
+    this.stop((chunk) => (chunk === late && chunk.done === done ? timedOut : returned(chunk)));
+  }
+}
+
+const garbled = { name: 'Crash', message: "The runner's outcomes do not match its records." };
+
+const runnerKeys = new WeakMap<Work, string>();
+
+/** Whether one warm runner may serve both. */
+export function sharesRunner(one: Work, other: Work): boolean {
+  return one === other || runnerKey(one) === runnerKey(other);
+}
+
+function runnerKey(work: Work): string {
+  return runnerKeys.getOrInsertComputed(work, ({ task, memoryBytes, network, concurrency }) => {
+    const code = task.kind === 'module' ? task.code : task.command;
+    return JSON.stringify([code, task.files, task.params, memoryBytes, network, concurrency]);
+  });
+}

@@ -1,0 +1,200 @@
+import type { SandboxLevel, Work } from '@idlegrid/protocol';
+import type { Chunk } from './chunk.ts';
+import type { ConfinedLevel } from './runner.ts';
+import { sharesRunner, Slot, type SlotOwner } from './slot.ts';
+
+/** Quick calls go to a runner in batches of about this much work, which saves a round trip for each. */
+const batch = { workMs: 4, chunks: 128, chunkBytes: 16 * 1024 };
+
+/** What the runners together may use now. */
+export interface Allowance {
+  slots: number;
+  memoryBytes: number;
+  network: boolean;
+  sandbox: SandboxLevel;
+  /** Whether programs may run, which below the full sandbox only a local run allows. */
+  programs: boolean;
+}
+
+export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange'> {
+  maxChunks: number;
+}
+
+/** Decides which of the held chunks run, and on which runner. */
+export class Slots {
+  readonly #parts: SlotsParts;
+  readonly #owner: SlotOwner;
+  #slots: Slot[] = [];
+  /** By priority, then arrival. */
+  #reserve: Chunk[] = [];
+  #allowance: Allowance = { slots: 0, memoryBytes: 0, network: false, sandbox: 'none', programs: false };
+  #throttled = false;
+  #chunksBegun = 0;
+  #fillIsDue = false;
+
+  constructor(parts: SlotsParts) {
+    this.#parts = parts;
+    this.#owner = {
+      ...parts,
+      onBegin: () => this.#chunksBegun++,
+      onChange: () => this.#fillSoon(),
+      takeBack: (chunks) => {
+        for (const chunk of chunks) if (chunk.recalled) chunk.end({ cause: 'returned' });
+        this.#reserve = [...chunks.filter(({ over }) => !over), ...this.#reserve];
+        this.#reserve.sort((one, other) => other.work.priority - one.work.priority);
+        this.#fillSoon();
+      },
+    };
+  }
+
+  get running(): Chunk[] {
+    return this.#slots.flatMap((slot) => [...slot.running.values()]).filter(({ over }) => !over);
+  }
+
+  get held(): Chunk[] {
+    const waiting = [...this.#slots.flatMap((slot) => slot.following), ...this.#reserve];
+    return [...this.running, ...waiting.filter(({ over }) => !over)];
+  }
+
+  get holdsWork(): boolean {
+    return this.#reserve.length > 0 || this.#slots.some((slot) => slot.running.size > 0);
+  }
+
+  get hasRunners(): boolean {
+    return this.#slots.some((slot) => slot.state !== 'ended');
+  }
+
+  /** It has begun as many chunks as it was asked to. */
+  get isSpent(): boolean {
+    return this.#chunksBegun >= this.#parts.maxChunks;
+  }
+
+  add(chunk: Chunk): void {
+    if (chunk.work.network && !this.#allowance.network) {
+      const message =
+        "The job asks for the network, which this PC's pool does not allow. Set network = true in the policy.";
+      return chunk.end({ cause: 'unstartable', error: { name: 'GridError', message } });
+    }
+    if (!this.#allows(chunk.work) || this.isSpent) return chunk.end({ cause: 'returned' });
+    const place = this.#reserve.findLastIndex(({ work }) => work.priority >= chunk.work.priority) + 1;
+    this.#reserve.splice(place, 0, chunk);
+    this.#fillSoon();
+  }
+
+  cancel(lease: string): void {
+    if (this.#takeFromReserve(lease)) return;
+    for (const slot of this.#slots) {
+      const chunk = slot.running.get(lease) ?? slot.following.find(({ id }) => id === lease);
+      if (chunk) slot.cancel(chunk);
+    }
+  }
+
+  recall(lease: string): void {
+    this.#takeFromReserve(lease)?.end({ cause: 'returned' });
+    for (const chunk of this.#slots.flatMap((slot) => slot.following)) chunk.recalled ||= chunk.id === lease;
+  }
+
+  /** Kills whatever no longer fits, and no more. With no slots, this is the yield. */
+  allow(allowance: Allowance): void {
+    this.#allowance = allowance;
+    const stop = (slot: Slot): void => slot.stop((chunk) => chunk.yielded());
+    for (const slot of this.#live) if (slot.level !== allowance.sandbox || !this.#allows(slot.work)) stop(slot);
+    for (const slot of this.#leastMissedFirst()) if (!this.#fits(this.#live)) stop(slot);
+    if (this.#reserve.length > 0) this.#fillSoon();
+  }
+
+  /** While outcomes cannot leave, no more are made. */
+  throttle(on: boolean): void {
+    if (on === this.#throttled) return;
+    this.#throttled = on;
+    for (const slot of this.#slots) slot.throttle(on);
+    this.#fillSoon();
+  }
+
+  get #live(): Slot[] {
+    return this.#slots.filter((slot) => slot.state === 'live');
+  }
+
+  /** Idle runners, then the least urgent, then the newest. */
+  #leastMissedFirst(): Slot[] {
+    const worth = (slot: Slot): number => slot.running.values().next().value?.work.priority ?? Number.MIN_SAFE_INTEGER;
+    return this.#live.toReversed().sort((one, other) => worth(one) - worth(other));
+  }
+
+  #allows({ memoryBytes, network, task }: Work): boolean {
+    const allowed = this.#allowance;
+    if (allowed.slots === 0 || allowed.sandbox === 'none' || memoryBytes > allowed.memoryBytes) return false;
+    return (allowed.network || !network) && (allowed.programs || task.kind === 'module');
+  }
+
+  #fits(runners: { work: Work }[]): boolean {
+    const reservedBytes = runners.reduce((bytes, { work }) => bytes + work.memoryBytes, 0);
+    return runners.length <= this.#allowance.slots && reservedBytes <= this.#allowance.memoryBytes;
+  }
+
+  #takeFromReserve(lease: string): Chunk | undefined {
+    const place = this.#reserve.findIndex(({ id }) => id === lease);
+    if (place === -1) return undefined;
+    this.#fillSoon();
+    return this.#reserve.splice(place, 1)[0];
+  }
+
+  /** Waiting for the rest of a frame lets its chunks start by priority, and in batches. */
+  #fillSoon(): void {
+    if (this.#fillIsDue) return;
+    this.#fillIsDue = true;
+    this.#parts.clock.after(0, () => {
+      this.#fillIsDue = false;
+      this.#slots = this.#slots.filter((slot) => slot.state !== 'ended');
+      this.#returnUnwanted();
+      while (!this.#throttled && !this.isSpent && this.#startNext());
+      if (this.isSpent) this.#returnUnwanted();
+      this.#parts.onChange();
+    });
+  }
+
+  #returnUnwanted(): void {
+    for (const chunk of this.#reserve) if (this.isSpent || !this.#allows(chunk.work)) chunk.end({ cause: 'returned' });
+    this.#reserve = this.#reserve.filter(({ over }) => !over);
+  }
+
+  /** Only the head of the reserve may start, so that small chunks cannot starve one that needs much memory. */
+  #startNext(): boolean {
+    const chunk = this.#reserve[0];
+    const slot = chunk && this.#slotFor(chunk);
+    if (!slot) return false;
+    const [, ...following] = this.#reserve.splice(0, this.#batchSize(slot));
+    slot.run(chunk, following);
+    return true;
+  }
+
+  #slotFor(chunk: Chunk): Slot | undefined {
+    const live = this.#live;
+    const busy = live.filter((slot) => slot.running.size > 0);
+    const warm = live.filter((slot) => slot.hasRoomFor(chunk));
+    const idle = warm.find((slot) => slot.running.size === 0);
+    if (idle) return idle;
+    // A runner is shared only once every core is in use.
+    if (!this.#fits([...busy, chunk])) return warm.sort((one, other) => one.running.size - other.running.size)[0];
+    for (const slot of live) if (slot.running.size === 0 && !this.#fits([...this.#live, chunk])) slot.stop();
+    const slot = new Slot(chunk.work, this.#allowance.sandbox as ConfinedLevel, this.#owner);
+    this.#slots.push(slot);
+    return slot;
+  }
+
+  #batchSize(slot: Slot): number {
+    const { task, concurrency } = slot.work;
+    if (task.kind === 'program' || concurrency > 1 || this.#parts.maxChunks < Infinity) return 1;
+    const share = Math.ceil(this.#reserve.length / this.#allowance.slots);
+    const most = Math.min(batch.chunks, share, Math.floor(batch.workMs / slot.lastChunkMs));
+    const isQuick = ({ lease, work, restored }: Chunk): boolean =>
+      lease.count === 1 &&
+      !lease.careful &&
+      !restored &&
+      lease.data.length <= batch.chunkBytes &&
+      sharesRunner(work, slot.work);
+    let size = 0;
+    while (size < most && isQuick(this.#reserve[size]!)) size++;
+    return Math.max(size, 1);
+  }
+}

@@ -1,0 +1,95 @@
+import { decide, smoothLoad, type Facts, type Rules, type SmoothedLoad, type Verdict } from '@idlegrid/policy';
+import { messageOf, type Clock } from '@idlegrid/protocol';
+import type { Headroom, HeadroomSample, Presence, Sandbox } from '../platform/platform.ts';
+
+/** The PC's facts, from the platform or from a simulation. */
+export interface Senses {
+  presence: Pick<Presence, 'read' | 'tune'>;
+  headroom: Headroom;
+  runners: Pick<Sandbox, 'usage'>;
+  /** The core time that the agent's own process has used. */
+  ownCpuMs(): number;
+  timezone(): string;
+}
+
+export interface Manner {
+  dedicated: boolean;
+  /** Stands in for the number of cores. */
+  slots: number | undefined;
+  /** The user's own run on their own machine, which no floor holds back. */
+  local: boolean;
+}
+
+interface Reading {
+  sample: HeadroomSample;
+  runnerMemoryBytes: number;
+  otherCpuMs: number;
+  atMs: number;
+}
+
+/** Across a longer gap the PC slept or the agent was frozen, and the counters say nothing of the present. */
+const longestSampleGapMs = 10_000;
+
+/** Gathers the facts of this PC and asks the policy about them. */
+export class Watch {
+  /** Why the last sample failed. */
+  fault: string | undefined;
+  readonly #senses: Senses;
+  readonly #manner: Manner;
+  readonly #clock: Clock;
+  #reading: Reading | undefined;
+  #load: SmoothedLoad | undefined;
+  #verdict: Verdict | undefined;
+  #isSampling = false;
+
+  constructor(senses: Senses, manner: Manner, clock: Clock) {
+    this.#senses = senses;
+    this.#manner = manner;
+    this.#clock = clock;
+  }
+
+  async sample(rules: Rules): Promise<void> {
+    if (this.#isSampling) return;
+    this.#isSampling = true;
+    try {
+      const wanted = { programs: rules.blockingPrograms, temperature: rules.maxTemperatureC !== undefined };
+      this.#record(await this.#senses.headroom.sample(wanted));
+      this.fault = undefined;
+    } catch (error) {
+      this.#reading = undefined;
+      this.fault = `its load and memory cannot be read: ${messageOf(error)}`;
+    } finally {
+      this.#isSampling = false;
+    }
+  }
+
+  /** Presence is read afresh, and the rest comes from the last sample. Without one there is no verdict. */
+  judge(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {
+    if (!this.#reading) return undefined;
+    const { sample, runnerMemoryBytes } = this.#reading;
+    const { dedicated, slots, local } = this.#manner;
+    const facts: Facts = {
+      ...sample,
+      presence: this.#senses.presence.read(),
+      dedicated,
+      pausedUntil,
+      timezone: this.#senses.timezone(),
+      cores: slots ?? sample.cores,
+      otherCpu: this.#load?.value ?? 0,
+      freeMemoryBytes: local ? sample.totalMemoryBytes : sample.freeMemoryBytes,
+      runnerMemoryBytes: local ? 0 : runnerMemoryBytes,
+    };
+    return (this.#verdict = decide(rules, facts, this.#clock.epochMs(), this.#verdict));
+  }
+
+  #record(sample: HeadroomSample): void {
+    const runners = this.#senses.runners.usage();
+    const otherCpuMs = sample.busyCpuMs - runners.cpuMs - this.#senses.ownCpuMs();
+    const atMs = this.#clock.elapsedMs();
+    const before = this.#reading;
+    this.#reading = { sample, runnerMemoryBytes: runners.memoryBytes, otherCpuMs, atMs };
+    const gapMs = atMs - (before?.atMs ?? -Infinity);
+    if (!before || gapMs > longestSampleGapMs) return;
+    this.#load = smoothLoad(this.#load, (otherCpuMs - before.otherCpuMs) / (gapMs * sample.cores), gapMs);
+  }
+}

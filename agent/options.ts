@@ -1,0 +1,24 @@
+import type { Log } from './platform/platform.ts';
+
+export interface AgentOptions {
+  /** Needed only until the agent has enrolled. */
+  link?: string;
+  dataDir: string;
+  name?: string;
+  slots?: number;
+  /** A server: presence, windows and other programs' load do not count. */
+  dedicated?: boolean;
+  /** The user's own run on their own machine. It is dedicated, has no desk, and may fall back on the basic sandbox. */
+  local?: boolean;
+  /** Takes only jobs that name one of these. */
+  pools?: string[];
+  maxChunks?: number;
+  exitWhenEmpty?: boolean;
+  /** As a service: without a link that works, it waits for one instead of failing. */
+  waitForLink?: boolean;
+  /** Tells it to hand its work back and end. */
+  signal: AbortSignal;
+  log: Log;
+  /** For the few lines that the user must see even where the log is not shown. It defaults to `log`. */
+  warn?: Log;
+}

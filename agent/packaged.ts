@@ -1,0 +1,32 @@
+// The entry point of the packaged executable, which is both the agent and, started by itself, the runner.
+import { constants, Script } from 'node:vm';
+import type { Runtime } from './platform/platform.ts';
+import type { TaskModule } from './runner/chunk-run.ts';
+
+const runnerWord = 'runner';
+
+const runtime: Runtime = {
+  executable: process.execPath,
+  files: [],
+  args: (nodeOptions) => [
+    `--node-options=${[...nodeOptions, '--disable-warning=ExperimentalWarning'].map(quote).join(' ')}`,
+    runnerWord,
+  ],
+};
+
+/** Node splits these options as it does NODE_OPTIONS, and a folder's name may hold spaces. */
+function quote(option: string): string {
+  return `"${option.replaceAll(/["\\]/g, '\\$&')}"`;
+}
+
+/** The executable's own `import()` reaches only built-in modules. */
+function importFile(url: string): Promise<TaskModule> {
+  const script = new Script('(url) => import(url)', {
+    importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+  });
+  return (script.runInThisContext() as typeof importFile)(url);
+}
+
+const args = process.argv.slice(2);
+if (args[0] === runnerWord) void import('./runner/serve.ts').then(({ serveAgent }) => serveAgent(importFile));
+else void import('./program.ts').then(({ runProgram }) => runProgram(runtime, args));

@@ -1,0 +1,127 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { join } from 'node:path';
+import { contextKey, type TaskContext } from '@idlegrid/protocol/context';
+import { GridError } from '@idlegrid/protocol/errors';
+import { parseJson, stringifyJson } from '@idlegrid/protocol/json';
+import { limits } from '@idlegrid/protocol/limits';
+import type { Failure } from '@idlegrid/protocol/lines';
+import { formatSize, parseDuration } from '@idlegrid/protocol/units';
+import type { ChunkOrder, Report } from './wire.ts';
+
+const progressEveryMs = 200;
+const longestDelayMs = 366 * 86_400_000;
+
+/** The chunk that a record belongs to, as its context needs it. */
+export interface Host {
+  order: ChunkOrder;
+  progressAtMs: number;
+  /** Sends the finished outcomes first, so that the agent knows which records are in progress. */
+  report(report: Report, data?: string): void;
+}
+
+/** One run of the task on one record. */
+export class Attempt {
+  readonly host: Host;
+  readonly index: number;
+  ended = false;
+  restart: Failure['restart'];
+  context: TaskContext | undefined;
+
+  constructor(host: Host, index: number) {
+    this.host = host;
+    this.index = index;
+  }
+
+  get lease(): string {
+    return this.host.order.lease;
+  }
+}
+
+// Where one record runs at a time a variable is enough, and costs nothing. Only concurrent records need async storage.
+let soleAttempt: Attempt | undefined;
+export const concurrentAttempts = new AsyncLocalStorage<Attempt>();
+
+export function setSoleAttempt(attempt: Attempt | undefined): void {
+  soleAttempt = attempt;
+}
+
+export function currentAttempt(): Attempt | undefined {
+  return soleAttempt ?? concurrentAttempts.getStore();
+}
+
+/** Makes `context()` work. One taken at a module's top level follows whichever record is in progress. */
+export function provideContext(params: Record<string, string>, files: string[]): void {
+  const folder = process.cwd();
+  const file = (name: string): string => {
+    if (files.some((sent) => sent === name || sent.startsWith(`${name}/`))) return join(folder, name);
+    const sent = files.length > 0 ? `It has: ${files.slice(0, 20).join(', ')}.` : 'Send it with --file.';
+    throw new GridError(`The task has no file named "${name}". ${sent}`);
+  };
+  Object.freeze(params);
+  const topLevel = new RecordContext(params, file, () => {
+    const attempt = currentAttempt();
+    if (attempt) return attempt;
+    throw new GridError('Outside a record, context() has only params and file(). Call it inside the task.');
+  });
+  const context = (): TaskContext => {
+    const attempt = currentAttempt();
+    return attempt ? (attempt.context ??= new RecordContext(params, file, () => attempt)) : topLevel;
+  };
+  Object.defineProperty(globalThis, contextKey, { value: context });
+}
+
+/** Its methods are fields, so that they work when destructured. */
+class RecordContext implements TaskContext {
+  readonly params: TaskContext['params'];
+  readonly file: TaskContext['file'];
+  readonly #attempt: () => Attempt;
+
+  constructor(params: TaskContext['params'], file: TaskContext['file'], attempt: () => Attempt) {
+    this.params = params;
+    this.file = file;
+    this.#attempt = attempt;
+  }
+
+  get id(): string {
+    const { host, index } = this.#attempt();
+    return `${host.order.job}:${index}`;
+  }
+
+  get restored(): unknown {
+    const { host, index } = this.#attempt();
+    const { restored, first } = host.order;
+    return restored !== undefined && index === first ? parseJson(restored) : undefined;
+  }
+
+  readonly progress = (done: number, total: number): void => {
+    if (!Number.isFinite(done) || !Number.isFinite(total)) throw new TypeError('progress() takes two numbers.');
+    const { host, lease, ended } = this.#attempt();
+    const nowMs = performance.now();
+    if (ended || total <= 0 || nowMs - host.progressAtMs < progressEveryMs) return;
+    host.progressAtMs = nowMs;
+    host.report({ type: 'progress', lease, done: Math.min(Math.max(done, 0), total), total });
+  };
+
+  readonly checkpoint = (state: unknown): void => {
+    const { host, lease, index, ended } = this.#attempt();
+    const text = stringifyJson(state);
+    if (Buffer.byteLength(text) > limits.checkpointBytes) {
+      throw new GridError(`A checkpoint may be ${formatSize(limits.checkpointBytes)} at most. Save less.`);
+    }
+    if (!ended) host.report({ type: 'checkpoint', lease, index }, `${text}\n`);
+  };
+
+  readonly extendDeadline = (ms: number): void => {
+    if (!Number.isFinite(ms) || ms < 0) throw new TypeError('extendDeadline() takes a number of milliseconds.');
+    const { host, lease, index, ended } = this.#attempt();
+    if (!ended) host.report({ type: 'extend', lease, index, ms });
+  };
+
+  readonly restart: TaskContext['restart'] = ({ delay = 0, countRetry = false } = {}) => {
+    const delayMs = typeof delay === 'string' ? parseDuration(delay) : Math.round(delay);
+    if (!(delayMs >= 0 && delayMs <= longestDelayMs)) throw new RangeError("A restart's delay is from 0 to 366 days.");
+    // Noted on the attempt, so that it holds even where the task catches what is thrown.
+    this.#attempt().restart = { delayMs, charged: Boolean(countRetry) };
+    throw new Error('The task asked to restart.');
+  };
+}

@@ -1,0 +1,3 @@
+import { serveAgent } from './serve.ts';
+
+serveAgent((url) => import(url));

@@ -1,0 +1,63 @@
+import { GridError, messageOf } from '@idlegrid/protocol/errors';
+import { stringifyJson } from '@idlegrid/protocol/json';
+import { limits } from '@idlegrid/protocol/limits';
+import { failureLine } from '@idlegrid/protocol/lines';
+import { formatSize } from '@idlegrid/protocol/units';
+
+/** Shortens an error's text to its limit. */
+export function cut(text: string): string {
+  return text.length > limits.errorLength ? `${text.slice(0, limits.errorLength - 1)}…` : text;
+}
+
+/** A failure that another attempt cannot mend. */
+export function finalLine(name: string, message: string): string {
+  return failureLine({ name, message: cut(message), final: true });
+}
+
+/** The outcome line of a result, which `toJson` writes. */
+export function resultLine(result: unknown, toJson: (result: unknown) => string = resultJson): string {
+  let text: string;
+  try {
+    text = toJson(result);
+  } catch (error) {
+    return finalLine('InvalidResult', `The result cannot be stored: ${messageOf(error)}`);
+  }
+  // A UTF-16 unit is three bytes at most, so short results need no counting.
+  if (text.length * 3 <= limits.recordBytes || Buffer.byteLength(text) <= limits.recordBytes) return `${text}\n`;
+  const [size, most] = [Buffer.byteLength(text), limits.recordBytes].map(formatSize);
+  return finalLine('InvalidResult', `The result is ${size}, and a result may be ${most} at most. Return less.`);
+}
+
+export function resultJson(result: unknown): string {
+  return isPlain(result, 0) ? (JSON.stringify(result) ?? 'null') : stringifyJson(result);
+}
+
+/** Whether JSON.stringify alone writes it faithfully. Looking is several times cheaper than a replacer. */
+function isPlain(value: unknown, depth: number): boolean {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null || value === undefined) return true;
+  if (typeof value !== 'object') return Number.isFinite(value);
+  if (depth > 32 || (value.constructor !== Object && value.constructor !== Array)) return false;
+  for (const member of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof member !== 'string' && !isPlain(member, depth + 1)) return false;
+  }
+  return true;
+}
+
+/** An iterator step's answer, with its state as JSON text and each task as the name that its module exports it by. */
+export function stepJson(answer: unknown, module: Record<string, unknown>): string {
+  if (answer === null || answer === undefined) return 'null';
+  const { state, jobs, ...others } = Object(answer) as Record<string, unknown>;
+  const isWellFormed =
+    typeof answer === 'object' &&
+    !Array.isArray(answer) &&
+    Object.keys(others).length === 0 &&
+    (jobs === undefined || Array.isArray(jobs));
+  if (!isWellFormed) throw new GridError('a step answers { state, jobs } with an array of jobs, {} or null.');
+  const names = new Map(Object.entries(module).map(([name, value]) => [value, name]));
+  const nameTask = (key: string, value: unknown): unknown => {
+    if (key !== 'task' || typeof value !== 'function') return value;
+    if (names.has(value)) return names.get(value);
+    throw new GridError(`a step's job runs "${value.name}", which the step's module does not export. Export it.`);
+  };
+  return JSON.stringify({ state: state === undefined ? undefined : stringifyJson(state), jobs }, nameTask);
+}

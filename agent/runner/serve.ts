@@ -1,0 +1,96 @@
+// The runner: the sandboxed process that loads one module and runs chunks of records through it.
+import { writeSync } from 'node:fs';
+import { setSourceMapsSupport } from 'node:module';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { ChunkRun, type TaskModule } from './chunk-run.ts';
+import { currentAttempt, provideContext } from './context.ts';
+import { describeError } from './failures.ts';
+import { capturePrinting } from './printing.ts';
+import { tryToEscape } from './probe.ts';
+import { Streams } from './streams.ts';
+import { batchMs, codeFileName, encodePackets, markerOf, markerVariable, PacketReader } from './wire.ts';
+import type { ChunkOrder, Order, Send } from './wire.ts';
+
+/** `importModule` is handed in because `import()` reaches no file from inside the packaged executable. */
+export function serveAgent(importModule: (url: string) => Promise<TaskModule>): void {
+  const marker = markerOf(process.env[markerVariable] ?? '');
+  delete process.env[markerVariable];
+  const send: Send = (report, data) => encodePackets(marker, report, data).forEach(writeWhole);
+  const input = process.stdin;
+  const streams = new Streams(send);
+  const runs = new Set<ChunkRun>();
+  let module: TaskModule = {};
+
+  async function load(params: Record<string, string>, files: string[]): Promise<void> {
+    setSourceMapsSupport(true, { nodeModules: true });
+    capturePrinting((text) => send({ type: 'log', lease: currentAttempt()?.lease, text }));
+    provideContext(params, files);
+    try {
+      module = await importModule(pathToFileURL(resolve(codeFileName)).href);
+      send({ type: 'loaded' });
+    } catch (error) {
+      send({ type: 'unstartable', error: describeError(error) });
+    }
+  }
+
+  async function runBatch(chunks: ChunkOrder[], data: Buffer): Promise<void> {
+    const lapsesAtMs = performance.now() + batchMs;
+    let offset = 0;
+    for (const chunk of chunks) {
+      if (typeof module[chunk.export] !== 'function') {
+        return send({ type: 'unstartable', lease: chunk.lease, error: missingExport(chunk.export, module) });
+      }
+      const run = new ChunkRun(chunk, data.subarray(offset, (offset += chunk.bytes)), { module, streams, send });
+      runs.add(run);
+      await run.finish();
+      runs.delete(run);
+      const nextBegins = offset < data.length && performance.now() < lapsesAtMs;
+      run.handOver(nextBegins);
+      if (!nextBegins) return;
+    }
+  }
+
+  function obey(order: Order, data: Buffer): void {
+    if (order.type === 'batch') void runBatch(order.chunks, data);
+    else if (order.type === 'pulled') streams.onPulled(order, data);
+    else if (order.type === 'load') void load(order.params, order.files);
+    else void tryToEscape(order).then(send);
+  }
+
+  const reader = new PacketReader(marker, {
+    onMessage: (order, data) => obey(order as Order, data),
+    onStray: () => {
+      throw new Error("A child process has read the runner's standard input. Give it an input of its own.");
+    },
+  });
+  input.on('data', (bytes: Buffer) => reader.push(bytes));
+  input.on('end', () => process.exit(0));
+  process.on('exit', () => runs.forEach((run) => run.handOver()));
+  process.on('uncaughtException', (error) => {
+    send({ type: 'dying', error: describeError(error) });
+    process.exit(1);
+  });
+}
+
+function missingExport(name: string, module: TaskModule): { name: string; message: string } {
+  const functions = Object.keys(module).filter((key) => typeof module[key] === 'function');
+  const wanted = name === 'default' ? 'no default function. Write "export default function"' : `no function "${name}"`;
+  const found = functions.length > 0 ? ` It exports: ${functions.slice(0, 20).join(', ')}.` : '';
+  return { name: 'GridError', message: `The task's module exports ${wanted}.${found}` };
+}
+
+const pause = new Int32Array(new SharedArrayBuffer(4));
+
+/** Synchronous, so that what is handed over has left before a record that never returns begins. */
+function writeWhole(packet: Buffer): void {
+  for (let offset = 0; offset < packet.length;) {
+    try {
+      offset += writeSync(1, packet, offset);
+    } catch (error) {
+      // A child that shares the output can switch it to non-blocking.
+      if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error;
+      Atomics.wait(pause, 0, 0, 1);
+    }
+  }
+}

@@ -1,0 +1,157 @@
+// What the agent and a runner say over the runner's standard input and output.
+//
+// The task and its children can write to the same output, so messages travel in packets that start with a secret
+// marker. Whatever stands between packets is the task's printing. A packet is small enough for the system to write
+// in one piece, and its checksum tells where it did not.
+import { crc32 } from 'node:zlib';
+import { limits } from '@idlegrid/protocol/limits';
+import type { Layout, TaskError } from '@idlegrid/protocol/lines';
+
+export const markerVariable = 'IDLEGRID_RUNNER_MARKER';
+/** The name of the task's module in the folder where a runner starts. */
+export const codeFileName = '.idlegrid-task.mjs';
+
+/** The chunks that follow another in a batch begin only this soon after it, so none waits behind a long one. */
+export const batchMs = 20;
+
+export interface ChunkOrder {
+  /** The size of its packed record lines, which stand in turn in the batch's data. */
+  bytes: number;
+  lease: string;
+  job: string;
+  first: number;
+  export: string;
+  layout: Layout;
+  concurrency: number;
+  /** Finished outcomes wait no longer than this for a record to begin. */
+  handOverMs: number;
+  streams: { at: number[]; job: string }[] | undefined;
+  restored: string | undefined;
+}
+
+export interface ProbeOrder {
+  type: 'probe';
+  read: string[];
+  write: string[];
+  variable: string;
+  port: number;
+}
+
+/** Answers a pull. Its data is packed pieces of these sizes, and there are none past the end. */
+export interface PulledOrder {
+  type: 'pulled';
+  pull: number;
+  sizes: number[];
+  next: number;
+  error?: string;
+}
+
+export type Order =
+  | { type: 'load'; params: Record<string, string>; files: string[] }
+  | { type: 'batch'; chunks: ChunkOrder[] }
+  | PulledOrder
+  | ProbeOrder;
+
+export type Report =
+  | { type: 'loaded' }
+  /** With a lease, only that chunk cannot start. */
+  | { type: 'unstartable'; lease?: string; error: TaskError }
+  /** An error that nothing caught is about to end the runner. */
+  | { type: 'dying'; error: TaskError }
+  /** Its data is the next outcome lines. `running` has the indexes of the records in progress. */
+  | { type: 'outcomes'; lease: string; workedMs: number; running: number[]; nextBegins?: boolean }
+  | { type: 'extend'; lease: string; index: number; ms: number }
+  /** Its data is the state, as one line. */
+  | { type: 'checkpoint'; lease: string; index: number }
+  | { type: 'progress'; lease: string; done: number; total: number }
+  | { type: 'log'; lease?: string; text: string }
+  | { type: 'pull'; pull: number; job: string; from: number }
+  | { type: 'probed'; read: string[]; sawVariable: boolean };
+
+export type Send = (report: Report, data?: string) => void;
+
+const packetBytes = 32_000;
+/** After the marker: whether this packet ends its message, the length of its body, and the body's checksum. */
+const headerBytes = 1 + 2 + 4;
+const messageBytes = limits.frameBytes + limits.frameJsonBytes;
+const nothing = Buffer.alloc(0);
+
+/** A message is a line of JSON and then its data. */
+export function encodePackets(marker: Buffer, message: Order | Report, data: Buffer | string = ''): Buffer[] {
+  const head = `${JSON.stringify(message)}\n`;
+  const whole = typeof data === 'string' ? Buffer.from(head + data) : Buffer.concat([Buffer.from(head), data]);
+  const packets: Buffer[] = [];
+  for (let start = 0; start < whole.length; start += packetBytes) {
+    const body = whole.subarray(start, start + packetBytes);
+    const packet = Buffer.allocUnsafe(marker.length + headerBytes + body.length);
+    packet.set(marker);
+    let offset = packet.writeUInt8(start + packetBytes >= whole.length ? 1 : 0, marker.length);
+    offset = packet.writeUInt16BE(body.length, offset);
+    packet.set(body, packet.writeUInt32BE(crc32(body), offset));
+    packets.push(packet);
+  }
+  return packets;
+}
+
+export interface PacketListener {
+  onMessage(message: unknown, data: Buffer): void;
+  onStray(bytes: Buffer): void;
+}
+
+export class PacketReader {
+  readonly #marker: Buffer;
+  readonly #listener: PacketListener;
+  #unread: Buffer = nothing;
+  #bodies: Buffer[] = [];
+  #bodyBytes = 0;
+
+  constructor(marker: Buffer, listener: PacketListener) {
+    this.#marker = marker;
+    this.#listener = listener;
+  }
+
+  /** Throws where a packet is damaged or a message is too large. Nothing after that can be trusted. */
+  push(bytes: Buffer): void {
+    let unread = this.#unread.length === 0 ? bytes : Buffer.concat([this.#unread, bytes]);
+    const bodyStart = this.#marker.length + headerBytes;
+    for (;;) {
+      const strayBytes = this.#findMarker(unread);
+      if (strayBytes > 0) this.#listener.onStray(unread.subarray(0, strayBytes));
+      unread = unread.subarray(strayBytes);
+      if (unread.length < bodyStart) break;
+      const end = bodyStart + unread.readUInt16BE(this.#marker.length + 1);
+      if (unread.length < end) break;
+      const body = unread.subarray(bodyStart, end);
+      if (crc32(body) !== unread.readUInt32BE(this.#marker.length + 3)) throw new Error('a packet is damaged');
+      this.#add(body, unread[this.#marker.length] === 1);
+      unread = unread.subarray(end);
+    }
+    this.#unread = unread;
+  }
+
+  /** Where the marker starts, or may start once more has arrived. */
+  #findMarker(bytes: Buffer): number {
+    const whole = bytes.indexOf(this.#marker);
+    if (whole !== -1) return whole;
+    for (let start = Math.max(0, bytes.length - this.#marker.length + 1); start < bytes.length; start++) {
+      if (this.#marker.compare(bytes, start, bytes.length, 0, bytes.length - start) === 0) return start;
+    }
+    return bytes.length;
+  }
+
+  #add(body: Buffer, isLast: boolean): void {
+    this.#bodies.push(body);
+    this.#bodyBytes += body.length;
+    if (this.#bodyBytes > messageBytes) throw new Error('a message is too large');
+    if (!isLast) return;
+    const whole = this.#bodies.length === 1 ? body : Buffer.concat(this.#bodies);
+    [this.#bodies, this.#bodyBytes] = [[], 0];
+    const headEnd = whole.indexOf('\n');
+    this.#listener.onMessage(JSON.parse(whole.toString('utf8', 0, headEnd)), whole.subarray(headEnd + 1));
+  }
+}
+
+/** It starts with a byte that printed text does not end in, so that no printing is held back as a possible marker. */
+export function markerOf(secret: string): Buffer {
+  return Buffer.from(`\x01${secret}`);
+}

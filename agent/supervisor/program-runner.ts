@@ -1,0 +1,98 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { formatCount } from '@idlegrid/protocol';
+import type { Assignment } from '../core/runner.ts';
+import { describeEnding } from './endings.ts';
+import { ProgramLines } from './program-lines.ts';
+import { Supervised } from './supervised.ts';
+
+/** A shell's statuses for a command that it cannot run or find. */
+const unstartableStatuses = [126, 127];
+/** How long a program's first chunk may hold back its output, beyond one record's timeout. */
+const firstBufferingMs = 20_000;
+
+/** Starts the task's command anew for each chunk. */
+export class ProgramRunner extends Supervised {
+  #msPerRecord: number | undefined;
+
+  run([assignment]: Assignment[]): void {
+    void this.#runChunk(assignment!);
+  }
+
+  async #runChunk({ lease, work }: Assignment): Promise<void> {
+    await nextTurn();
+    const lines = new ProgramLines(lease.data, work.layout);
+    const workedMs = lines.expected === 0 ? 0 : await this.#execute(lines, { lease, work });
+    if (workedMs === undefined) return;
+    this.phase = 'waiting';
+    let isFirst = true;
+    for (const run of lines.runs()) {
+      // Packing much output at a stretch would delay a yield.
+      if (!isFirst) await nextTurn();
+      isFirst = false;
+      this.emit({
+        type: 'outcomes',
+        lease: lease.lease,
+        lines: run.lines,
+        workedMs: workedMs * run.share,
+        running: [],
+      });
+    }
+  }
+
+  /** The time that it took, or nothing where it failed. */
+  async #execute(lines: ProgramLines, chunk: Omit<Assignment, 'restored'>): Promise<number | undefined> {
+    const { task } = this.work;
+    const start = { command: task.kind === 'program' ? task.command : '' };
+    const env = Object.fromEntries(Object.entries(task.params).map(([name, value]) => [variableOf(name), value]));
+    let startedAtMs = 0;
+    const finish = await this.confine({ start, env }, (tree) => {
+      startedAtMs = performance.now();
+      this.phase = 'working';
+      this.#timeNextLine(lines, chunk);
+      tree.stdout.on('data', (bytes: Buffer) => {
+        if (this.signal.aborted) return;
+        const before = lines.written;
+        const problem = lines.push(bytes);
+        if (problem) this.end('crashed', { name: 'Crash', message: problem });
+        else if (lines.written > before && before < lines.expected) this.#timeNextLine(lines, chunk);
+      });
+      tree.stdin.end(lines.input);
+    });
+    if (!finish) return undefined;
+    const { ending, lastWords } = finish;
+    lines.close();
+    if (ending.status !== 0 || ending.exceeded || this.signal.aborted) {
+      const cause = unstartableStatuses.includes(ending.status as number) ? 'unstartable' : 'crashed';
+      this.end(cause, describeEnding('The program', ending, this.work, lastWords));
+      return undefined;
+    }
+    if (lines.written !== lines.expected) {
+      const counts = `read ${linesOf(lines.expected)} and wrote ${linesOf(lines.written)}`;
+      const message = `The program ${counts}. It must write one line for each record, and all else to standard error.`;
+      this.end('crashed', { name: 'Crash', message });
+      return undefined;
+    }
+    const workedMs = performance.now() - startedAtMs;
+    this.#msPerRecord = workedMs / lines.expected;
+    return workedMs;
+  }
+
+  /** Programs buffer their output, so the next line may take one timeout and the usual time of all the others. */
+  #timeNextLine({ written, expected }: ProgramLines, { lease, work }: Omit<Assignment, 'restored'>): void {
+    const others = Math.max(0, expected - written - 1);
+    const usualMs = this.#msPerRecord === undefined ? firstBufferingMs : 3 * this.#msPerRecord * others;
+    const index = lease.first + written;
+    const report = { type: 'outcomes', lease: lease.lease, lines: Buffer.alloc(0), workedMs: 0 } as const;
+    this.emit({ ...report, running: [] });
+    this.emit({ ...report, running: [index] });
+    this.emit({ type: 'extend', lease: lease.lease, index, ms: Math.min(usualMs, others * work.timeoutMs) });
+  }
+}
+
+function variableOf(param: string): string {
+  return `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
+}
+
+function linesOf(count: number): string {
+  return `${formatCount(count)} ${count === 1 ? 'line' : 'lines'}`;
+}

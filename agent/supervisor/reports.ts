@@ -1,0 +1,26 @@
+// A runner holds a stranger's code, so nothing that it says is taken on trust.
+import * as z from 'zod';
+import { Count, limits, TaskErrorSchema } from '@idlegrid/protocol';
+import type { Report } from '../runner/wire.ts';
+
+const lease = z.string();
+const amount = z.number().nonnegative();
+
+export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('loaded') }),
+  z.object({ type: z.literal('unstartable'), lease: lease.optional(), error: TaskErrorSchema }),
+  z.object({ type: z.literal('dying'), error: TaskErrorSchema }),
+  z.object({
+    type: z.literal('outcomes'),
+    lease,
+    workedMs: amount.max(Number.MAX_SAFE_INTEGER),
+    running: z.array(Count).max(limits.concurrency),
+    nextBegins: z.boolean().optional(),
+  }),
+  z.object({ type: z.literal('extend'), lease, index: Count, ms: amount }),
+  z.object({ type: z.literal('checkpoint'), lease, index: Count }),
+  z.object({ type: z.literal('progress'), lease, done: amount, total: z.number().positive() }),
+  z.object({ type: z.literal('log'), lease: lease.optional(), text: z.string().max(limits.logMessageLength) }),
+  z.object({ type: z.literal('pull'), pull: Count, job: z.string(), from: Count }),
+  z.object({ type: z.literal('probed'), read: z.array(z.string()), sawVariable: z.boolean() }),
+]);

@@ -1,0 +1,128 @@
+// What runners of modules and of programs share: fetching the task, starting a process tree, and its log and end.
+import { finished } from 'node:stream/promises';
+import { StringDecoder } from 'node:string_decoder';
+import { blobsOf, limits, messageOf, type TaskError, type Work } from '@idlegrid/protocol';
+import type { Assignment, ConfinedLevel, Runner, RunnerEvent } from '../core/runner.ts';
+import type { Confined, Confinement, Ending, Sandbox } from '../platform/platform.ts';
+import { cut } from '../runner/results.ts';
+import { LogAllowance } from '../runner/log-allowance.ts';
+import { codeFileName } from '../runner/wire.ts';
+import type { Cache, FetchPart } from '../storage/cache.ts';
+import { scratchBytesOf } from './endings.ts';
+
+/** What runners need of the rest of the agent. Each fetch waits for a coordinator that is away. */
+export interface Supplies {
+  sandbox: Pick<Sandbox, 'start'>;
+  cache: Pick<Cache, 'hold' | 'pathOf'>;
+  fetchPart: FetchPart;
+  fetchOutcomes(job: string, from: number, signal: AbortSignal): Promise<Buffer>;
+}
+
+export interface Finish {
+  ending: Ending;
+  /** The end of what it wrote to standard error. */
+  lastWords: string;
+}
+
+const lastWordsLength = 8000;
+
+export abstract class Supervised implements Runner {
+  phase: Runner['phase'] = 'waiting';
+  protected readonly work: Work;
+  protected readonly supplies: Supplies;
+  readonly #level: ConfinedLevel;
+  readonly #onEvent: (event: RunnerEvent) => void;
+  readonly #life = new AbortController();
+  readonly #logAllowance = new LogAllowance();
+  #fetched: Promise<void> | undefined;
+  #tree: Confined | undefined;
+  #throttled = false;
+  #hasEnded = false;
+
+  constructor(work: Work, level: ConfinedLevel, supplies: Supplies, onEvent: (event: RunnerEvent) => void) {
+    this.work = work;
+    this.supplies = supplies;
+    this.#level = level;
+    this.#onEvent = onEvent;
+  }
+
+  abstract run(batch: Assignment[]): void;
+
+  throttle(on: boolean): void {
+    this.#throttled = on;
+    if (on) this.#tree?.stdout.pause();
+    else this.#tree?.stdout.resume();
+  }
+
+  kill(): void {
+    this.#tree?.kill();
+    this.#life.abort();
+    this.throttle(false);
+    if (!this.#tree) queueMicrotask(() => this.end('crashed', { name: 'Crash', message: 'The runner was stopped.' }));
+  }
+
+  protected get signal(): AbortSignal {
+    return this.#life.signal;
+  }
+
+  protected emit(event: RunnerEvent): void {
+    if (!this.#hasEnded) this.#onEvent(event);
+  }
+
+  protected end(cause: 'crashed' | 'unstartable', error: TaskError): void {
+    this.#tree?.kill();
+    this.#life.abort();
+    this.throttle(false);
+    this.emit({ type: 'ended', cause, error });
+    this.#hasEnded = true;
+  }
+
+  protected log(text: string, lease?: string): void {
+    for (let start = 0; start < text.length; start += limits.logMessageLength) {
+      const admitted = this.#logAllowance.admit(text.slice(start, start + limits.logMessageLength), performance.now());
+      if (admitted) this.emit({ type: 'log', lease, text: admitted });
+    }
+  }
+
+  /** Runs one process tree to its end and reads all it wrote. Where none can start, the runner ends instead. */
+  protected async confine(
+    { start, env }: Pick<Confinement, 'start' | 'env'>,
+    onStart: (tree: Confined) => void,
+  ): Promise<Finish | undefined> {
+    const tree = await this.#start(start, env).catch((error: unknown) => {
+      this.end('unstartable', { name: 'GridError', message: cut(`The task cannot start here: ${messageOf(error)}`) });
+    });
+    if (!tree) return undefined;
+    this.#tree = tree;
+    if (this.signal.aborted) tree.kill();
+    let lastWords = '';
+    const decoder = new StringDecoder();
+    tree.stderr.on('data', (bytes: Buffer) => {
+      const text = decoder.write(bytes);
+      lastWords = (lastWords + text).slice(-lastWordsLength);
+      this.log(text);
+    });
+    tree.stdin.on('error', () => {}); // It may end without reading all. The ending says why.
+    const closed = Promise.allSettled(
+      [tree.stdout, tree.stderr].map((stream) => finished(stream, { writable: false })),
+    );
+    onStart(tree);
+    if (this.#throttled) tree.stdout.pause();
+    const ending = await tree.ended;
+    await closed;
+    tree.stdin.destroy();
+    this.#tree = undefined;
+    return { ending, lastWords };
+  }
+
+  async #start(start: Confinement['start'], env: Confinement['env']): Promise<Confined> {
+    const { task, memoryBytes, network } = this.work;
+    const { cache, sandbox, fetchPart } = this.supplies;
+    await (this.#fetched ??= cache.hold(blobsOf(task), fetchPart, this.signal));
+    this.signal.throwIfAborted();
+    const named = task.kind === 'module' ? [...task.files, { name: codeFileName, ...task.code }] : task.files;
+    const files = named.map(({ name, hash }) => ({ name, source: cache.pathOf(hash) }));
+    const scratchBytes = scratchBytesOf(this.work);
+    return sandbox.start({ level: this.#level, start, env, files, memoryBytes, scratchBytes, network });
+  }
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { agentSocketPath, backOffMs, Unreachable, type Endpoint } from '@idlegrid/protocol';
+import type { Transport } from './core/connection.ts';
+import type { Supplies } from './supervisor/supervised.ts';
+
+/** How long the last frames of a closing connection get to leave. */
+const lingerMs = 500;
+
+export function socketTransport(endpoint: Endpoint): Transport {
+  return async (listener) => {
+    const socket = await endpoint.openSocket(agentSocketPath, () => listener.onBytes());
+    socket.on('message', (frame: Buffer) => listener.onFrame(frame));
+    socket.on('close', () => listener.onClose());
+    return {
+      send: (frame) => socket.send(frame),
+      close() {
+        socket.close();
+        setTimeout(() => socket.terminate(), lingerMs).unref();
+      },
+    };
+  };
+}
+
+export function fetchers(endpoint: Endpoint): Pick<Supplies, 'fetchPart' | 'fetchOutcomes'> {
+  return {
+    fetchPart: (hash, number, signal) => persist(() => endpoint.call('getBlobPart', { hash, number }), signal),
+    fetchOutcomes: (id, from, signal) => persist(() => endpoint.call('getOutcomes', { id, from }), signal),
+  };
+}
+
+async function persist(call: () => Promise<Buffer>, signal: AbortSignal): Promise<Buffer> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!(error instanceof Unreachable)) throw error;
+      await sleep(backOffMs(failures), undefined, { signal });
+    }
+  }
+}
