@@ -9,6 +9,8 @@ const longestRetryMs = 10_000;
 /** Nothing is there to talk to, as opposed to something that is there and does not answer. */
 export class Absent extends Error {}
 
+export class HungUp extends Error {}
+
 export class Attempt {
   readonly #controller = new AbortController();
   readonly #onFailure: (error: unknown) => void;
@@ -57,7 +59,7 @@ export class Attempt {
       throw new Failure(`${to} cannot be reached (${code})`);
     });
     socket.on('error', () => {});
-    socket.on('close', () => this.fail(new Error(`${to} closed the connection`)));
+    socket.on('close', () => this.fail(new HungUp(`${to} closed the connection`)));
     return socket;
   }
 

@@ -2,12 +2,12 @@
 import { connect, type Socket } from 'node:net';
 import { userInfo } from 'node:os';
 import type { PlatformCommand } from '../../platform.ts';
-import { Absent } from '../logind/attempt.ts';
+import { Absent, HungUp } from '../logind/attempt.ts';
 import { beatMs, type DesktopState, hasDisplay, watchDesktop } from './desktop/desktop.ts';
 import { helperSocketPath, reportLine, type Word } from './helper-channel.ts';
 
 /** A display that has been missing for this many tries, which take some seconds, has gone with its login. */
-const triesUntilGone = 4;
+const triesUntilGone = 5;
 
 export const helperCommand: PlatformCommand = {
   name: 'helper',
@@ -51,7 +51,8 @@ async function reportUntilLogout(socketPath: string): Promise<void> {
       lastFailure = error.message;
       word = 'blind';
       report();
-      misses = error instanceof Absent ? misses + 1 : 0;
+      // Once the display has gone, any failure counts: the next login's server may have taken its number.
+      if (misses > 0 || error instanceof Absent || error instanceof HungUp) misses++;
       if (misses >= triesUntilGone) loggedOut.resolve();
     },
   });

@@ -3,7 +3,8 @@ declare module 'x11' {
   import type { EventEmitter } from 'node:events';
   import type { Socket } from 'node:net';
 
-  export type Callback<T> = (error: Error | null | undefined, value: T) => void;
+  /** Returns true to say that an error has been dealt with. */
+  export type Callback<T> = (error: Error | null | undefined, value: T) => boolean;
 
   export interface Sync {
     TestType: { PositiveTransition: number; NegativeTransition: number };
@@ -13,14 +14,12 @@ declare module 'x11' {
   }
 
   export interface Resources {
-    QueryResourceBytes(
-      client: number,
-      specs: { resource: number; type: number }[],
-      callback: Callback<unknown[]>,
-    ): void;
+    QueryClients(callback: Callback<{ resourceBase: number }[]>): void;
+    QueryClientResources(client: number, callback: Callback<{ resourceType: number }[]>): void;
   }
 
   export interface Client extends EventEmitter {
+    atoms: Record<string, number>;
     AllocID(): number;
     InternAtom(onlyIfExists: boolean, name: string, callback: Callback<number>): void;
     ListExtensions(callback: Callback<string[]>): void;

@@ -5,12 +5,10 @@ import { type InputEvents, type InputSource, quietMs } from './input.ts';
 
 const server = 'the X server';
 
+type Send<T> = (callback: Callback<T>) => void;
+
 export async function watchX11(attempt: Attempt, display: string, events: InputEvents): Promise<InputSource> {
-  const request = <T>(send: (callback: Callback<T>) => void): Promise<T> =>
-    attempt.answer(
-      server,
-      new Promise<T>((resolve, reject) => send((error, value) => (error ? reject(error) : resolve(value)))),
-    );
+  const request = <T>(send: Send<T>): Promise<T> => attempt.answer(server, replyTo(send));
 
   const { default: x11 } = await import('x11');
   const { host, displayNum } = x11.parseDisplay(display);
@@ -39,8 +37,9 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
     else if (alarm === inputAlarm) events.onInput();
   });
 
-  // Players call XScreenSaverSuspend. No request asks about that, but each call leaves a resource of this type.
-  const type = await request<number>((done) => client.InternAtom(false, 'SaverSuspend', done));
+  // The library shares one cache of atoms among all connections, but a new server numbers them anew.
+  client.atoms = {};
+  const suspension = await request<number>((done) => client.InternAtom(false, 'SaverSuspend', done));
   const resources = extensions.includes('X-Resource')
     ? await request<Resources>((done) => client.require('res', done))
     : undefined;
@@ -48,17 +47,38 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
   return {
     name: 'X11',
     async ask() {
-      await request<number>((done) =>
-        sync.QueryCounter(counter, (error, idleMs) => {
+      const idleMs = await request<number>((done) =>
+        sync.QueryCounter(counter, (error, value) => {
           // Reported here, and not after the await, to keep its place among the alarms.
-          if (error || idleMs < quietMs) events.onInput();
-          else events.onIdle(idleMs);
-          done(error, idleMs);
+          if (error || value < quietMs) events.onInput();
+          else events.onIdle(value);
+          return done(error, value);
         }),
       );
-      if (!resources) return { inhibited: false };
-      const held = await request<unknown[]>((done) => resources.QueryResourceBytes(0, [{ resource: 0, type }], done));
-      return { inhibited: held.length > 0 };
+      if (!resources || idleMs < quietMs) return { inhibited: false };
+      return { inhibited: await attempt.answer(server, anyClientHolds(resources, suspension)) };
     },
   };
+}
+
+/** Players call XScreenSaverSuspend. No request asks about that, but the call leaves a resource with its client. */
+async function anyClientHolds(resources: Resources, type: number): Promise<boolean> {
+  const clients = await replyTo<{ resourceBase: number }[]>((done) => resources.QueryClients(done));
+  const held = await Promise.all(
+    clients.map(({ resourceBase }) =>
+      // A client may have left since it was listed.
+      replyTo<{ resourceType: number }[]>((done) => resources.QueryClientResources(resourceBase, done)).catch(() => []),
+    ),
+  );
+  return held.flat().some(({ resourceType }) => resourceType === type);
+}
+
+function replyTo<T>(send: Send<T>): Promise<T> {
+  return new Promise((resolve, reject) =>
+    send((error, value) => {
+      if (error) reject(error);
+      else resolve(value);
+      return true;
+    }),
+  );
 }
