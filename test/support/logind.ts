@@ -69,10 +69,10 @@ export async function startLogind() {
   const bus = await startBus();
   const manage = (method: string, signature = '', ...body: unknown[]) =>
     bus.call(name, root, method, signature, ...body);
-  const emit = (member: string, signature: string, ...values: unknown[]) =>
-    manage(`${MOCK}.EmitSignal`, 'sssav', `${name}.Manager`, member, signature.replace('o', 's'), [
-      ...values.map((value) => new dbus.Variant(typeof value === 'boolean' ? 'b' : 's', value)),
-    ]);
+  function emit(member: string, signature: string, ...values: unknown[]) {
+    const args = values.map((value, at) => new dbus.Variant(signature[at]!, value));
+    return manage(`${MOCK}.EmitSignal`, 'sssav', `${name}.Manager`, member, signature, args);
+  }
   const update = (id: string, properties: Properties) =>
     bus.call(
       name,

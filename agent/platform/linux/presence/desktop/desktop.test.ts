@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import x11 from 'x11';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { run, startDesktop } from '../../../../../test/support/desktop.ts';
 import { logindPrograms, startBus } from '../../../../../test/support/logind.ts';
 import { describeNeeding } from '../../../../../test/support/needs.ts';
@@ -56,22 +56,95 @@ function behavesAsASource(start, source) {
   });
 }
 
-describeNeeding(['Xvfb', 'xdotool', 'xauth'], 'X11', () => {
-  behavesAsASource(startDesktop, /X11/);
+describe.concurrent('a display', () => {
+  describeNeeding(['Xvfb', 'xdotool'], 'X11', () => {
+    behavesAsASource(startDesktop, /X11/);
 
-  it('counts a player that suspends the screen saver', async ({ use }) => {
-    const desktop = await use(startDesktop());
-    const watched = await use(watch(desktop.env));
-    await watched.reaches(/^idle/);
-    const player = await new Promise((resolve) =>
-      x11.createClient({ display: desktop.env.DISPLAY }, (_, { client }) => resolve(client)),
-    );
-    player.require('screen-saver', (_, saver) => saver.Suspend(true));
-    await watched.reaches(/inhibited/);
-    player.terminate();
-    await watched.reaches(/^idle/);
+    it('counts a player that suspends the screen saver', async ({ use }) => {
+      const desktop = await use(startDesktop());
+      const watched = await use(watch(desktop.env));
+      await watched.reaches(/^idle/);
+      const player = await new Promise((resolve) =>
+        x11.createClient({ display: desktop.env.DISPLAY }, (_, { client }) => resolve(client)),
+      );
+      player.require('screen-saver', (_, saver) => saver.Suspend(true));
+      await watched.reaches(/inhibited/);
+      player.terminate();
+      await watched.reaches(/^idle/);
+    });
+
+    it('is not trusted in a Wayland login, where it would miss input', async ({ use }) => {
+      const desktop = await use(startDesktop());
+      const watched = await use(
+        watch({ ...desktop.env, XDG_SESSION_TYPE: 'wayland', XDG_RUNTIME_DIR: '/nonexistent' }),
+      );
+      await watched.reaches(/Wayland compositor cannot be reached/);
+    });
   });
 
+  describeNeeding(['sway', 'wtype', 'wev'], 'Wayland', () => {
+    behavesAsASource(startSway, /org_kde_kwin_idle|ext_idle_notifier_v1/);
+
+    it('counts an inhibitor that starts on an idle display', async ({ use }) => {
+      const sway = await use(startSway());
+      const watched = await use(watch(sway.env));
+      await watched.reaches(/^idle/);
+      const { stop } = await use({ stop: await sway.playFilm() });
+      await watched.reaches(/inhibited|active/);
+      await pause(1500);
+      expect(watched.now()).not.toBe('idle');
+      await stop();
+      await watched.reaches(/^idle/);
+    });
+  });
+
+  describeNeeding(['mutter', 'dbus-daemon'], 'GNOME', () => {
+    behavesAsASource(startMutter, /GNOME/);
+
+    it('cannot be watched without its session bus', async ({ use }) => {
+      const mutter = await use(startMutter());
+      const watched = await use(watch({ ...mutter.env, DBUS_SESSION_BUS_ADDRESS: 'unix:path=/nonexistent' }));
+      await watched.reaches(/no way to report idleness/);
+    });
+  });
+
+  describeNeeding(['Xvfb', ...logindPrograms], 'inhibitors on the session bus', () => {
+    const gnome = 'org.gnome.SessionManager';
+    const kde = 'org.kde.Solid.PowerManagement.PolicyAgent';
+    const xfce = 'org.freedesktop.PowerManagement';
+    it.for([
+      [gnome, gnome, 'IsInhibited', 'u', 'args[0] == 8'],
+      [kde, kde, 'HasInhibition', 'u', 'args[0] == 4'],
+      [xfce, `${xfce}.Inhibit`, 'HasInhibit', '', 'True'],
+    ])('asks %s', async ([name, face, method, signature, playing], { use }) => {
+      const [desktop, bus] = await Promise.all([use(startDesktop()), use(startBus())]);
+      const path = `/${face.replaceAll('.', '/')}`;
+      const service = await bus.mock(name, [name, path, face]);
+      const answer = (code) =>
+        bus.call(
+          name,
+          path,
+          'org.freedesktop.DBus.Mock.AddMethod',
+          'sssss',
+          face,
+          method,
+          signature,
+          'b',
+          `ret = ${code}`,
+        );
+      await answer(playing);
+      const watched = await use(watch({ ...desktop.env, DBUS_SESSION_BUS_ADDRESS: bus.address }));
+      await watched.reaches(/inhibited/);
+      expect(watched.words).not.toContain('idle');
+      await answer('False');
+      await watched.reaches(/^idle/);
+      service.kill('SIGSTOP');
+      await watched.reaches(/does not answer/);
+    });
+  });
+});
+
+describeNeeding(['Xvfb', 'xauth'], 'an X server with access control', () => {
   test('needs the cookie in the X authority file, and waits for it', async () => {
     const [serverFile, ourFile] = [join(tempDir(), 'server'), join(tempDir(), 'ours')];
     const cookie = randomBytes(16).toString('hex');
@@ -87,72 +160,5 @@ describeNeeding(['Xvfb', 'xdotool', 'xauth'], 'X11', () => {
     await watched.reaches(/Authorization required/);
     await run('xauth', ['-f', ourFile, 'add', desktop.env.DISPLAY, '.', cookie]);
     await watched.reaches(/^idle/);
-  });
-
-  it('is not trusted in a Wayland login, where it would miss input', async ({ use }) => {
-    const desktop = await use(startDesktop());
-    const watched = await use(watch({ ...desktop.env, XDG_SESSION_TYPE: 'wayland', XDG_RUNTIME_DIR: '/nonexistent' }));
-    await watched.reaches(/Wayland compositor cannot be reached/);
-  });
-});
-
-describeNeeding(['sway', 'wtype', 'wev'], 'Wayland', () => {
-  behavesAsASource(startSway, /org_kde_kwin_idle|ext_idle_notifier_v1/);
-
-  it('counts an inhibitor that starts on an idle display', async ({ use }) => {
-    const sway = await use(startSway());
-    const watched = await use(watch(sway.env));
-    await watched.reaches(/^idle/);
-    const { stop } = await use({ stop: await sway.playFilm() });
-    await watched.reaches(/inhibited|active/);
-    await pause(1500);
-    expect(watched.now()).not.toBe('idle');
-    await stop();
-    await watched.reaches(/^idle/);
-  });
-});
-
-describeNeeding(['mutter', 'dbus-daemon'], 'GNOME', () => {
-  behavesAsASource(startMutter, /GNOME/);
-
-  it('cannot be watched without its session bus', async ({ use }) => {
-    const mutter = await use(startMutter());
-    const watched = await use(watch({ ...mutter.env, DBUS_SESSION_BUS_ADDRESS: 'unix:path=/nonexistent' }));
-    await watched.reaches(/no way to report idleness/);
-  });
-});
-
-describeNeeding(['Xvfb', ...logindPrograms], 'inhibitors on the session bus', () => {
-  const gnome = 'org.gnome.SessionManager';
-  const kde = 'org.kde.Solid.PowerManagement.PolicyAgent';
-  const xfce = 'org.freedesktop.PowerManagement';
-  it.for([
-    [gnome, gnome, 'IsInhibited', 'u', 'args[0] == 8'],
-    [kde, kde, 'HasInhibition', 'u', 'args[0] == 4'],
-    [xfce, `${xfce}.Inhibit`, 'HasInhibit', '', 'True'],
-  ])('asks %s', async ([name, face, method, signature, playing], { use }) => {
-    const [desktop, bus] = await Promise.all([use(startDesktop()), use(startBus())]);
-    const path = `/${face.replaceAll('.', '/')}`;
-    const service = await bus.mock(name, [name, path, face]);
-    const answer = (code) =>
-      bus.call(
-        name,
-        path,
-        'org.freedesktop.DBus.Mock.AddMethod',
-        'sssss',
-        face,
-        method,
-        signature,
-        'b',
-        `ret = ${code}`,
-      );
-    await answer(playing);
-    const watched = await use(watch({ ...desktop.env, DBUS_SESSION_BUS_ADDRESS: bus.address }));
-    await watched.reaches(/inhibited/);
-    expect(watched.words).not.toContain('idle');
-    await answer('False');
-    await watched.reaches(/^idle/);
-    service.kill('SIGSTOP');
-    await watched.reaches(/does not answer/);
   });
 });
