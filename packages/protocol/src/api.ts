@@ -16,8 +16,11 @@ import {
 } from './reports.ts';
 import { Count, ErrorText, Hash, Id, LayoutSchema, Name, Pools, Secret, Task } from './tasks.ts';
 
-/** An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it. */
-export type Caller = Role | 'enrolled';
+/**
+ * An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it.
+ * A `feeder` is the coordinator's own child, which uploads one file.
+ */
+export type Caller = Role | 'enrolled' | 'feeder';
 
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
@@ -95,7 +98,7 @@ export const api = {
     method: 'POST',
     path: '/api/jobs/:id/input',
     summary: "Say how a map's upload stands. Repeating `reading` or `open` keeps a slow upload alive",
-    callers: submitters,
+    callers: [...submitters, 'feeder'],
     params: job,
     body: z.discriminatedUnion('state', [
       z.object({ state: z.literal('reading') }),
@@ -108,7 +111,7 @@ export const api = {
     method: 'PUT',
     path: '/api/jobs/:id/blocks/:number',
     summary: 'Upload packed record lines to an open input, in order from block 0. A block may be sent twice',
-    callers: submitters,
+    callers: [...submitters, 'feeder'],
     params: job.extend({ number: Whole }),
     body: 'bytes',
   },

@@ -26,6 +26,7 @@ export const limits = {
   errorLength: 8000,
   logMessageLength: 16 * KB,
   logBytesPerJob: MB,
+  agents: 50_000,
   poolsPerAgent: 64,
   slotsPerAgent: 1024,
   leasesPerAgent: 4096,
@@ -35,6 +36,10 @@ export const limits = {
   workflowDepth: 32,
   jobsPerSubmit: 100_000,
   unfinishedJobs: 500_000,
+  /** A group's result, with all its children's in it. */
+  resultBytes: 128 * MB,
+  streamsPerCall: 10_000,
+  schedules: 1000,
 } as const;
 
 export const timing = {

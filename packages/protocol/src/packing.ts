@@ -29,3 +29,8 @@ export function unpack(packed: Buffer): Buffer {
     throw new GridError(problem, { cause });
   }
 }
+
+/** Whether the lines are as short as their packed form. */
+export function isPlain(packed: Buffer): boolean {
+  return packed[0] === PLAIN;
+}

@@ -1,0 +1,107 @@
+// Serves the protocol's table of routes: each request is identified, allowed, bounded and validated here.
+import {
+  api,
+  describeIssue,
+  formatSize,
+  GridError,
+  limits,
+  protocolHeader,
+  Refusal,
+  type Route,
+  type RouteName,
+} from '@idlegrid/protocol';
+import { Hono, type Context } from 'hono';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import type * as z from 'zod';
+import { bearerOf, requireCaller, requireProtocol, type Access } from './access.ts';
+import type { HttpBindings } from '@hono/node-server';
+import { blobHandlers } from './routes/blobs.ts';
+import { fleetHandlers } from './routes/fleet.ts';
+import { jobHandlers } from './routes/jobs.ts';
+import { outcomeHandlers } from './routes/outcomes.ts';
+import { scheduleHandlers } from './routes/schedules.ts';
+import { tokenHandlers } from './routes/tokens.ts';
+import type { Call, Handlers, Services } from './handlers.ts';
+
+type Env = { Bindings: HttpBindings };
+
+const handlers: Handlers = {
+  ...blobHandlers,
+  ...fleetHandlers,
+  ...jobHandlers,
+  ...outcomeHandlers,
+  ...scheduleHandlers,
+  ...tokenHandlers,
+};
+/** An agent link may be in many hands, and needs to say little. */
+const enrolmentBytes = 4096;
+
+export function createApp(services: Services, access: Access): Hono<Env> {
+  const app = new Hono<Env>();
+  for (const [name, route] of Object.entries<Route>(api)) {
+    const handle = handlers[name as RouteName] as (call: Record<keyof Call<RouteName>, unknown>) => unknown;
+    app.on(route.method, route.path, async (context) => {
+      const isAgent = route.callers.every((caller) => caller === 'agent' || caller === 'enrolled');
+      requireProtocol(context.req.header(protocolHeader), isAgent ? 'agent' : 'client');
+      const caller = await access.identify(bearerOf(context.req.header('authorization')));
+      requireCaller(caller, route.callers);
+      const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
+      const bytes =
+        route.body && (await readBody(context, caller.role === 'agent' ? enrolmentBytes : limits.requestBytes));
+      const body = bytes && route.body !== 'bytes' ? validate(route.body!, parseBody(bytes)) : bytes;
+      return respond(context, route, await handle({ ...services, caller, params, body }));
+    });
+  }
+  app.notFound((context) =>
+    context.json({ error: 'The coordinator has no such route. Is it older than this client?' }, 404),
+  );
+  app.onError((error, context) => {
+    if (!(error instanceof GridError))
+      services.scheduler.surroundings.log.error({ err: error, path: context.req.path }, 'request failed');
+    const { status, message } = refusalFor(error);
+    return context.json({ error: message }, status as ContentfulStatusCode);
+  });
+  return app;
+}
+
+export function refusalFor(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof GridError) return new Refusal(400, error.message);
+  return new Refusal(500, 'The coordinator could not do that. Its log says why.');
+}
+
+async function readBody({ env: { incoming } }: Context<Env>, maxBytes: number): Promise<Buffer> {
+  const tooLarge = (): Refusal =>
+    new Refusal(413, `A request may be ${formatSize(maxBytes)}. Send it in several, or send the data as a file.`);
+  if (Number(incoming.headers['content-length']) > maxBytes) throw tooLarge();
+  const parts: Buffer[] = [];
+  let bytes = 0;
+  for await (const part of incoming.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    if ((bytes += part.length) > maxBytes) throw tooLarge();
+    parts.push(part);
+  }
+  return Buffer.concat(parts);
+}
+
+function parseBody(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    throw new Refusal(400, "The request's body must be JSON.");
+  }
+}
+
+function validate(schema: z.ZodType, value: unknown): unknown {
+  const parsed = schema.safeParse(value);
+  if (!parsed.success) throw new Refusal(400, `The request is not valid (${describeIssue(parsed.error)}).`);
+  return parsed.data;
+}
+
+function respond(context: Context<Env>, route: Route, answer: unknown): Response {
+  if (route.reply === undefined) return context.body(null, 204);
+  if (route.reply !== 'bytes') return context.json(answer);
+  const body = Buffer.isBuffer(answer)
+    ? (answer as Buffer<ArrayBuffer>)
+    : ReadableStream.from(answer as AsyncIterable<Buffer>);
+  return new Response(body, { headers: { 'content-type': 'application/octet-stream' } });
+}

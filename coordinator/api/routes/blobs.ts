@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { blobPartBytes, blobsOf, formatSize, Refusal } from '@idlegrid/protocol';
+import type { Grid } from '../../scheduler/grid.ts';
+import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
+import { chargeTransfer, transferBytesPerSecond, transferWaitMs } from '../../scheduler/transfer.ts';
+import { findBlobPart, findBlobSizes, putBlobPart, sealBlob, touchBlobs } from '../../store/blobs.ts';
+import type { Handlers } from '../handlers.ts';
+
+const pacedSliceBytes = 8192;
+
+export const blobHandlers = {
+  async findMissingBlobs({ scheduler: { store, surroundings }, body: { hashes } }) {
+    await store.write((db) => touchBlobs(db, hashes, surroundings.clock.epochMs()));
+    const sizes = await findBlobSizes(store.db, hashes);
+    return { hashes: hashes.filter((hash) => !sizes.has(hash)) };
+  },
+
+  async putBlobPart({ scheduler: { store, surroundings }, params: { hash, number }, body }) {
+    if (body.length > blobPartBytes) throw new Refusal(413, `A part may be ${formatSize(blobPartBytes)}.`);
+    await store.write((db) => putBlobPart(db, hash, number, body, surroundings.clock.epochMs()));
+  },
+
+  sealBlob: ({ scheduler: { store, surroundings }, params, body }) =>
+    sealBlob(store, params.hash, body.bytes, surroundings.clock.epochMs()),
+
+  async getBlobPart({ scheduler: { grid, store }, caller, params: { hash, number } }) {
+    const tasks = new Set(
+      caller.role === 'enrolled' ? liveLeasesOf(caller.agent).map(({ job }) => job.definition!) : [],
+    );
+    if (
+      caller.role !== 'enrolled' ||
+      !tasks
+        .values()
+        .flatMap(blobsOf)
+        .some((blob) => blob.hash === hash)
+    ) {
+      throw new Refusal(403, 'No lease of this agent needs that code or file.');
+    }
+    const part = await findBlobPart(store.db, hash, number);
+    if (!part) throw new Refusal(404, `Blob ${hash} has no part ${number}.`);
+    return transferBytesPerSecond(grid, caller.agent) === Infinity ? part : paced(grid, caller.agent, part);
+  },
+} satisfies Partial<Handlers>;
+
+/** Bytes trickle out at the policy's rate, because a long silence would look like a dead connection. */
+async function* paced(grid: Grid, agent: Agent, part: Buffer): AsyncGenerator<Buffer> {
+  for (let offset = 0; offset < part.length; offset += pacedSliceBytes) {
+    const slice = part.subarray(offset, offset + pacedSliceBytes);
+    const waitMs = transferWaitMs(grid, agent, grid.surroundings.clock.elapsedMs());
+    chargeTransfer(grid, agent, slice.length);
+    if (waitMs > 0) await sleep(Math.min(waitMs, 5000));
+    yield slice;
+  }
+}

@@ -1,0 +1,83 @@
+import { encodeFrames, lineOffsets, Refusal, unpack, type Rejection } from '@idlegrid/protocol';
+import { requireJob } from '../../scheduler/controls.ts';
+import type { Grid } from '../../scheduler/grid.ts';
+import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
+import { Piece } from '../../scheduler/piece.ts';
+import { resultOf } from '../../scheduler/results.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
+import type { StoredJob } from '../../store/jobs.ts';
+import { findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
+import type { Db } from '../../store/tables.ts';
+import type { Handlers } from '../handlers.ts';
+
+const rejectionsPerPage = 1000;
+const pageLength = 2 ** 20;
+
+export const outcomeHandlers = {
+  async getResult({ scheduler: { grid }, params }) {
+    return Buffer.from((await resultOf(grid.db, await requireDone(grid, params.id))).json);
+  },
+
+  async getOutcomes({ scheduler, caller, params: { id, from } }) {
+    if (caller.role === 'enrolled' && !(await mayStream(scheduler, caller.agent, id))) {
+      throw new Refusal(403, 'No lease of this agent reads the results of that job.');
+    }
+    const job = await requireDone(scheduler.grid, id);
+    if (job.kind !== 'map')
+      throw new Refusal(409, `Job ${id} is a ${job.kind}, and has one result. Only a map has a file of them.`);
+    const pieces = await listPieces(scheduler.store.db, job.seq, from, 'all');
+    // Pieces that follow each other show that no retry or deletion has come between two pages.
+    const follows = pieces.every(
+      ({ first }, place) => first === (place === 0 ? from : pieces[place - 1]!.first + pieces[place - 1]!.count),
+    );
+    if (!follows || (pieces.length === 0 && from < job.total)) {
+      throw new Refusal(409, `No piece of job ${id} starts at record ${from}. Read it again from the start.`);
+    }
+    return encodeFrames(pieces.map(({ first, count, data }) => ({ first, count, data })))[0]!;
+  },
+
+  async getRejections({ scheduler: { grid }, params: { id, from } }) {
+    const page: Rejection[] = [];
+    let length = 0;
+    for await (const rejection of readRejections(grid.db, await requireJob(grid, id), from)) {
+      length += rejection.recordLine.length + rejection.error.message.length + (rejection.error.stack?.length ?? 0);
+      if (page.push(rejection) === rejectionsPerPage || length > pageLength) break;
+    }
+    return page;
+  },
+
+  getLogs: async ({ scheduler: { grid }, params }) => listLogs(grid.db, await requireJob(grid, params.id)),
+} satisfies Partial<Handlers>;
+
+/** A part never passes for the whole. */
+async function requireDone(grid: Grid, id: string): Promise<StoredJob> {
+  const job = await requireJob(grid, id);
+  if (job.state === 'done') return job;
+  if (job.endedAt === null) throw new Refusal(409, `Job ${id} has not ended yet. "idlegrid wait ${id}" waits for it.`);
+  const ending = job.state === 'failed' ? 'has failed' : 'was cancelled';
+  throw new Refusal(409, `Job ${id} ${ending}, so its results are not whole. "idlegrid retry ${id}" finishes it.`);
+}
+
+async function mayStream({ records }: Scheduler, agent: Agent, id: string): Promise<boolean> {
+  for (const { job } of liveLeasesOf(agent)) {
+    if ((await records.previousResult(job))?.streams.some((stream) => stream.job === id)) return true;
+  }
+  return false;
+}
+
+export async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Rejection> {
+  let block = { first: 0, end: 0, lines: Buffer.alloc(0) as Buffer, offsets: [0] };
+  for await (const row of readPieces(db, job.seq, from, 'with rejections')) {
+    for (const [index, { name, message, stack }] of new Piece(row).failures) {
+      if (index < from) continue;
+      if (index >= block.end) {
+        const { first, count, data } = (await findBlockHolding(db, job.seq, index))!;
+        const lines = unpack(data);
+        block = { first, end: first + count, lines, offsets: lineOffsets(lines) };
+      }
+      const place = index - block.first;
+      const recordLine = block.lines.toString('utf8', block.offsets[place], block.offsets[place + 1]! - 1);
+      yield { index, recordLine, error: { name, message, stack } };
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import type { ScheduleSummary } from '@idlegrid/protocol';
+import type { Grid } from '../../scheduler/grid.ts';
+import { onSchedule, onUnschedule } from '../../scheduler/schedules.ts';
+import { eventOf } from '../../scheduler/summaries.ts';
+import { findJobs } from '../../store/jobs.ts';
+import type { Schedule } from '../../store/schedules.ts';
+import type { Handlers } from '../handlers.ts';
+
+export const scheduleHandlers = {
+  listSchedules: ({ scheduler: { grid } }) => summarise(grid, [...grid.schedules.values()]),
+
+  async putSchedule({ scheduler, caller, params, body }) {
+    const schedule = await scheduler.apply((grid) => onSchedule(grid, params.name, body, caller.name));
+    return (await summarise(scheduler.grid, [schedule]))[0]!;
+  },
+
+  deleteSchedule: ({ scheduler, params }) => scheduler.apply((grid) => onUnschedule(grid, params.name)),
+} satisfies Partial<Handlers>;
+
+async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSummary[]> {
+  const lastJobs = await findJobs(
+    grid.db,
+    schedules.flatMap(({ lastJob }) => lastJob ?? []),
+  );
+  const states = new Map(lastJobs.map((job) => [job.id, eventOf(job, grid.jobs.get(job.id)).state]));
+  return schedules.map(({ name, definition: { cron, timezone, overlap, catchUp }, nextAt, lastAt, lastJob }) => {
+    const lastState = states.get(lastJob ?? '') ?? null;
+    return { name, cron, timezone, overlap, catchUp, nextAt, lastAt, lastJob, lastState } as ScheduleSummary;
+  });
+}

@@ -1,0 +1,43 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { formatAddress, GridError, messageOf, type Address } from '@idlegrid/protocol';
+import type { Certificates } from './certificates.ts';
+
+export interface Listener {
+  server: Server;
+  port: number;
+  /** Ends every connection too. */
+  close(): Promise<void>;
+}
+
+export async function listen(address: Address, certificates: Certificates, now: number): Promise<Listener> {
+  const credentials = await certificates.refresh(now);
+  // Clients drop an idle connection sooner than this, so none is ever closed under a new request.
+  const server = createServer({
+    ...credentials,
+    SNICallback: certificates.SNICallback,
+    handshakeTimeout: 15_000,
+    keepAliveTimeout: 30_000,
+  });
+  const streams = new Set<Duplex>();
+  server.on('connection', (stream: Duplex) => streams.add(stream.once('close', () => streams.delete(stream))));
+  try {
+    // After a restart the whole fleet knocks at once.
+    await once(server.listen({ ...address, backlog: 4096 }), 'listening');
+  } catch (error) {
+    const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
+    const cause = inUse ? 'another program is listening there' : messageOf(error);
+    throw new GridError(`Cannot listen on ${formatAddress(address)}: ${cause}. Choose another address with --listen.`);
+  }
+  return {
+    server,
+    port: (server.address() as AddressInfo).port,
+    async close() {
+      const closed = once(server.close(), 'close');
+      for (const stream of streams) stream.destroy();
+      await closed;
+    },
+  };
+}

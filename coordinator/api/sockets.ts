@@ -1,0 +1,63 @@
+// Turns HTTP upgrades into agents' sessions and clients' watches.
+import { STATUS_CODES, type IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { agentSocketPath, eventsSocketPath, limits, protocolHeader, Refusal } from '@idlegrid/protocol';
+import { WebSocketServer, type WebSocket } from 'ws';
+import type { Wire } from '../scheduler/model.ts';
+import { Session } from '../scheduler/session.ts';
+import { bearerOf, requireCaller, requireProtocol, type Access } from './access.ts';
+import type { Services } from './handlers.ts';
+import { refusalFor } from './http.ts';
+
+/** An agent that reads none of this much is dropped. */
+const backlogBytes = 256 * 2 ** 20;
+const lingerMs = 2000;
+
+export function upgradeHandler(
+  { scheduler, watchers }: Services,
+  access: Access,
+): (request: IncomingMessage, stream: Duplex, head: Buffer) => void {
+  const forAgents = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: limits.frameBytes });
+  const forClients = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 2 ** 20 });
+
+  const upgrade = async (request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> => {
+    const isAgent = request.url === agentSocketPath;
+    if (!isAgent && request.url !== eventsSocketPath) throw new Refusal(404, 'The coordinator has no such socket.');
+    requireProtocol(request.headers[protocolHeader]?.toString(), isAgent ? 'agent' : 'client');
+    const caller = await access.identify(bearerOf(request.headers.authorization));
+    requireCaller(caller, isAgent ? ['enrolled'] : ['admin', 'submit', 'view']);
+
+    (isAgent ? forAgents : forClients).handleUpgrade(request, stream, head, (socket) => {
+      socket.on('error', () => {}); // A close follows.
+      if ('token' in caller) return watchers.accept(socket, caller.token);
+      if (caller.role !== 'enrolled') return;
+      const session = new Session(scheduler, caller.agent.id, wireOf(socket, request));
+      stream.on('data', () => session.heard());
+      socket.on('message', (frame: Buffer) => session.receive(frame));
+      socket.on('close', () => session.closed());
+    });
+  };
+
+  return (request, stream, head) => {
+    stream.on('error', () => stream.destroy());
+    upgrade(request, stream, head).catch((error: unknown) => {
+      const { status, message } = refusalFor(error);
+      const body = JSON.stringify({ error: message });
+      const headers = `Connection: close\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
+      stream.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`, () => stream.destroy());
+    });
+  };
+}
+
+function wireOf(socket: WebSocket, request: IncomingMessage): Wire {
+  return {
+    remoteAddress: request.socket.remoteAddress ?? 'an unknown address',
+    send: (frame) => (socket.bufferedAmount > backlogBytes ? socket.terminate() : socket.send(frame)),
+    ping: () => socket.ping(),
+    pause: (paused) => (paused ? socket.pause() : socket.resume()),
+    close() {
+      socket.close();
+      setTimeout(() => socket.terminate(), lingerMs).unref();
+    },
+  };
+}

@@ -1,0 +1,127 @@
+// The events socket: clients hear of the jobs that they watch. An end is sent at once, and progress in small heaps.
+import { every, hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummary } from '@idlegrid/protocol';
+import type { WebSocket } from 'ws';
+import type { Job } from '../scheduler/model.ts';
+import { smallResults } from '../scheduler/results.ts';
+import type { Scheduler } from '../scheduler/scheduler.ts';
+import { eventOf } from '../scheduler/summaries.ts';
+import { findJobs } from '../store/jobs.ts';
+import { slices } from '../store/slices.ts';
+
+interface Watcher {
+  socket: WebSocket;
+  token: TokenSummary;
+  jobs: Set<string>;
+  /** The latest unsent event of each job. */
+  unsent: Map<string, JobEvent>;
+  cancelFlush: (() => void) | undefined;
+}
+
+const progressEveryMs = 100;
+const inlineResultLength = 8192;
+/** A client this far behind is dropped. It asks again when it reconnects. */
+const backlogBytes = 64 * 2 ** 20;
+
+export class Watchers {
+  readonly #scheduler: Scheduler;
+  readonly #all = new Set<Watcher>();
+  readonly #byJob = new Map<string, Set<Watcher>>();
+
+  constructor(scheduler: Scheduler) {
+    this.#scheduler = scheduler;
+    scheduler.on('moved', (jobs) => this.#onMoved(jobs));
+  }
+
+  accept(socket: WebSocket, token: TokenSummary): void {
+    const { clock } = this.#scheduler.surroundings;
+    const watcher: Watcher = { socket, token, jobs: new Set(), unsent: new Map(), cancelFlush: undefined };
+    this.#all.add(watcher);
+    const stopBeating = every(clock, timing.heartbeatMs, () => {
+      if (clock.epochMs() >= (token.expiresAt ?? Infinity)) socket.terminate();
+      else socket.send('[]');
+    });
+    let requests = Promise.resolve();
+    socket.on('message', (data: Buffer) => {
+      socket.pause();
+      requests = requests
+        .then(() => this.#onRequest(watcher, WatchRequest.parse(JSON.parse(data.toString()))))
+        .then(
+          () => socket.resume(),
+          () => socket.terminate(),
+        );
+    });
+    socket.on('close', () => {
+      stopBeating();
+      watcher.cancelFlush?.();
+      this.#all.delete(watcher);
+      for (const id of watcher.jobs) this.#unwatch(watcher, id);
+    });
+  }
+
+  dismiss(tokenId: string): void {
+    for (const { socket, token } of this.#all) if (token.id === tokenId) socket.terminate();
+  }
+
+  async #onRequest(watcher: Watcher, { watch, unwatch }: WatchRequest): Promise<void> {
+    if (!this.#all.has(watcher)) return;
+    for (const id of unwatch) this.#unwatch(watcher, id);
+    if (watcher.jobs.size + watch.length > 2 * limits.unfinishedJobs)
+      throw new RangeError('Too many jobs are watched.');
+    const { grid } = this.#scheduler;
+    const notLive: string[] = [];
+    for (const id of watch) {
+      watcher.jobs.add(id);
+      this.#byJob.getOrInsertComputed(id, () => new Set()).add(watcher);
+      const live = grid.jobs.get(id);
+      if (live) this.#tell(watcher, eventOf(live, live));
+      else notLive.push(id);
+    }
+    const stored = await findJobs(grid.db, notLive);
+    const results = await smallResults(grid.db, stored);
+    const events = new Map(stored.map((job) => [job.id, { ...eventOf(job, undefined), result: results.get(job.seq) }]));
+    // A job that ended during the reading has been told of, and is no longer watched.
+    for (const id of notLive)
+      if (watcher.jobs.has(id)) this.#tell(watcher, events.get(id) ?? { id, state: 'unknown', done: 0, total: 0 });
+    this.#flush(watcher);
+  }
+
+  #onMoved(jobs: Map<Job, string | undefined>): void {
+    const urgent = new Set<Watcher>();
+    for (const [job, result] of jobs) {
+      const watchers = this.#byJob.get(job.id);
+      if (!watchers) continue;
+      const event = eventOf(job, job);
+      if (result !== undefined && result.length <= inlineResultLength) event.result = result || 'null';
+      for (const watcher of watchers) {
+        this.#tell(watcher, event);
+        if (job.endedAt !== null) urgent.add(watcher);
+        else
+          watcher.cancelFlush ??= this.#scheduler.surroundings.clock.after(progressEveryMs, () => this.#flush(watcher));
+      }
+    }
+    for (const watcher of urgent) this.#flush(watcher);
+  }
+
+  #tell(watcher: Watcher, event: JobEvent): void {
+    watcher.unsent.set(
+      event.id,
+      watcher.token.role === 'view' ? { ...event, error: undefined, result: undefined } : event,
+    );
+    if (event.state === 'unknown' || hasEnded(event.state)) this.#unwatch(watcher, event.id);
+  }
+
+  #flush(watcher: Watcher): void {
+    const { socket, unsent } = watcher;
+    watcher.cancelFlush?.();
+    watcher.cancelFlush = undefined;
+    if (socket.bufferedAmount > backlogBytes) return socket.terminate();
+    for (const events of slices([...unsent.values()], 200)) socket.send(JSON.stringify(events));
+    unsent.clear();
+  }
+
+  #unwatch(watcher: Watcher, id: string): void {
+    watcher.jobs.delete(id);
+    const watchers = this.#byJob.get(id);
+    if (watchers?.delete(watcher) && watchers.size === 0) this.#byJob.delete(id);
+  }
+}

@@ -1,0 +1,82 @@
+import { parsePolicy, type Policy } from '@idlegrid/policy';
+import type { Clock, PolicyVersion } from '@idlegrid/protocol';
+import type { Logger } from 'pino';
+import { Changes } from '../store/changes.ts';
+import type { Schedule } from '../store/schedules.ts';
+import type { Db } from '../store/tables.ts';
+import { Lanes } from './lanes.ts';
+import type { Agent, Connection, Job, Lease, Outgoing } from './model.ts';
+
+export interface Surroundings {
+  clock: Clock;
+  newId(): string;
+  log: Logger;
+  /** The grid of one `--local` run. Its only agent is the user's own machine, so the policy withholds no job. */
+  local: boolean;
+}
+
+/** What the events of one batch have done so far. Nothing leaves the coordinator until `changes` is committed. */
+export class Batch {
+  readonly changes = new Changes();
+  readonly outgoing = new Map<Connection, Outgoing[]>();
+  /** Jobs whose watchers should hear of them, with the results of calls that have just ended. */
+  readonly moved = new Map<Job, string | undefined>();
+  /** Jobs that may be able to start, go on or end. */
+  readonly unsettled = new Set<Job>();
+  /** Maps whose input the coordinator must now fetch. */
+  readonly toFeed: Job[] = [];
+  /** Agents that may have room for work. Once `stirred`, any agent may. */
+  readonly freed = new Set<Agent>();
+  stirred = false;
+}
+
+/** The live state of the grid. Handlers change it, and note each change in `batch`. */
+export class Grid {
+  readonly surroundings: Surroundings;
+  /** For reading what earlier batches committed. */
+  readonly db: Db;
+  /** Runs a handler in a later batch, unless the state has been reloaded by then. */
+  readonly later: (ms: number, handler: () => void) => void;
+
+  readonly jobs = new Map<string, Job>();
+  readonly jobsByKey = new Map<string, Job>();
+  readonly lanes = new Lanes();
+  /** Maps that are being uploaded, with when their submitter was last heard. */
+  readonly uploads = new Map<Job, number>();
+  /** Live leases, and those of them that have not started. */
+  readonly leases = new Set<Lease>();
+  readonly unstarted = new Set<Lease>();
+  readonly agents = new Map<string, Agent>();
+  readonly agentsByCredential = new Map<string, Agent>();
+  readonly agentsByName = new Map<string, Agent>();
+  readonly schedules = new Map<string, Schedule>();
+  policy: PolicyVersion & { parsed: Policy };
+  lastSeq = 0;
+  /** The slots of all agents that may work, as of the last tick or change. */
+  slots = 0;
+  transferReadyMs = 0;
+
+  batch = new Batch();
+  /** Both clocks, read once for each batch. */
+  now: number;
+  nowMs: number;
+
+  constructor(surroundings: Surroundings, db: Db, policy: PolicyVersion, later: Grid['later']) {
+    this.surroundings = surroundings;
+    this.db = db;
+    this.later = later;
+    this.policy = { ...policy, parsed: parsePolicy(policy.text) };
+    this.now = surroundings.clock.epochMs();
+    this.nowMs = surroundings.clock.elapsedMs();
+  }
+
+  send(agent: Agent, message: Outgoing): void {
+    if (agent.connection) this.batch.outgoing.getOrInsert(agent.connection, []).push(message);
+  }
+
+  /** Notes that a job's row has changed. */
+  save(job: Job): void {
+    this.batch.changes.jobs.add(job);
+    this.batch.moved.getOrInsert(job, undefined);
+  }
+}

@@ -1,0 +1,85 @@
+// An iterator's steps are its records. Each answer's state and children are committed together.
+import {
+  describeIssue,
+  GridError,
+  limits,
+  messageOf,
+  sha256,
+  StepAnswer,
+  type Plan,
+  type Task,
+} from '@idlegrid/protocol';
+import type { Grid } from './grid.ts';
+import { count, fail, gridError } from './lifecycle.ts';
+import type { Job } from './model.ts';
+import { checkPlans, depthOf, jobMaker, saveArguments, type Origin } from './submitting.ts';
+
+export function onStepAnswer(grid: Grid, job: Job, value: unknown): void {
+  try {
+    takeAnswer(grid, job, value);
+  } catch (error) {
+    if (!(error instanceof GridError)) throw error;
+    fail(
+      grid,
+      job,
+      gridError(`Step ${job.iteration!.answered + 1} of iterator "${job.name}" went wrong. ${messageOf(error)}`),
+    );
+  }
+}
+
+function takeAnswer(grid: Grid, job: Job, value: unknown): void {
+  const iteration = job.iteration!;
+  const parsed = StepAnswer.safeParse(value);
+  if (!parsed.success)
+    throw new GridError(`A step must return { state, jobs }, {} or null (${describeIssue(parsed.error)}).`);
+  const { state, jobs = [] } = parsed.data ?? {};
+  const stateHash = state === undefined ? iteration.stateHash : sha256(state);
+
+  if (parsed.data === null) {
+    iteration.phase = 'exhausted';
+    count(grid, job, { openInputs: -1 });
+  } else if (state === undefined && jobs.length === 0) {
+    if (!job.children?.size && !iteration.stepDue) {
+      throw new GridError(
+        'It returned {} to wait for a child, but none is running. Return null when there is no more to do.',
+      );
+    }
+    iteration.phase = 'resting';
+  } else {
+    if (stateHash === iteration.stateHash) {
+      throw new GridError(
+        'It did not change its state, so it would repeat itself for ever. Return a new state, {} or null.',
+      );
+    }
+    const origin = originOf(job);
+    // An iterator is the way to stay under the grid's limit on unfinished jobs, and bounds its children itself.
+    checkPlans(jobs, origin, { room: 2 * limits.unfinishedJobs - grid.jobs.size, depth: depthOf(job) });
+    if (!job.options.network && jobs.some(asksForNetwork)) {
+      throw new GridError('Its children cannot use the network unless the iterator itself is given it.');
+    }
+    const add = jobMaker(grid, origin);
+    for (const plan of jobs) add(plan, job);
+    saveArguments(grid, job, [state!]);
+    Object.assign(iteration, { phase: 'resting', stateHash, stepDue: iteration.stepDue || jobs.length === 0 });
+  }
+  iteration.answered++;
+  grid.save(job);
+  grid.batch.unsettled.add(job);
+}
+
+/** An answer comes from a PC, so its jobs get no code and no permission that the submitter did not give. */
+function originOf({ submitter, definition }: Job): Origin {
+  const tasks = new Map<string, Task>();
+  return {
+    submitter,
+    mayUpload: false,
+    taskOf: (name) =>
+      typeof name === 'string' && definition?.kind === 'module'
+        ? tasks.getOrInsertComputed(name, () => ({ ...definition, export: name }))
+        : undefined,
+  };
+}
+
+function asksForNetwork(plan: Plan): boolean {
+  return plan.options?.network === true || ('jobs' in plan && plan.jobs.some(asksForNetwork));
+}

@@ -1,0 +1,143 @@
+// Fetches the records of new leases. An agent gets the lines of its chunk, and no others.
+import {
+  formatSize,
+  GridError,
+  limits,
+  lineOffsets,
+  pack,
+  Refusal,
+  unpack,
+  type CoordinatorMessage,
+} from '@idlegrid/protocol';
+import { LRUCache } from 'lru-cache';
+import { placeOf } from '../store/changes.ts';
+import { findJobBySeq } from '../store/jobs.ts';
+import { findBlockHolding, findCheckpoint, findFirstRuns } from '../store/runs.ts';
+import type { Db, RunRow } from '../store/tables.ts';
+import type { Job, Lease } from './model.ts';
+import { firstWhere, sizeOf } from './ranges.ts';
+import { argumentsIn, resultOf, type Result } from './results.ts';
+
+interface OpenBlock {
+  first: number;
+  lines: Buffer;
+  offsets: number[];
+}
+
+const cacheBytes = 24 * 2 ** 20;
+const smallArgumentsBytes = 64 * 1024;
+
+export class LeasedRecords {
+  readonly #db: Db;
+  /** Slow records are leased a few at a time from the same block. */
+  readonly #blocks = new LRUCache<string, OpenBlock>({
+    maxSize: cacheBytes,
+    sizeCalculation: ({ lines, offsets }) => lines.length + 8 * offsets.length + 500,
+  });
+  /** Every child of a group takes the same result. */
+  readonly #results = new LRUCache<number, Result>({
+    maxSize: cacheBytes,
+    sizeCalculation: ({ json }) => json.length + 500,
+  });
+
+  constructor(db: Db) {
+    this.#db = db;
+  }
+
+  /** The messages that carry each lease, or why its records cannot be sent. `written` spares reading them back. */
+  async fetch(leases: Lease[], written: Map<string, RunRow>): Promise<Map<Lease, CoordinatorMessage[] | GridError>> {
+    const calls = leases
+      .map(({ job }) => job)
+      .filter(({ kind, seq }) => kind !== 'map' && !written.has(placeOf(seq, 0)));
+    const read = await findFirstRuns(
+      this.#db,
+      'allBlocks',
+      calls.map(({ seq }) => seq),
+      smallArgumentsBytes,
+    );
+    const atHand = new Map(read.map((block) => [block.job, block]));
+
+    const fetched = new Map<Lease, CoordinatorMessage[] | GridError>();
+    for (const lease of leases) {
+      const { seq } = lease.job;
+      const first = lease.job.kind === 'map' ? lease.first : 0;
+      try {
+        fetched.set(lease, await this.#messages(lease, atHand.get(seq) ?? written.get(placeOf(seq, first))));
+      } catch (error) {
+        if (!(error instanceof GridError)) throw error;
+        fetched.set(lease, error);
+      }
+    }
+    return fetched;
+  }
+
+  /** The result that a call or an iterator takes from the job before it. */
+  async previousResult(job: Job): Promise<Result | undefined> {
+    if (job.previous === null || job.kind === 'map') return undefined;
+    const result =
+      this.#results.get(job.previous) ??
+      (await resultOf(this.#db, (await findJobBySeq(this.#db, job.previous))!, limits.recordBytes));
+    this.#results.set(job.previous, result);
+    return result;
+  }
+
+  async #messages(lease: Lease, block: RunRow | undefined): Promise<CoordinatorMessage[]> {
+    const { id, job, first, careful } = lease;
+    const records = job.kind === 'map' ? { data: await this.#slice(lease, block) } : await this.#arguments(job, block);
+    const message = {
+      type: 'lease',
+      lease: id,
+      job: job.id,
+      first,
+      count: sizeOf(lease),
+      careful,
+      ...records,
+    } as const;
+    const checkpoint =
+      job.backlog?.histories.get(first)?.checkpointed && (await findCheckpoint(this.#db, job.seq, first));
+    return checkpoint ? [{ type: 'restore', lease: id, data: checkpoint }, message] : [message];
+  }
+
+  async #slice({ job, first, end }: Lease, atHand: RunRow | undefined): Promise<Buffer> {
+    const blockEnds = job.blockEnds!;
+    const key = placeOf(
+      job.seq,
+      firstWhere(blockEnds, (blockEnd) => blockEnd > first),
+    );
+    let open = this.#blocks.get(key);
+    if (!open) {
+      const block = atHand ?? (await findBlockHolding(this.#db, job.seq, first))!;
+      if (block.count === end - first) return block.data;
+      const lines = unpack(block.data);
+      this.#blocks.set(key, (open = { first: block.first, lines, offsets: lineOffsets(lines) }));
+    }
+    return pack(open.lines.subarray(open.offsets[first - open.first], open.offsets[end - open.first]));
+  }
+
+  async #arguments(job: Job, atHand: RunRow | undefined): Promise<{ data: Buffer; streams?: Result['streams'] }> {
+    const { data } = atHand ?? (await findBlockHolding(this.#db, job.seq, 0))!;
+    const previous = await this.previousResult(job);
+    if (!previous) return { data };
+
+    const own = argumentsIn(unpack(data));
+    const line = `[1,[${own}${own === '' ? '' : ','}${previous.json}]]\n`;
+    if (Buffer.byteLength(line) > limits.recordBytes + 16 || previous.streams.length > limits.streamsPerCall) {
+      const most = `${formatSize(limits.recordBytes)} and the results of ${limits.streamsPerCall} maps`;
+      throw new Refusal(
+        413,
+        `With the result of the job before it, its arguments are too large: a call can take ${most}.`,
+      );
+    }
+    if (previous.streams.length === 0) return { data: pack(line) };
+    const place = countArguments(own);
+    return { data: pack(line), streams: previous.streams.map(({ at, job: id }) => ({ at: [place, ...at], job: id })) };
+  }
+}
+
+function countArguments(text: string): number {
+  try {
+    return (JSON.parse(`[${text}]`) as unknown[]).length;
+  } catch {
+    throw new GridError('Its arguments are not JSON.');
+  }
+}

@@ -1,0 +1,77 @@
+// A done job's result. Only calls store one; the others' are put together when they are asked for.
+import { formatSize, isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
+import { findJobBySeq, findLastChild, listChildren, type StoredJob } from '../store/jobs.ts';
+import { findFirstRuns } from '../store/runs.ts';
+import type { Db } from '../store/tables.ts';
+
+export interface Result {
+  json: string;
+  /** Where maps stand in it. A task gets each as a stream of that map's results. */
+  streams: { at: number[]; job: string }[];
+}
+
+export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits.resultBytes): Promise<Result> {
+  const streams: Result['streams'] = [];
+  let bytes = 0;
+  const counted = (text: string): string => {
+    if ((bytes += Buffer.byteLength(text) + 1) <= maxBytes) return text;
+    throw new Refusal(
+      413,
+      `The result of job ${job.id} is larger than ${formatSize(maxBytes)}. Use a map, whose results are streamed.`,
+    );
+  };
+
+  const assemble = async (each: StoredJob, at: number[]): Promise<string> => {
+    switch (each.kind) {
+      case 'call':
+        return counted((await callResults(db, [each.seq])).get(each.seq)!);
+      case 'iterator':
+        return counted(argumentsIn(unpack((await findFirstRuns(db, 'allBlocks', [each.seq]))[0]!.data)));
+      case 'map':
+        streams.push({ at, job: each.id });
+        return counted(
+          JSON.stringify({ job: each.id, results: each.results, skipped: each.skipped, rejected: each.rejected }),
+        );
+      case 'chain': {
+        // An empty chain hands on what it was given.
+        const last = (await findLastChild(db, each.seq)) ?? (await findJobBySeq(db, each.previous ?? 0));
+        return last ? assemble(last, at) : 'null';
+      }
+      case 'group':
+        return `[${(await assembleChildren(each, at)).join(',')}]`;
+    }
+  };
+
+  const assembleChildren = async (group: StoredJob, at: number[]): Promise<string[]> => {
+    const texts: string[] = [];
+    for (let afterSeq = 0; ;) {
+      const children = await listChildren(db, group.seq, afterSeq, 1000);
+      if (children.length === 0) return texts;
+      const small = await smallResults(db, children);
+      for (const child of children) {
+        const text = small.get(child.seq);
+        texts.push(text === undefined ? await assemble(child, [...at, texts.length]) : counted(text));
+      }
+      afterSeq = children.at(-1)!.seq;
+    }
+  };
+
+  return { json: await assemble(job, []), streams };
+}
+
+async function callResults(db: Db, calls: number[], maxPackedBytes?: number): Promise<Map<number, string>> {
+  const pieces = await findFirstRuns(db, 'allPieces', calls, maxPackedBytes);
+  const small = pieces.filter(({ data }) => maxPackedBytes === undefined || isPlain(data));
+  return new Map(small.map(({ job, data }) => [job, unpack(data).toString().trimEnd() || 'null']));
+}
+
+/** The results of those jobs that are done calls with a short result, in one query. */
+export function smallResults(db: Db, jobs: StoredJob[]): Promise<Map<number, string>> {
+  const calls = jobs.filter(({ kind, state }) => kind === 'call' && state === 'done').map(({ seq }) => seq);
+  return callResults(db, calls, 4096);
+}
+
+/** The arguments of a stored record line `[1,[A,B]]`, as the text `A,B`. */
+export function argumentsIn(line: Buffer): string {
+  return line.toString('utf8', '[1,['.length, line.length - ']]\n'.length);
+}

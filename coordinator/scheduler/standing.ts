@@ -1,0 +1,92 @@
+// Which agent may take which work.
+import type { History } from './backlog.ts';
+import type { Grid } from './grid.ts';
+import type { Agent, Form, Job } from './model.ts';
+
+const formsKept = 256;
+
+/** Speed depends on the records as well as the task, so each map is measured by itself. */
+export function formKey(job: Job): string {
+  return job.kind === 'map' ? job.id : job.task!;
+}
+
+export function formOf(agent: Agent, job: Job): Form {
+  return agent.forms.getOrInsertComputed(formKey(job), () => {
+    if (agent.forms.size >= formsKept) agent.forms.delete(agent.forms.keys().next().value!);
+    return { msPerRecord: undefined, largestChunk: 0, hasSucceeded: false, failuresInRow: 0, unstartable: undefined };
+  });
+}
+
+/** Why the coordinator gives an agent no work at all. */
+export function holdOn(agent: Agent): string | undefined {
+  if (agent.standing === 'unapproved') return "waiting for the admin's approval";
+  if (agent.standing === 'paused') return 'paused by the admin';
+  if (agent.benchEndsMs !== undefined) return 'benched for a while, because it failed records that other PCs completed';
+  return undefined;
+}
+
+/** It is working or ready. */
+export function isAvailable(agent: Agent): boolean {
+  return (agent.connection?.capacity?.slots ?? 0) > 0 && holdOn(agent) === undefined;
+}
+
+export type Misfit = 'pool' | 'network' | 'program' | 'memory';
+
+/** Why a job does not suit a connected agent, whether or not the agent is free. */
+export function misfit(grid: Grid, agent: Agent, { options, definition }: Job): Misfit | undefined {
+  const { onlyPools, capacity } = agent.connection!;
+  if (options.pool !== null && !agent.pools.includes(options.pool)) return 'pool';
+  if (onlyPools.length > 0 && (options.pool === null || !onlyPools.includes(options.pool))) return 'pool';
+  if (!grid.surroundings.local) {
+    if (options.network && !agent.rules.network) return 'network';
+    if (definition!.kind === 'program' && capacity?.sandbox === 'basic') return 'program';
+  }
+  return capacity && options.memoryBytes > capacity.memoryBytes ? 'memory' : undefined;
+}
+
+/** The connected and approved agents that a job suits. */
+export function suitableAgents(grid: Grid, job: Job): IteratorObject<Agent> {
+  return grid.agents
+    .values()
+    .filter((agent) => agent.connection && agent.standing !== 'unapproved' && !misfit(grid, agent, job));
+}
+
+export function cannotStart(grid: Grid, agent: Agent, job: Job): Form['unstartable'] {
+  const unstartable = agent.forms.get(formKey(job))?.unstartable;
+  return unstartable && unstartable.untilMs > grid.nowMs ? unstartable : undefined;
+}
+
+export function canRun(grid: Grid, agent: Agent, job: Job): boolean {
+  return isAvailable(agent) && !misfit(grid, agent, job) && !cannotStart(grid, agent, job);
+}
+
+/** 1 once an agent has completed a record of this job, -1 where it has only failed, and 0 before either. */
+function healthOf(agent: Agent, job: Job): number {
+  const form = agent.forms.get(formKey(job));
+  return form?.hasSucceeded ? 1 : form?.failuresInRow ? -1 : 0;
+}
+
+/** An agent that fails all that it touches must not use up records' retries, even while the good ones are in use. */
+export function isDoubted(grid: Grid, agent: Agent, job: Job): boolean {
+  const form = agent.forms.get(formKey(job));
+  if (!form || form.failuresInRow < (form.hasSucceeded ? 100 : 3)) return false;
+  return suitableAgents(grid, job).some((other) => {
+    const rival = other.forms.get(formKey(job));
+    return (
+      other !== agent && rival?.hasSucceeded === true && rival.failuresInRow < 100 && !cannotStart(grid, other, job)
+    );
+  });
+}
+
+/** A retry goes to an agent on which the record has not failed, and its last to the healthiest, where one is available. */
+export function mayRetry(grid: Grid, agent: Agent, job: Job, { charges, failedOn }: History): boolean {
+  if (failedOn.length === 0) return true;
+  const last = charges >= job.options.retries;
+  if (last && isDoubted(grid, agent, job)) return false;
+  const rank = (each: Agent): number => {
+    const failedHere = failedOn.includes(each.id);
+    return (failedHere ? 0 : 3) + (failedHere || last ? healthOf(each, job) : 1);
+  };
+  const own = rank(agent);
+  return own === 4 || !grid.agents.values().some((other) => rank(other) > own && canRun(grid, other, job));
+}

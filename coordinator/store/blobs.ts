@@ -1,0 +1,71 @@
+// Code and files, named by their SHA-256. A blob's size is null until its parts have been checked against the name.
+import { createHash } from 'node:crypto';
+import { blobPartBytes, Refusal } from '@idlegrid/protocol';
+import { selectInSlices, slices } from './slices.ts';
+import type { Store } from './store.ts';
+import type { Db } from './tables.ts';
+
+/** The size of each of these blobs that is whole. */
+export async function findBlobSizes(db: Db, hashes: string[]): Promise<Map<string, number>> {
+  const rows = await selectInSlices(hashes, (some) =>
+    db.selectFrom('blobs').select(['hash', 'bytes']).where('hash', 'in', some).execute(),
+  );
+  return new Map(rows.flatMap(({ hash, bytes }) => (bytes === null ? [] : [[hash, bytes]])));
+}
+
+/** Puts off the deletion of blobs that no job uses yet. */
+export async function touchBlobs(db: Db, hashes: string[], usedAt: number): Promise<void> {
+  for (const some of slices(hashes)) await db.updateTable('blobs').set({ usedAt }).where('hash', 'in', some).execute();
+}
+
+/** A whole blob never changes, so its parts are left alone. */
+export async function putBlobPart(db: Db, hash: string, number: number, data: Buffer, usedAt: number): Promise<void> {
+  const { bytes } = await db
+    .insertInto('blobs')
+    .values({ hash, bytes: null, usedAt })
+    .onConflict((conflict) => conflict.column('hash').doUpdateSet({ usedAt }))
+    .returning('bytes')
+    .executeTakeFirstOrThrow();
+  if (bytes !== null) return;
+  await db
+    .insertInto('blobParts')
+    .values({ hash, number, data })
+    .onConflict((conflict) =>
+      conflict.columns(['hash', 'number']).doUpdateSet((row) => ({ data: row.ref('excluded.data') })),
+    )
+    .execute();
+}
+
+export async function findBlobPart(db: Db, hash: string, number: number): Promise<Buffer | undefined> {
+  const part = db.selectFrom('blobParts').select('data').where('hash', '=', hash).where('number', '=', number);
+  return (await part.executeTakeFirst())?.data;
+}
+
+/** Reads part by part, outside any transaction, so that a large file holds nothing else up. Agents check it again. */
+export async function sealBlob(store: Store, hash: string, bytes: number, usedAt: number): Promise<void> {
+  const digest = createHash('sha256');
+  for (let offset = 0; offset < bytes; offset += blobPartBytes) {
+    const part = await findBlobPart(store.db, hash, offset / blobPartBytes);
+    if (part?.length !== Math.min(blobPartBytes, bytes - offset)) {
+      throw new Refusal(
+        400,
+        `Part ${offset / blobPartBytes} of the upload is missing or of the wrong size. Send it again.`,
+      );
+    }
+    digest.update(part);
+    await new Promise(setImmediate);
+  }
+  if (digest.digest('hex') !== hash) {
+    throw new Refusal(
+      400,
+      'The upload does not match its hash. Did the file change while it was being sent? Send it again.',
+    );
+  }
+  await store.write((db) =>
+    db
+      .insertInto('blobs')
+      .values({ hash, bytes, usedAt })
+      .onConflict((conflict) => conflict.column('hash').doUpdateSet({ bytes, usedAt }))
+      .execute(),
+  );
+}

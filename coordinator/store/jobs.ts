@@ -1,0 +1,118 @@
+import type { Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
+import { selectInSlices } from './slices.ts';
+import type { Db, JobRow } from './tables.ts';
+
+export interface MapInput {
+  source: Exclude<Input, { from: 'list' }> | { from: 'list' };
+  layout: Layout | null;
+  blocks: number;
+  whole: boolean;
+}
+
+export interface Iteration {
+  /** Steps are an iterator's records, so this is also the index of the next. */
+  answered: number;
+  /** It is `stepping` from when a step is queued until that step is answered. */
+  phase: 'resting' | 'stepping' | 'exhausted';
+  /** Something has happened since the last step was queued that calls for another. */
+  stepDue: boolean;
+  stateHash: string;
+}
+
+/** A job's row with its JSON read. The counts include those of every job inside it. */
+export interface StoredJob extends Omit<JobRow, 'paused' | 'options' | 'input' | 'iteration' | 'error'> {
+  paused: boolean;
+  options: JobOptions;
+  input: MapInput | null;
+  iteration: Iteration | null;
+  error: TaskError | null;
+}
+
+export function doneOf(job: StoredJob): number {
+  return job.results + job.skipped + job.rejected;
+}
+
+export const toJson = (value: object | null): string | null => value && JSON.stringify(value);
+export const fromJson = <T>(text: string | null): T | null => (text === null ? null : (JSON.parse(text) as T));
+
+function decodeJobs(rows: JobRow[]): StoredJob[] {
+  const optionsByText = new Map<string, JobOptions>();
+  return rows.map((row) => ({
+    ...row,
+    paused: row.paused === 1,
+    options: optionsByText.getOrInsertComputed(row.options, (text) => JSON.parse(text) as JobOptions),
+    input: fromJson(row.input),
+    iteration: fromJson(row.iteration),
+    error: fromJson(row.error),
+  }));
+}
+
+export async function findJobs(db: Db, ids: string[]): Promise<StoredJob[]> {
+  return decodeJobs(
+    await selectInSlices(ids, (some) => db.selectFrom('allJobs').selectAll().where('id', 'in', some).execute()),
+  );
+}
+
+export async function findJobBySeq(db: Db, seq: number): Promise<StoredJob | undefined> {
+  return decodeJobs(await db.selectFrom('allJobs').selectAll().where('seq', '=', seq).execute())[0];
+}
+
+/** Those of the ids that a job has, or lately had. */
+export async function findUsedIds(db: Db, ids: string[]): Promise<Set<string>> {
+  const rows = await selectInSlices(ids, (some) =>
+    db
+      .selectFrom('allJobs')
+      .select('id')
+      .where('id', 'in', some)
+      .unionAll(db.selectFrom('deletions').select('id').where('id', 'in', some))
+      .execute(),
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
+export async function listRoots(db: Db, beforeSeq: number, limit: number): Promise<StoredJob[]> {
+  const roots = db.selectFrom('allJobs').selectAll().where('parent', 'is', null).where('seq', '<', beforeSeq);
+  return decodeJobs(await roots.orderBy('seq', 'desc').limit(limit).execute());
+}
+
+export async function listChildren(db: Db, parent: number, afterSeq: number, limit: number): Promise<StoredJob[]> {
+  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent).where('seq', '>', afterSeq);
+  return decodeJobs(await children.orderBy('seq').limit(limit).execute());
+}
+
+export async function countChildren(db: Db, parent: number, afterSeq: number): Promise<number> {
+  const children = db.selectFrom('allJobs').where('parent', '=', parent).where('seq', '>', afterSeq);
+  return (await children.select((row) => row.fn.countAll<number>().as('count')).executeTakeFirstOrThrow()).count;
+}
+
+export async function findLastChild(db: Db, parent: number): Promise<StoredJob | undefined> {
+  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent);
+  return decodeJobs(await children.orderBy('seq', 'desc').limit(1).execute())[0];
+}
+
+/** Parents come before their children here and below, because a child is always younger. */
+export async function listUnfinishedJobs(db: Db): Promise<StoredJob[]> {
+  return decodeJobs(await db.selectFrom('jobs').selectAll().where('endedAt', 'is', null).orderBy('seq').execute());
+}
+
+export async function listStoppedDescendants(db: Db, root: number): Promise<StoredJob[]> {
+  const descendants = db.selectFrom('jobs').selectAll().where('root', '=', root).where('parent', 'is not', null);
+  return decodeJobs(await descendants.where('state', '<>', 'done').orderBy('seq').execute());
+}
+
+export async function findLastSeq(db: Db): Promise<number> {
+  let last = 0;
+  for (const table of ['jobs', 'archivedJobs', 'deletions'] as const) {
+    const row = await db.selectFrom(table).select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
+    last = Math.max(last, row?.seq ?? 0);
+  }
+  return last;
+}
+
+export async function findTasks(db: Db, jobs: StoredJob[]): Promise<Map<string, Task>> {
+  const hashes = [...new Set(jobs.flatMap(({ task }) => task ?? []))];
+  const rows = await selectInSlices(hashes, (some) =>
+    db.selectFrom('tasks').selectAll().where('hash', 'in', some).execute(),
+  );
+  return new Map(rows.map(({ hash, definition }) => [hash, JSON.parse(definition) as Task]));
+}

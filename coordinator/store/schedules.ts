@@ -1,0 +1,27 @@
+import type { Body } from '@idlegrid/protocol';
+import type { Db, ScheduleRow } from './tables.ts';
+
+export interface Schedule extends Omit<ScheduleRow, 'definition'> {
+  definition: Body<'putSchedule'>;
+}
+
+export async function listSchedules(db: Db): Promise<Schedule[]> {
+  const rows = await db.selectFrom('schedules').selectAll().orderBy('name').execute();
+  return rows.map((row) => ({ ...row, definition: JSON.parse(row.definition) as Schedule['definition'] }));
+}
+
+export async function replaceSchedule(db: Db, schedule: Schedule): Promise<void> {
+  await deleteSchedule(db, schedule.name);
+  await db
+    .insertInto('schedules')
+    .values({ ...schedule, definition: JSON.stringify(schedule.definition) })
+    .execute();
+}
+
+export async function recordFiring(db: Db, { name, nextAt, lastAt, lastJob }: Schedule): Promise<void> {
+  await db.updateTable('schedules').set({ nextAt, lastAt, lastJob }).where('name', '=', name).execute();
+}
+
+export async function deleteSchedule(db: Db, name: string): Promise<void> {
+  await db.deleteFrom('schedules').where('name', '=', name).execute();
+}

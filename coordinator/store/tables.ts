@@ -1,0 +1,150 @@
+// The rows of each table. Times are milliseconds since 1970, flags are 0 or 1, and `data` is packed lines.
+import type { JobKind, Role } from '@idlegrid/protocol';
+import type { Kysely } from 'kysely';
+
+export type Flag = 0 | 1;
+type Json = string;
+
+export interface JobRow {
+  /** Orders jobs by age, and keys their rows in other tables so that those lie together on disk. */
+  seq: number;
+  id: string;
+  root: number;
+  parent: number | null;
+  /** The job whose result this one takes. */
+  previous: number | null;
+  kind: JobKind;
+  state: 'pending' | 'active' | 'done' | 'failed' | 'cancelled';
+  paused: Flag;
+  name: string;
+  key: string | null;
+  submitter: string;
+  task: string | null;
+  options: Json;
+  delayMs: number;
+  notBefore: number;
+  input: Json | null;
+  inputBytes: number;
+  iteration: Json | null;
+  total: number;
+  results: number;
+  skipped: number;
+  rejected: number;
+  openInputs: number;
+  logBytes: number;
+  error: Json | null;
+  createdAt: number;
+  endedAt: number | null;
+  expiresAt: number | null;
+}
+
+/** A block of records or a piece of outcomes. Those of one job never overlap. */
+export interface RunRow {
+  job: number;
+  first: number;
+  count: number;
+  data: Buffer;
+}
+
+export interface PieceRow extends RunRow {
+  rejected: number;
+  /** The agent that computed it. */
+  agent: string;
+}
+
+export interface LeaseRow {
+  id: string;
+  job: number;
+  agent: string;
+  first: number;
+  count: number;
+  /** The first record that no piece of this lease has reported. */
+  next: number;
+  state: 'live' | 'lost' | 'withdrawn';
+  careful: Flag;
+  issuedAt: number;
+}
+
+export interface HistoryRow {
+  job: number;
+  index: number;
+  history: Json;
+}
+
+export interface CheckpointRow {
+  job: number;
+  index: number;
+  data: Buffer;
+}
+
+export interface LogRow {
+  root: number;
+  /** The bytes logged under this root before this entry. */
+  offset: number;
+  job: number;
+  at: number;
+  agent: string;
+  text: Json;
+}
+
+export interface AgentRow {
+  id: string;
+  name: string;
+  credentialHash: string;
+  pools: Json;
+  standing: 'unapproved' | 'active' | 'paused';
+  instance: string | null;
+  machine: Json | null;
+  twin: Json | null;
+  lastSeenAt: number | null;
+}
+
+export interface TokenRow {
+  id: string;
+  hash: string;
+  name: string;
+  role: Role;
+  pools: Json;
+  many: Flag;
+  state: 'valid' | 'used' | 'revoked';
+  createdAt: number;
+  expiresAt: number | null;
+}
+
+export interface ScheduleRow {
+  name: string;
+  definition: Json;
+  submitter: string;
+  nextAt: number | null;
+  lastAt: number | null;
+  lastJob: string | null;
+}
+
+export interface Tables {
+  settings: { key: string; value: string };
+  tokens: TokenRow;
+  agents: AgentRow;
+  policies: { version: number; text: string; author: string; createdAt: number };
+  blobs: { hash: string; bytes: number | null; usedAt: number };
+  blobParts: { hash: string; number: number; data: Buffer };
+  tasks: { hash: string; definition: Json };
+  jobs: JobRow;
+  blocks: RunRow;
+  pieces: PieceRow;
+  leases: LeaseRow;
+  histories: HistoryRow;
+  checkpoints: CheckpointRow;
+  logs: LogRow;
+  schedules: ScheduleRow;
+  /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */
+  deletions: { seq: number; id: string; purged: Flag; at: number };
+  archivedJobs: JobRow;
+  archivedBlocks: RunRow;
+  archivedPieces: PieceRow;
+  /** Views of a live table together with its archive. */
+  allJobs: JobRow;
+  allBlocks: RunRow;
+  allPieces: PieceRow;
+}
+
+export type Db = Kysely<Tables>;

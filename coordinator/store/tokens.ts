@@ -1,0 +1,49 @@
+import { newId, newSecret, sha256, type Role, type TokenSummary } from '@idlegrid/protocol';
+import type { Db, TokenRow } from './tables.ts';
+
+export interface NewToken {
+  role: Role;
+  name: string;
+  pools: string[];
+  many: boolean;
+  createdAt: number;
+  expiresAt: number | null;
+}
+
+/** Only the secret's hash is stored. It has 256 random bits, so a fast hash will do. */
+export async function insertToken(db: Db, token: NewToken): Promise<{ id: string; secret: string }> {
+  const [id, secret] = [newId(), newSecret()];
+  const encoded = { pools: JSON.stringify(token.pools), many: token.many ? 1 : 0 } as const;
+  await db
+    .insertInto('tokens')
+    .values({ ...token, ...encoded, id, hash: sha256(secret), state: 'valid' })
+    .execute();
+  return { id, secret };
+}
+
+function summarise({ id, name, role, pools, many, state, createdAt, expiresAt }: TokenRow, now: number): TokenSummary {
+  const expired = state === 'valid' && expiresAt !== null && expiresAt <= now;
+  const decoded = { pools: JSON.parse(pools) as string[], many: many === 1 };
+  return { id, name, role, ...decoded, state: expired ? 'expired' : state, createdAt, expiresAt };
+}
+
+export async function findToken(db: Db, secret: string, now: number): Promise<TokenSummary | undefined> {
+  const row = await db.selectFrom('tokens').selectAll().where('hash', '=', sha256(secret)).executeTakeFirst();
+  return row && summarise(row, now);
+}
+
+export async function listTokens(db: Db, now: number): Promise<TokenSummary[]> {
+  const rows = await db.selectFrom('tokens').selectAll().orderBy('createdAt').execute();
+  return rows.map((row) => summarise(row, now));
+}
+
+/** Says whether there is such a token. */
+export async function retireToken(db: Db, id: string, state: 'used' | 'revoked'): Promise<boolean> {
+  const { numUpdatedRows } = await db.updateTable('tokens').set({ state }).where('id', '=', id).executeTakeFirst();
+  return numUpdatedRows > 0n;
+}
+
+export async function findTokenById(db: Db, id: string, now: number): Promise<TokenSummary | undefined> {
+  const row = await db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
+  return row && summarise(row, now);
+}
