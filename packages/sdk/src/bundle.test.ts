@@ -43,7 +43,9 @@ test("a stack names the author's file and line, and no folder above the task", a
 });
 
 test('the same sources give the same hash from any folder, with idlegrid/task and no node_modules', async () => {
-  const files = { 'task.ts': `import { context } from 'idlegrid/task'; export default () => context().id; export const b = 1` };
+  const files = {
+    'task.ts': `import { context } from 'idlegrid/task'; export default () => context().id; export const b = 1`,
+  };
   const [one, other] = await Promise.all([bundleModule(project(files)), bundleModule(project(files))]);
   expect(one.hash).toBe(other.hash);
   expect(one.exports).toEqual(['b', 'default']);

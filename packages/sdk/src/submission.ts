@@ -124,7 +124,10 @@ function checkSize(depth: number, jobs: number): void {
 /** Everyone who may view the grid sees names, so a command's options and variables stay out: they can hold secrets. */
 function nameOf(runs: Origin | Program): string {
   if ('bundle' in runs) return asName(runs.export === 'default' ? runs.bundle.fileName : runs.export);
-  const [first = 'program', second = ''] = runs.command.replace(/"[^"]*"|'[^']*'/g, '').split(/\s+/).filter((word) => word && !word.includes('='));
+  const [first = 'program', second = ''] = runs.command
+    .replace(/"[^"]*"|'[^']*'/g, '')
+    .split(/\s+/)
+    .filter((word) => word && !word.includes('='));
   return asName(/^[\w./\\-]+\.\w+$/.test(second) ? `${basename(first)} ${basename(second)}` : basename(first));
 }
 
