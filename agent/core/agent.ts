@@ -83,6 +83,7 @@ export class Agent {
     const { clock, manner, settings } = parts;
     this.#watch = new Watch(parts.senses, manner, clock);
     this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange: () => this.#onChange() });
+    this.#slots.throttle(parts.outbox.isFull);
     this.#uplink = new Uplink({
       ...parts,
       leases: () => ({ held: this.#slots.held.map(({ id }) => id), running: this.#slots.running.map(({ id }) => id) }),

@@ -1,16 +1,15 @@
-import { sep } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { limits } from '@idlegrid/protocol/limits';
 import type { TaskError } from '@idlegrid/protocol/lines';
 import { cut } from './results.ts';
 
-const folder = process.cwd() + sep;
-const folderUrl = pathToFileURL(folder).href;
-const isFrame = (line: string): boolean => /^\s+at /.test(line);
-
-/** The runner's own file, as a stack names it. It differs between the bundle and the packaged executable. */
-const ownFile = /([^\s(/\\]+):\d+:\d+\)?$/m.exec(new Error().stack ?? '')?.[1];
+const folder = process.cwd();
+/** The file in `at name (FILE:1:2)` or `at FILE:1:2`. */
+const placeInFrame = /^\s+at (?:async )?(?:.*? \((?=.*\)$))?(.+):\d+:\d+\)?$/m;
+/** The runner's own file as a stack names it, which differs between the bundle and the packaged executable. */
+const ownPlace = placeInFrame.exec(new Error().stack ?? '')?.[1];
 
 /** Whatever a task threw, with a stack that holds only the author's frames. */
 export function describeError(thrown: unknown): TaskError {
@@ -30,13 +29,14 @@ export function describeError(thrown: unknown): TaskError {
 }
 
 function authorsFrames(stack: string): string {
-  const isOurs = (line: string): boolean =>
-    line.includes('node:internal') ||
-    line.includes('(<anonymous>)') ||
-    (line.includes(`${ownFile}:`) && !line.includes(folder));
   return stack
     .split('\n')
-    .filter((line) => !isFrame(line) || !isOurs(line))
-    .map((line) => (isFrame(line) ? line.replace(folderUrl, '').replace(folder, '') : line))
+    .flatMap((line) => {
+      if (!/^\s+at /.test(line)) return [line];
+      const place = placeInFrame.exec(line)?.[1];
+      if (place === undefined || place === ownPlace || /^(?!file:)[a-z]{2,}:/.test(place)) return [];
+      const path = place.startsWith('file:') ? fileURLToPath(place) : place;
+      return [line.replace(place, () => relative(folder, resolve(folder, path)).replaceAll(sep, '/'))];
+    })
     .join('\n');
 }

@@ -1,0 +1,44 @@
+import { expect, test } from 'vitest';
+import { resultJson } from './results.ts';
+import { Table } from './table.ts';
+
+const people = new Table(['Name', 'ZIP code']);
+const ann = () => people.makeRow(['Ann', '007']);
+const written = (result) => resultJson(people.mergeFields(result));
+
+test('a column answers to any case, and only real columns are listed', () => {
+  const row = ann();
+  expect([row.name, row.NAME, row['zip code'], row.other]).toEqual(['Ann', 'Ann', '007', undefined]);
+  expect(['name' in row, 'other' in row]).toEqual([true, false]);
+  expect({ ...row }).toEqual({ Name: 'Ann', 'ZIP code': '007' });
+  expect(people.makeRow(['Bo', '1']).name).toBe('Bo');
+  expect(row instanceof Object && row.hasOwnProperty('Name')).toBe(true);
+});
+
+test('a field that differs only by case replaces its column', () => {
+  expect(written({ ...ann(), name: 'ANN', age: 3 })).toBe('{"Name":"ANN","ZIP code":"007","age":3}');
+  expect(written(Object.assign(ann(), { nAme: 'ANN', age: 3 }))).toBe('{"Name":"ANN","ZIP code":"007","age":3}');
+});
+
+test('a result without the column keeps its own spelling', () => {
+  expect(written({ name: ann().name })).toBe('{"name":"Ann"}');
+});
+
+test('columns that differ only by case stay apart', () => {
+  const table = new Table(['id', 'ID']);
+  const row = table.makeRow(['a', 'b']);
+  expect([row.id, row.ID, row.Id]).toEqual(['a', 'b', 'a']);
+  expect(resultJson(table.mergeFields({ ...row }))).toBe('{"id":"a","ID":"b"}');
+});
+
+test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; throw 1; //', '', '7', '\u2028'])(
+  'a column may be named %j',
+  (name) => {
+    const table = new Table([name, 'Other']);
+    const row = table.makeRow(['x', 'y']);
+    expect(row[name.toLowerCase()]).toBe('x');
+    const expected = `{${JSON.stringify(name)}:"x","Other":"y"}`;
+    expect(resultJson(table.mergeFields(row))).toBe(expected);
+    expect(resultJson(table.mergeFields({ ...row, other: 'y' }))).toBe(expected);
+  },
+);

@@ -1,0 +1,106 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { encodeFrames, newId, pack, sha256, stringifyJson, systemClock, unpack } from '@idlegrid/protocol';
+import { expect, onTestFinished } from 'vitest';
+import { Chunk } from '../../agent/core/chunk.ts';
+import { Slots } from '../../agent/core/slots.ts';
+import { loadPlatform } from '../../agent/platform/index.ts';
+import { scriptRuntime } from '../../agent/script-runtime.ts';
+import { Cache } from '../../agent/storage/cache.ts';
+import { realRunners } from '../../agent/supervisor/runners.ts';
+import { bundleModule } from '../../packages/sdk/src/bundle.ts';
+import { tempDir } from './temp-dir.ts';
+
+/** The agent's slots with real runners in a real sandbox. The test plays the coordinator. */
+export async function startSlots({ level = 'basic', slots: count = 1, maps = {} } = {}) {
+  const dir = tempDir();
+  const platform = await loadPlatform();
+  const sandbox = await platform.openSandbox(dir, scriptRuntime(), () => {}, { dedicated: true });
+  onTestFinished(() => sandbox.close());
+  const blobs = new Map();
+  const pulls = [];
+  const startRunner = realRunners({
+    sandbox,
+    cache: await Cache.open(join(dir, 'cache')),
+    fetchPart: async (hash, number) => blobs.get(hash).subarray(number * 2 ** 20, (number + 1) * 2 ** 20),
+    async fetchOutcomes(job, from) {
+      pulls.push(from);
+      const lines = maps[job].slice(from, from + 2);
+      const data = pack(lines.map((line) => `${line}\n`).join(''));
+      return encodeFrames(lines.length > 0 ? [{ first: from, count: lines.length, data }] : [])[0];
+    },
+  });
+  const slots = new Slots({ clock: systemClock, startRunner, maxChunks: Infinity, onChange() {} });
+  const allowance = { slots: count, memoryBytes: 2 ** 33, network: false, sandbox: level, programs: true };
+  slots.allow(allowance);
+  onTestFinished(() => slots.allow({ ...allowance, slots: 0 }));
+
+  function store(content) {
+    const bytes = Buffer.from(content);
+    blobs.set(sha256(bytes), bytes);
+    return { hash: sha256(bytes), bytes: bytes.length };
+  }
+
+  function workOf(task, { params = {}, files = {}, ...options }) {
+    const sent = Object.entries(files).map(([name, content]) => ({ name, executable: true, ...store(content) }));
+    const defaults = { priority: 0, timeoutMs: 60_000, memoryBytes: 2 ** 29, network: false, concurrency: 1 };
+    return { ...defaults, layout: { format: 'json' }, ...options, task: { ...task, params, files: sent } };
+  }
+
+  /** `imports` are further source files, by their path from task.ts. */
+  async function module(source, { imports = {}, export: name = 'default', ...options } = {}) {
+    const folder = join(dir, newId(), 'src');
+    for (const [path, text] of Object.entries({ ...imports, 'task.ts': source })) {
+      mkdirSync(dirname(join(folder, path)), { recursive: true });
+      writeFileSync(join(folder, path), text);
+    }
+    const { code } = await bundleModule(join(folder, 'task.ts'));
+    return workOf({ kind: 'module', code: store(code), export: name }, options);
+  }
+
+  /** `problems` marks rows as unreadable, by their place. */
+  function lease(work, records, { restored, problems = {}, ...fields } = {}) {
+    const lines = records.map((value, place) => [place + 1, value, ...(problems[place] ? [problems[place]] : [])]);
+    const data = pack(lines.map((line) => `${stringifyJson(line)}\n`).join(''));
+    const message = { lease: newId(), job: newId(), first: 0, count: records.length, careful: false, data, ...fields };
+    const messages = [];
+    const ended = Promise.withResolvers();
+    const chunk = new Chunk({ lease: message, work, restored: restored && pack(restored) }, systemClock, (sent) => {
+      messages.push(sent);
+      const isLast = sent.type === 'piece' && sent.first + sent.count === message.first + message.count;
+      if (isLast || sent.type === 'release') ended.resolve(account);
+    });
+    const sent = (type) => messages.filter((each) => each.type === type);
+    const account = {
+      ...message,
+      messages,
+      sent,
+      ended: ended.promise,
+      get lines() {
+        return sent('piece').flatMap((piece) => unpack(piece.data).toString().split('\n').slice(0, -1));
+      },
+      get results() {
+        return this.lines.map((line) => (line === '' ? undefined : JSON.parse(line.replace(/^!/, ''))));
+      },
+      get release() {
+        return sent('release')[0]?.release;
+      },
+      get log() {
+        return sent('log').reduce((all, { text }) => all + text, '');
+      },
+      printed: (text) => expect.poll(() => account.log).toContain(text),
+    };
+    slots.add(chunk);
+    return account;
+  }
+
+  return {
+    slots,
+    pulls,
+    module,
+    lease,
+    program: (command, options = {}) => workOf({ kind: 'program', command }, options),
+    run: (work, records, fields) => lease(work, records, fields).ended,
+    giveWay: () => slots.allow({ ...allowance, slots: 0 }),
+  };
+}
