@@ -1,4 +1,6 @@
-export { isDatabaseUrl } from './database/url.ts';
+export { checkTable, writeTable } from './database/sink.ts';
+export { readQuery } from './database/source.ts';
+export { isDatabaseUrl, redactUrl } from './database/url.ts';
 export type { Format } from './formats.ts';
 export type { Block, Records } from './read/blocks.ts';
 export { readFile, readStream } from './read/file.ts';

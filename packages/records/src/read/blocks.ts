@@ -34,7 +34,7 @@ export function recordLine(line: number, json: string): string {
 export function problemLine(line: number, text: string, problem: string): string {
   const json = JSON.stringify(text);
   if (Buffer.byteLength(json) > limits.recordBytes) return recordLine(line, json);
-  return `[${line},${json},${JSON.stringify(problem)}]\n`;
+  return `[${line},${json},${JSON.stringify(problem.slice(0, keptLength))}]\n`;
 }
 
 /** Gathers batches of record lines into blocks. `release` must also end a read that is waiting. */
@@ -63,29 +63,30 @@ export function recordsOf(layout: Layout, batches: AsyncIterator<string[]>, rele
 }
 
 async function* gather(next: () => Promise<IteratorResult<string[]>>): AsyncGenerator<Block> {
-  let lines: string[] = [];
+  // Lines are copied here at once. Kept as strings until their block is full, they would swell the heap.
+  const space = Buffer.allocUnsafeSlow(limits.blockBytes);
+  let count = 0;
   let bytes = 0;
   let targetBytes = firstBlockBytes;
   let dueAtMs = 0;
   function cut(): Block {
-    const block = { lines: Buffer.from(lines.join('')), count: lines.length };
-    [lines, bytes, targetBytes] = [[], 0, limits.blockTargetBytes];
+    const block = { lines: Buffer.from(space.subarray(0, bytes)), count };
+    [count, bytes, targetBytes] = [0, 0, limits.blockTargetBytes];
     return block;
   }
 
   for (;;) {
     const coming = next();
-    if (lines.length > 0 && !(await settlesBy(coming, dueAtMs))) yield cut();
+    if (count > 0 && !(await settlesBy(coming, dueAtMs))) yield cut();
     const batch = await coming;
     if (batch.done) break;
     for (const line of batch.value) {
-      if (lines.length === 0) dueAtMs = performance.now() + patienceMs;
-      lines.push(line);
-      bytes += Buffer.byteLength(line);
-      if (bytes >= targetBytes || lines.length === limits.blockRecords) yield cut();
+      if (count++ === 0) dueAtMs = performance.now() + patienceMs;
+      bytes += space.write(line, bytes);
+      if (bytes >= targetBytes || count === limits.blockRecords) yield cut();
     }
   }
-  if (lines.length > 0) yield cut();
+  if (count > 0) yield cut();
 }
 
 export function settlesBy(promise: Promise<unknown>, dueAtMs: number): Promise<boolean> {

@@ -4,6 +4,8 @@ import { checkColumns, excerpt, positionalName } from '../columns.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';
 
+export const sampleRows = 100;
+
 export interface Shape {
   delimiter: string;
   columns: string[];
@@ -13,7 +15,7 @@ export interface Shape {
 
 export function findShape(sample: Line[], delimiters: string[], header: boolean, name: string): Shape {
   const readings = delimiters.map((delimiter) => {
-    const rows = sampleRows(sample, delimiter);
+    const rows = rowsOfSample(sample, delimiter);
     return { delimiter, rows, merit: meritOf(rows) };
   });
   const { delimiter, rows } = readings.reduce((best, reading) => (beats(reading.merit, best.merit) ? reading : best));
@@ -29,6 +31,7 @@ export function findShape(sample: Line[], delimiters: string[], header: boolean,
   }
 
   refuseTitle(first, body, place);
+  refuseGroupHeadings(first, body, place);
   const names = first.cells.slice(0, usedWidth(first) || 1).map((cell) => cell.trim());
   // The first column may stay nameless, as the index that pandas and R write is.
   const columns = names.map((each, index) => (each === '' && index > 0 ? positionalName(index) : each));
@@ -38,13 +41,13 @@ export function findShape(sample: Line[], delimiters: string[], header: boolean,
   return { delimiter, columns, paddedWidth: Math.max(first.cells.length, padded ? bodyWidth : 0) };
 }
 
-export function sampleRows(sample: Line[], delimiter: string): Row[] {
+function rowsOfSample(sample: Line[], delimiter: string): Row[] {
   const reader = new RowReader(delimiter, '');
   const rows: Row[] = [];
   try {
     for (const line of sample) {
       const row = reader.read(line);
-      if (row) rows.push(row);
+      if (row && rows.push(row) === sampleRows) break;
     }
   } catch {
     // The quotes make no sense with this delimiter. Should it win even so, the real reading says where.
@@ -52,13 +55,13 @@ export function sampleRows(sample: Line[], delimiter: string): Row[] {
   return rows;
 }
 
-/** What speaks for a delimiter, the weightiest first. Both widths count only if it splits rows at all. */
+/** For a delimiter speaks how many rows it splits alike, more so if it splits the first too; then, into how many cells. */
 function meritOf(rows: Row[]): number[] {
   const widths = rows.map((row) => row.cells.length);
   const [firstWidth = 1] = widths;
   const usualWidth = commonest(widths);
   const rowsOf = (width: number): number => (width > 1 ? widths.filter((each) => each === width).length : 0);
-  return [Math.max(rowsOf(usualWidth), rowsOf(firstWidth)) * (firstWidth > 1 ? 2 : 1), firstWidth];
+  return [Math.max(rowsOf(usualWidth), rowsOf(firstWidth)) * (firstWidth > 1 ? 1.5 : 1), firstWidth];
 }
 
 function beats(merit: number[], other: number[]): boolean {
@@ -91,5 +94,16 @@ function refuseTitle(first: Row, body: Row[], place: string): void {
     `${place}, ${excerpt(first.text)}, looks like a title: it names ${named} of the ${widest} columns below it. ` +
       `If the header is line ${header.line}, pass --skip-rows ${header.line - 1}. Otherwise name every column` +
       (named === 1 ? ' or, if there is only one, put its values in quotes.' : '.'),
+  );
+}
+
+/** Merged cells above the header leave gaps in the first row, over a full row of words with numbers below it. */
+function refuseGroupHeadings(first: Row, [second, third]: Row[], place: string): void {
+  const isNumber = (cell: string): boolean => /^[^\p{L}]*$/u.test(cell) && /\d/.test(cell);
+  if (!second || !third?.cells.some(isNumber) || second.cells.some((cell) => isBlank(cell) || isNumber(cell))) return;
+  if (!first.cells.slice(1, usedWidth(first)).some(isBlank)) return;
+  throw new GridError(
+    `${place}, ${excerpt(first.text)}, looks like a title: it leaves columns without a name. ` +
+      `If the header is line ${second.line}, pass --skip-rows ${second.line - 1}. Otherwise name every column.`,
   );
 }

@@ -45,7 +45,7 @@ export async function* readLines(
     try {
       return decoder.decode(chunk, { stream: chunk !== undefined });
     } catch {
-      split(textBeforeFault(chunk, encoding), false);
+      split(textBeforeFault(chunk, encoding, number === 1 && unfinished === ''), false);
       throw new GridError(
         `Line ${heldReturn ? number + 1 : number} of ${name} is not valid ${decoder.encoding.toUpperCase()}. ${encodingRemedy}`,
       );
@@ -84,8 +84,8 @@ function strictDecoder(encoding: string): TextDecoder {
   }
 }
 
-/** The decoder does not say where it failed. Marks at the very start may be the rest of the last chunk's character. */
-function textBeforeFault(chunk: Buffer | undefined, encoding: string): string {
+/** The decoder does not say where it failed. Marks at the start of a later chunk may be the rest of the last chunk's character. */
+function textBeforeFault(chunk: Buffer | undefined, encoding: string, first: boolean): string {
   const text = new TextDecoder(encoding).decode(chunk, { stream: true });
-  return text.slice(0, text.search(/[^\uFFFD]\uFFFD/) + 1);
+  return text.slice(0, Math.max(0, text.search(first ? /\uFFFD/ : /(?<=[^\uFFFD])\uFFFD/)));
 }

@@ -20,10 +20,6 @@ export class RowReader {
     this.#name = name;
   }
 
-  get insideQuotes(): boolean {
-    return this.#open !== undefined;
-  }
-
   /** The row that this line ends, if it ends one and the row is not blank. */
   read({ number, text, ending }: Line): Row | undefined {
     const delimiter = this.#delimiter;
@@ -32,6 +28,7 @@ export class RowReader {
 
     for (let start = 0; start <= text.length;) {
       let end: number;
+      if (!this.#open && text[start] === ' ') start = pastIndent(text, start, delimiter);
       if (this.#open || text[start] === '"') {
         const inside = this.#open ? 0 : start + 1;
         const quote = loneQuote(text, inside);
@@ -68,8 +65,10 @@ export class RowReader {
   }
 
   #unclosed(where: string): GridError {
+    const { quoteLine } = this.#open!;
+    this.#open = undefined;
     return new GridError(
-      `Line ${this.#open?.quoteLine} of ${this.#name} has an unclosed quote: the field does not end ${where}. ` +
+      `Line ${quoteLine} of ${this.#name} has an unclosed quote: the field does not end ${where}. ` +
         'Close it, and write each quote inside a quoted field twice ("").',
     );
   }
@@ -89,6 +88,14 @@ function loneQuote(text: string, from: number): number {
   let quote = text.indexOf('"', from);
   while (quote !== -1 && text[quote + 1] === '"') quote = text.indexOf('"', quote + 2);
   return quote;
+}
+
+/** People type a space after the delimiter. It is no part of a cell that is properly quoted. */
+function pastIndent(text: string, start: number, delimiter: string): number {
+  let opening = start;
+  while (text[opening] === ' ' && delimiter !== ' ') opening++;
+  const closing = text[opening] === '"' ? loneQuote(text, opening + 1) : -1;
+  return closing !== -1 && cellEnd(text, closing + 1, delimiter) === closing + 1 ? opening : start;
 }
 
 function unescape(text: string): string {

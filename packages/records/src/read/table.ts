@@ -6,7 +6,6 @@ import { findShape, sampleRows, type Shape } from './header.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';
 
-const sampleLines = 100;
 const sampleLength = 2 ** 20;
 
 export async function openTable(
@@ -18,14 +17,14 @@ export async function openTable(
   const header = options.header ?? true;
   const stated = /^"?sep=(.)"?[,;\t]*$/i.exec(head[0]?.text ?? '')?.[1];
   if (stated) head.shift();
-  const delimiter = options.delimiter ?? stated ?? (options.format === 'tsv' ? '\t' : undefined);
+  const delimiter = options.delimiter ?? stated;
   if (delimiter !== undefined && !/^[^"\r\n]$/.test(delimiter)) {
     throw new GridError(`${excerpt(delimiter)} cannot be the delimiter. Give one character, and not a quote.`);
   }
   if (/^\s*(\{\s*"|\[\s*\{)/.test(head[0]?.text ?? '')) {
     throw new GridError(`${name} holds JSON, not a table. Pass --input-format jsonl.`);
   }
-  const shape = findShape(head, delimiter ? [delimiter] : commonDelimiters, header, name);
+  const shape = findShape(head, delimiter ? [delimiter] : candidates(head, options), header, name);
 
   async function* batches(): AsyncGenerator<string[]> {
     const reader = new RowReader(shape.delimiter, name);
@@ -47,24 +46,39 @@ export async function openTable(
   return { layout: { format: 'table', columns: shape.columns }, batches: batches() };
 }
 
+/** A TSV is taken at its word, unless its header has another delimiter and no tab. */
+function candidates([first]: Line[], { format, header = true }: ReadOptions): string[] {
+  if (format !== 'tsv') return commonDelimiters;
+  if (!header || !first || first.text.includes('\t')) return ['\t'];
+  return ['\t', ...commonDelimiters.filter((delimiter) => first.text.includes(delimiter))];
+}
+
 /** Enough lines to judge the table by, from the first that is not blank. A slow source need only give two rows. */
 async function readHead(
   lines: AsyncGenerator<Line[]>,
 ): Promise<{ head: Line[]; coming: Promise<IteratorResult<Line[]>> }> {
   const head: Line[] = [];
+  // The delimiter is not known yet, but the likeliest one counts rows well enough.
+  const counter = new RowReader(',', '');
+  let rows = 0;
   let length = 0;
   const dueAtMs = performance.now() + patienceMs;
   for (;;) {
     const coming = lines.next();
-    const full = head.length >= sampleLines || length >= sampleLength;
-    const settled = await settlesBy(coming, full ? 0 : dueAtMs);
-    if (!settled && sampleRows(head, ',').length >= 2) return { head, coming };
+    const settled = await settlesBy(coming, rows < sampleRows && length < sampleLength ? dueAtMs : 0);
+    if (!settled && rows >= (length < sampleLength ? 2 : 1)) return { head, coming };
     const batch = await coming;
     if (batch.done) return { head, coming };
     for (const line of batch.value) {
       if (head.length === 0 && isBlank(line.text)) continue;
       head.push(line);
-      length += line.text.length;
+      length += line.text.length + 1;
+      try {
+        if (counter.read(line)) rows++;
+      } catch {
+        // Either the delimiter is another, or the real reading will say what is wrong.
+        rows++;
+      }
     }
   }
 }

@@ -91,9 +91,18 @@ async function writeStandardOutput(content: Content, signal?: AbortSignal): Prom
   process.stdout.once('error', ignore);
   for await (const piece of content) {
     signal?.throwIfAborted();
-    await new Promise<void>((done, fail) => process.stdout.write(piece, (error) => (error ? fail(error) : done())));
+    const shown = process.stdout.isTTY ? harmless(piece.toString()) : piece;
+    await new Promise<void>((done, fail) => process.stdout.write(shown, (error) => (error ? fail(error) : done())));
   }
   process.stdout.off('error', ignore);
+}
+
+/** Results are a task's text, which a terminal must show and not obey. */
+function harmless(text: string): string {
+  return text.replace(
+    /(?![\t\n]|\r\n)\p{Cc}/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 /** Makes a rename last. Windows and some network file systems cannot sync a folder, and the file is whole anyway. */

@@ -1,3 +1,5 @@
+import { NEWLINE } from '@idlegrid/protocol';
+
 export interface Counts {
   results: number;
   skipped: number;
@@ -9,7 +11,7 @@ export type Outcomes = AsyncIterable<Buffer> | Iterable<Buffer>;
 
 /** The results' JSON, in batches that are never empty. Every outcome is added to `counts` as it passes. */
 export async function* resultsOf(outcomes: Outcomes, counts: Counts, signal?: AbortSignal): AsyncGenerator<string[]> {
-  for await (const piece of outcomes) {
+  for await (const piece of slices(outcomes)) {
     signal?.throwIfAborted();
     const lines = piece.toString().split('\n');
     if (lines.pop() !== '') throw new Error('A piece of outcomes ends in the middle of a line.');
@@ -21,5 +23,18 @@ export async function* resultsOf(outcomes: Outcomes, counts: Counts, signal?: Ab
     }
     counts.results += results.length;
     if (results.length > 0) yield results;
+  }
+}
+
+/** What is made from a slice this small dies young, which keeps the collector's work and the heap small. */
+const sliceBytes = 64 * 1024;
+
+async function* slices(outcomes: Outcomes): AsyncGenerator<Buffer> {
+  for await (const piece of outcomes) {
+    for (let start = 0; start < piece.length;) {
+      const end = piece.indexOf(NEWLINE, start + sliceBytes) + 1 || piece.length;
+      yield piece.subarray(start, end);
+      start = end;
+    }
   }
 }

@@ -27,7 +27,6 @@ export async function* tableText(
       const rows = batch.map((json) => columns.rowOf(parseJson(json)));
       if (stretches.at(-1)?.width !== width()) stretches.push({ width: width(), pieces: 0 });
       stretches.at(-1)!.pieces++;
-      // A sparse row can be far longer than its result, but only up to a delimiter for each column.
       yield rows.map((row) => rowText(row, width())).join('');
     }
   }

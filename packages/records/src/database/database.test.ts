@@ -1,0 +1,330 @@
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import Sqlite from 'better-sqlite3';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { type Mariadb, mariadbPrograms, startMariadb } from '../../../../test/support/mariadb.ts';
+import { describeNeeding } from '../../../../test/support/needs.ts';
+import { type Postgres, postgresPrograms, startPostgres } from '../../../../test/support/postgres.ts';
+import { outcomesOf, recordLinesOf, valuesOf } from '../../../../test/support/records.ts';
+import { tempDir } from '../../../../test/support/temp-dir.ts';
+import { checkTable, readQuery, redactUrl, writeTable } from '../index.ts';
+
+interface Server {
+  freshDatabase(): Promise<string>;
+  sql(url: string, text: string): Promise<Record<string, unknown>[]>;
+}
+
+interface Dialect {
+  /** Each column's type, a literal for it, and what a task must get. */
+  samples: [type: string, literal: string, value: unknown][];
+  /** A query of the numbers from 1, in a column `n`. */
+  series: (count: number) => string;
+}
+
+const json = { format: 'json' } as const;
+const select = async (url: string, sql: string) => valuesOf(await readQuery(url, sql));
+const write = (url: string, table: string, results: unknown[]) => writeTable(url, table, json, outcomesOf(results));
+
+function contract(server: () => Server, { samples, series }: Dialect) {
+  async function prepare(...statements: string[]) {
+    const url = await server().freshDatabase();
+    for (const statement of statements) await server().sql(url, statement);
+    return url;
+  }
+
+  test('every type, and NULL, survives a round trip', async () => {
+    const columns = samples.map(([type], index) => `c${index} ${type}`).join();
+    const url = await prepare(
+      `CREATE TABLE source (id int, ${columns})`,
+      `CREATE TABLE copy (id int, ${columns})`,
+      `INSERT INTO source VALUES (1, ${samples.map(([, literal]) => literal).join()})`,
+      `INSERT INTO source VALUES (2, ${samples.map(() => 'NULL').join()})`,
+    );
+    const rows = await select(url, 'SELECT * FROM source ORDER BY id;');
+    expect(rows.map((row) => Object.values(row!))).toEqual([
+      [1, ...samples.map(([, , value]) => value)],
+      [2, ...samples.map(() => null)],
+    ]);
+    expect(await write(url, 'copy', rows)).toEqual({ results: 2, skipped: 0, rejected: 0 });
+    expect(await select(url, 'SELECT * FROM copy ORDER BY id')).toEqual(rows);
+    const stored = (table: string) => server().sql(url, `SELECT * FROM ${table} ORDER BY id`);
+    expect(await stored('copy')).toEqual(await stored('source'));
+  });
+
+  test('many rows come in order, and go back in', async () => {
+    const url = await prepare();
+    const lines = await recordLinesOf(await readQuery(url, series(40_000)));
+    expect(lines).toEqual(Array.from({ length: 40_000 }, (_, index) => [index + 1, [index + 1]]));
+    await writeTable(url, 'many', json, [Buffer.concat(outcomesOf(lines.map(([line]) => line % 2)))]);
+    expect(await select(url, 'SELECT count(*) AS n FROM many WHERE result = 1')).toEqual([{ n: 20_000 }]);
+  });
+
+  test('rows are streamed: the start of a billion comes, and the rest can be left', async () => {
+    const records = await readQuery(await prepare(), series(1e9));
+    const blocks = records.blocks[Symbol.asyncIterator]();
+    expect((await blocks.next()).value.lines.toString()).toMatch(/^\[1,\[1\]\]\n/);
+    records.close();
+    await expect(async () => {
+      while (!(await blocks.next()).done);
+    }).rejects.toThrow();
+  });
+
+  test('a query with no rows still has columns', async () => {
+    const records = await readQuery(await prepare('CREATE TABLE t (a int)'), 'SELECT a FROM t');
+    expect(records.layout).toEqual({ format: 'table', columns: ['a'] });
+    expect(await valuesOf(records)).toEqual([]);
+  });
+
+  test('a bad query is explained, and a query cannot write', async () => {
+    const url = await prepare('CREATE TABLE t (a int)', 'INSERT INTO t VALUES (1)');
+    await expect(select(url, 'SELECT * FROM nowhere')).rejects.toThrow(/The query on .* failed: .*nowhere/);
+    await expect(select(url, 'SELECT a, a FROM t')).rejects.toThrow(/duplicate column.*AS/);
+    for (const sql of [
+      'DELETE FROM t',
+      'DELETE FROM t RETURNING a',
+      'DROP TABLE t',
+      'SELECT 1; COMMIT; DELETE FROM t',
+    ]) {
+      await expect(select(url, sql)).rejects.toThrow(/SELECT/);
+    }
+    expect(await select(url, 'SELECT a FROM t')).toEqual([{ a: 1 }]);
+  });
+
+  test('a missing table is made to fit every result, whatever the names', async () => {
+    const url = await prepare();
+    const odd = 'a"b`c; ?$1 --';
+    await write(url, odd, [{ id: 1, ratio: 1, mixed: 1, [odd]: "'); --\\" }, undefined]);
+    await write(url, odd, [{ id: 2, [odd]: '' }]);
+    await write(url, 'made', [
+      { id: 1, ratio: 1, mixed: 1, bytes: '\\x00ff' },
+      { id: 2n ** 62n + 1n, ratio: 0.1, mixed: '007', late: { a: [1] }, huge: 10n ** 30n },
+    ]);
+    expect(await select(url, 'SELECT * FROM made ORDER BY id')).toEqual([
+      { id: 1, ratio: 1, mixed: '1', bytes: '\\x00ff', late: null, huge: null },
+      { id: 2n ** 62n + 1n, ratio: 0.1, mixed: '007', bytes: null, late: '{"a":[1]}', huge: String(10n ** 30n) },
+    ]);
+    const quoted = url.startsWith('mysql') ? '`a"b``c; ?$1 --`' : '"a""b`c; ?$1 --"';
+    expect(await select(url, `SELECT ${quoted} AS odd FROM ${quoted} ORDER BY id`)).toEqual([
+      { odd: "'); --\\" },
+      { odd: '' },
+    ]);
+  });
+
+  test('fields find their columns in any case, and a missing field takes the default', async () => {
+    const url = await prepare("CREATE TABLE t (id int, note varchar(9) DEFAULT 'none')");
+    await write(url, 't', [{ ID: 1 }, { ID: 2, Note: null }, { ID: 3, Note: 7 }]);
+    expect(await select(url, 'SELECT note FROM t ORDER BY id')).toEqual([
+      { note: 'none' },
+      { note: null },
+      { note: '7' },
+    ]);
+  });
+
+  test('nothing is written when the last result fails', async () => {
+    const url = await prepare('CREATE TABLE t (id int PRIMARY KEY)', 'INSERT INTO t VALUES (0)');
+    await expect(write(url, 't', [{ id: 1 }, { id: 2 }, { id: 1 }])).rejects.toThrow(/Nothing was written/);
+    await expect(write(url, 't', [{ id: 1 }, { id: 2, extra: 1 }])).rejects.toThrow(/no column .*"extra"/);
+    async function* broken() {
+      yield* outcomesOf([{ id: 1 }]);
+      throw new Error('download failed');
+    }
+    await expect(writeTable(url, 't', json, broken())).rejects.toThrow('download failed');
+    const abort = new AbortController();
+    async function* aborted() {
+      yield* outcomesOf([{ id: 1 }]);
+      abort.abort(new Error('stopped'));
+    }
+    await expect(writeTable(url, 't', json, aborted(), { signal: abort.signal })).rejects.toThrow('stopped');
+    expect(await select(url, 'SELECT id FROM t')).toEqual([{ id: 0 }]);
+  });
+}
+
+function serverContract(server: () => Postgres | Mariadb, { series }: Dialect) {
+  test('no error holds the password', async () => {
+    const url = await server().freshDatabase();
+    const failures = [
+      () => checkTable(url.replace(server().password, `${server().password}!`), 't'),
+      () => checkTable(url.replace(server().password, `${server().password}/#`), 't'),
+      () => checkTable(url.replace('localhost', 'local host:99999'), 't'),
+      () => select(url, 'nonsense'),
+      () => write(url, 'no.such', [1]),
+    ];
+    for (const failure of failures) {
+      const error = await failure().catch((thrown) => thrown);
+      expect(error.name).toBe('GridError');
+      expect(inspect(error)).not.toContain(server().password);
+    }
+  });
+
+  test('a value that does not fit is refused, not cut', async () => {
+    const url = await server().freshDatabase();
+    await server().sql(url, 'CREATE TABLE t (code varchar(2))');
+    await expect(write(url, 't', [{ code: 'abc' }])).rejects.toThrow(/too long/);
+  });
+
+  test('a server that dies fails the input, so a part never passes for the whole', async () => {
+    const url = await server().freshDatabase();
+    const blocks = (await readQuery(url, series(1e9))).blocks[Symbol.asyncIterator]();
+    await blocks.next();
+    await server().stop('crash');
+    await expect(async () => {
+      while (!(await blocks.next()).done);
+    }).rejects.toThrow(/The query on .* failed/);
+    await expect(checkTable(url, 't')).rejects.toThrow(/Cannot open/);
+    await server().start();
+    await checkTable(url, 't');
+  });
+}
+
+const everywhere: Dialect['samples'] = [
+  ['bigint', '9223372036854775807', 9223372036854775807n],
+  ['bigint', '-9007199254740993', -9007199254740993n],
+  ['bigint', '42', 42],
+  ['double precision', '0.30000000000000004', 0.30000000000000004],
+  ['double precision', '1e300', 1e300],
+  ['text', "''", ''],
+  ['text', "'NULL'", 'NULL'],
+  ['text', `'Zoë 😀 ''"\n'`, `Zoë 😀 '"\n`],
+  ['date', "'2024-02-29'", '2024-02-29'],
+];
+
+describe('SQLite', () => {
+  const server: Server = {
+    freshDatabase: async () => {
+      const path = join(tempDir(), 'data.db');
+      new Sqlite(path).close();
+      return `sqlite:${path}`;
+    },
+    sql: async (url, text) => {
+      const database = new Sqlite(url.slice('sqlite:'.length)).defaultSafeIntegers();
+      const statement = database.prepare<[], Record<string, unknown>>(text);
+      const rows = statement.reader ? statement.all() : (statement.run(), []);
+      database.close();
+      return rows;
+    },
+  };
+  contract(() => server, {
+    samples: [
+      ...everywhere,
+      ['blob', "x'00ff27'", '\\x00ff27'],
+      ['', "x''", '\\x'],
+      ['text', "'\\x00'", '\\x00'],
+      ['', '7', 7],
+    ],
+    series: (count) =>
+      `WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < ${count}) SELECT n FROM s`,
+  });
+
+  test('a file that is not there, or that would not last, is refused', async () => {
+    await expect(readQuery(`sqlite://${join(tempDir(), 'none.db')}`, 'SELECT 1')).rejects.toThrow(
+      /Cannot open .*none.db/,
+    );
+    await expect(checkTable('sqlite::memory:', 't')).rejects.toThrow(/Name the SQLite file/);
+  });
+});
+
+describeNeeding(postgresPrograms, 'PostgreSQL', () => {
+  let server: Postgres;
+  beforeAll(async () => void (server = await startPostgres()));
+  afterAll(() => server?.remove());
+  const dialect: Dialect = {
+    samples: [
+      ...everywhere,
+      ['numeric', '12345678901234567890.1234567890', '12345678901234567890.1234567890'],
+      ['timestamp', "'2024-03-31 02:30:00.123456'", '2024-03-31 02:30:00.123456'],
+      ['time', "'23:59:59.999999'", '23:59:59.999999'],
+      ['interval', "'1 mon -2 days'", '1 mon -2 days'],
+      ['bytea', "'\\x00ff27'", '\\x00ff27'],
+      ['boolean', 'false', false],
+      ['real', "'NaN'", 'NaN'],
+      ['jsonb', "'null'", 'null'],
+      ['int[]', "'{1,NULL}'", '{1,NULL}'],
+    ],
+    series: (count) => `SELECT generate_series(1, ${count}) AS n`,
+  };
+  contract(() => server, dialect);
+  serverContract(() => server, dialect);
+
+  test("the database's own date style does not show, and a time keeps its offset", async () => {
+    const url = await server.freshDatabase();
+    const name = new URL(url).pathname.slice(1);
+    await server.sql(
+      url,
+      `ALTER DATABASE ${name} SET DateStyle = German; ALTER DATABASE ${name} SET TimeZone = 'Europe/Tirane'`,
+    );
+    expect(await select(url, "SELECT timestamptz '2024-10-27 00:30Z' AS at")).toEqual([
+      { at: '2024-10-27 02:30:00+02' },
+    ]);
+  });
+
+  test('arrays and objects go into array and JSON columns, in any schema', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE SCHEMA s; CREATE TABLE s.t (tags text[], data jsonb)');
+    await write(url, 's.t', [{ tags: ['a,b', null], data: [{ a: 1 }] }]);
+    expect(await server.sql(url, 'SELECT * FROM s.t')).toEqual([{ tags: ['a,b', null], data: [{ a: 1 }] }]);
+  });
+
+  test('a table that was made for a write that fails does not stay', async () => {
+    const url = await server.freshDatabase();
+    await expect(write(url, 't', ['fine', 'NUL: \0'])).rejects.toThrow(/Nothing was written/);
+    expect(await server.sql(url, "SELECT to_regclass('t') AS t")).toEqual([{ t: null }]);
+  });
+});
+
+describeNeeding(mariadbPrograms, 'MariaDB', () => {
+  let server: Mariadb;
+  beforeAll(async () => void (server = await startMariadb()));
+  afterAll(() => server?.remove());
+  const dialect: Dialect = {
+    samples: [
+      ...everywhere,
+      ['bigint unsigned', '18446744073709551615', 18446744073709551615n],
+      ['decimal(30,10)', '12345678901234567890.1234567890', '12345678901234567890.1234567890'],
+      ['float', '1.2345678', Math.fround(1.2345678)],
+      ['datetime(6)', "'2024-03-31 02:30:00.000456'", '2024-03-31 02:30:00.000456'],
+      ['datetime', "'2024-03-31 00:00:00'", '2024-03-31 00:00:00'],
+      ['date', "'0000-00-00'", '0000-00-00'],
+      ['timestamp(3) NULL', "'2024-06-01 02:30:00.120'", '2024-06-01 02:30:00.120'],
+      ['time(6)', "'-838:59:58.000001'", '-838:59:58.000001'],
+      ['year', '2024', 2024],
+      ['blob', "x'00ff27'", '\\x00ff27'],
+      ['bit(9)', "b'100000001'", '\\x0101'],
+      ['point', 'POINT(0, 0)', `\\x000000000101${'0'.repeat(38)}`],
+      ['json', `'{"a": 1.10}'`, '{"a": 1.10}'],
+    ],
+    series: (count) => `SELECT seq AS n FROM seq_1_to_${count}`,
+  };
+  contract(() => server, dialect);
+  serverContract(() => server, dialect);
+
+  test('a request for TLS is never passed over', async () => {
+    const url = await server.freshDatabase();
+    await expect(checkTable(`${url}&ssl-mode=REQUIRED`, 't')).rejects.toThrow(/TLS is asked for with/);
+    await expect(checkTable(`${url}&ssl={"verifyIdentity":true}`, 't')).rejects.toThrow(/secure conn/);
+  });
+
+  test('a table that cannot roll back is refused', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE TABLE t (a int) ENGINE=MyISAM');
+    await expect(checkTable(url, 't')).rejects.toThrow(/MyISAM.*ENGINE=InnoDB/);
+  });
+
+  test('a table that was made for a write that fails does not stay', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'SET GLOBAL max_allowed_packet = 1048576');
+    await expect(write(url, 't', ['fine', 'x'.repeat(2 ** 21)])).rejects.toThrow(/Nothing was written/);
+    expect(await server.sql(url, 'SHOW TABLES')).toEqual([]);
+  });
+});
+
+test.each([
+  ['postgres://me:secret@db.example:5432/crm?sslmode=require', 'postgres://db.example:5432/crm'],
+  ['postgres://me:se@cret@[::1]/crm', 'postgres://[::1]/crm'],
+  ['postgres:///crm?password=secret', 'postgres:///crm'],
+  ['mysql://me:12/secret@db.example/crm', 'mysql://…'],
+  ['mysql://db.example/crm?password=se@cret', 'mysql://…'],
+  ['mysql://me:secret', 'mysql://…'],
+  ['sqlite:data.db', 'sqlite:data.db'],
+])('%s is shown as %s', (url, shown) => {
+  expect(redactUrl(url)).toBe(shown);
+});

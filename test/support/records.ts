@@ -1,0 +1,27 @@
+import { parseJson, type RecordLine, stringifyJson } from '@idlegrid/protocol';
+import type { Records } from '@idlegrid/records';
+
+export async function recordLinesOf(records: Records) {
+  const lines: RecordLine[] = [];
+  for await (const block of records.blocks) {
+    const texts = block.lines.toString().split('\n').slice(0, -1);
+    if (texts.length !== block.count) throw new Error(`A block of ${texts.length} lines counts ${block.count}.`);
+    for (const text of texts) lines.push(parseJson(text) as RecordLine);
+  }
+  return lines;
+}
+
+/** The records as a task would get them. */
+export async function valuesOf(records: Records) {
+  const { layout } = records;
+  return (await recordLinesOf(records)).map(([line, value, problem]) => {
+    if (problem) throw new Error(`Line ${line}: ${problem}`);
+    if (layout.format !== 'table') return value;
+    return Object.fromEntries(layout.columns.map((name, index) => [name, (value as unknown[])[index]]));
+  });
+}
+
+/** Each result in a piece of its own. Undefined is a skip. */
+export function outcomesOf(results: unknown[]) {
+  return results.map((result) => Buffer.from(result === undefined ? '\n' : `${stringifyJson(result)}\n`));
+}
