@@ -37,8 +37,8 @@ export type ConfinedLevel = Exclude<SandboxLevel, 'none'>;
 export type StartRunner = (work: Work, level: ConfinedLevel, onEvent: (event: RunnerEvent) => void) => Runner;
 
 /** How many of a chunk's records run at once. */
-export function concurrencyOf({ lease, work }: Assignment): number {
-  return lease.careful || work.task.kind === 'program' ? 1 : work.concurrency;
+export function concurrencyOf({ work }: Assignment): number {
+  return work.task.kind === 'program' ? 1 : work.concurrency;
 }
 
 /** How long finished outcomes may stay in a runner. It bounds what a yield loses, and how late a timeout fires. */

@@ -134,7 +134,17 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
   }
   const all = (type) => heard.filter((message) => message.type === type);
   return {
-    ...{ agent, pc, load, line, heard, runners, pass, say, settings, lease, all },
+    agent,
+    pc,
+    load,
+    line,
+    heard,
+    runners,
+    pass,
+    say,
+    settings,
+    lease,
+    all,
     capacity: () => all('capacity').at(-1).capacity,
     releases: () => Object.fromEntries(all('release').map(({ lease, release }) => [lease, release.cause])),
     /** Time passes with no timer fired, as for a process that is stopped. */
