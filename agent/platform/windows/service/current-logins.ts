@@ -52,7 +52,7 @@ export async function stopHelpers(): Promise<void> {
   await schtasks('/delete', '/f').catch(() => {});
   for (const { id, name } of await listProcesses()) {
     // It may have ended since the listing.
-    if (name.toLowerCase() === helperFile)
+    if (name.toLowerCase() === helperFile && id !== process.pid)
       unless([c.ERROR_INVALID_PARAMETER, c.ERROR_ACCESS_DENIED], () => stopIfOurs(id));
   }
 }

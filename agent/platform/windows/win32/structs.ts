@@ -176,7 +176,7 @@ export const SYSTEM_POWER_STATUS = new Struct({
   ACLineStatus: 'BYTE',
   BatteryFlag: 'BYTE',
   BatteryLifePercent: 'BYTE',
-  Reserved1: 'BYTE',
+  padding: 'BYTE',
   BatteryLifeTime: 'DWORD',
   BatteryFullLifeTime: 'DWORD',
 });

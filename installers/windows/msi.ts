@@ -1,0 +1,98 @@
+// Builds the per-machine installer: wixl makes it from product.wxs, and msibuild adds the rows that wixl cannot.
+import { execFile } from 'node:child_process';
+import { copyFile, mkdtempDisposable, readFile, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { GridError, release } from '@idlegrid/protocol';
+import { agentFile, helperFile, serviceName } from '../../agent/platform/windows/service/names.ts';
+import { runTool } from '../tool.ts';
+import { fetchAddon } from './addon.ts';
+import { withoutConsole, withoutSignature } from './portable-executable.ts';
+
+export interface MsiOrder {
+  executable: string;
+  outFile: string;
+  version?: string;
+  /** A program that signs, in place, the file that it is given. */
+  signer?: string | undefined;
+}
+
+/** It must never change: it is how a new version finds the old. */
+const upgradeCode = 'F59BC585-B371-4B76-A35C-4A620DE8D2DD';
+const upToAndIncluding = 0x200;
+
+/** The bits of a custom action's type. */
+const action = { runsInstalledFile: 18, mayFail: 0x40, onRollback: 0x100, asSystem: 0xc00, hiddenFromLog: 0x2000 };
+const removing = 'REMOVE="ALL"';
+
+/** Each runs the windowless program. StopServices is step 1900, DeleteServices 2000, InstallServices 5800, StartServices 5900. */
+const steps = [
+  // A service that a rollback puts back has lost what setup gave it.
+  { name: 'SetupAgain', at: 1910, when: removing, args: 'setup', type: action.onRollback | action.mayFail },
+  {
+    name: 'TeardownToUpgrade',
+    at: 2010,
+    when: `${removing} AND UPGRADINGPRODUCTCODE`,
+    args: 'teardown upgrade',
+    type: action.mayFail,
+  },
+  {
+    name: 'Teardown',
+    at: 2020,
+    when: `${removing} AND NOT UPGRADINGPRODUCTCODE`,
+    args: 'teardown',
+    type: action.mayFail,
+  },
+  { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
+  // Any user may start a repair, so it takes no link.
+  { name: 'SetupToRepair', at: 5820, when: `Installed AND NOT ${removing}`, args: 'setup', type: 0 },
+];
+
+const amendments = (version: string): string[] => [
+  // Another build of the same version upgrades too.
+  'INSERT INTO `Upgrade` (`UpgradeCode`, `VersionMax`, `Attributes`, `ActionProperty`) ' +
+    `VALUES ('{${upgradeCode}}', '${version}', ${upToAndIncluding}, 'OLDER_FOUND')`,
+  ...steps.flatMap(({ name, at, when, args, type }) => [
+    'INSERT INTO `CustomAction` (`Action`, `Type`, `Source`, `Target`) ' +
+      `VALUES ('${name}', ${action.runsInstalledFile | action.asSystem | type}, 'Helper', '${args}')`,
+    `INSERT INTO \`InstallExecuteSequence\` (\`Action\`, \`Condition\`, \`Sequence\`) VALUES ('${name}', '${when}', ${at})`,
+  ]),
+  "UPDATE `Property` SET `Value` = 'OLDER_FOUND;NEWER_FOUND;JOIN;INSTALLDIR' WHERE `Property` = 'SecureCustomProperties'",
+];
+
+export async function buildMsi({
+  executable,
+  outFile,
+  version = release,
+  signer = process.env.IDLEGRID_SIGN,
+}: MsiOrder): Promise<void> {
+  await using work = await mkdtempDisposable(join(tmpdir(), 'idlegrid-msi-'));
+  const [agent, helper, msi] = [join(work.path, agentFile), join(work.path, helperFile), join(work.path, 'agent.msi')];
+  const program = withoutSignature(await readFile(executable));
+  await writeFile(agent, program);
+  await writeFile(helper, withoutConsole(program));
+  const addon = await fetchAddon(work.path);
+  if (signer) for (const file of [agent, helper, addon]) await sign(signer, file);
+
+  const variables = {
+    Version: version,
+    UpgradeCode: upgradeCode,
+    Service: serviceName,
+    AgentFile: agentFile,
+    HelperFile: helperFile,
+  };
+  const source = join(work.path, 'product.wxs');
+  await copyFile(join(import.meta.dirname, 'product.wxs'), source);
+  const definitions = Object.entries(variables).flatMap(([name, value]) => ['--define', `${name}=${value}`]);
+  await runTool('wixl', 'wixl', ['--arch', 'x64', ...definitions, '--output', msi, source]);
+  await runTool('msibuild', 'msitools', [msi, ...amendments(version).flatMap((query) => ['-q', query])]);
+  if (signer) await sign(signer, msi);
+  await copyFile(msi, outFile);
+}
+
+async function sign(signer: string, file: string): Promise<void> {
+  await promisify(execFile)(signer, [file]).catch((error: Error) => {
+    throw new GridError(`IDLEGRID_SIGN must name a program that signs the file it is given. ${error.message}`);
+  });
+}

@@ -1,0 +1,111 @@
+// The packaged executable, started by hand, on a grid whose coordinator and other agent run on this machine.
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
+import { startGrid, testPolicy } from '../../support/grid.ts';
+import { isWine, Pc } from './pc.ts';
+
+let pc;
+beforeAll(async () => void (pc = await Pc.boot()));
+afterAll(() => pc?.shutDown());
+
+async function startWindowsAgent(grid) {
+  const link = await grid.createLink({ role: 'agent', pools: ['windows'] });
+  const data = pc.path(join(grid.dir, 'windows agent'));
+  const executable = pc.path(inject('executable'));
+  const agent = pc.start(executable, [
+    'run',
+    '--join',
+    link,
+    '--data',
+    data,
+    '--name',
+    'win',
+    '--slots',
+    '1',
+    '--dedicated',
+  ]);
+  onTestFailed(() => console.error(agent.output()));
+  onTestFinished(() => (agent.kill(), agent.ended));
+  await expect.poll(async () => (await grid.agent('win'))?.sandbox ?? null).not.toBeNull();
+  return { ask: (command) => pc.attempt(executable, [command, '--data', data]) };
+}
+
+/** Arithmetic, dates, text and hashing. Math.sin and its kind are left out: JavaScript lets their last digit vary. */
+const task = `
+import { createHash } from 'node:crypto';
+export default async function ({ id, name }) {
+  if (id % 97 === 0) throw new Error('unlucky ' + id);
+  if (id % 50 === 1) return undefined;
+  console.log('at work');
+  await new Promise((resolve) => setTimeout(resolve, 10));
+  return {
+    id,
+    name: name.toUpperCase().normalize('NFD'),
+    ratio: (Math.sqrt(id) * id) / 7 + id / 3,
+    day: new Date(id * 86_400_000).toISOString(),
+    money: new Intl.NumberFormat('de-DE', { minimumFractionDigits: 2 }).format(id * 1234.5),
+    hash: createHash('sha256').update(name).digest('hex').slice(0, 12),
+  };
+}`;
+const people = ['id,name', ...Array.from({ length: 600 }, (_, at) => `${at + 1},"Zoë ""${at}"", straße\n東京"`)].join(
+  '\n',
+);
+
+test('it enrols, and alone or beside a Linux agent gives the same bytes', async () => {
+  const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
+  await Promise.all([startWindowsAgent(grid), grid.startAgent({ name: 'lin', pools: ['linux'] })]);
+  expect((await grid.agent('win')).machine.os).toBe('Windows_NT');
+  grid.write('task.mjs', task);
+  grid.write('people.csv', people);
+  const outputsOf = async (name, ...args) => {
+    const { status, stderr } = await grid.run([
+      'run',
+      'task.mjs',
+      '--input',
+      'people.csv',
+      '--output',
+      `${name}.csv`,
+      '--name',
+      name,
+      ...args,
+    ]);
+    expect(status, stderr).toBe(3);
+    return [grid.read(`${name}.csv`), grid.read(`${name}.csv.rejects.jsonl`)];
+  };
+
+  const reference = await outputsOf('linux', '--pool', 'linux');
+  expect(reference[0]).toContain('STRASSE');
+  expect(await outputsOf('windows', '--pool', 'windows')).toEqual(reference);
+
+  expect(await outputsOf('both')).toEqual(reference);
+  const { id } = JSON.parse((await grid.run(['jobs', '--json'])).stdout).find(({ name }) => name === 'both');
+  const workers = (await grid.api.call('getLogs', { id })).map(({ agent }) => agent);
+  expect(new Set(workers)).toEqual(new Set(['win', 'lin']));
+});
+
+test.runIf(isWine)(
+  'with no AppContainer to be had, it takes no work under the default sandbox, and says why',
+  async () => {
+    const grid = await startGrid({ policy: testPolicy() });
+    const agent = await startWindowsAgent(grid);
+    grid.write('task.mjs', 'export default (line) => line;');
+    grid.write('in.txt', 'one\n');
+    const id = await grid.submit(['task.mjs', '--input', 'in.txt']);
+
+    await expect
+      .poll(() => grid.agent('win'))
+      .toMatchObject({
+        state: 'waiting',
+        sandbox: 'none',
+        reason: expect.stringMatching(/sandbox.*CreateAppContainerProfile/),
+      });
+    const doctor = await agent.ask('doctor');
+    expect(doctor.status).toBe(1);
+    expect(doctor.output).toMatch(/FAIL +Sandbox.*CreateAppContainerProfile[^]*sandbox = "basic"/i);
+    expect((await grid.job(id)).done).toBe(0);
+
+    await grid.applyPolicy(testPolicy({ sandbox: 'basic' }));
+    await expect.poll(async () => (await grid.job(id)).done).toBe(1);
+    expect((await grid.run(['agents'])).stdout).toContain('basic');
+  },
+);

@@ -1,0 +1,103 @@
+// The idlegrid command and the SDK on Windows' Node, and what becomes of process trees.
+import { globSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
+import { startGrid, testPolicy } from '../../support/grid.ts';
+import { installForWindows } from './npm-package.ts';
+import { isWine, Pc } from './pc.ts';
+
+let pc, project;
+beforeAll(async () => {
+  pc = await Pc.boot();
+  project = await installForWindows();
+});
+afterAll(() => pc?.shutDown());
+
+const write = (name, content) => writeFileSync(join(pc.dir, name), content);
+const read = (name) => readFileSync(join(pc.dir, name), 'utf8');
+const idlegrid = (args, env) => pc.attempt(pc.path(project.node), [pc.path(project.idlegrid), ...args], env);
+const runLocally = (...args) => idlegrid(['run', '--local', '--slots', '1', '--retries', '0', ...args]);
+const running = async (program) => (await pc.programs()).filter(({ name }) => name === program);
+
+test('run --local maps a TypeScript task over a CSV file', async () => {
+  write('task.ts', 'export default ({ name }: { name: string }) => ({ name, length: name.length });');
+  write('people.csv', 'name\r\nZoë\r\nAl\r\n');
+  const { status, output } = await runLocally('task.ts', '--input', 'people.csv', '--output', 'lengths.csv');
+  expect(status, output).toBe(0);
+  expect(read('lengths.csv').split(/\r?\n/)).toEqual(['name,length', 'Zoë,3', 'Al,2', '']);
+});
+
+test('--exec runs a command beside its files, and what it leaves running goes with it', async () => {
+  write('in.txt', 'one\n');
+  write('the answer.txt', 'forty-two\r\n');
+  const command = 'start /b ping -n 600 127.0.0.1 >ping.txt & type "the answer.txt"';
+  const { status, output } = await runLocally(
+    '--exec',
+    command,
+    '--file',
+    'the answer.txt',
+    '--input',
+    'in.txt',
+    '--output',
+    'out.txt',
+  );
+  expect(status, output).toBe(0);
+  expect(read('out.txt')).toBe('forty-two\n');
+  expect(await running('ping.exe')).toEqual([]);
+});
+
+test('the command and the SDK use a grid, and the SDK starts its own', async () => {
+  const grid = await startGrid();
+  await grid.startAgent();
+  const env = { IDLEGRID_LINK: grid.link };
+  write('shout.mjs', 'export default (line) => line.toUpperCase();');
+  write('in.txt', 'one\n');
+  const { status, output } = await idlegrid(['run', 'shout.mjs', '--input', 'in.txt', '--output', 'loud.txt'], env);
+  expect(status, output).toBe(0);
+  expect(read('loud.txt')).toBe('ONE\n');
+
+  writeFileSync(join(project.dir, 'math.ts'), 'export const multiply = (a: number, b: number) => a * b;');
+  writeFileSync(
+    join(project.dir, 'workflow.js'),
+    `import { Grid, chain } from 'idlegrid';
+    process.chdir(import.meta.dirname);
+    for (const grid of [await Grid.connect(), await Grid.local({ slots: 1 })]) {
+      const math = await grid.load('./math.ts');
+      const job = await grid.submit(chain(math.multiply(2, 3), math.multiply(7)));
+      console.log('answer', await job.result());
+      await grid.close();
+    }`,
+  );
+  const printed = await pc.run(pc.path(project.node), [pc.path(join(project.dir, 'workflow.js'))], env);
+  expect(printed.match(/answer 42/g)).toHaveLength(2);
+});
+
+test('killing the agent leaves no process behind', async () => {
+  const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
+  const link = await grid.createLink({ role: 'agent' });
+  const data = pc.path(join(pc.dir, 'agent'));
+  const agent = pc.start(pc.path(inject('executable')), [
+    'run',
+    '--join',
+    link,
+    '--data',
+    data,
+    '--slots',
+    '1',
+    '--dedicated',
+  ]);
+  onTestFailed(() => console.error(agent.output()));
+  onTestFinished(() => agent.kill());
+  // A runner that never reads its input again does not notice that the agent has gone.
+  grid.write(
+    'stuck.mjs',
+    "import { writeFileSync } from 'node:fs'; export default () => { writeFileSync('stuck', ''); for (;;); };",
+  );
+  grid.write('in.txt', 'one\n');
+  await grid.submit(['stuck.mjs', '--input', 'in.txt']);
+  await expect.poll(() => globSync('agent/trees/*/task/stuck', { cwd: pc.dir })).not.toEqual([]);
+  expect((await running('idlegrid-agent.exe')).length).toBeGreaterThan(1);
+
+  agent.kill();
+  await expect.poll(() => running('idlegrid-agent.exe')).toEqual([]);
+});
