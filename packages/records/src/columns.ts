@@ -13,8 +13,7 @@ export function positionalName(index: number): string {
 export function checkColumns(columns: string[], place: string, remedy: string): void {
   if (columns.length > limits.columns || JSON.stringify(columns).length > limits.blockTargetBytes) {
     throw new GridError(
-      `${place} has ${formatCount(columns.length)} columns. The limit is ${formatCount(limits.columns)}, ` +
-        'with 1MB of names. Keep only the columns that the task needs.',
+      `${place} has over ${formatCount(limits.columns)} columns, or over 1MB of names. Keep only those that the task needs.`,
     );
   }
   const seen = new Map<string, number>();

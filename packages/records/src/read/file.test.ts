@@ -84,18 +84,28 @@ describe('tables', () => {
     expect(await values('name\nSmith, A\nJones, B\n', 'in.tsv')).toEqual([{ name: 'Smith, A' }, { name: 'Jones, B' }]);
   });
 
+  test('a field may span many lines', async () => {
+    const a = 'line\r\n'.repeat(10_000);
+    expect(await values(`a,b\n"${a}",1\n`)).toEqual([{ a, b: '1' }]);
+  });
+
   test('columns without names get them', async () => {
     expect(await values('1,2\n', 'in.csv', { header: false })).toEqual([{ column1: '1', column2: '2' }]);
     expect(await values(',a,,b\n0,1,2,3\n')).toEqual([{ '': '0', a: '1', column3: '2', b: '3' }]);
   });
 
   test('a row of the wrong width is a problem, at its true line', async () => {
-    expect(await lines('a,b\n"x\r\ny",1\n\nshort\n1,2,3\n3,4\n')).toEqual([
+    expect(await lines('a,b\n"x\r\ny",1\n\nshort\n1,"2\n2",3\n3,4\n')).toEqual([
       [2, ['x\r\ny', '1']],
       [5, 'short', expect.stringContaining('has 1 field, but the table has 2')],
-      [6, '1,2,3', expect.stringContaining('has 3 fields')],
-      [7, ['3', '4']],
+      [6, '1,"2\n2",3', expect.stringContaining('has 3 fields')],
+      [8, ['3', '4']],
     ]);
+  });
+
+  test('a row wider than any table is a problem, even if nearly blank', async () => {
+    const row = `${','.repeat(20_000)}x,`;
+    expect(await lines(`a,b\n1,2\n${row}\n`)).toContainEqual([3, row, expect.stringContaining('over 16,384 fields')]);
   });
 
   test('a value in a nameless last column is not dropped', async () => {
@@ -124,7 +134,7 @@ describe('tables', () => {
     [Buffer.from('d0cf11e0a1b11ae1', 'hex'), /workbook.*CSV/],
     [gzipSync(clean).subarray(0, -5), /gzip data is cut short/],
     ['{"a":1}\n', /holds JSON.*--input-format jsonl/],
-    [Array.from({ length: limits.columns + 1 }, (_, index) => index).join(), /16,385 columns/],
+    [Array.from({ length: limits.columns + 1 }, (_, index) => index).join(), /over 16,384 columns/],
   ])('refusal %#: the place and the remedy', async (content, message) => {
     await expect(lines(content)).rejects.toMatchObject({ name: 'GridError', message: expect.stringMatching(message) });
   });
@@ -240,6 +250,7 @@ describe('limits', () => {
   test('an unclosed quote or an endless line is refused without reading to the end', async () => {
     const drain = async (source: Readable) => recordLinesOf(await readStream(source, 'in.csv'));
     await expect(drain(endless('a,b\n1,"x\n', `${'y'.repeat(1023)}\n`))).rejects.toThrow(/Line 2 .*unclosed quote/);
+    await expect(drain(endless('"a,b\n', `${'y'.repeat(1023)}\n`))).rejects.toThrow(/Line 1 .*unclosed quote/);
     await expect(drain(endless('a,b\n1,2\n', 'y'))).rejects.toThrow(/Line 3 .*over 64MB/);
   });
 });

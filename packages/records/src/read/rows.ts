@@ -4,16 +4,30 @@ import { type Line, longestRow } from './lines.ts';
 
 export interface Row {
   line: number;
+  /** Of a row that is wider than any table may be, only enough are kept to show that it is. */
   cells: string[];
   /** As it stands in the file. */
   text: string;
 }
 
+/** A row whose last cell so far is still inside its quotes. */
+interface OpenRow {
+  row: Row;
+  quoteLine: number;
+  /** The cell's text, as it stands in the file. */
+  pieces: string[];
+  /** Short lines are joined now and then: millions of small strings would take many times their length. */
+  joined: string;
+  length: number;
+}
+
+const piecesPerJoin = 4096;
+
 /** Takes lines one by one, since a quoted cell can span several. */
 export class RowReader {
   readonly #delimiter: string;
   readonly #name: string;
-  #open: { row: Row; cell: string; quoteLine: number } | undefined;
+  #open: OpenRow | undefined;
 
   constructor(delimiter: string, name: string) {
     this.#delimiter = delimiter;
@@ -21,47 +35,58 @@ export class RowReader {
   }
 
   /** The row that this line ends, if it ends one and the row is not blank. */
-  read({ number, text, ending }: Line): Row | undefined {
-    const delimiter = this.#delimiter;
-    const row = this.#open?.row ?? { line: number, cells: [], text: '' };
-    row.text += text;
+  read(line: Line): Row | undefined {
+    const open = this.#open;
+    if (!open) return this.#readCells({ line: line.number, cells: [], text: '' }, line, 0);
 
-    for (let start = 0; start <= text.length;) {
-      let end: number;
-      if (!this.#open && text[start] === ' ') start = pastIndent(text, start, delimiter);
-      if (this.#open || text[start] === '"') {
-        const inside = this.#open ? 0 : start + 1;
-        const quote = loneQuote(text, inside);
-        if (quote === -1) {
-          this.#open ??= { row, cell: '', quoteLine: number };
-          this.#open.cell += unescape(text.slice(inside)) + ending;
-          row.text += ending;
-          if (row.text.length > longestRow) throw this.#unclosed(`within a record's ${formatSize(limits.recordBytes)}`);
-          return undefined;
-        }
-        end = cellEnd(text, quote + 1, delimiter);
-        if (end === quote + 1 || text.slice(quote + 1, end).trim() === '') {
-          row.cells.push((this.#open?.cell ?? '') + unescape(text.slice(inside, quote)));
-          this.#open = undefined;
-        } else if (this.#open) {
-          throw this.#unclosed(`before the next quote, on line ${number}`);
-        } else {
-          const wrapped = wrappedEnd(text, quote, delimiter);
-          row.cells.push(wrapped === -1 ? text.slice(start, end) : unescape(text.slice(inside, wrapped - 1)));
-          end = Math.max(end, wrapped);
-        }
-      } else {
-        end = cellEnd(text, start, delimiter);
-        row.cells.push(text.slice(start, end));
-      }
-      start = end + 1;
+    if (open.length > longestRow) throw this.#unclosed(`within a record's ${formatSize(limits.recordBytes)}`);
+    const { text } = line;
+    const quote = loneQuote(text, 0);
+    if (quote === -1) {
+      if (open.pieces.push(text, line.ending) >= piecesPerJoin) open.joined += open.pieces.splice(0).join('');
+      open.length += text.length + line.ending.length;
+      return undefined;
     }
-    // A spreadsheet saves a blank row as delimiters alone. Quotes say that the empty cells are meant.
-    return row.cells.every(isBlank) && !row.text.includes('"') ? undefined : row;
+    const end = cellEnd(text, quote + 1, this.#delimiter);
+    if (!isBlank(text.slice(quote + 1, end))) throw this.#unclosed(`before the next quote, on line ${line.number}`);
+    const earlier = open.joined + open.pieces.join('');
+    open.row.text += earlier;
+    open.row.cells.push(unescape(earlier + text.slice(0, quote)));
+    this.#open = undefined;
+    return this.#readCells(open.row, line, end + 1);
   }
 
   end(): void {
     if (this.#open) throw this.#unclosed('before the end of the file');
+  }
+
+  #readCells(row: Row, { number, text, ending }: Line, start: number): Row | undefined {
+    const delimiter = this.#delimiter;
+    for (let end: number; start <= text.length; start = end + 1) {
+      if (row.cells.length > limits.columns) row.cells.pop();
+      if (text[start] === ' ') start = pastIndent(text, start, delimiter);
+      if (text[start] !== '"') {
+        end = cellEnd(text, start, delimiter);
+        row.cells.push(text.slice(start, end));
+        continue;
+      }
+      const quote = loneQuote(text, start + 1);
+      if (quote === -1) {
+        row.text += text.slice(0, start + 1);
+        const pieces = [text.slice(start + 1), ending];
+        this.#open = { row, quoteLine: number, pieces, joined: '', length: row.text.length + text.length - start };
+        return undefined;
+      }
+      end = cellEnd(text, quote + 1, delimiter);
+      const closed = isBlank(text.slice(quote + 1, end));
+      const closing = closed ? quote : wrappingQuote(text, quote, delimiter);
+      row.cells.push(closing === -1 ? text.slice(start, end) : unescape(text.slice(start + 1, closing)));
+      end = Math.max(end, closing + 1);
+    }
+    row.text += text;
+    if (row.cells.length > limits.columns) return row;
+    // A spreadsheet saves a blank row as delimiters alone. Quotes say that the empty cells are meant.
+    return row.cells.every(isBlank) && !row.text.includes('"') ? undefined : row;
   }
 
   #unclosed(where: string): GridError {
@@ -103,14 +128,14 @@ function unescape(text: string): string {
 }
 
 /**
- * Where a quoted cell ends whose inner quotes were not doubled: `"a "big" one"` or `"12" pipe"`.
+ * The last quote of a quoted cell whose inner quotes were not doubled: `"a "big" one"` or `"12" pipe"`.
  * -1 where the cell merely starts with a quotation: `"Big" Joe` or `"this" or "that"`.
  */
-function wrappedEnd(text: string, stray: number, delimiter: string): number {
+function wrappingQuote(text: string, stray: number, delimiter: string): number {
   const strayOpens = text[stray - 1] === ' ';
   for (let quote = text.indexOf('"', stray + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     if (text[quote - 1] === delimiter) break;
-    if (quote + 1 === text.length || text[quote + 1] === delimiter) return quote + 1;
+    if (quote + 1 === text.length || text[quote + 1] === delimiter) return quote;
     if (!strayOpens && text[quote - 1] === ' ') break;
   }
   return -1;

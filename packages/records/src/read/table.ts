@@ -1,4 +1,4 @@
-import { GridError, type Layout, type ReadOptions } from '@idlegrid/protocol';
+import { formatCount, GridError, type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { commonDelimiters } from '../formats.ts';
 import { patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
@@ -34,6 +34,11 @@ export async function openTable(
       for (const line of batch) {
         const row = reader.read(line);
         if (!row) continue;
+        if (shape.columns.length === 0) {
+          throw new GridError(
+            `The first row of ${name}, at line ${row.line}, does not end within 1MB. Check its quotes.`,
+          );
+        }
         if (headerDue) headerDue = false;
         else records.push(rowLine(row, shape));
       }
@@ -65,8 +70,9 @@ async function readHead(
   const dueAtMs = performance.now() + patienceMs;
   for (;;) {
     const coming = lines.next();
-    const settled = await settlesBy(coming, rows < sampleRows && length < sampleLength ? dueAtMs : 0);
-    if (!settled && rows >= (length < sampleLength ? 2 : 1)) return { head, coming };
+    const full = rows >= sampleRows || length >= sampleLength;
+    const settled = await settlesBy(coming, full ? 0 : dueAtMs);
+    if (full || (!settled && rows >= 2)) return { head, coming };
     const batch = await coming;
     if (batch.done) return { head, coming };
     for (const line of batch.value) {
@@ -85,6 +91,9 @@ async function readHead(
 
 function rowLine({ line, cells, text }: Row, { columns, paddedWidth }: Shape): string {
   if (cells.length === columns.length) return recordLine(line, JSON.stringify(cells));
+  if (cells.length > limits.columns) {
+    return problemLine(line, text, `The row has over ${formatCount(limits.columns)} fields. Check its line ends.`);
+  }
   if (cells.length === paddedWidth && cells.slice(columns.length).every(isBlank)) {
     return recordLine(line, JSON.stringify(cells.slice(0, columns.length)));
   }

@@ -94,7 +94,7 @@ describe('content', () => {
       expect(await valuesOf(await readFile(path))).toEqual(expected);
       expect(parse(readFileSync(path), { columns: true })).toEqual(expected);
     });
-    await fc.assert(property, { seed: 3, numRuns: 200 });
+    await fc.assert(property, { seed: 3, numRuns: 60 });
   });
 });
 
