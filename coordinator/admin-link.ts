@@ -1,5 +1,5 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
-import { GridError, parseLink } from '@idlegrid/protocol';
+import { GridError, newId, newSecret, parseLink } from '@idlegrid/protocol';
 import type { Store } from './store/store.ts';
 import { findToken, insertToken } from './store/tokens.ts';
 
@@ -15,8 +15,18 @@ export async function ensureAdminLink(
 ): Promise<string> {
   let secret = await readSecret(file);
   if (secret === undefined || (await findToken(store.db, secret, now))?.state !== 'valid') {
-    const token = { role: 'admin' as const, name: 'admin', pools: [], many: false, createdAt: now, expiresAt: null };
-    ({ secret } = await store.write((db) => insertToken(db, token)));
+    secret = newSecret();
+    const token = {
+      id: newId(),
+      secret,
+      role: 'admin' as const,
+      name: 'admin',
+      pools: [],
+      many: false,
+      createdAt: now,
+      expiresAt: null,
+    };
+    await store.write((db) => insertToken(db, token));
   }
   const link = linkFor(secret);
   await writeFile(`${file}.new`, `${link}\n`, { mode: 0o600, flush: true });

@@ -1,6 +1,7 @@
 // Archives and deletes what has had its time, and gives the space back.
 import { every } from '@idlegrid/protocol';
 import type { Scheduler } from './scheduler/scheduler.ts';
+import { deleteActivity } from './store/activity.ts';
 import { deleteUnusedBlobStep, deleteUnusedTasks, expireStep, forgetDeletions, purgeStep } from './store/retention.ts';
 import type { Db } from './store/tables.ts';
 
@@ -9,6 +10,7 @@ const intervalMs = 1000;
 const sweepIntervalMs = 600_000;
 /** A submitter uploads code before the job that needs it. */
 const blobGraceMs = 3_600_000;
+const activityKeptMs = 8 * 86_400_000;
 const deletionsRememberedMs = 86_400_000;
 
 export class Chores {
@@ -49,6 +51,7 @@ export class Chores {
     if (clock.elapsedMs() - this.#sweptMs > sweepIntervalMs) {
       this.#sweptMs = clock.elapsedMs();
       await this.#step((db) => forgetDeletions(db, clock.epochMs() - deletionsRememberedMs));
+      await this.#step((db) => deleteActivity(db, clock.epochMs() - activityKeptMs));
       await this.#step(deleteUnusedTasks);
       freed = (await this.#repeat((db) => deleteUnusedBlobStep(db, clock.epochMs() - blobGraceMs))) || freed;
     }

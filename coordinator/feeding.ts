@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { GridError, messageOf, parseJson, stringifyJson, unpack, type ReadOptions } from '@idlegrid/protocol';
+import type { Access } from './api/access.ts';
 import { BlockBuilder, onBlock, onInputReport, type Block } from './scheduler/input.ts';
 import { fail, gridError } from './scheduler/lifecycle.ts';
 import type { Job } from './scheduler/model.ts';
@@ -12,12 +13,17 @@ import type { Scheduler } from './scheduler/scheduler.ts';
 import { findJobBySeq, findJobs } from './store/jobs.ts';
 import { readPieces } from './store/runs.ts';
 
+export interface ChildClient {
+  /** The command that uploads a file to a map, given the job, the path and how to read it. */
+  feeder: string[] | undefined;
+  /** A link that reaches this coordinator from its own machine. */
+  linkFor: (secret: string) => string;
+}
+
 export interface FileFeeding {
   openFolders: string[];
-  /** The command that uploads a file to a map, given the job, the path and how to read it. */
-  command: string[] | undefined;
-  /** A link that can only upload to this job, until it is taken back. */
-  lendLink(job: string): { link: string; takeBack: () => void };
+  client: ChildClient;
+  access: Access;
 }
 
 const feedsAtOnce = 4;
@@ -72,11 +78,11 @@ async function feedFile(
   files: FileFeeding,
   signal: AbortSignal,
 ): Promise<void> {
-  const [program, ...args] = files.command ?? [];
+  const [program, ...args] = files.client.feeder ?? [];
   if (program === undefined) throw new GridError('this coordinator reads no files.');
-  const { link, takeBack } = files.lendLink(job.id);
+  const { secret, takeBack } = files.access.lendToFeeder(job.id);
   try {
-    const env = { ...process.env, IDLEGRID_LINK: link };
+    const env = { ...process.env, IDLEGRID_LINK: files.client.linkFor(secret) };
     const child = spawn(program, [...args, job.id, path, JSON.stringify(read)], {
       env,
       signal,

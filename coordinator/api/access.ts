@@ -44,6 +44,12 @@ export class Access {
   }
 }
 
+/** For routes that only holders of a link can call. */
+export function tokenOf(caller: Identity): TokenSummary {
+  if ('token' in caller) return caller.token;
+  throw new Refusal(403, 'This needs a link.');
+}
+
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer ([\w-]{1,100})$/i.exec(authorization ?? '')?.[1];
 }

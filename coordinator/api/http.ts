@@ -16,6 +16,9 @@ import type * as z from 'zod';
 import { bearerOf, requireCaller, requireProtocol, type Access } from './access.ts';
 import type { HttpBindings } from '@hono/node-server';
 import { blobHandlers } from './routes/blobs.ts';
+import { backupHandlers } from './routes/backup.ts';
+import { forecastHandlers } from './routes/forecasts.ts';
+import { operationHandlers } from './routes/operations.ts';
 import { fleetHandlers } from './routes/fleet.ts';
 import { jobHandlers } from './routes/jobs.ts';
 import { outcomeHandlers } from './routes/outcomes.ts';
@@ -26,7 +29,10 @@ import type { Call, Handlers, Services } from './handlers.ts';
 type Env = { Bindings: HttpBindings };
 
 const handlers: Handlers = {
+  ...backupHandlers,
   ...blobHandlers,
+  ...forecastHandlers,
+  ...operationHandlers,
   ...fleetHandlers,
   ...jobHandlers,
   ...outcomeHandlers,
@@ -103,5 +109,5 @@ function respond(context: Context<Env>, route: Route, answer: unknown): Response
   const body = Buffer.isBuffer(answer)
     ? (answer as Buffer<ArrayBuffer>)
     : ReadableStream.from(answer as AsyncIterable<Buffer>);
-  return new Response(body, { headers: { 'content-type': 'application/octet-stream' } });
+  return new Response(body, { headers: { 'content-type': route.mediaType ?? 'application/octet-stream' } });
 }

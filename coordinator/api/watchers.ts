@@ -58,8 +58,9 @@ export class Watchers {
     });
   }
 
-  dismiss(tokenId: string): void {
-    for (const { socket, token } of this.#all) if (token.id === tokenId) socket.terminate();
+  /** Ends the watches of one token, or of all. */
+  dismiss(tokenId?: string): void {
+    for (const { socket, token } of this.#all) if (token.id === (tokenId ?? token.id)) socket.terminate();
   }
 
   async #onRequest(watcher: Watcher, { watch, unwatch }: WatchRequest): Promise<void> {

@@ -25,15 +25,24 @@ export function noteSuccess(grid: Grid, agent: Agent, job: Job, failedOn: string
 }
 
 export function strike(grid: Grid, agent: Agent): void {
-  if (agent.benchEndsMs !== undefined || ++agent.strikes < strikesAllowed) return;
-  agent.benchEndsMs = grid.nowMs + Math.min(longestBenchMs, firstBenchMs * 2 ** agent.benchings++);
-  grid.surroundings.log.warn({ agent: agent.name }, 'agent benched: it fails records that others complete');
+  if (agent.bench || ++agent.strikes < strikesAllowed) return;
+  bench(
+    grid,
+    agent,
+    Math.min(longestBenchMs, firstBenchMs * 2 ** agent.benchings++),
+    'it failed records that other PCs completed',
+  );
+}
+
+export function bench(grid: Grid, agent: Agent, ms: number, cause: string): void {
+  agent.bench = { endsMs: grid.nowMs + ms, cause };
+  grid.surroundings.log.warn({ agent: agent.name }, `agent benched: ${cause}`);
   for (const lease of liveLeasesOf(agent)) revoke(grid, lease, 'withdrawn');
   sendSettings(grid, agent);
 }
 
 export function endBench(grid: Grid, agent: Agent): void {
-  agent.benchEndsMs = undefined;
+  agent.bench = undefined;
   agent.strikes = 0;
   for (const form of agent.forms.values()) form.failuresInRow = 0;
   sendSettings(grid, agent);

@@ -3,6 +3,7 @@ import { timing, type AgentMessage, type Capacity } from '@idlegrid/protocol';
 import { placeOf } from '../store/changes.ts';
 import { sendSettings } from './enrolment.ts';
 import type { Grid } from './grid.ts';
+import { onSpells } from './idle-history.ts';
 import { attach, forget, revoke, reweigh, saveLease } from './leases.ts';
 import { setProgress } from './lifecycle.ts';
 import { appendLog } from './logging.ts';
@@ -12,6 +13,7 @@ import { amendHistory, backlogOf, isRunnable } from './queueing.ts';
 import { only, sizeOf } from './ranges.ts';
 import { onRelease } from './releases.ts';
 import { holdOn } from './standing.ts';
+import { onInterfaces } from './waking.ts';
 
 export type Hello = Extract<AgentMessage, { type: 'hello' }>;
 /** A message whose packed data has been read. */
@@ -38,7 +40,7 @@ function revive(grid: Grid, lease: Lease): boolean {
   const { fresh, singles } = backlogOf(lease.job);
   const rest = restOf(lease);
   const queued = fresh.covers(rest) || (sizeOf(rest) === 1 && singles.has(rest.first));
-  if (lease.state !== 'lost' || !queued || !isRunnable(lease.job) || holdOn(lease.agent)) return false;
+  if (lease.state !== 'lost' || !queued || !isRunnable(lease.job) || holdOn(grid, lease.agent)) return false;
   lease.state = 'live';
   attach(grid, lease);
   saveLease(grid, lease);
@@ -47,6 +49,8 @@ function revive(grid: Grid, lease: Lease): boolean {
 
 export function onReport(grid: Grid, agent: Agent, report: Report): void {
   if (report.type === 'capacity') return onCapacity(grid, agent, report.capacity);
+  if (report.type === 'spells') return onSpells(grid, agent, report.counts);
+  if (report.type === 'interfaces') return onInterfaces(grid, agent, report.interfaces);
   if (report.type === 'piece') return onPiece(grid, agent, report);
   if (report.type === 'release') return onRelease(grid, agent, report.lease, report.release);
   const lease = agent.leases.get(report.lease);

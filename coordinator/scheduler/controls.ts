@@ -4,6 +4,7 @@ import { deleteAgent } from '../store/agents.ts';
 import { findJobBySeq, findJobs, listStoppedDescendants, type StoredJob } from '../store/jobs.ts';
 import { deleteRoots } from '../store/retention.ts';
 import { deletePiecesWithRejections, readPieces } from '../store/runs.ts';
+import { writeSetting } from '../store/settings.ts';
 import type { PieceRow } from '../store/tables.ts';
 import { endBench } from './benching.ts';
 import { dismiss } from './connections.ts';
@@ -107,7 +108,14 @@ async function dropRejections(grid: Grid, job: Job): Promise<void> {
       backlog.done.remove(only(index));
     }
     for (const run of rejected.gapsIn(piece))
-      kept.push({ ...row, first: run.first, count: sizeOf(run), rejected: 0, data: piece.packed(run) });
+      kept.push({
+        ...row,
+        first: run.first,
+        count: sizeOf(run),
+        skipped: piece.tally(run).skipped,
+        rejected: 0,
+        data: piece.packed(run),
+      });
   }
   grid.batch.changes.statements.push((db) => deletePiecesWithRejections(db, job.seq));
   for (const row of kept) grid.batch.changes.pieces.push(row);
@@ -140,6 +148,13 @@ export function onApproveAll(grid: Grid): string[] {
   const names = [...grid.agents.values()].filter(({ standing }) => standing === 'unapproved').map(({ name }) => name);
   for (const name of names) onAgentControl(grid, name, { action: 'approve' });
   return names;
+}
+
+export function onPauseFleet(grid: Grid, paused: boolean): void {
+  grid.paused = paused;
+  grid.batch.changes.statements.push((db) => writeSetting(db, 'paused', String(paused)));
+  for (const agent of grid.agents.values()) sendSettings(grid, agent);
+  if (paused) for (const lease of grid.leases) revoke(grid, lease, 'withdrawn');
 }
 
 function removeAgent(grid: Grid, agent: Agent): void {

@@ -1,17 +1,11 @@
 // Cuts the next chunk of a job for one agent.
 import type { Grid } from './grid.ts';
 import { bytesPerRecord } from './leases.ts';
-import type { Agent, Job } from './model.ts';
+import type { Agent, Chunk, Job } from './model.ts';
 import { backlogOf } from './queueing.ts';
-import { firstWhere, only, type Range } from './ranges.ts';
+import { firstWhere, only } from './ranges.ts';
 import { formOf, mayRetry } from './standing.ts';
 import { transferBytesPerSecond } from './transfer.ts';
-
-export interface Chunk {
-  job: Job;
-  range: Range;
-  careful: boolean;
-}
 
 const firstChunkRecords = 4;
 const growth = 8;
@@ -31,6 +25,10 @@ export function nextChunk(grid: Grid, agent: Agent, job: Job): Chunk | undefined
     const history = histories.get(index)!;
     if (mayRetry(grid, agent, job, history)) return { job, range: only(index), careful: history.crashed };
   }
+  const check = job.checks
+    ?.values()
+    .find(({ running, votes }) => !running && votes.every((vote) => vote.agent !== agent.id));
+  if (check) return { job, range: check, careful: false, check };
   const suspect = suspects[0];
   if (suspect) return { job, range: suspect, careful: true };
 

@@ -1,9 +1,9 @@
 // Hands out work, at the end of each batch.
 import { limits } from '@idlegrid/protocol';
-import { nextChunk, type Chunk } from './cutting.ts';
+import { nextChunk } from './cutting.ts';
 import type { Grid } from './grid.ts';
 import { contest, issue, weightOf } from './leases.ts';
-import { restOf, type Agent, type Lease } from './model.ts';
+import { restOf, type Agent, type Chunk, type Lease } from './model.ts';
 import { backlogOf } from './queueing.ts';
 import { overlap, sizeOf } from './ranges.ts';
 import { canRun, formKey, isAvailable, misfit } from './standing.ts';
@@ -22,7 +22,7 @@ const startUpMs = 60_000;
 export function dispatch(grid: Grid): void {
   const { stirred, freed } = grid.batch;
   const agents = [...(stirred ? grid.agents.values() : freed)].filter((agent) => agent.connection?.capacity);
-  const takers = agents.filter((agent) => isAvailable(agent));
+  const takers = agents.filter((agent) => isAvailable(grid, agent));
   // Every free slot is filled before any agent gets a chunk to hold in reserve.
   fill(grid, takers, 1);
   fill(grid, takers, 2);
@@ -36,7 +36,7 @@ function fill(grid: Grid, agents: Agent[], fullLoad: number): void {
   const offer = (agent: Agent): boolean => {
     if (agent.load >= fullLoad - slack || agent.leases.size >= limits.leasesPerAgent) return false;
     const chunk = transferWaitMs(grid, agent, grid.nowMs) > 0 ? undefined : bestChunk(grid, agent);
-    if (chunk) issue(grid, agent, chunk.job, chunk.range, chunk.careful);
+    if (chunk) issue(grid, agent, chunk);
     return chunk !== undefined;
   };
   if (grid.lanes.inOrder().length === 0) return;
@@ -67,11 +67,11 @@ function recallFor(grid: Grid, agent: Agent): void {
   }
 }
 
-/** A retry was given to its agent for a reason. */
+/** A retry or a check was given to its agent for a reason. */
 function isMovable(grid: Grid, lease: Lease, to: Agent): boolean {
   const failedOn = backlogOf(lease.job).histories.get(lease.first)?.failedOn ?? [];
   const failing = (to.forms.get(formKey(lease.job))?.failuresInRow ?? 0) > 0;
-  return canRun(grid, to, lease.job) && !failing && !failedOn.includes(to.id);
+  return !lease.check && canRun(grid, to, lease.job) && !failing && !failedOn.includes(to.id);
 }
 
 function recall(grid: Grid, lease: Lease): void {
@@ -100,7 +100,7 @@ export function copyLateChunks(grid: Grid): void {
   const free = [
     ...grid.agents
       .values()
-      .filter((agent) => isAvailable(agent) && hasFreeSlot(agent))
+      .filter((agent) => isAvailable(grid, agent) && hasFreeSlot(agent))
       .take(searchLength),
   ];
   const idle = free.filter((agent) => transferWaitMs(grid, agent, grid.nowMs) === 0 && !bestChunk(grid, agent));
@@ -115,7 +115,7 @@ export function copyLateChunks(grid: Grid): void {
     if (!agent || job.contested?.values().some((other) => other !== lease && overlap(restOf(other), restOf(lease))))
       continue;
     contest(lease);
-    contest(issue(grid, agent, job, restOf(lease), lease.careful));
+    contest(issue(grid, agent, { job, range: restOf(lease), careful: lease.careful }));
   }
 }
 

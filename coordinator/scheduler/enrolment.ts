@@ -11,7 +11,7 @@ import {
 } from '@idlegrid/protocol';
 import type { StoredAgent } from '../store/agents.ts';
 import { insertPolicy } from '../store/policies.ts';
-import { retireToken } from '../store/tokens.ts';
+import { retireToken, signatureOf } from '../store/tokens.ts';
 import type { Grid } from './grid.ts';
 import { Meter } from './meter.ts';
 import type { Agent } from './model.ts';
@@ -29,8 +29,10 @@ export function addAgent(grid: Grid, stored: StoredAgent): Agent {
     forms: new Map(),
     strikes: 0,
     benchings: 0,
-    benchEndsMs: undefined,
+    bench: undefined,
     transferReadyMs: 0,
+    wokenMs: undefined,
+    spellsHeardMs: undefined,
     meter: new Meter(grid.nowMs),
   };
   grid.agents.set(agent.id, agent);
@@ -60,7 +62,7 @@ export function onEnrol(grid: Grid, token: TokenSummary, request: Body<'enrol'>)
   for (let number = 2; grid.agentsByName.has(name); number++)
     name = `${request.name.slice(0, limits.nameLength - 7)}-${number}`;
   const standing = token.many ? 'unapproved' : 'active';
-  const blank = { instance: null, machine: null, twin: null, lastSeenAt: null };
+  const blank = { instance: null, machine: null, twin: null, interfaces: [], lastSeenAt: null };
   const agent = addAgent(grid, {
     id: grid.surroundings.newId(),
     name,
@@ -72,6 +74,7 @@ export function onEnrol(grid: Grid, token: TokenSummary, request: Body<'enrol'>)
   grid.batch.changes.agents.add(agent);
   if (!token.many) grid.batch.changes.statements.push((db) => retireToken(db, token.id, 'used'));
   grid.surroundings.log.info({ agent: name, standing }, 'agent enrolled');
+  grid.audit(signatureOf(token), 'enrol agent', name);
   return name;
 }
 
@@ -79,7 +82,7 @@ export function sendSettings(grid: Grid, agent: Agent): void {
   const { name, pools, standing } = agent;
   agent.rules = rulesFor(grid.policy.parsed, pools);
   const policy = standing === 'unapproved' ? '[default]' : grid.policy.text;
-  grid.send(agent, { type: 'settings', name, pools, policy, hold: holdOn(agent) ?? null, epochMs: grid.now });
+  grid.send(agent, { type: 'settings', name, pools, policy, hold: holdOn(grid, agent) ?? null, epochMs: grid.now });
   grid.batch.stirred = true;
 }
 

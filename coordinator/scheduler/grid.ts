@@ -1,4 +1,4 @@
-import { parsePolicy, type Policy } from '@idlegrid/policy';
+import { parsePolicy, type IdleHistory, type Policy } from '@idlegrid/policy';
 import type { Clock, PolicyVersion } from '@idlegrid/protocol';
 import type { Logger } from 'pino';
 import { Changes } from '../store/changes.ts';
@@ -10,6 +10,9 @@ import type { Agent, Connection, Job, Lease, Outgoing } from './model.ts';
 export interface Surroundings {
   clock: Clock;
   newId(): string;
+  random(): number;
+  /** Says so where the database's disk is too full to take new jobs. */
+  diskShortage(): string | undefined;
   log: Logger;
   /** The grid of one `--local` run. Its only agent is the user's own machine, so the policy withholds no job. */
   local: boolean;
@@ -25,6 +28,8 @@ export class Batch {
   readonly unsettled = new Set<Job>();
   /** Maps whose input the coordinator must now fetch. */
   readonly toFeed: Job[] = [];
+  /** Handlers that must read back what this batch writes. */
+  readonly afterCommit: (() => Promise<void>)[] = [];
   /** Agents that may have room for work. Once `stirred`, any agent may. */
   readonly freed = new Set<Agent>();
   stirred = false;
@@ -51,7 +56,13 @@ export class Grid {
   readonly agentsByName = new Map<string, Agent>();
   readonly schedules = new Map<string, Schedule>();
   policy: PolicyVersion & { parsed: Policy };
+  readonly idleHistories = new Map<string, IdleHistory>();
+  /** Work done since it was last written down. */
+  readonly activity = { coreMs: 0, records: 0, savedAt: 0 };
+  paused = false;
   lastSeq = 0;
+  lastAudit = 0;
+  wakeRoundMs = 0;
   /** The slots of all agents that may work, as of the last tick or change. */
   slots = 0;
   transferReadyMs = 0;
@@ -72,6 +83,17 @@ export class Grid {
 
   send(agent: Agent, message: Outgoing): void {
     if (agent.connection) this.batch.outgoing.getOrInsert(agent.connection, []).push(message);
+  }
+
+  /** Adds to the audit log, in the same transaction as the change itself. */
+  audit(who: string, action: string, detail: string): void {
+    this.batch.changes.audit.push({
+      number: ++this.lastAudit,
+      at: this.now,
+      who,
+      action,
+      detail: JSON.stringify(detail.slice(0, 2000)),
+    });
   }
 
   /** Notes that a job's row has changed. */

@@ -12,7 +12,7 @@ import {
 import type { Grid } from './grid.ts';
 import { count, fail, gridError } from './lifecycle.ts';
 import type { Job } from './model.ts';
-import { checkPlans, depthOf, jobMaker, saveArguments, type Origin } from './submitting.ts';
+import { checkPlans, jobMaker, saveArguments, type Origin } from './submitting.ts';
 
 export function onStepAnswer(grid: Grid, job: Job, value: unknown): void {
   try {
@@ -53,7 +53,7 @@ function takeAnswer(grid: Grid, job: Job, value: unknown): void {
     }
     const origin = originOf(job);
     // An iterator is the way to stay under the grid's limit on unfinished jobs, and bounds its children itself.
-    checkPlans(jobs, origin, { room: 2 * limits.unfinishedJobs - grid.jobs.size, depth: depthOf(job) });
+    checkPlans(jobs, origin, { room: 2 * limits.unfinishedJobs - grid.jobs.size, within: job });
     if (!job.options.network && jobs.some(asksForNetwork)) {
       throw new GridError('Its children cannot use the network unless the iterator itself is given it.');
     }

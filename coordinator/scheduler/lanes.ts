@@ -70,7 +70,7 @@ export class Lanes {
   place(job: Job, queued: boolean): void {
     const { lane } = job;
     if (queued && !lane) {
-      const key = `${shareOf(job)} ${job.task} ${optionsText(job.options)}`;
+      const key = job.kind === 'map' ? job.id : `${shareOf(job)} ${job.task} ${optionsText(job.options)}`;
       if (!this.#lanes.has(key)) this.#ordered = undefined;
       this.#lanes.getOrInsertComputed(key, () => new Lane(key, job)).add(job);
     } else if (!queued && lane) {

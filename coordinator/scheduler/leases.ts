@@ -1,6 +1,7 @@
 // The life of a lease. Everything that adds one, or changes its state, comes through here.
+import { createHash } from 'node:crypto';
 import type { Grid } from './grid.ts';
-import { restOf, type Agent, type Job, type Lease } from './model.ts';
+import { restOf, type Agent, type Chunk, type Job, type Lease } from './model.ts';
 import { backlogOf, requeue, review } from './queueing.ts';
 import { sizeOf, type Range } from './ranges.ts';
 import { formOf } from './standing.ts';
@@ -38,6 +39,7 @@ export function newLease(grid: Grid, agent: Agent, job: Job, range: Range, caref
     next: range.first,
     state: 'live',
     careful,
+    check: undefined,
     issuedAt: grid.now,
     issuedMs: grid.nowMs,
     startedMs: undefined,
@@ -48,8 +50,10 @@ export function newLease(grid: Grid, agent: Agent, job: Job, range: Range, caref
   };
 }
 
-export function issue(grid: Grid, agent: Agent, job: Job, range: Range, careful: boolean): Lease {
+export function issue(grid: Grid, agent: Agent, { job, range, careful, check }: Chunk): Lease {
   const lease = newLease(grid, agent, job, range, careful);
+  lease.check = check;
+  if (check) check.running = createHash('sha256');
   attach(grid, lease);
   saveLease(grid, lease);
   chargeTransfer(grid, agent, bytesPerRecord(job) * sizeOf(range));
@@ -70,12 +74,13 @@ export function attach(grid: Grid, lease: Lease): void {
   grid.leases.add(lease);
   if (lease.startedMs === undefined) grid.unstarted.add(lease);
   weigh(grid, lease, 1);
-  backlogOf(job).take(restOf(lease));
+  if (!lease.check) backlogOf(job).take(restOf(lease));
   grid.lanes.place(job, false); // It may come back, as a job that has begun.
   review(grid, job);
 }
 
 export function saveLease(grid: Grid, lease: Lease): void {
+  if (lease.check) return;
   const { id, job, agent, first, next, state, issuedAt } = lease;
   const careful = lease.careful ? 1 : 0;
   grid.batch.changes.leases.set(id, {
@@ -93,10 +98,11 @@ export function saveLease(grid: Grid, lease: Lease): void {
 
 /** Takes a live lease's records back. The lease stays known, because its agent may still deliver outcomes. */
 export function revoke(grid: Grid, lease: Lease, state: 'lost' | 'withdrawn'): void {
+  if (state === 'withdrawn') grid.send(lease.agent, { type: 'cancel', lease: lease.id });
+  if (lease.check) return forget(grid, lease);
   const wasLive = lease.state === 'live';
   lease.state = state;
   saveLease(grid, lease);
-  if (state === 'withdrawn') grid.send(lease.agent, { type: 'cancel', lease: lease.id });
   if (wasLive) letGo(grid, lease);
 }
 
@@ -116,7 +122,12 @@ function letGo(grid: Grid, lease: Lease): void {
   lease.job.contested?.delete(lease);
   weigh(grid, lease, -1);
   grid.batch.freed.add(lease.agent);
-  if (lease.next < lease.end && lease.job.state === 'active') requeue(grid, lease.job, restOf(lease));
+  if (lease.check) {
+    lease.check.running = undefined;
+    review(grid, lease.job);
+  } else if (lease.next < lease.end && lease.job.state === 'active') {
+    requeue(grid, lease.job, restOf(lease));
+  }
 }
 
 function weigh(grid: Grid, { agent, job, weight, bulk }: Lease, sign: 1 | -1): void {

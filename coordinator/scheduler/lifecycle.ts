@@ -82,6 +82,7 @@ export function settle(grid: Grid): void {
 }
 
 function isComplete(job: Job): boolean {
+  if (job.checks?.size || job.verification?.wrong.some(({ undone }) => !undone)) return false;
   if (job.kind === 'call' || job.kind === 'map') return job.openInputs === 0 && doneOf(job) === job.total;
   return !job.children?.size && (job.iteration?.phase ?? 'exhausted') === 'exhausted';
 }

@@ -1,4 +1,5 @@
 // The things that the scheduler holds in memory. Whatever is not in a Stored type is rebuilt after a restart.
+import type { Hash } from 'node:crypto';
 import type { Rules } from '@idlegrid/policy';
 import type { Capacity, CoordinatorMessage, Task, TaskError } from '@idlegrid/protocol';
 import type { StoredAgent } from '../store/agents.ts';
@@ -20,6 +21,8 @@ export interface Job extends StoredJob {
   leases: Set<Lease> | undefined;
   /** Those of its live leases that may share records with another, as a second copy does. */
   contested: Set<Lease> | undefined;
+  /** Samples of its outcomes that are not confirmed yet, by their first record. */
+  checks: Map<number, Check> | undefined;
   lane: Lane | undefined;
   meter: Meter | undefined;
   /** What a running call last passed to `progress`. */
@@ -28,6 +31,23 @@ export interface Job extends StoredJob {
   partial: number;
   /** A timer is set for the end of its delay. */
   sleeping: boolean;
+}
+
+/** Records that have outcomes, and are run again to compare them. */
+export interface Check extends Range {
+  /** A digest of each agent's outcomes. The first is that of the stored ones. */
+  votes: { agent: string; digest: string }[];
+  /** Runs that failed, and so gave no vote. */
+  abstentions: number;
+  /** The digest so far, while it is leased. */
+  running: Hash | undefined;
+}
+
+export interface Chunk {
+  job: Job;
+  range: Range;
+  careful: boolean;
+  check?: Check;
 }
 
 export interface Lease extends Range {
@@ -42,6 +62,8 @@ export interface Lease extends Range {
    */
   state: 'live' | 'lost' | 'withdrawn';
   careful: boolean;
+  /** Its outcomes are only compared. Such a lease is not stored, and ends where another would be revoked. */
+  check: Check | undefined;
   issuedAt: number;
   issuedMs: number;
   startedMs: number | undefined;
@@ -57,6 +79,8 @@ export interface Lease extends Range {
 export interface Form {
   msPerRecord: number | undefined;
   largestChunk: number;
+  /** Its records that are due to be checked, with the fraction carried over. */
+  checksDue: number;
   hasSucceeded: boolean;
   failuresInRow: number;
   unstartable: { error: TaskError; untilMs: number } | undefined;
@@ -99,9 +123,11 @@ export interface Agent extends StoredAgent {
   /** Records that failed here and were then completed elsewhere, since its last success. */
   strikes: number;
   benchings: number;
-  benchEndsMs: number | undefined;
+  bench: { endsMs: number; cause: string } | undefined;
   /** Until then, it has used up its transfer rate. */
   transferReadyMs: number;
+  wokenMs: number | undefined;
+  spellsHeardMs: number | undefined;
   meter: Meter;
 }
 
@@ -136,6 +162,7 @@ export function liveJob(stored: StoredJob, up: Job | undefined, definition: Task
     blockEnds: undefined,
     leases: undefined,
     contested: undefined,
+    checks: undefined,
     lane: undefined,
     meter: undefined,
     progress: undefined,

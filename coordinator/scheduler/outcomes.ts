@@ -11,6 +11,7 @@ import { Piece } from './piece.ts';
 import { amendHistory, backlogOf, forgetHistories, requeue, review } from './queueing.ts';
 import { only, RangeSet, sizeOf, type Range } from './ranges.ts';
 import { formOf } from './standing.ts';
+import { onCheckedPiece, sample } from './verifying.ts';
 
 /** Rejections whose stacks go to the job's log. The rest would only crowd out what the task prints. */
 const rejectionsLogged = 20;
@@ -35,6 +36,9 @@ export function onPiece(grid: Grid, agent: Agent, { lease: id, first, workedMs, 
   answer();
   // It was resent because its answer was lost. Charging its failures again would be wrong.
   if (piece.first < lease.next) return;
+
+  if (lease.check) return onCheckedPiece(grid, lease, piece);
+  if (lease.job.verification?.wrong.some(({ id: wrong }) => wrong === agent.id)) return;
 
   const { job, state } = lease;
   const passed = { first: lease.next, end: piece.end };
@@ -124,10 +128,19 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
   if (rejection && job.kind !== 'map') return fail(grid, job, rejection);
   if (job.kind === 'iterator') return onStepAnswer(grid, job, JSON.parse(piece.text(run.first)));
 
-  const row = { job: job.seq, first: run.first, count: sizeOf(run), rejected: tally.rejected, agent: agent.id };
+  const row = {
+    job: job.seq,
+    first: run.first,
+    count: sizeOf(run),
+    skipped: tally.skipped,
+    rejected: tally.rejected,
+    agent: agent.id,
+  };
   grid.batch.changes.pieces.push({ ...row, data: piece.packed(run) });
   count(grid, job, tally);
   agent.meter.add(sizeOf(run), grid.nowMs);
+  grid.activity.records += sizeOf(run);
+  if (tally.rejected === 0) sample(grid, agent, job, piece, run);
   if (job.kind === 'call') grid.batch.moved.set(job, piece.text(0));
   grid.batch.unsettled.add(job);
   if (job.rejected > job.options.maxRejects) {
@@ -138,5 +151,6 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
 }
 
 function withdrawNeedless(grid: Grid, leases: Iterable<Lease>): void {
-  for (const lease of leases) if (backlogOf(lease.job).done.covers(restOf(lease))) revoke(grid, lease, 'withdrawn');
+  for (const lease of leases)
+    if (!lease.check && backlogOf(lease.job).done.covers(restOf(lease))) revoke(grid, lease, 'withdrawn');
 }

@@ -43,9 +43,12 @@ export class Piece implements Range {
     return this.#lines.toString('utf8', this.#offset(index), this.#offset(index + 1) - 1);
   }
 
-  packed({ first, end }: Range): Buffer {
-    if (first === this.first && end === this.end) return this.#data;
-    return pack(this.#lines.subarray(this.#offset(first), this.#offset(end)));
+  lines({ first, end }: Range): Buffer {
+    return this.#lines.subarray(this.#offset(first), this.#offset(end));
+  }
+
+  packed(range: Range): Buffer {
+    return range.first === this.first && range.end === this.end ? this.#data : pack(this.lines(range));
   }
 
   tally({ first, end }: Range): { results: number; skipped: number; rejected: number } {

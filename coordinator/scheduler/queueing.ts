@@ -24,8 +24,9 @@ export function isRunnable(job: Job): boolean {
 
 /** Call after any change to what a job has queued, or to whether it may run. */
 export function review(grid: Grid, job: Job): void {
-  const queued = isRunnable(job) && (job.backlog?.hasQueued ?? (job.kind !== 'iterator' && job.total > 0));
-  grid.lanes.place(job, queued);
+  const records = job.backlog?.hasQueued ?? (job.kind !== 'iterator' && job.total > 0);
+  const queued = records || (job.checks?.values().some(({ running }) => !running) ?? false);
+  grid.lanes.place(job, queued && isRunnable(job));
 }
 
 /** Queues records that a lease or a delay has let go of, unless they are done or under another live lease. */

@@ -37,6 +37,14 @@ function whyUnleased(grid: Grid, job: Job): string {
   if (!job.lane && job.backlog?.resting.size) return 'It waits for the delay before a retry.';
   if (!job.lane && job.openInputs > 0) return 'It waits for more of its input.';
 
+  const check = job.backlog?.hasQueued ? undefined : job.checks?.values().next().value;
+  if (check) {
+    const why =
+      check.votes.length === 1
+        ? 'A sample of its results waits for a second PC'
+        : 'Two PCs disagree on a result, and it waits for a third';
+    return `${why} to check it, as --verify asks.`;
+  }
   if (grid.agents.size === 0)
     return 'No PC has joined the grid yet. "idlegrid token create --role agent" makes a link for one.';
   const { pool } = job.options;
@@ -51,7 +59,7 @@ function whyUnleased(grid: Grid, job: Job): string {
   const failed = suitable.find((agent) => cannotStart(grid, agent, job));
   const trouble = failed ? `The task could not start on ${failed.name}; "idlegrid logs ${job.id}" says why. ` : '';
   if (able.length === 0) return `${trouble}It will be tried again.`;
-  if (!able.some(isAvailable)) return `${trouble}No PC is free: ${tally(able)}.`;
+  if (!able.some((agent) => isAvailable(grid, agent))) return `${trouble}No PC is free: ${tally(grid, able)}.`;
   const onlyRetries = job.backlog !== undefined && job.backlog.singles.size > 0;
   return (
     trouble + (onlyRetries ? 'Records that failed on one PC wait for another.' : 'The agents are busy with other jobs.')
@@ -65,14 +73,15 @@ function whyNoneFits(grid: Grid, job: Job, online: Agent[]): string {
     const most = tooSmall.reduce((bytes, { connection }) => Math.max(bytes, connection!.capacity!.memoryBytes), 0);
     return `It fits no agent: it needs ${formatSize(job.options.memoryBytes)} of memory, and the most that one can spare is ${formatSize(most)}. Lower --memory, or the policy's keep_free_memory.`;
   }
+  if (byMisfit.has('wrong')) return 'The agents that are online were found to give wrong results for it.';
   if (byMisfit.has('network'))
     return 'It needs the network, which no pool allows. The admin can set network = true in the policy.';
   if (byMisfit.has('program')) return 'It runs a program, and the agents have only the basic sandbox, which runs none.';
   return 'Every agent that is online takes only the jobs of other pools.';
 }
 
-function tally(agents: Agent[]): string {
-  const byReason = Map.groupBy(agents, (agent) => holdOn(agent) ?? agent.connection!.capacity!.reason);
+function tally(grid: Grid, agents: Agent[]): string {
+  const byReason = Map.groupBy(agents, (agent) => holdOn(grid, agent) ?? agent.connection!.capacity!.reason);
   const commonest = [...byReason].sort(([, a], [, b]) => b.length - a.length).slice(0, 3);
   return commonest.map(([reason, { length }]) => `${reason} (${formatCount(length)})`).join('; ');
 }

@@ -1,6 +1,9 @@
 // Rebuilds the live state from the database: at start, and after any batch that could not be committed.
 import { timing } from '@idlegrid/protocol';
 import { listAgents } from '../store/agents.ts';
+import { findLastAudit } from '../store/audit.ts';
+import { listIdleHistories } from '../store/idle-histories.ts';
+import { readSetting } from '../store/settings.ts';
 import { doneOf, findLastSeq, findTasks, listUnfinishedJobs, type StoredJob } from '../store/jobs.ts';
 import { listHistories, listLeases } from '../store/leases.ts';
 import { listExtents } from '../store/runs.ts';
@@ -14,10 +17,14 @@ import { register, resume } from './lifecycle.ts';
 import { liveJob, type Job } from './model.ts';
 import { awaitsFeed, backlogOf, requeue } from './queueing.ts';
 import { only } from './ranges.ts';
+import { loadChecks } from './verifying.ts';
 
 export async function recover(grid: Grid): Promise<void> {
   const { db } = grid;
   grid.lastSeq = await findLastSeq(db);
+  grid.lastAudit = await findLastAudit(db);
+  grid.paused = (await readSetting(db, 'paused')) === 'true';
+  for (const [pool, history] of await listIdleHistories(db)) grid.idleHistories.set(pool, history);
   for (const schedule of await listSchedules(db)) grid.schedules.set(schedule.name, schedule);
   for (const stored of await listAgents(db)) addAgent(grid, stored).graceEndsMs = grid.nowMs + timing.silenceMs;
 
@@ -63,6 +70,10 @@ export async function loadJobs(grid: Grid, stored: StoredJob[]): Promise<Job[]> 
   for (const { job, first, count } of await listExtents(grid.db, 'pieces', begun)) {
     backlogOf(bySeq.get(job)!).finish({ first, end: first + count });
   }
+  await loadChecks(
+    grid,
+    maps.filter(({ verification }) => verification !== null),
+  );
   for (const job of maps) if (awaitsFeed(job)) clearInput(grid, job);
   return [...bySeq.values()];
 }

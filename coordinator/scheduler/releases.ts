@@ -10,6 +10,7 @@ import { isLastFailure, reject } from './outcomes.ts';
 import { amendHistory, backlogOf, review } from './queueing.ts';
 import { only, sizeOf } from './ranges.ts';
 import { cannotStart, formKey, formOf, suitableAgents } from './standing.ts';
+import { abstain } from './verifying.ts';
 
 /** A yield that costs a record more than this is worth telling its author about. */
 const costlyYieldMs = 1000;
@@ -19,6 +20,7 @@ const tryAgainAfterMs = 30_000;
 export function onRelease(grid: Grid, agent: Agent, id: string, release: Release): void {
   const lease = agent.leases.get(id);
   if (!lease) return;
+  if (lease.check && release.cause === 'crashed') return abstain(grid, lease);
   const { job, next } = lease;
   const counts = lease.state === 'live' && !backlogOf(job).done.covers(only(next));
   if (counts && release.cause === 'crashed') return onCrash(grid, lease, release.error, release.alone);

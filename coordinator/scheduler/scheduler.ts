@@ -46,6 +46,10 @@ export class Scheduler extends EventEmitter<{
     this.surroundings = surroundings;
   }
 
+  get isRunning(): boolean {
+    return this.#loaded !== undefined;
+  }
+
   /** For looking only. It may be one uncommitted batch ahead of the database. */
   get grid(): Grid {
     return this.#state.grid;
@@ -83,7 +87,7 @@ export class Scheduler extends EventEmitter<{
     const tick = (): void => {
       const lateMs = grid.nowMs - tickedMs - tickMs;
       tickedMs = grid.nowMs;
-      onTick(grid, lateMs > 1000 ? lateMs : 0);
+      onTick(grid, Math.max(0, lateMs > 1000 ? tickMs : tickMs + lateMs), lateMs > 1000 ? lateMs : 0);
     };
     this.#stopTimer = every(clock, tickMs, () => this.post(tick));
   }
@@ -176,6 +180,7 @@ export class Scheduler extends EventEmitter<{
     grid.batch = new Batch();
     for (const [job, error] of await deliver(batch, records))
       this.post(() => fail(grid, job, gridError(error.message)));
+    for (const handler of batch.afterCommit) this.applyAfterCommit(handler).catch(() => {});
     if (batch.moved.size > 0) this.emit('moved', batch.moved);
     for (const job of batch.toFeed) this.emit('feed', job);
   }

@@ -3,7 +3,7 @@ import { formatCount, GridError, limits, Refusal } from '@idlegrid/protocol';
 import { deleteSchedule, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
 import { nextFiring } from './cron.ts';
 import type { Grid } from './grid.ts';
-import { checkBlobs, checkPlans, jobMaker, originOf } from './submitting.ts';
+import { checkBlobs, checkPlans, jobMaker, originOf, requireDiskSpace } from './submitting.ts';
 
 /** A firing that is later than this was missed: the coordinator was down. */
 const missedAfterMs = 5000;
@@ -21,7 +21,7 @@ export async function onSchedule(
   const { cron, timezone, plan, tasks } = definition;
   const next = nextFiring(cron, timezone, grid.now);
   if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
-  checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity, depth: 0 });
+  checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity });
   await checkBlobs(grid.db, tasks);
 
   // An application that declares its schedules at each start must not lose a firing that is due.
@@ -57,7 +57,8 @@ function fire(grid: Grid, schedule: Schedule): void {
   const { plan, tasks } = schedule.definition;
   const origin = originOf(schedule.submitter, tasks, false);
   try {
-    checkPlans([plan], origin, { room: limits.unfinishedJobs - grid.jobs.size, depth: 0 });
+    requireDiskSpace(grid.surroundings);
+    checkPlans([plan], origin, { room: limits.unfinishedJobs - grid.jobs.size });
   } catch (error) {
     if (!(error instanceof GridError)) throw error;
     return grid.surroundings.log.error({ schedule: schedule.name }, `firing skipped: ${error.message}`);

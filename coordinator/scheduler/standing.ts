@@ -13,30 +13,38 @@ export function formKey(job: Job): string {
 export function formOf(agent: Agent, job: Job): Form {
   return agent.forms.getOrInsertComputed(formKey(job), () => {
     if (agent.forms.size >= formsKept) agent.forms.delete(agent.forms.keys().next().value!);
-    return { msPerRecord: undefined, largestChunk: 0, hasSucceeded: false, failuresInRow: 0, unstartable: undefined };
+    return {
+      msPerRecord: undefined,
+      largestChunk: 0,
+      checksDue: 1,
+      hasSucceeded: false,
+      failuresInRow: 0,
+      unstartable: undefined,
+    };
   });
 }
 
 /** Why the coordinator gives an agent no work at all. */
-export function holdOn(agent: Agent): string | undefined {
+export function holdOn(grid: Grid, agent: Agent): string | undefined {
   if (agent.standing === 'unapproved') return "waiting for the admin's approval";
+  if (grid.paused) return 'the admin has paused the whole grid';
   if (agent.standing === 'paused') return 'paused by the admin';
-  if (agent.benchEndsMs !== undefined) return 'benched for a while, because it failed records that other PCs completed';
-  return undefined;
+  return agent.bench && `benched for a while, because ${agent.bench.cause}`;
 }
 
 /** It is working or ready. */
-export function isAvailable(agent: Agent): boolean {
-  return (agent.connection?.capacity?.slots ?? 0) > 0 && holdOn(agent) === undefined;
+export function isAvailable(grid: Grid, agent: Agent): boolean {
+  return (agent.connection?.capacity?.slots ?? 0) > 0 && holdOn(grid, agent) === undefined;
 }
 
-export type Misfit = 'pool' | 'network' | 'program' | 'memory';
+export type Misfit = 'pool' | 'network' | 'program' | 'memory' | 'wrong';
 
 /** Why a job does not suit a connected agent, whether or not the agent is free. */
-export function misfit(grid: Grid, agent: Agent, { options, definition }: Job): Misfit | undefined {
+export function misfit(grid: Grid, agent: Agent, { options, definition, verification }: Job): Misfit | undefined {
   const { onlyPools, capacity } = agent.connection!;
   if (options.pool !== null && !agent.pools.includes(options.pool)) return 'pool';
   if (onlyPools.length > 0 && (options.pool === null || !onlyPools.includes(options.pool))) return 'pool';
+  if (verification?.wrong.some(({ id }) => id === agent.id)) return 'wrong';
   if (!grid.surroundings.local) {
     if (options.network && !agent.rules.network) return 'network';
     if (definition!.kind === 'program' && capacity?.sandbox === 'basic') return 'program';
@@ -57,7 +65,7 @@ export function cannotStart(grid: Grid, agent: Agent, job: Job): Form['unstartab
 }
 
 export function canRun(grid: Grid, agent: Agent, job: Job): boolean {
-  return isAvailable(agent) && !misfit(grid, agent, job) && !cannotStart(grid, agent, job);
+  return isAvailable(grid, agent) && !misfit(grid, agent, job) && !cannotStart(grid, agent, job);
 }
 
 /** 1 once an agent has completed a record of this job, -1 where it has only failed, and 0 before either. */

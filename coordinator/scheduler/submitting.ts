@@ -12,12 +12,14 @@ import {
   type Plan,
   type Submission,
   type Task,
+  type TokenSummary,
 } from '@idlegrid/protocol';
 import { findBlobSizes } from '../store/blobs.ts';
 import { optionsText, placeOf } from '../store/changes.ts';
 import { findUsedIds } from '../store/jobs.ts';
 import type { Db } from '../store/tables.ts';
-import type { Grid } from './grid.ts';
+import { signatureOf } from '../store/tokens.ts';
+import type { Grid, Surroundings } from './grid.ts';
 import { addList } from './input.ts';
 import { count, register, start } from './lifecycle.ts';
 import { liveJob, withAncestors, type Job } from './model.ts';
@@ -38,23 +40,41 @@ export function originOf(submitter: string, tasks: Task[], mayUpload: boolean): 
   };
 }
 
-export async function onSubmit(grid: Grid, { tasks, plans }: Submission, submitter: string): Promise<string[]> {
-  const origin = originOf(submitter, tasks, true);
+export async function onSubmit(grid: Grid, { tasks, plans }: Submission, token: TokenSummary): Promise<string[]> {
+  const origin = originOf(token.name, tasks, true);
   const isNew = await newIdsAmong(
     grid,
     plans.flatMap(({ id }) => id ?? []),
   );
   const fresh = plans.filter(({ id }) => id === undefined || isNew.has(id));
-  const innerIds = checkPlans(fresh, origin, { room: limits.unfinishedJobs - grid.jobs.size, depth: 0 });
+  const innerIds = checkPlans(fresh, origin, { room: limits.unfinishedJobs - grid.jobs.size });
   if ((await newIdsAmong(grid, innerIds)).size < innerIds.length)
     throw new Refusal(409, 'A job inside this one has an id that is in use.');
-  await checkBlobs(grid.db, fresh.length > 0 ? tasks : []);
+  if (fresh.length > 0) {
+    requireDiskSpace(grid.surroundings);
+    await checkBlobs(grid.db, tasks);
+  }
+  const lastSeq = grid.lastSeq;
 
   const add = jobMaker(grid, origin);
-  return plans.map((plan) => {
+  const ids = plans.map((plan) => {
     if (plan.id !== undefined && !isNew.has(plan.id)) return plan.id;
     return ((plan.key === undefined ? undefined : grid.jobsByKey.get(plan.key)) ?? add(plan, undefined)).id;
   });
+  const which = ids.length === 1 ? `job ${ids[0]}` : `${formatCount(ids.length)} jobs, from ${ids[0]}`;
+  if (grid.lastSeq > lastSeq) grid.audit(signatureOf(token), 'submit', `${which}: ${describeTasks(tasks)}`);
+  return ids;
+}
+
+/** Names code by its hash, so that the audit log says exactly what ran. */
+export function describeTasks(tasks: Task[]): string {
+  const each = tasks.map((task) => (task.kind === 'module' ? `code ${task.code.hash}` : `program ${task.command}`));
+  return [...new Set(each)].join(', ');
+}
+
+export function requireDiskSpace(surroundings: Surroundings): void {
+  const shortage = surroundings.diskShortage();
+  if (shortage) throw new Refusal(507, shortage);
 }
 
 async function newIdsAmong(grid: Grid, ids: string[]): Promise<Set<string>> {
@@ -71,16 +91,18 @@ export async function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
     throw new Refusal(412, `The code or file ${missing.hash} is not on the coordinator. Upload it, then submit again.`);
 }
 
-export function depthOf(job: Job): number {
-  return [...withAncestors(job)].length;
-}
-
 /** Refuses plans that could not run. Returns the ids that were chosen for jobs inside them. */
-export function checkPlans(plans: Plan[], origin: Origin, space: { room: number; depth: number }): string[] {
+export function checkPlans(plans: Plan[], origin: Origin, space: { room: number; within?: Job }): string[] {
   const ids = new Set<string>();
   const innerIds: string[] = [];
   let jobs = 0;
-  const check = (plan: Plan, depth: number, hasPrevious: boolean): void => {
+  const check = (plan: Plan, depth: number, hasPrevious: boolean, inherited: JobOptions): void => {
+    const options = plan.options ? { ...inherited, ...plan.options } : inherited;
+    if (options.verify > 0 && options.network) {
+      refuse(
+        '--verify cannot be used with --network: it would repeat what the task does there, and answers may change.',
+      );
+    }
     if (++jobs > limits.jobsPerSubmit)
       refuse(`One submit may hold ${formatCount(limits.jobsPerSubmit)} jobs. Use an iterator or a map for more.`);
     if (depth >= limits.workflowDepth) refuse(`A workflow may nest ${limits.workflowDepth} deep. Flatten it.`);
@@ -92,12 +114,20 @@ export function checkPlans(plans: Plan[], origin: Origin, space: { room: number;
       if (depth > 0) innerIds.push(plan.id);
     }
     if ('jobs' in plan) {
-      plan.jobs.forEach((child, place) => check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0)));
+      plan.jobs.forEach((child, place) =>
+        check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options),
+      );
     } else {
       checkLeaf(plan, origin, hasPrevious);
     }
   };
-  for (const plan of plans) check(plan, space.depth, false);
+  for (const plan of plans)
+    check(
+      plan,
+      space.within ? [...withAncestors(space.within)].length : 0,
+      false,
+      space.within?.options ?? defaultJobOptions,
+    );
   if (jobs > space.room) {
     throw new Refusal(
       429,
@@ -174,6 +204,7 @@ export function jobMaker(grid: Grid, origin: Origin): (plan: Plan, iterator: Job
         input: null,
         inputBytes: 0,
         iteration: null,
+        verification: null,
         total: 0,
         results: 0,
         skipped: 0,
@@ -207,6 +238,7 @@ export function jobMaker(grid: Grid, origin: Origin): (plan: Plan, iterator: Job
     } else {
       const { input } = plan;
       job.input = { source: input.from === 'list' ? { from: 'list' } : input, layout: null, blocks: 0, whole: false };
+      if (job.options.verify > 0) job.verification = { confirmed: 0, wrong: [], unrepeatable: false };
       count(grid, job, { openInputs: 1 });
       if (input.from === 'list') addList(grid, job, input.records);
     }

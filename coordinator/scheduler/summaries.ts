@@ -14,6 +14,7 @@ import { liveLeasesOf, withAncestors, type Agent, type Job, type Lease } from '.
 import { sizeOf } from './ranges.ts';
 import { reasonFor } from './reasons.ts';
 import { holdOn, isAvailable } from './standing.ts';
+import { timeLeftMs } from './time-left.ts';
 
 const descendantsShown = 200;
 const childrenShown = 50;
@@ -61,7 +62,6 @@ export function summariseJobs(grid: Grid, jobs: StoredJob[], parents = new Map<n
     const live = job.endedAt === null ? grid.jobs.get(job.id) : undefined;
     const held = (live && leases.get(job.id)) ?? [];
     const recordsPerSecond = held.length > 0 ? (live?.meter?.perSecond(nowMs) ?? 0) : 0;
-    const foreseeable = job.openInputs === 0 && recordsPerSecond > 1e-6;
     const reason = live && (held.length === 0 || live.definition) ? reasonFor(grid, live) : null;
     const { name, kind, results, skipped, rejected, options, submitter, createdAt, endedAt } = job;
     return {
@@ -81,7 +81,12 @@ export function summariseJobs(grid: Grid, jobs: StoredJob[], parents = new Map<n
       parent: parents.get(job.parent ?? 0) ?? null,
       totalIsFinal: job.openInputs === 0,
       agents: new Set(held.map(({ agent }) => agent)).size,
-      remainingMs: foreseeable ? Math.round((1000 * (job.total - doneOf(job))) / recordsPerSecond) : null,
+      remainingMs: live ? timeLeftMs(grid, live, held, recordsPerSecond) : null,
+      verification: job.verification && {
+        confirmed: job.verification.confirmed,
+        wrongAgents: job.verification.wrong.map((agent) => agent.name),
+        unrepeatable: job.verification.unrepeatable,
+      },
     };
   });
 }
@@ -118,8 +123,8 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     twin &&
       grid.now - twin.at < twinShownMs &&
       `A clone of this PC, at ${twin.from}, presented the same credential. Enrol that PC anew.`,
-    agent.benchEndsMs !== undefined &&
-      `Benched for another ${formatDuration(Math.max(0, agent.benchEndsMs - grid.nowMs))}: it failed records that other PCs completed.`,
+    agent.bench &&
+      `Benched for another ${formatDuration(Math.max(0, agent.bench.endsMs - grid.nowMs))}: ${agent.bench.cause}.`,
     capacity?.fault,
   ];
   return {
@@ -127,8 +132,8 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     pools,
     standing,
     machine,
-    ...activityOf(agent, leases),
-    slots: isAvailable(agent) ? capacity!.slots : 0,
+    ...activityOf(grid, agent, leases),
+    slots: isAvailable(grid, agent) ? capacity!.slots : 0,
     chunks: leases.length,
     recordsPerSecond: agent.meter.perSecond(grid.surroundings.clock.elapsedMs()),
     sandbox: capacity?.sandbox ?? null,
@@ -137,10 +142,10 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
   };
 }
 
-function activityOf(agent: Agent, leases: Lease[]): Pick<AgentSummary, 'state' | 'reason'> {
+function activityOf(grid: Grid, agent: Agent, leases: Lease[]): Pick<AgentSummary, 'state' | 'reason'> {
   if (!agent.connection) return { state: 'offline', reason: 'not connected to the coordinator' };
-  if (!isAvailable(agent))
-    return { state: 'waiting', reason: holdOn(agent) ?? agent.connection.capacity?.reason ?? 'starting up' };
+  if (!isAvailable(grid, agent))
+    return { state: 'waiting', reason: holdOn(grid, agent) ?? agent.connection.capacity?.reason ?? 'starting up' };
   if (leases.length === 0) return { state: 'ready', reason: 'free, with no work to do' };
   const jobs = new Set(leases.map(({ job }) => job));
   return {

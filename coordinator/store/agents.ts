@@ -1,17 +1,23 @@
-import type { Machine } from '@idlegrid/protocol';
+import type { Machine, NetworkInterface } from '@idlegrid/protocol';
 import { fromJson, toJson } from './jobs.ts';
 import type { AgentRow, Db } from './tables.ts';
 
-export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin'> {
+export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces'> {
   pools: string[];
   machine: Machine | null;
+  interfaces: NetworkInterface[];
   /** When another PC last presented this agent's credential, and from which address. */
   twin: { at: number; from: string } | null;
 }
 
 export function encodeAgent(agent: StoredAgent): AgentRow {
   const { id, name, credentialHash, standing, instance, lastSeenAt } = agent;
-  const json = { pools: JSON.stringify(agent.pools), machine: toJson(agent.machine), twin: toJson(agent.twin) };
+  const json = {
+    pools: JSON.stringify(agent.pools),
+    machine: toJson(agent.machine),
+    twin: toJson(agent.twin),
+    interfaces: JSON.stringify(agent.interfaces),
+  };
   return { id, name, credentialHash, standing, instance, lastSeenAt, ...json };
 }
 
@@ -22,6 +28,7 @@ export async function listAgents(db: Db): Promise<StoredAgent[]> {
     pools: JSON.parse(row.pools) as string[],
     machine: fromJson(row.machine),
     twin: fromJson(row.twin),
+    interfaces: JSON.parse(row.interfaces) as NetworkInterface[],
   }));
 }
 

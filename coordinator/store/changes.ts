@@ -3,7 +3,19 @@ import type { JobOptions, Task } from '@idlegrid/protocol';
 import { encodeAgent, type StoredAgent } from './agents.ts';
 import { toJson, type StoredJob } from './jobs.ts';
 import { slices } from './slices.ts';
-import type { CheckpointRow, Db, HistoryRow, JobRow, LeaseRow, LogRow, PieceRow, RunRow, Tables } from './tables.ts';
+import type {
+  AuditRow,
+  CheckpointRow,
+  CheckRow,
+  Db,
+  HistoryRow,
+  JobRow,
+  LeaseRow,
+  LogRow,
+  PieceRow,
+  RunRow,
+  Tables,
+} from './tables.ts';
 
 export class Changes {
   /** Statements of their own for rare changes. They run first, in order. */
@@ -17,8 +29,10 @@ export class Changes {
   /** In these three, null deletes the row. */
   readonly leases = new Map<string, LeaseRow | null>();
   readonly histories = new Map<string, HistoryRow | null>();
+  readonly checks = new Map<string, CheckRow | null>();
   readonly checkpoints = new Map<string, CheckpointRow>();
   readonly logs: LogRow[] = [];
+  readonly audit: AuditRow[] = [];
 
   get isEmpty(): boolean {
     const kinds = Object.values(this) as (unknown[] | { size: number })[];
@@ -37,12 +51,16 @@ export class Changes {
     for (const ids of slices(deleted(this.leases))) await db.deleteFrom('leases').where('id', 'in', ids).execute();
     await upsert(db, 'histories', ['job', 'index'], kept(this.histories));
     await upsert(db, 'checkpoints', ['job', 'index'], [...this.checkpoints.values()]);
-    await deleteHistories(db, deleted(this.histories));
+    await deletePlaces(db, 'histories', 'index', deleted(this.histories));
+    await deletePlaces(db, 'checkpoints', 'index', deleted(this.histories));
+    await upsert(db, 'checks', ['job', 'first'], kept(this.checks));
+    await deletePlaces(db, 'checks', 'first', deleted(this.checks));
+    for (const rows of slices(this.audit)) await db.insertInto('audit').values(rows).execute();
     for (const rows of slices(this.logs)) await db.insertInto('logs').values(rows).execute();
   }
 }
 
-/** The key of a block, history or checkpoint in the maps above. */
+/** The key of a block, history, check or checkpoint in the maps above. */
 export function placeOf(job: number, index: number): string {
   return `${job}:${index}`;
 }
@@ -74,13 +92,16 @@ async function upsert<Table extends keyof Tables>(
   }
 }
 
-async function deleteHistories(db: Db, places: string[]): Promise<void> {
+async function deletePlaces(
+  db: Db,
+  table: 'histories' | 'checkpoints' | 'checks',
+  column: 'index' | 'first',
+  places: string[],
+): Promise<void> {
   const pairs = places.map((place) => place.split(':').map(Number) as [number, number]);
   for (const [job, ofJob] of Map.groupBy(pairs, ([seq]) => seq)) {
     for (const indexes of slices(ofJob.map(([, index]) => index))) {
-      for (const table of ['histories', 'checkpoints'] as const) {
-        await db.deleteFrom(table).where('job', '=', job).where('index', 'in', indexes).execute();
-      }
+      await db.deleteFrom(table).where('job', '=', job).where(column, 'in', indexes).execute();
     }
   }
 }
@@ -112,6 +133,7 @@ function encodeJob(job: StoredJob): JobRow {
     input: toJson(job.input),
     inputBytes: job.inputBytes,
     iteration: toJson(job.iteration),
+    verification: toJson(job.verification),
     total: job.total,
     results: job.results,
     skipped: job.skipped,

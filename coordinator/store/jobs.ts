@@ -19,12 +19,24 @@ export interface Iteration {
   stateHash: string;
 }
 
+export interface Verification {
+  /** Records whose outcome two agents agree on. */
+  confirmed: number;
+  /** The agents that were outvoted, and whether their outcomes have been queued again yet. */
+  wrong: { id: string; name: string; undone: boolean }[];
+  unrepeatable: boolean;
+}
+
 /** A job's row with its JSON read. The counts include those of every job inside it. */
-export interface StoredJob extends Omit<JobRow, 'paused' | 'options' | 'input' | 'iteration' | 'error'> {
+export interface StoredJob extends Omit<
+  JobRow,
+  'paused' | 'options' | 'input' | 'iteration' | 'verification' | 'error'
+> {
   paused: boolean;
   options: JobOptions;
   input: MapInput | null;
   iteration: Iteration | null;
+  verification: Verification | null;
   error: TaskError | null;
 }
 
@@ -43,6 +55,7 @@ function decodeJobs(rows: JobRow[]): StoredJob[] {
     options: optionsByText.getOrInsertComputed(row.options, (text) => JSON.parse(text) as JobOptions),
     input: fromJson(row.input),
     iteration: fromJson(row.iteration),
+    verification: fromJson(row.verification),
     error: fromJson(row.error),
   }));
 }

@@ -17,6 +17,7 @@ const firstSchema = ({ int, bytes }: Vocabulary): string[] => {
     kind text not null, state text not null, paused ${int} not null,
     name text not null, key text, submitter text not null, task text, options text not null,
     "delayMs" ${int} not null, "notBefore" ${int} not null, input text, "inputBytes" ${int} not null, iteration text,
+    verification text,
     total ${int} not null, results ${int} not null, skipped ${int} not null, rejected ${int} not null,
     "openInputs" ${int} not null, "logBytes" ${int} not null, error text,
     "createdAt" ${int} not null, "endedAt" ${int}, "expiresAt" ${int},
@@ -25,12 +26,14 @@ const firstSchema = ({ int, bytes }: Vocabulary): string[] => {
     check (state <> 'done' or results + skipped + rejected = total)`;
   const run = `job ${int} not null, first ${int} not null, count ${int} not null check (count > 0)`;
   const block = `${run}, data ${bytes} not null, primary key (job, first)`;
-  const piece = `${run}, rejected ${int} not null, agent text not null, data ${bytes} not null, primary key (job, first)`;
+  const piece = `${run}, skipped ${int} not null, rejected ${int} not null, agent text not null,
+    data ${bytes} not null, primary key (job, first)`;
   return [
     `create table tokens (id text primary key, hash text not null unique, name text not null, role text not null,
       pools text not null, many ${int} not null, state text not null, "createdAt" ${int} not null, "expiresAt" ${int})`,
     `create table agents (id text primary key, name text not null unique, "credentialHash" text not null unique,
-      pools text not null, standing text not null, instance text, machine text, twin text, "lastSeenAt" ${int})`,
+      pools text not null, standing text not null, instance text, machine text, twin text,
+      interfaces text not null, "lastSeenAt" ${int})`,
     `create table policies (version ${int} primary key, text text not null, author text not null,
       "createdAt" ${int} not null)`,
     `create table blobs (hash text primary key, bytes ${int}, "usedAt" ${int} not null)`,
@@ -59,6 +62,11 @@ const firstSchema = ({ int, bytes }: Vocabulary): string[] => {
       primary key (job, "index"))`,
     `create table checkpoints (job ${int} not null, "index" ${int} not null, data ${bytes} not null,
       primary key (job, "index"))`,
+    `create table checks (${run}, votes text not null, primary key (job, first))`,
+    `create table audit (number ${int} primary key, at ${int} not null, who text not null, action text not null,
+      detail text not null)`,
+    `create table activity (at ${int} primary key, "coreMs" ${int} not null, records ${int} not null)`,
+    `create table "idleHistories" (pool text primary key, history text not null)`,
     `create table logs (root ${int} not null, "offset" ${int} not null, job ${int} not null, at ${int} not null,
       agent text not null, text text not null, primary key (root, "offset"))`,
     `create table schedules (name text primary key, definition text not null, submitter text not null,

@@ -84,6 +84,7 @@ export async function purgeStep(db: Db): Promise<boolean> {
     if (await removeRuns(db, table, seqs)) return true;
   }
   for (const table of ['jobs', 'archivedJobs'] as const) await db.deleteFrom(table).where('seq', 'in', seqs).execute();
+  await db.deleteFrom('checks').where('job', 'in', seqs).execute();
   await db.deleteFrom('logs').where('root', 'in', seqs).execute();
   await db.updateTable('deletions').set({ purged: 1 }).where('seq', 'in', seqs).execute();
   return true;

@@ -96,3 +96,31 @@ export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
   const rows = await (job.parent === null ? entries : entries.where('job', '=', job.seq)).execute();
   return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
 }
+
+export function listPiecesBy(db: Db, job: number, agent: string): Promise<Omit<PieceRow, 'data' | 'agent' | 'job'>[]> {
+  const pieces = db.selectFrom('pieces').select(['first', 'count', 'skipped', 'rejected']);
+  return pieces.where('job', '=', job).where('agent', '=', agent).orderBy('first').execute();
+}
+
+export async function deletePiecesBy(db: Db, job: number, agent: string): Promise<void> {
+  await db.deleteFrom('pieces').where('job', '=', job).where('agent', '=', agent).execute();
+}
+
+/** The outcomes that each agent computed for a job, and for a root also those of the jobs inside it. */
+export async function countByAgent(db: Db, job: StoredJob): Promise<Map<string, number>> {
+  const records = new Map<string, number>();
+  for (const table of ['pieces', 'archivedPieces'] as const) {
+    const sums = db
+      .selectFrom(table)
+      .select((row) => ['agent', row.cast<number>(row.fn.sum('count'), 'bigint').as('records')])
+      .groupBy('agent');
+    const inside = db.selectFrom('allJobs').select('seq').where('root', '=', job.seq).where('parent', 'is not', null);
+    for (const row of [
+      ...(await sums.where('job', '=', job.seq).execute()),
+      ...(await sums.where('job', 'in', inside).execute()),
+    ]) {
+      records.set(row.agent, (records.get(row.agent) ?? 0) + row.records);
+    }
+  }
+  return records;
+}

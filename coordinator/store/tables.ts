@@ -26,6 +26,7 @@ export interface JobRow {
   input: Json | null;
   inputBytes: number;
   iteration: Json | null;
+  verification: Json | null;
   total: number;
   results: number;
   skipped: number;
@@ -47,6 +48,7 @@ export interface RunRow {
 }
 
 export interface PieceRow extends RunRow {
+  skipped: number;
   rejected: number;
   /** The agent that computed it. */
   agent: string;
@@ -71,6 +73,10 @@ export interface HistoryRow {
   history: Json;
 }
 
+export interface CheckRow extends Omit<RunRow, 'data'> {
+  votes: Json;
+}
+
 export interface CheckpointRow {
   job: number;
   index: number;
@@ -87,6 +93,14 @@ export interface LogRow {
   text: Json;
 }
 
+export interface AuditRow {
+  number: number;
+  at: number;
+  who: string;
+  action: string;
+  detail: Json;
+}
+
 export interface AgentRow {
   id: string;
   name: string;
@@ -96,6 +110,7 @@ export interface AgentRow {
   instance: string | null;
   machine: Json | null;
   twin: Json | null;
+  interfaces: Json;
   lastSeenAt: number | null;
 }
 
@@ -134,7 +149,13 @@ export interface Tables {
   leases: LeaseRow;
   histories: HistoryRow;
   checkpoints: CheckpointRow;
+  checks: CheckRow;
   logs: LogRow;
+  audit: AuditRow;
+  /** Sums over the five minutes from `at`. */
+  activity: { at: number; coreMs: number; records: number };
+  /** The pool of agents that are in none is named ''. */
+  idleHistories: { pool: string; history: Json };
   schedules: ScheduleRow;
   /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */
   deletions: { seq: number; id: string; purged: Flag; at: number };

@@ -1,7 +1,9 @@
-import { newId, newSecret, sha256, type Role, type TokenSummary } from '@idlegrid/protocol';
+import { sha256, type Role, type TokenSummary } from '@idlegrid/protocol';
 import type { Db, TokenRow } from './tables.ts';
 
 export interface NewToken {
+  id: string;
+  secret: string;
   role: Role;
   name: string;
   pools: string[];
@@ -11,14 +13,12 @@ export interface NewToken {
 }
 
 /** Only the secret's hash is stored. It has 256 random bits, so a fast hash will do. */
-export async function insertToken(db: Db, token: NewToken): Promise<{ id: string; secret: string }> {
-  const [id, secret] = [newId(), newSecret()];
-  const encoded = { pools: JSON.stringify(token.pools), many: token.many ? 1 : 0 } as const;
+export async function insertToken(db: Db, { secret, pools, many, ...token }: NewToken): Promise<void> {
+  const encoded = { hash: sha256(secret), pools: JSON.stringify(pools), many: many ? 1 : 0, state: 'valid' } as const;
   await db
     .insertInto('tokens')
-    .values({ ...token, ...encoded, id, hash: sha256(secret), state: 'valid' })
+    .values({ ...token, ...encoded })
     .execute();
-  return { id, secret };
 }
 
 function summarise({ id, name, role, pools, many, state, createdAt, expiresAt }: TokenRow, now: number): TokenSummary {
@@ -37,13 +37,16 @@ export async function listTokens(db: Db, now: number): Promise<TokenSummary[]> {
   return rows.map((row) => summarise(row, now));
 }
 
-/** Says whether there is such a token. */
-export async function retireToken(db: Db, id: string, state: 'used' | 'revoked'): Promise<boolean> {
-  const { numUpdatedRows } = await db.updateTable('tokens').set({ state }).where('id', '=', id).executeTakeFirst();
-  return numUpdatedRows > 0n;
+export async function retireToken(db: Db, id: string, state: 'used' | 'revoked'): Promise<void> {
+  await db.updateTable('tokens').set({ state }).where('id', '=', id).execute();
 }
 
 export async function findTokenById(db: Db, id: string, now: number): Promise<TokenSummary | undefined> {
   const row = await db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
   return row && summarise(row, now);
+}
+
+/** How the audit log names a token's holder. Names need not be unique. */
+export function signatureOf({ name, id }: TokenSummary): string {
+  return `${name} (${id})`;
 }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { blobPartBytes, blobsOf, formatSize, Refusal } from '@idlegrid/protocol';
 import type { Grid } from '../../scheduler/grid.ts';
 import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
+import { requireDiskSpace } from '../../scheduler/submitting.ts';
 import { chargeTransfer, transferBytesPerSecond, transferWaitMs } from '../../scheduler/transfer.ts';
 import { findBlobPart, findBlobSizes, putBlobPart, sealBlob, touchBlobs } from '../../store/blobs.ts';
 import type { Handlers } from '../handlers.ts';
@@ -16,6 +17,7 @@ export const blobHandlers = {
   },
 
   async putBlobPart({ scheduler: { store, surroundings }, params: { hash, number }, body }) {
+    requireDiskSpace(surroundings);
     if (body.length > blobPartBytes) throw new Refusal(413, `A part may be ${formatSize(blobPartBytes)}.`);
     await store.write((db) => putBlobPart(db, hash, number, body, surroundings.clock.epochMs()));
   },

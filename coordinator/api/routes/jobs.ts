@@ -5,12 +5,12 @@ import { onBlock, onInputReport } from '../../scheduler/input.ts';
 import { onSubmit } from '../../scheduler/submitting.ts';
 import { detailJob, summariseJobs } from '../../scheduler/summaries.ts';
 import { findJobBySeq, listRoots } from '../../store/jobs.ts';
-import type { Identity } from '../access.ts';
-import type { Handlers } from '../handlers.ts';
+import { tokenOf, type Identity } from '../access.ts';
+import { order, type Handlers } from '../handlers.ts';
 
 export const jobHandlers = {
   submit: async ({ scheduler, caller, body }) => ({
-    ids: await scheduler.apply((grid) => onSubmit(grid, body, caller.name)),
+    ids: await scheduler.apply((grid) => onSubmit(grid, body, tokenOf(caller))),
   }),
 
   reportInput: ({ scheduler, caller, params: { id }, body }) =>
@@ -38,11 +38,13 @@ export const jobHandlers = {
     return { ...seenBy(caller, detail), descendants, layout: caller.role === 'view' ? null : detail.layout };
   },
 
-  controlJob: ({ scheduler, params, body }) =>
-    scheduler.applyAfterCommit((grid) => onJobControl(grid, params.id, body)),
+  controlJob: ({ params: { id }, body, ...call }) =>
+    order(call, `${body.action} job`, 'priority' in body ? `${id} to ${body.priority}` : id, (grid) =>
+      onJobControl(grid, id, body),
+    ),
 
-  async deleteJob({ scheduler, chores, params }) {
-    await scheduler.applyAfterCommit((grid) => onDelete(grid, params.id));
+  async deleteJob({ chores, params, ...call }) {
+    await order(call, 'delete job', params.id, (grid) => onDelete(grid, params.id));
     // A small job's space is back by the time of the reply. A huge one's purge goes on after it.
     await Promise.race([chores.run(), new Promise<void>((resolve) => setTimeout(resolve, 5000).unref())]);
   },

@@ -6,11 +6,13 @@ import { Piece } from '../../scheduler/piece.ts';
 import { resultOf } from '../../scheduler/results.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import type { StoredJob } from '../../store/jobs.ts';
-import { findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
+import { countByAgent, findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
 import type { Handlers } from '../handlers.ts';
 
 const rejectionsPerPage = 1000;
+const rejectionsGrouped = 100_000;
+const groupsKept = 1000;
 const pageLength = 2 ** 20;
 
 export const outcomeHandlers = {
@@ -46,6 +48,28 @@ export const outcomeHandlers = {
     return page;
   },
 
+  async groupRejections({ scheduler: { grid }, params }) {
+    const groups = new Map<string, { count: number; example: Rejection }>();
+    let seen = 0;
+    for await (const rejection of readRejections(grid.db, await requireJob(grid, params.id), 0)) {
+      const kind = rejection.error.message.slice(0, 300).replace(/"[^"]*"|'[^']*'|\d+/g, '_');
+      const example = { ...rejection, recordLine: rejection.recordLine.slice(0, 2000) };
+      if (groups.has(kind) || groups.size < groupsKept) groups.getOrInsert(kind, { count: 0, example }).count++;
+      if (++seen === rejectionsGrouped) break;
+      if (seen % 1000 === 0) await new Promise(setImmediate);
+    }
+    return [...groups.values()].sort((a, b) => b.count - a.count).slice(0, 100);
+  },
+
+  async listContributions({ scheduler: { grid }, params }) {
+    const counts = await countByAgent(grid.db, await requireJob(grid, params.id));
+    const named = [...counts].map(([id, records]) => ({
+      agent: grid.agents.get(id)?.name ?? 'a revoked agent',
+      records,
+    }));
+    return named.sort((a, b) => b.records - a.records);
+  },
+
   getLogs: async ({ scheduler: { grid }, params }) => listLogs(grid.db, await requireJob(grid, params.id)),
 } satisfies Partial<Handlers>;
 
@@ -65,7 +89,7 @@ async function mayStream({ records }: Scheduler, agent: Agent, id: string): Prom
   return false;
 }
 
-export async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Rejection> {
+async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Rejection> {
   let block = { first: 0, end: 0, lines: Buffer.alloc(0) as Buffer, offsets: [0] };
   for await (const row of readPieces(db, job.seq, from, 'with rejections')) {
     for (const [index, { name, message, stack }] of new Piece(row).failures) {

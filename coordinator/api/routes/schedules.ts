@@ -1,20 +1,27 @@
 import type { ScheduleSummary } from '@idlegrid/protocol';
 import type { Grid } from '../../scheduler/grid.ts';
 import { onSchedule, onUnschedule } from '../../scheduler/schedules.ts';
+import { describeTasks } from '../../scheduler/submitting.ts';
 import { eventOf } from '../../scheduler/summaries.ts';
 import { findJobs } from '../../store/jobs.ts';
 import type { Schedule } from '../../store/schedules.ts';
-import type { Handlers } from '../handlers.ts';
+import { order, type Handlers } from '../handlers.ts';
 
 export const scheduleHandlers = {
   listSchedules: ({ scheduler: { grid } }) => summarise(grid, [...grid.schedules.values()]),
 
   async putSchedule({ scheduler, caller, params, body }) {
-    const schedule = await scheduler.apply((grid) => onSchedule(grid, params.name, body, caller.name));
+    const schedule = await order(
+      { scheduler, caller },
+      'set schedule',
+      `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`,
+      (grid) => onSchedule(grid, params.name, body, caller.name),
+    );
     return (await summarise(scheduler.grid, [schedule]))[0]!;
   },
 
-  deleteSchedule: ({ scheduler, params }) => scheduler.apply((grid) => onUnschedule(grid, params.name)),
+  deleteSchedule: ({ params, ...call }) =>
+    order(call, 'remove schedule', params.name, (grid) => onUnschedule(grid, params.name)),
 } satisfies Partial<Handlers>;
 
 async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSummary[]> {

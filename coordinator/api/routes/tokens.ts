@@ -1,34 +1,47 @@
-import { Refusal, release, type Role } from '@idlegrid/protocol';
-import { insertToken, listTokens, retireToken } from '../../store/tokens.ts';
-import type { Handlers } from '../handlers.ts';
+import { newId, newSecret, Refusal, release } from '@idlegrid/protocol';
+import { findTokenById, insertToken, listTokens, retireToken } from '../../store/tokens.ts';
+import { tokenOf } from '../access.ts';
+import { order, type Handlers } from '../handlers.ts';
 
 const agentLinkMs = 7 * 86_400_000;
 
 export const tokenHandlers = {
-  whoAmI: ({ caller }) => ({ name: caller.name, role: caller.role as Role, release }),
+  whoAmI: ({ caller }) => ({ name: caller.name, role: tokenOf(caller).role, release }),
 
-  async createToken({
-    scheduler: { store, surroundings },
-    linkFor,
-    body: { role, name = role, pools, many, expiresInMs },
-  }) {
+  async createToken({ linkFor, body: { role, name = role, pools, many, expiresInMs }, ...call }) {
     if (role !== 'agent' && (many || pools.length > 0))
       throw new Refusal(400, '--pool and --many are for links with the role agent.');
-    const createdAt = surroundings.clock.epochMs();
+    const [id, secret] = [newId(), newSecret()];
     const lifeMs = expiresInMs ?? (role === 'agent' ? agentLinkMs : undefined);
-    const expiresAt = lifeMs === undefined ? null : createdAt + lifeMs;
-    const { id, secret } = await store.write((db) =>
-      insertToken(db, { role, name, pools, many, createdAt, expiresAt }),
+    await order(
+      call,
+      'create token',
+      `${name} (${id}), role ${role}${many ? ', for many PCs' : ''}`,
+      ({ batch, now }) => {
+        const token = {
+          id,
+          secret,
+          role,
+          name,
+          pools,
+          many,
+          createdAt: now,
+          expiresAt: lifeMs === undefined ? null : now + lifeMs,
+        };
+        batch.changes.statements.push((db) => insertToken(db, token));
+      },
     );
     return { id, link: linkFor(secret) };
   },
 
   listTokens: ({ scheduler: { store, surroundings } }) => listTokens(store.db, surroundings.clock.epochMs()),
 
-  async revokeToken({ scheduler: { store }, watchers, params: { id } }) {
-    if (!(await store.write((db) => retireToken(db, id, 'revoked')))) {
-      throw new Refusal(404, `There is no token ${id}. "idlegrid token list" shows them.`);
-    }
+  async revokeToken({ watchers, params: { id }, ...call }) {
+    await order(call, 'revoke token', id, async (grid) => {
+      if (!(await findTokenById(grid.db, id, grid.now)))
+        throw new Refusal(404, `There is no token ${id}. "idlegrid token list" shows them.`);
+      grid.batch.changes.statements.push((db) => retireToken(db, id, 'revoked'));
+    });
     watchers.dismiss(id);
   },
 } satisfies Partial<Handlers>;

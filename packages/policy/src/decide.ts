@@ -79,7 +79,7 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
   };
 }
 
-function slotsOf(allowed: Amount, cores: number): number {
+export function slotsOf(allowed: Amount, cores: number): number {
   const wanted = 'percent' in allowed ? (cores * allowed.percent) / 100 : Math.min(allowed.fixed, cores);
   return wanted > 0 ? Math.min(Math.max(Math.floor(wanted), 1), limits.slotsPerAgent) : 0;
 }

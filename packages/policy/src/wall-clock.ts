@@ -42,3 +42,9 @@ export function formatMoment(moment: WallClock, now: WallClock): string {
   if (moment.day === now.day) return time;
   return `${moment.day - now.day < 7 ? formatWeekday(weekdayOf(moment.day)) : formatDate(moment.day)} ${time}`;
 }
+
+/** From 0, which starts at midnight before Monday. */
+export function hourOfWeek(timezone: string, epochMs: number): number | undefined {
+  const clock = wallClock(timezone, epochMs);
+  return clock && weekdayOf(clock.day) * 24 + Math.floor(clock.minute / 60);
+}

@@ -9,8 +9,46 @@ export const agentSocketPath = '/api/agent';
 const Data = z.custom<Buffer>((value) => Buffer.isBuffer(value));
 const range = { first: Count, count: Count.min(1).max(limits.blockRecords) };
 
-export const Machine = z.object({ release: Name, os: Name, arch: Name, cores: Count, memoryBytes: Count });
+export const Machine = z.object({
+  release: Name,
+  os: Name,
+  arch: Name,
+  cores: Count,
+  memoryBytes: Count,
+  /** The PC's own time zone, where its policy's windows depend on it. */
+  timezone: Name.optional(),
+  dedicated: z.boolean().optional(),
+});
 export type Machine = z.infer<typeof Machine>;
+
+export const NetworkInterface = z.object({ mac: z.mac(), cidr: z.cidrv4() });
+export type NetworkInterface = z.infer<typeof NetworkInterface>;
+
+export const hoursPerWeek = 168;
+/** From 0, which starts at midnight before Monday, in the pool's time zone or else the PC's. */
+const HourOfWeek = Count.max(hoursPerWeek - 1);
+
+/** The idle spells that began on one PC in a run of whole hours, counted by their starting hour and their length. */
+export const SpellCounts = z.object({
+  firstHour: HourOfWeek,
+  hours: Count.max(4 * hoursPerWeek),
+  cores: Count.min(1).max(limits.slotsPerAgent),
+  cells: z
+    .array(
+      z.object({
+        hour: HourOfWeek,
+        lengthClass: Count.max(100),
+        spells: Count.min(1).max(240),
+        /** Those that ended with somebody coming back, and not with sleep or a shutdown. */
+        returns: Count.max(240),
+        /** Sums over the spells: their lengths, and how far into the hour they began. */
+        minutes: Count.max(240 * 60 * hoursPerWeek),
+        startMinutes: Count.max(240 * 60),
+      }),
+    )
+    .max(10_000),
+});
+export type SpellCounts = z.infer<typeof SpellCounts>;
 
 /** `basic` runs modules only. */
 export const SandboxLevel = z.enum(['full', 'basic', 'none']);
@@ -55,6 +93,9 @@ export const AgentMessage = z.discriminatedUnion('type', [
     holds: z.array(Id).max(4 * limits.leasesPerAgent),
   }),
   z.object({ type: z.literal('capacity'), capacity: Capacity }),
+  z.object({ type: z.literal('spells'), counts: SpellCounts }),
+  /** Sent only where the policy has wake_on_lan for some pool. */
+  z.object({ type: z.literal('interfaces'), interfaces: z.array(NetworkInterface).max(16) }),
   z.object({ type: z.literal('started'), lease: Id }),
   /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
   z.object({ type: z.literal('piece'), lease: Id, ...range, workedMs: z.number().nonnegative(), data: Data }),
@@ -112,6 +153,8 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('cancel'), lease: Id }),
   /** Release this chunk unless it has started, because another agent is free. */
   z.object({ type: z.literal('recall'), lease: Id }),
+  /** Broadcast a wake-on-LAN packet for this interface, on the subnet that it shares with one of the agent's own. */
+  z.object({ type: z.literal('wake'), target: NetworkInterface }),
   /** The reason why the coordinator is about to close the connection. */
   z.object({ type: z.literal('goodbye'), reason: ErrorText }),
 ]);

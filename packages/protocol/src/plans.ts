@@ -17,6 +17,8 @@ export const JobOptions = z.object({
   network: z.boolean(),
   concurrency: Count.min(1).max(limits.concurrency),
   maxRejects: Count,
+  /** The part of a map's records, from 0 to 1, to run again on another PC. */
+  verify: z.number().min(0).max(1),
   /** What becomes of a workflow once it has ended. A number deletes it after that many milliseconds. */
   retain: z.union([z.enum(['keep', 'archive']), Count]),
 });
@@ -32,6 +34,7 @@ export const defaultJobOptions: JobOptions = {
   network: false,
   concurrency: 1,
   maxRejects: 1000,
+  verify: 0,
   retain: 'keep',
 };
 

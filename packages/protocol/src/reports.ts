@@ -47,7 +47,10 @@ export const JobSummary = z.object({
   reason: z.string().nullable(),
   agents: Count,
   recordsPerSecond: z.number(),
+  /** It allows for closed windows and, once there is a week of history, for people at their desks. */
   remainingMs: Count.nullable(),
+  /** For a map with `verify`: the records confirmed, the agents found wrong, and whether answers cannot be repeated. */
+  verification: z.object({ confirmed: Count, wrongAgents: z.array(z.string()), unrepeatable: z.boolean() }).nullable(),
 });
 export type JobSummary = z.infer<typeof JobSummary>;
 

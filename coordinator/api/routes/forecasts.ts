@@ -1,0 +1,80 @@
+import {
+  emptyHistory,
+  hoursKnown,
+  idleByHour,
+  parsePolicy,
+  replay,
+  rulesFor,
+  withWindows,
+  type IdleHistory,
+  type Policy,
+  type Rules,
+} from '@idlegrid/policy';
+import { hoursPerWeek } from '@idlegrid/protocol';
+import type { Grid } from '../../scheduler/grid.ts';
+import { firstPoolOf } from '../../scheduler/idle-history.ts';
+import type { Agent } from '../../scheduler/model.ts';
+import type { Handlers } from '../handlers.ts';
+
+export const forecastHandlers = {
+  describePolicy({ scheduler: { grid }, body }) {
+    const policy = parsePolicy(body.text);
+    return forEachPool(grid, policy, (pool, _desks, history) => {
+      const { windows, timezone = null } = rulesFor(policy, [pool]);
+      return {
+        timezone,
+        windows,
+        inherited: pool !== '' && windows === policy.default.windows,
+        idle: idleByHour(history),
+      };
+    });
+  },
+
+  editWindows: ({ body: { text, pool, windows } }) => ({
+    text: withWindows(text, pool ?? undefined, windows ?? undefined),
+  }),
+
+  previewPolicy({ scheduler: { grid }, body }) {
+    const proposed = parsePolicy(body.text);
+    return forEachPool(grid, proposed, (pool, desks, history) => {
+      const cores = desks.reduce((sum, { machine }) => sum + (machine?.cores ?? 0), 0);
+      const week = (rules: Rules): { coreHours: number; returnsToWork: number } => {
+        const { busy, returnsToWork } = replay(history, rules);
+        return {
+          coreHours: cores * busy.reduce((sum, share) => sum + share),
+          returnsToWork: desks.length * returnsToWork,
+        };
+      };
+      const known = hoursKnown(history);
+      if (known < hoursPerWeek) return { hoursKnown: known, forecast: null };
+      return {
+        hoursKnown: known,
+        forecast: { current: week(rulesFor(grid.policy.parsed, [pool])), proposed: week(rulesFor(proposed, [pool])) },
+      };
+    });
+  },
+} satisfies Partial<Handlers>;
+
+/** Every pool that has a table or is some agent's first. Servers are left out of a pool's PCs: they have no desk. */
+async function forEachPool<T>(
+  grid: Grid,
+  policy: Policy,
+  describe: (pool: string, desks: Agent[], history: IdleHistory) => T,
+): Promise<(T & { pool: string | null; agents: number })[]> {
+  const members = Map.groupBy(
+    grid.agents.values().filter(({ standing }) => standing !== 'unapproved'),
+    firstPoolOf,
+  );
+  const described = [];
+  for (const pool of [...new Set(['', ...policy.pools.keys(), ...members.keys()])].sort()) {
+    const agents = members.get(pool) ?? [];
+    const desks = agents.filter(({ machine }) => !machine?.dedicated);
+    described.push({
+      pool: pool || null,
+      agents: agents.length,
+      ...describe(pool, desks, grid.idleHistories.get(pool) ?? emptyHistory()),
+    });
+    await new Promise(setImmediate); // A replay takes some milliseconds, and there may be hundreds of pools.
+  }
+  return described;
+}

@@ -1,0 +1,68 @@
+// Looking at a policy before it is applied. In these routes a null pool stands for the agents that are in none.
+import * as z from 'zod';
+import { limits } from '../limits.ts';
+import { Count, Pool } from '../tasks.ts';
+import { admins, viewers, type Route } from './route.ts';
+
+const text = z.string().max(limits.policyBytes);
+const Minute = Count.max(1440);
+
+/** Days count from 0 for Monday. Where `toMinute` is the smaller, the window closes on the next day. */
+const Window = z.object({
+  days: z.array(Count.max(6)).min(1).max(7),
+  fromMinute: Minute,
+  toMinute: Minute,
+  idleAfterMs: Count.optional(),
+  cores: z.union([z.object({ percent: z.number().min(0).max(100) }), z.object({ fixed: Count })]).optional(),
+});
+
+const Week = z.object({ coreHours: z.number(), returnsToWork: z.number() });
+
+export const forecastRoutes = {
+  describePolicy: {
+    method: 'POST',
+    path: '/api/policy/describe',
+    summary: "Each pool's windows under a policy, and when that pool is really idle. It changes nothing",
+    callers: viewers,
+    body: z.object({ text }),
+    reply: z.array(
+      z.object({
+        pool: z.string().nullable(),
+        agents: Count,
+        timezone: z.string().nullable(),
+        /** With none, any time will do. */
+        windows: z.array(Window),
+        /** They are those of [default]. */
+        inherited: z.boolean(),
+        /** For each hour of the week, the idle part of the pool's cores, or null where nothing is known yet. */
+        idle: z.array(z.number().nullable()),
+      }),
+    ),
+  },
+  editWindows: {
+    method: 'POST',
+    path: '/api/policy/windows',
+    summary:
+      "A policy's text with one pool's windows replaced; null windows means those of [default]. It changes nothing",
+    callers: admins,
+    body: z.object({ text, pool: Pool.nullable(), windows: z.array(Window).max(100).nullable() }),
+    reply: z.object({ text: z.string() }),
+  },
+  previewPolicy: {
+    method: 'POST',
+    path: '/api/policy/preview',
+    summary:
+      'A usual week under the policy in force and under this one, replayed from idle history. It changes nothing',
+    callers: viewers,
+    body: z.object({ text }),
+    reply: z.array(
+      z.object({
+        pool: z.string().nullable(),
+        agents: Count,
+        /** How many of the week's 168 hours the history covers. The forecast is null until it covers all. */
+        hoursKnown: Count,
+        forecast: z.object({ current: Week, proposed: Week }).nullable(),
+      }),
+    ),
+  },
+} as const satisfies Record<string, Route>;

@@ -1,0 +1,113 @@
+import * as z from 'zod';
+import { Submission } from '../plans.ts';
+import { JobDetail, JobSummary, LogEntry, Rejection } from '../reports.ts';
+import { Count, ErrorText, Id, LayoutSchema } from '../tasks.ts';
+import { job, submitters, viewers, Whole, type Route } from './route.ts';
+
+export const jobRoutes = {
+  submit: {
+    method: 'POST',
+    path: '/api/jobs',
+    summary: 'Submit jobs, all or none. Where a key is in use, the id is that of the job which holds it',
+    callers: submitters,
+    body: Submission,
+    reply: z.object({ ids: z.array(Id) }),
+  },
+  reportInput: {
+    method: 'POST',
+    path: '/api/jobs/:id/input',
+    summary: "Say how a map's upload stands. Repeating `reading` or `open` keeps a slow upload alive",
+    callers: [...submitters, 'feeder'],
+    params: job,
+    body: z.discriminatedUnion('state', [
+      z.object({ state: z.literal('reading') }),
+      z.object({ state: z.literal('open'), layout: LayoutSchema }),
+      z.object({ state: z.literal('whole'), blocks: Count }),
+      z.object({ state: z.literal('broken'), error: ErrorText }),
+    ]),
+  },
+  putBlock: {
+    method: 'PUT',
+    path: '/api/jobs/:id/blocks/:number',
+    summary: 'Upload packed record lines to an open input, in order from block 0. A block may be sent twice',
+    callers: [...submitters, 'feeder'],
+    params: job.extend({ number: Whole }),
+    body: 'bytes',
+  },
+  listJobs: {
+    method: 'GET',
+    path: '/api/jobs',
+    summary: 'Jobs that are not part of another, newest first',
+    callers: viewers,
+    params: z.object({ limit: Whole.min(1).max(1000).optional(), before: Id.optional() }),
+    reply: z.array(JobSummary),
+  },
+  getJob: { method: 'GET', path: '/api/jobs/:id', summary: 'One job', callers: viewers, params: job, reply: JobDetail },
+  controlJob: {
+    method: 'POST',
+    path: '/api/jobs/:id/control',
+    summary: 'Cancel, pause, resume or retry a job, or change its priority',
+    callers: submitters,
+    params: job,
+    body: z.discriminatedUnion('action', [
+      z.object({ action: z.enum(['cancel', 'pause', 'resume', 'retry']) }),
+      z.object({ action: z.literal('prioritise'), priority: z.int().min(-1000).max(1000) }),
+    ]),
+  },
+  deleteJob: {
+    method: 'DELETE',
+    path: '/api/jobs/:id',
+    summary: 'Delete an ended job with its records, outcomes and logs',
+    callers: submitters,
+    params: job,
+  },
+  getResult: {
+    method: 'GET',
+    path: '/api/jobs/:id/result',
+    summary: "A done job's result as JSON. A map's is { job, results, skipped, rejected }",
+    callers: submitters,
+    params: job,
+    reply: 'bytes',
+  },
+  getOutcomes: {
+    method: 'GET',
+    path: '/api/jobs/:id/outcomes',
+    summary: "One frame of a done map's stored pieces, from a piece's first record. It is empty past the end",
+    callers: [...submitters, 'enrolled'],
+    params: job.extend({ from: Whole }),
+    reply: 'bytes',
+  },
+  getRejections: {
+    method: 'GET',
+    path: '/api/jobs/:id/rejections',
+    summary: 'The next rejected records, from an index. There are none past the last',
+    callers: submitters,
+    params: job.extend({ from: Whole }),
+    reply: z.array(Rejection),
+  },
+  groupRejections: {
+    method: 'GET',
+    path: '/api/jobs/:id/rejections/groups',
+    summary:
+      "A map's commonest errors, among its first 100,000 rejections. Errors that differ only in numbers or quoted text are one",
+    callers: submitters,
+    params: job,
+    reply: z.array(z.object({ count: Count, example: Rejection })),
+  },
+  listContributions: {
+    method: 'GET',
+    path: '/api/jobs/:id/agents',
+    summary: "How many of a job's outcomes each agent computed, the most first",
+    callers: viewers,
+    params: job,
+    reply: z.array(z.object({ agent: z.string(), records: Count })),
+  },
+  getLogs: {
+    method: 'GET',
+    path: '/api/jobs/:id/logs',
+    summary: "What a job's tasks printed, and the stacks of its rejections",
+    callers: submitters,
+    params: job,
+    reply: z.array(LogEntry),
+  },
+} as const satisfies Record<string, Route>;

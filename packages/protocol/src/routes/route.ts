@@ -1,0 +1,30 @@
+import * as z from 'zod';
+import type { Role } from '../reports.ts';
+import { Id, Name } from '../tasks.ts';
+
+/**
+ * An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it.
+ * A `feeder` is the coordinator's own child, which uploads one file.
+ */
+export type Caller = Role | 'enrolled' | 'feeder';
+
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  path: string;
+  summary: string;
+  callers: readonly Caller[];
+  /** The path's parameters; the others go in the query. */
+  params?: z.ZodObject;
+  body?: z.ZodType | 'bytes';
+  reply?: z.ZodType | 'bytes';
+  /** Of a reply in bytes, where they are more than that. */
+  mediaType?: string;
+}
+
+export const admins = ['admin'] as const;
+export const submitters = [...admins, 'submit'] as const;
+export const viewers = [...submitters, 'view'] as const;
+
+export const Whole = z.coerce.number<number>().int().nonnegative();
+export const job = z.object({ id: Id });
+export const named = z.object({ name: Name });
