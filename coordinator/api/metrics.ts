@@ -5,7 +5,7 @@ import { doneOf } from '../store/jobs.ts';
 /** Prometheus's text format. No label holds a user's text, so nothing needs escaping. */
 export function formatMetrics(grid: Grid): string {
   const fleet = summariseFleet(grid);
-  const roots = [...grid.jobs.values().filter(({ up }) => !up)];
+  const roots = [...grid.jobs.values()].filter(({ up }) => !up);
   const gauge = (name: string, help: string, values: number | Record<string, number>): string => {
     const samples =
       typeof values === 'number'

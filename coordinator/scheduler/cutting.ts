@@ -4,7 +4,7 @@ import { bytesPerRecord } from './leases.ts';
 import type { Agent, Chunk, Job } from './model.ts';
 import { backlogOf } from './queueing.ts';
 import { firstWhere, only } from './ranges.ts';
-import { formOf, mayRetry } from './standing.ts';
+import { formOf, mayCheck, mayRetry } from './standing.ts';
 import { transferBytesPerSecond } from './transfer.ts';
 
 const firstChunkRecords = 4;
@@ -25,9 +25,7 @@ export function nextChunk(grid: Grid, agent: Agent, job: Job): Chunk | undefined
     const history = histories.get(index)!;
     if (mayRetry(grid, agent, job, history)) return { job, range: only(index), careful: history.crashed };
   }
-  const check = job.checks
-    ?.values()
-    .find(({ running, votes }) => !running && votes.every((vote) => vote.agent !== agent.id));
+  const check = job.checks?.values().find((each) => mayCheck(grid, agent, job, each));
   if (check) return { job, range: check, careful: false, check };
   const suspect = suspects[0];
   if (suspect) return { job, range: suspect, careful: true };

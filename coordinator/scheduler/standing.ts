@@ -1,7 +1,7 @@
 // Which agent may take which work.
 import type { History } from './backlog.ts';
 import type { Grid } from './grid.ts';
-import type { Agent, Form, Job } from './model.ts';
+import type { Agent, Check, Form, Job } from './model.ts';
 
 const formsKept = 256;
 
@@ -97,4 +97,20 @@ export function mayRetry(grid: Grid, agent: Agent, job: Job, { charges, failedOn
   };
   const own = rank(agent);
   return own === 4 || !grid.agents.values().some((other) => rank(other) > own && canRun(grid, other, job));
+}
+
+/** Functions such as Math.sin may differ in their last digit from one system or processor to another. */
+export function platformOf(agent: Agent | undefined): string {
+  return `${agent?.machine?.os} ${agent?.machine?.arch}`;
+}
+
+/** A check goes to an agent that has no vote in it yet, and of the same platform as the first where there is one. */
+export function mayCheck(grid: Grid, agent: Agent, job: Job, { running, votes }: Check): boolean {
+  const isNew = ({ id }: Agent): boolean => votes.every((vote) => vote.agent !== id);
+  if (running || !isNew(agent)) return false;
+  const platform = platformOf(grid.agents.get(votes[0]!.agent));
+  return (
+    platformOf(agent) === platform ||
+    !suitableAgents(grid, job).some((other) => isNew(other) && platformOf(other) === platform)
+  );
 }

@@ -12,7 +12,7 @@ import type { Agent, Check, Job, Lease } from './model.ts';
 import type { Piece } from './piece.ts';
 import { backlogOf, requeue, review } from './queueing.ts';
 import { sizeOf, type Range } from './ranges.ts';
-import { formOf } from './standing.ts';
+import { formOf, platformOf } from './standing.ts';
 
 const abstentionsAllowed = 3;
 /** Wrong answers point at bad hardware, which a minute's rest does not mend. */
@@ -47,7 +47,17 @@ export function onCheckedPiece(grid: Grid, lease: Lease, piece: Piece): void {
   if (agreeing) {
     if (agreeing === check.votes[0]) job.verification!.confirmed += sizeOf(check);
     drop(grid, job, check);
-    for (const vote of check.votes) if (vote.digest !== digest) convict(grid, job, vote.agent);
+    const outvoted = check.votes.find((vote) => vote.digest !== digest);
+    if (!outvoted) return;
+    const platforms = [agent, grid.agents.get(agreeing.agent)].map(platformOf);
+    if (platforms.includes(platformOf(grid.agents.get(outvoted.agent)))) convict(grid, job, outvoted.agent);
+    else
+      appendLog(
+        grid,
+        job,
+        agent,
+        `Record ${check.first + 1}, or one soon after it, has another result on another kind of PC.\n`,
+      );
   } else if (check.votes.length < 3) {
     keep(grid, job, check);
   } else {
