@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { access, constants, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { devNull, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { GridError } from '@idlegrid/protocol';
 
@@ -15,8 +15,12 @@ export type Destination =
 
 export async function findDestination(path: string): Promise<Destination> {
   if (['-', '/dev/stdout', '/dev/fd/1'].includes(path)) return { kind: 'standard output' };
-  // On Windows these are devices and named pipes, which cannot be examined without opening them.
-  if (process.platform === 'win32' && /^(nul$|\\\\\.\\)/i.test(path)) return { kind: 'stream', path };
+  if (process.platform === 'win32') {
+    // Node would make a real file of this name, which Explorer cannot delete.
+    if (/^nul$/i.test(path)) return { kind: 'stream', path: devNull };
+    // A device or a named pipe cannot be examined without opening it.
+    if (path.startsWith('\\\\.\\')) return { kind: 'stream', path };
+  }
   const existing = await stat(path).catch(ignoreMissing);
   if (existing?.isDirectory() || /[/\\]$/.test(path)) {
     throw new GridError(`Cannot write ${path}: it is a folder. Name a file.`);
