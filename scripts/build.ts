@@ -1,5 +1,5 @@
 // Bundles each entry point into dist/. Node strips no types inside node_modules, and a bundle starts faster.
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 
 const common: BuildOptions = {
@@ -8,14 +8,7 @@ const common: BuildOptions = {
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: [
-    'better-sqlite3',
-    'esbuild',
-    'koffi',
-    'pg',
-    'mysql2',
-    ...['agent', 'coordinator'].flatMap((name) => (existsSync(`${name}/index.ts`) ? [] : [`@idlegrid/${name}`])),
-  ],
+  external: ['better-sqlite3', 'esbuild', 'koffi', 'pg', 'mysql2'],
   logLevel: 'warning',
 };
 
@@ -24,10 +17,6 @@ const banner = {
   js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
 };
 
-function present(entryPoints: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(entryPoints).filter(([, path]) => existsSync(path)));
-}
-
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
   // Split, so that a command loads only what it uses. Chunks lie beside the entries, which find each other by URL.
@@ -35,15 +24,15 @@ await Promise.all([
     ...common,
     banner,
     splitting: true,
-    entryPoints: present({
+    entryPoints: {
       cli: 'packages/cli/src/main.ts',
       index: 'packages/sdk/src/index.ts',
       local: 'packages/local/src/main.ts',
       agent: 'agent/main.ts',
-    }),
+    },
   }),
   // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
-  build({ ...common, banner, entryPoints: present({ runner: 'agent/runner/main.ts' }) }),
-  build({ ...common, entryPoints: present({ task: 'packages/sdk/src/task.ts' }) }),
+  build({ ...common, banner, entryPoints: { runner: 'agent/runner/main.ts' } }),
+  build({ ...common, entryPoints: { task: 'packages/sdk/src/task.ts' } }),
 ]);
 await import('./declare.ts');

@@ -8,7 +8,7 @@ const longForms = new Map([
 ]);
 
 function tidyWord(word: string): string {
-  const whole = longForms.get(word.replace(/\.$/, '')) ?? word;
+  const whole = longForms.get(word.replace('.', '')) ?? word;
   return whole.charAt(0).toUpperCase() + whole.slice(1);
 }
 
@@ -18,6 +18,10 @@ export default function (customer: { id: string; address: string; postcode: stri
   const postcode = /^([A-Z]{1,2}\d[A-Z\d]?)(\d[A-Z]{2})$/.exec(customer.postcode.toUpperCase().replaceAll(' ', ''));
   if (!postcode) throw new Error(`"${customer.postcode}" is not a postcode`); // Rejected.
 
-  const words = customer.address.trim().toLowerCase().replaceAll(/\r?\n/g, ', ').split(/\s+/);
-  return { ...customer, address: words.map(tidyWord).join(' '), postcode: `${postcode[1]} ${postcode[2]}` };
+  const address = customer.address.trim().toLowerCase().replaceAll(/\r?\n/g, ', ').replaceAll(/\s+/g, ' ');
+  return {
+    ...customer,
+    address: address.replaceAll(/\p{L}+\.?/gu, tidyWord),
+    postcode: `${postcode[1]} ${postcode[2]}`,
+  };
 }

@@ -43,6 +43,7 @@ try {
     local: true,
     signal: stop.signal,
     log: () => {},
+    warn: console.error,
   });
   await coordinator.close();
 } catch (error) {
