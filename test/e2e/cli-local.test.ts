@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DatabaseSync } from 'node:sqlite';
 import { sha256 } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { idlegridBin } from '../support/processes.ts';
@@ -35,7 +36,7 @@ test('results, skips and rejections each go to their place, and what the task pr
     error: 'a bad name',
     record: { id: '009', name: 'bad' },
   });
-  expect(stderr).toContain('saw 007\nsaw 008\n');
+  expect(stderr.match(/saw \d+|a bad name/g)!.toSorted()).toEqual(['a bad name', 'saw 007', 'saw 008']);
   expect(stderr).toContain('3 records = 1 result + 1 skipped + 1 rejected');
   expect(stderr).toMatch(/first rejection, at line 4:\nError: a bad name\n +at .*task\.ts:3:/);
   expect(shell.leftovers).toEqual([]);
@@ -51,6 +52,24 @@ test('params and files reach the task, whatever their size', async () => {
   });
   const run = start('run task.mjs --range 0..1 --file assets --param lead=a=b --output - --output-format text');
   expect(await run.ended).toMatchObject({ status: 0, stdout: `a=b${sha256('')}\na=b${sha256(large)}\n` });
+});
+
+test("a query's rows go in, and the results go to a table", async () => {
+  const { shell } = shellWith({ 'task.js': 'export default ({ id, note }) => ({ next: id + 1n, note });' });
+  using database = new DatabaseSync(join(shell.dir, 'data.db'), { readBigInts: true });
+  database.exec('create table source (id, note); insert into source values (9007199254740993, null)');
+  const flags = [
+    '-i',
+    'sqlite:data.db',
+    '--query',
+    'select * from source',
+    '-o',
+    'sqlite:data.db',
+    '--table',
+    'target',
+  ];
+  expect(await shell.run([idlegridBin, 'run', 'task.js', ...flags])).toMatchObject({ status: 0 });
+  expect(database.prepare('select * from target').all()).toEqual([{ next: 9007199254740994n, note: null }]);
 });
 
 test('no records give an empty output, and a task that cannot load fails with its cause', async () => {
@@ -77,6 +96,8 @@ test.each([
   ['run task.js -i absent.csv -o out.csv', 1, /Cannot read absent\.csv/],
   ['run task.js -i in.csv -o absent/out.csv', 1, /Cannot write absent\/out\.csv/],
   ['run named.js -i in.csv -o out.csv', 1, /no default export\. It exports only clean/],
+  ['run task.js -i oracle://me:hunter2@db/x --query q -o out.csv', 2, /^--query goes with [^@]*$/],
+  ['run task.js -i in.csv -o sqlite:data.db', 2, /--table goes with/],
   ['jobs', 1, /idlegrid login/],
   ['jbos', 2, /Did you mean jobs/],
 ])('%s ends with status %i', async (line, status, message) => {

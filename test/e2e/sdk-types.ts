@@ -64,7 +64,7 @@ map(double, ['one']);
 // @ts-expect-error: a wrong state
 iterator(step, { next: 'one' });
 // @ts-expect-error: not a function
-void tasks.constant;
+console.log(tasks.constant);
 // @ts-expect-error: not a setting
 multiply(1, 2).with({ retry: 3 });
 

@@ -9,7 +9,9 @@ export class UserShell {
   readonly dir = tempDir();
   readonly #temporary = tempDir();
   readonly #env = {
-    ...Object.fromEntries(Object.keys(process.env).flatMap((name) => (/^npm_/.test(name) ? [[name, undefined]] : []))),
+    ...Object.fromEntries(
+      Object.keys(process.env).flatMap((name) => (name.startsWith('npm_') ? [[name, undefined]] : [])),
+    ),
     PATH: process.env
       .PATH!.split(delimiter)
       .filter((folder) => !folder.includes('node_modules'))
@@ -21,7 +23,9 @@ export class UserShell {
 
   start(command: string[], options: RunOptions = {}) {
     const running = new Running(command, { cwd: this.dir, ...options, env: { ...this.#env, ...options.env } });
-    onTestFinished(async () => void (await running.kill()));
+    onTestFinished(async () => {
+      await running.kill();
+    });
     return running;
   }
 

@@ -10,12 +10,12 @@ import {
 import { writeResults } from '@idlegrid/records';
 import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { isMapSummary } from '@idlegrid/sdk/job';
-import { exitStatus, until } from './exit.ts';
-import { writeOptionsOf, type WriteFlags } from './options.ts';
+import { exitStatus, until, UsageError } from './exit.ts';
+import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
 import { countOf, showLogs, showProgress } from './progress.ts';
-import { print, quoted, say } from './terminal.ts';
+import { say } from './terminal.ts';
 
-export interface Attendance extends WriteFlags {
+export interface Attendance extends OutputFlags {
   /** The grid ends with this command, and its logs with it. */
   local?: boolean;
 }
@@ -62,15 +62,19 @@ async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: Ab
     const result = await job.result();
     if (status.kind === 'chain' && isMapSummary(result))
       return handOver(grid, grid.job(result.job), attendance, signal);
-    if (output === undefined || output === '-') print(stringifyJson(result));
-    else
-      await writeResults(output, { format: 'json' }, [Buffer.from(`${stringifyJson(result)}\n`)], { format: 'jsonl' });
+    await writeResult(stringifyJson(result), attendance);
   } else {
-    const saved = output === undefined ? status : await job.save(output, { ...writeOptionsOf(attendance), signal });
+    const saved = output === undefined ? status : await job.save(output, { ...saveOptionsOf(attendance), signal });
     say(describeCounts(status, saved, output));
     if (status.rejected > 0) await sayFirstRejection(job);
   }
   if (status.rejected > 0) process.exitCode = exitStatus.rejected;
+}
+
+async function writeResult(json: string, { output = '-', table }: OutputFlags): Promise<void> {
+  if (table !== undefined)
+    throw new UsageError("Only a map's results go to a table. This job has one result, as JSON.");
+  await writeResults(output, { format: 'json' }, [Buffer.from(`${json}\n`)], { format: 'jsonl' });
 }
 
 function describeCounts({ id, total, createdAt, endedAt }: JobSummary, saved: Saved, output?: string): string {
@@ -106,14 +110,8 @@ export function describeError({ name, message, stack = '' }: TaskError): string 
   return stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
 }
 
-function howToReturn({ id }: Job, { output, outputFormat, spreadsheet, header }: Attendance): string {
-  const flags = [
-    output !== undefined && `--output ${quoted(output)}`,
-    outputFormat && `--output-format ${outputFormat}`,
-    spreadsheet && '--spreadsheet',
-    header === false && '--no-header',
-  ];
-  const wait = ['idlegrid wait', id, ...flags].filter(Boolean).join(' ');
+function howToReturn({ id }: Job, flags: OutputFlags): string {
+  const wait = ['idlegrid wait', id, ...spellOutputFlags(flags)].join(' ');
   return `\nJob ${id} stays on the grid.\n  To reattach: ${wait}\n  To cancel:   idlegrid cancel ${id}`;
 }
 

@@ -1,6 +1,5 @@
 // Options that several commands share, and the reading of their values.
 import { JobOptions, messageOf, parseDuration, parseSize, Pools, ReadOptions } from '@idlegrid/protocol';
-import type { WriteOptions } from '@idlegrid/records';
 import type { Settings } from '@idlegrid/sdk';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import * as z from 'zod';
@@ -46,7 +45,7 @@ function delimiter(text: string): string {
   return character;
 }
 
-function formatOption(flags: string, description: string): Option {
+export function formatOption(flags: string, description: string): Option {
   return new Option(flags, description).choices(ReadOptions.shape.format.unwrap().options);
 }
 
@@ -92,24 +91,6 @@ export function addReadOptions(command: Command): Command {
 
 export function readOptionsOf({ inputFormat, encoding, delimiter, skipRows, header }: ReadFlags): ReadOptions {
   return { format: inputFormat, encoding, delimiter, skipRows, header };
-}
-
-export interface WriteFlags {
-  output?: string;
-  outputFormat?: ReadOptions['format'];
-  spreadsheet?: boolean;
-  header?: boolean;
-}
-
-export function addWriteOptions(command: Command): Command {
-  return command
-    .optionsGroup('Writing the output:')
-    .addOption(formatOption('--output-format <format>', "where the file's name does not tell"))
-    .option('--spreadsheet', 'write CSV for Excel: with a BOM, and formulas kept as text');
-}
-
-export function writeOptionsOf({ outputFormat, spreadsheet, header }: WriteFlags): WriteOptions {
-  return { format: outputFormat, spreadsheet, header };
 }
 
 export const jsonOption = ['--json', 'print JSON'] as const;

@@ -6,6 +6,8 @@ import { say, showStatus } from './terminal.ts';
 
 const barCells = 20;
 const plainLineMs = { first: 10_000, longest: 60_000 };
+/** Log entries that the task did not print. The summary at the end covers them. */
+const coordinatorsOwn = /^(Record [\d,]+ was rejected|The task could not start): /;
 
 export function countOf(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
@@ -62,7 +64,7 @@ export async function showLogs(job: Job, signal: AbortSignal): Promise<void> {
   let shown = 0;
   async function showNew(): Promise<void> {
     const entries = await job.logs();
-    for (const { text } of entries.slice(shown)) say(text.replace(/\n$/, ''));
+    for (const { text } of entries.slice(shown)) if (!coordinatorsOwn.test(text)) say(text.replace(/\n$/, ''));
     shown = entries.length;
   }
   await repeat(1000, signal, showNew);

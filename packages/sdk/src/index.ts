@@ -4,7 +4,8 @@ export type { JobDetail, JobState, LogEntry, ReadOptions, ScheduleSummary, TaskE
 export { call, chain, group, iterator, localFile, map, program, serverFile } from './builders.ts';
 export type { LoadedTask, MapInput, MapSummary, Step } from './builders.ts';
 export { Grid, type ConnectOptions, type ScheduleOptions, type SubmitOptions } from './grid.ts';
-export { JobError, type Job, type Progress, type RejectedRecord, type Saved } from './job.ts';
+export { JobError, type Job, type Progress, type RejectedRecord, type Saved, type SaveOptions } from './job.ts';
 export type { Tasks } from './loaded-tasks.ts';
 export type { LocalOptions } from './local-grid.ts';
+export { query } from './query.ts';
 export type { Duration, Settings, Workflow } from './workflow.ts';

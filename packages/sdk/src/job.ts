@@ -1,7 +1,14 @@
 import { EventEmitter } from 'node:events';
 import { GridError, hasEnded, parseJson } from '@idlegrid/protocol';
 import type { JobDetail, JobEvent, JobState, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
-import { writeRejects, writeResults, type Counts, type WriteOptions } from '@idlegrid/records';
+import {
+  isDatabaseUrl,
+  writeRejects,
+  writeResults,
+  writeTable,
+  type Counts,
+  type WriteOptions,
+} from '@idlegrid/records';
 import { resultsOf } from '@idlegrid/records/write/outcomes';
 import type { MapSummary } from './builders.ts';
 import type { Connection } from './connection.ts';
@@ -28,6 +35,11 @@ export interface RejectedRecord {
   line: number;
   record: unknown;
   error: TaskError;
+}
+
+export interface SaveOptions extends WriteOptions {
+  /** The table to add the results to, where the output is a database's URL. */
+  table?: string;
 }
 
 export interface Saved extends Counts {
@@ -87,12 +99,18 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     }
   }
 
-  /** Waits for a map, and writes its results to a file and its rejected records beside it, as `idlegrid run` does. */
-  async save(output: string | URL, options: WriteOptions = {}): Promise<Saved> {
+  /** Waits for a map, and writes its results to a file or a table and its rejected records to a file, as `idlegrid run` does. */
+  async save(output: string | URL, options: SaveOptions = {}): Promise<Saved> {
+    const [path, { table }] = [pathOf(output), options];
+    if (isDatabaseUrl(path) !== (table !== undefined))
+      throw new GridError("Give a database's URL and a table together.");
     await this.#follow();
     const map = await this.#map();
-    const [path, layout] = [pathOf(output), map.layout ?? ({ format: 'json' } as const)];
-    const counts = await writeResults(path, layout, outcomesOf(this.#connection, map), options);
+    const layout = map.layout ?? { format: 'json' };
+    const outcomes = outcomesOf(this.#connection, map);
+    const counts = await (table === undefined
+      ? writeResults(path, layout, outcomes, options)
+      : writeTable(path, table, layout, outcomes, options));
     const rejects = await writeRejects(path, layout, rejectionsOf(this.#connection, map.id), options);
     return rejects.count > 0 ? { ...counts, rejectsFile: rejects.path } : counts;
   }

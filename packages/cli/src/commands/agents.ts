@@ -41,6 +41,7 @@ async function listAgents(flags: JsonFlag): Promise<void> {
       NAME: (agent) => agent.name,
       STATE: (agent) => agent.state,
       POOLS: (agent) => agent.pools.join(',') || '-',
+      SANDBOX: (agent) => agent.sandbox ?? '-',
       SLOTS: (agent) => agent.slots,
       'RECORDS/S': (agent) => formatCount(agent.recordsPerSecond),
       REASON: (agent) => agent.reason,

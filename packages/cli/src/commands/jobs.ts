@@ -1,20 +1,12 @@
 import { formatCount } from '@idlegrid/protocol';
-import { checkOutput } from '@idlegrid/records';
 import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption } from '../exit.ts';
 import { printJob } from '../job-report.ts';
-import {
-  addWriteOptions,
-  jsonOption,
-  priority,
-  whole,
-  writeOptionsOf,
-  type JsonFlag,
-  type WriteFlags,
-} from '../options.ts';
+import { jsonOption, priority, whole, type JsonFlag } from '../options.ts';
+import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
 import { fractionOf } from '../progress.ts';
 import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
 
@@ -53,7 +45,7 @@ export function addJobCommands(program: Command): void {
   ]) {
     const command = program.command(`${name} <id>`).description(description!).action(reattach);
     command.option('-o, --output <file>', 'where the results go; - for standard output', output);
-    addWriteOptions(command).option('--no-header', 'write no header row');
+    addOutputOptions(command).option('--no-header', 'write no header row');
   }
 
   program
@@ -101,8 +93,8 @@ async function listJobs(flags: JsonFlag & { limit: number; before?: string }): P
   );
 }
 
-async function reattach(id: string, flags: WriteFlags): Promise<void> {
-  if (flags.output !== undefined) await checkOutput(flags.output, writeOptionsOf(flags));
+async function reattach(id: string, flags: OutputFlags): Promise<void> {
+  await checkOutputFlags(flags);
   const grid = await connect();
   await attend(grid, grid.job(id), flags, interruption());
 }

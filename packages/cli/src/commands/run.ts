@@ -1,29 +1,22 @@
 import { stat } from 'node:fs/promises';
 import { limits } from '@idlegrid/protocol';
-import { checkOutput, readFile, readRange, type Records } from '@idlegrid/records';
+import { isDatabaseUrl, readFile, readQuery, readRange, type Records } from '@idlegrid/records';
 import { Grid, map } from '@idlegrid/sdk';
 import { configuredLink } from '@idlegrid/sdk/login';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
-import {
-  addJobOptions,
-  addReadOptions,
-  addWriteOptions,
-  readOptionsOf,
-  settingsOf,
-  valued,
-  whole,
-  writeOptionsOf,
-} from '../options.ts';
-import type { JobFlags, ReadFlags, WriteFlags } from '../options.ts';
+import { addJobOptions, addReadOptions, readOptionsOf, settingsOf, valued, whole } from '../options.ts';
+import type { JobFlags, ReadFlags } from '../options.ts';
+import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
 import { checkTaskArgument, taskOf } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
 
-interface RunFlags extends JobFlags, ReadFlags, WriteFlags {
+interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
   exec?: string;
   input?: string;
+  query?: string;
   range?: Records;
   local?: boolean;
   slots?: number;
@@ -48,6 +41,7 @@ export function addRunCommand(program: Command): void {
     .argument('[task]', 'a .ts, .js or .mjs file')
     .option('--exec <command>', 'a program as the task: one record a line in, one line out')
     .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
+    .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
     .option('-o, --output <file>', 'where the results go, in input order; - for standard output')
     .option('--local', 'run on this machine, as happens when no coordinator is configured')
@@ -55,7 +49,7 @@ export function addRunCommand(program: Command): void {
     .option('--detach', "upload the records, print the job's id and return")
     .addHelpText('after', examples)
     .action(run);
-  for (const add of [addJobOptions, addReadOptions, addWriteOptions]) add(command);
+  for (const add of [addJobOptions, addReadOptions, addOutputOptions]) add(command);
 }
 
 async function run(path: string | undefined, flags: RunFlags): Promise<void> {
@@ -67,8 +61,8 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
   const [task, records, , grid] = await Promise.all([
     taskOf(path, flags.exec),
-    flags.range ?? readFile(flags.input!, readOptionsOf(flags)),
-    flags.output !== undefined && checkOutput(flags.output, writeOptionsOf(flags)),
+    openInput(flags),
+    checkOutputFlags(flags),
     local ? Grid.local({ slots: flags.slots }) : connect(link),
   ]);
   if (local && !flags.local) say('No coordinator is configured, so this runs on this machine.');
@@ -91,9 +85,19 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
   }
 }
 
-async function checkUsage({ input, range, output, detach, slots }: RunFlags, local: boolean): Promise<void> {
+async function openInput(flags: RunFlags): Promise<Records> {
+  if (flags.range) return flags.range;
+  return flags.query === undefined
+    ? readFile(flags.input!, readOptionsOf(flags))
+    : readQuery(flags.input!, flags.query);
+}
+
+async function checkUsage({ input, query, range, output, detach, slots }: RunFlags, local: boolean): Promise<void> {
   if ((input === undefined) === (range === undefined)) {
     throw new UsageError('Give one input: --input FILE, or --range A..B.');
+  }
+  if (isDatabaseUrl(input ?? '') !== (query !== undefined)) {
+    throw new UsageError('--query goes with an --input that starts with postgres://, mysql://, mariadb:// or sqlite:.');
   }
   if (detach && local) {
     throw new UsageError(

@@ -1,0 +1,49 @@
+// Where results go, and how they are written.
+import { checkOutput, checkTable, isDatabaseUrl, type Format } from '@idlegrid/records';
+import type { SaveOptions } from '@idlegrid/sdk';
+import type { Command } from 'commander';
+import { UsageError } from './exit.ts';
+import { formatOption } from './options.ts';
+import { quoted } from './terminal.ts';
+
+export interface OutputFlags {
+  output?: string;
+  outputFormat?: Format;
+  spreadsheet?: boolean;
+  header?: boolean;
+  table?: string;
+}
+
+export function addOutputOptions(command: Command): Command {
+  return command
+    .optionsGroup('Writing the output:')
+    .addOption(formatOption('--output-format <format>', "where the file's name does not tell"))
+    .option('--spreadsheet', 'write CSV for Excel: with a BOM, and formulas kept as text')
+    .option('--table <name>', 'add the results to this table, where --output is a database URL');
+}
+
+export function saveOptionsOf({ outputFormat, spreadsheet, header, table }: OutputFlags): SaveOptions {
+  return { format: outputFormat, spreadsheet, header, table };
+}
+
+/** Refuses, before any work is done, an output that could not be written. */
+export async function checkOutputFlags(flags: OutputFlags): Promise<void> {
+  const { output, table } = flags;
+  if (isDatabaseUrl(output ?? '') !== (table !== undefined)) {
+    throw new UsageError(
+      '--table goes with an --output that starts with postgres://, mysql://, mariadb:// or sqlite:.',
+    );
+  }
+  if (output === undefined) return;
+  await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table));
+}
+
+/** The flags as they would be typed again. A database's URL is left out, for its password's sake. */
+export function spellOutputFlags({ output, outputFormat, spreadsheet, header, table }: OutputFlags): string[] {
+  return [
+    output !== undefined && `--output ${table === undefined ? quoted(output) : `URL --table ${quoted(table)}`}`,
+    outputFormat !== undefined && `--output-format ${outputFormat}`,
+    spreadsheet === true && '--spreadsheet',
+    header === false && '--no-header',
+  ].filter((flag) => flag !== false);
+}
