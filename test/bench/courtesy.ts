@@ -1,0 +1,100 @@
+// What the person at the desk pays: how fast work stops, what a waiting agent costs, and how much work slows them.
+import { spawn } from 'node:child_process';
+import { mkdtempDisposableSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
+import { familyOf, listEntries, numberIn, readTable } from '../../agent/platform/linux/proc.ts';
+import { buildExecutable } from '../../installers/executable.ts';
+import { firstOutput } from '../support/desktop.ts';
+import { hasBoinc, timeBoinc } from './courtesy/boinc.ts';
+import { type Office, openOffice } from './courtesy/office.ts';
+import { isSpinning, spinningTask, timeYields } from './courtesy/yielding.ts';
+
+/** It needs Xvfb, bubblewrap, dbus-daemon and python3-dbusmock. At its full size it takes about ten minutes. */
+export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7 } = {}) {
+  using work = mkdtempDisposableSync(join(tmpdir(), 'idlegrid-courtesy-'));
+  const executable = join(work.path, 'idlegrid-agent');
+  await buildExecutable(process.arch === 'x64' ? 'linux-x64' : 'linux-arm64', executable, { offline: true });
+  async function inOffice<T>(measure: (office: Office) => Promise<T>) {
+    await using stack = new AsyncDisposableStack();
+    return await measure(await openOffice(stack, [executable]));
+  }
+
+  console.log(`Input to work stopped (target 100 ms) and to memory free (1 s), median and worst of ${rounds}`);
+  for (const watcher of ['agent', 'helper'] as const) {
+    const times = await inOffice(async (office) => {
+      const [agent] = await office.startPc(watcher);
+      await office.submit();
+      return timeYields(agent!, office.displaySocket, rounds);
+    });
+    printYields(watcher === 'agent' ? 'the agent watching X11' : 'through the helper', times);
+  }
+  if (hasBoinc()) printYields("BOINC's client", await timeBoinc(rounds));
+  else console.log("  BOINC's client is left out: it needs the packages boinc-client, libboinc-app-dev and g++");
+
+  const { share, megabytes } = await inOffice((office) => measureWaiting(office, waitingMs));
+  console.log(`A waiting agent and its helper: ${percent(share)} of a core (target 0.2%)`);
+  console.log(`  ${megabytes.toFixed(1)} MB of private memory (target 60 MB)`);
+  const slowdown = await inOffice((office) => measureSlowdown(office, pairs));
+  console.log(`A foreground program on the same core is slowed by ${percent(slowdown)} (target 2%)`);
+}
+
+const percent = (share: number) => `${(share * 100).toFixed(2)}%`;
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
+const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+
+function printYields(name: string, { stoppedMs, freedMs }: { stoppedMs: number[]; freedMs: number[] }) {
+  const spread = (ms: number[]) => `${median(ms).toFixed(1)} ms, ${Math.max(...ms).toFixed(1)} ms`;
+  const memory = median(freedMs) === Infinity ? 'keeps its memory' : `free ${spread(freedMs)}`;
+  console.log(`  ${name.padEnd(24)}stopped ${spread(stoppedMs)}; ${memory}`);
+}
+
+/** Counts every process of the two, systemd-inhibit included, once they have settled after their start. */
+async function measureWaiting(office: Office, waitingMs: number) {
+  const roots = await office.startPc('helper');
+  await pause(waitingMs / 2);
+  const pids = familyOf(...roots).map(({ pid }) => pid);
+  const threads = () => pids.flatMap((pid) => listEntries(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`));
+  const cpuMs = () => sum(threads().map((thread) => Number.parseInt(readTable(`${thread}/schedstat`)) / 1e6));
+  const [cpuBeforeMs, startMs] = [cpuMs(), performance.now()];
+  await pause(waitingMs);
+  const share = (cpuMs() - cpuBeforeMs) / (performance.now() - startMs);
+  // Clean pages are the executable's own, which the kernel may drop, but they count until it does.
+  const tables = pids.map((pid) => readTable(`/proc/${pid}/smaps_rollup`));
+  const kibibytes = sum(
+    tables.flatMap((table) => [numberIn(table, 'Private_Dirty'), numberIn(table, 'Private_Clean')]),
+  );
+  return { share, megabytes: kibibytes / 1024 };
+}
+
+const foreground = `
+  const startMs = performance.now();
+  let value = 1;
+  for (let step = 0; step < 1e9; step++) value = (Math.imul(value, 31) + step) | 0;
+  console.log(performance.now() - startMs, value);`;
+
+/** The same fixed work is timed with the agent paused and with its task spinning, by turns, all on one core. */
+async function measureSlowdown(office: Office, pairs: number) {
+  const pinned = ['taskset', '--cpu-list', String(numberIn(readTable('/proc/self/status'), 'Cpus_allowed_list'))];
+  const [agent] = await office.startPc('helper', pinned);
+  await office.submit();
+  // In a session of its own, as a user's program is: the kernel shares a core between sessions first.
+  const timeMs = async () =>
+    Number.parseFloat(
+      await firstOutput(
+        spawn(pinned[0]!, [...pinned.slice(1), process.execPath, '-e', foreground], { detached: true }),
+      ),
+    );
+  const ratios: number[] = [];
+  for (let pair = 0; pair < pairs; pair++) {
+    await office.desk('resume');
+    const task = await spinningTask(agent!);
+    const besideMs = await timeMs();
+    if (!isSpinning(task)) throw new Error('The task did not last through the measurement');
+    await office.desk('pause');
+    await pause(200);
+    ratios.push(besideMs / (await timeMs()));
+  }
+  return median(ratios) - 1;
+}
