@@ -147,7 +147,7 @@ function refuseMalformed({ files, env, start }: Confinement): void {
 
 function checkMemoryLimit(delegation: Delegation | undefined): Check {
   const detail = delegation?.limitsMemory ? 'enforced by the kernel' : 'checked ten times a second';
-  return { name: 'Memory limit', ok: true, detail };
+  return { name: 'memory limit', ok: true, detail };
 }
 
 /** A task at the basic level can leave a folder that not even its owner may enter. */

@@ -6,7 +6,7 @@ import { constants } from 'node:os';
 import { join } from 'node:path';
 import { GridError } from '@idlegrid/protocol';
 import type { Confined } from '../../platform.ts';
-import { parseStat } from '../proc.ts';
+import { msPerTick, parseStat } from '../proc.ts';
 import type { Keeper } from './keeper.ts';
 
 export interface Job extends Pick<Confined, 'stdin' | 'stdout' | 'stderr'> {
@@ -42,7 +42,9 @@ export async function startJob(keeper: Keeper, name: string, dir: string, treeSc
       } else if (event === 'ended') {
         keeper.forget(name);
         job?.stdin.destroy();
-        ended.resolve({ status: statusOf(Number(value)), cpuMs: parseStat(stat.join(' ')).cpuMs });
+        // User and system time are each rounded down, by half a tick on average, which is most of a short tree's.
+        const cpuMs = parseStat(stat.join(' ')).cpuMs + msPerTick;
+        ended.resolve({ status: statusOf(Number(value)), cpuMs });
       } else {
         abandon('its pipes could not be made');
       }
