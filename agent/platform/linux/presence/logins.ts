@@ -4,6 +4,7 @@ import { type Environment, openLogind, type Session } from '../logind/logind.ts'
 
 /** logind signals most changes. Asking again catches the rest, and a logind that hangs. */
 const askAgainMs = 20_000;
+const changes = ['SessionNew', 'SessionRemoved', 'PropertiesChanged'];
 
 export interface Login {
   id: string;
@@ -40,7 +41,7 @@ export function watchLogins(env: Environment, events: LoginEvents): () => void {
       let stale = false;
       const logind = await openLogind(attempt, env, (member, [starting]) => {
         if (member === 'PrepareForSleep' && !starting) events.onArrival();
-        void ask().catch(attempt.fail);
+        if (changes.includes(member)) void ask().catch(attempt.fail);
       });
 
       async function ask(): Promise<void> {
