@@ -1,0 +1,98 @@
+// An agent whose every message a test writes itself, over the real protocol.
+import { once } from 'node:events';
+import {
+  agentSocketPath,
+  CoordinatorMessage,
+  decodeFrame,
+  encodeFrames,
+  Endpoint,
+  newId,
+  newSecret,
+  pack,
+  parseLink,
+  unpack,
+  type AgentMessage,
+  type Capacity,
+} from '@idlegrid/protocol';
+import { onTestFinished, vi } from 'vitest';
+import type { WebSocket } from 'ws';
+import type { TestGrid } from './grid.ts';
+
+type Heard<Type> = Extract<CoordinatorMessage, { type: Type }>;
+export type Leased = Heard<'lease'>;
+
+export class ScriptedAgent {
+  readonly api: Endpoint;
+  readonly inbox: CoordinatorMessage[] = [];
+  instance = newId();
+  socket!: WebSocket;
+  closed!: Promise<unknown>;
+
+  constructor(api: Endpoint) {
+    this.api = api;
+    const beating = setInterval(() => this.socket?.readyState === 1 && this.send(), 1000);
+    onTestFinished(() => {
+      clearInterval(beating);
+      this.socket?.terminate();
+      api.close();
+    });
+  }
+
+  static async enrol(grid: TestGrid, name: string, pools: string[] = []) {
+    const link = parseLink(await grid.createLink({ role: 'agent', pools }));
+    const [enrolling, credential] = [new Endpoint(link), newSecret()];
+    await enrolling.call('enrol', { body: { name, credential } });
+    enrolling.close();
+    return new ScriptedAgent(new Endpoint({ ...link, token: credential }));
+  }
+
+  static async start(grid: TestGrid, name: string, pools: string[] = []) {
+    const agent = await ScriptedAgent.enrol(grid, name, pools);
+    await agent.connect();
+    return agent;
+  }
+
+  async open() {
+    this.socket = await this.api.openSocket(agentSocketPath, () => {});
+    this.closed = once(this.socket, 'close');
+    this.socket.on('message', (frame: Buffer) => this.inbox.push(...decodeFrame(frame, CoordinatorMessage)));
+  }
+
+  async connect({ holds = [] as string[], capacity = {} as Partial<Capacity> } = {}) {
+    await this.open();
+    const machine = { release: 'test', os: 'linux', arch: 'x64', cores: 4, memoryBytes: 2 ** 33 };
+    this.send(
+      { type: 'hello', instance: this.instance, machine, onlyPools: [], holds },
+      { type: 'capacity', capacity: { slots: 1, memoryBytes: 2 ** 32, reason: '', sandbox: 'full', ...capacity } },
+    );
+    await this.next('demand');
+  }
+
+  send(...messages: AgentMessage[]) {
+    for (const frame of encodeFrames(messages)) this.socket.send(frame);
+  }
+
+  /** Takes the oldest message of a type out of the inbox, waiting for one if need be. */
+  next<Type extends CoordinatorMessage['type']>(type: Type) {
+    return vi.waitFor(
+      () => {
+        const place = this.inbox.findIndex((message) => message.type === type);
+        if (place === -1) throw new Error(`No ${type} arrived.`);
+        return this.inbox.splice(place, 1)[0] as Heard<Type>;
+      },
+      { timeout: 60_000, interval: 5 },
+    );
+  }
+
+  /** Reports outcome lines from a record on, and gives the coordinator's answer. */
+  report({ lease }: Pick<Leased, 'lease'>, first: number, lines: string[]) {
+    const data = pack(lines.map((line) => `${line}\n`).join(''));
+    this.send({ type: 'piece', lease, first, count: lines.length, workedMs: lines.length, data });
+    return this.next('answer');
+  }
+}
+
+export function recordsOf({ data }: Leased) {
+  const lines = unpack(data).toString().trimEnd().split('\n');
+  return lines.map((line) => JSON.parse(line)[1]);
+}
