@@ -5,7 +5,16 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
 import { startCoordinator } from '@idlegrid/coordinator';
-import { agentSocketPath, Endpoint, newSecret, parseAddress, parseLink, protocolHeader, protocolVersion, systemClock } from '@idlegrid/protocol';
+import {
+  agentSocketPath,
+  Endpoint,
+  newSecret,
+  parseAddress,
+  parseLink,
+  protocolHeader,
+  protocolVersion,
+  systemClock,
+} from '@idlegrid/protocol';
 import { Grid, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';
@@ -21,7 +30,8 @@ function reach(link: string) {
   return endpoint;
 }
 
-const enrol = (link: string, name: string, credential = newSecret()) => reach(link).call('enrol', { body: { name, credential } });
+const enrol = (link: string, name: string, credential = newSecret()) =>
+  reach(link).call('enrol', { body: { name, credential } });
 
 async function certificateOf(address: string, servername?: string) {
   const socket = connectTls({ ...parseAddress(address), servername, rejectUnauthorized: false });
@@ -48,11 +58,17 @@ test('the certificate is renewed while serving, and neither old connections nor 
     epochMs: () => Date.now() - behindMs,
     after: (ms: number, callback: () => void) => systemClock.after(ms === 60_000 ? 50 : ms, callback),
   };
-  const coordinator = await startCoordinator({ dataDir: tempDir(), listen: { host: '127.0.0.1', port: 0 }, quiet: true, clock });
+  const coordinator = await startCoordinator({
+    dataDir: tempDir(),
+    listen: { host: '127.0.0.1', port: 0 },
+    quiet: true,
+    clock,
+  });
   onTestFinished(() => coordinator.close());
   const socket = await reach(coordinator.adminLink).openSocket('/api/events', () => {});
   onTestFinished(() => socket.terminate());
-  const expiry = async () => Date.parse((await certificateOf(coordinator.addresses[0]!, 'coordinator.idlegrid.invalid')).valid_to);
+  const expiry = async () =>
+    Date.parse((await certificateOf(coordinator.addresses[0]!, 'coordinator.idlegrid.invalid')).valid_to);
   const before = await expiry();
 
   behindMs = 0;
@@ -65,20 +81,43 @@ test('the certificate is renewed while serving, and neither old connections nor 
 describeNeeding(['openssl'], "the admin's own certificate", () => {
   test('goes to browsers, while links keep working', async () => {
     const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(tempDir(), name)) as [string, string];
-    const made = ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-subj', '/CN=grid.example.com'];
+    const made = [
+      'req',
+      '-x509',
+      '-newkey',
+      'ec',
+      '-pkeyopt',
+      'ec_paramgen_curve:P-256',
+      '-nodes',
+      '-subj',
+      '/CN=grid.example.com',
+    ];
     execFileSync('openssl', [...made, '-out', cert, '-keyout', key], { stdio: 'ignore' });
     const grid = await startGrid({ serveArgs: ['--tls-cert', cert, '--tls-key', key] });
     expect((await certificateOf(grid.address, 'grid.example.com')).subject.CN).toBe('grid.example.com');
     expect(await grid.api.call('whoAmI', {})).toMatchObject({ role: 'admin' });
 
-    const swapped = await grid.run(['serve', '--data', 'other', '--listen', '127.0.0.1:0', '--tls-cert', key, '--tls-key', cert]);
+    const swapped = await grid.run([
+      'serve',
+      '--data',
+      'other',
+      '--listen',
+      '127.0.0.1:0',
+      '--tls-cert',
+      key,
+      '--tls-key',
+      cert,
+    ]);
     expect([swapped.status, swapped.stderr]).toEqual([1, expect.stringMatching(/Give a PEM certificate/)]);
   });
 });
 
 test('tokens expire, are revoked, and are never stored or logged', async () => {
   const grid = await startGrid();
-  const [brief, lasting] = [await grid.createLink({ role: 'view', expiresInMs: 1 }), await grid.createLink({ role: 'submit', name: 'etl' })];
+  const [brief, lasting] = [
+    await grid.createLink({ role: 'view', expiresInMs: 1 }),
+    await grid.createLink({ role: 'submit', name: 'etl' }),
+  ];
   await expect(reach(brief).call('listJobs', {})).rejects.toThrow(/expired/);
   const events = await reach(lasting).openSocket('/api/events', () => {});
   const dropped = once(events, 'close');
@@ -89,7 +128,8 @@ test('tokens expire, are revoked, and are never stored or logged', async () => {
   expect((await grid.api.call('listTokens', {})).map(({ state }) => state)).toEqual(['valid', 'expired', 'revoked']);
 
   const stored = readdirSync(grid.dataDir).filter((name) => name !== 'admin.link');
-  const everything = stored.map((name) => readFileSync(join(grid.dataDir, name), 'latin1')).join('') + grid.coordinator.stderr;
+  const everything =
+    stored.map((name) => readFileSync(join(grid.dataDir, name), 'latin1')).join('') + grid.coordinator.stderr;
   for (const link of [grid.link, brief, lasting]) expect(everything).not.toContain(parseLink(link).token);
   expect([grid.dataDir, join(grid.dataDir, 'admin.link')].map((path) => statSync(path).mode & 0o077)).toEqual([0, 0]);
 });
@@ -100,7 +140,9 @@ test('an agent link enrols one PC, even when two race, and a lost reply is harml
   const credentials = [newSecret(), newSecret()];
   const tries = await Promise.allSettled(credentials.map((credential) => enrol(link, 'pc', credential)));
   expect(tries.map(({ status }) => status).toSorted()).toEqual(['fulfilled', 'rejected']);
-  expect(await enrol(link, 'pc', credentials[tries.findIndex(({ status }) => status === 'fulfilled')])).toEqual({ name: 'pc' });
+  expect(await enrol(link, 'pc', credentials[tries.findIndex(({ status }) => status === 'fulfilled')])).toEqual({
+    name: 'pc',
+  });
   expect(await grid.api.call('listAgents', {})).toMatchObject([{ name: 'pc', pools: ['sales'], standing: 'active' }]);
   const token = (await grid.api.call('listTokens', {})).at(-1)!;
   expect([token.state, token.expiresAt! - token.createdAt]).toEqual(['used', 7 * 86_400_000]);
@@ -128,7 +170,10 @@ test('PCs that join by a --many link get no work until they are approved, and no
 test('an agent reads only the code and the records that are leased to it', async () => {
   const grid = await startGrid();
   const { client, tasks } = await connect(grid, 'export const same = (n) => n;');
-  const [worker, stranger] = [await ScriptedAgent.start(grid, 'worker', ['lab']), await ScriptedAgent.start(grid, 'stranger')];
+  const [worker, stranger] = [
+    await ScriptedAgent.start(grid, 'worker', ['lab']),
+    await ScriptedAgent.start(grid, 'stranger'),
+  ];
   const job = await client.submit(map(tasks.same, upTo(100)).with({ pool: 'lab' }));
   const lease = await worker.next('lease');
   expect(recordsOf(lease)).toEqual(upTo(lease.count));
@@ -153,7 +198,11 @@ test('the view role gets no record, log or error text', async () => {
   await expect(job.result()).rejects.toThrow(/salary/);
 
   await using viewer = await Grid.connect(await grid.createLink({ role: 'view' }));
-  const seen = [await viewer.request('listJobs', {}), await viewer.job(job.id).status(), await viewer.job(job.id).result().catch(String)];
+  const seen = [
+    await viewer.request('listJobs', {}),
+    await viewer.job(job.id).status(),
+    await viewer.job(job.id).result().catch(String),
+  ];
   expect(JSON.stringify(seen)).toMatch(/failed/);
   expect(JSON.stringify(seen)).not.toMatch(/salary/);
   await expect(viewer.job(job.id).logs()).rejects.toThrow(/needs the role admin or submit/);
@@ -166,7 +215,10 @@ test("a clone that presents a live agent's credential is refused and reported", 
   cpSync(original.dataDir, copy, { recursive: true, filter: (path) => !statSync(path).isSocket() });
   const clone = grid.spawn([process.execPath, agentBin, 'run', '--data', copy, '--dedicated']);
   await clone.says(/looks like a clone/);
-  expect(await grid.agent('pc')).toMatchObject({ state: expect.not.stringMatching('offline'), warnings: expect.arrayContaining([expect.stringMatching(/clone.*127\.0\.0\.1/)]) });
+  expect(await grid.agent('pc')).toMatchObject({
+    state: expect.not.stringMatching('offline'),
+    warnings: expect.arrayContaining([expect.stringMatching(/clone.*127\.0\.0\.1/)]),
+  });
 });
 
 test('a bad message ends that connection and no other', async () => {
@@ -177,7 +229,9 @@ test('a bad message ends that connection and no other', async () => {
   await bad.closed;
   good.socket.ping();
   await once(good.socket, 'pong');
-  await expect.poll(async () => (await grid.api.call('listAgents', {})).map(({ state }) => state)).toEqual(['offline', 'ready']);
+  await expect
+    .poll(async () => (await grid.api.call('listAgents', {})).map(({ state }) => state))
+    .toEqual(['offline', 'ready']);
 });
 
 test.for([
@@ -186,6 +240,9 @@ test.for([
 ] as const)('an agent with protocol %i is told which side to upgrade', async ([version, advice]) => {
   const grid = await startGrid();
   const headers = { [protocolHeader]: version, connection: 'upgrade', upgrade: 'websocket' };
-  const [response] = await once(request(`https://${grid.address}${agentSocketPath}`, { headers, rejectUnauthorized: false }).end(), 'response');
+  const [response] = await once(
+    request(`https://${grid.address}${agentSocketPath}`, { headers, rejectUnauthorized: false }).end(),
+    'response',
+  );
   expect([response.statusCode, (await response.toArray()).join('')]).toEqual([426, expect.stringMatching(advice)]);
 });

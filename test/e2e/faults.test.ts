@@ -9,7 +9,11 @@ import { startGrid, type TestGrid } from '../support/grid.ts';
 import { describeNeeding } from '../support/needs.ts';
 import { pcMark, startMarkedAgent } from '../support/odd-pc.ts';
 
-const jsonLines = (text: string) => text.trimEnd().split('\n').map((line) => JSON.parse(line));
+const jsonLines = (text: string) =>
+  text
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 
 async function progressPast(grid: TestGrid, id: string, records: number) {
   await expect.poll(async () => (await grid.job(id)).done).toBeGreaterThan(records);
@@ -47,14 +51,21 @@ describeNeeding(['bwrap'], 'faults', () => {
     expect((await run.ended).status).toBe(0);
     const kept = people.filter((person) => Number(person.id) % 7 !== 0);
     expect(grid.read('out.csv')).toBe(`id,name\n${kept.map((p) => `${p.id},${p.name.toUpperCase()}\n`).join('')}`);
-    expect(await grid.job(id)).toMatchObject({ total: 12_000, results: kept.length, skipped: 12_000 - kept.length, rejected: 0 });
+    expect(await grid.job(id)).toMatchObject({
+      total: 12_000,
+      results: kept.length,
+      skipped: 12_000 - kept.length,
+      rejected: 0,
+    });
   });
 
   test('an upload carries on through a restart of the coordinator', async () => {
     const grid = await startGrid();
     grid.write('task.ts', 'export default (n) => n + 1;');
     await grid.startAgent();
-    const run = grid.start(['run', 'task.ts', '--input', '-', '--input-format', 'jsonl', '--output', 'out.jsonl'], { input: false });
+    const run = grid.start(['run', 'task.ts', '--input', '-', '--input-format', 'jsonl', '--output', 'out.jsonl'], {
+      input: false,
+    });
     run.child.stdin.write('1\n2\n');
     const id = (await run.says(/Job (\w+) is submitted/))[1]!;
     await progressPast(grid, id, 1);
@@ -80,8 +91,14 @@ describeNeeding(['bwrap'], 'faults', () => {
     const { status } = await grid.run(['run', 'task.ts', '--range', '1..1000', '--output', 'out.jsonl', ...limits]);
 
     expect(status).toBe(3);
-    expect(jsonLines(grid.read('out.jsonl'))).toEqual(upTo(1001).filter((n) => n !== 0 && n !== 317).map((n) => n * 2));
-    expect(jsonLines(grid.read('out.jsonl.rejects.jsonl'))).toEqual([{ line: 317, record: 317, error: expect.stringMatching(error) }]);
+    expect(jsonLines(grid.read('out.jsonl'))).toEqual(
+      upTo(1001)
+        .filter((n) => n !== 0 && n !== 317)
+        .map((n) => n * 2),
+    );
+    expect(jsonLines(grid.read('out.jsonl.rejects.jsonl'))).toEqual([
+      { line: 317, record: 317, error: expect.stringMatching(error) },
+    ]);
   });
 
   test('a record on which a program fails is found by halves', async () => {
@@ -90,7 +107,11 @@ describeNeeding(['bwrap'], 'faults', () => {
     const program = 'while read n; do [ $n = 41 ] && exit 9; echo $((n * 2)); done';
     const { status } = await grid.run(['run', '--exec', program, '--range', '1..100', '--output', 'out.jsonl']);
     expect(status).toBe(3);
-    expect(jsonLines(grid.read('out.jsonl'))).toEqual(upTo(101).filter((n) => n !== 0 && n !== 41).map((n) => n * 2));
+    expect(jsonLines(grid.read('out.jsonl'))).toEqual(
+      upTo(101)
+        .filter((n) => n !== 0 && n !== 41)
+        .map((n) => n * 2),
+    );
     expect(jsonLines(grid.read('out.jsonl.rejects.jsonl'))).toMatchObject([{ record: 41 }]);
   });
 
@@ -109,13 +130,18 @@ describeNeeding(['bwrap'], 'faults', () => {
     );
     await startMarkedAgent(grid, 'bad', 0o007);
     await startMarkedAgent(grid, 'good', 0o022);
-    const run = grid.start(['run', 'task.ts', '--input', '-', '--input-format', 'jsonl', '--output', 'out.jsonl'], { input: false });
+    const run = grid.start(['run', 'task.ts', '--input', '-', '--input-format', 'jsonl', '--output', 'out.jsonl'], {
+      input: false,
+    });
     let sent = 0;
     await expect
-      .poll(async () => {
-        run.child.stdin.write(`${sent++}\n`);
-        return (await grid.agent('bad'))!.reason;
-      }, { interval: 300 })
+      .poll(
+        async () => {
+          run.child.stdin.write(`${sent++}\n`);
+          return (await grid.agent('bad'))!.reason;
+        },
+        { interval: 300 },
+      )
       .toMatch(/benched/);
     run.child.stdin.end();
 
@@ -135,7 +161,12 @@ describeNeeding(['bwrap'], 'faults', () => {
     onTestFinished(() => void listener.close());
     await once(listener, 'listening');
 
-    const paths = [agent.dataDir, join(agent.dataDir, readdirSync(agent.dataDir)[0]!), join(home, 'diary'), grid.dataDir];
+    const paths = [
+      agent.dataDir,
+      join(agent.dataDir, readdirSync(agent.dataDir)[0]!),
+      join(home, 'diary'),
+      grid.dataDir,
+    ];
     expect(paths.every(existsSync)).toBe(true);
     grid.write(
       'task.ts',
@@ -148,7 +179,16 @@ describeNeeding(['bwrap'], 'faults', () => {
           connect(${(listener.address() as AddressInfo).port}, '127.0.0.1', () => resolve(true)).on('error', () => resolve(false))),
       });`,
     );
-    const { stdout, stderr } = await grid.run(['run', 'task.ts', '--range', '1..1', '--output', '-', '--output-format', 'jsonl']);
+    const { stdout, stderr } = await grid.run([
+      'run',
+      'task.ts',
+      '--range',
+      '1..1',
+      '--output',
+      '-',
+      '--output-format',
+      'jsonl',
+    ]);
     expect(JSON.parse(stdout), stderr).toEqual({ seen: [], secret: null, reached: false });
     expect(connections).toBe(0);
   });

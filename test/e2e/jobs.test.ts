@@ -49,13 +49,25 @@ test("a lost agent's chunk runs elsewhere, and its late piece fills only the gap
   await lost.connect({ holds: [first.lease, second.lease], capacity: { slots: 0, reason: 'in use' } });
   const failure = '!{"name":"Error","message":"stale","final":true}';
   expect((await lost.report(first, 0, ['"lost"', '"lost"', failure])).refusal).toBeUndefined();
-  lost.send({ type: 'release', lease: first.lease, release: { cause: 'crashed', alone: true, error: { name: 'Error', message: 'stale' } } });
+  lost.send({
+    type: 'release',
+    lease: first.lease,
+    release: { cause: 'crashed', alone: true, error: { name: 'Error', message: 'stale' } },
+  });
   lost.send({ type: 'release', lease: second.lease, release: { cause: 'returned' } });
 
-  await heir.report(again, 1, upTo(again.count - 1).map(() => '"heir"'));
+  await heir.report(
+    again,
+    1,
+    upTo(again.count - 1).map(() => '"heir"'),
+  );
   while ((await job.status()).state !== 'done') {
     const lease = await heir.next('lease');
-    await heir.report(lease, lease.first, upTo(lease.count).map(() => '"heir"'));
+    await heir.report(
+      lease,
+      lease.first,
+      upTo(lease.count).map(() => '"heir"'),
+    );
   }
   expect(await Array.fromAsync(job.results())).toEqual(['heir', 'lost', ...upTo(6).map(() => 'heir')]);
 });
@@ -109,7 +121,9 @@ test('work goes out by priority, then in fair shares, and only to its pool', asy
   const grid = await startGrid();
   const { client, tasks } = await connect(grid, double);
   const settings = [{}, {}, { priority: 5 }, { priority: 9, pool: 'lab' }];
-  const [older, younger, urgent, lab] = await client.submitMany(settings.map((each, place) => map(tasks.double, upTo(place === 2 ? 1 : 1000)).with(each)));
+  const [older, younger, urgent, lab] = await client.submitMany(
+    settings.map((each, place) => map(tasks.double, upTo(place === 2 ? 1 : 1000)).with(each)),
+  );
   await Promise.all([older, younger, urgent, lab].map((job) => job!.uploaded));
   const agent = await ScriptedAgent.enrol(grid, 'pc');
   await agent.connect({ capacity: { slots: 3 } });
@@ -129,7 +143,9 @@ test('a waiting job says why', async () => {
   expect(await reasonOf(job)).toMatch(/No agent is online/);
   await agent.connect({ capacity: { slots: 0, reason: 'in use', memoryBytes: 2 ** 30 } });
   expect(await reasonOf(job)).toMatch(/No PC is free: in use \(1\)/);
-  expect(await reasonOf(await client.submit(tasks.double(1).with({ memory: '2GB' })))).toMatch(/fits no agent.*2GB.*1GB/);
+  expect(await reasonOf(await client.submit(tasks.double(1).with({ memory: '2GB' })))).toMatch(
+    /fits no agent.*2GB.*1GB/,
+  );
   await grid.applyPolicy(testPolicy());
   expect(await reasonOf(await client.submit(tasks.double(1).with({ network: true })))).toMatch(/needs the network/);
   await job.pause();
@@ -143,7 +159,8 @@ test('the transfer cap holds leases back', async () => {
   const jobs = await client.submitMany(large.map((text) => tasks.double(text)));
   const agent = await ScriptedAgent.enrol(grid, 'pc');
   await agent.connect({ capacity: { slots: 4 } });
-  const holders = async () => (await Promise.all(jobs.map((job) => job.status()))).filter(({ chunks }) => chunks.length > 0).length;
+  const holders = async () =>
+    (await Promise.all(jobs.map((job) => job.status()))).filter(({ chunks }) => chunks.length > 0).length;
   expect(await holders()).toBe(1);
   await grid.applyPolicy(testPolicy());
   expect(await holders()).toBe(3);
@@ -153,10 +170,13 @@ test('an input that breaks off fails its job, and retry refuses it', async () =>
   const grid = await startGrid();
   const { client, tasks } = await connect(grid, double);
   const job = await client.submit(
-    map(tasks.double, (async function* () {
-      yield 1;
-      throw new Error('the disk fell out');
-    })()),
+    map(
+      tasks.double,
+      (async function* () {
+        yield 1;
+        throw new Error('the disk fell out');
+      })(),
+    ),
   );
   await expect(job.result()).rejects.toThrow(/the disk fell out/);
   await expect(job.retry()).rejects.toThrow(/only a part of its input/);
@@ -206,8 +226,20 @@ describeNeeding(['bwrap'], 'with real agents', () => {
     const grid = await startGrid();
     await Promise.all([grid.startAgent(), grid.startAgent()]);
     grid.write('throws.ts', 'export default () => { throw new Error("always") };');
-    const many = await grid.run(['run', 'throws.ts', '--range', '1..100000', '--output', 'a.jsonl', '--max-rejects', '20']);
-    expect([many.status, many.stderr]).toEqual([1, expect.stringMatching(/More than 20 records were rejected.*always/)]);
+    const many = await grid.run([
+      'run',
+      'throws.ts',
+      '--range',
+      '1..100000',
+      '--output',
+      'a.jsonl',
+      '--max-rejects',
+      '20',
+    ]);
+    expect([many.status, many.stderr]).toEqual([
+      1,
+      expect.stringMatching(/More than 20 records were rejected.*always/),
+    ]);
 
     grid.write('broken.ts', 'throw new Error("no licence file");\nexport default (n) => n;');
     const broken = await grid.run(['run', 'broken.ts', '--range', '1..100', '--output', 'b.jsonl']);
@@ -218,7 +250,10 @@ describeNeeding(['bwrap'], 'with real agents', () => {
   test('what a task prints goes to its log, up to the limit, and never into its results', async () => {
     const grid = await startGrid();
     await grid.startAgent();
-    const { client, tasks } = await connect(grid, 'export function talk(n) { console.log("record", n, "\\0"); return n; }');
+    const { client, tasks } = await connect(
+      grid,
+      'export function talk(n) { console.log("record", n, "\\0"); return n; }',
+    );
     const job = await client.submit(map(tasks.talk, upTo(3)));
     expect(await Array.fromAsync(job.results())).toEqual([0, 1, 2]);
     expect((await job.logs()).map(({ text }) => text).join('')).toBe('record 0 \0\nrecord 1 \0\nrecord 2 \0\n');
