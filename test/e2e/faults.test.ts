@@ -147,7 +147,7 @@ describeNeeding(['bwrap'], 'faults', () => {
 
     expect((await run.ended).status).toBe(0);
     expect(jsonLines(grid.read('out.jsonl'))).toEqual(upTo(sent));
-    expect((await grid.agent('good'))!.warnings).toEqual([]);
+    expect((await grid.agent('good'))!.reason).not.toMatch(/benched/);
   });
 
   test("a task can read neither the agent's folder nor a home folder, nor reach a listener", async () => {

@@ -198,7 +198,7 @@ describeNeeding(['bwrap'], '--verify', () => {
     const job = await client.submit(map(tasks.random, upTo(200)).with({ verify: 0.05 }));
     expect(await job.result()).toMatchObject({ results: 200 });
     expect((await job.status()).verification).toEqual({ confirmed: 0, wrongAgents: [], unrepeatable: true });
-    expect((await grid.api.call('listAgents', {})).flatMap(({ warnings }) => warnings)).toEqual([]);
+    expect((await grid.api.call('listAgents', {})).filter(({ reason }) => reason.includes('benched'))).toEqual([]);
     await expect(client.submit(map(tasks.random, [1]).with({ verify: 0.05, network: true }))).rejects.toThrow(
       /network/,
     );

@@ -10,7 +10,9 @@ export const Name = z
   .string()
   .min(1)
   .max(limits.nameLength)
-  .regex(/^\P{Cc}*$/u, 'must hold no control characters');
+  .regex(/^\P{Cc}*$/u, 'must hold no control characters')
+  // A URL's path cannot carry these two.
+  .regex(/^(?!\.\.?$)/, 'must be more than dots');
 export const Pool = z.string().regex(/^[\p{L}\p{N}_.-]{1,64}$/u, 'must be up to 64 letters, digits, _, . or -');
 export const Pools = z.array(Pool).max(limits.poolsPerAgent);
 export const ErrorText = z.string().max(limits.errorLength);
