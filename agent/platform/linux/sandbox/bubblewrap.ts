@@ -84,7 +84,7 @@ function threadLimit(): string[] {
 /** No --new-session: the keeper's session has no terminal to inject into, and a new one would have normal priority. */
 function isolation(network: boolean): string[] {
   return [
-    ['--unshare-all', '--unshare-user', '--disable-userns', '--die-with-parent', '--as-pid-1'],
+    ['--unshare-all', '--unshare-user', '--die-with-parent', '--as-pid-1'],
     ['--cap-drop', 'ALL', '--uid', '1000', '--gid', '1000', '--hostname', 'idlegrid'],
     network ? ['--share-net'] : [],
   ].flat();

@@ -329,7 +329,7 @@ describeNeeding(['bwrap'], 'the full sandbox', () => {
 describe.runIf(process.platform === 'linux')('a bubblewrap that is too old', () => {
   test('gets a remedy', async () => {
     const dir = tempDir();
-    writeFileSync(join(dir, 'bwrap'), '#!/bin/sh\necho "bwrap: Unknown option --disable-userns" >&2; exit 1');
+    writeFileSync(join(dir, 'bwrap'), '#!/bin/sh\necho "bwrap: Unknown option --size" >&2; exit 1');
     chmodSync(join(dir, 'bwrap'), 0o755);
     const { PATH } = process.env;
     onTestFinished(() => void (process.env.PATH = PATH));

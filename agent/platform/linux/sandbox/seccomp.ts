@@ -1,34 +1,24 @@
 // A classic BPF program for seccomp(2). It closes what namespaces leave open.
 import { constants } from 'node:os';
 
-const generic = {
-  socket: 198,
-  socketpair: 199,
-  add_key: 217,
-  request_key: 218,
-  keyctl: 219,
-  ioprio_set: 30,
-  syslog: 116,
-  perf_event_open: 241,
-  bpf: 280,
-  userfaultfd: 282,
-  io_uring_setup: 425,
+const here = (x64: number, arm64: number): number => (process.arch === 'x64' ? x64 : arm64);
+const auditArch = here(0xc000003e, 0xc00000b7);
+const calls = {
+  socket: here(41, 198),
+  socketpair: here(53, 199),
+  clone: here(56, 220),
+  clone3: here(435, 435),
+  unshare: here(272, 97),
+  add_key: here(248, 217),
+  request_key: here(249, 218),
+  keyctl: here(250, 219),
+  ioprio_set: here(251, 30),
+  syslog: here(103, 116),
+  perf_event_open: here(298, 241),
+  bpf: here(321, 280),
+  userfaultfd: here(323, 282),
+  io_uring_setup: here(425, 425),
 };
-const x64: typeof generic = {
-  socket: 41,
-  socketpair: 53,
-  add_key: 248,
-  request_key: 249,
-  keyctl: 250,
-  ioprio_set: 251,
-  syslog: 103,
-  perf_event_open: 298,
-  bpf: 321,
-  userfaultfd: 323,
-  io_uring_setup: 425,
-};
-const { auditArch, calls } =
-  process.arch === 'x64' ? { auditArch: 0xc000003e, calls: x64 } : { auditArch: 0xc00000b7, calls: generic };
 
 const refusedCalls = [
   // Keyrings and the kernel's log belong to no namespace.
@@ -49,6 +39,7 @@ const families = { unix: 1, inet: 2, inet6: 10, netlink: 16 };
 const socketTypes = { stream: 1, seqpacket: 5, mask: 0xf };
 /** Offsets in struct seccomp_data. Both machines are little-endian, so an argument's low half comes first. */
 const fields = { call: 0, arch: 4, firstArgument: 16, secondArgument: 24 };
+const cloneNewUser = 0x1000_0000;
 const firstX32Call = 0x4000_0000;
 
 type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, operand: number];
@@ -58,7 +49,8 @@ const ifEqual = (value: number, ...then: Instruction[]): Instruction[] => [[0x15
 const unlessEqual = (value: number, then: Instruction): Instruction[] => [[0x15, 1, 0, value], then];
 const ifAtLeast = (value: number, then: Instruction): Instruction[] => [[0x35, 0, 1, value], then];
 const allow: Instruction = [0x06, 0, 0, 0x7fff_0000];
-const refuse: Instruction = [0x06, 0, 0, 0x0005_0000 | constants.errno.EPERM];
+const failWith = (errno: number): Instruction => [0x06, 0, 0, 0x0005_0000 | errno];
+const refuse = failWith(constants.errno.EPERM);
 const allowOnly = (values: number[]): Instruction[] => [...values.flatMap((value) => ifEqual(value, allow)), refuse];
 
 /**
@@ -75,6 +67,12 @@ export function seccompFilter(network: boolean): Buffer {
     load(fields.call),
     ...ifAtLeast(firstX32Call, refuse),
     ...refusedCalls.flatMap((call) => ifEqual(call, refuse)),
+    // In a user namespace of its own, a task could mount a tmpfs outside its quota. bwrap's --disable-userns would do,
+    // but fails where /proc/sys is read-only. A filter cannot see clone3's flags; without it, glibc uses clone.
+    ...[calls.clone, calls.unshare].flatMap((call) =>
+      ifEqual(call, load(fields.firstArgument), mask(cloneNewUser), ...allowOnly([0])),
+    ),
+    ...ifEqual(calls.clone3, failWith(constants.errno.ENOSYS)),
     ...ifEqual(
       calls.socket,
       load(fields.firstArgument),
