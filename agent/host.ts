@@ -3,11 +3,14 @@ import { availableParallelism, hostname, totalmem, type } from 'node:os';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { Endpoint, GridError, messageOf, newId, release, systemClock, type Link } from '@idlegrid/protocol';
-import { Agent, type Settings } from './core/agent.ts';
+import { Agent } from './core/agent.ts';
 import { Outbox } from './core/outbox.ts';
+import type { Settings } from './core/parts.ts';
+import { Tally } from './core/spell-recorder.ts';
 import { examine } from './desk/doctor.ts';
 import { answerDesk, type DeskReply, type DeskRequest, type DeskStatus } from './desk/requests.ts';
 import { Enrolment } from './enrolment.ts';
+import { realLan } from './lan.ts';
 import type { AgentOptions } from './options.ts';
 import { openPc, type Pc } from './pc.ts';
 import type { Check, Platform, Runtime } from './platform/platform.ts';
@@ -111,7 +114,9 @@ class Host {
     const { dedicated = false, local = false, slots, maxChunks = Infinity, exitWhenEmpty = false } = this.#options;
     const { pools = [], log, signal } = this.#options;
     const endpoint = new Endpoint(link);
-    const machine = { release, os: type(), arch: process.arch, cores: availableParallelism(), memoryBytes: totalmem() };
+    const hardware = { arch: process.arch, cores: availableParallelism(), memoryBytes: totalmem() };
+    const machine = { release, os: type(), ...hardware, timezone: pc.senses.timezone(), dedicated };
+    const tally = new Saved(join(this.#options.dataDir, 'idle.json'), Tally);
     const agent = new Agent({
       clock: systemClock,
       random: Math.random,
@@ -120,6 +125,8 @@ class Host {
       startRunner: realRunners({ sandbox: pc.sandbox, cache, ...fetchers(endpoint) }),
       senses: pc.senses,
       power: pc.power,
+      lan: realLan(log),
+      tally: { value: tally.value, save: (value) => this.#keep(tally, value) },
       proof: () => pc.proof(),
       pausedUntil: () => (this.#pausedUntil === 'resumed' ? Infinity : (this.#pausedUntil ?? undefined)),
       settings: { value: this.#settings.value, save: (settings) => this.#keep(this.#settings, settings) },
@@ -142,7 +149,7 @@ class Host {
     try {
       saved.save(value);
     } catch (error) {
-      this.#options.log(`A setting will not survive a restart: ${messageOf(error)}`);
+      this.#options.log(`Cannot write to the data folder, so a restart will lose some state: ${messageOf(error)}`);
     }
   }
 

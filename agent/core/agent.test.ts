@@ -202,3 +202,31 @@ describe('the connection', () => {
     expect(all('piece')).toHaveLength(65);
   });
 });
+
+test('reports idle spells as counts, and only once half a day has passed', async () => {
+  const { pc, pass, freeze, all } = await startCore();
+  pc.presence = { idleMs: 0 };
+  await pass(2000);
+  pc.presence = { idleMs: Infinity };
+  await pass(180_000);
+  pc.presence = { idleMs: 0 };
+  await pass(130_000);
+  expect(all('spells')).toEqual([]);
+  freeze(13 * 3_600_000);
+  await pass(3000);
+  const cells = [{ hour: 24, spells: 1, returns: 1, minutes: 3, startMinutes: 0 }];
+  expect(all('spells')).toMatchObject([{ counts: { firstHour: 24, hours: 13, cores: 2, cells } }]);
+  expect(pc.tally.cells).toEqual([]);
+});
+
+test('names its interfaces and wakes neighbours only where the policy says, on its own subnet, and not in a flood', async () => {
+  const { pc, say, settings, all } = await startCore();
+  const wake = (cidr) => ({ type: 'wake', target: { mac: '02:00:00:00:00:02', cidr } });
+  await say(wake('10.9.1.7/22'));
+  expect([all('interfaces'), pc.broadcasts]).toEqual([[], []]);
+  await say(settings({ policy: '[pool.other]\nwake_on_lan = true' }), wake('10.9.4.7/22'), wake('10.9.3.255/32'));
+  expect([all('interfaces').length, pc.broadcasts]).toEqual([1, []]);
+  await say(...Array.from({ length: 50 }, () => wake('10.9.1.7/22')));
+  expect(pc.broadcasts).toHaveLength(10);
+  expect(pc.broadcasts[0].slice(1)).toEqual(['10.9.0.1', '10.9.3.255', 9]);
+});

@@ -1,49 +1,15 @@
 // The agent's core. It touches no clock, socket, file or process but those it is handed.
 import { builtInPolicyText, parsePolicy, rulesFor, type Rules } from '@idlegrid/policy';
-import {
-  every,
-  messageOf,
-  type Clock,
-  type CoordinatorMessage,
-  type SandboxLevel,
-  type Work,
-} from '@idlegrid/protocol';
-import type { Log, Power } from '../platform/platform.ts';
+import { every, messageOf, type CoordinatorMessage, type Work } from '@idlegrid/protocol';
 import { Chunk } from './chunk.ts';
-import type { Transport } from './connection.ts';
-import type { Outbox } from './outbox.ts';
-import { localRules, permitFor, type Permit, type Proof } from './permit.ts';
-import type { StartRunner } from './runner.ts';
+import { IdleHistory } from './idle-history.ts';
+import type { AgentParts, Settings } from './parts.ts';
+import { localRules, permitFor, type Permit } from './permit.ts';
 import { Slots } from './slots.ts';
-import { Uplink, type UplinkParts } from './uplink.ts';
-import { Watch, type Manner, type Senses } from './watch.ts';
-
-export type Settings = Pick<Extract<CoordinatorMessage, { type: 'settings' }>, 'name' | 'pools' | 'policy'>;
-
-export interface AgentParts {
-  clock: Clock;
-  random: () => number;
-  transport: Transport;
-  outbox: Outbox;
-  startRunner: StartRunner;
-  senses: Senses;
-  power: Pick<Power, 'keepAwake' | 'fault'>;
-  proof(): Proof;
-  pausedUntil(): number | undefined;
-  /** The last that the coordinator sent, kept across restarts. */
-  settings: { readonly value: Settings | undefined; save(settings: Settings): void };
-  introduction: UplinkParts['introduction'];
-  manner: Manner & { maxChunks: number; exitWhenEmpty: boolean };
-  log: Log;
-}
-
-export interface Status {
-  state: 'working' | 'ready' | 'waiting' | 'offline';
-  reason: string;
-  chunks: number;
-  slots: number;
-  sandbox: SandboxLevel;
-}
+import { statusOf, type Status } from './status.ts';
+import { Uplink } from './uplink.ts';
+import { usesWakeOnLan, Waker } from './waking.ts';
+import { Watch } from './watch.ts';
 
 const sampleEveryMs = 1000;
 /** How long the hand-back before sleep or exit waits for the coordinator's answers. */
@@ -63,10 +29,13 @@ export class Agent {
   readonly #uplink: Uplink;
   readonly #slots: Slots;
   readonly #watch: Watch;
+  readonly #history: IdleHistory | undefined;
   readonly #end = Promise.withResolvers<{ revoked?: string }>();
   readonly #stopSampling: () => void;
   #rules: Rules;
   #permit: Permit;
+  /** There is one only while the policy has a pool woken. */
+  #waker: Waker | undefined;
   #hold: string | undefined;
   #demand: boolean | undefined;
   #work: Work | undefined;
@@ -82,11 +51,13 @@ export class Agent {
     this.ended = this.#end.promise;
     const { clock, manner, settings } = parts;
     this.#watch = new Watch(parts.senses, manner, clock);
+    this.#history = manner.dedicated ? undefined : new IdleHistory(parts);
     this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange: () => this.#onChange() });
     this.#slots.throttle(parts.outbox.isFull);
     this.#uplink = new Uplink({
       ...parts,
       leases: () => ({ held: this.#slots.held.map(({ id }) => id), running: this.#slots.running.map(({ id }) => id) }),
+      hasLongReserve: () => this.#slots.hasLongReserve,
       onMessage: (message) => this.#onMessage(message),
       onClose: (problem) => this.#onDisconnect(problem),
       onRevoked: (problem) => this.stop(problem),
@@ -100,16 +71,9 @@ export class Agent {
   }
 
   get status(): Status {
-    const chunks = this.#slots.running.length;
-    const { slots, reason, sandbox } = this.#permit.capacity;
-    if (chunks > 0 && (slots > 0 || this.#slots.isSpent))
-      return { state: 'working', reason: 'the policy lets it work', chunks, slots, sandbox };
-    if (this.problem !== undefined) return { state: 'offline', reason: this.problem, chunks, slots, sandbox };
-    // What the person is doing is for the desk alone, so the coordinator hears only "in use".
-    const presence = this.#parts.senses.presence.read();
-    const detail = 'inUse' in presence && reason === 'in use' ? ` (${presence.inUse})` : '';
-    if (slots === 0) return { state: 'waiting', reason: reason + detail, chunks, slots, sandbox };
-    return { state: 'ready', reason: 'there is no work for it', chunks, slots, sandbox };
+    const { allowance, capacity } = this.#permit;
+    const chunks = allowance.slots > 0 ? this.#slots.running.length : 0;
+    return statusOf(capacity, chunks, this.problem, this.#parts.senses.presence.read());
   }
 
   /** Asks the policy anew and obeys. Where someone has returned, the runners are killed before this returns. */
@@ -164,6 +128,7 @@ export class Agent {
       this.#onHandedBack.add(finish);
       this.#onChange();
     });
+    this.#history?.save();
     await outbox.flush();
   }
 
@@ -175,6 +140,10 @@ export class Agent {
       cancel();
       this.review();
     });
+    this.#history?.observe(this.#rules.timezone);
+    if (this.problem !== undefined || this.#hold !== undefined) return;
+    const counts = this.#history?.takeDue(this.#watch.cores);
+    if (counts) this.#uplink.send({ type: 'spells', counts });
   }
 
   #decide(): Permit {
@@ -244,6 +213,8 @@ export class Agent {
         return this.#slots.cancel(message.lease);
       case 'recall':
         return this.#slots.recall(message.lease);
+      case 'wake':
+        return this.#waker?.wake(message.target);
       case 'goodbye':
         return;
     }
@@ -260,14 +231,18 @@ export class Agent {
     this.clockAheadMs = this.#parts.clock.epochMs() - epochMs;
     this.#hold = hold ?? undefined;
     this.#adopt({ pools, policy });
-    this.#parts.settings.save({ name, pools, policy });
     this.review();
+    this.#parts.settings.save({ name, pools, policy });
+    if (this.#waker) this.#uplink.send({ type: 'interfaces', interfaces: this.#parts.lan.interfaces() });
   }
 
   #adopt({ policy, pools }: Omit<Settings, 'name'>): void {
     try {
-      const rules = rulesFor(parsePolicy(policy || builtInPolicyText), pools);
-      this.#rules = this.#parts.manner.local ? localRules(rules) : rules;
+      const { manner, lan, clock } = this.#parts;
+      const parsed = parsePolicy(policy);
+      const rules = rulesFor(parsed, pools);
+      this.#rules = manner.local ? localRules(rules) : rules;
+      this.#waker = usesWakeOnLan(parsed) ? new Waker(lan, clock) : undefined;
     } catch (error) {
       this.#hold ??= `it cannot read the policy, so upgrade it: ${messageOf(error)}`;
     }

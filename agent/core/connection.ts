@@ -21,6 +21,8 @@ export interface ConnectionParts {
   clock: Clock;
   random: () => number;
   transport: Transport;
+  /** Whether many chunks wait their turn, so that a moment's delay idles no slot. */
+  hasLongReserve(): boolean;
   onOpen(): void;
   onMessage(message: CoordinatorMessage): void;
   /** Also after each failed try. */
@@ -30,6 +32,7 @@ export interface ConnectionParts {
 
 /** The wait after the coordinator has turned this agent away, which trying harder will not mend. */
 const turnedAwayMs = 15_000;
+const gatherMs = 2;
 
 /** A connection to the coordinator that keeps itself up. */
 export class Connection {
@@ -82,18 +85,21 @@ export class Connection {
       );
   }
 
-  /** All that is sent in one turn of the event loop shares its frames. */
+  /** All that is sent in one turn of the event loop shares its frames. Quick calls would still cost a frame each. */
   send(message: AgentMessage): void {
     if (!this.#socket || this.#unsent.push(message) > 1) return;
-    this.#parts.clock.after(0, () => this.#unsent.length > 0 && this.#flush());
+    this.#parts.clock.after(
+      this.#parts.hasLongReserve() ? gatherMs : 0,
+      () => this.#unsent.length > 0 && this.#flush(),
+    );
   }
 
   close(): void {
     this.#attempt++;
     this.#stopTimer();
+    if (this.#unsent.length > 0) this.#flush();
     this.#socket?.close();
     this.#socket = undefined;
-    this.#unsent = [];
   }
 
   #flush(): void {

@@ -5,6 +5,7 @@ import { sharesRunner, Slot, type SlotOwner } from './slot.ts';
 
 /** Quick calls go to a runner in batches of about this much work, which saves a round trip for each. */
 const batch = { workMs: 4, chunks: 128, chunkBytes: 16 * 1024 };
+const longReserve = 16;
 
 /** What the runners together may use now. */
 export interface Allowance {
@@ -58,6 +59,11 @@ export class Slots {
 
   get holdsWork(): boolean {
     return this.#reserve.length > 0 || this.#slots.some((slot) => slot.running.size > 0);
+  }
+
+  /** Many chunks wait, as when calls are quick. */
+  get hasLongReserve(): boolean {
+    return this.#slots.reduce((count, slot) => count + slot.following.length, this.#reserve.length) > longReserve;
   }
 
   get hasRunners(): boolean {

@@ -1,5 +1,5 @@
 import { decide, smoothLoad, type Facts, type Rules, type SmoothedLoad, type Verdict } from '@idlegrid/policy';
-import { messageOf, type Clock } from '@idlegrid/protocol';
+import { limits, messageOf, type Clock } from '@idlegrid/protocol';
 import type { Headroom, HeadroomSample, Presence, Sandbox } from '../platform/platform.ts';
 
 /** The PC's facts, from the platform or from a simulation. */
@@ -48,6 +48,10 @@ export class Watch {
     this.#clock = clock;
   }
 
+  get cores(): number {
+    return Math.min(this.#manner.slots ?? this.#reading?.sample.cores ?? 1, limits.slotsPerAgent);
+  }
+
   async sample(rules: Rules): Promise<void> {
     if (this.#isSampling) return;
     this.#isSampling = true;
@@ -67,14 +71,14 @@ export class Watch {
   judge(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {
     if (!this.#reading) return undefined;
     const { sample, runnerMemoryBytes } = this.#reading;
-    const { dedicated, slots, local } = this.#manner;
+    const { dedicated, local } = this.#manner;
     const facts: Facts = {
       ...sample,
       presence: this.#senses.presence.read(),
       dedicated,
       pausedUntil,
       timezone: this.#senses.timezone(),
-      cores: slots ?? sample.cores,
+      cores: this.cores,
       otherCpu: this.#load?.value ?? 0,
       freeMemoryBytes: local ? sample.totalMemoryBytes : sample.freeMemoryBytes,
       runnerMemoryBytes: local ? 0 : runnerMemoryBytes,

@@ -2,7 +2,7 @@
 import type { Duplex } from 'node:stream';
 import * as z from 'zod';
 import { GridError } from '@idlegrid/protocol';
-import type { Status } from '../core/agent.ts';
+import type { Status } from '../core/status.ts';
 import type { Check, Desk } from '../platform/platform.ts';
 
 export const DeskRequest = z.discriminatedUnion('type', [

@@ -1,41 +1,45 @@
 import { isUtf8 } from 'node:buffer';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatSize, limits, NEWLINE, parseJson, unpack, type Layout, type RecordLine } from '@idlegrid/protocol';
 import { finalLine, resultJson, resultLine } from '../runner/results.ts';
 import { Table } from '../runner/table.ts';
 
 /** Nothing counts before the program has ended, so the agent holds all of a chunk's output. */
-export const mostOutputBytes = 64 * 2 ** 20;
+const mostOutputBytes = 64 * 2 ** 20;
+const recordsPerTurn = 500;
 
 /** Turns a chunk into a program's input, and the program's output into the chunk's outcome lines. */
 export class ProgramLines {
-  readonly input: string;
+  input = '';
   /** How many lines the program is given, and how many it has written. */
-  readonly expected: number;
+  expected = 0;
   written = 0;
   readonly #layout: Layout;
   readonly #table: Table | undefined;
+  readonly #keys: string[];
   /** One for each record. Those of unreadable rows are known from the start. */
   readonly #outcomes: (string | undefined)[] = [];
   #next = 0;
   #unfinished: Buffer[] = [];
   #outputBytes = 0;
 
-  constructor(packed: Buffer, layout: Layout) {
+  constructor(layout: Layout) {
     this.#layout = layout;
     this.#table = layout.format === 'table' ? new Table(layout.columns) : undefined;
-    const keys = layout.format === 'table' ? layout.columns.map((column) => `${JSON.stringify(column)}:`) : undefined;
-    const lines: string[] = [];
+    this.#keys = layout.format === 'table' ? layout.columns.map((column) => `${JSON.stringify(column)}:`) : [];
+  }
+
+  /** Takes in the chunk's records a few at a time, so that a yield need not wait for them. */
+  async prepare(packed: Buffer): Promise<void> {
+    await nextTurn();
     for (const record of unpack(packed).toString().split('\n').slice(0, -1)) {
       const [, value, problem] = parseJson(record) as RecordLine;
-      this.#outcomes.push(problem === undefined ? undefined : finalLine('UnreadableRecord', problem));
+      const count = this.#outcomes.push(problem === undefined ? undefined : finalLine('UnreadableRecord', problem));
+      if (count % recordsPerTurn === 0) await nextTurn();
       if (problem !== undefined) continue;
-      if (keys)
-        lines.push(`{${(value as unknown[]).map((cell, place) => keys[place]! + resultJson(cell)).join(',')}}\n`);
-      else if (layout.format === 'text') lines.push(`${value as string}\n`);
-      else lines.push(`${record.slice(record.indexOf(',') + 1, -1)}\n`);
+      this.input += `${this.#inputOf(record, value)}\n`;
+      this.expected++;
     }
-    this.input = lines.join('');
-    this.expected = lines.length;
   }
 
   /** Says what is wrong where the program must be stopped. */
@@ -67,6 +71,13 @@ export class ProgramLines {
       yield { lines: Buffer.from(text), share: count / this.#outcomes.length };
       [text, count] = ['', 0];
     }
+  }
+
+  /** A row is written by hand, because an object would move a column named "2024" to the front. */
+  #inputOf(record: string, value: unknown): string {
+    if (this.#layout.format === 'text') return value as string;
+    if (!this.#table) return record.slice(record.indexOf(',') + 1, -1);
+    return `{${(value as unknown[]).map((cell, place) => this.#keys[place]! + resultJson(cell)).join(',')}}`;
   }
 
   #addLine(line: Buffer): void {

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatCount } from '@idlegrid/protocol';
+import { formatCount, messageOf } from '@idlegrid/protocol';
 import type { Assignment } from '../core/runner.ts';
+import { cut } from '../runner/results.ts';
 import { describeEnding } from './endings.ts';
 import { ProgramLines } from './program-lines.ts';
 import { Supervised } from './supervised.ts';
@@ -15,12 +16,14 @@ export class ProgramRunner extends Supervised {
   #msPerRecord: number | undefined;
 
   run([assignment]: Assignment[]): void {
-    void this.#runChunk(assignment!);
+    this.#runChunk(assignment!).catch((error: unknown) =>
+      this.end('crashed', { name: 'Crash', message: cut(messageOf(error)) }),
+    );
   }
 
   async #runChunk({ lease, work }: Assignment): Promise<void> {
-    await nextTurn();
-    const lines = new ProgramLines(lease.data, work.layout);
+    const lines = new ProgramLines(work.layout);
+    await lines.prepare(lease.data);
     const workedMs = lines.expected === 0 ? 0 : await this.#execute(lines, { lease, work });
     if (workedMs === undefined) return;
     this.phase = 'waiting';

@@ -29,7 +29,13 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
     }
   }
 
-  const pc = { presence: { idleMs: Infinity }, freeMemoryBytes: 10 * GB, onBattery: false, keptAwake: false };
+  const pc = {
+    presence: { idleMs: Infinity },
+    freeMemoryBytes: 10 * GB,
+    onBattery: false,
+    keptAwake: false,
+    broadcasts: [],
+  };
   const load = { all: () => 0, runners: () => 0 };
   const line = { up: true, answers: true, listener: undefined, connections: 0 };
   const heard = [];
@@ -106,6 +112,11 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
       timezone: () => 'UTC',
     },
     power: { keepAwake: (wanted) => (pc.keptAwake = wanted), fault: () => undefined },
+    lan: {
+      interfaces: () => [{ mac: '02:00:00:00:00:01', cidr: '10.9.0.1/22' }],
+      broadcast: (...sent) => pc.broadcasts.push(sent),
+    },
+    tally: { value: undefined, save: (tally) => (pc.tally = tally) },
     proof: () => proof,
     pausedUntil: () => undefined,
     settings: { value: undefined, save() {} },

@@ -9,4 +9,4 @@ export { type Period, periodAt } from './schedule.ts';
 export { describeWeek } from './week.ts';
 export { idleByHour, replay, type UsualWeek } from './replay.ts';
 export * from './spells.ts';
-export { hourOfWeek } from './wall-clock.ts';
+export { hourOfWeek, wallClock } from './wall-clock.ts';
