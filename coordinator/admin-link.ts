@@ -1,37 +1,24 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { GridError, newId, newSecret, parseLink } from '@idlegrid/protocol';
-import type { Store } from './store/store.ts';
+import type { Db } from './store/tables.ts';
 import { findToken, insertToken } from './store/tokens.ts';
 
 /**
- * Keeps the file's link pointing at today's addresses. Where the file holds no working link, it gets a new one:
+ * The secret of the file's link. Where the file holds no working link, this makes a new one:
  * that is the way back in for an admin who has lost or revoked theirs.
  */
-export async function ensureAdminLink(
-  store: Store,
-  file: string,
-  linkFor: (secret: string) => string,
-  now: number,
-): Promise<string> {
-  let secret = await readSecret(file);
-  if (secret === undefined || (await findToken(store.db, secret, now))?.state !== 'valid') {
-    secret = newSecret();
-    const token = {
-      id: newId(),
-      secret,
-      role: 'admin' as const,
-      name: 'admin',
-      pools: [],
-      many: false,
-      createdAt: now,
-      expiresAt: null,
-    };
-    await store.write((db) => insertToken(db, token));
-  }
-  const link = linkFor(secret);
+export async function ensureAdminToken(transaction: Db, file: string, now: number): Promise<string> {
+  const saved = await readSecret(file);
+  if (saved !== undefined && (await findToken(transaction, saved, now))?.state === 'valid') return saved;
+  const secret = newSecret();
+  const token = { id: newId(), secret, name: 'admin', pools: [], many: false, createdAt: now, expiresAt: null };
+  await insertToken(transaction, { ...token, role: 'admin' });
+  return secret;
+}
+
+export async function saveAdminLink(file: string, link: string): Promise<void> {
   await writeFile(`${file}.new`, `${link}\n`, { mode: 0o600, flush: true });
   await rename(`${file}.new`, file);
-  return link;
 }
 
 async function readSecret(file: string): Promise<string | undefined> {

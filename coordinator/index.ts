@@ -1,5 +1,4 @@
 // Puts the coordinator together: the store, the scheduler on it, and the API in front of both.
-import { chmod, mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import {
   formatAddress,
@@ -11,19 +10,24 @@ import {
   type Clock,
 } from '@idlegrid/protocol';
 import { pino } from 'pino';
-import { ensureAdminLink } from './admin-link.ts';
+import { ensureAdminToken, saveAdminLink } from './admin-link.ts';
 import { guessAddresses, isEveryInterface } from './api/addresses.ts';
 import { Authority } from './api/authority.ts';
 import { Certificates, type CertificateFiles } from './api/certificates.ts';
+import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
+import { claimFolder, openDatabase } from './data-folder.ts';
 import { defaultKeepFreeDiskBytes, diskShortage } from './disk-space.ts';
+import { Leading } from './leading.ts';
 import { startServices } from './services.ts';
-import { lockFolder } from './store/folder-lock.ts';
-import { openSqlite } from './store/sqlite.ts';
 import type { WebhookOptions } from './webhook.ts';
+
+export { restoreBackup } from './backup/restore.ts';
 
 export interface CoordinatorOptions {
   dataDir: string;
+  /** The URL of a PostgreSQL database. Without it, the grid is kept in the data folder. */
+  databaseUrl?: string;
   listen: Address;
   /** The addresses to put in links. */
   advertise?: string[];
@@ -33,7 +37,7 @@ export interface CoordinatorOptions {
   /** The command that uploads such a file. */
   feeder?: string[];
   webhook?: WebhookOptions;
-  /** With less than this free on the database's disk, new jobs are refused. */
+  /** With less than this free on SQLite's disk, new jobs are refused. PostgreSQL's disk cannot be seen from here. */
   keepFreeDiskBytes?: number;
   quiet?: boolean;
   /** The private grid of one user's own machine. */
@@ -45,11 +49,13 @@ export interface Coordinator {
   addresses: string[];
   adminLink: string;
   adminLinkFile: string;
+  /** Whether it found another coordinator leading. */
+  startedAsStandby: boolean;
   close(): Promise<void>;
 }
 
 export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {
-  const { dataDir, clock = systemClock, local = false } = options;
+  const { dataDir, databaseUrl, clock = systemClock, local = false } = options;
   const level = local || options.quiet ? 'error' : 'info';
   const log = pino(
     { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (name) => ({ level: name }) } },
@@ -62,21 +68,24 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     random: Math.random,
     log,
     local,
-    diskShortage: () => diskShortage(dataDir, keepFreeDiskBytes),
+    diskShortage: () => (databaseUrl ? undefined : diskShortage(dataDir, keepFreeDiskBytes)),
   };
   await using parts = new AsyncDisposableStack();
 
-  await mkdir(dataDir, { recursive: true, mode: 0o700 });
-  await chmod(dataDir, 0o700);
-  parts.defer(lockFolder(dataDir));
-  const store = await openSqlite(join(dataDir, 'idlegrid.db'));
-  parts.defer(() => store.close());
+  parts.defer(await claimFolder(dataDir));
+  const database = await openDatabase(dataDir, databaseUrl);
+  parts.defer(() => database.close());
+  const adminLinkFile = join(dataDir, 'admin.link');
+  const { authority, adminSecret } = await database.setUp(async (transaction) => ({
+    authority: await Authority.open(transaction, clock.epochMs()),
+    adminSecret: await ensureAdminToken(transaction, adminLinkFile, clock.epochMs()),
+  }));
 
-  const authority = await Authority.open(store, clock.epochMs());
   const hosts = (options.advertise ?? guessAddresses(options.listen)).map((address) => parseAddress(address).host);
   const certificates = new Certificates(authority, hosts, options.tls);
   const listener = await listen(options.listen, certificates, clock.epochMs());
   parts.defer(() => listener.close());
+  const gate = new Gate(listener);
   parts.defer(certificates.keepFresh(listener.server, surroundings));
   const bound = { host: options.listen.host, port: listener.port };
   const addresses = options.advertise ?? guessAddresses(bound);
@@ -87,14 +96,15 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
   };
   const openFolders = (options.openFolders ?? []).map((folder) => resolve(folder));
-  const services = parts.use(
-    await startServices(store, surroundings, { linkFor, childClient, openFolders, webhook: options.webhook }),
+  const serviceOptions = { linkFor, childClient, openFolders, webhook: options.webhook };
+  const leading = parts.use(
+    new Leading({ database, gate, log, serve: (store) => startServices(store, surroundings, serviceOptions) }),
   );
-  listener.server.on('request', services.onRequest).on('upgrade', services.onUpgrade);
+  log.info({ addresses, port: listener.port }, 'listening');
+  const startedAsStandby = !(await leading.start());
 
-  const adminLinkFile = join(dataDir, 'admin.link');
-  const adminLink = await ensureAdminLink(store, adminLinkFile, linkFor, clock.epochMs());
-  log.info({ addresses }, 'serving');
+  const adminLink = linkFor(adminSecret);
+  await saveAdminLink(adminLinkFile, adminLink);
   const running = parts.move();
-  return { addresses, adminLink, adminLinkFile, close: () => running.disposeAsync() };
+  return { addresses, adminLink, adminLinkFile, startedAsStandby, close: () => running.disposeAsync() };
 }

@@ -5,7 +5,7 @@ import { pinnedServerName, pinOf } from '@idlegrid/protocol';
 import * as x509 from '@peculiar/x509';
 import { isIP } from 'node:net';
 import { readSetting, writeSetting } from '../store/settings.ts';
-import type { Store } from '../store/store.ts';
+import type { Db } from '../store/tables.ts';
 
 export interface Credentials {
   cert: string;
@@ -28,8 +28,9 @@ export class Authority {
     this.pin = pinOf(new X509Certificate(own.cert));
   }
 
-  static async open(store: Store, now: number): Promise<Authority> {
-    const stored = await readSetting(store.db, 'authority');
+  /** Makes it where the database has none yet. */
+  static async open(transaction: Db, now: number): Promise<Authority> {
+    const stored = await readSetting(transaction, 'authority');
     if (stored !== undefined) return new Authority(JSON.parse(stored) as Credentials);
     const keys = await newKeys();
     const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -44,7 +45,7 @@ export class Authority {
       ],
     });
     const own = { cert: certificate.toString('pem'), key: pemOf(keys.privateKey) };
-    await store.write((db) => writeSetting(db, 'authority', JSON.stringify(own)));
+    await writeSetting(transaction, 'authority', JSON.stringify(own));
     return new Authority(own);
   }
 

@@ -8,6 +8,7 @@ import type { Certificates } from './certificates.ts';
 export interface Listener {
   server: Server;
   port: number;
+  dropConnections(): void;
   /** Ends every connection too. */
   close(): Promise<void>;
 }
@@ -31,12 +32,14 @@ export async function listen(address: Address, certificates: Certificates, now: 
     const cause = inUse ? 'another program is listening there' : messageOf(error);
     throw new GridError(`Cannot listen on ${formatAddress(address)}: ${cause}. Choose another address with --listen.`);
   }
+  const dropConnections = (): void => streams.forEach((stream) => stream.destroy());
   return {
     server,
+    dropConnections,
     port: (server.address() as AddressInfo).port,
     async close() {
       const closed = once(server.close(), 'close');
-      for (const stream of streams) stream.destroy();
+      dropConnections();
       await closed;
     },
   };

@@ -1,37 +1,74 @@
-import Database from 'better-sqlite3';
+import Sqlite from 'better-sqlite3';
 import { Kysely, sql, SqliteDialect } from 'kysely';
-import { migrate } from './migrations.ts';
-import type { Store } from './store.ts';
-import type { Tables } from './tables.ts';
+import { migrate, type Vocabulary } from './migrations.ts';
+import type { Database, Snapshot, Store } from './store.ts';
+import type { Db, Tables } from './tables.ts';
 
+export const sqliteVocabulary: Vocabulary = { int: 'integer', key: 'text', bytes: 'blob' };
 const pagesReclaimedAtOnce = 2000;
 
-export async function openSqlite(file: string): Promise<Store> {
-  const database = new Database(file);
+function queriesOn(database: Sqlite.Database): Db {
+  return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+}
+
+/** Opens a file as it is, or makes an empty one. */
+export function connectSqlite(file: string): { database: Sqlite.Database; db: Db } {
+  const database = new Sqlite(file);
   database.pragma('auto_vacuum = incremental'); // Takes effect only before the first table exists.
-  database.pragma('journal_mode = wal');
   database.pragma('synchronous = full');
+  return { database, db: queriesOn(database) };
+}
+
+export async function openSqlite(file: string): Promise<Store> {
+  const { database, db } = connectSqlite(file);
+  database.pragma('journal_mode = wal');
   database.pragma(`journal_size_limit = ${32 * 2 ** 20}`);
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+
+  /** A checkpoint would otherwise stop the whole process to wait for a snapshot. */
+  function truncateLogUnlessRead(): void {
+    const patienceMs = database.pragma('busy_timeout', { simple: true }) as number;
+    database.pragma('busy_timeout = 0');
+    database.pragma('wal_checkpoint(truncate)');
+    database.pragma(`busy_timeout = ${patienceMs}`);
+  }
 
   const store: Store = {
     db,
     write: (statements) => db.transaction().execute(statements),
+    snapshot: async () => openSnapshot(file),
     reclaimSpace: () =>
       db.connection().execute(async (connection) => {
         database.pragma(`incremental_vacuum(${pagesReclaimedAtOnce})`);
         const { rows } = await sql<{ freelist_count: number }>`pragma freelist_count`.execute(connection);
         if (rows[0]!.freelist_count > 0) return true;
-        database.pragma('wal_checkpoint(truncate)');
+        truncateLogUnlessRead();
         return false;
       }),
     close: () => db.destroy(),
   };
   try {
-    await store.write((transaction) => migrate(transaction, { int: 'integer', bytes: 'blob' }));
+    await store.write((transaction) => migrate(transaction, sqliteVocabulary));
     return store;
   } catch (error) {
     await store.close();
     throw error;
   }
+}
+
+function openSnapshot(file: string): Snapshot {
+  const database = new Sqlite(file, { readonly: true });
+  database.exec('begin; select count(*) from settings'); // The first read fixes what the transaction sees.
+  return { db: queriesOn(database), close: async () => void database.close() };
+}
+
+/** The lock on its folder keeps other coordinators away, so the lead is never contested. */
+export function sqliteDatabase(file: string): Database {
+  return {
+    async setUp(statements) {
+      const store = await openSqlite(file);
+      return store.write(statements).finally(() => store.close());
+    },
+    lead: async () => ({ store: await openSqlite(file), lost: new AbortController().signal }),
+    close() {},
+  };
 }

@@ -1,3 +1,34 @@
-import type { Handlers } from '../handlers.ts';
+import { Refusal } from '@idlegrid/protocol';
+import { writeBackup } from '../../backup/file.ts';
+import type { Scheduler } from '../../scheduler/scheduler.ts';
+import { order, type Handlers } from '../handlers.ts';
 
-export const backupHandlers = {} satisfies Partial<Handlers>;
+const backupsAtOnce = 2;
+/** While a snapshot is open, the database can reuse no space. */
+const readerPatienceMs = 60_000;
+
+let underWay = 0;
+
+export const backupHandlers = {
+  async takeBackup(call) {
+    if (underWay >= backupsAtOnce) throw new Refusal(409, `${backupsAtOnce} backups are under way. Wait for one to end.`);
+    await order(call, 'back up', '', () => {});
+    return streamBackup(call.scheduler);
+  },
+} satisfies Partial<Handlers>;
+
+async function* streamBackup({ store, surroundings: { clock } }: Scheduler): AsyncGenerator<Buffer> {
+  await using held = new AsyncDisposableStack();
+  underWay++;
+  held.defer(() => void underWay--);
+  const snapshot = held.adopt(await store.snapshot(), (opened) => opened.close());
+  const backup = held.adopt(writeBackup(snapshot.db, clock.epochMs()), (stream) => void stream.destroy());
+  for await (const part of backup as AsyncIterable<Buffer>) {
+    const stopWaiting = clock.after(readerPatienceMs, () => void held.disposeAsync());
+    try {
+      yield part;
+    } finally {
+      stopWaiting();
+    }
+  }
+}

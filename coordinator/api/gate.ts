@@ -1,0 +1,53 @@
+// Every request comes here first. While this coordinator does not lead, it gets a 503, which sends clients on to
+// their link's next address.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { healthPath, type Health } from '@idlegrid/protocol';
+import type { RunningServices } from '../services.ts';
+import type { Listener } from './server.ts';
+
+export class Gate {
+  readonly #listener: Listener;
+  #state: { services: RunningServices; sinceMs: number } | { why: string } = { why: 'it is starting' };
+
+  constructor(listener: Listener) {
+    this.#listener = listener;
+    listener.server.on('request', (request, response) => this.#onRequest(request, response));
+    listener.server.on('upgrade', (request, stream, head) => this.#onUpgrade(request, stream, head));
+  }
+
+  open(services: RunningServices): void {
+    this.#state = { services, sinceMs: performance.now() };
+  }
+
+  /** The reason follows the coordinator's address in a client's message. Anyone may read it. */
+  shut(why: string): void {
+    this.#state = { why };
+  }
+
+  dropConnections(): void {
+    this.#listener.dropConnections();
+  }
+
+  #onRequest(request: IncomingMessage, response: ServerResponse): void {
+    const state = this.#state;
+    if ('why' in state) return answer(response, 503, { error: state.why });
+    if (request.url?.split('?')[0] !== healthPath) return state.services.onRequest(request, response);
+    if (!state.services.scheduler.isRunning) return answer(response, 503, { error: 'it cannot save its work' });
+    answer(response, 200, { leadingForMs: Math.round(performance.now() - state.sinceMs) });
+  }
+
+  #onUpgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const state = this.#state;
+    if ('services' in state) return state.services.onUpgrade(request, stream, head);
+    const body = JSON.stringify({ error: state.why });
+    const headers = `Connection: close\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
+    stream.on('error', () => stream.destroy());
+    stream.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`, () => stream.destroy());
+  }
+}
+
+function answer(response: ServerResponse, status: number, body: Health | { error: string }): void {
+  response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+  response.end(JSON.stringify(body));
+}

@@ -1,0 +1,141 @@
+// Connections to PostgreSQL that stand or fall together. None is ever reopened: a lost one may have taken a commit
+// with it, or the server may be a replica that lacks the last few, so whoever used it has to read everything anew.
+import { GridError, messageOf, newId } from '@idlegrid/protocol';
+import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient } from 'kysely';
+import pg from 'pg';
+import type { Db, Tables } from '../tables.ts';
+
+export interface Patience {
+  statementMs: number;
+  /** The server ends a transaction that has sent nothing for this long, which frees its locks. */
+  idleMs: number;
+}
+
+const connectWithinMs = 5000;
+/** The classes of error code with which the server ends a connection. */
+const fatalCode = /^(08|57P|25P0[34])/;
+
+/** Names a database for messages, without its password. */
+export function describeUrl(url: string): string {
+  // In a URL with an @ after its host, part of the password would pass for the host or the database.
+  if (/^postgres(ql)?:\/\/[^/?#]*([/?][^@#=]*(=[^#]*)?)?$/.test(url)) {
+    try {
+      const { host, port, database } = new pg.Client(url);
+      return `the database ${database} at ${host}:${port}`;
+    } catch (error) {
+      const { path } = error as NodeJS.ErrnoException;
+      if (path) throw new GridError(`Cannot read ${path}, which the database's URL names.`);
+    }
+  }
+  throw new GridError(
+    'The database must be a URL like postgres://USER:PASSWORD@HOST:5432/NAME. In the password, write / as %2F, ? as %3F, # as %23 and % as %25.',
+  );
+}
+
+export class Connections implements Disposable {
+  /** Their application_name, by which other coordinators find them. */
+  readonly name = `idlegrid ${newId()}`;
+  readonly #url: string;
+  readonly #clients = new Set<pg.Client>();
+  readonly #lost = new AbortController();
+
+  constructor(url: string) {
+    this.#url = url;
+  }
+
+  get lost(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  /** Adds some connections, and gives queries that take turns on them. */
+  async open(count: number, patience: Patience): Promise<Db> {
+    const clients = await Promise.all(Array.from({ length: count }, () => this.#connect(patience)));
+    const waiting: ((connection: PostgresPoolClient) => void)[] = [];
+    const free = clients.map((client) => {
+      const connection = {
+        query: (text: string, parameters: readonly unknown[]) => this.#query(client, text, parameters),
+        release: () => (waiting.length > 0 ? waiting.shift()!(connection) : free.push(connection)),
+      } as PostgresPoolClient;
+      return connection;
+    });
+    const pool: PostgresPool = {
+      connect: async () => free.pop() ?? new Promise((resolve) => waiting.push(resolve)),
+      end: async () => this.close(),
+      options: {},
+    };
+    return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  }
+
+  /** Queries fail with the reason from now on. It is never a GridError, which the scheduler takes for a refusal. */
+  close(reason: unknown = new Error('the connection to the database was closed')): void {
+    this.#lost.abort(reason);
+    for (const client of this.#clients) void client.end();
+    this.#clients.clear();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  async #connect({ statementMs, idleMs }: Patience): Promise<pg.Client> {
+    this.lost.throwIfAborted();
+    const client = new pg.Client({
+      connectionString: this.#url,
+      connectionTimeoutMillis: connectWithinMs,
+      query_timeout: statementMs + 1000, // For a server that does not answer at all.
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+    });
+    client.setTypeParser(pg.types.builtins.INT8, Number);
+    client.on('error', (error) => this.close(error));
+    await client.connect();
+    this.#clients.add(client);
+    if (this.lost.aborted) this.close();
+    // Set here, so that neither the URL nor the server's defaults can undo them. Stricter commits are left alone.
+    await this.#query(
+      client,
+      `set application_name = '${this.name}'; set statement_timeout = ${statementMs};
+      set idle_in_transaction_session_timeout = ${idleMs}; set idle_session_timeout = 0;
+      set default_transaction_isolation = 'read committed'; set jit = off;
+      select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`,
+    );
+    return client;
+  }
+
+  async #query(client: pg.Client, text: string, parameters: readonly unknown[] = []): Promise<pg.QueryResult> {
+    this.lost.throwIfAborted();
+    try {
+      return await client.query(text, parameters.map(storable));
+    } catch (error) {
+      if (!(error instanceof pg.DatabaseError) || fatalCode.test(error.code ?? '')) this.close(error);
+      throw this.lost.reason ?? error;
+    }
+  }
+}
+
+/** SQLite takes a NUL in text and a fraction in an integer column. Here either would fail a whole batch. */
+function storable(value: unknown): unknown {
+  if (typeof value === 'number') return Math.round(Math.min(value, Number.MAX_SAFE_INTEGER));
+  return typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value;
+}
+
+/** Puts a failure of the server, or of the way to it, into words. */
+export function explainDatabaseError(error: unknown, url: string): GridError {
+  if (error instanceof GridError) return error;
+  const code = (error as NodeJS.ErrnoException).code ?? '';
+  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  const remedy = remedies[code] ?? 'Check the URL, and that PostgreSQL 14 or later is running there.';
+  return new GridError(`Cannot use ${describeUrl(url)}: ${cause}. ${remedy}`);
+}
+
+const ownDatabase = 'Give the grid an empty database of its own.';
+const remedies: Record<string, string> = {
+  '25006': 'Name the primary server, not a replica.',
+  '28P01': 'Check the user and the password in the URL.',
+  '3D000': 'Make it first, with "createdb".',
+  '42501': "Make the URL's user the owner of the database.",
+  '42703': ownDatabase,
+  '42P07': ownDatabase,
+  '53100': "Make room on the server's disk.",
+  '53300': "Raise the server's max_connections.",
+};
