@@ -10,7 +10,12 @@ import { migrations } from '../store/migrations.ts';
 import type { Db } from '../store/tables.ts';
 import { readTable, type Row } from '../store/whole-tables.ts';
 
-const Header = z.object({ idlegrid: z.literal('backup'), format: z.int().min(1), release: z.string(), madeAt: z.int() });
+const Header = z.object({
+  idlegrid: z.literal('backup'),
+  format: z.int().min(1),
+  release: z.string(),
+  madeAt: z.int(),
+});
 const Page = z.object({ table: z.string(), rows: z.array(z.array(z.union([z.string(), z.number(), z.null()]))) });
 export type Header = z.infer<typeof Header>;
 

@@ -38,7 +38,8 @@ export async function restoreBackup({ file, dataDir, databaseUrl }: RestoreOptio
 
 async function intoFolder(dataDir: string, load: Load): Promise<void> {
   const draft = `${sqliteFileOf(dataDir)}.restoring`;
-  const discard = (): Promise<unknown> => Promise.all([draft, `${draft}-journal`].map((path) => rm(path, { force: true })));
+  const discard = (): Promise<unknown> =>
+    Promise.all([draft, `${draft}-journal`].map((path) => rm(path, { force: true })));
   await discard();
   try {
     await writeFile(draft, '', { mode: 0o600 });

@@ -20,6 +20,10 @@ export async function listTables(format: number): Promise<Table[]> {
   return [...Map.groupBy(rows, ({ table }) => table)].map(([table, columns]) => {
     const key = columns.filter(({ pk }) => pk > 0).sort((a, b) => a.pk - b.pk);
     if (key.length === 0) throw new Error(`The table ${table} needs a primary key, by which a backup reads it.`);
-    return { name: table, columns: columns.map(({ name, type }) => ({ name, type })), key: key.map(({ name }) => name) };
+    return {
+      name: table,
+      columns: columns.map(({ name, type }) => ({ name, type })),
+      key: key.map(({ name }) => name),
+    };
   });
 }

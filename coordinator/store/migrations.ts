@@ -33,6 +33,7 @@ const firstSchema = ({ int, key, bytes }: Vocabulary): string[] => {
   return [
     `create table tokens (id ${key} primary key, hash ${key} not null unique, name text not null, role text not null,
       pools text not null, many ${int} not null, state text not null, "createdAt" ${int} not null, "expiresAt" ${int})`,
+    `create table "signIns" (hash ${key} primary key, token text not null, "expiresAt" ${int} not null)`,
     `create table agents (id ${key} primary key, name ${key} not null unique, "credentialHash" ${key} not null unique,
       pools text not null, standing text not null, instance text, machine text, twin text,
       interfaces text not null, "lastSeenAt" ${int})`,

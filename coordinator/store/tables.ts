@@ -138,6 +138,7 @@ export interface ScheduleRow {
 export interface Tables {
   settings: { key: string; value: string };
   tokens: TokenRow;
+  signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;
   policies: { version: number; text: string; author: string; createdAt: number };
   blobs: { hash: string; bytes: number | null; usedAt: number };

@@ -16,11 +16,12 @@ export async function* readTable(db: Db, { name, columns, key }: Table): AsyncGe
     column.type === 'INTEGER' ? sql`8` : sql`coalesce(octet_length(${sql.id(column.name)}), 0)`,
   );
   let rest: RawBuilder<unknown> = sql`true`;
-  for (let likelyRows = pageRows; ; ) {
+  for (let likelyRows = pageRows; ;) {
     const from = sql`from ${sql.id(name)} where ${rest} order by ${keyColumns}`;
     const sizes = sql<{ size: number }>`select ${sql.join(lengths, sql` + `)} as size ${from} limit ${likelyRows}`;
     let [count, bytes] = [0, 0];
-    for (const { size } of (await sizes.execute(db)).rows) if (bytes < pageBytes) [count, bytes] = [count + 1, bytes + size];
+    for (const { size } of (await sizes.execute(db)).rows)
+      if (bytes < pageBytes) [count, bytes] = [count + 1, bytes + size];
     if (count === 0) return;
     const { rows } = await sql<Row>`select * ${from} limit ${count}`.execute(db);
     yield rows;

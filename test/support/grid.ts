@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Endpoint, parseLink, type Body } from '@idlegrid/protocol';
 import { expect, onTestFailed, onTestFinished } from 'vitest';
+import { databaseOfRun } from './postgres-run.ts';
 import { agentBin, idlegridBin, Running, type RunOptions } from './processes.ts';
 import { tempDir } from './temp-dir.ts';
 
@@ -40,6 +41,8 @@ export class TestGrid {
   readonly #serveArgs: string[];
   #agents = 0;
   coordinator!: Running;
+  /** Where the grid is kept, if in PostgreSQL. */
+  databaseUrl: string | undefined;
   address = '127.0.0.1:0';
   link!: string;
   /** The HTTP API, as the admin. */
@@ -59,8 +62,12 @@ export class TestGrid {
 
   /** Starts the coordinator, or starts it again on the same folder and port. */
   async serve() {
-    this.coordinator = this.start(['serve', '--data', this.dataDir, '--listen', this.address, ...this.#serveArgs]);
+    this.databaseUrl ??= await databaseOfRun();
+    this.coordinator = this.start(['serve', '--data', this.dataDir, '--listen', this.address, ...this.#serveArgs], {
+      env: { IDLEGRID_DATABASE: this.databaseUrl },
+    });
     await this.coordinator.says(/is listening/);
+    await this.coordinator.says(/"leading"/);
     this.link = readFileSync(join(this.dataDir, 'admin.link'), 'utf8').trim();
     this.address = parseLink(this.link).addresses[0]!;
     this.api?.close();
@@ -81,7 +88,7 @@ export class TestGrid {
   }
 
   spawn(command: string[], options: RunOptions = {}) {
-    const env = { XDG_CONFIG_HOME: join(this.dir, 'config'), ...options.env };
+    const env = { XDG_CONFIG_HOME: join(this.dir, 'config'), IDLEGRID_DATABASE: undefined, ...options.env };
     const running = new Running(command, { cwd: this.dir, ...options, env });
     this.#started.push(running);
     return running;

@@ -11,7 +11,8 @@ let underWay = 0;
 
 export const backupHandlers = {
   async takeBackup(call) {
-    if (underWay >= backupsAtOnce) throw new Refusal(409, `${backupsAtOnce} backups are under way. Wait for one to end.`);
+    if (underWay >= backupsAtOnce)
+      throw new Refusal(409, `${backupsAtOnce} backups are under way. Wait for one to end.`);
     await order(call, 'back up', '', () => {});
     return streamBackup(call.scheduler);
   },

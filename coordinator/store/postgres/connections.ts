@@ -55,7 +55,7 @@ export class Connections implements Disposable {
       const connection = {
         query: (text: string, parameters: readonly unknown[]) => this.#query(client, text, parameters),
         release: () => (waiting.length > 0 ? waiting.shift()!(connection) : free.push(connection)),
-      } as PostgresPoolClient;
+      } as unknown as PostgresPoolClient; // It takes no cursors.
       return connection;
     });
     const pool: PostgresPool = {

@@ -21,10 +21,7 @@ const forBulk: Patience = { statementMs: 3_600_000, idleMs: 60_000 };
 const setUpLock = 0x1d1e_671d;
 
 /** One transaction that no other start or restore runs beside. */
-async function exclusively<T>(
-  url: string,
-  statements: (transaction: Db, holder: string) => Promise<T>,
-): Promise<T> {
+async function exclusively<T>(url: string, statements: (transaction: Db, holder: string) => Promise<T>): Promise<T> {
   describeUrl(url);
   using connections = new Connections(url);
   try {
@@ -47,7 +44,9 @@ export function fillEmptyDatabase(
   fill: (transaction: Db, vocabulary: Vocabulary) => Promise<void>,
 ): Promise<void> {
   return exclusively(url, async (transaction) => {
-    const { rows } = await sql`select from to_regclass('settings') as found where found is not null`.execute(transaction);
+    const { rows } = await sql`select from to_regclass('settings') as found where found is not null`.execute(
+      transaction,
+    );
     if (rows.length > 0 && (await readSetting(transaction, 'schema')) !== undefined) {
       throw new GridError(
         `There is already a grid in ${describeUrl(url)}, and a restore replaces none. Make a new database with "createdb".`,

@@ -36,7 +36,8 @@ export function addBackupCommands(program: Command): void {
 
 async function backUp(path: string): Promise<void> {
   const destination = await findDestination(path);
-  if (destination.kind === 'standard output' && process.stdout.isTTY) throw new UsageError('Name a file for the backup.');
+  if (destination.kind === 'standard output' && process.stdout.isTTY)
+    throw new UsageError('Name a file for the backup.');
   // It holds the grid's private key, so it does not inherit an older file's permissions. An id of -1 changes no owner.
   if (destination.kind === 'file') destination.existing = { uid: -1, gid: -1, ...destination.existing, mode: 0o600 };
   await checkWritable(destination.kind === 'file' ? { ...destination, existing: undefined } : destination);
@@ -47,7 +48,8 @@ async function backUp(path: string): Promise<void> {
   signal.addEventListener('abort', () => endpoint.close());
   const backup = await until(signal, endpoint.stream('takeBackup', {}));
   await deliver(destination, checked(backup, signal), signal);
-  if (destination.kind === 'file') say(`The grid is saved in ${path}. Guard it: it holds the grid's key and all its data.`);
+  if (destination.kind === 'file')
+    say(`The grid is saved in ${path}. Guard it: it holds the grid's key and all its data.`);
 }
 
 /** Throws before it ends unless the gzip data is whole. */
