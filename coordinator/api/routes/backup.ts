@@ -21,7 +21,9 @@ export const backupHandlers = {
 async function* streamBackup({ store, surroundings: { clock } }: Scheduler): AsyncGenerator<Buffer> {
   await using held = new AsyncDisposableStack();
   underWay++;
-  held.defer(() => void underWay--);
+  held.defer(() => {
+    underWay--;
+  });
   const snapshot = held.adopt(await store.snapshot(), (opened) => opened.close());
   const backup = held.adopt(writeBackup(snapshot.db, clock.epochMs()), (stream) => void stream.destroy());
   for await (const part of backup as AsyncIterable<Buffer>) {
