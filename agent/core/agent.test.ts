@@ -33,6 +33,20 @@ describe('giving way', () => {
     expect(releases()).toEqual({ [low]: 'yielded' });
   });
 
+  test("takes no runner's own growth for a shortage", async () => {
+    const { pc, runners, lease, pass } = await startCore();
+    await lease({ memoryBytes: 4 * GB }, { memoryBytes: 4 * GB });
+    for (const [free, counted] of [
+      [9, 1],
+      [5, 1],
+      [5, 5],
+    ]) {
+      Object.assign(pc, { freeMemoryBytes: free * GB, runnerMemoryBytes: counted * GB });
+      await pass(1000);
+    }
+    expect(runners.map(({ killed }) => killed)).toEqual([false, false]);
+  });
+
   test("counts other programs' load, and never its own", async () => {
     const { load, pass, capacity, all } = await startCore();
     load.all = load.runners = (nowMs) => 2 * nowMs;

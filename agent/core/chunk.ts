@@ -3,6 +3,9 @@ import type { AgentMessage, Clock, Release, Work } from '@idlegrid/protocol';
 import { handOverMs, type Assignment, type Lease } from './runner.ts';
 
 const pieceEveryMs = 1000;
+const progressEveryMs = 100;
+/** Large checkpoints go out less often than once a second, so that they cannot swamp a slow line. */
+const checkpointBytesPerMs = 512;
 
 /** A chunk that this agent holds. It gathers the runner's outcomes into pieces, and times the records. */
 export class Chunk implements Assignment {
@@ -21,7 +24,9 @@ export class Chunk implements Assignment {
   #checkpoints = new Map<number, Buffer>();
   #flushedAtMs = 0;
   #savedAtMs = 0;
-  #checkpointedAtMs = -Infinity;
+  #checkpointDueAtMs = -Infinity;
+  #progress: { done: number; total: number } | undefined;
+  #progressDueAtMs = -Infinity;
   /** On the slot's clock: for the records known to be in progress, and for one that began since the last word. */
   #deadlines = new Map<number, number>();
   #nextDeadlineMs = Infinity;
@@ -86,18 +91,19 @@ export class Chunk implements Assignment {
     return true;
   }
 
-  /** A task may checkpoint in a tight loop, so only its latest state goes out, once a second. */
+  /** A task may checkpoint in a tight loop, so only its latest state goes out, and the last before a release. */
   checkpoint(index: number, line: Buffer): void {
     const place = index - this.lease.first;
     if (place < this.#done || place >= this.lease.count || line.indexOf(NEWLINE) !== line.length - 1) return;
     this.#checkpoints.set(index, line);
     this.#savedAtMs = this.#clock.elapsedMs();
     const waitingBytes = this.#checkpoints.values().reduce((bytes, each) => bytes + each.length, 0);
-    if (this.#savedAtMs - this.#checkpointedAtMs >= pieceEveryMs || waitingBytes > limits.blockBytes) this.#flush();
+    if (this.#savedAtMs >= this.#checkpointDueAtMs || waitingBytes > limits.blockBytes) this.#flush();
   }
 
   progress(done: number, total: number): void {
-    this.#send({ type: 'progress', lease: this.id, done, total });
+    this.#progress = { done, total };
+    this.flushIfDue();
   }
 
   log(text: string): void {
@@ -106,7 +112,13 @@ export class Chunk implements Assignment {
   }
 
   flushIfDue(): void {
-    if (this.#clock.elapsedMs() - this.#flushedAtMs >= pieceEveryMs) this.#flush();
+    const nowMs = this.#clock.elapsedMs();
+    if (this.#progress && nowMs >= this.#progressDueAtMs) {
+      this.#send({ type: 'progress', lease: this.id, ...this.#progress });
+      [this.#progress, this.#progressDueAtMs] = [undefined, nowMs + progressEveryMs];
+    }
+    if (this.#checkpoints.size > 0 && nowMs >= this.#checkpointDueAtMs) this.#flush();
+    else if (nowMs - this.#flushedAtMs >= pieceEveryMs) this.#closePiece();
   }
 
   yielded(): Release {
@@ -131,8 +143,9 @@ export class Chunk implements Assignment {
   #flush(): void {
     this.#closePiece();
     for (const [index, line] of this.#checkpoints) {
-      this.#send({ type: 'checkpoint', lease: this.id, index, data: pack(line) });
-      this.#checkpointedAtMs = this.#flushedAtMs;
+      const data = pack(line);
+      this.#send({ type: 'checkpoint', lease: this.id, index, data });
+      this.#checkpointDueAtMs = this.#flushedAtMs + Math.max(pieceEveryMs, data.length / checkpointBytesPerMs);
     }
     this.#checkpoints.clear();
   }

@@ -22,6 +22,8 @@ export interface Manner {
 
 interface Reading {
   sample: HeadroomSample;
+  /** Free memory and the runners' together. */
+  reachableBytes: number;
   runnerMemoryBytes: number;
   otherCpuMs: number;
   atMs: number;
@@ -91,7 +93,10 @@ export class Watch {
     const otherCpuMs = sample.busyCpuMs - runners.cpuMs - this.#senses.ownCpuMs();
     const atMs = this.#clock.elapsedMs();
     const before = this.#reading;
-    this.#reading = { sample, runnerMemoryBytes: runners.memoryBytes, otherCpuMs, atMs };
+    const reachableBytes = sample.freeMemoryBytes + runners.memoryBytes;
+    // The runners' figure lags a moment. A fall counts from its second sample, so that a task that grows fast is spared.
+    const doubtedBytes = before && runners.memoryBytes > 0 ? Math.max(0, before.reachableBytes - reachableBytes) : 0;
+    this.#reading = { sample, reachableBytes, runnerMemoryBytes: runners.memoryBytes + doubtedBytes, otherCpuMs, atMs };
     const gapMs = atMs - (before?.atMs ?? -Infinity);
     if (!before || gapMs > longestSampleGapMs) return;
     this.#load = smoothLoad(this.#load, (otherCpuMs - before.otherCpuMs) / (gapMs * sample.cores), gapMs);

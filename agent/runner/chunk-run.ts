@@ -19,11 +19,11 @@ interface Surroundings {
 
 /** Outcomes are handed over once they are this long. With one result of the largest size, that still fits a block. */
 const handOverLength = 128 * 1024;
+const progressEveryMs = 100;
 
 /** One chunk on its way through the task. A synchronous task meets no promise and no timer. */
 export class ChunkRun implements Host {
   readonly order: ChunkOrder;
-  progressAtMs = -Infinity;
   readonly #surroundings: Surroundings;
   readonly #task: (...args: unknown[]) => unknown;
   readonly #table: Table | undefined;
@@ -38,6 +38,7 @@ export class ChunkRun implements Host {
   #handedOverAtMs = performance.now();
   #dueAtMs: number;
   #timer: NodeJS.Timeout | undefined;
+  #progress: { atMs: number; latest?: Report; timer?: NodeJS.Timeout } = { atMs: -Infinity };
 
   constructor(order: ChunkOrder, packed: Buffer, surroundings: Surroundings) {
     this.order = order;
@@ -75,6 +76,18 @@ export class ChunkRun implements Host {
     this.#surroundings.send(report, data);
     // The agent now times this very record, so it must hear when the next begins.
     this.#dueAtMs = 0;
+  }
+
+  /** Of a burst, the first goes at once, and the last as soon as the task lets a timer fire. */
+  progress(done: number, total: number): void {
+    const sendLatest = (): void => {
+      clearTimeout(this.#progress.timer);
+      this.#surroundings.send(this.#progress.latest!);
+      this.#progress = { atMs: performance.now() };
+    };
+    this.#progress.latest = { type: 'progress', lease: this.order.lease, done, total };
+    if (performance.now() - this.#progress.atMs >= progressEveryMs) sendLatest();
+    else this.#progress.timer ??= setTimeout(sendLatest, progressEveryMs);
   }
 
   async #runLane(): Promise<void> {

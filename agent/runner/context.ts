@@ -8,13 +8,12 @@ import type { Failure } from '@idlegrid/protocol/lines';
 import { formatSize, parseDuration } from '@idlegrid/protocol/units';
 import type { ChunkOrder, Report } from './wire.ts';
 
-const progressEveryMs = 200;
 const longestDelayMs = 366 * 86_400_000;
 
 /** The chunk that a record belongs to, as its context needs it. */
 export interface Host {
   order: ChunkOrder;
-  progressAtMs: number;
+  progress(done: number, total: number): void;
   /** Sends the finished outcomes first, so that the agent knows which records are in progress. */
   report(report: Report, data?: string): void;
 }
@@ -95,11 +94,8 @@ class RecordContext implements TaskContext {
 
   readonly progress = (done: number, total: number): void => {
     if (!Number.isFinite(done) || !Number.isFinite(total)) throw new TypeError('progress() takes two numbers.');
-    const { host, lease, ended } = this.#attempt();
-    const nowMs = performance.now();
-    if (ended || total <= 0 || nowMs - host.progressAtMs < progressEveryMs) return;
-    host.progressAtMs = nowMs;
-    host.report({ type: 'progress', lease, done: Math.min(Math.max(done, 0), total), total });
+    const { host, ended } = this.#attempt();
+    if (!ended && total > 0) host.progress(Math.min(Math.max(done, 0), total), total);
   };
 
   readonly checkpoint = (state: unknown): void => {

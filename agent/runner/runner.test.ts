@@ -173,6 +173,15 @@ describe('context', () => {
   });
 });
 
+test('the last progress of a burst arrives while the task waits', async () => {
+  const { module, lease } = await startSlots();
+  const source = withContext(
+    'export default () => new Promise(() => [1, 2, 3].forEach((n) => context().progress(n, 4)))',
+  );
+  const { sent } = lease(await module(source), [0]);
+  await expect.poll(() => sent('progress').at(-1)).toMatchObject({ done: 3, total: 4 });
+});
+
 describe('calls', () => {
   test('spread their arguments, and undefined is null', async () => {
     const { module, run } = await startSlots();

@@ -11,14 +11,20 @@ const unstartableStatuses = [126, 127];
 /** How long a program's first chunk may hold back its output, beyond one record's timeout. */
 const firstBufferingMs = 20_000;
 
+/** It outlives a runner, so that the search for a record that hangs does not start each try from nothing. */
+let lastPace: { command: string; msPerRecord: number } | undefined;
+
 /** Starts the task's command anew for each chunk. */
 export class ProgramRunner extends Supervised {
-  #msPerRecord: number | undefined;
-
   run([assignment]: Assignment[]): void {
     this.#runChunk(assignment!).catch((error: unknown) =>
       this.end('crashed', { name: 'Crash', message: cut(messageOf(error)) }),
     );
+  }
+
+  get #command(): string {
+    const { task } = this.work;
+    return task.kind === 'program' ? task.command : '';
   }
 
   async #runChunk({ lease, work }: Assignment): Promise<void> {
@@ -45,7 +51,7 @@ export class ProgramRunner extends Supervised {
   /** The time that it took, or nothing where it failed. */
   async #execute(lines: ProgramLines, chunk: Omit<Assignment, 'restored'>): Promise<number | undefined> {
     const { task } = this.work;
-    const start = { command: task.kind === 'program' ? task.command : '' };
+    const start = { command: this.#command };
     const env = Object.fromEntries(Object.entries(task.params).map(([name, value]) => [variableOf(name), value]));
     let startedAtMs = 0;
     const finish = await this.confine({ start, env }, (tree) => {
@@ -76,14 +82,14 @@ export class ProgramRunner extends Supervised {
       return undefined;
     }
     const workedMs = performance.now() - startedAtMs;
-    this.#msPerRecord = workedMs / lines.expected;
+    lastPace = { command: this.#command, msPerRecord: workedMs / lines.expected };
     return workedMs;
   }
 
   /** Programs buffer their output, so the next line may take one timeout and the usual time of all the others. */
   #timeNextLine({ written, expected }: ProgramLines, { lease, work }: Omit<Assignment, 'restored'>): void {
     const others = Math.max(0, expected - written - 1);
-    const usualMs = this.#msPerRecord === undefined ? firstBufferingMs : 3 * this.#msPerRecord * others;
+    const usualMs = lastPace?.command === this.#command ? 3 * lastPace.msPerRecord * others : firstBufferingMs;
     const index = lease.first + written;
     const report = { type: 'outcomes', lease: lease.lease, lines: Buffer.alloc(0), workedMs: 0 } as const;
     this.emit({ ...report, running: [] });

@@ -107,7 +107,7 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
           busyCpuMs: load.all(nowMs),
         }),
       },
-      runners: { usage: () => ({ memoryBytes: 0, cpuMs: load.runners(nowMs) }) },
+      runners: { usage: () => ({ memoryBytes: pc.runnerMemoryBytes ?? 0, cpuMs: load.runners(nowMs) }) },
       ownCpuMs: () => 0,
       timezone: () => 'UTC',
     },
