@@ -28,9 +28,11 @@ test('results, skips and rejections each go to their place, and what the task pr
         return row.name ? { ...row, name: row.name.toUpperCase() } : undefined;
       }`,
   });
-  const { status, stdout, stderr } = await start('run task.ts --input in.csv --output out.csv --pool sales').ended;
+  const { status, stdout, stderr } = await start(
+    'run task.ts --input in.csv --output out.csv --pool sales --output-delimiter ;',
+  ).ended;
   expect([status, stdout]).toEqual([3, '']);
-  expect(read('out.csv')).toBe('id,name\n007,ANN\n');
+  expect(read('out.csv')).toBe('id;name\n007;ANN\n');
   expect(JSON.parse(read('out.csv.rejects.jsonl'))).toEqual({
     line: 4,
     error: 'a bad name',
@@ -98,6 +100,8 @@ test.each([
   ['run named.js -i in.csv -o out.csv', 1, /no default export\. It exports only clean/],
   ['run task.js -i oracle://me:hunter2@db/x --query q -o out.csv', 2, /^--query goes with [^@]*$/],
   ['run task.js -i in.csv -o sqlite:data.db', 2, /--table goes with/],
+  ['run task.js -i in.csv -o out.csv --verify 5%', 2, /needs other PCs/],
+  ['serve --data grid --listen 127.0.0.1:0 --webhook hunter2', 2, /^The webhook must be an [^2]*$/],
   ['jobs', 1, /idlegrid login/],
   ['jbos', 2, /Did you mean jobs/],
 ])('%s ends with status %i', async (line, status, message) => {

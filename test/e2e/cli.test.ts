@@ -1,7 +1,10 @@
 // The idlegrid command against a coordinator. cli-local.test.ts has what needs none.
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy, type TestGrid } from '../support/grid.ts';
 import { describeNeeding } from '../support/needs.ts';
 import { idlegridBin } from '../support/processes.ts';
@@ -105,8 +108,10 @@ test('jobs are listed and controlled, and no text of theirs can drive a terminal
   );
   expect(jobs.stdout).toMatch(new RegExp(`${id} +left\\\\u202eright +done +3/3 +1 `));
   expect(logs.stdout).toContain('pc-1  \\u001b[2J\\u009b\\u000dhello');
-  expect(logsJson.stdout).toSatisfy((text) => JSON.parse(text).some((entry) => entry.text.includes('\x9b')));
+  expect(logsJson.stdout).toSatisfy((listing) => JSON.parse(listing).some((entry) => entry.text.includes('\x9b')));
   expect(waited.stderr + jobs.stdout + logs.stdout + logsJson.stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+
+  expect((await grid.run(['job', id])).stdout).toMatch(/DONE BY.*\npc-1 +3\n\nREJECTED.*\n1 +\\u001b\]0;title/);
 
   expect((await grid.run(['retry', id])).status).toBe(0);
   expect((await grid.run(['wait', id])).status).toBe(3);
@@ -156,11 +161,51 @@ test('agents are approved, paused and moved between pools', async () => {
   expect(await json(grid, 'agent', 'pc-1')).toMatchObject({ pools: [], standing: 'paused' });
 });
 
+test('the fleet is paused with one switch, and a webhook hears when it falls silent', async () => {
+  const hook = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void hook.close());
+  await once(hook, 'listening');
+  const url = `http://127.0.0.1:${hook.address().port}/`;
+  const grid = await startGrid({
+    serveArgs: ['--webhook', url, '--silent-after', '200ms', '--keep-free-disk', '1000TB'],
+  });
+  const heard = once(hook, 'request');
+  const agent = await grid.startAgent();
+  await grid.run(['fleet', 'pause']);
+  expect((await grid.run(['fleet'])).stdout).toMatch(
+    /Fleet +paused\nAgents +0 working, 0 ready, 1 waiting[^]*Warning .*disk/,
+  );
+  await grid.run(['fleet', 'resume']);
+  expect((await json(grid, 'fleet')).paused).toBe(false);
+  expect((await grid.run(['audit', '--limit', '2'])).stdout).toMatch(/^NUMBER.*\n.*admin.*resum.*\n.*admin.*paus.*\n$/);
+  expect((await grid.run(['activity', '--span', 'week'])).stdout).toMatch(/^TIME +CORES/);
+
+  await agent.kill();
+  const [request, response] = await heard;
+  expect(await text(request)).toContain('fleet.silent');
+  response.end();
+});
+
+test('a verified run says how many records another PC confirmed', async () => {
+  const grid = await startGrid();
+  await Promise.all([grid.startAgent(), grid.startAgent()]);
+  grid.write('double.ts', double);
+  expect(await grid.run(['run', 'double.ts', '--range', '1..4', '--output', '-', '--verify', '100%'])).toMatchObject({
+    status: 0,
+    stdout: '2\n4\n6\n8\n',
+    stderr: expect.stringContaining('4 records confirmed on another PC.'),
+  });
+});
+
 test('a policy is checked, applied and rolled back, and a bad one changes nothing', async () => {
   const grid = await startGrid();
   grid.write('good.toml', '[[pool.sales.window]]\ndays = "mon-fri"\nfrom = "18:00"\nto = "07:30"\n');
   grid.write('bad.toml', '[default]\nidle_afer = "5m"\n');
   expect((await grid.run(['policy', 'check', 'good.toml'])).stdout).toMatch(/\[pool\.sales\][^]*#{12}/);
+  expect(await grid.run(['policy', 'preview', 'good.toml'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('too little history'),
+  });
   expect((await grid.run(['policy', 'apply', 'good.toml'])).stderr).toContain('Version 2');
   expect(await grid.run(['policy', 'apply', 'bad.toml'])).toMatchObject({
     status: 1,

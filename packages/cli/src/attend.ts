@@ -12,7 +12,7 @@ import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { isMapSummary } from '@idlegrid/sdk/job';
 import { exitStatus, until, UsageError } from './exit.ts';
 import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
-import { countOf, showLogs, showProgress } from './progress.ts';
+import { countOf, describeVerification, showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
 
 export interface Attendance extends OutputFlags {
@@ -77,11 +77,13 @@ async function writeResult(json: string, { output = '-', table }: OutputFlags): 
   await writeResults(output, { format: 'json' }, [Buffer.from(`${json}\n`)], { format: 'jsonl' });
 }
 
-function describeCounts({ id, total, createdAt, endedAt }: JobSummary, saved: Saved, output?: string): string {
+function describeCounts(job: JobSummary, saved: Saved, output?: string): string {
+  const { id, total, createdAt, endedAt } = job;
   const { results, skipped, rejected, rejectsFile } = saved;
   const lines = [
     `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
       `${countOf(results, 'result')} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
+    describeVerification(job),
     output === undefined && `Get the results with: idlegrid results ${id} --output FILE`,
     rejectsFile && `The rejected records are in ${rejectsFile}.`,
   ];

@@ -1,10 +1,32 @@
 // What `idlegrid job ID` prints.
-import { formatCount, formatDuration, formatSize, type JobDetail, type JobSummary } from '@idlegrid/protocol';
+import {
+  formatCount,
+  formatDuration,
+  formatSize,
+  type JobDetail,
+  type JobSummary,
+  type Reply,
+} from '@idlegrid/protocol';
+import type { Grid } from '@idlegrid/sdk';
 import { describeError } from './attend.ts';
-import { countOf, describePace, fractionOf } from './progress.ts';
+import { countOf, describePace, describeVerification, fractionOf } from './progress.ts';
 import { formatTime, print, printTable } from './terminal.ts';
 
-export function printJob(job: JobDetail): void {
+export interface JobReport extends JobDetail {
+  contributions: Reply<'listContributions'>;
+  commonErrors: Reply<'groupRejections'>;
+}
+
+const agentsListed = 20;
+
+export async function reportOn(grid: Grid, id: string): Promise<JobReport> {
+  const job = await grid.job(id).status();
+  const contributions = await grid.request('listContributions', { id });
+  const mayRead = job.kind === 'map' && job.rejected > 0 && (await grid.request('whoAmI', {})).role !== 'view';
+  return { ...job, contributions, commonErrors: mayRead ? await grid.request('groupRejections', { id }) : [] };
+}
+
+export function printJob(job: JobReport): void {
   const { pool, priority, retries, timeoutMs, memoryBytes, network } = job.options;
   const settings = [
     pool === null ? 'any pool' : `pool ${pool}`,
@@ -20,6 +42,7 @@ export function printJob(job: JobDetail): void {
     ...(job.parent ? [['Part of', job.parent]] : []),
     ['State', job.state === 'running' ? `running: ${describePace(job)}` : describePace(job)],
     ['Records', `${fractionOf(job)} (${counts})`],
+    ...(job.verification ? [['Verified', describeVerification(job)!]] : []),
     ['Settings', settings.join(', ')],
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
@@ -27,6 +50,23 @@ export function printJob(job: JobDetail): void {
   if (job.error) print(`\n${describeError(job.error)}`);
   if (job.descendants.length > 0) printTree(job);
   if (job.chunks.length > 0) printChunks(job);
+  if (job.contributions.length > 0) printContributions(job);
+  if (job.commonErrors.length > 0) printCommonErrors(job);
+}
+
+function printContributions({ contributions }: JobReport): void {
+  print('');
+  const listed = contributions.slice(0, agentsListed);
+  printTable([['DONE BY', 'RECORDS'], ...listed.map(({ agent, records }) => [agent, formatCount(records)])]);
+  if (contributions.length > agentsListed) print(`and ${countOf(contributions.length - agentsListed, 'more agent')}`);
+}
+
+function printCommonErrors({ commonErrors }: JobReport): void {
+  print('');
+  printTable([
+    ['REJECTED', 'WITH AN ERROR LIKE'],
+    ...commonErrors.map(({ count, example }) => [formatCount(count), example.error.message.slice(0, 200)]),
+  ]);
 }
 
 function titleOf({ kind, name }: JobSummary): string {

@@ -5,6 +5,7 @@ import { describeError } from './attend.ts';
 import { addAccessCommands } from './commands/access.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addFeedCommand } from './commands/feed.ts';
+import { addFleetCommands } from './commands/fleet.ts';
 import { addJobCommands } from './commands/jobs.ts';
 import { addPolicyCommands } from './commands/policy.ts';
 import { addRunCommand } from './commands/run.ts';
@@ -25,7 +26,8 @@ const program = new Command('idlegrid')
 program.commandsGroup('Jobs:');
 for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand]) add(program);
 program.commandsGroup('The grid:');
-for (const add of [addServeCommand, addAccessCommands, addAgentCommands, addPolicyCommands]) add(program);
+for (const add of [addServeCommand, addAccessCommands, addAgentCommands, addFleetCommands, addPolicyCommands])
+  add(program);
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitStatus.usage;

@@ -1,6 +1,7 @@
 // Options that several commands share, and the reading of their values.
 import { JobOptions, messageOf, parseDuration, parseSize, Pools, ReadOptions } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
+import { parsePercentage } from '@idlegrid/sdk/workflow';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import * as z from 'zod';
 
@@ -39,7 +40,7 @@ function param(text: string, earlier: Record<string, string> = {}): Record<strin
   return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) };
 }
 
-function delimiter(text: string): string {
+export function delimiter(text: string): string {
   const character = text === 'tab' || text === '\\t' ? '\t' : text;
   if (character.length !== 1) throw new InvalidArgumentError('It must be one character, or the word "tab".');
   return character;
@@ -67,12 +68,17 @@ export function addJobOptions(command: Command): Command {
     .option('--timeout <duration>', 'for one record (default: 10m)', valued(parseDuration, timeoutMs))
     .option('--memory <size>', 'for one runner (default: 512MB)', valued(parseSize, memoryBytes))
     .option('--network', "let the task use the network, where the pool's policy allows it")
+    .option(
+      '--verify <percent>',
+      'run this part of the records again on another PC, such as 5%',
+      valued<number>(parsePercentage),
+    )
     .option('--max-rejects <n>', 'fail once more records than this are rejected (default: 1000)', whole(0));
 }
 
 export function settingsOf(flags: JobFlags): Settings {
-  const { name, pool, priority, retries, timeout, memory, network, maxRejects, param, file } = flags;
-  return { name, pool, priority, retries, timeout, memory, network, maxRejects, params: param, files: file };
+  const { name, pool, priority, retries, timeout, memory, network, maxRejects, verify, param, file } = flags;
+  return { name, pool, priority, retries, timeout, memory, network, maxRejects, verify, params: param, files: file };
 }
 
 export interface ReadFlags extends Omit<ReadOptions, 'format'> {

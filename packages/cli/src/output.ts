@@ -3,12 +3,13 @@ import { checkOutput, checkTable, isDatabaseUrl, type Format } from '@idlegrid/r
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { formatOption } from './options.ts';
+import { delimiter, formatOption } from './options.ts';
 import { quoted } from './terminal.ts';
 
 export interface OutputFlags {
   output?: string;
   outputFormat?: Format;
+  outputDelimiter?: string;
   spreadsheet?: boolean;
   header?: boolean;
   table?: string;
@@ -18,12 +19,13 @@ export function addOutputOptions(command: Command): Command {
   return command
     .optionsGroup('Writing the output:')
     .addOption(formatOption('--output-format <format>', "where the file's name does not tell"))
+    .option('--output-delimiter <character>', 'between the fields of CSV (default: a comma)', delimiter)
     .option('--spreadsheet', 'write CSV for Excel: with a BOM, and formulas kept as text')
     .option('--table <name>', 'add the results to this table, where --output is a database URL');
 }
 
-export function saveOptionsOf({ outputFormat, spreadsheet, header, table }: OutputFlags): SaveOptions {
-  return { format: outputFormat, spreadsheet, header, table };
+export function saveOptionsOf({ outputFormat, outputDelimiter, spreadsheet, header, table }: OutputFlags): SaveOptions {
+  return { format: outputFormat, delimiter: outputDelimiter, spreadsheet, header, table };
 }
 
 /** Refuses, before any work is done, an output that could not be written. */
@@ -39,10 +41,18 @@ export async function checkOutputFlags(flags: OutputFlags): Promise<void> {
 }
 
 /** The flags as they would be typed again. A database's URL is left out, for its password's sake. */
-export function spellOutputFlags({ output, outputFormat, spreadsheet, header, table }: OutputFlags): string[] {
+export function spellOutputFlags({
+  output,
+  outputFormat,
+  outputDelimiter,
+  spreadsheet,
+  header,
+  table,
+}: OutputFlags): string[] {
   return [
     output !== undefined && `--output ${table === undefined ? quoted(output) : `URL --table ${quoted(table)}`}`,
     outputFormat !== undefined && `--output-format ${outputFormat}`,
+    outputDelimiter !== undefined && `--output-delimiter ${quoted(outputDelimiter.replace('\t', 'tab'))}`,
     spreadsheet === true && '--spreadsheet',
     header === false && '--no-header',
   ].filter((flag) => flag !== false);

@@ -28,6 +28,18 @@ export function describePace({ state, recordsPerSecond: rate, agents, remainingM
   return parts.filter(Boolean).join(', ');
 }
 
+export function describeVerification({ verification }: JobSummary): string | undefined {
+  if (!verification) return undefined;
+  const { confirmed, wrongAgents, unrepeatable } = verification;
+  return [
+    `${countOf(confirmed, 'record')} confirmed on another PC.`,
+    wrongAgents.length > 0 && `Wrong answers came from ${wrongAgents.join(', ')}, whose part was redone.`,
+    unrepeatable && 'Checking stopped, because the task does not give the same answer twice.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 function drawBar(job: JobSummary): void {
   const share = job.total > 0 ? job.done / job.total : 0;
   const bar = '█'.repeat(Math.floor(share * barCells)).padEnd(barCells, '░');

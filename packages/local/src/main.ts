@@ -7,11 +7,15 @@ import { startCoordinator } from '@idlegrid/coordinator';
 import { Endpoint, messageOf, parseLink } from '@idlegrid/protocol';
 import type { LocalReport, LocalSettings } from './messages.ts';
 
+const closingMs = 10_000;
+
 const settings = JSON.parse(process.argv[2]!) as LocalSettings;
 const folder = settings.dataDir ?? mkdtempSync(join(tmpdir(), 'idlegrid-'));
 if (!settings.dataDir) process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 
 const stop = new AbortController();
+// Nobody is left to kill this process, so it must not wait for ever on a part that will not close.
+stop.signal.addEventListener('abort', () => setTimeout(() => process.exit(1), closingMs));
 for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, () => stop.abort());
 if (!process.connected) stop.abort();
 

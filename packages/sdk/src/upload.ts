@@ -8,12 +8,12 @@ export type Reading = (send: (records: Records) => Promise<void>) => Promise<voi
 
 /** Any failure, or the signal, marks the input as broken, so that a part never passes for the whole. */
 export async function upload(connection: Connection, id: string, reading: Reading, signal: AbortSignal): Promise<void> {
-  const refused = new AbortController();
-  const stopped = AbortSignal.any([signal, refused.signal]);
+  const over = new AbortController();
+  const stopped = AbortSignal.any([signal, over.signal]);
   let standing: Body<'reportInput'> = { state: 'reading' };
   const keepAlive = setInterval(() => {
     connection.endpoint.call('reportInput', { id, body: standing }).catch((error: unknown) => {
-      if (error instanceof Refusal && standing.state !== 'whole') refused.abort(error);
+      if (error instanceof Refusal && standing.state !== 'whole') over.abort(error);
     });
   }, timing.heartbeatMs);
 
@@ -25,12 +25,12 @@ export async function upload(connection: Connection, id: string, reading: Readin
       // Each block is read and packed while the one before it is on its way.
       let sending: Promise<void> = connection.call('reportInput', { id, body: standing });
       let blocks = 0;
-      sending.catch((error: unknown) => refused.abort(error));
+      sending.catch((error: unknown) => over.abort(error));
       for await (const { lines } of records.blocks) {
         const body = pack(lines);
         await sending;
         sending = connection.call('putBlock', { id, number: blocks++, body });
-        sending.catch((error: unknown) => refused.abort(error));
+        sending.catch((error: unknown) => over.abort(error));
       }
       await sending;
       stopped.throwIfAborted();
@@ -54,5 +54,7 @@ export async function upload(connection: Connection, id: string, reading: Readin
     throw error;
   } finally {
     clearInterval(keepAlive);
+    // Until it is aborted, a combined signal keeps its listeners, and with them the input, for as long as the grid is open.
+    over.abort();
   }
 }

@@ -26,6 +26,8 @@ export interface Settings {
   /** How many calls one slot may run at a time. */
   concurrency?: number;
   maxRejects?: number;
+  /** The part of a map's records to run again on another PC: from 0 to 1, or text such as `5%`. */
+  verify?: number | string;
   /** `keep`, `archive`, or how long after its end the workflow is deleted. */
   retain?: Duration;
   params?: Record<string, string>;
@@ -106,8 +108,14 @@ export function toMs(duration: Duration): number {
   return typeof duration === 'string' ? parseDuration(duration) : Math.round(duration);
 }
 
+export function parsePercentage(text: string): number {
+  const part = Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text)?.[1]) / 100;
+  if (part <= 1) return part;
+  throw new GridError(`"${text}" is not a percentage. Write it like 5%, up to 100%.`);
+}
+
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, delay, retryDelay, timeout, memory, retain, ...rest } = settings;
+  const { name, key, params, files, delay, retryDelay, timeout, memory, retain, verify, ...rest } = settings;
   const { pool, priority, retries, network, concurrency, maxRejects, ...unknown } = rest;
   const [misspelt] = Object.keys(unknown);
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
@@ -122,6 +130,7 @@ function termsOf(settings: Settings): Terms {
     retryDelayMs: ms(retryDelay),
     timeoutMs: ms(timeout),
     memoryBytes: typeof memory === 'string' ? parseSize(memory) : memory,
+    verify: typeof verify === 'string' ? parsePercentage(verify) : verify,
     retain: retain === 'keep' || retain === 'archive' ? retain : ms(retain),
   });
   return withoutUndefined({ name, key, params, files, delayMs: ms(delay), options });

@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption } from '../exit.ts';
-import { printJob } from '../job-report.ts';
+import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, priority, whole, type JsonFlag } from '../options.ts';
 import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
 import { fractionOf } from '../progress.ts';
@@ -36,7 +36,7 @@ export function addJobCommands(program: Command): void {
     .description('show a job: why it waits, its parts, and who holds each chunk')
     .option(...jsonOption)
     .action(async (id: string, { json }: JsonFlag) =>
-      (json ? printJson : printJob)(await (await findJob(id)).status()),
+      (json ? printJson : printJob)(await reportOn(await connect(), id)),
     );
 
   for (const [name, description, output] of [

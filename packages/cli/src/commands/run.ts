@@ -92,7 +92,10 @@ async function openInput(flags: RunFlags): Promise<Records> {
     : readQuery(flags.input!, flags.query);
 }
 
-async function checkUsage({ input, query, range, output, detach, slots }: RunFlags, local: boolean): Promise<void> {
+async function checkUsage(
+  { input, query, range, output, detach, slots, verify, network }: RunFlags,
+  local: boolean,
+): Promise<void> {
   if ((input === undefined) === (range === undefined)) {
     throw new UsageError('Give one input: --input FILE, or --range A..B.');
   }
@@ -110,6 +113,9 @@ async function checkUsage({ input, query, range, output, detach, slots }: RunFla
   if (!detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
   }
+  if (verify && local) throw new UsageError('--verify needs other PCs to check with, and a local run has none.');
+  if (verify && network)
+    throw new UsageError('--verify would repeat what the task does on the network. Leave one out.');
   if (slots !== undefined && !local) throw new UsageError('--slots is for a local run. Add --local, or leave it out.');
   if (input && output && (await isSameFile(input, output))) {
     throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);

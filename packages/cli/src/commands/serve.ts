@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
-import { formatAddress, parseAddress, type Address } from '@idlegrid/protocol';
+import { formatAddress, parseAddress, parseDuration, parseSize, type Address } from '@idlegrid/protocol';
 import { feederCommand } from '@idlegrid/sdk/installation';
 import { Option, type Command } from 'commander';
+import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
 import { repeated, valued } from '../options.ts';
 import { quoted, say } from '../terminal.ts';
@@ -14,6 +15,9 @@ interface ServeFlags {
   openFolder?: string[];
   tlsCert?: string;
   tlsKey?: string;
+  webhook?: string;
+  silentAfter: number;
+  keepFreeDisk?: number;
 }
 
 function addresses(text: string): string[] {
@@ -38,10 +42,28 @@ export function addServeCommand(program: Command): void {
     .option('--open-folder <folder>', 'let submitters and schedules read files here; may be repeated', repeated)
     .option('--tls-cert <file>', 'your own certificate, for browsers')
     .option('--tls-key <file>', 'its private key')
+    .addOption(
+      new Option('--webhook <url>', 'gets a POST when a job ends or the fleet falls silent').env('IDLEGRID_WEBHOOK'),
+    )
+    .addOption(
+      new Option('--silent-after <duration>', 'how long no agent may be connected before the webhook is told')
+        .argParser(valued(parseDuration, z.number().min(100, 'It must be at least 100ms')))
+        .default(600_000, '10m'),
+    )
+    .option(
+      '--keep-free-disk <size>',
+      'refuse new jobs with less than this free (default: 256MB)',
+      valued<number>(parseSize),
+    )
     .action(serve);
 }
 
-async function serve({ data, listen, advertise, openFolder, tlsCert, tlsKey }: ServeFlags): Promise<void> {
+async function serve(flags: ServeFlags): Promise<void> {
+  const { data, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
+  // Checked here because commander would repeat the value, which often holds a secret.
+  if (webhook && !/^https?:$/.test(URL.parse(webhook)?.protocol ?? '')) {
+    throw new UsageError('The webhook must be an http:// or https:// URL.');
+  }
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw new UsageError('Give --tls-cert and --tls-key together.');
   const { startCoordinator } = await import('@idlegrid/coordinator');
@@ -52,6 +74,8 @@ async function serve({ data, listen, advertise, openFolder, tlsCert, tlsKey }: S
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
     openFolders: openFolder?.map((folder) => resolve(folder)),
+    webhook: webhook ? { url: webhook, silentAfterMs: silentAfter } : undefined,
+    keepFreeDiskBytes: keepFreeDisk,
     feeder: feederCommand(process.execPath),
   });
   say(`The coordinator is listening, at ${coordinator.addresses.join(', ')}. In another terminal:
@@ -62,6 +86,8 @@ async function serve({ data, listen, advertise, openFolder, tlsCert, tlsKey }: S
 Then, on a PC, with the link that this prints:
 
   idlegrid-agent run --join LINK --data ./agent
+
+The dashboard is at https://${coordinator.addresses[0]}/ and takes the same links to sign in.
 `);
   await stopped;
   await coordinator.close();
