@@ -50,10 +50,10 @@ function printYields(name: string, { stoppedMs, freedMs }: { stoppedMs: number[]
   console.log(`  ${name.padEnd(24)}stopped ${spread(stoppedMs)}; ${memory}`);
 }
 
-/** Counts every process of the two, systemd-inhibit included, once they have settled after their start. */
+/** Counts every process of the two, systemd-inhibit included, once V8 has cleared up after their start. */
 async function measureWaiting(office: Office, waitingMs: number) {
   const roots = await office.startPc('helper');
-  await pause(waitingMs / 2);
+  await pause(waitingMs);
   const pids = familyOf(...roots).map(({ pid }) => pid);
   const threads = () => pids.flatMap((pid) => listEntries(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`));
   const cpuMs = () => sum(threads().map((thread) => Number.parseInt(readTable(`${thread}/schedstat`)) / 1e6));

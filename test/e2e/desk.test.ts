@@ -100,13 +100,13 @@ describeNeeding(['bwrap', 'Xvfb', 'xdotool', ...logindPrograms], 'at the desk', 
     const [grid, logind] = await Promise.all([startGrid({ policy }), use(startLogind())]);
     const agent = await grid.startAgent({ dedicated: false, env: { ...noDesktop, ...logind.env } });
     const locks = () => expect.poll(() => logind.locks());
-    await locks().toEqual(['delay sleep:shutdown']);
+    await locks().toEqual(['delay sleep']);
     const job = await grid.submit(endless);
     const runners = await working(agent);
     await locks().toContain('block sleep');
 
     await logind.prepareFor('Sleep', true);
-    await locks().not.toContain('delay sleep:shutdown');
+    await locks().not.toContain('delay sleep');
     expect(runners.filter(commandOf)).toEqual([]);
     await expect.poll(() => grid.job(job)).toMatchObject({ chunks: [] });
     expect(await reasonOf(grid, agent)).toMatch(/sleep/);
@@ -118,7 +118,7 @@ describeNeeding(['bwrap', 'Xvfb', 'xdotool', ...logindPrograms], 'at the desk', 
     await expect.poll(() => reasonOf(grid, agent)).toBe('in use');
     expect(await logind.locks()).toContain('block sleep');
     await grid.run(['cancel', job]);
-    await locks().toEqual(['delay sleep:shutdown']);
+    await locks().toEqual(['delay sleep']);
 
     await logind.refuseLocks();
     await grid.submit(endless);

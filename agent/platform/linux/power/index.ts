@@ -4,9 +4,8 @@ import { Absent, keepTrying } from '../logind/attempt.ts';
 import { type Environment, type Logind, openLogind, type Settings } from '../logind/logind.ts';
 import { Lock, type LockKind } from './lock.ts';
 
-// Not "idle" as well: presence would take our own lock for a film.
-const keepAwake: LockKind = { what: 'sleep', mode: 'block', why: 'This PC has work to do' };
-const handBack: LockKind = { what: 'sleep:shutdown', mode: 'delay', why: 'Handing work back' };
+const keepAwake: LockKind = { mode: 'block', why: 'This PC has work to do' };
+const handBack: LockKind = { mode: 'delay', why: 'Handing work back' };
 /** Less than the 5 s that logind allows by default. */
 const handBackMs = 3000;
 
@@ -79,18 +78,18 @@ class LinuxPower implements Power {
     const settings = await this.#logind?.settings().catch(() => undefined);
     if (!settings && !this.#failure) {
       return [
-        { name: 'sleep', ok: true, detail: 'there is no logind, so the agent can neither prevent nor foresee it' },
+        { name: 'Sleep', ok: true, detail: 'there is no logind, so the agent can neither prevent nor foresee it' },
       ];
     }
     if (!settings) {
       const remedy = 'See "systemctl status systemd-logind dbus".';
-      return [{ name: 'sleep', ok: false, detail: this.#failure ?? '', remedy }];
+      return [{ name: 'Sleep', ok: false, detail: this.#failure ?? '', remedy }];
     }
     const trial = new Lock(keepAwake, this.#env, () => {});
     await Promise.all([trial.take(), this.#leaving ? undefined : this.#delayLock.take()]);
     const checks = [
-      checkLock('keep awake', trial, 'allowed while there is work'),
-      checkLock('before sleep', this.#delayLock, 'work is handed back first'),
+      checkLock('Keep awake', trial, 'allowed while there is work'),
+      checkLock('Before sleep', this.#delayLock, 'work is handed back first'),
       checkSettings(settings, idleAfterMs),
     ];
     trial.release();
@@ -133,7 +132,7 @@ function checkLock(name: string, { refusal }: Lock, detail: string): Check {
 }
 
 function checkSettings({ IdleAction = '', IdleActionUSec, InhibitDelayMaxUSec }: Settings, idleAfterMs: number): Check {
-  const name = 'sleep settings';
+  const name = 'Sleep settings';
   if (InhibitDelayMaxUSec === 0n) {
     const remedy = 'Set InhibitDelayMaxSec=5 in /etc/systemd/logind.conf.';
     return { name, ok: false, detail: 'logind leaves no time to hand work back', remedy };

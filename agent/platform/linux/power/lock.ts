@@ -3,7 +3,6 @@ import { type Attempt, keepTrying } from '../logind/attempt.ts';
 import type { Environment } from '../logind/logind.ts';
 
 export interface LockKind {
-  what: string;
   mode: 'block' | 'delay';
   why: string;
 }
@@ -58,8 +57,9 @@ export class Lock {
   }
 
   async #hold(attempt: Attempt): Promise<void> {
-    const { what, mode, why } = this.#kind;
-    const args = [`--what=${what}`, `--mode=${mode}`, '--who=Idlegrid', `--why=${why}`, 'cat'];
+    const { mode, why } = this.#kind;
+    // Presence would take a lock on "idle" for a film. A shutdown needs none, because it waits for the agent to stop.
+    const args = ['--what=sleep', `--mode=${mode}`, '--who=Idlegrid', `--why=${why}`, 'cat'];
     const child = spawn('systemd-inhibit', args, { env: this.#env });
     attempt.onEnd(() => end(child));
     let complaint = '';

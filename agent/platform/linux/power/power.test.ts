@@ -6,7 +6,7 @@ import { describeNeeding } from '../../../../test/support/needs.ts';
 import { eventually, it } from '../../../../test/support/side-by-side.ts';
 import { watchPower } from './index.ts';
 
-const delay = 'delay sleep:shutdown';
+const delay = 'delay sleep';
 const block = 'block sleep';
 
 async function watch(env, handBack = () => Promise.resolve()) {
@@ -40,7 +40,7 @@ describeNeeding(logindPrograms, 'power', () => {
     await holds(logind);
   });
 
-  it.for(['Sleep', 'Shutdown'])('delays %s until the work is handed back', async (what, { use }) => {
+  it.for(['Sleep', 'Shutdown'])('hands work back before %s, and then lets go', async (what, { use }) => {
     const logind = await use(startLogind());
     let heldMeanwhile;
     const { events } = await use(watch(logind.env, async () => void (heldMeanwhile = await logind.locks())));
@@ -83,7 +83,7 @@ describeNeeding(logindPrograms, 'power', () => {
     const { power, failing } = await use(watch(logind.env));
     power.keepAwake(true);
     await eventually(() => expect(power.fault()).toMatch(/cannot keep this PC awake.*denied/));
-    expect(await failing()).toEqual(['keep awake', 'before sleep']);
+    expect(await failing()).toEqual(['Keep awake', 'Before sleep']);
     power.keepAwake(false);
     expect(power.fault()).toBeUndefined();
   });
@@ -94,9 +94,9 @@ describeNeeding(logindPrograms, 'power', () => {
     await logind.configure({ IdleAction: 'suspend', IdleActionUSec: 1_800_000_000n });
     expect(await failing()).toEqual([]);
     await logind.configure({ IdleActionUSec: 60_000_000n });
-    expect(await failing()).toEqual(['sleep settings']);
+    expect(await failing()).toEqual(['Sleep settings']);
     await logind.configure({ IdleAction: 'poweroff', IdleActionUSec: 1_800_000_000n });
-    expect(await failing()).toEqual(['sleep settings']);
+    expect(await failing()).toEqual(['Sleep settings']);
   });
 
   it('leaves no lock behind when it is killed', async ({ use }) => {
@@ -113,7 +113,7 @@ describeNeeding(logindPrograms, 'power', () => {
   it('has no fault on a PC without logind', async ({ use }) => {
     const { power } = await use(watch({}));
     power.keepAwake(true);
-    expect(await power.check(0)).toEqual([{ name: 'sleep', ok: true, detail: expect.stringContaining('no logind') }]);
+    expect(await power.check(0)).toEqual([{ name: 'Sleep', ok: true, detail: expect.stringContaining('no logind') }]);
     expect(power.fault()).toBeUndefined();
   });
 });

@@ -20,10 +20,10 @@ export interface Sources {
 export function checkPresence(sources: Sources): Check[] {
   const { own, listed } = sources;
   return [
-    { name: 'logins', ...checkLogins(sources) },
-    ...(own ? [{ name: 'display', ...checkDisplay(own.watcher, own.status) }] : []),
-    ...(listed?.status === 'known' ? [{ name: 'helpers', ...checkHelpers(sources) }] : []),
-    { name: 'terminals', ...checkTerminals(sources.terminals) },
+    { name: 'Logins', ...checkLogins(sources) },
+    ...(own ? [{ name: 'Display', ...checkDisplay(own.watcher, own.status) }] : []),
+    ...(listed?.status === 'known' ? [{ name: 'Helpers', ...checkHelpers(sources) }] : []),
+    { name: 'Terminals', ...checkTerminals(sources.terminals) },
   ];
 }
 

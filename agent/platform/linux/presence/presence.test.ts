@@ -73,7 +73,7 @@ describeNeeding(['Xvfb', 'xdotool', 'setfacl', ...logindPrograms], 'presence', (
     await pc.reaches(nobody);
     await logind.login('c7');
     await pc.reaches(fault(/no helper/));
-    expect(await pc.failing()).toEqual(['helpers']);
+    expect(await pc.failing()).toEqual(['Helpers']);
     expect(JSON.stringify([pc.told, await pc.presence.check()])).not.toMatch(/secret-name|c7/);
 
     const helper = await use(startHelper(pc.dir, { ...desktop.env, XDG_SESSION_ID: 'c7' }));
@@ -112,7 +112,7 @@ describeNeeding(['Xvfb', 'xdotool', 'setfacl', ...logindPrograms], 'presence', (
     logind.service.kill('SIGSTOP');
     const pc = await use(watch(logind.env));
     expect(pc.told).toEqual(fault(/logind/));
-    expect(await pc.failing()).toEqual(['logins']);
+    expect(await pc.failing()).toEqual(['Logins']);
     logind.service.kill('SIGCONT');
     await pc.reaches(nobody);
     await stopProcess(logind.service);
@@ -180,7 +180,7 @@ describeNeeding(['Xvfb', 'xdotool', 'setfacl', ...logindPrograms], 'presence', (
     await pc.reaches(idleFor(0, 60_000));
     await logind.login('2', { Type: 'tty', TTY: 'tty999' });
     await pc.reaches(fault(/terminal/));
-    expect(await pc.failing()).toEqual(['terminals']);
+    expect(await pc.failing()).toEqual(['Terminals']);
   });
 
   it('started inside a login, needs no helper for that one, and still counts the others', async ({ use }) => {
@@ -200,14 +200,14 @@ describeNeeding(['Xvfb', 'xdotool', 'setfacl', ...logindPrograms], 'presence', (
     expect(await pc.failing()).toEqual([]);
     await desktop.stop();
     await pc.reaches(fault(/display/));
-    expect(await pc.failing()).toEqual(['display']);
+    expect(await pc.failing()).toEqual(['Display']);
   });
 
   it('with no logind and no display of its own, does not take a running display for idle', async ({ use }) => {
     await use(startDesktop());
     const pc = await use(watch({}));
     await pc.reaches(fault(/without logind/));
-    expect(await pc.failing()).toEqual(['logins']);
+    expect(await pc.failing()).toEqual(['Logins']);
   });
 
   it("opens a user's socket to that user alone", async ({ use }) => {

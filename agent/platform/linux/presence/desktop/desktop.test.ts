@@ -39,7 +39,7 @@ function behavesAsASource(start, source) {
     for (let round = 0; round < 3; round++) {
       const before = watched.words.length;
       await desktop.touch();
-      await eventually(() => expect(watched.words.slice(before).join()).toMatch(/active,(inhibited,)?idle$/));
+      await eventually(() => expect(watched.words.slice(before).join()).toMatch(/active,idle$/));
     }
   });
 
@@ -68,8 +68,10 @@ describe.concurrent('a display', () => {
         x11.createClient({ display: desktop.env.DISPLAY }, (_, { client }) => resolve(client)),
       );
       player.require('screen-saver', (_, saver) => saver.Suspend(true));
+      await desktop.touch();
       await watched.reaches(/inhibited/);
       player.terminate();
+      await desktop.touch();
       await watched.reaches(/^idle/);
     });
 
@@ -90,7 +92,7 @@ describe.concurrent('a display', () => {
       const watched = await use(watch(sway.env));
       await watched.reaches(/^idle/);
       const { stop } = await use({ stop: await sway.playFilm() });
-      await watched.reaches(/inhibited|active/);
+      await watched.reaches(/active/);
       await pause(1500);
       expect(watched.now()).not.toBe('idle');
       await stop();
@@ -108,7 +110,7 @@ describe.concurrent('a display', () => {
     });
   });
 
-  describeNeeding(['Xvfb', ...logindPrograms], 'inhibitors on the session bus', () => {
+  describeNeeding(['Xvfb', 'xdotool', ...logindPrograms], 'inhibitors on the session bus', () => {
     const gnome = 'org.gnome.SessionManager';
     const kde = 'org.kde.Solid.PowerManagement.PolicyAgent';
     const xfce = 'org.freedesktop.PowerManagement';
@@ -137,8 +139,10 @@ describe.concurrent('a display', () => {
       await watched.reaches(/inhibited/);
       expect(watched.words).not.toContain('idle');
       await answer('False');
+      await desktop.touch();
       await watched.reaches(/^idle/);
       service.kill('SIGSTOP');
+      await desktop.touch();
       await watched.reaches(/does not answer/);
     });
   });

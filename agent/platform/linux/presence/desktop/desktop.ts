@@ -12,6 +12,8 @@ import { watchX11 } from './x11.ts';
 
 /** The pause between two proofs that the display still answers. */
 export const beatMs = 3000;
+/** Inhibitors cost more to ask about, and most start with a click, which brings the next look forward. */
+const inhibitorsMs = 15_000;
 
 export interface DesktopState {
   /** When input was last seen, by `performance.now()`. It is unset while input goes on. */
@@ -41,6 +43,7 @@ export function watchDesktop(env: Environment, events: DesktopEvents): () => voi
 async function watch(attempt: Attempt, env: Environment, events: DesktopEvents): Promise<void> {
   let idleSinceMs: number | undefined;
   let inhibited: boolean | undefined;
+  let lookedAtMs = -Infinity;
   let source: InputSource | undefined;
   const tell = (): void => {
     if (source && inhibited !== undefined && !attempt.over) events.onState({ idleSinceMs, inhibited }, source.name);
@@ -51,6 +54,7 @@ async function watch(attempt: Attempt, env: Environment, events: DesktopEvents):
     onInput() {
       if (idleSinceMs === undefined) return;
       idleSinceMs = undefined;
+      lookedAtMs = -Infinity;
       tell();
     },
     onIdle(idleMs) {
@@ -61,7 +65,12 @@ async function watch(attempt: Attempt, env: Environment, events: DesktopEvents):
   });
   source = opened;
   await attempt.repeat(beatMs, async () => {
-    inhibited = (await opened.ask()).inhibited || (bus !== undefined && (await inhibitedOnBus(bus)));
+    await opened.ask();
+    if (performance.now() - lookedAtMs > inhibitorsMs) {
+      // While input goes on, the next beat looks again.
+      if (idleSinceMs !== undefined) lookedAtMs = performance.now();
+      inhibited = (await opened.inhibited?.()) || (bus !== undefined && (await inhibitedOnBus(bus)));
+    }
     tell();
   });
 }

@@ -36,11 +36,5 @@ export async function watchGnome(attempt: Attempt, bus: Bus, events: InputEvents
   // A little later than the threshold, so that rounding cannot put the idle time below it.
   idleWatch = await bus.call<number>(idleMonitor, 'AddIdleWatch', 't', BigInt(quietMs + 10));
 
-  return {
-    name: 'GNOME',
-    async ask() {
-      await look();
-      return { inhibited: false };
-    },
-  };
+  return { name: 'GNOME', ask: look };
 }

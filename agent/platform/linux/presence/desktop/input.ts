@@ -10,6 +10,8 @@ export interface InputEvents {
 /** One way to learn of a display's input. A display is in use until its source says otherwise. */
 export interface InputSource {
   name: string;
-  /** Proves that the display still answers. Says whether it knows of an idle inhibitor. */
-  ask(): Promise<{ inhibited: boolean }>;
+  /** Proves that the display still answers. */
+  ask(): Promise<void>;
+  /** Only where the display keeps idle inhibitors of its own and does not report them as input. */
+  inhibited?: () => Promise<boolean>;
 }

@@ -45,9 +45,9 @@ export function watchWayland(connection: WaylandConnection, events: InputEvents)
   return {
     name: `Wayland (${protocol.global})`,
     async ask() {
-      if (idle) return { inhibited: !(await newTimerRunsOut()) && idle };
-      await connection.roundTrip();
-      return { inhibited: false };
+      if (!idle) return connection.roundTrip();
+      if ((await newTimerRunsOut()) && idle) events.onIdle(quietMs);
+      else events.onInput();
     },
   };
 }

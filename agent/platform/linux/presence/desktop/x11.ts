@@ -47,7 +47,7 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
   return {
     name: 'X11',
     async ask() {
-      const idleMs = await request<number>((done) =>
+      await request<number>((done) =>
         sync.QueryCounter(counter, (error, value) => {
           // Reported here, and not after the await, to keep its place among the alarms.
           if (error || value < quietMs) events.onInput();
@@ -55,9 +55,8 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
           return done(error, value);
         }),
       );
-      if (!resources || idleMs < quietMs) return { inhibited: false };
-      return { inhibited: await attempt.answer(server, anyClientHolds(resources, suspension)) };
     },
+    inhibited: resources && (() => attempt.answer(server, anyClientHolds(resources, suspension))),
   };
 }
 
