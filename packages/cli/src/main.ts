@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { describeError } from './attend.ts';
 import { addAccessCommands } from './commands/access.ts';
 import { addAgentCommands } from './commands/agents.ts';
+import { addBackupCommands } from './commands/backup.ts';
 import { addFeedCommand } from './commands/feed.ts';
 import { addFleetCommands } from './commands/fleet.ts';
 import { addJobCommands } from './commands/jobs.ts';
@@ -26,7 +27,14 @@ const program = new Command('idlegrid')
 program.commandsGroup('Jobs:');
 for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand]) add(program);
 program.commandsGroup('The grid:');
-for (const add of [addServeCommand, addAccessCommands, addAgentCommands, addFleetCommands, addPolicyCommands])
+for (const add of [
+  addServeCommand,
+  addAccessCommands,
+  addAgentCommands,
+  addFleetCommands,
+  addPolicyCommands,
+  addBackupCommands,
+])
   add(program);
 
 function report(error: unknown): number {

@@ -1,7 +1,9 @@
 /** Lets only so many actions run at a time. The rest wait, in order. */
 export class Turns {
   #free: number;
-  readonly #waiting = new Set<() => void>();
+  /** Two stacks make the queue, because shift() is slow on a long array. */
+  readonly #newestLast: (() => void)[] = [];
+  #oldestLast: (() => void)[] = [];
 
   constructor(atOnce: number) {
     this.#free = atOnce;
@@ -9,12 +11,13 @@ export class Turns {
 
   async take<T>(action: () => Promise<T>): Promise<T> {
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((start) => this.#waiting.add(start));
+    else await new Promise<void>((start) => this.#newestLast.push(start));
     try {
       return await action();
     } finally {
-      const [next] = this.#waiting;
-      if (next && this.#waiting.delete(next)) next();
+      if (this.#oldestLast.length === 0) this.#oldestLast = this.#newestLast.splice(0).reverse();
+      const next = this.#oldestLast.pop();
+      if (next) next();
       else this.#free++;
     }
   }

@@ -7,9 +7,11 @@ import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
 import { repeated, valued } from '../options.ts';
 import { quoted, say } from '../terminal.ts';
+import { databaseOption } from './backup.ts';
 
 interface ServeFlags {
   data: string;
+  database?: string;
   listen: Address;
   advertise?: string[];
   openFolder?: string[];
@@ -39,6 +41,7 @@ export function addServeCommand(program: Command): void {
       "the addresses to put in links (default: this machine's)",
       valued<string[]>(addresses),
     )
+    .addOption(databaseOption())
     .option('--open-folder <folder>', 'let submitters and schedules read files here; may be repeated', repeated)
     .option('--tls-cert <file>', 'your own certificate, for browsers')
     .option('--tls-key <file>', 'its private key')
@@ -59,7 +62,7 @@ export function addServeCommand(program: Command): void {
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
-  const { data, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
+  const { data, database, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
   // Checked here because commander would repeat the value, which often holds a secret.
   if (webhook && !/^https?:$/.test(URL.parse(webhook)?.protocol ?? '')) {
     throw new UsageError('The webhook must be an http:// or https:// URL.');
@@ -70,6 +73,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   const stopped = once(interruption(), 'abort');
   const coordinator = await startCoordinator({
     dataDir: resolve(data),
+    databaseUrl: database || undefined,
     listen,
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
@@ -78,7 +82,13 @@ async function serve(flags: ServeFlags): Promise<void> {
     keepFreeDiskBytes: keepFreeDisk,
     feeder: feederCommand(process.execPath),
   });
-  say(`The coordinator is listening, at ${coordinator.addresses.join(', ')}. In another terminal:
+  if (coordinator.startedAsStandby) {
+    const links = advertise
+      ? ''
+      : ' PCs find it only if their links name it: give every coordinator the same --advertise.';
+    say(`The coordinator is listening as a standby, and takes over when the leader fails.${links}`);
+  } else
+    say(`The coordinator is listening, at ${coordinator.addresses.join(', ')}. In another terminal:
 
   idlegrid login ${quoted(coordinator.adminLinkFile)}
   idlegrid token create --role agent

@@ -1,0 +1,80 @@
+// What the client library does by itself. workflows.test.ts has what the coordinator makes of its jobs.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Grid, group, map } from '@idlegrid/sdk';
+import { expect, onTestFinished, test } from 'vitest';
+import { startGrid } from '../support/grid.ts';
+import { tempDir } from '../support/temp-dir.ts';
+
+const source = `export const half = ({ n }) => { if (n % 2) throw new RangeError('odd'); return n / 2; };`;
+
+async function startClient() {
+  const grid = await startGrid();
+  const client = await Grid.connect(grid.link);
+  onTestFinished(() => client.close());
+  return { grid, client, half: (await client.load(grid.write('tasks.js', source))).half };
+}
+
+test('more files and requests than may be open at once all get their turn', async () => {
+  const { grid, client, half } = await startClient();
+  await grid.startAgent();
+  const numbers = Array.from({ length: 40 }, (_, n) => n);
+  const jobs = await Promise.all(
+    numbers.map((n) => client.submit(map(half, grid.write(`${n}.csv`, `n\n${2 * n}\n1\n`)))),
+  );
+  expect(await Promise.all(jobs.map((job) => Array.fromAsync(job.results())))).toEqual(numbers.map((n) => [n]));
+  expect(await Array.fromAsync(jobs[0].rejections())).toMatchObject([
+    { line: 3, record: { n: '1' }, error: { name: 'RangeError', message: 'odd' } },
+  ]);
+});
+
+test('a held key reads no input, a source that throws fails its job, and close finishes an upload', async () => {
+  const { grid, client, half } = await startClient();
+  const first = await client.submit(map(half, [{ n: 2 }]).with({ key: 'once' }));
+  let reads = 0;
+  async function* failing() {
+    reads++;
+    yield { n: 2 };
+    throw new Error('the feed dropped');
+  }
+  const second = await client.submit(map(half, failing()).with({ key: 'once' }));
+  await second.uploaded;
+  expect([second.id, reads]).toEqual([first.id, 0]);
+  await expect((await client.submit(map(half, failing()))).result()).rejects.toThrow(/the feed dropped/);
+
+  const { id } = await client.submit(
+    map(
+      half,
+      Array.from({ length: 200_000 }, (_, n) => ({ n })),
+    ),
+  );
+  await client.close();
+  expect(await grid.job(id)).toMatchObject({ total: 200_000, totalIsFinal: true });
+  await expect(first.result()).rejects.toThrow(/has been closed/);
+});
+
+test('a request gives up on a coordinator that stays away for longer than its patience', async () => {
+  const grid = await startGrid();
+  const outages = [];
+  const client = await Grid.connect(grid.link, { patience: '1s', onOutage: (problem) => outages.push(problem) });
+  await grid.coordinator.kill();
+  await expect(client.submit(group())).rejects.toThrow(/Cannot reach the coordinator/);
+  await grid.serve();
+  expect(await (await client.submit(group())).result()).toEqual([]);
+  expect(outages).toEqual([expect.stringContaining('Cannot reach'), undefined]);
+  await client.close();
+});
+
+test('a local grid on a lasting folder is for one application at a time, and keeps its jobs', async () => {
+  const dataDir = tempDir();
+  writeFileSync(join(dataDir, 'tasks.js'), source);
+  const first = await Grid.local({ dataDir });
+  const { half } = await first.load(join(dataDir, 'tasks.js'));
+  const job = await first.submit(half({ n: 8 }).with({ delay: '1h' }));
+  await expect(Grid.local({ dataDir })).rejects.toThrow(/already|another/i);
+  await first.close();
+
+  await using second = await Grid.local({ dataDir });
+  expect(await second.job(job.id).status()).toMatchObject({ name: 'half', endedAt: null });
+  expect(await (await second.submit(half({ n: 6 }))).result()).toBe(3);
+});
