@@ -178,9 +178,9 @@ class Host {
       proof,
       sandbox: agent?.status.sandbox ?? 'none',
       more: {
-        Limits: pc.sandbox.check(),
-        Presence: pc.presence.check(),
-        Sleep: pc.power.check(agent?.idleAfterMs ?? 0),
+        limits: pc.sandbox.check(),
+        presence: pc.presence.check(),
+        sleep: pc.power.check(agent?.idleAfterMs ?? 0),
       },
     });
   }

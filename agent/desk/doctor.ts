@@ -24,14 +24,14 @@ export async function examine({ problem, clockAheadMs, proof, sandbox, more }: F
 }
 
 function checkConnection(problem: string | undefined): Check {
-  const name = 'Connection';
+  const name = 'connection';
   if (problem === undefined) return { name, ok: true, detail: 'connected to the coordinator' };
   const remedy = 'See that the coordinator runs, that no firewall blocks its port, and that this PC has a valid link.';
   return { name, ok: false, detail: problem, remedy };
 }
 
 function checkClock(aheadMs: number | undefined): Check {
-  const name = 'Clock';
+  const name = 'clock';
   if (aheadMs === undefined) {
     return { name, ok: false, detail: "not yet compared with the coordinator's", remedy: 'Mend the connection first.' };
   }
@@ -45,7 +45,7 @@ function checkClock(aheadMs: number | undefined): Check {
 }
 
 function checkSandbox({ level, problem = '', remedy }: Proof, allowed: SandboxLevel): Check {
-  const name = 'Sandbox';
+  const name = 'sandbox';
   if (level === 'full') return { name, ok: true, detail: "a task can reach none of this PC's files, and no network" };
   if (allowed !== 'basic') return { name, ok: false, detail: problem, remedy };
   return { name, ok: true, detail: `basic, as the policy allows. The full one fails: ${problem}` };

@@ -147,14 +147,14 @@ describeNeeding(['bwrap'], 'an agent', () => {
   test('doctor checks from inside the agent, and gives a remedy for what fails', async () => {
     const grid = await startGrid();
     const agent = await grid.startAgent();
-    const well = ['Connection', 'Clock', 'Sandbox'].map((name) => expect.objectContaining({ name, ok: true }));
+    const well = ['connection', 'clock', 'sandbox'].map((name) => expect.objectContaining({ name, ok: true }));
     expect(await desk(grid, agent, 'doctor')).toEqual(expect.arrayContaining(well));
     await grid.coordinator.kill();
     await agent.says(/nothing listens/);
     const { status, stdout } = await command(grid, 'doctor', '--data', agent.dataDir).ended;
     expect([status, stdout]).toEqual([
       1,
-      expect.stringMatching(/FAIL +Connection .*nothing listens.*\n +See that the coordinator runs/),
+      expect.stringMatching(/FAIL +connection .*nothing listens.*\n +See that the coordinator runs/),
     ]);
   });
 
