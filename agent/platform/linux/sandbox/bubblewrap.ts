@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Runtime } from '../../platform.ts';
+import { listEntries } from '../proc.ts';
 import { quote } from './keeper.ts';
 import { type Enclosure, maxThreads, type Setting } from './level.ts';
 import { seccompFilter } from './seccomp.ts';
@@ -11,17 +12,8 @@ import { seccompFilter } from './seccomp.ts';
 const startDir = '/tmp/task';
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 /** Of /etc, only what programs need in order to start: the rest tells of the PC and its users. */
-const settings = [
-  'alternatives',
-  'ld.so.cache',
-  'localtime',
-  'fonts',
-  'ssl/openssl.cnf',
-  'crypto-policies',
-  'java',
-  'R',
-];
-const runtimeSettings = ['java-8-openjdk', 'java-11-openjdk', 'java-17-openjdk', 'java-21-openjdk', 'java-25-openjdk'];
+const settings = ['alternatives', 'ld.so.cache', 'localtime', 'fonts', 'ssl/openssl.cnf', 'crypto-policies', 'R'];
+const javaSettings = /^java(-|$)/;
 const networkSettings = ['resolv.conf', 'hosts', 'services', 'protocols', 'gai.conf'];
 const authorities = [
   'ssl/certs',
@@ -91,7 +83,8 @@ function isolation(network: boolean): string[] {
 }
 
 function systemMounts({ confinement, dataDir }: Setting): string[] {
-  const etc = [...settings, ...runtimeSettings, ...(confinement.network ? [...networkSettings, ...authorities] : [])];
+  const java = listEntries('/etc').filter((name) => javaSettings.test(name));
+  const etc = [...settings, ...java, ...(confinement.network ? [...networkSettings, ...authorities] : [])];
   const isDataInSight = programFolders.some((folder) => dataDir.startsWith(`${folder}/`));
   return [
     ...programFolders

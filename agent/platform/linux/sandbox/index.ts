@@ -114,7 +114,7 @@ async function openKeep(isDedicated: boolean, onGone: () => void): Promise<Keep>
   });
   try {
     const delegation = keeper.isService ? takeDelegation(keeper.pid) : undefined;
-    priority = isDedicated ? dedicatedPriority : lowestPriority(keeper.pid, delegation);
+    priority = isDedicated && !keeper.isService ? dedicatedPriority : lowestPriority(keeper.pid, delegation);
     return { keeper, delegation, priority };
   } catch (error) {
     await keeper.close();
@@ -147,7 +147,7 @@ function refuseMalformed({ files, env, start }: Confinement): void {
 
 function checkMemoryLimit(delegation: Delegation | undefined): Check {
   const detail = delegation?.limitsMemory ? 'enforced by the kernel' : 'checked ten times a second';
-  return { name: 'memory limit', ok: true, detail };
+  return { name: 'Memory limit', ok: true, detail };
 }
 
 /** A task at the basic level can leave a folder that not even its owner may enter. */

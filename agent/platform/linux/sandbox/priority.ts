@@ -28,7 +28,7 @@ export const dedicatedPriority: Priority = {
   script: 'renice -n 5 -p $$',
   cover() {},
   hurry: () => () => {},
-  check: () => ({ name: 'priority', ok: true, detail: 'normal, because this agent is dedicated' }),
+  check: () => ({ name: 'Priority', ok: true, detail: 'normal, because this agent is dedicated' }),
   close() {},
 };
 
@@ -84,9 +84,9 @@ function setAutogroup(pid: number, nice: number): boolean {
 function checkSlice(sliceDir: string, isHurried: boolean): Check {
   const isOne = (control: string): boolean => readTable(join(sliceDir, control)).trim() === '1';
   return isHurried || isOne('cpu.idle') || isOne('cpu.weight')
-    ? { name: 'priority', ok: true, detail: 'lowest: runners are in the idle slice' }
+    ? { name: 'Priority', ok: true, detail: 'lowest: runners are in the idle slice' }
     : {
-        name: 'priority',
+        name: 'Priority',
         ok: false,
         detail: 'idlegrid.slice has a normal share of the CPU',
         remedy: 'Undo the change to its CPUWeight: "systemctl revert idlegrid.slice".',
@@ -98,7 +98,7 @@ function checkAutogroup(keeperPid: number): Check {
   const hasCpuCgroup = v1 === undefined ? isUnderCpuController(cgroupOf(keeperPid)) : v1 !== '/';
   if (hasCpuCgroup) {
     return {
-      name: 'priority',
+      name: 'Priority',
       ok: false,
       detail:
         'runners are lowest only within the cgroup that the agent was started in, and can slow programs outside it',
@@ -106,7 +106,7 @@ function checkAutogroup(keeperPid: number): Check {
     };
   }
   const hasAutogroups = readTable('/proc/sys/kernel/sched_autogroup_enabled').trim() === '1';
-  return { name: 'priority', ok: true, detail: `lowest: ${hasAutogroups ? 'an autogroup at nice 19' : 'SCHED_IDLE'}` };
+  return { name: 'Priority', ok: true, detail: `lowest: ${hasAutogroups ? 'an autogroup at nice 19' : 'SCHED_IDLE'}` };
 }
 
 /** Only cgroups below the real root have cpu.weight. In a container, the top of the mount is such a one. */
