@@ -89,7 +89,9 @@ export async function listRoots(db: Db, beforeSeq: number, limit: number): Promi
 }
 
 export async function listChildren(db: Db, parent: number, afterSeq: number, limit: number): Promise<StoredJob[]> {
-  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent).where('seq', '>', afterSeq);
+  // PostgreSQL may walk the jobs in order of age, and no child is older than its parent.
+  const from = Math.max(afterSeq, parent);
+  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent).where('seq', '>', from);
   return decodeJobs(await children.orderBy('seq').limit(limit).execute());
 }
 

@@ -38,8 +38,13 @@ export async function expireStep(db: Db, now: number): Promise<boolean> {
 }
 
 async function someDescendants(db: Db, table: 'jobs' | 'allJobs', roots: number[]): Promise<number[]> {
-  const descendants = db.selectFrom(table).select('seq').where('root', 'in', roots).where('parent', 'is not', null);
-  return (await descendants.limit(jobsAtOnce).execute()).map(({ seq }) => seq);
+  const descendants = db
+    .selectFrom(table)
+    .select(['root', 'seq'])
+    .where('root', 'in', roots)
+    .where('parent', 'is not', null);
+  // Without an order, PostgreSQL looks for a large workflow's jobs by reading the table from its start.
+  return (await descendants.orderBy('root').orderBy('seq').limit(jobsAtOnce).execute()).map(({ seq }) => seq);
 }
 
 /** Deletes some of these jobs' runs, first copying those that `copy` picks. Says whether there may be more. */

@@ -1,0 +1,321 @@
+// The store's contract, which both databases keep. retention.test.ts has the rest of it.
+import { randomBytes } from 'node:crypto';
+import { parsePolicy, type IdleHistory } from '@idlegrid/policy';
+import { blobPartBytes, sha256, type Task } from '@idlegrid/protocol';
+import { sql } from 'kysely';
+import { expect, onTestFinished, test } from 'vitest';
+import {
+  blockOf,
+  commit,
+  idOf,
+  jobOf,
+  joinDatabase,
+  onEachDatabase,
+  openStore,
+  pieceOf,
+} from '../../test/support/stores.ts';
+import { addActivity, deleteActivity, listActivity } from './activity.ts';
+import { deleteAgent, listAgents, type StoredAgent } from './agents.ts';
+import { findLastAudit, listAudit } from './audit.ts';
+import { findBlobPart, findBlobSizes, putBlobPart, sealBlob } from './blobs.ts';
+import { placeOf } from './changes.ts';
+import { listIdleHistories, saveIdleHistory } from './idle-histories.ts';
+import * as jobs from './jobs.ts';
+import { listChecks, listHistories, listLeases } from './leases.ts';
+import { migrations, readFormat } from './migrations.ts';
+import { findLatestPolicy, findPolicy, insertPolicy, listPolicies } from './policies.ts';
+import * as runs from './runs.ts';
+import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from './schedules.ts';
+import { readSetting, writeSetting } from './settings.ts';
+import { findToken, findTokenById, insertToken, listTokens, retireToken } from './tokens.ts';
+
+const awkward = 'NUL \0, half a pair \ud800, \u2028 \\ \' " é 😀';
+const now = 1_800_000_000_000;
+const seqsOf = (found: { seq: number }[]) => found.map(({ seq }) => seq);
+const firstsOf = (found: { first: number }[]) => found.map(({ first }) => first);
+
+onEachDatabase((freshPlace) => {
+  const freshStore = async () => openStore(await freshPlace());
+
+  test('a write is kept whole or not at all, and writes take turns', async () => {
+    const place = await freshPlace();
+    const store = await openStore(place);
+    const increment = () =>
+      store.write(async (db) => writeSetting(db, 'count', String(Number((await readSetting(db, 'count')) ?? 0) + 1)));
+    await Promise.all(Array.from({ length: 20 }, increment));
+    const impossible = commit(store, (changes) => {
+      changes.statements.push((db) => writeSetting(db, 'count', 'spoilt'));
+      changes.jobs.add(jobOf(1, { total: 1, results: 2 }));
+    });
+    await expect(impossible).rejects.toThrow(/check constraint/i);
+    await increment();
+    await store.close();
+    expect(await readSetting((await openStore(place)).db, 'count')).toBe('21');
+  });
+
+  test('a snapshot stays as it was, and holds nothing up', async () => {
+    const store = await freshStore();
+    await store.write((db) => writeSetting(db, 'state', 'before'));
+    const snapshot = await store.snapshot();
+    onTestFinished(() => snapshot.close());
+    await store.write((db) => writeSetting(db, 'state', 'after'));
+    expect(await store.reclaimSpace()).toBe(false);
+    expect(await readSetting(snapshot.db, 'state')).toBe('before');
+    expect(await readSetting(store.db, 'state')).toBe('after');
+  });
+
+  test('a migration runs once, a failed one changes nothing, and a newer format is refused', async () => {
+    const place = await freshPlace();
+    await (await openStore(place)).close();
+    const format = migrations.length;
+    onTestFinished(() => void migrations.splice(format));
+    const addTable = 'create table later (id integer primary key)';
+
+    migrations[format] = () => [addTable, 'insert into missing values (1)'];
+    await expect(joinDatabase(place)).rejects.toThrow(/missing/);
+    migrations[format] = () => [addTable, 'insert into later values (1)'];
+    await joinDatabase(place);
+    const store = await openStore(place);
+    expect((await sql`select * from later`.execute(store.db)).rows).toEqual([{ id: 1 }]);
+    expect(await readFormat(store.db)).toBe(format + 1);
+    await store.close();
+
+    migrations.pop();
+    await expect(joinDatabase(place)).rejects.toThrow(/from a newer Idlegrid.*Upgrade/);
+  });
+
+  test('a job comes back as it was saved, with large numbers and any text', async () => {
+    const store = await freshStore();
+    const task: Task = { kind: 'program', command: awkward, files: [], params: { [awkward]: awkward } };
+    const job = jobOf(2 ** 40, { name: "é 😀 '; --", key: '007', paused: true, task: 'hash', total: 10_000_000_000 });
+    await commit(store, (changes) => [changes.jobs.add(job), changes.tasks.set('hash', task)]);
+    const error = { name: 'Error', message: awkward };
+    Object.assign(job, { state: 'failed', results: 9_999_999_999, error, endedAt: now, expiresAt: 2 ** 53 - 1 });
+    await commit(store, (changes) => [changes.jobs.add(job), changes.tasks.set('hash', task)]);
+
+    expect(await jobs.findJobs(store.db, [job.id, idOf(5)])).toEqual([job]);
+    expect(await jobs.findJobBySeq(store.db, job.seq)).toEqual(job);
+    expect(await jobs.findTasks(store.db, [job])).toEqual(new Map([['hash', task]]));
+    expect(await jobs.findLastSeq(store.db)).toBe(2 ** 40);
+  });
+
+  test('a stray NUL or fraction fails no batch', async () => {
+    const store = await freshStore();
+    await commit(store, (changes) => changes.jobs.add(jobOf(1, { name: awkward, notBefore: 10.25, delayMs: 1e21 })));
+    const job = await jobs.findJobBySeq(store.db, 1);
+    expect(job!.name).toMatch(/^NUL ., half a pair .*é 😀$/s);
+    expect(job!.notBefore).toBeCloseTo(10, 0);
+  });
+
+  test('a large workflow is saved in one batch, and read in pages', async () => {
+    const store = await freshStore();
+    expect(await jobs.findLastSeq(store.db)).toBe(0);
+    const children = Array.from({ length: 2500 }, (_, place) =>
+      jobOf(place + 3, { parent: 2, ...(place > 1 && { state: 'done', endedAt: now }) }),
+    );
+    Object.assign(children[1]!, { state: 'cancelled', endedAt: now });
+    await commit(store, (changes) => [jobOf(1), jobOf(2), ...children].forEach((job) => changes.jobs.add(job)));
+
+    const ids = children.map(({ id }) => id);
+    expect(await jobs.findUsedIds(store.db, [...ids, idOf(9999)])).toEqual(new Set(ids));
+    expect(seqsOf(await jobs.listRoots(store.db, Number.MAX_SAFE_INTEGER, 10))).toEqual([2, 1]);
+    expect(seqsOf(await jobs.listRoots(store.db, 2, 10))).toEqual([1]);
+    expect(seqsOf(await jobs.listChildren(store.db, 2, 0, 2))).toEqual([3, 4]);
+    expect(seqsOf(await jobs.listChildren(store.db, 2, 2500, 10))).toEqual([2501, 2502]);
+    expect(await jobs.countChildren(store.db, 2, 4)).toBe(2498);
+    expect((await jobs.findLastChild(store.db, 2))?.seq).toBe(2502);
+    expect(seqsOf(await jobs.listUnfinishedJobs(store.db))).toEqual([1, 2, 3]);
+    expect(seqsOf(await jobs.listStoppedDescendants(store.db, 2))).toEqual([3, 4]);
+  });
+
+  test('blocks are found by any record in them, and keep every byte', async () => {
+    const store = await freshStore();
+    const everyByte = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
+    const blocks = [blockOf(1, 2 ** 33, 5), blockOf(1, 0, 2 ** 33, everyByte), blockOf(2, 0)];
+    await commit(store, (changes) => changes.blocks.set('', blockOf(1, 0)));
+    await commit(store, (changes) =>
+      blocks.forEach((block) => changes.blocks.set(placeOf(block.job, block.first), block)),
+    );
+
+    expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 - 1)).toEqual(blocks[1]);
+    expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 + 4)).toEqual(blocks[0]);
+    expect(await runs.findFirstRuns(store.db, 'allBlocks', [1, 2], 255)).toEqual([blocks[2]]);
+    expect(firstsOf(await runs.listExtents(store.db, 'blocks', [2, 1]))).toEqual([0, 2 ** 33, 0]);
+    await store.write((db) => runs.deleteBlocks(db, 1));
+    expect(await runs.listExtents(store.db, 'blocks', [1, 2])).toEqual([{ job: 2, first: 0, count: 1 }]);
+  });
+
+  test('pieces are read in order and in pages, counted by agent, and deleted by kind', async () => {
+    const store = await freshStore();
+    const large = { count: 10, data: randomBytes(600_000) };
+    await commit(store, (changes) => {
+      changes.jobs.add(jobOf(1)).add(jobOf(2, { parent: 1 }));
+      changes.pieces.push(
+        pieceOf(1, 20, { ...large, agent: 'b' }),
+        pieceOf(1, 0, large),
+        pieceOf(2, 0, { count: 2 ** 32 }),
+      );
+      changes.pieces.push(pieceOf(1, 10, { ...large, rejected: 1 }));
+    });
+
+    expect(firstsOf(await runs.listPieces(store.db, 1, 0, 'all'))).toEqual([0, 10]);
+    expect(firstsOf(await runs.listPieces(store.db, 1, 0, 'with rejections'))).toEqual([10]);
+    expect(firstsOf(await Array.fromAsync(runs.readPieces(store.db, 1, 15, 'all')))).toEqual([10, 20]);
+    expect(await runs.listPiecesBy(store.db, 1, 'b')).toEqual([{ first: 20, count: 10, skipped: 0, rejected: 0 }]);
+    expect(Object.fromEntries(await runs.countByAgent(store.db, jobOf(1)))).toEqual({ a: 2 ** 32 + 20, b: 10 });
+    await expect(commit(store, (changes) => changes.pieces.push(pieceOf(1, 0)))).rejects.toThrow(/unique/i);
+    await store.write((db) => Promise.all([runs.deletePiecesBy(db, 1, 'b'), runs.deletePiecesWithRejections(db, 1)]));
+    expect(await runs.listExtents(store.db, 'pieces', [1])).toEqual([{ job: 1, first: 0, count: 10 }]);
+  });
+
+  test('leases, histories, checks and checkpoints are replaced and deleted', async () => {
+    const store = await freshStore();
+    const lease = {
+      id: 'l',
+      job: 1,
+      agent: 'a',
+      first: 0,
+      count: 9,
+      next: 0,
+      state: 'live',
+      careful: 0,
+      issuedAt: now,
+    } as const;
+    const [history, check] = [
+      { job: 1, index: 3, history: '{}' },
+      { job: 1, first: 3, count: 2, votes: '[]' },
+    ];
+    const all = async () => [
+      await listLeases(store.db),
+      await listHistories(store.db),
+      await listChecks(store.db, [1]),
+      (await runs.findCheckpoint(store.db, 1, 3))?.toString(),
+    ];
+    for (const next of [1, 2]) {
+      await commit(store, (changes) => {
+        changes.leases.set('l', { ...lease, next });
+        changes.histories.set(placeOf(1, 3), history);
+        changes.checks.set(placeOf(1, 3), check);
+        changes.checkpoints.set(placeOf(1, 3), { job: 1, index: 3, data: Buffer.from(`at ${next}`) });
+      });
+    }
+    expect(await all()).toEqual([[{ ...lease, next: 2 }], [history], [check], 'at 2']);
+    await commit(store, ({ leases, histories, checks }) => {
+      leases.set('l', null);
+      for (const rows of [histories, checks]) rows.set(placeOf(1, 3), null);
+    });
+    expect(await all()).toEqual([[], [], [], undefined]);
+  });
+
+  test('logs and the audit log keep any text, in order', async () => {
+    const store = await freshStore();
+    const text = JSON.stringify(awkward);
+    await commit(store, ({ logs, audit }) => {
+      logs.push(
+        { root: 1, offset: 9, job: 2, at: 2, agent: 'a', text },
+        { root: 1, offset: 0, job: 1, at: 1, agent: 'a', text },
+      );
+      for (const number of [1, 2, 3]) audit.push({ number, at: now, who: 'admin', action: 'submit', detail: text });
+    });
+    expect(await runs.listLogs(store.db, jobOf(1))).toEqual([1, 2].map((at) => ({ at, agent: 'a', text: awkward })));
+    expect(await runs.listLogs(store.db, jobOf(2, { parent: 1 }))).toMatchObject([{ at: 2 }]);
+    expect(await listAudit(store.db, 3, 1)).toEqual([
+      { number: 2, at: now, who: 'admin', action: 'submit', detail: awkward },
+    ]);
+    expect(await findLastAudit(store.db)).toBe(3);
+  });
+
+  test('agents are listed by name', async () => {
+    const store = await freshStore();
+    const unseen = { instance: null, machine: null, twin: null, interfaces: [], lastSeenAt: null };
+    const agents = ['Zed', 'ana', 'Émile'].map((name): StoredAgent => ({
+      id: name,
+      name,
+      credentialHash: name,
+      pools: ['sales'],
+      standing: 'active',
+      ...unseen,
+    }));
+    await commit(store, (changes) => agents.toReversed().forEach((agent) => changes.agents.add(agent)));
+    await commit(store, (changes) => changes.agents.add(Object.assign(agents[0]!, { twin: { at: now, from: '::1' } })));
+    await store.write((db) => deleteAgent(db, 'ana'));
+    expect(await listAgents(store.db)).toEqual([agents[0], agents[2]]);
+  });
+
+  test('tokens are found by their secret, expire, and are retired', async () => {
+    const store = await freshStore();
+    const token = {
+      id: 't',
+      role: 'agent' as const,
+      name: 'n',
+      pools: ['p'],
+      many: true,
+      createdAt: now,
+      expiresAt: now + 1,
+    };
+    await store.write((db) => insertToken(db, { ...token, secret: 'secret' }));
+    expect(await findToken(store.db, 'secret', now)).toEqual({ ...token, state: 'valid' });
+    expect(await findToken(store.db, 'other', now)).toBeUndefined();
+    expect((await findTokenById(store.db, 't', now + 1))?.state).toBe('expired');
+    await store.write((db) => retireToken(db, 't', 'revoked'));
+    expect(await listTokens(store.db, now)).toEqual([{ ...token, state: 'revoked' }]);
+  });
+
+  test('a blob is usable once it matches its hash, and then never changes', async () => {
+    const store = await freshStore();
+    const data = randomBytes(blobPartBytes + 1);
+    const hash = sha256(data);
+    const put = (number: number, part: Buffer) => store.write((db) => putBlobPart(db, hash, number, part, now));
+    await put(0, data.subarray(0, -1));
+    await expect(sealBlob(store, hash, data.length, now)).rejects.toThrow(/Part 1 .* missing/);
+    await put(1, Buffer.of(~data.at(-1)!));
+    await expect(sealBlob(store, hash, data.length, now)).rejects.toThrow(/does not match/);
+    expect(await findBlobSizes(store.db, [hash])).toEqual(new Map());
+    await put(1, data.subarray(-1));
+    await sealBlob(store, hash, data.length, now);
+    await put(1, Buffer.from('late'));
+    expect(await findBlobSizes(store.db, [hash])).toEqual(new Map([[hash, data.length]]));
+    expect(await findBlobPart(store.db, hash, 1)).toEqual(data.subarray(-1));
+  });
+
+  test('policies have versions, after the built-in one', async () => {
+    const store = await freshStore();
+    expect((await findLatestPolicy(store.db)).version).toBe(0);
+    const policies = [1, 2].map((version) => ({
+      version,
+      text: `[default] # é ${version}\r\n`,
+      author: 'a',
+      createdAt: now,
+    }));
+    for (const policy of policies) await store.write((db) => insertPolicy(db, policy));
+    expect([await findPolicy(store.db, 1), await findLatestPolicy(store.db)]).toEqual(policies);
+    expect((await listPolicies(store.db)).map(({ version }) => version)).toEqual([2, 1, 0]);
+    // A policy's text is stored bare, so it must never hold what PostgreSQL cannot.
+    expect(() => parsePolicy('[default] # \0')).toThrow(/line 1/i);
+  });
+
+  test('schedules are replaced, and remember their firings', async () => {
+    const store = await freshStore();
+    const definition = { cron: '0 2 * * *', tasks: [] } as unknown as Schedule['definition'];
+    const schedule = { name: 'nightly', definition, submitter: 'a', nextAt: now, lastAt: null, lastJob: null };
+    const fired = { ...schedule, nextAt: now + 1, lastAt: now, lastJob: idOf(1) };
+    await store.write(async (db) => {
+      for (const name of ['nightly', 'nightly', 'weekly']) await replaceSchedule(db, { ...schedule, name });
+      await recordFiring(db, fired);
+      await deleteSchedule(db, 'weekly');
+    });
+    expect(await listSchedules(store.db)).toEqual([fired]);
+  });
+
+  test('activity adds up, and idle history is replaced', async () => {
+    const store = await freshStore();
+    const history = { cells: { 1: 2 } } as unknown as IdleHistory;
+    await store.write(async (db) => {
+      for (const at of [now - 1, now, now]) await addActivity(db, { at, coreMs: 2 ** 32, records: 1 });
+      await deleteActivity(db, now);
+      for (const saved of [{} as IdleHistory, history]) await saveIdleHistory(db, '', saved);
+    });
+    expect(await listActivity(store.db, 0)).toEqual([{ at: now, coreMs: 2 ** 33, records: 2 }]);
+    expect(await listIdleHistories(store.db)).toEqual([['', history]]);
+  });
+});
