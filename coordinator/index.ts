@@ -82,7 +82,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   }));
 
   const hosts = (options.advertise ?? guessAddresses(options.listen)).map((address) => parseAddress(address).host);
-  const certificates = new Certificates(authority, hosts, options.tls);
+  const certificates = new Certificates(authority, database, hosts, options.tls);
   const listener = await listen(options.listen, certificates, clock.epochMs());
   parts.defer(() => listener.close());
   const gate = new Gate(listener);

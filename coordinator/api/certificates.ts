@@ -3,8 +3,10 @@
 import { readFile } from 'node:fs/promises';
 import type { Server } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { every, GridError, messageOf, pinnedServerName } from '@idlegrid/protocol';
+import { every, GridError, messageOf, pinnedServerName, sha256 } from '@idlegrid/protocol';
 import type { Surroundings } from '../scheduler/grid.ts';
+import { readSetting, writeSetting } from '../store/settings.ts';
+import type { Database } from '../store/store.ts';
 import type { Authority, Credentials } from './authority.ts';
 
 export interface CertificateFiles {
@@ -13,16 +15,30 @@ export interface CertificateFiles {
 }
 
 const checkEveryMs = 60_000;
-const renewAfterMs = 86_400_000;
+const dayMs = 86_400_000;
+/** Two thirds of its life. */
+const renewAfterMs = 200 * dayMs;
+
+interface Issued {
+  issuedAt: number;
+  credentials: Credentials;
+}
+
+/** One from the future was issued while the clock was wrong. */
+function isFresh({ issuedAt }: Issued, now: number): boolean {
+  return now > issuedAt - dayMs && now < issuedAt + renewAfterMs;
+}
 
 export class Certificates {
   readonly #authority: Authority;
+  readonly #database: Database;
   readonly #hosts: string[];
   readonly #files: CertificateFiles | undefined;
-  #own: { issuedAt: number; credentials: Credentials; context: SecureContext } | undefined;
+  #own: (Issued & { context: SecureContext }) | undefined;
 
-  constructor(authority: Authority, hosts: string[], files: CertificateFiles | undefined) {
+  constructor(authority: Authority, database: Database, hosts: string[], files: CertificateFiles | undefined) {
     this.#authority = authority;
+    this.#database = database;
     this.#hosts = hosts;
     this.#files = files;
   }
@@ -32,9 +48,9 @@ export class Certificates {
 
   /** Renews the grid's certificate where that is due, and reads the admin's again. Gives the one for everyone else. */
   async refresh(now: number): Promise<Credentials> {
-    if (!this.#own || Math.abs(now - this.#own.issuedAt) > renewAfterMs) {
-      const credentials = await this.#authority.issue(this.#hosts, now);
-      this.#own = { issuedAt: now, credentials, context: createSecureContext(credentials) };
+    if (!this.#own || !isFresh(this.#own, now)) {
+      const issued = await this.#findOrIssue(now);
+      this.#own = { ...issued, context: createSecureContext(issued.credentials) };
     }
     return this.#files ? readCredentials(this.#files) : this.#own.credentials;
   }
@@ -45,6 +61,18 @@ export class Certificates {
       this.refresh(clock.epochMs())
         .then((credentials) => server.setSecureContext(credentials))
         .catch((error: unknown) => log.error(`keeping the old certificate: ${messageOf(error)}`));
+    });
+  }
+
+  /** A browser's "proceed anyway" is for one certificate, so it outlasts restarts and is shared with standbys. */
+  #findOrIssue(now: number): Promise<Issued> {
+    const key = `certificate ${sha256(this.#hosts.toSorted().join())}`;
+    return this.#database.setUp(async (transaction) => {
+      const stored = JSON.parse((await readSetting(transaction, key)) ?? 'null') as Issued | null;
+      if (stored && isFresh(stored, now)) return stored;
+      const issued = { issuedAt: now, credentials: await this.#authority.issue(this.#hosts, now) };
+      await writeSetting(transaction, key, JSON.stringify(issued));
+      return issued;
     });
   }
 }

@@ -1,5 +1,6 @@
 import Sqlite from 'better-sqlite3';
 import { Kysely, sql, SqliteDialect } from 'kysely';
+import { LRUCache } from 'lru-cache';
 import { migrate, type Vocabulary } from './migrations.ts';
 import type { Database, Snapshot, Store } from './store.ts';
 import type { Db, Tables } from './tables.ts';
@@ -7,8 +8,16 @@ import type { Db, Tables } from './tables.ts';
 export const sqliteVocabulary: Vocabulary = { int: 'integer', key: 'text', bytes: 'blob' };
 const pagesReclaimedAtOnce = 2000;
 
+/** Preparing a small statement costs about as much as running it, so the recent ones are kept. */
 function queriesOn(database: Sqlite.Database): Db {
-  return new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+  const prepared = new LRUCache<string, Sqlite.Statement>({
+    max: 500,
+    maxSize: 2 ** 18,
+    sizeCalculation: (_statement, text) => text.length,
+    memoMethod: (text) => database.prepare(text),
+  });
+  const caching = { prepare: (text: string) => prepared.memo(text), close: () => void database.close() };
+  return new Kysely<Tables>({ dialect: new SqliteDialect({ database: caching }) });
 }
 
 /** Opens a file as it is, or makes an empty one. */
@@ -62,13 +71,11 @@ function openSnapshot(file: string): Snapshot {
 }
 
 /** The lock on its folder keeps other coordinators away, so the lead is never contested. */
-export function sqliteDatabase(file: string): Database {
+export async function sqliteDatabase(file: string): Promise<Database> {
+  const store = await openSqlite(file);
   return {
-    async setUp(statements) {
-      const store = await openSqlite(file);
-      return store.write(statements).finally(() => store.close());
-    },
-    lead: async () => ({ store: await openSqlite(file), lost: new AbortController().signal }),
-    close() {},
+    setUp: (statements) => store.write(statements),
+    lead: async () => ({ store, lost: new AbortController().signal }),
+    close: () => store.close(),
   };
 }

@@ -26,9 +26,9 @@ export interface Term {
 
 /** Where a grid is kept. Any number of coordinators may wait on a PostgreSQL database, and one of them leads. */
 export interface Database {
-  /** The transaction with which a coordinator starts, after any migration. It needs no lead. */
+  /** A transaction for what a standby needs too, such as its certificate. It needs no lead, and follows any migration. */
   setUp<T>(statements: (transaction: Db) => Promise<T>): Promise<T>;
   /** Takes the lead, unless another coordinator has it. */
   lead(): Promise<Term | undefined>;
-  close(): void;
+  close(): Promise<void>;
 }

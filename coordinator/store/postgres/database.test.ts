@@ -38,7 +38,7 @@ describeWithPostgres('coordinators on one database', (server) => {
   test('that start together make one authority, and one of them leads', async () => {
     const url = await server().freshDatabase();
     const databases = Array.from({ length: 5 }, () => postgresDatabase(url));
-    onTestFinished(() => databases.forEach((database) => database.close()));
+    for (const database of databases) onTestFinished(() => database.close());
     const authorities = await Promise.all(databases.map((each) => each.setUp((db) => Authority.open(db, Date.now()))));
     expect(new Set(authorities.map(({ pin }) => pin)).size).toBe(1);
     const terms = (await Promise.all(databases.map((each) => each.lead()))).filter((term) => term !== undefined);

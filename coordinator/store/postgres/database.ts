@@ -93,7 +93,7 @@ export function postgresDatabase(url: string): Database {
       }
     },
 
-    close: () => candidate?.connections.close(),
+    close: async () => candidate?.connections.close(),
   };
 }
 
