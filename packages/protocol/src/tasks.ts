@@ -10,7 +10,7 @@ export const Name = z
   .string()
   .min(1)
   .max(limits.nameLength)
-  .regex(/^\P{Cc}*$/u, 'must hold no control characters')
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must hold no control characters')
   // A URL's path cannot carry these two.
   .regex(/^(?!\.\.?$)/, 'must be more than dots');
 export const Pool = z.string().regex(/^[\p{L}\p{N}_.-]{1,64}$/u, 'must be up to 64 letters, digits, _, . or -');

@@ -1,0 +1,30 @@
+// npm run bench [-- NAME...]. docs/performance.md has the method and the figures. Run it on a quiet machine.
+import { availableParallelism, cpus } from 'node:os';
+import { benchCourtesy } from './courtesy.ts';
+import { benchCalls, benchHistory, benchLatency } from './speed/calls.ts';
+import { benchFleet } from './speed/fleet.ts';
+import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
+import { benchLocal, benchRecovery } from './speed/waits.ts';
+
+const benchmarks: Record<string, () => Promise<void>> = {
+  records: benchRecords,
+  scale: benchScale,
+  'speed-up': benchSpeedUp,
+  calls: benchCalls,
+  latency: benchLatency,
+  history: benchHistory,
+  local: benchLocal,
+  fleet: benchFleet,
+  recovery: benchRecovery,
+  courtesy: () => benchCourtesy(),
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
+const unknown = names.find((name) => !Object.hasOwn(benchmarks, name));
+if (unknown) throw new Error(`There is no benchmark ${unknown}. Choose from: ${Object.keys(benchmarks).join(', ')}.`);
+
+console.log(`${availableParallelism()} cores (${process.arch}, ${cpus()[0]?.model}), Node ${process.versions.node}`);
+for (const name of names) {
+  console.log(`\n# ${name}`);
+  await benchmarks[name]!();
+}

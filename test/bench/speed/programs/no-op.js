@@ -1,0 +1,5 @@
+import { call } from 'idlegrid/task';
+
+export const same = (n) => n;
+export const step = (left) =>
+  left <= 0 ? null : { state: left - 1000, jobs: Array.from({ length: 1000 }, (_, n) => call(same, n)) };
