@@ -31,10 +31,10 @@ const writePeople = (stage: Stage, name: string, first: number, end: number) =>
 function writeTask(stage: Stage, microseconds: number) {
   const timeMs = () => {
     const startMs = performance.now();
-    for (let call = 0; call < 2000; call++) burn(call, 10_000);
+    for (let call = 0; call < 2000; call++) burn(call, 500);
     return performance.now() - startMs;
   };
-  const steps = Math.round((microseconds * 2 * 10_000) / Math.min(...Array.from({ length: 20 }, timeMs)));
+  const steps = Math.round((microseconds * 2 * 500) / Math.min(...Array.from({ length: 20 }, timeMs)));
   writeFileSync(
     join(stage.dir, 'task.mjs'),
     `${burn.toString()}
