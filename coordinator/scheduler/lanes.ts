@@ -1,7 +1,7 @@
 // The order of work: by priority, then fair shares, then age.
 // Jobs with queued records wait in lanes. All in one lane have the same share, task and options,
 // so choosing among a hundred thousand calls costs no more than choosing among a few.
-import { optionsText } from '../store/changes.ts';
+import { optionsText } from '../store/job-options.ts';
 import { rootOf, type Job } from './model.ts';
 
 /** A workflow is one share, and so are all the lone calls of one task. */

@@ -15,7 +15,8 @@ import {
   type TokenSummary,
 } from '@idlegrid/protocol';
 import { findBlobSizes } from '../store/blobs.ts';
-import { optionsText, placeOf } from '../store/changes.ts';
+import { placeOf } from '../store/changes.ts';
+import { optionsText } from '../store/job-options.ts';
 import { findUsedIds } from '../store/jobs.ts';
 import type { Db } from '../store/tables.ts';
 import { signatureOf } from '../store/tokens.ts';

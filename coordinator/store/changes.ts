@@ -1,7 +1,9 @@
-// What one batch of events changed. It is written in one transaction, with one statement for each kind of row.
-import type { JobOptions, Task } from '@idlegrid/protocol';
+// What one batch of events changed. It is written in one transaction, kind by kind.
+import type { Task } from '@idlegrid/protocol';
 import { encodeAgent, type StoredAgent } from './agents.ts';
+import { deleteLeases, finishCalls, insertRows } from './bulk.ts';
 import { toJson, type StoredJob } from './jobs.ts';
+import { optionsText } from './job-options.ts';
 import { slices } from './slices.ts';
 import type {
   AuditRow,
@@ -14,7 +16,6 @@ import type {
   LogRow,
   PieceRow,
   RunRow,
-  Tables,
 } from './tables.ts';
 
 export class Changes {
@@ -41,22 +42,22 @@ export class Changes {
 
   async writeTo(db: Db): Promise<void> {
     for (const statement of this.statements) await statement(db);
-    await upsert(db, 'agents', ['id'], [...this.agents].map(encodeAgent));
+    await insertRows(db, 'agents', [...this.agents].map(encodeAgent), ['id']);
     const tasks = [...this.tasks].map(([hash, task]) => ({ hash, definition: JSON.stringify(task) }));
-    await upsert(db, 'tasks', ['hash'], tasks);
-    await upsert(db, 'jobs', ['seq'], [...this.jobs].map(encodeJob), ['id', 'root', 'parent']);
-    await upsert(db, 'blocks', ['job', 'first'], [...this.blocks.values()]);
-    for (const rows of slices(this.pieces)) await db.insertInto('pieces').values(rows).execute();
-    await upsert(db, 'leases', ['id'], kept(this.leases));
-    for (const ids of slices(deleted(this.leases))) await db.deleteFrom('leases').where('id', 'in', ids).execute();
-    await upsert(db, 'histories', ['job', 'index'], kept(this.histories));
-    await upsert(db, 'checkpoints', ['job', 'index'], [...this.checkpoints.values()]);
+    await insertRows(db, 'tasks', tasks, ['hash']);
+    await writeJobs(db, [...this.jobs]);
+    await insertRows(db, 'blocks', [...this.blocks.values()], ['job', 'first']);
+    await insertRows(db, 'pieces', this.pieces);
+    await insertRows(db, 'leases', kept(this.leases), ['id']);
+    await deleteLeases(db, deleted(this.leases));
+    await insertRows(db, 'histories', kept(this.histories), ['job', 'index']);
+    await insertRows(db, 'checkpoints', [...this.checkpoints.values()], ['job', 'index']);
     await deletePlaces(db, 'histories', 'index', deleted(this.histories));
     await deletePlaces(db, 'checkpoints', 'index', deleted(this.histories));
-    await upsert(db, 'checks', ['job', 'first'], kept(this.checks));
+    await insertRows(db, 'checks', kept(this.checks), ['job', 'first']);
     await deletePlaces(db, 'checks', 'first', deleted(this.checks));
-    for (const rows of slices(this.audit)) await db.insertInto('audit').values(rows).execute();
-    for (const rows of slices(this.logs)) await db.insertInto('logs').values(rows).execute();
+    await insertRows(db, 'audit', this.audit);
+    await insertRows(db, 'logs', this.logs);
   }
 }
 
@@ -68,28 +69,18 @@ export function placeOf(job: number, index: number): string {
 const kept = <Row>(rows: Map<string, Row | null>): Row[] => [...rows.values()].filter((row) => row !== null);
 const deleted = (rows: Map<string, unknown>): string[] => [...rows.keys()].filter((key) => rows.get(key) === null);
 
-/** Leaving `fixed` columns out of an update spares their indexes. */
-async function upsert<Table extends keyof Tables>(
-  db: Db,
-  table: Table,
-  key: (keyof Tables[Table] & string)[],
-  rows: Tables[Table][],
-  fixed: (keyof Tables[Table] & string)[] = [],
-): Promise<void> {
-  const untyped = db.withTables<Record<string, Record<string, unknown>>>();
-  const unchanged: string[] = [...key, ...fixed];
-  for (const some of slices(rows)) {
-    const changing = Object.keys(some[0]!).filter((column) => !unchanged.includes(column));
-    await untyped
-      .insertInto(table as string)
-      .values(some as Record<string, unknown>[])
-      .onConflict((conflict) =>
-        conflict
-          .columns(key)
-          .doUpdateSet((row) => Object.fromEntries(changing.map((column) => [column, row.ref(`excluded.${column}`)]))),
-      )
-      .execute();
-  }
+async function writeJobs(db: Db, jobs: StoredJob[]): Promise<void> {
+  // By far the commonest change. Such a call has a row already, because an earlier batch leased it.
+  const isQuietlyDone = (job: StoredJob): boolean => job.kind === 'call' && job.state === 'done' && job.logBytes === 0;
+  const others = jobs.filter((job) => !isQuietlyDone(job));
+  await insertRows(db, 'jobs', others.map(encodeJob), ['seq'], ['id', 'root', 'parent']);
+  const alike = Map.groupBy(jobs.filter(isQuietlyDone), ({ results, expiresAt }) => `${results} ${expiresAt}`);
+  for (const calls of alike.values())
+    await finishCalls(
+      db,
+      calls.map(({ seq }) => seq),
+      calls[0]!,
+    );
 }
 
 async function deletePlaces(
@@ -104,13 +95,6 @@ async function deletePlaces(
       await db.deleteFrom(table).where('job', '=', job).where(column, 'in', indexes).execute();
     }
   }
-}
-
-const optionsTexts = new WeakMap<JobOptions, string>();
-
-/** Jobs that are submitted together share one options object, so its text is made once. */
-export function optionsText(options: JobOptions): string {
-  return optionsTexts.getOrInsertComputed(options, () => JSON.stringify(options));
 }
 
 function encodeJob(job: StoredJob): JobRow {

@@ -1,4 +1,5 @@
 import type { Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
+import { readOptions } from './job-options.ts';
 import { selectInSlices } from './slices.ts';
 import type { Db, JobRow } from './tables.ts';
 
@@ -52,7 +53,7 @@ function decodeJobs(rows: JobRow[]): StoredJob[] {
   return rows.map((row) => ({
     ...row,
     paused: row.paused === 1,
-    options: optionsByText.getOrInsertComputed(row.options, (text) => JSON.parse(text) as JobOptions),
+    options: optionsByText.getOrInsertComputed(row.options, readOptions),
     input: fromJson(row.input),
     iteration: fromJson(row.iteration),
     verification: fromJson(row.verification),

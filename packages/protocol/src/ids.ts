@@ -1,9 +1,18 @@
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
 
-/** Sixteen hex digits, all random: short enough to type, and never mistaken for an option. */
+let run: { prefix: string; next: number } | undefined;
+
+/**
+ * Sixteen hex digits: short enough to type, and never mistaken for an option. Ids that are made together count up
+ * from a random start. That makes a clash no likelier, and keeps them on a few pages of the database's index.
+ */
 export function newId(): string {
-  const uuid = randomUUID(); // Far cheaper than randomBytes, because Node draws its entropy in bulk.
-  return uuid.slice(0, 8) + uuid.slice(-8);
+  if (!run || run.next > 0xffff) {
+    const uuid = randomUUID(); // Far cheaper than randomBytes, because Node draws its entropy in bulk.
+    run = { prefix: uuid.slice(-12), next: Number.parseInt(uuid.slice(0, 4), 16) };
+    queueMicrotask(() => (run = undefined));
+  }
+  return run.prefix + (run.next++).toString(16).padStart(4, '0');
 }
 
 export function newSecret(): string {

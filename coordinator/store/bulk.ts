@@ -1,0 +1,84 @@
+// Writes many rows. Making a statement costs more than running it, so rows go in a few fixed counts, and each
+// statement is made once. Binding values is the next cost, so a column that is null or 0 throughout is not bound.
+import { LRUCache } from 'lru-cache';
+import { sql, type CompiledQuery, type RawBuilder } from 'kysely';
+import type { Db, Tables } from './tables.ts';
+
+const rowCounts = [256, 64, 16, 4, 1];
+const statements = new LRUCache<string, CompiledQuery>({ max: 300 });
+
+function* inFixedCounts<Row>(rows: Row[]): Generator<Row[]> {
+  let start = 0;
+  for (const count of rowCounts) {
+    for (; start + count <= rows.length; start += count) yield rows.slice(start, start + count);
+  }
+}
+
+/** `shape` must name all that the statement's text depends on. */
+async function run(db: Db, shape: string, parameters: unknown[], make: () => RawBuilder<unknown>): Promise<void> {
+  const key = `${sql`${0}`.compile(db).sql} ${shape}`; // The databases differ in how they write a parameter.
+  let statement = statements.get(key);
+  if (!statement) statements.set(key, (statement = { ...sql.raw('').compile(db), sql: make().compile(db).sql }));
+  await db.executeQuery({ ...statement, parameters });
+}
+
+const named = (columns: string[]): RawBuilder<unknown> => sql.join(columns.map((column) => sql.id(column)));
+
+/** Where a row with the same `key` exists, it is replaced. Leaving `fixed` columns alone spares their indexes. */
+export async function insertRows<Table extends keyof Tables>(
+  db: Db,
+  table: Table,
+  rows: Tables[Table][],
+  key: (keyof Tables[Table] & string)[] = [],
+  fixed: (keyof Tables[Table] & string)[] = [],
+): Promise<void> {
+  for (const some of inFixedCounts(rows)) {
+    const columns = Object.keys(some[0]!) as typeof key;
+    const literals = columns.map((column) => {
+      const value = some[0]![column];
+      return (value === null || value === 0) && some.every((row) => row[column] === value) ? String(value) : '';
+    });
+    const bound = columns.filter((_, place) => literals[place] === '');
+    const parameters = [];
+    for (const row of some) for (const column of bound) parameters.push(row[column]);
+
+    await run(db, [table, some.length, ...columns, ...literals].join(), parameters, () => {
+      const row = sql`(${sql.join(literals.map((literal) => (literal === '' ? sql.val(0) : sql.raw(literal))))})`;
+      const changing = columns.filter((column) => !key.includes(column) && !fixed.includes(column));
+      const updates = sql.join(changing.map((column) => sql`${sql.id(column)} = ${sql.id('excluded', column)}`));
+      const replacing = key.length === 0 ? sql`` : sql`on conflict (${named(key)}) do update set ${updates}`;
+      return sql`insert into ${sql.id(table)} (${named(columns)}) values ${sql.join(some.map(() => row))} ${replacing}`;
+    });
+  }
+}
+
+export async function deleteLeases(db: Db, ids: string[]): Promise<void> {
+  for (const some of inFixedCounts(ids)) {
+    await run(db, `delete leases ${some.length}`, some, () => sql`delete from leases where id in (${sql.join(some)})`);
+  }
+}
+
+export interface CallEnding {
+  results: number;
+  skipped: number;
+  endedAt: number | null;
+  expiresAt: number | null;
+}
+
+/** Marks as done many calls that ended alike. */
+export async function finishCalls(
+  db: Db,
+  seqs: number[],
+  { results, skipped, endedAt, expiresAt }: CallEnding,
+): Promise<void> {
+  for (const some of inFixedCounts(seqs)) {
+    await run(
+      db,
+      `finish calls ${some.length}`,
+      [results, skipped, endedAt, expiresAt, ...some],
+      () => sql`
+      update jobs set state = 'done', results = ${results}, skipped = ${skipped}, "endedAt" = ${endedAt},
+        "expiresAt" = ${expiresAt} where seq in (${sql.join(some)})`,
+    );
+  }
+}
