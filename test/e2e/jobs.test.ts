@@ -200,7 +200,7 @@ describeNeeding(['bwrap'], 'with real agents', () => {
       asked.push(n);
       response.writeHead(mended || n % 10 !== 3 ? 200 : 500).end();
     }).listen(0, '127.0.0.1');
-    onTestFinished(() => void service.close().closeAllConnections());
+    onTestFinished(() => service.close().closeAllConnections());
     await once(service, 'listening');
     const { client, tasks } = await connect(
       grid,

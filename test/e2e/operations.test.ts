@@ -99,7 +99,7 @@ test('the webhook hears of ended and failed jobs and of a silent fleet, also aft
       response.writeHead(requests === 1 ? 503 : 200).end();
     });
   }).listen(0, '127.0.0.1');
-  onTestFinished(() => void listener.close().closeAllConnections());
+  onTestFinished(() => listener.close().closeAllConnections());
   await once(listener, 'listening');
   const url = `http://127.0.0.1:${(listener.address() as AddressInfo).port}/secret-path`;
   const grid = await startGrid({ serveArgs: ['--webhook', url, '--silent-after', '3s'] });

@@ -26,13 +26,13 @@ async function startWithCalendar() {
   });
   return {
     client,
-    async restartAfter(ms: number) {
+    restartAfter: async (ms: number) => {
       await coordinator.close();
       calendar.now += ms;
       coordinator = await serve(Number(coordinator.addresses[0]!.split(':')[1]));
     },
     /** Moves the calendar, and gives the names of all jobs once no firing is due. */
-    async jobsAfter(ms: number) {
+    jobsAfter: async (ms: number) => {
       calendar.now += ms;
       await expect
         .poll(async () => (await client.schedules()).every(({ nextAt }) => nextAt! > calendar.now))
