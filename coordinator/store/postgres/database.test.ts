@@ -26,8 +26,13 @@ test.each(['postgres://grid:hun@ter2@db/work', 'postgresql://db/work?user=grid@o
 );
 
 describeWithPostgres('coordinators on one database', (server) => {
+  /** Their user owns the database and has no other right, as the manual has it. */
   async function leaderAndStandby() {
     const place = await newPlace(server());
+    const name = new URL(place.databaseUrl!).pathname.slice(1);
+    const owner = `create user ${name} password '${server().password}'; alter database ${name} owner to ${name}`;
+    await server().sql(place.databaseUrl!, owner);
+    place.databaseUrl = place.databaseUrl!.replace('//grid:', `//${name}:`);
     const [first, standby] = [await joinDatabase(place), await joinDatabase(place)];
     const term = (await first.lead())!;
     const onServer = (text: string) => server().sql(place.databaseUrl!, text);
