@@ -4,6 +4,8 @@ install -d -m 700 /etc/idlegrid-agent
 # An AppArmor older than 4 cannot read the profile, and does not need it.
 if [ -e /etc/apparmor.d/abi/4.0 ]; then
   cp /usr/share/idlegrid-agent/apparmor-profile /etc/apparmor.d/idlegrid-runners
+  install -d /usr/lib/systemd/system/idlegrid-runners@.service.d
+  printf '[Service]\nAppArmorProfile=-idlegrid-runners\n' >/usr/lib/systemd/system/idlegrid-runners@.service.d/apparmor.conf
   if aa-enabled --quiet; then apparmor_parser --replace /etc/apparmor.d/idlegrid-runners || true; fi
 fi
 

@@ -8,5 +8,5 @@ find /proc/[0-9]*/exe -maxdepth 0 \( -lname /usr/bin/idlegrid-agent -o -lname '/
 
 if [ -e /etc/apparmor.d/idlegrid-runners ]; then
   if aa-enabled --quiet; then apparmor_parser --remove /etc/apparmor.d/idlegrid-runners || true; fi
-  rm /etc/apparmor.d/idlegrid-runners
+  rm -rf /etc/apparmor.d/idlegrid-runners /usr/lib/systemd/system/idlegrid-runners@.service.d
 fi
