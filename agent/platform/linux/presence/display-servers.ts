@@ -3,13 +3,13 @@ import { readFileSync } from 'node:fs';
 import type { Login } from './logins.ts';
 
 const xServer = /^(X|Xorg|Xorg\.bin|X\w*vnc|Xwayland|nxagent|x2goagent)\n$/;
-const hierarchies = ['/sys/fs/cgroup', '/sys/fs/cgroup/unified', '/sys/fs/cgroup/systemd'];
+const cgroupMounts = ['/sys/fs/cgroup', '/sys/fs/cgroup/unified', '/sys/fs/cgroup/systemd'];
 const mostProcesses = 200;
 
 /** After `startx` or `vncserver`, logind still calls the login a text one. The server is among its first processes. */
-export function runsDisplayServer({ uid, id }: Login): boolean {
-  for (const hierarchy of hierarchies) {
-    const pids = read(`${hierarchy}/user.slice/user-${uid}.slice/session-${id}.scope/cgroup.procs`)?.match(/\d+/g);
+export function runsDisplayServer({ uid, id }: Login, mounts = cgroupMounts): boolean {
+  for (const mount of mounts) {
+    const pids = read(`${mount}/user.slice/user-${uid}.slice/session-${id}.scope/cgroup.procs`)?.match(/\d+/g);
     if (pids) return pids.slice(0, mostProcesses).some((pid) => xServer.test(read(`/proc/${pid}/comm`) ?? ''));
   }
   return false;
