@@ -26,14 +26,14 @@ const descendantsOf = (root) =>
     .slice(1);
 // A process that has ended has no command line, even before it is reaped.
 const commandOf = (pid) => readTable(`/proc/${pid}/cmdline`);
-const allEnd = (pids) => expect.poll(() => pids.filter(commandOf)).toEqual([]);
+const allEnd = (pids) => expect.poll(() => pids.map(commandOf).filter(Boolean)).toEqual([]);
 const reasonOf = async (grid, { name }) => (await grid.agent(name)).reason;
 
 /** Waits for the endless record to run, and gives every process that the agent has started for tasks. */
 async function working(agent) {
   const sleepers = () => descendantsOf(agent.pid).filter((pid) => commandOf(pid).startsWith('sleep\0'));
   await expect.poll(sleepers).toHaveLength(2);
-  return descendantsOf(agent.pid).filter((pid) => /sleep\0|sleep 1000|runner/.test(commandOf(pid)));
+  return descendantsOf(agent.pid).filter((pid) => /sleep.1000|runner/.test(commandOf(pid)));
 }
 
 async function expectUncharged(grid, job) {
@@ -116,7 +116,7 @@ describeNeeding(['bwrap', 'Xvfb', 'xdotool', ...logindPrograms], 'at the desk', 
     // The wait for idle_after is included, or a PC would be asleep before it could start.
     await grid.applyPolicy(testPolicy({ idle_after: '1h' }));
     await expect.poll(() => reasonOf(grid, agent)).toBe('in use');
-    expect(await logind.locks()).toContain('block sleep');
+    await locks().toContain('block sleep');
     await grid.run(['cancel', job]);
     await locks().toEqual(['delay sleep']);
 
