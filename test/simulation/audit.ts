@@ -1,0 +1,120 @@
+// Checks that hold at any moment: on what is committed, and on what is left at the end.
+import type { Grid } from '../../coordinator/scheduler/grid.ts';
+import type { JobRow } from '../../coordinator/store/tables.ts';
+import { linesOf } from './ledger.ts';
+import type { Office } from './office.ts';
+import type { World } from './world.ts';
+
+/** A job's row, with its outcome lines by their index. */
+export interface Stored extends JobRow {
+  outcomes: Map<number, string>;
+}
+
+export class Audit {
+  readonly #world: World;
+  readonly #office: Office;
+  #earlier: Stored[] = [];
+
+  constructor(world: World, office: Office) {
+    this.#world = world;
+    this.#office = office;
+  }
+
+  checkCommit({ jobs }: Grid): void {
+    const world = this.#world;
+    const keys = new Set<string>();
+    for (const { id, key, backlog } of jobs.values()) {
+      if (key !== null && keys.size === keys.add(key).size) world.fail(`Two unfinished jobs hold the key ${key}.`);
+      for (const [index, { charges }] of backlog?.histories ?? []) {
+        const failures = world.ledger.failuresOf(id, index);
+        if (charges > failures) world.fail(`Record ${index} of job ${id} has ${charges} charges for ${failures} failures.`);
+      }
+    }
+  }
+
+  /** Each record has at most one outcome, which stays, and all that was acknowledged is there. */
+  async checkDatabase(): Promise<Stored[]> {
+    const world = this.#world;
+    const { db } = this.#office.server.store;
+    const rows = await db.selectFrom('allJobs').selectAll().orderBy('seq').execute();
+    const jobs = new Map(rows.map((row) => [row.seq, { ...row, outcomes: new Map<number, string>() }]));
+    for (const piece of await db.selectFrom('allPieces').select(['job', 'first', 'data']).execute()) {
+      const { id, outcomes } = jobs.get(piece.job)!;
+      for (const [place, line] of linesOf(piece.data).entries()) {
+        if (outcomes.has(piece.first + place)) world.fail(`Record ${piece.first + place} of job ${id} has two outcomes.`);
+        outcomes.set(piece.first + place, line);
+      }
+    }
+    const stored = [...jobs.values()];
+    for (const job of stored) this.#checkCounts(job, stored);
+    for (const job of this.#earlier) this.#checkKept(job, jobs.get(job.seq));
+    this.#checkAcknowledged(new Map(stored.map((job) => [job.id, job])));
+    return (this.#earlier = stored);
+  }
+
+  async checkNothingIsLeft(): Promise<void> {
+    const { server, pcs } = this.#office;
+    const { db } = server.store;
+    const { grid } = server.scheduler;
+    const agents = [...grid.agents.values()];
+    // A stopped job keeps its checks, for a retry.
+    const checks = db.selectFrom('checks').innerJoin('allJobs', 'seq', 'job').where('state', '=', 'done');
+    const left = {
+      'stored leases': (await db.selectFrom('leases').selectAll().execute()).length,
+      histories: (await db.selectFrom('histories').selectAll().execute()).length,
+      checkpoints: (await db.selectFrom('checkpoints').selectAll().execute()).length,
+      checks: (await checks.select('job').execute()).length,
+      leases: grid.leases.size + grid.unstarted.size + agents.filter(({ leases }) => leases.size > 0).length,
+      'loads on agents': agents.filter(({ weight, load }) => Math.abs(weight) + Math.abs(load) > 1e-6).length,
+      lanes: grid.lanes.inOrder().length,
+      'keys and uploads': grid.jobsByKey.size + grid.uploads.size,
+      'running chunks': pcs.filter(({ agent }) => agent.status.chunks > 0).length,
+      'unanswered pieces': pcs.filter(({ outbox }) => outbox.size > 0).length,
+    };
+    for (const [what, count] of Object.entries(left)) if (count > 0) this.#world.fail(`Left over: ${count} ${what}.`);
+  }
+
+  #checkCounts(job: Stored, jobs: Stored[]): void {
+    const lines = [...job.outcomes.values()];
+    const [skipped, rejected] = [lines.filter((line) => line === ''), lines.filter((line) => line.startsWith('!'))];
+    const own = { results: lines.length - skipped.length - rejected.length, skipped: skipped.length, rejected: rejected.length };
+    const children = jobs.filter(({ parent }) => parent === job.seq);
+    for (const kind of ['results', 'skipped', 'rejected'] as const) {
+      const stored = children.reduce((sum, child) => sum + child[kind], own[kind]);
+      if (stored !== job[kind]) this.#world.fail(`Job ${job.id} counts ${job[kind]} ${kind}, and has ${stored}.`);
+    }
+  }
+
+  /** Only a retry or a failed check replaces an outcome. */
+  #checkKept({ id, outcomes }: Stored, later: Stored | undefined): void {
+    if (later?.id !== id) return this.#world.fail(`Job ${id} is lost.`);
+    const isRetried = this.#world.ledger.retried.has(id) || later.parent !== null;
+    for (const [index, line] of outcomes) {
+      if (later.outcomes.get(index) === line || wasOutvoted(later) || (line.startsWith('!') && isRetried)) continue;
+      this.#world.fail(`The outcome of record ${index} of job ${id} was replaced or lost.`);
+    }
+  }
+
+  #checkAcknowledged(jobs: Map<string, Stored>): void {
+    const { ledger } = this.#world;
+    for (const [id, blocks] of ledger.accepted) {
+      const job = jobs.get(id);
+      if (!job || (JSON.parse(job.input ?? '{}').blocks ?? 0) < blocks)
+        this.#world.fail(`Job ${id}, or a block of its input, was acknowledged and is lost.`);
+    }
+    for (const [id, indexes] of ledger.acknowledged) {
+      const job = jobs.get(id)!;
+      // A job that fails takes no more of the piece that made it fail.
+      if (job.state === 'failed' || wasOutvoted(job)) indexes.clear();
+      const answered = JSON.parse(job.iteration ?? '{}').answered ?? 0;
+      const lost = indexes.values().find((index) => !job.outcomes.has(index) && index >= answered);
+      if (lost !== undefined) this.#world.fail(`Record ${lost} of job ${id} was acknowledged, and has no outcome.`);
+    }
+  }
+}
+
+export function outvotedIn({ verification }: JobRow): { name: string }[] {
+  return JSON.parse(verification ?? '{}').wrong ?? [];
+}
+
+const wasOutvoted = (job: JobRow) => outvotedIn(job).length > 0;

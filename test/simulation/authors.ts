@@ -1,0 +1,88 @@
+// The people who submit work.
+import { pack, Refusal, timing, type Plan } from '@idlegrid/protocol';
+import type { Grid } from '../../coordinator/scheduler/grid.ts';
+import { onBlock, onInputReport } from '../../coordinator/scheduler/input.ts';
+import { onSchedule, onUnschedule } from '../../coordinator/scheduler/schedules.ts';
+import { onSubmit } from '../../coordinator/scheduler/submitting.ts';
+import { token } from './office.ts';
+import { Planner } from './plans.ts';
+import type { Server } from './server.ts';
+import type { World } from './world.ts';
+
+export const schedule = { name: 'often', everySeconds: 10 };
+
+export class Authors {
+  readonly planner: Planner;
+  /** What was submitted, by its id or by the name of its schedule. */
+  readonly plans = new Map<string, Plan>();
+  mayOverlap = false;
+  readonly #world: World;
+  readonly #server: Server;
+
+  constructor(world: World, server: Server) {
+    this.#world = world;
+    this.#server = server;
+    this.planner = new Planner(world);
+  }
+
+  async submit(plan: Plan, blockRecords: number, pauseMs: number): Promise<void> {
+    const id = plan.id ?? this.#world.random.id();
+    const submission = this.planner.submission({ ...plan, id });
+    this.plans.set(id, plan);
+    this.#world.note('submit', `${id} ${JSON.stringify(plan)}`);
+    const [answer] = await this.#server.request((grid) => onSubmit(grid, submission, token), 'apply');
+    this.#world.ledger.accepted.getOrInsert(answer!, 0);
+    if (answer === id) await Promise.all(uploadsIn(plan).map((map) => this.#upload(map, blockRecords, pauseMs)));
+    else this.#world.note('key was held');
+  }
+
+  async scheduleFor(ms: number): Promise<void> {
+    const { random, timeline } = this.#world;
+    const made = this.planner.root('schedule');
+    const { plans, tasks } = this.planner.submission(made);
+    this.plans.set(schedule.name, made);
+    this.mayOverlap = random.chance(0.5);
+    const timing = { cron: `*/${schedule.everySeconds} * * * * *`, timezone: 'UTC', catchUp: random.chance(0.5) };
+    const definition = { ...timing, overlap: this.mayOverlap, plan: plans[0]!, tasks };
+    this.#world.note('schedule', JSON.stringify(definition));
+    await this.#server.request((grid) => onSchedule(grid, schedule.name, definition, token.name));
+    await timeline.sleep(ms);
+    await this.#server.request((grid) => onUnschedule(grid, schedule.name)).catch(refusedWith(404));
+  }
+
+  async #upload(id: string, blockRecords: number, pauseMs: number): Promise<void> {
+    const { random, timeline, ledger } = this.#world;
+    const lines = this.planner.uploads.get(id)!.map((json, place) => `[${place + 1},${json}]\n`);
+    const send = async (handler: (grid: Grid) => Promise<void>) => {
+      const silence = timeline.after(timing.uploadSilenceMs - pauseMs, () => ledger.abandoned.add(id));
+      await this.#server.request(handler, 'apply').finally(silence);
+    };
+    try {
+      await send((grid) => onInputReport(grid, id, { state: 'open', layout: { format: 'json' } }));
+      let blocks = 0;
+      for (; lines.length > 0; blocks++) {
+        await timeline.sleep(random.between(0, pauseMs));
+        if (!this.#world.isCalm && random.chance(0.005)) return void ledger.abandoned.add(id);
+        const some = lines.splice(0, blockRecords);
+        const number = blocks;
+        await send((grid) => onBlock(grid, id, number, { count: some.length, data: pack(some.join('')) }));
+        ledger.accepted.set(id, blocks + 1);
+      }
+      await send((grid) => onInputReport(grid, id, { state: 'whole', blocks }));
+    } catch (error) {
+      if (!/has failed|was cancelled/.test((error as Error).message)) throw error;
+    }
+  }
+}
+
+function uploadsIn(plan: Plan): string[] {
+  if ('jobs' in plan) return plan.jobs.flatMap(uploadsIn);
+  return plan.kind === 'map' && plan.input.from === 'upload' ? [plan.id!] : [];
+}
+
+/** For an order that may come too late, or twice. */
+export function refusedWith(status: number): (error: unknown) => void {
+  return (error) => {
+    if (!(error instanceof Refusal) || error.status !== status) throw error;
+  };
+}

@@ -1,0 +1,51 @@
+import { unpack, type AgentMessage } from '@idlegrid/protocol';
+
+type Piece = Extract<AgentMessage, { type: 'piece' }>;
+
+/** What really happened, as seen from outside the scheduler. The checks compare the database with it. */
+export class Ledger {
+  /** The time for which runners have computed. */
+  computedMs = 0;
+  /** When a runner first got a chunk of each job. */
+  readonly begunMs = new Map<string, number>();
+  readonly jobOfLease = new Map<string, string>();
+  /** By job, the records whose results or skips an agent was told are stored. */
+  readonly acknowledged = new Map<string, Set<number>>();
+  /** The jobs whose submitters were answered, with how many blocks of their input were. */
+  readonly accepted = new Map<string, number>();
+  /** The jobs that someone has tried to cancel or to retry, and the uploads that fell silent. */
+  readonly cancelled = new Set<string>();
+  readonly retried = new Set<string>();
+  readonly abandoned = new Set<string>();
+  readonly #failures = new Map<string, number>();
+  readonly #firsts = new Set<string>();
+  readonly #pieces = new Map<string, Piece>();
+
+  noteFailure(job: string, index: number): void {
+    this.#failures.set(`${job} ${index}`, this.failuresOf(job, index) + 1);
+  }
+
+  /** The attempts at a record that threw, crashed or ran out of time. */
+  failuresOf(job: string, index: number): number {
+    return this.#failures.get(`${job} ${index}`) ?? 0;
+  }
+
+  /** True once for each record. */
+  isFirstTime(job: string, index: number): boolean {
+    return this.#firsts.size < this.#firsts.add(`${job} ${index}`).size;
+  }
+
+  notePiece(piece: Piece): void {
+    this.#pieces.set(`${piece.lease} ${piece.first}`, piece);
+  }
+
+  noteAnswer(lease: string, first: number): void {
+    const indexes = this.acknowledged.getOrInsert(this.jobOfLease.get(lease)!, new Set());
+    for (const [place, line] of linesOf(this.#pieces.get(`${lease} ${first}`)!.data).entries())
+      if (!line.startsWith('!')) indexes.add(first + place);
+  }
+}
+
+export function linesOf(packed: Buffer): string[] {
+  return unpack(packed).toString().split('\n').slice(0, -1);
+}

@@ -1,0 +1,40 @@
+// npm run simulate. docs/simulation.md explains its options.
+import { parseArgs } from 'node:util';
+import { runSeed } from './seed.ts';
+
+const { values } = parseArgs({
+  options: {
+    seeds: { type: 'string', default: '100' },
+    from: { type: 'string', default: '1' },
+    trace: { type: 'boolean' },
+    bail: { type: 'boolean' },
+  },
+});
+
+function wholeNumber(option: 'seeds' | 'from'): number {
+  if (/^[1-9]\d{0,8}$/.test(values[option])) return Number(values[option]);
+  console.error(`--${option} takes a whole number from 1, not "${values[option]}".`);
+  process.exit(2);
+}
+
+async function runSeeds(from: number, seeds: number): Promise<boolean> {
+  const counts = new Map<string, number>();
+  let [ran, failed] = [0, 0];
+  while (ran < seeds && !(values.bail && failed > 0)) {
+    const seed = from + ran++;
+    const world = await runSeed(seed, values.trace ? console.log : undefined);
+    if (seed % 100 === 0 && (await runSeed(seed)).digest !== world.digest) world.fail('A second run differs.');
+    for (const [event, count] of world.counts) counts.set(event, (counts.get(event) ?? 0) + count);
+    if (world.violation) {
+      failed++;
+      console.log(`Seed ${seed} failed: ${world.violation}\n  Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`);
+    }
+    if (ran % 500 === 0) console.log(`${ran} seeds, ${failed} failed`);
+  }
+  const { user, system } = process.cpuUsage();
+  console.log(Array.from(counts, ([event, count]) => `${event}: ${count}`).sort().join(', '));
+  console.log(`${ran} seeds from ${from}: ${failed} failed. ${((user + system) / 1e6 / ran).toFixed(3)} s of CPU a seed.`);
+  return failed === 0;
+}
+
+process.exitCode = (await runSeeds(wholeNumber('from'), wholeNumber('seeds'))) ? 0 : 1;

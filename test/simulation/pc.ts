@@ -1,0 +1,204 @@
+// One PC: the agent's real core, between stand-ins for its desk, its disk, its runners and its cable.
+import { Unreachable } from '@idlegrid/protocol';
+import { Agent } from '../../agent/core/agent.ts';
+import type { Settings } from '../../agent/core/parts.ts';
+import type { SocketListener } from '../../agent/core/connection.ts';
+import { Outbox, type OutboxStorage, type Piece } from '../../agent/core/outbox.ts';
+import type { Senses } from '../../agent/core/watch.ts';
+import { Line } from './network.ts';
+import { minuteOf, slotsUnder } from './policies.ts';
+import { SimulatedRunner } from './runner.ts';
+import type { Server } from './server.ts';
+import { Process } from './timeline.ts';
+import type { World } from './world.ts';
+
+const GB = 2 ** 30;
+const yieldWithinMs = 100;
+/** The agent looks at the time once a second. */
+const windowWithinMs = 1100;
+
+export interface Build {
+  cores: number;
+  memoryBytes: number;
+  speed: number;
+  latencyMs: number;
+  dedicated: boolean;
+}
+
+export type Defect = 'throws' | 'crashes' | 'starts nothing' | 'miscalculates';
+
+export class Pc {
+  readonly name: string;
+  readonly build: Build;
+  readonly runners = new Set<SimulatedRunner>();
+  agentId = '';
+  process!: Process;
+  agent!: Agent;
+  outbox!: Outbox;
+  line: Line | undefined;
+  defect: Defect | undefined;
+  clockAheadMs = 0;
+  unpluggedUntilMs = 0;
+  /** What other programs take: a share of all cores, and memory. */
+  others = { load: 0.02, memoryBytes: GB };
+  readonly #world: World;
+  readonly #server: Server;
+  #settings: Settings | undefined;
+  #disk: { piece: Piece; keptMs: number; forgottenMs: number }[] = [];
+  /** Infinity while someone is at the desk. */
+  #leftMs = -Infinity;
+  #stopIdleTimer = () => {};
+  #busy = { cpuMs: 0, atMs: 0 };
+
+  constructor(world: World, server: Server, name: string, build: Build) {
+    [this.#world, this.#server, this.name, this.build] = [world, server, name, build];
+  }
+
+  get isAwake(): boolean {
+    return !this.process.isDead && !this.process.overdue;
+  }
+
+  /** What the last policy that reached this PC allows it, whether or not the agent obeys. */
+  get allowed(): { slots: number; obstacle?: 'a person is there' | 'its window is shut' } {
+    const terms = this.#world.policies.get(this.#settings?.policy ?? '');
+    if (!terms) return { slots: 0 };
+    const { dedicated, cores } = this.build;
+    if (!dedicated && this.#idleMs < terms.idleAfterMs) return { slots: 0, obstacle: 'a person is there' };
+    if (!dedicated && minuteOf(this.process.epochMs()) === terms.shutMinute)
+      return { slots: 0, obstacle: 'its window is shut' };
+    return { slots: slotsUnder(terms, cores) };
+  }
+
+  checkCourtesy(runner: SimulatedRunner): void {
+    const { slots, obstacle = 'the policy allows fewer' } = this.allowed;
+    const { nowMs } = this.#world.timeline;
+    if (this.runners.size <= slots) return (runner.forbiddenSinceMs = undefined);
+    const graceMs = obstacle === 'a person is there' ? yieldWithinMs : windowWithinMs;
+    if (nowMs - (runner.forbiddenSinceMs ??= nowMs) >= graceMs)
+      this.#world.fail(`${this.name} has ${this.runners.size} runners while ${obstacle}.`);
+  }
+
+  start(): void {
+    const world = this.#world;
+    const { cores, memoryBytes, dedicated } = this.build;
+    const clock = (this.process = new Process(world.timeline, () => world.epochMs + this.clockAheadMs));
+    const machine = { release: '1', os: 'Linux', arch: 'x64', cores, memoryBytes };
+    this.agent = new Agent({
+      clock,
+      random: world.random.next,
+      transport: (listener) => this.#connect(clock, listener),
+      outbox: (this.outbox = new Outbox(this.#openDisk())),
+      startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
+      senses: this.#senses(),
+      power: { keepAwake() {}, fault: () => undefined },
+      proof: () => ({ level: 'full' }),
+      pausedUntil: () => undefined,
+      settings: { value: this.#settings, save: (settings) => (this.#settings = settings) },
+      tally: { value: undefined, save() {} },
+      introduction: { instance: world.random.id(), machine, onlyPools: [] },
+      manner: { dedicated, local: false, slots: undefined, maxChunks: Infinity, exitWhenEmpty: false },
+      log: (message) => world.trace?.(`${this.name}: ${message}`),
+    });
+  }
+
+  async stop(): Promise<void> {
+    const { agent, process } = this;
+    agent.stop();
+    await agent.ended;
+    if (process === this.process) this.#stopIdleTimer();
+  }
+
+  /** Without power, the last second's writes to the disk are lost, and the coordinator hears nothing. */
+  kill(how: 'killed' | 'power cut'): void {
+    const writtenMs = this.#world.timeline.nowMs - (how === 'killed' ? 0 : 1000);
+    this.#disk = this.#disk.filter(({ keptMs, forgottenMs }) => keptMs <= writtenMs && forgottenMs > writtenMs);
+    this.process.isDead = true;
+    for (const runner of this.runners) runner.kill();
+    if (how === 'killed') this.line?.close();
+    else this.line?.silence();
+  }
+
+  /** The system does not always say that it is going to sleep, nor that it has woken. */
+  async sleep(ms: number, announced: boolean): Promise<void> {
+    const { agent, process } = this;
+    if (announced) await agent.onSleep();
+    if (process.isDead) return;
+    process.freeze();
+    if (ms > 10_000) this.line?.silence();
+    await this.#world.timeline.sleep(ms);
+    process.thaw();
+    if (process.isDead) return;
+    for (const runner of this.runners) runner.forbiddenSinceMs = undefined;
+    if (announced) agent.onWake();
+  }
+
+  arrive(): void {
+    const { process, agent } = this;
+    this.#leftMs = Infinity;
+    this.#stopIdleTimer();
+    const check = () => this.runners.forEach((runner) => this.checkCourtesy(runner));
+    if (this.isAwake) check();
+    if (this.runners.size > 0 && !this.build.dedicated) this.#world.note('yield', this.name);
+    process.after(this.#world.random.between(1, 50), () => agent.review());
+    process.after(yieldWithinMs, check);
+  }
+
+  leave(): void {
+    const { process, agent } = this;
+    this.#leftMs = this.#world.timeline.nowMs;
+    this.#stopIdleTimer = process.after(agent.idleAfterMs + 1, () => agent.review());
+  }
+
+  get #idleMs(): number {
+    return Math.max(0, this.#world.timeline.nowMs - this.#leftMs);
+  }
+
+  async #connect(clock: Process, listener: SocketListener): Promise<Line> {
+    await clock.sleep(4 * this.build.latencyMs);
+    if (this.#world.timeline.nowMs < this.unpluggedUntilMs || !this.#server.isUp) throw new Unreachable('No answer.');
+    return (this.line = new Line(this.#world, this, this.#server, listener));
+  }
+
+  #openDisk(): OutboxStorage {
+    const { timeline, ledger } = this.#world;
+    for (const entry of this.#disk) entry.forgottenMs = Infinity;
+    return {
+      recovered: this.#disk.map(({ piece }) => piece),
+      keep: (piece) => {
+        ledger.notePiece(piece);
+        this.#disk.push({ piece, keptMs: timeline.nowMs, forgottenMs: Infinity });
+      },
+      forget: (piece) => {
+        this.#disk.find((entry) => entry.piece === piece)!.forgottenMs = timeline.nowMs;
+        this.#disk = this.#disk.filter(({ forgottenMs }) => forgottenMs > timeline.nowMs - 1000);
+      },
+      flush: async () => {},
+    };
+  }
+
+  #senses(): Senses {
+    const { cores, memoryBytes } = this.build;
+    const runnerBytes = () => this.runners.values().reduce((bytes, { work }) => bytes + work.memoryBytes / 2, 0);
+    const sample = async () => {
+      const atMs = this.#world.timeline.nowMs;
+      this.#busy = { cpuMs: this.#busy.cpuMs + (atMs - this.#busy.atMs) * cores * this.others.load, atMs };
+      return {
+        cores,
+        totalMemoryBytes: memoryBytes,
+        freeMemoryBytes: Math.max(0, memoryBytes - this.others.memoryBytes - runnerBytes()),
+        busyCpuMs: this.#busy.cpuMs,
+        freeDiskBytes: 100 * GB,
+        onBattery: false,
+        temperatureC: undefined,
+        blockingProgram: undefined,
+      };
+    };
+    return {
+      presence: { read: () => ({ idleMs: this.#idleMs }), tune() {} },
+      headroom: { sample },
+      runners: { usage: () => ({ memoryBytes: runnerBytes(), cpuMs: 0 }) },
+      ownCpuMs: () => 0,
+      timezone: () => 'UTC',
+    };
+  }
+}

@@ -1,0 +1,111 @@
+// Makes up maps and workflows. Tasks are named in them, as in an iterator's answer.
+import type { JobOptions, Plan, Submission } from '@idlegrid/protocol';
+import { pool } from './office.ts';
+import { oddities, poisons, taskOf, type Behaviour, type Quirk } from './tasks.ts';
+import type { World } from './world.ts';
+
+const MB = 2 ** 20;
+
+interface Place {
+  depth: number;
+  /** Nobody is there to upload for a schedule or an iterator, and an iterator's children are modules. */
+  madeBy: 'author' | 'schedule' | 'iterator';
+  /** The job before it gives an array or a map's results. */
+  followsList?: boolean;
+}
+
+export class Planner {
+  /** The records of each map that is uploaded, by its id. */
+  readonly uploads = new Map<string, string[]>();
+  readonly #world: World;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  root(madeBy: Place['madeBy']): Plan {
+    const { random } = this.#world;
+    const place = { depth: madeBy === 'schedule' ? 2 : 0, madeBy };
+    const plan = place.depth === 0 && random.chance(0.5) ? this.#map(place) : this.#plan(place);
+    const options: Partial<JobOptions> = { timeoutMs: random.pick([1500, 3000]), retries: random.pick([0, 1, 2, 2]) };
+    if (random.chance(0.2)) options.retryDelayMs = random.between(100, 4000);
+    if (random.chance(0.3)) options.priority = random.between(-1, 2);
+    if (random.chance(0.15)) options.memoryBytes = 2048 * MB;
+    if (random.chance(0.15)) options.concurrency = 3;
+    if (random.chance(0.1)) options.retain = 'archive';
+    if (random.chance(0.05)) options.maxRejects = 1;
+    if (random.chance(0.1)) options.pool = pool;
+    const key = random.chance(0.25) ? 'nightly' : undefined;
+    return { ...plan, key, options: { ...options, ...plan.options } };
+  }
+
+  submission(plan: Plan): Submission {
+    const tasks: Submission['tasks'] = [];
+    const numbered = (each: Plan): Plan =>
+      'jobs' in each
+        ? { ...each, jobs: each.jobs.map(numbered) }
+        : { ...each, task: tasks.push(taskOf(this.#world.tasks.get(each.task as string)!)) - 1 };
+    return { plans: [numbered(plan)], tasks };
+  }
+
+  #plan(place: Place): Plan {
+    const { random } = this.#world;
+    const plan = this.#ofKind(place);
+    return random.chance(0.1) ? { ...plan, delayMs: random.between(200, 6000) } : plan;
+  }
+
+  #ofKind(place: Place): Plan {
+    const { random } = this.#world;
+    const inner = { ...place, depth: place.depth + 1 };
+    const isBranch = random.chance([0.85, 0.35, 0.15, 0][place.depth]!);
+    if (!isBranch && random.chance(place.followsList ? 0.6 : 0.2)) return this.#map(place);
+    if (!isBranch) {
+      const task = this.#task({ quirks: this.#quirks(0.15, ['flaky', 'restarts', 'long']), quirkyShare: 0.3 });
+      return { kind: 'call', task, args: random.some(0, 2, () => String(random.between(0, 999))) };
+    }
+    const kind = random.pick(['group', 'chain', 'chain', 'iterator'] as const);
+    if (kind === 'iterator') {
+      const steps = random.some(0, 3, () => random.some(0, 2, () => this.#plan({ depth: inner.depth, madeBy: 'iterator' })));
+      const waitsAt = random.chance(0.3) ? 1 : undefined;
+      return { kind, state: '0', task: this.#task({ steps, waitsAt, quirks: ['flaky'], quirkyShare: 0.1 }) };
+    }
+    const jobs = random.some(random.chance(0.05) ? 0 : 2, kind === 'chain' ? 3 : 4, () => {
+      const job = this.#plan(inner);
+      if (kind === 'chain') inner.followsList = job.kind === 'map' || job.kind === 'group';
+      return job;
+    });
+    return { kind, jobs };
+  }
+
+  #map({ depth, madeBy, followsList }: Place): Plan {
+    const { random } = this.#world;
+    const records = random.some(0, depth === 0 ? random.pick([20, 100, 300]) : 20, (place) => String(place));
+    const isProgram = madeBy !== 'iterator' && random.chance(0.2);
+    const verified = random.chance(0.25);
+    const task = this.#task({
+      kind: isProgram ? 'program' : 'module',
+      quirks: this.#quirks(0.5, isProgram ? ['flaky'] : oddities),
+      quirkyShare: Math.min(0.3, 3 / (records.length + 1)),
+      costMs: random.pick(records.length > 60 ? [2, 30, 80] : [2, 100, 400]),
+      verified,
+    });
+    const map = { kind: 'map', task, options: verified ? { verify: random.pick([0.02, 0.2, 1]), pool: null } : {} } as const;
+    if (followsList) return { ...map, input: { from: 'previous' } };
+    if (madeBy !== 'author' || random.chance(0.3)) return { ...map, input: { from: 'list', records } };
+    const id = random.id();
+    this.uploads.set(id, records);
+    return { ...map, id, input: { from: 'upload' } };
+  }
+
+  #quirks(poisonedShare: number, harmless: readonly Quirk[]): Quirk[] {
+    const { random } = this.#world;
+    return [...harmless, ...(random.chance(poisonedShare) ? random.some(1, 3, () => random.pick(poisons)) : [])];
+  }
+
+  #task(traits: Partial<Behaviour> & Pick<Behaviour, 'quirks' | 'quirkyShare'>): string {
+    const { random, tasks } = this.#world;
+    const name = `task${tasks.size + 1}`;
+    tasks.set(name, { name, kind: 'module', costMs: random.pick([1, 50, 400]), unloadable: random.chance(0.01), ...traits });
+    return name;
+  }
+}

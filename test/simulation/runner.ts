@@ -1,0 +1,170 @@
+// Stands in for a runner: it spends virtual time on each record, and hands outcomes over when a real one would.
+import { failureLine, type Work } from '@idlegrid/protocol';
+import { concurrencyOf, handOverMs, type Assignment, type Runner, type RunnerEvent } from '../../agent/core/runner.ts';
+import { linesOf } from './ledger.ts';
+import type { Pc } from './pc.ts';
+import { fateOf, type Behaviour } from './tasks.ts';
+import type { Process } from './timeline.ts';
+import type { World } from './world.ts';
+
+const startUpMs = 100;
+const longRecord = { stages: 5, stageMs: 400 };
+const hangStepMs = 500;
+
+/** One chunk under way. `owedMs` is work that is done, but whose time has not passed yet. */
+interface Run extends Assignment {
+  task: Behaviour;
+  unsent: string;
+  owedMs: number;
+  handedOverMs: number;
+}
+
+export class SimulatedRunner implements Runner {
+  phase: Runner['phase'] = 'loading';
+  readonly work: Work;
+  /** Since when it has been seen to run although it may not. */
+  forbiddenSinceMs: number | undefined;
+  readonly #world: World;
+  readonly #pc: Pc;
+  readonly #clock: Process;
+  readonly #emit: (event: RunnerEvent) => void;
+  readonly #loaded: Promise<void>;
+  readonly #spending = new Set<{ sinceMs: number; ms: number; cancel: () => void }>();
+  readonly #hanging = new Set<{ job: string; index: number; sinceMs: number }>();
+  #throttle: PromiseWithResolvers<void> | undefined;
+
+  constructor(world: World, pc: Pc, work: Work, emit: (event: RunnerEvent) => void) {
+    [this.#world, this.#pc, this.#clock, this.work, this.#emit] = [world, pc, pc.process, work, emit];
+    pc.runners.add(this);
+    this.#loaded = this.#clock.sleep(startUpMs / pc.build.speed);
+  }
+
+  run(batch: Assignment[]): void {
+    void this.#runBatch(batch);
+  }
+
+  throttle(on: boolean): void {
+    this.#throttle?.resolve();
+    this.#throttle = on ? Promise.withResolvers() : undefined;
+  }
+
+  kill(): void {
+    this.#end('crashed', 'It was killed.');
+  }
+
+  async #runBatch(batch: Assignment[]): Promise<void> {
+    const { ledger, tasks, timeline } = this.#world;
+    await this.#loaded;
+    for (const assignment of batch) {
+      const { lease, work } = assignment;
+      const task = tasks.get(work.task.kind === 'module' ? work.task.export : work.task.command)!;
+      await this.#spend(0);
+      if (this.#pc.defect === 'starts nothing') return this.#end('unstartable', 'This PC starts nothing.');
+      this.phase = 'working';
+      const error = { name: 'Error', message: 'There is no such export.' };
+      if (task.unloadable) return this.#emit({ type: 'unstartable', lease: lease.lease, error });
+      ledger.jobOfLease.set(lease.lease, lease.job);
+      ledger.begunMs.getOrInsert(lease.job, timeline.nowMs);
+
+      const run = { ...assignment, task, unsent: '', owedMs: 0, handedOverMs: timeline.nowMs };
+      for (const [place, line] of linesOf(lease.data).entries()) {
+        if (run.owedMs >= handOverMs(run) && place > 0) await this.#handOver(run);
+        const outcome = this.#attempt(run, lease.first + place, line.slice(line.indexOf(',') + 1, -1));
+        const text = typeof outcome === 'string' ? outcome : await outcome;
+        run.unsent += text;
+      }
+      await this.#handOver(run, { last: true, nextBegins: assignment !== batch.at(-1) });
+    }
+  }
+
+  #attempt(run: Run, index: number, json: string): string | Promise<string> {
+    const { ledger } = this.#world;
+    const { task, lease } = run;
+    const { defect, build } = this.#pc;
+    const { quirk, line, costMs } = fateOf(task, json);
+    run.owedMs += costMs / build.speed / Math.min(concurrencyOf(run), lease.count);
+
+    const throws = defect === 'throws' || quirk === 'throws' || (quirk === 'flaky' && ledger.isFirstTime(lease.job, index));
+    if (defect === 'crashes' || quirk === 'crashes' || (throws && task.kind === 'program')) return this.#crash(run, index);
+    if (throws) {
+      ledger.noteFailure(lease.job, index);
+      return failureLine({ name: 'Error', message: 'The task threw.' });
+    }
+    if (quirk === 'hangs') return this.#hang(run, index);
+    if (quirk === 'restarts' && ledger.isFirstTime(lease.job, index))
+      return failureLine({ name: 'Restart', message: 'It asked to.', restart: { delayMs: 700, charged: false } });
+    if (task.steps) return `${JSON.stringify(this.#step(run, (JSON.parse(json) as [number])[0]))}\n`;
+    const outcome = defect === 'miscalculates' && task.verified ? `-1${line}\n` : `${line}\n`;
+    return quirk === 'long' ? this.#runLong(run, index, line).then(() => outcome) : outcome;
+  }
+
+  #step({ task, lease }: Run, state: number): object | null {
+    if (state === task.waitsAt && this.#world.ledger.isFirstTime(lease.job, -1)) return {};
+    return state < task.steps!.length ? { state: String(state + 1), jobs: task.steps![state] } : null;
+  }
+
+  async #runLong(run: Run, index: number, result: string): Promise<void> {
+    const { lease } = run.lease;
+    const restored = run.restored && index === run.lease.first ? JSON.parse(linesOf(run.restored)[0]!) : undefined;
+    if (restored) this.#world.note('checkpoint restored');
+    if (restored && restored.result !== result) this.#world.fail(`Record ${index} got another's checkpoint.`);
+    for (let stage = (restored?.stage ?? 0) + 1; stage <= longRecord.stages; stage++) {
+      await this.#handOver(run, { running: [index] });
+      this.#emit({ type: 'extend', lease, index, ms: longRecord.stageMs });
+      this.#emit({ type: 'progress', lease, done: stage, total: longRecord.stages });
+      this.#emit({ type: 'checkpoint', lease, index, line: Buffer.from(`${JSON.stringify({ stage, result })}\n`) });
+      run.owedMs = longRecord.stageMs;
+    }
+  }
+
+  async #crash(run: Run, index: number): Promise<never> {
+    await this.#spend(run.owedMs);
+    this.#world.ledger.noteFailure(run.lease.job, index);
+    this.#end('crashed', 'The task crashed.');
+    return new Promise(() => {});
+  }
+
+  async #hang({ lease }: Run, index: number): Promise<never> {
+    this.#hanging.add({ job: lease.job, index, sinceMs: this.#world.timeline.nowMs });
+    for (;;) await this.#spend(hangStepMs);
+  }
+
+  /** A program's outcomes count only at its end. Until then, it shows that it is alive. */
+  async #handOver(run: Run, { running = [] as number[], last = false, nextBegins = false } = {}): Promise<void> {
+    await this.#spend(run.owedMs);
+    if (this.#throttle) await this.#throttle.promise.then(() => this.#spend(0));
+    const { nowMs } = this.#world.timeline;
+    const report = { type: 'outcomes', lease: run.lease.lease, running, nextBegins } as const;
+    run.owedMs = 0;
+    if (run.task.kind === 'program' && !last) return this.#emit({ ...report, lines: Buffer.alloc(0), workedMs: 0 });
+    this.#emit({ ...report, lines: Buffer.from(run.unsent), workedMs: nowMs - run.handedOverMs });
+    [run.unsent, run.handedOverMs] = ['', nowMs];
+  }
+
+  /** Never settles once the runner has ended. */
+  #spend(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      if (!this.#pc.runners.has(this)) return;
+      const cancel = this.#clock.after(ms, () => {
+        this.#spending.delete(spending);
+        this.#world.ledger.computedMs += ms;
+        this.#pc.checkCourtesy(this);
+        resolve();
+      });
+      const spending = { sinceMs: this.#world.timeline.nowMs, ms, cancel };
+      this.#spending.add(spending);
+    });
+  }
+
+  #end(cause: 'crashed' | 'unstartable', message: string): void {
+    const { ledger, timeline } = this.#world;
+    if (!this.#pc.runners.delete(this)) return;
+    for (const { sinceMs, ms, cancel } of this.#spending) {
+      cancel();
+      ledger.computedMs += Math.min(ms, timeline.nowMs - sinceMs);
+    }
+    for (const { job, index, sinceMs } of this.#hanging)
+      if (timeline.nowMs - sinceMs >= this.work.timeoutMs) ledger.noteFailure(job, index);
+    this.#clock.after(5, () => this.#emit({ type: 'ended', cause, error: { name: 'Crash', message } }));
+  }
+}

@@ -1,0 +1,104 @@
+// One seed: a compressed working day full of faults, then calm, in which everything must finish.
+import { onPolicy } from '../../coordinator/scheduler/enrolment.ts';
+import { reasonFor } from '../../coordinator/scheduler/reasons.ts';
+import { Audit } from './audit.ts';
+import { Authors } from './authors.ts';
+import { faultsOf, makeUpTerms } from './faults.ts';
+import { attend, openOffice, token, type Office } from './office.ts';
+import type { Build } from './pc.ts';
+import { writePolicy } from './policies.ts';
+import { Verdict } from './verdict.ts';
+import { World } from './world.ts';
+
+const GB = 2 ** 30;
+const stormMs = 30_000;
+const finishWithinMs = 900_000;
+
+export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
+  const world = new World(seed, trace);
+  await using parts = new AsyncDisposableStack();
+  await world.play(async () => {
+    const { random } = world;
+    const builds = random.some(2, 5, (place) => makeUpBuild(world, place));
+    const office = parts.use(await openOffice(world, builds, makeUpTerms(world), random.pick([2, 30, 150])));
+    const authors = new Authors(world, office.server);
+    const audit = new Audit(world, office);
+    office.server.onCommit = (grid) => audit.checkCommit(grid);
+    office.server.onLoss = async () => void (await audit.checkDatabase());
+
+    await storm(world, office, authors);
+    await calm(world, office);
+    await audit.checkNothingIsLeft();
+    await new Verdict(world, office, authors, await audit.checkDatabase()).check();
+    await shutDown(world, office);
+  });
+  return world;
+}
+
+/** The first two PCs fit every job and have no defect, so that everything can finish. */
+function makeUpBuild({ random }: World, place: number): Build {
+  return {
+    cores: random.pick([1, 2, 2, 4]),
+    memoryBytes: random.pick(place < 2 ? [6, 16] : [4, 8]) * GB,
+    speed: random.pick([0.6, 1, 3]),
+    latencyMs: random.pick([1, 10, 120]),
+    dedicated: random.chance(0.2),
+  };
+}
+
+async function storm(world: World, office: Office, authors: Authors): Promise<void> {
+  const { random, timeline } = world;
+  const { pcs } = office;
+  if (pcs[2] && random.chance(0.6)) pcs[2].defect = 'miscalculates';
+  if (pcs[3] && random.chance(0.8)) pcs[3].defect = random.pick(['throws', 'crashes', 'starts nothing'] as const);
+  for (const { name, build, defect } of pcs) world.trace?.(`${name} ${JSON.stringify({ ...build, defect })}`);
+
+  const within = (ms: number, action: () => unknown) => timeline.sleep(random.between(0, ms)).then(action);
+  // Each seed has a mix of its own, because faults that always come together hide each other's effects.
+  const faults = Object.entries(faultsOf(world, office)).filter(() => random.chance(0.5));
+  const strike = () => {
+    const [[name, fault], pc] = [random.pick(faults), random.pick(pcs)];
+    world.note(name, pc.name);
+    return fault(pc);
+  };
+  const submit = () => authors.submit(authors.planner.root('author'), random.between(10, 100), 3000);
+  const calendar = { hourMs: stormMs / 20, fromHour: 3, toHour: 23 };
+  await Promise.all([
+    ...pcs.map((pc) => attend(world, pc, calendar)),
+    ...random.some(2, 4, (place) => within(place === 0 ? 2000 : 0.6 * stormMs, submit)),
+    ...random.some(3, 25, () => within(stormMs, strike)),
+    random.chance(0.2) && authors.scheduleFor(stormMs),
+    timeline.sleep(stormMs),
+  ]);
+}
+
+/** Clocks are set right and the window opens. PCs keep their defects. */
+async function calm(world: World, { server, pcs }: Office): Promise<void> {
+  const { timeline } = world;
+  world.note('calm');
+  world.isCalm = true;
+  server.commitFault = undefined;
+  for (const machine of [server, ...pcs]) machine.clockAheadMs = 0;
+  const text = writePolicy(world, { idleAfterMs: 1000, coresPercent: 100 });
+  await server.request((grid) => onPolicy(grid, { text }, token.name));
+
+  const { grid } = server.scheduler;
+  const endMs = timeline.nowMs + finishWithinMs;
+  while (grid.jobs.size > 0 && timeline.nowMs < endMs) await timeline.sleep(500);
+  const stuck = [...grid.jobs.values()].findLast(({ state }) => state === 'active');
+  if (stuck) world.fail(`The ${stuck.kind} ${stuck.id} (${stuck.name}) never ends. It says: ${reasonFor(grid, stuck)}`);
+
+  // A dead connection is found out within this time.
+  const isAtRest = () => pcs.every(({ agent, outbox }) => agent.status.chunks === 0 && outbox.size === 0);
+  for (let waits = 0; waits < 60 && (waits === 0 || !isAtRest()); waits++) await timeline.sleep(500);
+}
+
+async function shutDown(world: World, { server, pcs }: Office): Promise<void> {
+  await Promise.all(pcs.map((pc) => pc.stop()));
+  await world.timeline.sleep(1000);
+  await server.scheduler.stop();
+  // The longest timer that may outlast a stop is the wait for the hello of a dead connection.
+  await world.timeline.sleep(11_000);
+  for (const { process, name = 'the coordinator' } of [server, ...pcs])
+    if (world.timeline.timersOf(process) > 0) world.fail(`A timer of ${name} outlives its stop.`);
+}

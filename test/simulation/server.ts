@@ -1,0 +1,116 @@
+// The coordinator's machine: the real scheduler, on a real store that outlives its crashes.
+import { Refusal } from '@idlegrid/protocol';
+import { Chores } from '../../coordinator/chores.ts';
+import { feedMaps, type FileFeeding } from '../../coordinator/feeding.ts';
+import type { Grid, Surroundings } from '../../coordinator/scheduler/grid.ts';
+import { Scheduler } from '../../coordinator/scheduler/scheduler.ts';
+import type { Store } from '../../coordinator/store/store.ts';
+import { Process } from './timeline.ts';
+import type { World } from './world.ts';
+
+export type CommitFault = 'commit fails' | 'commit seems to fail' | 'crash before commit' | 'crash after commit';
+
+class InjectedFault extends Error {}
+
+export class Server {
+  readonly store: Store;
+  process!: Process;
+  scheduler!: Scheduler;
+  chores!: Chores;
+  clockAheadMs = 0;
+  /** What befalls the next commit. */
+  commitFault: CommitFault | undefined;
+  onCommit = (_grid: Grid): void => {};
+  /** The coordinator's memory is lost, so only the database is left. */
+  onLoss = async (): Promise<void> => {};
+  /** It died, and its machine has told the agents so or has not. */
+  onCrash = (_silently: boolean): void => {};
+  readonly #world: World;
+  readonly #commitMs: number;
+  readonly #requests = new Set<(error: Error) => void>();
+
+  constructor(world: World, store: Store, commitMs: number) {
+    this.#world = world;
+    this.store = store;
+    this.#commitMs = commitMs;
+  }
+
+  get isUp(): boolean {
+    return !this.process.isDead && !this.process.overdue && this.scheduler.isRunning;
+  }
+
+  async start(): Promise<void> {
+    const world = this.#world;
+    const clock = (this.process = new Process(world.timeline, () => world.epochMs + this.clockAheadMs));
+    const say = (fields: object, message: string) => world.trace?.(`coordinator: ${message} ${JSON.stringify(fields)}`);
+    const error = ({ err }: { err?: Error }, message: string) => {
+      if (!(err instanceof InjectedFault)) world.fail(`The coordinator logged an error: ${err?.stack ?? message}`);
+    };
+    const log = { debug: say, info: say, warn: say, error } as unknown as Surroundings['log'];
+    const store: Store = { ...this.store, write: (statements) => this.#write(clock, statements) };
+    const { id: newId, next: random } = world.random;
+    this.scheduler = new Scheduler(store, { clock, newId, random, log, local: false, diskShortage: () => undefined });
+    feedMaps(this.scheduler, {} as FileFeeding);
+    this.chores = new Chores(this.scheduler);
+    await this.chores.stop(); // They run when they are told to. Once a second, they would cost more than all the rest.
+    await this.scheduler.start().catch((failure: unknown) => {
+      if (!(failure instanceof InjectedFault)) throw failure;
+      this.crash();
+    });
+  }
+
+  /** It starts again by itself. */
+  crash(downMs = this.#world.random.pick([50, 500, 3000, 18_000]), silently = this.#world.random.chance(0.3)): void {
+    if (this.process.isDead) return;
+    this.process.isDead = true;
+    this.onCrash(silently);
+    for (const reject of this.#requests) reject(new Refusal(503, 'it has crashed'));
+    void this.onLoss();
+    this.#world.timeline.after(downMs, () => void this.start());
+  }
+
+  /** Sends a request until it is answered, as the SDK does. So one whose answer is lost is carried out again. */
+  async request<T>(handler: (grid: Grid) => T | Promise<T>, via: 'apply' | 'applyAfterCommit' = 'applyAfterCommit') {
+    const { random, timeline } = this.#world;
+    for (; ; await timeline.sleep(random.between(100, 1500))) {
+      if (!this.isUp) continue;
+      const { promise, resolve, reject } = Promise.withResolvers<T>();
+      this.#requests.add(reject);
+      this.scheduler[via](handler).then(resolve, reject);
+      try {
+        const answer = await promise;
+        if (this.#world.isCalm || random.chance(0.95)) return answer;
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.status !== 503) throw error;
+      } finally {
+        this.#requests.delete(reject);
+      }
+    }
+  }
+
+  async #write<T>(clock: Process, statements: Parameters<typeof this.store.write<T>>[0]): Promise<T> {
+    await clock.sleep(this.#commitMs);
+    const fault = this.commitFault;
+    this.commitFault = undefined;
+    if (fault) this.#world.note(fault);
+    if (fault === 'crash before commit') return this.#die();
+    const value = await this.store
+      .write(async (db) => {
+        const written = await statements(db);
+        if (fault === 'commit fails') throw new InjectedFault(fault);
+        return written;
+      })
+      .catch(async (error: unknown) => {
+        await this.onLoss();
+        throw error;
+      });
+    if (this.scheduler.isRunning) this.onCommit(this.scheduler.grid);
+    if (fault === 'commit seems to fail') throw new InjectedFault(fault);
+    return fault === 'crash after commit' ? this.#die() : value;
+  }
+
+  #die(): Promise<never> {
+    this.crash();
+    return new Promise(() => {});
+  }
+}

@@ -1,0 +1,42 @@
+// What the simulated tasks do. A record's fate follows from its task and its value, so the checks can work it out too.
+import { crc32 } from 'node:zlib';
+import { sha256, type Plan, type Task } from '@idlegrid/protocol';
+import { mix } from './random.ts';
+
+export const poisons = ['throws', 'crashes', 'hangs'] as const;
+/** These end in a result or a skip. A flaky record throws once, and a long one saves checkpoints. */
+export const oddities = ['skips', 'flaky', 'restarts', 'long'] as const;
+export type Quirk = (typeof poisons)[number] | (typeof oddities)[number];
+
+export interface Behaviour {
+  name: string;
+  kind: Task['kind'];
+  /** The mean time for a record, on a PC of speed 1. */
+  costMs: number;
+  quirks: Quirk[];
+  quirkyShare: number;
+  /** It fails to load, on every PC. */
+  unloadable?: boolean;
+  /** A PC that miscalculates does so only here, where `verify` can find it out. */
+  verified?: boolean;
+  /** For an iterator, the children that each step adds, and the step that first asks to wait. */
+  steps?: Plan[][];
+  waitsAt?: number;
+}
+
+export const code = { hash: sha256(''), bytes: 0 };
+
+export function taskOf({ kind, name }: Behaviour): Task {
+  const surroundings = { files: [], params: {} };
+  return kind === 'module' ? { kind, code, export: name, ...surroundings } : { kind, command: name, ...surroundings };
+}
+
+export function fateOf({ name, costMs, quirks, quirkyShare }: Behaviour, json: string) {
+  const result = mix(crc32(name + json));
+  const quirk = mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined;
+  return { quirk, line: quirk === 'skips' ? '' : String(result), costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32) };
+}
+
+export function isPoison(quirk: Quirk | undefined): boolean {
+  return poisons.some((poison) => poison === quirk);
+}

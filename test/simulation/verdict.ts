@@ -1,0 +1,138 @@
+// Once all has ended: works out what each job should have given, and compares.
+import type { JobOptions, Plan } from '@idlegrid/protocol';
+import { resultOf } from '../../coordinator/scheduler/results.ts';
+import { findJobBySeq } from '../../coordinator/store/jobs.ts';
+import { outvotedIn, type Stored } from './audit.ts';
+import { schedule, type Authors } from './authors.ts';
+import type { Office } from './office.ts';
+import { fateOf, isPoison, type Behaviour } from './tasks.ts';
+import type { World } from './world.ts';
+
+/** A job's result, and the records that a map after it would get. */
+interface Value {
+  json: string;
+  records: string[];
+  isMap?: boolean;
+}
+
+export class Verdict {
+  readonly #world: World;
+  readonly #office: Office;
+  readonly #authors: Authors;
+  readonly #jobs: Stored[];
+
+  constructor(world: World, office: Office, authors: Authors, jobs: Stored[]) {
+    [this.#world, this.#office, this.#authors, this.#jobs] = [world, office, authors, jobs];
+  }
+
+  async check(): Promise<void> {
+    const { db } = this.#office.server.store;
+    for (const root of this.#jobs.filter(({ parent }) => parent === null)) {
+      const plan = this.#authors.plans.get(root.id) ?? this.#authors.plans.get(root.name)!;
+      const { json } = this.#judge(root, plan, undefined);
+      this.#world.note(`job ${root.state}`);
+      if (root.state !== 'done') continue;
+      const result = await resultOf(db, (await findJobBySeq(db, root.seq))!);
+      if (result.json !== json) this.#fail(root, `gives ${result.json}, not ${json}`);
+    }
+    const firings = this.#jobs.filter(({ name }) => name === schedule.name);
+    const periods = new Set(firings.map(({ createdAt }) => Math.floor(createdAt / 1000 / schedule.everySeconds)));
+    if (periods.size < firings.length) this.#world.fail('A schedule fired twice for one time.');
+  }
+
+  #judge(job: Stored, plan: Plan, previous: Value | undefined): Value {
+    const children = this.#jobs.filter(({ parent }) => parent === job.seq);
+    const task = 'task' in plan ? this.#world.tasks.get(plan.task as string)! : undefined;
+    const plans = 'jobs' in plan ? plan.jobs : (task!.steps?.flat() ?? []);
+    if (children.length > plans.length || (job.state === 'done' && children.length < plans.length))
+      this.#fail(job, `has ${children.length} children, not ${plans.length}`);
+    this.#judgeEnding(job, task, children);
+    this.#judgeDelay(job);
+
+    const values = children.slice(0, plans.length).map((child, place) => {
+      const value = this.#judge(child, plans[place]!, plan.kind === 'iterator' ? undefined : previous);
+      if (plan.kind === 'chain') previous = value;
+      return value;
+    });
+    switch (plan.kind) {
+      case 'chain':
+        return previous ?? { json: 'null', records: [] };
+      case 'group': {
+        const texts = values.map(({ json }) => json);
+        const onlyMaps = values.every(({ isMap }) => isMap);
+        return { json: `[${texts.join(',')}]`, records: onlyMaps ? values.flatMap(({ records }) => records) : texts };
+      }
+      case 'iterator':
+        return { json: String(task!.steps!.length), records: [] };
+      case 'call': {
+        const args = `[${[...plan.args, ...(previous ? [previous.json] : [])].join(',')}]`;
+        return { json: this.#judgeRecords(job, task!, [args])[0] ?? 'null', records: [] };
+      }
+      case 'map': {
+        const { input } = plan;
+        const records = input.from === 'list' ? input.records : (this.#authors.planner.uploads.get(job.id) ?? previous!.records);
+        const json = JSON.stringify({ job: job.id, results: job.results, skipped: job.skipped, rejected: job.rejected });
+        return { json, records: this.#judgeRecords(job, task!, records), isMap: true };
+      }
+    }
+  }
+
+  /** Gives the results. */
+  #judgeRecords(job: Stored, task: Behaviour, records: string[]): string[] {
+    const isDone = job.state === 'done';
+    if (isDone && (job.outcomes.size !== records.length || job.total !== records.length))
+      this.#fail(job, `is done with ${job.outcomes.size} outcomes for ${records.length} records`);
+    for (const { name } of outvotedIn(job)) {
+      this.#world.note('wrong PC found');
+      if (this.#office.pcs.find((pc) => pc.name === name)!.defect !== 'miscalculates') this.#fail(job, `blames ${name}`);
+    }
+    return records.flatMap((json, index) => {
+      const line = job.outcomes.get(index);
+      const fate = fateOf(task, json);
+      if (line?.startsWith('!')) {
+        this.#world.note(isPoison(fate.quirk) ? 'poison rejected' : 'sound record rejected');
+        if (!this.#hasUsedUpRetries(job, index)) this.#fail(job, `rejected record ${index} with retries left`);
+      } else if (line !== undefined && (line !== fate.line || isPoison(fate.quirk)) && (isDone || !task.verified)) {
+        this.#fail(job, `has "${line}" for record ${index}, not "${fate.line}"`);
+      }
+      return line && !line.startsWith('!') ? [line] : [];
+    });
+  }
+
+  /** A job stops only for a cause of its own, or with its workflow. */
+  #judgeEnding(job: Stored, task: Behaviour | undefined, children: Stored[]): void {
+    const { ledger } = this.#world;
+    const parent = this.#jobs.find(({ seq }) => seq === job.parent);
+    if (job.state === 'done') {
+      if (children.some(({ state }) => state !== 'done')) this.#fail(job, 'is done, but a part of it is not');
+    } else if (job.state === 'cancelled') {
+      if (!ledger.cancelled.has(job.id) && (parent?.state ?? 'done') === 'done') this.#fail(job, 'was cancelled by nobody');
+    } else if (!children.some(({ id, state }) => state === 'failed' || (state === 'cancelled' && ledger.cancelled.has(id)))) {
+      const { message = `it is ${job.state}` } = JSON.parse(job.error ?? '{}');
+      const hasCause =
+        task?.unloadable ||
+        ledger.abandoned.has(job.id) ||
+        job.rejected > optionsOf(job).maxRejects ||
+        (task?.waitsAt !== undefined && message.includes('none is running')) ||
+        (job.kind !== 'map' && this.#hasUsedUpRetries(job, JSON.parse(job.iteration ?? '{}').answered ?? 0));
+      if (!hasCause) this.#fail(job, `failed without cause: ${message}`);
+    }
+  }
+
+  #judgeDelay(job: Stored): void {
+    const { ledger, counts, epochMs, timeline } = this.#world;
+    const begunAt = epochMs - timeline.nowMs + (ledger.begunMs.get(job.id) ?? Infinity);
+    if (begunAt + 1 < job.createdAt + job.delayMs && !counts.has("coordinator's clock jumps"))
+      this.#fail(job, 'began before its delay was over');
+  }
+
+  #hasUsedUpRetries(job: Stored, index: number): boolean {
+    return this.#world.ledger.failuresOf(job.id, index) > optionsOf(job).retries;
+  }
+
+  #fail({ kind, id, name }: Stored, what: string): void {
+    this.#world.fail(`The ${kind} ${id} (${name}) ${what}.`);
+  }
+}
+
+const optionsOf = (job: Stored): JobOptions => JSON.parse(job.options);
