@@ -8,6 +8,8 @@ export interface History {
   failedOn: string[];
   /** It has brought a runner down, so it gets one to itself. */
   crashed: boolean;
+  /** Its next attempt waits this long, which is until `notBefore` unless the clock is set back. */
+  delayMs: number;
   notBefore: number;
   checkpointed: boolean;
   /** Yields that cost it real work since its last checkpoint. */
@@ -36,7 +38,9 @@ export class Backlog {
     const indexes = this.#withHistory(range);
     for (const index of indexes) {
       this.fresh.remove(only(index));
-      (this.histories.get(index)!.notBefore > now ? this.resting : this.singles).add(index);
+      const history = this.histories.get(index)!;
+      history.notBefore = Math.min(history.notBefore, now + history.delayMs);
+      (history.notBefore > now ? this.resting : this.singles).add(index);
     }
     return indexes.filter((index) => this.resting.has(index));
   }

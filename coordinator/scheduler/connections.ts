@@ -79,6 +79,7 @@ export function onReport(grid: Grid, agent: Agent, report: Report): void {
 function onCapacity(grid: Grid, agent: Agent, capacity: Capacity | undefined): void {
   const connection = agent.connection!;
   const before = connection.capacity?.slots ?? 0;
+  if (!capacity || capacity.memoryBytes < (connection.capacity?.memoryBytes ?? 0)) agent.shrankMs = grid.nowMs;
   connection.capacity = capacity;
   grid.slots += (capacity?.slots ?? 0) - before;
   reweigh(grid, agent);

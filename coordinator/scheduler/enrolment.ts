@@ -23,6 +23,7 @@ export function addAgent(grid: Grid, stored: StoredAgent): Agent {
     rules: rulesFor(grid.policy.parsed, stored.pools),
     connection: undefined,
     graceEndsMs: undefined,
+    shrankMs: grid.nowMs,
     leases: new Map(),
     weight: 0,
     load: 0,

@@ -55,6 +55,7 @@ export function start(grid: Grid, job: Job): void {
 
 /** Takes up an active job, whether it has just started or the coordinator has. */
 export function resume(grid: Grid, job: Job): void {
+  job.notBefore = Math.min(job.notBefore, grid.now + job.delayMs); // The clock may have been set back.
   if (job.notBefore > grid.now) {
     job.sleeping = true;
     return grid.later(job.notBefore - grid.now, () => job.state === 'active' && resume(grid, job));

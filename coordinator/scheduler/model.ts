@@ -37,8 +37,8 @@ export interface Job extends StoredJob {
 export interface Check extends Range {
   /** A digest of each agent's outcomes. The first is that of the stored ones. */
   votes: { agent: string; digest: string }[];
-  /** Runs that failed, and so gave no vote. */
-  abstentions: number;
+  /** The agent of each run that failed, and so gave no vote. */
+  abstentions: string[];
   /** The digest so far, while it is leased. */
   running: Hash | undefined;
 }
@@ -81,6 +81,8 @@ export interface Form {
   largestChunk: number;
   /** Its records that are due to be checked, with the fraction carried over. */
   checksDue: number;
+  /** Until then, it gets no check of others' records. */
+  checksAgainMs: number;
   hasSucceeded: boolean;
   failuresInRow: number;
   unstartable: { error: TaskError; untilMs: number } | undefined;
@@ -115,6 +117,8 @@ export interface Agent extends StoredAgent {
   connection: Connection | undefined;
   /** While it is away, when its leases are given up. */
   graceEndsMs: number | undefined;
+  /** When it last left or had less memory to spare, or else when the coordinator started. */
+  shrankMs: number;
   leases: Map<string, Lease>;
   /** The sum of its live leases' weights, and the same with each scaled by its bulk. */
   weight: number;

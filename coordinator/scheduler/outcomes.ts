@@ -87,7 +87,8 @@ export function isLastFailure(grid: Grid, agent: Agent, job: Job, index: number,
   const { restart } = failure;
   if (!restart) noteFailure(agent, job);
   const { charges } = amendHistory(grid, job, index, (history) => {
-    history.notBefore = grid.now + (restart?.delayMs ?? job.options.retryDelayMs);
+    history.delayMs = restart?.delayMs ?? job.options.retryDelayMs;
+    history.notBefore = grid.now + history.delayMs;
     if (restart?.charged !== false) history.charges++;
     if (!restart) history.failedOn.push(agent.id);
   });
@@ -140,7 +141,7 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
   count(grid, job, tally);
   agent.meter.add(sizeOf(run), grid.nowMs);
   grid.activity.records += sizeOf(run);
-  if (tally.rejected === 0) sample(grid, agent, job, piece, run);
+  sample(grid, agent, job, piece, run);
   if (job.kind === 'call') grid.batch.moved.set(job, piece.text(0));
   grid.batch.unsettled.add(job);
   if (job.rejected > job.options.maxRejects) {

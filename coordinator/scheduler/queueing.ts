@@ -50,7 +50,7 @@ function rest(grid: Grid, job: Job, index: number): void {
 }
 
 export function amendHistory(grid: Grid, job: Job, index: number, amend: (history: History) => void): History {
-  const blank = { charges: 0, failedOn: [], crashed: false, notBefore: 0, checkpointed: false, yields: 0 };
+  const blank = { charges: 0, failedOn: [], crashed: false, delayMs: 0, notBefore: 0, checkpointed: false, yields: 0 };
   const history = backlogOf(job).histories.getOrInsert(index, blank);
   amend(history);
   grid.batch.changes.histories.set(placeOf(job.seq, index), { job: job.seq, index, history: JSON.stringify(history) });

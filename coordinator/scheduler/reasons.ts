@@ -3,7 +3,7 @@ import { formatCount, formatDuration, formatSize } from '@idlegrid/protocol';
 import type { Grid } from './grid.ts';
 import { liveLeasesOf, type Agent, type Job } from './model.ts';
 import { awaitsFeed } from './queueing.ts';
-import { cannotStart, holdOn, isAvailable, misfit, type Misfit } from './standing.ts';
+import { cannotStart, holdOn, isAvailable, isInPoolOf, misfit, type Misfit } from './standing.ts';
 
 const yieldsWorthTelling = 3;
 
@@ -48,7 +48,7 @@ function whyUnleased(grid: Grid, job: Job): string {
   if (grid.agents.size === 0)
     return 'No PC has joined the grid yet. "idlegrid token create --role agent" makes a link for one.';
   const { pool } = job.options;
-  const members = [...grid.agents.values()].filter(({ pools }) => pool === null || pools.includes(pool));
+  const members = [...grid.agents.values()].filter((agent) => isInPoolOf(agent, job));
   if (members.length === 0) return `No agent is in the pool "${pool}". "idlegrid agent NAME pools" puts one there.`;
   const online = members.filter(({ connection }) => connection?.capacity);
   if (online.length === 0) return `No agent${pool === null ? '' : ` of the pool "${pool}"`} is online.`;

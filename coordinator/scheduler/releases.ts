@@ -9,13 +9,14 @@ import { restOf, type Agent, type Job, type Lease } from './model.ts';
 import { isLastFailure, reject } from './outcomes.ts';
 import { amendHistory, backlogOf, review } from './queueing.ts';
 import { only, sizeOf } from './ranges.ts';
-import { cannotStart, formKey, formOf, suitableAgents } from './standing.ts';
+import { cannotStart, formKey, formOf, isInPoolOf, misfit } from './standing.ts';
 import { abstain } from './verifying.ts';
 
 /** A yield that costs a record more than this is worth telling its author about. */
 const costlyYieldMs = 1000;
 const agentsThatMustAgree = 3;
 const tryAgainAfterMs = 30_000;
+const awaitedMs = 300_000;
 
 export function onRelease(grid: Grid, agent: Agent, id: string, release: Release): void {
   const lease = agent.leases.get(id);
@@ -69,7 +70,7 @@ function onUnstartable(grid: Grid, agent: Agent, job: Job, error: TaskError): vo
   formOf(agent, job).unstartable = { error, untilMs: grid.nowMs + tryAgainAfterMs };
 
   const key = formKey(job);
-  const others = [...suitableAgents(grid, job)].filter((other) => other !== agent);
+  const others = [...grid.agents.values()].filter((other) => other !== agent && hasSay(grid, other, job));
   const agreeing = others.filter((other) => other.forms.get(key)?.unstartable);
   const dissenting = others.filter((other) => !other.forms.get(key)?.unstartable);
   const startsElsewhere = dissenting.some((other) => other.forms.get(key)?.hasSucceeded);
@@ -83,4 +84,11 @@ function onUnstartable(grid: Grid, agent: Agent, job: Job, error: TaskError): vo
   for (const each of [job, ...alike])
     fail(grid, each, { ...error, message: `The task could not start: ${error.message}`.slice(0, 4000) });
   for (const each of [agent, ...agreeing]) each.forms.delete(key);
+}
+
+/** An agent that is away or short of memory for the moment counts, or one bad PC would be all there are after any blip. */
+function hasSay(grid: Grid, agent: Agent, job: Job): boolean {
+  if (agent.standing === 'unapproved' || !isInPoolOf(agent, job)) return false;
+  const hindrance = agent.connection ? misfit(grid, agent, job) : 'away';
+  return !hindrance || ((hindrance === 'away' || hindrance === 'memory') && grid.nowMs - agent.shrankMs < awaitedMs);
 }

@@ -17,6 +17,7 @@ export function formOf(agent: Agent, job: Job): Form {
       msPerRecord: undefined,
       largestChunk: 0,
       checksDue: 1,
+      checksAgainMs: 0,
       hasSucceeded: false,
       failuresInRow: 0,
       unstartable: undefined,
@@ -39,10 +40,15 @@ export function isAvailable(grid: Grid, agent: Agent): boolean {
 
 export type Misfit = 'pool' | 'network' | 'program' | 'memory' | 'wrong';
 
+export function isInPoolOf({ pools }: Agent, { options }: Job): boolean {
+  return options.pool === null || pools.includes(options.pool);
+}
+
 /** Why a job does not suit a connected agent, whether or not the agent is free. */
-export function misfit(grid: Grid, agent: Agent, { options, definition, verification }: Job): Misfit | undefined {
+export function misfit(grid: Grid, agent: Agent, job: Job): Misfit | undefined {
+  const { options, definition, verification } = job;
   const { onlyPools, capacity } = agent.connection!;
-  if (options.pool !== null && !agent.pools.includes(options.pool)) return 'pool';
+  if (!isInPoolOf(agent, job)) return 'pool';
   if (onlyPools.length > 0 && (options.pool === null || !onlyPools.includes(options.pool))) return 'pool';
   if (verification?.wrong.some(({ id }) => id === agent.id)) return 'wrong';
   if (!grid.surroundings.local) {
@@ -106,11 +112,12 @@ export function platformOf(agent: Agent | undefined): string {
 
 /** A check goes to an agent that has no vote in it yet, and of the same platform as the first where there is one. */
 export function mayCheck(grid: Grid, agent: Agent, job: Job, { running, votes }: Check): boolean {
-  const isNew = ({ id }: Agent): boolean => votes.every((vote) => vote.agent !== id);
-  if (running || !isNew(agent)) return false;
+  const mayVote = ({ id, forms }: Agent): boolean =>
+    votes.every((vote) => vote.agent !== id) && (forms.get(formKey(job))?.checksAgainMs ?? 0) <= grid.nowMs;
+  if (running || !mayVote(agent)) return false;
   const platform = platformOf(grid.agents.get(votes[0]!.agent));
   return (
     platformOf(agent) === platform ||
-    !suitableAgents(grid, job).some((other) => isNew(other) && platformOf(other) === platform)
+    !suitableAgents(grid, job).some((other) => mayVote(other) && platformOf(other) === platform)
   );
 }

@@ -4,7 +4,7 @@ import { doneOf } from '../store/jobs.ts';
 import type { Grid } from './grid.ts';
 import { firstPoolOf, usualWeek } from './idle-history.ts';
 import type { Agent, Job, Lease } from './model.ts';
-import { formKey, holdOn } from './standing.ts';
+import { formKey, holdOn, isInPoolOf } from './standing.ts';
 
 const stepMs = 900_000;
 const horizonMs = 28 * 86_400_000;
@@ -17,8 +17,7 @@ export function timeLeftMs(grid: Grid, job: Job, leases: Lease[], recordsPerSeco
   if (atThisRateMs <= stepMs) return Math.round(atThisRateMs);
 
   const members = [...grid.agents.values()].filter(
-    (agent) =>
-      agent.machine && !holdOn(grid, agent) && (job.options.pool === null || agent.pools.includes(job.options.pool)),
+    (agent) => agent.machine && !holdOn(grid, agent) && isInPoolOf(agent, job),
   );
   const coresNow = [...Map.groupBy(leases, ({ agent }) => agent)].reduce(
     (sum, [agent, held]) =>

@@ -11,16 +11,23 @@ import { appendLog } from './logging.ts';
 import type { Agent, Check, Job, Lease } from './model.ts';
 import type { Piece } from './piece.ts';
 import { backlogOf, requeue, review } from './queueing.ts';
-import { sizeOf, type Range } from './ranges.ts';
+import { only, RangeSet, sizeOf, type Range } from './ranges.ts';
 import { formOf, platformOf } from './standing.ts';
 
 const abstentionsAllowed = 3;
+const checkAgainAfterMs = 30_000;
 /** Wrong answers point at bad hardware, which a minute's rest does not mend. */
 const benchedMs = 86_400_000;
 
 /** Picks records to check from a run that is being stored. An agent's first run always has some. */
 export function sample(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): void {
   if (!job.verification || job.verification.unrepeatable) return;
+  const failed = new RangeSet();
+  for (const index of piece.failures.keys()) failed.add(only(index));
+  for (const part of failed.gapsIn(run)) sampleResults(grid, agent, job, piece, part);
+}
+
+function sampleResults(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): void {
   const form = formOf(agent, job);
   form.checksDue += job.options.verify * sizeOf(run);
   const records = Math.min(Math.floor(form.checksDue), sizeOf(run));
@@ -29,12 +36,13 @@ export function sample(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Ra
   const first = run.first + Math.floor(grid.surroundings.random() * (sizeOf(run) - records + 1));
   const range = { first, end: first + records };
   const digest = createHash('sha256').update(piece.lines(range)).digest('hex');
-  keep(grid, job, { ...range, votes: [{ agent: agent.id, digest }], abstentions: 0, running: undefined });
+  keep(grid, job, { ...range, votes: [{ agent: agent.id, digest }], abstentions: [], running: undefined });
 }
 
 export function onCheckedPiece(grid: Grid, lease: Lease, piece: Piece): void {
   const { agent, job } = lease;
   const check = lease.check!;
+  if (piece.failures.size < sizeOf(piece)) formOf(agent, job).hasSucceeded = true;
   if (piece.first !== lease.next || piece.failures.size > 0) return abstain(grid, lease);
   const running = check.running!.update(piece.lines(piece));
   lease.next = piece.end;
@@ -74,9 +82,15 @@ export function onCheckedPiece(grid: Grid, lease: Lease, piece: Piece): void {
 
 /** A run that fails says nothing of whether the stored outcomes are right. */
 export function abstain(grid: Grid, lease: Lease): void {
-  noteFailure(lease.agent, lease.job);
+  const { agent, job } = lease;
+  const { abstentions } = lease.check!;
+  const form = formOf(agent, job);
+  noteFailure(agent, job);
   revoke(grid, lease, 'withdrawn');
-  if (++lease.check!.abstentions >= abstentionsAllowed) drop(grid, lease.job, lease.check!);
+  // A PC that fails everything must not be able to use up a check's tries, and so let wrong results pass.
+  if (!form.hasSucceeded) form.checksAgainMs = grid.nowMs + checkAgainAfterMs;
+  if (form.hasSucceeded || !abstentions.includes(agent.id)) abstentions.push(agent.id);
+  if (abstentions.length >= abstentionsAllowed) drop(grid, job, lease.check!);
 }
 
 function keep(grid: Grid, job: Job, check: Check): void {
@@ -130,7 +144,7 @@ export async function loadChecks(grid: Grid, maps: Job[]): Promise<void> {
       first,
       end: first + records,
       votes: JSON.parse(votes) as Check['votes'],
-      abstentions: 0,
+      abstentions: [],
       running: undefined,
     };
     (bySeq.get(job)!.checks ??= new Map()).set(first, check);

@@ -3,7 +3,7 @@ import { periodAt } from '@idlegrid/policy';
 import type { NetworkInterface } from '@idlegrid/protocol';
 import type { Grid } from './grid.ts';
 import type { Agent } from './model.ts';
-import { holdOn } from './standing.ts';
+import { holdOn, isInPoolOf } from './standing.ts';
 
 const roundMs = 2000;
 /** A floor of PCs that start together may trip a fuse, and the first few may be enough. */
@@ -41,17 +41,14 @@ export function wakeSleepers(grid: Grid): void {
 }
 
 function isWanted(grid: Grid, agent: Agent): boolean {
-  const { rules, pools } = agent;
+  const { rules } = agent;
   if (!rules.wakeOnLan || agent.connection || agent.graceEndsMs !== undefined || holdOn(grid, agent)) return false;
   if (grid.nowMs - (agent.wokenMs ?? -Infinity) < wakeAgainAfterMs) return false;
   if (typeof periodAt(rules, { timezone: agent.machine?.timezone ?? 'UTC' }, grid.now).opening !== 'object')
     return false;
   return grid.lanes
     .inOrder()
-    .some(
-      ({ sample: { options } }) =>
-        (options.pool === null || pools.includes(options.pool)) && (!options.network || rules.network),
-    );
+    .some(({ sample }) => isInPoolOf(agent, sample) && (!sample.options.network || rules.network));
 }
 
 function subnetOf(cidr: string): string {

@@ -27,7 +27,8 @@ export class Audit {
       if (key !== null && keys.size === keys.add(key).size) world.fail(`Two unfinished jobs hold the key ${key}.`);
       for (const [index, { charges }] of backlog?.histories ?? []) {
         const failures = world.ledger.failuresOf(id, index);
-        if (charges > failures) world.fail(`Record ${index} of job ${id} has ${charges} charges for ${failures} failures.`);
+        if (charges > failures)
+          world.fail(`Record ${index} of job ${id} has ${charges} charges for ${failures} failures.`);
       }
     }
   }
@@ -41,7 +42,8 @@ export class Audit {
     for (const piece of await db.selectFrom('allPieces').select(['job', 'first', 'data']).execute()) {
       const { id, outcomes } = jobs.get(piece.job)!;
       for (const [place, line] of linesOf(piece.data).entries()) {
-        if (outcomes.has(piece.first + place)) world.fail(`Record ${piece.first + place} of job ${id} has two outcomes.`);
+        if (outcomes.has(piece.first + place))
+          world.fail(`Record ${piece.first + place} of job ${id} has two outcomes.`);
         outcomes.set(piece.first + place, line);
       }
     }
@@ -77,7 +79,11 @@ export class Audit {
   #checkCounts(job: Stored, jobs: Stored[]): void {
     const lines = [...job.outcomes.values()];
     const [skipped, rejected] = [lines.filter((line) => line === ''), lines.filter((line) => line.startsWith('!'))];
-    const own = { results: lines.length - skipped.length - rejected.length, skipped: skipped.length, rejected: rejected.length };
+    const own = {
+      results: lines.length - skipped.length - rejected.length,
+      skipped: skipped.length,
+      rejected: rejected.length,
+    };
     const children = jobs.filter(({ parent }) => parent === job.seq);
     for (const kind of ['results', 'skipped', 'rejected'] as const) {
       const stored = children.reduce((sum, child) => sum + child[kind], own[kind]);

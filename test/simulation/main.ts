@@ -1,6 +1,8 @@
 // npm run simulate. docs/simulation.md explains its options.
 import { parseArgs } from 'node:util';
+import { breakGuards } from './guards.ts';
 import { runSeed } from './seed.ts';
+import { measureWeek } from './week.ts';
 
 const { values } = parseArgs({
   options: {
@@ -8,10 +10,13 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     trace: { type: 'boolean' },
     bail: { type: 'boolean' },
+    week: { type: 'boolean' },
+    compress: { type: 'string', default: '200' },
+    guards: { type: 'boolean' },
   },
 });
 
-function wholeNumber(option: 'seeds' | 'from'): number {
+function wholeNumber(option: 'seeds' | 'from' | 'compress'): number {
   if (/^[1-9]\d{0,8}$/.test(values[option])) return Number(values[option]);
   console.error(`--${option} takes a whole number from 1, not "${values[option]}".`);
   process.exit(2);
@@ -27,14 +32,27 @@ async function runSeeds(from: number, seeds: number): Promise<boolean> {
     for (const [event, count] of world.counts) counts.set(event, (counts.get(event) ?? 0) + count);
     if (world.violation) {
       failed++;
-      console.log(`Seed ${seed} failed: ${world.violation}\n  Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`);
+      console.log(
+        `Seed ${seed} failed: ${world.violation}\n  Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`,
+      );
     }
     if (ran % 500 === 0) console.log(`${ran} seeds, ${failed} failed`);
   }
   const { user, system } = process.cpuUsage();
-  console.log(Array.from(counts, ([event, count]) => `${event}: ${count}`).sort().join(', '));
-  console.log(`${ran} seeds from ${from}: ${failed} failed. ${((user + system) / 1e6 / ran).toFixed(3)} s of CPU a seed.`);
+  console.log(
+    Array.from(counts, ([event, count]) => `${event}: ${count}`)
+      .sort()
+      .join(', '),
+  );
+  console.log(
+    `${ran} seeds from ${from}: ${failed} failed. ${((user + system) / 1e6 / ran).toFixed(3)} s of CPU a seed.`,
+  );
   return failed === 0;
 }
 
-process.exitCode = (await runSeeds(wholeNumber('from'), wholeNumber('seeds'))) ? 0 : 1;
+function run(): boolean | Promise<boolean> {
+  if (values.week) return measureWeek(wholeNumber('from'), wholeNumber('compress'));
+  return values.guards ? breakGuards() : runSeeds(wholeNumber('from'), wholeNumber('seeds'));
+}
+
+process.exitCode = (await run()) ? 0 : 1;

@@ -10,7 +10,13 @@ import { Server } from './server.ts';
 import { code } from './tasks.ts';
 import type { World } from './world.ts';
 
-export const token = { id: '0'.repeat(16), name: 'admin', state: 'valid', many: true, pools: [] as string[] } as TokenSummary;
+export const token = {
+  id: '0'.repeat(16),
+  name: 'admin',
+  state: 'valid',
+  many: true,
+  pools: [] as string[],
+} as TokenSummary;
 /** The first two PCs are in it. */
 export const pool = 'lab';
 
@@ -28,7 +34,8 @@ export async function openOffice(world: World, builds: Build[], terms: Terms, co
   await server.start();
   await server.scheduler.apply((grid) => {
     onPolicy(grid, { text: writePolicy(world, terms) }, token.name);
-    for (const pc of pcs) pc.agentId = grid.agentsByName.get(onEnrol(grid, token, { name: pc.name, credential: pc.name }))!.id;
+    for (const pc of pcs)
+      pc.agentId = grid.agentsByName.get(onEnrol(grid, token, { name: pc.name, credential: pc.name }))!.id;
     onApproveAll(grid);
     for (const { name } of pcs.slice(0, 2)) onAgentControl(grid, name, { action: 'pools', pools: [pool] });
   });

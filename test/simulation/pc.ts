@@ -90,6 +90,7 @@ export class Pc {
       outbox: (this.outbox = new Outbox(this.#openDisk())),
       startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
       senses: this.#senses(),
+      lan: { interfaces: () => [], broadcast() {} },
       power: { keepAwake() {}, fault: () => undefined },
       proof: () => ({ level: 'full' }),
       pausedUntil: () => undefined,

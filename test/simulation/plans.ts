@@ -65,7 +65,9 @@ export class Planner {
     }
     const kind = random.pick(['group', 'chain', 'chain', 'iterator'] as const);
     if (kind === 'iterator') {
-      const steps = random.some(0, 3, () => random.some(0, 2, () => this.#plan({ depth: inner.depth, madeBy: 'iterator' })));
+      const steps = random.some(0, 3, () =>
+        random.some(0, 2, () => this.#plan({ depth: inner.depth, madeBy: 'iterator' })),
+      );
       const waitsAt = random.chance(0.3) ? 1 : undefined;
       return { kind, state: '0', task: this.#task({ steps, waitsAt, quirks: ['flaky'], quirkyShare: 0.1 }) };
     }
@@ -89,7 +91,11 @@ export class Planner {
       costMs: random.pick(records.length > 60 ? [2, 30, 80] : [2, 100, 400]),
       verified,
     });
-    const map = { kind: 'map', task, options: verified ? { verify: random.pick([0.02, 0.2, 1]), pool: null } : {} } as const;
+    const map = {
+      kind: 'map',
+      task,
+      options: verified ? { verify: random.pick([0.02, 0.2, 1]), pool: null } : {},
+    } as const;
     if (followsList) return { ...map, input: { from: 'previous' } };
     if (madeBy !== 'author' || random.chance(0.3)) return { ...map, input: { from: 'list', records } };
     const id = random.id();
@@ -105,7 +111,13 @@ export class Planner {
   #task(traits: Partial<Behaviour> & Pick<Behaviour, 'quirks' | 'quirkyShare'>): string {
     const { random, tasks } = this.#world;
     const name = `task${tasks.size + 1}`;
-    tasks.set(name, { name, kind: 'module', costMs: random.pick([1, 50, 400]), unloadable: random.chance(0.01), ...traits });
+    tasks.set(name, {
+      name,
+      kind: 'module',
+      costMs: random.pick([1, 50, 400]),
+      unloadable: random.chance(0.01),
+      ...traits,
+    });
     return name;
   }
 }

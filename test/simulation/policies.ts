@@ -25,7 +25,12 @@ export function writePolicy(world: World, terms: Terms): string {
   const lines = ['[default]', `idle_after = "${idleAfterMs}ms"`, `cores = "${coresPercent}%"`];
   if (bytesPerSecond !== undefined) lines.push(`max_transfer = "${bytesPerSecond / 1024}KB/s"`);
   if (shutMinute !== undefined)
-    lines.push('[[default.window]]', 'days = "mon-sun"', `from = "${time(shutMinute + 1)}"`, `to = "${time(shutMinute)}"`);
+    lines.push(
+      '[[default.window]]',
+      'days = "mon-sun"',
+      `from = "${time(shutMinute + 1)}"`,
+      `to = "${time(shutMinute)}"`,
+    );
   const text = lines.join('\n');
   world.policies.set(text, terms);
   return text;

@@ -30,7 +30,7 @@ export class SimulatedRunner implements Runner {
   readonly #emit: (event: RunnerEvent) => void;
   readonly #loaded: Promise<void>;
   readonly #spending = new Set<{ sinceMs: number; ms: number; cancel: () => void }>();
-  readonly #hanging = new Set<{ job: string; index: number; sinceMs: number }>();
+  readonly #hanging = new Set<{ job: string; index: number; overdueMs: number }>();
   #throttle: PromiseWithResolvers<void> | undefined;
 
   constructor(world: World, pc: Pc, work: Work, emit: (event: RunnerEvent) => void) {
@@ -84,8 +84,10 @@ export class SimulatedRunner implements Runner {
     const { quirk, line, costMs } = fateOf(task, json);
     run.owedMs += costMs / build.speed / Math.min(concurrencyOf(run), lease.count);
 
-    const throws = defect === 'throws' || quirk === 'throws' || (quirk === 'flaky' && ledger.isFirstTime(lease.job, index));
-    if (defect === 'crashes' || quirk === 'crashes' || (throws && task.kind === 'program')) return this.#crash(run, index);
+    const throws =
+      defect === 'throws' || quirk === 'throws' || (quirk === 'flaky' && ledger.isFirstTime(lease.job, index));
+    if (defect === 'crashes' || quirk === 'crashes' || (throws && task.kind === 'program'))
+      return this.#crash(run, index);
     if (throws) {
       ledger.noteFailure(lease.job, index);
       return failureLine({ name: 'Error', message: 'The task threw.' });
@@ -124,8 +126,8 @@ export class SimulatedRunner implements Runner {
     return new Promise(() => {});
   }
 
-  async #hang({ lease }: Run, index: number): Promise<never> {
-    this.#hanging.add({ job: lease.job, index, sinceMs: this.#world.timeline.nowMs });
+  async #hang({ lease, work }: Run, index: number): Promise<never> {
+    this.#hanging.add({ job: lease.job, index, overdueMs: this.#world.timeline.nowMs + work.timeoutMs });
     for (;;) await this.#spend(hangStepMs);
   }
 
@@ -163,8 +165,8 @@ export class SimulatedRunner implements Runner {
       cancel();
       ledger.computedMs += Math.min(ms, timeline.nowMs - sinceMs);
     }
-    for (const { job, index, sinceMs } of this.#hanging)
-      if (timeline.nowMs - sinceMs >= this.work.timeoutMs) ledger.noteFailure(job, index);
+    for (const { job, index, overdueMs } of this.#hanging)
+      if (timeline.nowMs >= overdueMs) ledger.noteFailure(job, index);
     this.#clock.after(5, () => this.#emit({ type: 'ended', cause, error: { name: 'Crash', message } }));
   }
 }

@@ -30,7 +30,8 @@ export class Timeline {
     const timers = this.#timers;
     timer.order = this.#order++;
     let place = timers.length;
-    for (let up; place > 0 && isBefore(timer, timers[(up = (place - 1) >> 1)]!); place = up) timers[place] = timers[up]!;
+    for (let up; place > 0 && isBefore(timer, timers[(up = (place - 1) >> 1)]!); place = up)
+      timers[place] = timers[up]!;
     timers[place] = timer;
   }
 

@@ -70,8 +70,14 @@ export class Verdict {
       }
       case 'map': {
         const { input } = plan;
-        const records = input.from === 'list' ? input.records : (this.#authors.planner.uploads.get(job.id) ?? previous!.records);
-        const json = JSON.stringify({ job: job.id, results: job.results, skipped: job.skipped, rejected: job.rejected });
+        const records =
+          input.from === 'list' ? input.records : (this.#authors.planner.uploads.get(job.id) ?? previous!.records);
+        const json = JSON.stringify({
+          job: job.id,
+          results: job.results,
+          skipped: job.skipped,
+          rejected: job.rejected,
+        });
         return { json, records: this.#judgeRecords(job, task!, records), isMap: true };
       }
     }
@@ -84,7 +90,8 @@ export class Verdict {
       this.#fail(job, `is done with ${job.outcomes.size} outcomes for ${records.length} records`);
     for (const { name } of outvotedIn(job)) {
       this.#world.note('wrong PC found');
-      if (this.#office.pcs.find((pc) => pc.name === name)!.defect !== 'miscalculates') this.#fail(job, `blames ${name}`);
+      if (this.#office.pcs.find((pc) => pc.name === name)!.defect !== 'miscalculates')
+        this.#fail(job, `blames ${name}`);
     }
     return records.flatMap((json, index) => {
       const line = job.outcomes.get(index);
@@ -106,8 +113,11 @@ export class Verdict {
     if (job.state === 'done') {
       if (children.some(({ state }) => state !== 'done')) this.#fail(job, 'is done, but a part of it is not');
     } else if (job.state === 'cancelled') {
-      if (!ledger.cancelled.has(job.id) && (parent?.state ?? 'done') === 'done') this.#fail(job, 'was cancelled by nobody');
-    } else if (!children.some(({ id, state }) => state === 'failed' || (state === 'cancelled' && ledger.cancelled.has(id)))) {
+      if (!ledger.cancelled.has(job.id) && (parent?.state ?? 'done') === 'done')
+        this.#fail(job, 'was cancelled by nobody');
+    } else if (
+      !children.some(({ id, state }) => state === 'failed' || (state === 'cancelled' && ledger.cancelled.has(id)))
+    ) {
       const { message = `it is ${job.state}` } = JSON.parse(job.error ?? '{}');
       const hasCause =
         task?.unloadable ||

@@ -1,0 +1,30 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { guards, root } from './guards.ts';
+import { runSeed } from './seed.ts';
+
+const firstSeeds = Array.from({ length: 50 }, (_, place) => place + 1);
+/** Each of these has found a fault. */
+const hardSeeds = [54, 68, 149, 163, 197, 213];
+
+test.each([...firstSeeds, ...hardSeeds])('seed %i keeps every promise', async (seed) => {
+  const { violation } = await runSeed(seed);
+  expect(violation, `Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`).toBeUndefined();
+});
+
+test('one seed gives the same run twice, and another seed does not', async () => {
+  const trace = async (seed) => {
+    const lines = [];
+    await runSeed(seed, (line) => lines.push(line));
+    return lines;
+  };
+  const first = await trace(7);
+  expect(first.length).toBeGreaterThan(100);
+  expect(await trace(7)).toEqual(first);
+  expect(await trace(8)).not.toEqual(first);
+});
+
+test.each(guards)('--guards can find the guard that $name', ({ file, sound }) => {
+  expect(readFileSync(join(root, file), 'utf8').split(sound)).toHaveLength(2);
+});
