@@ -101,8 +101,11 @@ export function mayRetry(grid: Grid, agent: Agent, job: Job, { charges, failedOn
     const failedHere = failedOn.includes(each.id);
     return (failedHere ? 0 : 3) + (failedHere || last ? healthOf(each, job) : 1);
   };
+  // To wait for an agent that would not get the record, or cannot start it, would be to wait for ever.
+  const isWorthWaitingFor = (other: Agent): boolean =>
+    canRun(grid, other, job) && !other.forms.get(formKey(job))?.unstartable && !(last && isDoubted(grid, other, job));
   const own = rank(agent);
-  return own === 4 || !grid.agents.values().some((other) => rank(other) > own && canRun(grid, other, job));
+  return own === 4 || !grid.agents.values().some((other) => rank(other) > own && isWorthWaitingFor(other));
 }
 
 /** Functions such as Math.sin may differ in their last digit from one system or processor to another. */

@@ -72,9 +72,10 @@ export class Pc {
   checkCourtesy(runner: SimulatedRunner): void {
     const { slots, obstacle = 'the policy allows fewer' } = this.allowed;
     const { nowMs } = this.#world.timeline;
-    if (this.runners.size <= slots) return (runner.forbiddenSinceMs = undefined);
+    if (this.runners.size <= slots) return (runner.forbidden = undefined);
+    if (runner.forbidden?.obstacle !== obstacle) runner.forbidden = { obstacle, sinceMs: nowMs };
     const graceMs = obstacle === 'a person is there' ? yieldWithinMs : windowWithinMs;
-    if (nowMs - (runner.forbiddenSinceMs ??= nowMs) >= graceMs)
+    if (nowMs - runner.forbidden.sinceMs >= graceMs)
       this.#world.fail(`${this.name} has ${this.runners.size} runners while ${obstacle}.`);
   }
 
@@ -129,7 +130,7 @@ export class Pc {
     await this.#world.timeline.sleep(ms);
     process.thaw();
     if (process.isDead) return;
-    for (const runner of this.runners) runner.forbiddenSinceMs = undefined;
+    for (const runner of this.runners) runner.forbidden = undefined;
     if (announced) agent.onWake();
   }
 

@@ -22,8 +22,8 @@ interface Run extends Assignment {
 export class SimulatedRunner implements Runner {
   phase: Runner['phase'] = 'loading';
   readonly work: Work;
-  /** Since when it has been seen to run although it may not. */
-  forbiddenSinceMs: number | undefined;
+  /** Why it may not run, and since when that has been seen. */
+  forbidden: { obstacle: string; sinceMs: number } | undefined;
   readonly #world: World;
   readonly #pc: Pc;
   readonly #clock: Process;
