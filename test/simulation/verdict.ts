@@ -1,5 +1,5 @@
 // Once all has ended: works out what each job should have given, and compares.
-import type { JobOptions, Plan } from '@idlegrid/protocol';
+import { defaultJobOptions, type JobOptions, type Plan } from '@idlegrid/protocol';
 import { resultOf } from '../../coordinator/scheduler/results.ts';
 import { findJobBySeq } from '../../coordinator/store/jobs.ts';
 import { outvotedIn, type Stored } from './audit.ts';
@@ -145,4 +145,4 @@ export class Verdict {
   }
 }
 
-const optionsOf = (job: Stored): JobOptions => JSON.parse(job.options);
+const optionsOf = (job: Stored): JobOptions => ({ ...defaultJobOptions, ...JSON.parse(job.options) });
