@@ -1,12 +1,12 @@
 import { parseJson } from '@idlegrid/protocol/json';
 import { limits } from '@idlegrid/protocol/limits';
-import { failureLine, type RecordLine } from '@idlegrid/protocol/lines';
+import { failureLine, lineOffsets, type RecordLine } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';
 import { Attempt, concurrentAttempts, setSoleAttempt, type Host } from './context.ts';
 import { describeError } from './failures.ts';
 import { finalLine, resultLine, stepJson } from './results.ts';
 import type { Streams } from './streams.ts';
-import { Table } from './table.ts';
+import { plainCells, Table } from './table.ts';
 import type { ChunkOrder, Report, Send } from './wire.ts';
 
 export type TaskModule = Record<string, unknown>;
@@ -27,7 +27,9 @@ export class ChunkRun implements Host {
   readonly #surroundings: Surroundings;
   readonly #task: (...args: unknown[]) => unknown;
   readonly #table: Table | undefined;
-  readonly #records: string[];
+  readonly #lines: Buffer;
+  readonly #offsets: number[];
+  readonly #count: number;
   /** How many records have begun, and how many have their outcome in order. */
   #begun = 0;
   #finished = 0;
@@ -45,13 +47,15 @@ export class ChunkRun implements Host {
     this.#surroundings = surroundings;
     this.#task = surroundings.module[order.export] as (...args: unknown[]) => unknown;
     this.#table = order.layout.format === 'table' ? tableOf(order.layout.columns) : undefined;
-    this.#records = unpack(packed).toString().split('\n').slice(0, -1);
+    this.#lines = unpack(packed);
+    this.#offsets = lineOffsets(this.#lines);
+    this.#count = this.#offsets.length - 1;
     this.#dueAtMs = this.#handedOverAtMs + order.handOverMs;
   }
 
   /** Runs every record. The last outcomes are the caller's to hand over. */
   finish(): Promise<unknown> {
-    const lanes = Math.min(this.order.concurrency, this.#records.length);
+    const lanes = Math.min(this.order.concurrency, this.#count);
     return lanes === 1 ? this.#runLane() : Promise.all(Array.from({ length: lanes }, () => this.#runLane()));
   }
 
@@ -92,7 +96,7 @@ export class ChunkRun implements Host {
 
   async #runLane(): Promise<void> {
     // Behind a slow record the other lanes may not pile up results without end. Its own lane finishes the chunk.
-    while (this.#begun < this.#records.length && this.#earlyLength <= limits.blockBytes) {
+    while (this.#begun < this.#count && this.#earlyLength <= limits.blockBytes) {
       if (performance.now() >= this.#dueAtMs) this.handOver();
       const place = this.#begun++;
       const line = this.#attempt(place);
@@ -101,8 +105,14 @@ export class ChunkRun implements Host {
   }
 
   #attempt(place: number): string | Promise<string> {
-    const [, value, problem] = parseJson(this.#records[place]!) as RecordLine;
-    if (problem !== undefined) return finalLine('UnreadableRecord', problem);
+    // Each line is a string of its own, so a cell that the task keeps does not keep the whole chunk.
+    const line = this.#lines.toString('utf8', this.#offsets[place], this.#offsets[place + 1]! - 1);
+    let value: unknown = this.#table && plainCells(line);
+    if (!value) {
+      const record = parseJson(line) as RecordLine;
+      if (record[2] !== undefined) return finalLine('UnreadableRecord', record[2]);
+      value = record[1];
+    }
     const attempt = new Attempt(this, this.order.first + place);
     try {
       let result: unknown;
@@ -170,7 +180,7 @@ export class ChunkRun implements Host {
   #append(line: string): void {
     this.#unsent += line;
     this.#finished++;
-    if (this.#unsent.length >= handOverLength && this.#finished < this.#records.length) this.handOver();
+    if (this.#unsent.length >= handOverLength && this.#finished < this.#count) this.handOver();
   }
 }
 

@@ -1,6 +1,7 @@
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { resultJson } from './results.ts';
-import { Table } from './table.ts';
+import { plainCells, Table } from './table.ts';
 
 const people = new Table(['Name', 'ZIP code']);
 const ann = () => people.makeRow(['Ann', '007']);
@@ -42,3 +43,15 @@ test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; thr
     expect(resultJson(table.mergeFields({ ...row, other: 'y' }))).toBe(expected);
   },
 );
+
+test('a record line is either cut into the cells that JSON.parse finds, or left to it', () => {
+  expect(plainCells('[7,["a,]","","é"]]')).toEqual(['a,]', '', 'é']);
+  const text = fc.string({ unit: fc.constantFrom(...'aaa,,[]]é"\\\n'), maxLength: 3 });
+  const cell = fc.oneof({ arbitrary: text, weight: 8 }, fc.constantFrom(null, 1, [], ['a']));
+  const value = fc.oneof(text, fc.array(cell, { maxLength: 3 }));
+  const property = fc.property(value, fc.array(text, { maxLength: 1 }), (cells, problem) => {
+    const found = plainCells(JSON.stringify([12, cells, ...problem]));
+    if (found) expect([found]).toEqual([cells, ...problem]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 5000 });
+});

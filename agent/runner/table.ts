@@ -10,6 +10,8 @@ export class Table {
   readonly #columns: Set<string>;
   readonly #byLowerCase: Map<string, string>;
   readonly #aliases = new Map<string, string | undefined>();
+  /** Those of the last result in which none stood for a column. The next result nearly always has the same. */
+  #ordinaryKeys: string[] = [];
 
   constructor(columns: string[]) {
     this.#columns = new Set(columns);
@@ -25,6 +27,8 @@ export class Table {
       return column !== undefined && Object.hasOwn(result, column) ? column : undefined;
     };
     const keys = Object.keys(result);
+    if (keys.every((key, place) => key === this.#ordinaryKeys[place])) return result;
+    if (keys.every((key) => this.#columnFor(key) === undefined)) this.#ordinaryKeys = keys;
     if (!keys.some(replaced)) return result;
     const merged: Row = {};
     for (const key of keys) if (!replaced(key)) setField(merged, key, (result as Row)[key]);
@@ -69,6 +73,20 @@ export class Table {
     };
     Object.setPrototypeOf(prototype, new Proxy({}, traps));
   }
+}
+
+/** The cells of a record line that has only strings, and no escapes. JSON.parse takes three times as long over it. */
+export function plainCells(line: string): string[] | undefined {
+  const comma = line.indexOf(',');
+  if (line[comma + 1] !== '[' || line.includes('\\')) return undefined;
+  const cells: string[] = [];
+  for (let opening = comma + 2; line[opening] === '"';) {
+    const closing = line.indexOf('"', opening + 1);
+    cells.push(line.slice(opening + 1, closing));
+    if (line[closing + 1] !== ',') return closing + 3 === line.length ? cells : undefined;
+    opening = closing + 2;
+  }
+  return undefined;
 }
 
 function setField(object: Row, name: string, value: unknown): void {

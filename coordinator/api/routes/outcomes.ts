@@ -1,4 +1,4 @@
-import { encodeFrames, lineOffsets, Refusal, unpack, type Rejection } from '@idlegrid/protocol';
+import { encodeFrames, lineOffsets, pack, Refusal, unpack, type Rejection } from '@idlegrid/protocol';
 import { requireJob } from '../../scheduler/controls.ts';
 import type { Grid } from '../../scheduler/grid.ts';
 import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
@@ -20,7 +20,7 @@ export const outcomeHandlers = {
     return Buffer.from((await resultOf(grid.db, await requireDone(grid, params.id))).json);
   },
 
-  async getOutcomes({ scheduler, caller, params: { id, from } }) {
+  async getOutcomes({ scheduler, caller, params: { id, from, codec } }) {
     if (caller.role === 'enrolled' && !(await mayStream(scheduler, caller.agent, id))) {
       throw new Refusal(403, 'No lease of this agent reads the results of that job.');
     }
@@ -35,7 +35,8 @@ export const outcomeHandlers = {
     if (!follows || (pieces.length === 0 && from < job.total)) {
       throw new Refusal(409, `No piece of job ${id} starts at record ${from}. Read it again from the start.`);
     }
-    return encodeFrames(pieces.map(({ first, count, data }) => ({ first, count, data })))[0]!;
+    const stored = pieces.map(({ first, count, data }) => ({ first, count, data }));
+    return encodeFrames(codec === 'brotli' ? inBrotli(stored) : stored)[0]!;
   },
 
   async getRejections({ scheduler: { grid }, params: { id, from } }) {
@@ -72,6 +73,18 @@ export const outcomeHandlers = {
 
   getLogs: async ({ scheduler: { grid }, params }) => listLogs(grid.db, await requireJob(grid, params.id)),
 } satisfies Partial<Handlers>;
+
+/** For a client that lacks zstd. It stops early, because a page of small pieces may unpack to gigabytes. */
+function inBrotli<Stored extends { data: Buffer }>(pieces: Stored[]): Stored[] {
+  const page: Stored[] = [];
+  let bytes = 0;
+  for (const piece of pieces) {
+    const lines = unpack(piece.data);
+    page.push({ ...piece, data: pack(lines, 'brotli') });
+    if ((bytes += lines.length) >= pageLength) break;
+  }
+  return page;
+}
 
 /** A part never passes for the whole. */
 async function requireDone(grid: Grid, id: string): Promise<StoredJob> {

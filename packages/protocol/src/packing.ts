@@ -1,33 +1,51 @@
-// Lines are packed wherever they cross the network or rest on disk: one byte that names the codec, then the data.
-import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+// Lines are packed wherever they cross the network or rest on disk. One byte names the codec. Plain lines follow it at
+// once; compressed ones follow their unpacked length, in four bytes, so that unpacking allocates once.
+import zlib from 'node:zlib';
 import { GridError } from './errors.ts';
 import { limits } from './limits.ts';
 
-const PLAIN = 0;
-/** The fastest codec that Node 20, the oldest that the SDK runs on, has built in. */
-const BROTLI = 1;
+const [PLAIN, BROTLI, ZSTD] = [0, 1, 2];
+const headerBytes = 5;
 const worthCompressingBytes = 2048;
-const chunkSize = 256 * 1024;
 
-export function pack(lines: Buffer | string): Buffer {
+/** Node 20, the oldest that the SDK runs on, has only brotli, which takes several times as long. */
+export const bestCodec = 'zstdCompressSync' in zlib ? 'zstd' : 'brotli';
+
+export function pack(lines: Buffer | string, codec = bestCodec): Buffer {
   if (lines.length < worthCompressingBytes) {
     return typeof lines === 'string' ? Buffer.from(`\0${lines}`) : Buffer.concat([Buffer.of(PLAIN), lines]);
   }
-  const params = { [constants.BROTLI_PARAM_QUALITY]: 1 };
-  return Buffer.concat([Buffer.of(BROTLI), brotliCompressSync(lines, { params, chunkSize })]);
+  const bytes = Buffer.byteLength(lines);
+  const header = Buffer.alloc(headerBytes, codec === 'zstd' ? ZSTD : BROTLI);
+  header.writeUInt32BE(bytes, 1);
+  const { ZSTD_c_compressionLevel, BROTLI_PARAM_QUALITY } = zlib.constants;
+  const chunkSize = bytes >> 1;
+  const data =
+    codec === 'zstd'
+      ? zlib.zstdCompressSync(lines, { params: { [ZSTD_c_compressionLevel]: -2 }, chunkSize, pledgedSrcSize: bytes })
+      : zlib.brotliCompressSync(lines, { params: { [BROTLI_PARAM_QUALITY]: 1 }, chunkSize });
+  return Buffer.concat([header, data]);
 }
 
 /** Refuses data that is damaged or would grow past the block limit. */
 export function unpack(packed: Buffer): Buffer {
-  const data = packed.subarray(1);
-  if (packed[0] === PLAIN && data.length <= limits.blockBytes) return data;
-  const problem = 'Packed lines are damaged or too large.';
-  if (packed[0] !== BROTLI) throw new GridError(problem);
   try {
-    return brotliDecompressSync(data, { maxOutputLength: limits.blockBytes, chunkSize });
+    const lines = isPlain(packed) ? packed.subarray(1) : decompress(packed);
+    if (lines.length > limits.blockBytes) throw new RangeError('too long');
+    return lines;
   } catch (cause) {
-    throw new GridError(problem, { cause });
+    throw new GridError('Packed lines are damaged or too large.', { cause });
   }
+}
+
+function decompress(packed: Buffer): Buffer {
+  const bytes = packed.readUInt32BE(1);
+  if (bytes > limits.blockBytes || packed[0]! > ZSTD) throw new RangeError('a wrong header');
+  const options = { maxOutputLength: bytes, chunkSize: bytes + zlib.constants.Z_MIN_CHUNK };
+  const data = packed.subarray(headerBytes);
+  const lines = packed[0] === ZSTD ? zlib.zstdDecompressSync(data, options) : zlib.brotliDecompressSync(data, options);
+  if (lines.length !== bytes) throw new RangeError('too short');
+  return lines;
 }
 
 /** Whether the lines are as short as their packed form. */

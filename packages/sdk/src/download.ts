@@ -1,11 +1,11 @@
-import { decodeFrame, formatCount, GridError, StoredPiece, unpack } from '@idlegrid/protocol';
+import { bestCodec, decodeFrame, formatCount, GridError, StoredPiece, unpack } from '@idlegrid/protocol';
 import type { JobSummary, Rejection } from '@idlegrid/protocol';
 import type { Connection } from './connection.ts';
 
 /** A done map's outcome lines, in input order. It throws, before it ends, unless every record has exactly one. */
 export async function* outcomesOf(connection: Connection, { id, total }: JobSummary): AsyncGenerator<Buffer> {
   function fetchFrom(from: number): Promise<Buffer> | undefined {
-    const frame = from < total ? connection.call('getOutcomes', { id, from }) : undefined;
+    const frame = from < total ? connection.call('getOutcomes', { id, from, codec: bestCodec }) : undefined;
     frame?.catch(() => {}); // The reader may leave before it needs this frame.
     return frame;
   }

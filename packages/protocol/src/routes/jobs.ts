@@ -74,7 +74,7 @@ export const jobRoutes = {
     path: '/api/jobs/:id/outcomes',
     summary: "One frame of a done map's stored pieces, from a piece's first record. It is empty past the end",
     callers: [...submitters, 'enrolled'],
-    params: job.extend({ from: Whole }),
+    params: job.extend({ from: Whole, codec: z.enum(['zstd', 'brotli']).optional() }),
     reply: 'bytes',
   },
   getRejections: {

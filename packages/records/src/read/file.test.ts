@@ -254,3 +254,22 @@ describe('limits', () => {
     await expect(drain(endless('a,b\n1,2\n', 'y'))).rejects.toThrow(/Line 3 .*over 64MB/);
   });
 });
+
+test('an ordinary row gives the record that it gives with its cells in quotes', async () => {
+  const cell = fc.string({ unit: fc.constantFrom(...'aaaa $&\\\u00a0\u2028\x01é😀'), maxLength: 2 });
+  const rows = fc.array(
+    fc.oneof({ arbitrary: fc.tuple(cell, cell, cell), weight: 4 }, fc.array(cell, { maxLength: 4 })),
+  );
+  const property = fc.asyncProperty(rows, fc.constantFrom(...',;\t|'), async (body, delimiter) => {
+    const read = async (write) => {
+      const text = [['a', 'b', 'c'], ['1', '2', '3'], ['4', '5', '6'], ...body].map((row) =>
+        write(row).join(delimiter),
+      );
+      const records = await lines(text.join('\n'), 'in.csv', { delimiter });
+      return records.map(([line, cells, problem]) => [line, problem ?? cells]);
+    };
+    const quoted = (row) => (row.join('').trim() === '' ? [] : row.map((each) => `"${each}"`));
+    expect(await read((row) => row)).toEqual(await read(quoted));
+  });
+  await fc.assert(property, seeded);
+});

@@ -34,6 +34,10 @@ export class RowReader {
     this.#name = name;
   }
 
+  get isInsideQuotes(): boolean {
+    return this.#open !== undefined;
+  }
+
   /** The row that this line ends, if it ends one and the row is not blank. */
   read(line: Line): Row | undefined {
     const open = this.#open;

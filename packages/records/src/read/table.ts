@@ -28,10 +28,15 @@ export async function openTable(
 
   async function* batches(): AsyncGenerator<string[]> {
     const reader = new RowReader(shape.delimiter, name);
+    const isOrdinary = ordinaryRowTest(shape);
     let headerDue = header;
     function convert(batch: Line[]): string[] {
       const records: string[] = [];
       for (const line of batch) {
+        if (!headerDue && !reader.isInsideQuotes && isOrdinary(line.text)) {
+          records.push(recordLine(line.number, `["${line.text.replaceAll(shape.delimiter, '","')}"]`));
+          continue;
+        }
         const row = reader.read(line);
         if (!row) continue;
         if (shape.columns.length === 0) {
@@ -87,6 +92,16 @@ async function readHead(
       }
     }
   }
+}
+
+/** Most rows have a cell for each column, some text, and nothing to unquote or to escape. They need not be taken apart. */
+function ordinaryRowTest({ delimiter, columns }: Shape): (text: string) => boolean {
+  if (!commonDelimiters.includes(delimiter) || columns.length === 0) return () => false;
+  const cell = String.raw`[^"\\\0-\x1f${delimiter}]*`;
+  const row = new RegExp(
+    String.raw`^(?=[\s${delimiter}]*[^\s${delimiter}])${cell}(?:[${delimiter}]${cell}){${columns.length - 1}}$`,
+  );
+  return (text) => text.length < sampleLength && row.test(text);
 }
 
 function rowLine({ line, cells, text }: Row, { columns, paddedWidth }: Shape): string {

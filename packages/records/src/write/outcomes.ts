@@ -1,4 +1,4 @@
-import { NEWLINE } from '@idlegrid/protocol';
+import { FAILURE_MARK, NEWLINE } from '@idlegrid/protocol';
 
 export interface Counts {
   results: number;
@@ -9,20 +9,39 @@ export interface Counts {
 /** Buffers of whole outcome lines, in input order. */
 export type Outcomes = AsyncIterable<Buffer> | Iterable<Buffer>;
 
-/** The results' JSON, in batches that are never empty. Every outcome is added to `counts` as it passes. */
-export async function* resultsOf(outcomes: Outcomes, counts: Counts, signal?: AbortSignal): AsyncGenerator<string[]> {
-  for await (const piece of slices(outcomes)) {
+/** Outcome lines, and where each of the results among them starts. */
+export interface ResultLines {
+  lines: Buffer;
+  starts: number[];
+}
+
+/** Batches that are never empty. Every outcome is added to `counts` as it passes. */
+export async function* resultLinesOf(
+  outcomes: Outcomes,
+  counts: Counts,
+  signal?: AbortSignal,
+): AsyncGenerator<ResultLines> {
+  for await (const lines of slices(outcomes)) {
     signal?.throwIfAborted();
-    const lines = piece.toString().split('\n');
-    if (lines.pop() !== '') throw new Error('A piece of outcomes ends in the middle of a line.');
-    const results: string[] = [];
-    for (const line of lines) {
-      if (line === '') counts.skipped++;
-      else if (line.startsWith('!')) counts.rejected++;
-      else results.push(line);
+    if (lines.at(-1) !== NEWLINE) throw new Error('A piece of outcomes ends in the middle of a line.');
+    const starts: number[] = [];
+    for (let start = 0; start < lines.length; start = lines.indexOf(NEWLINE, start) + 1) {
+      if (lines[start] === NEWLINE) counts.skipped++;
+      else if (lines[start] === FAILURE_MARK) counts.rejected++;
+      else starts.push(start);
     }
-    counts.results += results.length;
-    if (results.length > 0) yield results;
+    counts.results += starts.length;
+    if (starts.length > 0) yield { lines, starts };
+  }
+}
+
+/** The same batches, as each result's JSON. */
+export async function* resultsOf(outcomes: Outcomes, counts: Counts, signal?: AbortSignal): AsyncGenerator<string[]> {
+  for await (const { lines } of resultLinesOf(outcomes, counts, signal)) {
+    yield lines
+      .toString()
+      .split('\n')
+      .filter((line) => line !== '' && !line.startsWith('!'));
   }
 }
 

@@ -80,6 +80,38 @@ describe('content', () => {
     ).toBe(`\uFEFF'=head,n\n'=1+1,1\n'+355 4,1\n'-1+1,1\n'@A1,1\n' =1,1\n"'\tx",1\n"a;=1",1\n-12.5,1\n-3e-7,1\n`);
   });
 
+  test('a result gives the same row whether it is copied or parsed', async () => {
+    const text = fc
+      .string({ unit: fc.constantFrom(...'aa  ,;|}:é\u00a0😀\t"\\\n'), maxLength: 3 })
+      .map((each) => JSON.stringify(each));
+    const others = '0 -0 7 -7 1.50 1e3 1e21 1e+21 1e-7 9007199254740993 -9007199254740993 true false null [] {} [1,2]';
+    const number = fc.double({ noNaN: true, noDefaultInfinity: true }).map(String);
+    const value = fc.oneof({ arbitrary: text, weight: 4 }, fc.constantFrom(...others.split(' ')), number);
+    const names = fc.constantFrom(...'aB aB aB aB aB aB aB Ba ab a aBa aBc'.split(' '));
+    const result = fc.tuple(names, fc.array(value, { minLength: 3, maxLength: 3 })).map(
+      ([keys, values]) =>
+        `{${keys
+          .split('')
+          .map((key, index) => `"${key}":${values[index]}`)
+          .join(',')}}`,
+    );
+    const path = join(tempDir(), 'out.csv');
+    const rowsOf = async (lines, delimiter) => {
+      await writeResults(path, table('a', 'B'), [Buffer.from(`${lines.join('\n')}\n`)], { delimiter });
+      return readFileSync(path, 'utf8');
+    };
+    const results = fc.array(result, { minLength: 40, maxLength: 60 });
+    const property = fc.asyncProperty(results, fc.constantFrom(...',;\t|.'), async (lines, delimiter) => {
+      // With a space before it, no result is ordinary.
+      const parsed = await rowsOf(
+        lines.map((line) => ` ${line}`),
+        delimiter,
+      );
+      expect(await rowsOf(lines, delimiter)).toBe(parsed);
+    });
+    await fc.assert(property, { seed: 4, numRuns: 40 });
+  });
+
   test('any cells survive being read again, here and by another reader', async () => {
     const path = join(tempDir(), 'out.csv');
     const cell = fc.string({

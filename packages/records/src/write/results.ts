@@ -5,7 +5,7 @@ import { explainFileError } from '../file-errors.ts';
 import { extensionOf, type Format, formatOf, isWorkbookName } from '../formats.ts';
 import { checkWritable, type Content, deliver, findDestination, scratchFolder } from './destination.ts';
 import { jsonLinesText, plainText } from './lines.ts';
-import { type Counts, type Outcomes, resultsOf } from './outcomes.ts';
+import { type Counts, type Outcomes, resultLinesOf, resultsOf } from './outcomes.ts';
 import { tableText } from './table.ts';
 
 export interface WriteOptions {
@@ -45,7 +45,12 @@ export async function writeResults(
     else if (format === 'text') content = plainText(results);
     else {
       const delimiter = options.delimiter ?? (format === 'tsv' ? '\t' : ',');
-      content = tableText(results, layout, { delimiter, header, spreadsheet }, scratchFolder(destination));
+      content = tableText(
+        resultLinesOf(outcomes, counts, signal),
+        layout,
+        { delimiter, header, spreadsheet },
+        scratchFolder(destination),
+      );
     }
     await deliver(destination, /\.gz$/i.test(path) ? pipeline(content, createGzip(), () => {}) : content, signal);
   } catch (error) {

@@ -1,7 +1,13 @@
-import { type Layout, parseJson, stringifyJson } from '@idlegrid/protocol';
+import { isUtf8 } from 'node:buffer';
+import { type Layout, NEWLINE, parseJson, stringifyJson } from '@idlegrid/protocol';
 import { commonDelimiters } from '../formats.ts';
 import { ResultColumns, scalarColumn } from './fields.ts';
+import type { ResultLines } from './outcomes.ts';
+import { openingsOf, RowBuffer } from './row-buffer.ts';
 import { spool } from './spool.ts';
+
+/** Rows are spooled, and padded, this many at a time. */
+const mostInPiece = { bytes: 512 * 1024, rows: 8192 };
 
 export interface TableStyle {
   delimiter: string;
@@ -11,7 +17,7 @@ export interface TableStyle {
 
 /** The header must name fields that only the last result has, so the rows wait in `spoolFolder` until then. */
 export async function* tableText(
-  results: AsyncIterable<string[]>,
+  results: AsyncIterable<ResultLines>,
   layout: Layout,
   style: TableStyle,
   spoolFolder: string,
@@ -19,26 +25,45 @@ export async function* tableText(
   const columns = new ResultColumns(layout);
   const rowText = rowWriter(style);
   const width = (): number => columns.names.length || 1;
-  // For each width that the table has had, how many pieces were written at it.
-  const stretches: { width: number; pieces: number }[] = [];
+  const mayCopy = !style.spreadsheet && commonDelimiters.includes(style.delimiter);
+  const delimiter = style.delimiter.charCodeAt(0);
+  // The width that the table had when each piece was written.
+  const widths: number[] = [];
 
-  async function* pieces(): AsyncGenerator<string> {
-    for await (const batch of results) {
-      const rows = batch.map((json) => columns.rowOf(parseJson(json)));
-      if (stretches.at(-1)?.width !== width()) stretches.push({ width: width(), pieces: 0 });
-      stretches.at(-1)!.pieces++;
-      yield rows.map((row) => rowText(row, width())).join('');
+  async function* pieces(): AsyncGenerator<Buffer> {
+    const rows = new RowBuffer();
+    let [count, pieceWidth] = [0, 1];
+    let openings: Buffer[] | undefined;
+    function cut(): Buffer {
+      widths.push(pieceWidth);
+      count = 0;
+      return rows.take();
     }
+    for await (const { lines, starts } of results) {
+      const isSound = mayCopy && isUtf8(lines);
+      for (const start of starts) {
+        const end = lines.indexOf(NEWLINE, start);
+        if (!(isSound && openings && rows.copy(lines, start, end, openings, delimiter))) {
+          const row = columns.rowOf(parseJson(lines.toString('utf8', start, end)));
+          if (width() > pieceWidth) {
+            if (count > 0) yield cut();
+            pieceWidth = width();
+            openings = undefined;
+          } else if (pieceWidth > 1) openings ??= openingsOf(columns.names);
+          rows.write(rowText(row, pieceWidth));
+        }
+        if (++count === mostInPiece.rows || rows.length >= mostInPiece.bytes) yield cut();
+      }
+    }
+    if (count > 0) yield cut();
   }
 
-  let first = true;
+  let spooled = 0;
   for await (const piece of spool(pieces(), spoolFolder)) {
-    if (first && style.spreadsheet) yield '\uFEFF';
-    if (first && style.header) yield rowText(columns.names.length > 0 ? columns.names : [scalarColumn], width());
-    first = false;
-    const stretch = stretches[0]!;
-    if (--stretch.pieces === 0) stretches.shift();
-    const padding = style.delimiter.repeat(width() - stretch.width);
+    if (spooled === 0 && style.spreadsheet) yield '\uFEFF';
+    if (spooled === 0 && style.header)
+      yield rowText(columns.names.length > 0 ? columns.names : [scalarColumn], width());
+    const padding = style.delimiter.repeat(width() - widths[spooled++]!);
     yield padding
       ? piece.toString().replace(/"[^"]*"|\n/g, (found) => (found === '\n' ? `${padding}\n` : found))
       : piece;

@@ -1,0 +1,89 @@
+import { NEWLINE } from '@idlegrid/protocol';
+
+const code = (character: string): number => character.charCodeAt(0);
+const [QUOTE, BACKSLASH, SPACE, TILDE] = [code('"'), code('\\'), code(' '), code('~')];
+const [COMMA, CLOSE, ZERO, NINE] = [code(','), code('}'), code('0'), code('9')];
+
+/** What stands before each column's value in a result that has just these fields, in this order. */
+export function openingsOf(columns: string[]): Buffer[] {
+  return columns.map((name, index) => Buffer.from(`${index === 0 ? '{' : ','}${JSON.stringify(name)}:`));
+}
+
+/** Gathers a table's rows as bytes. Most results are copied here from their JSON, several times faster than by parsing. */
+export class RowBuffer {
+  length = 0;
+  #bytes = Buffer.allocUnsafe(2 ** 20);
+
+  /** Empties the buffer. What it gives is overwritten by the next row. */
+  take(): Buffer {
+    const rows = this.#bytes.subarray(0, this.length);
+    this.length = 0;
+    return rows;
+  }
+
+  write(row: string): void {
+    this.#reserve(Buffer.byteLength(row));
+    this.length += this.#bytes.write(row, this.length);
+  }
+
+  /**
+   * Adds the result between `from` and `end` if it is ordinary: a field for each opening, each a number, a boolean, null
+   * or a string without escapes, and not all blank. Otherwise it adds nothing, and says so.
+   */
+  copy(json: Buffer, from: number, end: number, openings: Buffer[], delimiter: number): boolean {
+    // Each field's name is longer than the delimiter that replaces it.
+    this.#reserve(end - from);
+    const row = this.#bytes;
+    let to = this.length;
+    for (const opening of openings) {
+      for (let index = 0; index < opening.length; index++) if (json[from++] !== opening[index]) return false;
+      const start = from;
+      if (json[from] === QUOTE) {
+        let needsQuotes = false;
+        for (let byte = json[++from]!; byte !== QUOTE; byte = json[++from]!) {
+          if (byte < SPACE || byte === BACKSLASH) return false;
+          if (byte === delimiter) needsQuotes = true;
+          row[to++] = byte;
+        }
+        from++;
+        if (needsQuotes) {
+          to -= from - start - 2;
+          for (let index = start; index < from; index++) row[to++] = json[index]!;
+        }
+      } else {
+        let isWhole = json[from] !== ZERO;
+        for (let byte = json[from]!; byte !== COMMA && byte !== CLOSE; byte = json[++from]!) {
+          if (from === end) return false;
+          isWhole &&= byte >= ZERO && byte <= NINE;
+          row[to++] = byte;
+        }
+        if (!isWhole || from === start) {
+          const text = json.toString('latin1', start, from);
+          if (text === 'null') to -= text.length;
+          else if (!standsAsItIs(text)) return false;
+        }
+      }
+      row[to++] = delimiter;
+    }
+    if (json[from] !== CLOSE || from + 1 !== end || !showsText(row, this.length, to, delimiter)) return false;
+    row[to - 1] = NEWLINE;
+    this.length = to;
+    return true;
+  }
+
+  #reserve(bytes: number): void {
+    if (this.length + bytes <= this.#bytes.length) return;
+    this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.length)], this.length + bytes + 2 ** 20);
+  }
+}
+
+function standsAsItIs(text: string): boolean {
+  const number = Number(text);
+  // A large number with a fraction or an exponent is left to the parser.
+  return text === 'true' || text === 'false' || (Math.abs(number) < 2 ** 53 && String(number) === text);
+}
+
+function showsText(row: Buffer, from: number, end: number, delimiter: number): boolean {
+  for (; from < end; from++) if (row[from]! > SPACE && row[from]! <= TILDE && row[from] !== delimiter) return true;
+  return false;
+}
