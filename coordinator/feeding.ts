@@ -1,10 +1,9 @@
 // Feeds the maps whose input is not uploaded by their submitter.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { GridError, messageOf, parseJson, stringifyJson, unpack, type ReadOptions } from '@idlegrid/protocol';
 import type { Access } from './api/access.ts';
+import { runChild, type ChildClient } from './child-client.ts';
 import { BlockBuilder, onBlock, onInputReport, type Block } from './scheduler/input.ts';
 import { fail, gridError } from './scheduler/lifecycle.ts';
 import type { Job } from './scheduler/model.ts';
@@ -13,12 +12,7 @@ import type { Scheduler } from './scheduler/scheduler.ts';
 import { findJobBySeq, findJobs } from './store/jobs.ts';
 import { readPieces } from './store/runs.ts';
 
-export interface ChildClient {
-  /** The command that uploads a file to a map, given the job, the path and how to read it. */
-  feeder: string[] | undefined;
-  /** A link that reaches this coordinator from its own machine. */
-  linkFor: (secret: string) => string;
-}
+export type { ChildClient };
 
 export interface FileFeeding {
   openFolders: string[];
@@ -70,31 +64,16 @@ async function checkPath(path: string, openFolders: string[]): Promise<string> {
   throw new GridError(`there is no file ${path} in a folder that is open to the coordinator. ${remedy}`);
 }
 
-/** The coordinator parses no user's file: a child process does, as a client. */
 async function feedFile(
   job: Job,
   path: string,
   read: ReadOptions,
-  files: FileFeeding,
+  { client, access }: FileFeeding,
   signal: AbortSignal,
 ): Promise<void> {
-  const [program, ...args] = files.client.feeder ?? [];
-  if (program === undefined) throw new GridError('this coordinator reads no files.');
-  const { secret, takeBack } = files.access.lendToFeeder(job.id);
-  try {
-    const env = { ...process.env, IDLEGRID_LINK: files.client.linkFor(secret) };
-    const child = spawn(program, [...args, job.id, path, JSON.stringify(read)], {
-      env,
-      signal,
-      stdio: ['ignore', 'ignore', 'pipe'],
-    });
-    let said = '';
-    child.stderr.setEncoding('utf8').on('data', (text: string) => (said = (said + text).slice(-2000)));
-    await once(child, 'close');
-    if (!job.input!.whole) throw new GridError(said.trim() || 'its reader stopped.');
-  } finally {
-    takeBack();
-  }
+  const args = ['feed', job.id, path, JSON.stringify(read)];
+  const { said } = await runChild(client, access.lendToChild('feeder', job.id), args, signal);
+  if (!job.input!.whole) throw new GridError(said || 'its reader stopped.');
 }
 
 async function feedPrevious(scheduler: Scheduler, job: Job): Promise<void> {

@@ -34,8 +34,8 @@ export interface CoordinatorOptions {
   tls?: CertificateFiles;
   /** Folders whose files jobs may name as their input. */
   openFolders?: string[];
-  /** The command that uploads such a file. */
-  feeder?: string[];
+  /** The idlegrid command, which uploads such a file and writes the dashboard's downloads. */
+  childCommand?: string[];
   webhook?: WebhookOptions;
   /** With less than this free on SQLite's disk, new jobs are refused. PostgreSQL's disk cannot be seen from here. */
   keepFreeDiskBytes?: number;
@@ -92,7 +92,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const linkFor = (token: string): string => formatLink({ addresses, pin: authority.pin, token });
   const ownAddress = formatAddress(isEveryInterface(bound.host) ? { ...bound, host: '127.0.0.1' } : bound);
   const childClient = {
-    feeder: options.feeder,
+    command: options.childCommand,
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
   };
   const openFolders = (options.openFolders ?? []).map((folder) => resolve(folder));

@@ -1,6 +1,7 @@
 // Bundles each entry point into dist/. Node strips no types inside node_modules, and a bundle starts faster.
 import { rmSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
+import { buildDashboard } from '../packages/dashboard/build.ts';
 
 const common: BuildOptions = {
   outdir: 'dist',
@@ -34,5 +35,6 @@ await Promise.all([
   // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
   build({ ...common, banner, entryPoints: { runner: 'agent/runner/main.ts' } }),
   build({ ...common, entryPoints: { task: 'packages/sdk/src/task.ts' } }),
+  buildDashboard('dist/dashboard'),
 ]);
 await import('./declare.ts');

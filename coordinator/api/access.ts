@@ -1,47 +1,75 @@
 // Who is calling, and whether they may.
+import type { IncomingMessage } from 'node:http';
 import { newSecret, protocolMismatch, Refusal, sha256, type Caller, type TokenSummary } from '@idlegrid/protocol';
 import type { Agent } from '../scheduler/model.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
+import { findSignedInToken } from '../store/sign-ins.ts';
 import { findToken } from '../store/tokens.ts';
+import { signInOf } from './web/cookie.ts';
+import { Failures, Unidentified } from './web/failures.ts';
+
+/** A child process that reads or writes a file for one map. */
+interface Child {
+  role: 'feeder' | 'downloader';
+  name: string;
+  job: string;
+}
 
 export type Identity =
-  | { role: TokenSummary['role']; name: string; token: TokenSummary }
+  /** `signIn` is there where a browser's cookie stood for the token. */
+  | { role: TokenSummary['role']; name: string; token: TokenSummary; signIn?: string }
   | { role: 'enrolled'; name: string; agent: Agent }
-  /** The child process that reads a file for one map. */
-  | { role: 'feeder'; name: string; job: string };
+  | Child;
 
 const remedy = 'Ask the admin for a new link.';
 
 export class Access {
   readonly #scheduler: Scheduler;
-  readonly #feeders = new Map<string, string>();
+  readonly #children = new Map<string, Child>();
+  readonly #failures: Failures;
 
   constructor(scheduler: Scheduler) {
     this.#scheduler = scheduler;
+    this.#failures = new Failures(scheduler.surroundings);
   }
 
-  async identify(secret: string | undefined): Promise<Identity> {
-    if (!secret) throw new Refusal(401, 'This needs a link. Use "idlegrid login LINK", or set IDLEGRID_LINK.');
+  /** Every way of presenting a secret comes through here. */
+  async identify({ headers, socket }: IncomingMessage): Promise<Identity> {
+    const address = socket.remoteAddress ?? '';
+    if (headers.authorization !== undefined) {
+      const secret = /^Bearer ([\w-]{1,100})$/i.exec(headers.authorization)?.[1];
+      const unknown = `The coordinator does not know this link or agent; it may have been revoked. ${remedy}`;
+      return (secret && (await this.#holderOf(secret))) || this.#failures.refuse(address, unknown);
+    }
+    const signIn = signInOf(headers);
+    if (!signIn) throw new Unidentified('This needs a link. Use "idlegrid login LINK", or set IDLEGRID_LINK.');
+    const { store, surroundings } = this.#scheduler;
+    const token = await findSignedInToken(store.db, signIn, surroundings.clock.epochMs());
+    if (!token) return this.#failures.refuse(address, 'This sign-in has ended. Sign in again.');
+    return { ...identityOf(token), signIn };
+  }
+
+  lendToChild(role: Child['role'], job: string): { secret: string; takeBack: () => void } {
+    const secret = newSecret();
+    this.#children.set(sha256(secret), { role, name: 'the coordinator', job });
+    return { secret, takeBack: () => void this.#children.delete(sha256(secret)) };
+  }
+
+  async #holderOf(secret: string): Promise<Identity | undefined> {
     const { grid, store, surroundings } = this.#scheduler;
     const hash = sha256(secret);
     const agent = grid.agentsByCredential.get(hash);
     if (agent) return { role: 'enrolled', name: agent.name, agent };
-    const job = this.#feeders.get(hash);
-    if (job !== undefined) return { role: 'feeder', name: 'the coordinator', job };
-
+    if (this.#children.has(hash)) return this.#children.get(hash);
     const token = await findToken(store.db, secret, surroundings.clock.epochMs());
-    if (!token)
-      throw new Refusal(401, `The coordinator does not know this link or agent; it may have been revoked. ${remedy}`);
-    if (token.state === 'revoked') throw new Refusal(401, `This link has been revoked. ${remedy}`);
-    if (token.state === 'expired') throw new Refusal(401, `This link has expired. ${remedy}`);
-    return { role: token.role, name: token.name, token };
+    return token && identityOf(token);
   }
+}
 
-  lendToFeeder(job: string): { secret: string; takeBack: () => void } {
-    const secret = newSecret();
-    this.#feeders.set(sha256(secret), job);
-    return { secret, takeBack: () => void this.#feeders.delete(sha256(secret)) };
-  }
+function identityOf(token: TokenSummary): Extract<Identity, { token: TokenSummary }> {
+  if (token.state === 'revoked') throw new Unidentified(`This link has been revoked. ${remedy}`);
+  if (token.state === 'expired') throw new Unidentified(`This link has expired. ${remedy}`);
+  return { role: token.role, name: token.name, token };
 }
 
 /** For routes that only holders of a link can call. */
@@ -50,15 +78,15 @@ export function tokenOf(caller: Identity): TokenSummary {
   throw new Refusal(403, 'This needs a link.');
 }
 
-export function bearerOf(authorization: string | undefined): string | undefined {
-  return /^Bearer ([\w-]{1,100})$/i.exec(authorization ?? '')?.[1];
-}
-
 export function requireCaller({ role }: Identity, callers: readonly Caller[]): void {
   if (callers.includes(role)) return;
-  const needed = callers.filter((caller) => caller !== 'enrolled' && caller !== 'feeder').join(' or ');
+  const needed = callers.filter((caller) => !['enrolled', 'feeder', 'downloader'].includes(caller)).join(' or ');
   const held = role === 'enrolled' ? "an agent's credential" : `a link with the role ${role}`;
   throw new Refusal(403, `This cannot be done with ${held}.${needed && ` It needs the role ${needed}.`}`);
+}
+
+export function requireOwnJob(caller: Identity, id: string | undefined): void {
+  if ('job' in caller && caller.job !== id) throw new Refusal(403, `This link is for job ${caller.job} alone.`);
 }
 
 /** A tool that names no version, such as curl, is taken to speak ours. */

@@ -1,10 +1,11 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
 import type { Chores } from '../chores.ts';
-import type { ChildClient } from '../feeding.ts';
+import type { ChildClient } from '../child-client.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import type { Grid } from '../scheduler/grid.ts';
 import { signatureOf } from '../store/tokens.ts';
-import { tokenOf, type Identity } from './access.ts';
+import { tokenOf, type Access, type Identity } from './access.ts';
 import type { Watchers } from './watchers.ts';
 
 /** What handlers work with. */
@@ -19,6 +20,10 @@ export interface Services {
 
 /** A request that has passed its route's checks. */
 export interface Call<Name extends RouteName> extends Services {
+  access: Access;
+  /** For what lies outside a route's schemas, such as headers. */
+  request: IncomingMessage;
+  response: ServerResponse;
   caller: Identity;
   params: Params<Name>;
   body: Body<Name>;

@@ -1,4 +1,6 @@
 // Serves the protocol's table of routes: each request is identified, allowed, bounded and validated here.
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
 import {
   api,
   describeIssue,
@@ -13,7 +15,12 @@ import {
 import { Hono, type Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type * as z from 'zod';
-import { bearerOf, requireCaller, requireProtocol, type Access } from './access.ts';
+import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
+import { Unidentified } from './web/failures.ts';
+import { download } from './web/download.ts';
+import { requireOwnOrigin } from './web/origin.ts';
+import { safeHeaders, servePage } from './web/page.ts';
+import { signInHandlers } from './web/sign-in.ts';
 import type { HttpBindings } from '@hono/node-server';
 import { blobHandlers } from './routes/blobs.ts';
 import { backupHandlers } from './routes/backup.ts';
@@ -37,25 +44,36 @@ const handlers: Handlers = {
   ...jobHandlers,
   ...outcomeHandlers,
   ...scheduleHandlers,
+  ...signInHandlers,
   ...tokenHandlers,
+  download,
 };
 /** An agent link may be in many hands, and needs to say little. */
 const enrolmentBytes = 4096;
+const compressedFromLength = 8192;
 
 export function createApp(services: Services, access: Access): Hono<Env> {
   const app = new Hono<Env>();
+  app.use((context, next) => {
+    context.env.outgoing.setHeaders(safeHeaders);
+    return next();
+  });
+  servePage(app);
   for (const [name, route] of Object.entries<Route>(api)) {
     const handle = handlers[name as RouteName] as (call: Record<keyof Call<RouteName>, unknown>) => unknown;
     app.on(route.method, route.path, async (context) => {
       const isAgent = route.callers.every((caller) => caller === 'agent' || caller === 'enrolled');
       requireProtocol(context.req.header(protocolHeader), isAgent ? 'agent' : 'client');
-      const caller = await access.identify(bearerOf(context.req.header('authorization')));
+      const { incoming: request, outgoing: response } = context.env;
+      requireOwnOrigin(request);
+      const caller = await access.identify(request);
       requireCaller(caller, route.callers);
+      requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
       const bytes =
         route.body && (await readBody(context, caller.role === 'agent' ? enrolmentBytes : limits.requestBytes));
       const body = bytes && route.body !== 'bytes' ? validate(route.body!, parseBody(bytes)) : bytes;
-      return respond(context, route, await handle({ ...services, caller, params, body }));
+      return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));
     });
   }
   app.notFound((context) =>
@@ -65,6 +83,7 @@ export function createApp(services: Services, access: Access): Hono<Env> {
     if (!(error instanceof GridError))
       services.scheduler.surroundings.log.error({ err: error, path: context.req.path }, 'request failed');
     const { status, message } = refusalFor(error);
+    if (error instanceof Unidentified) context.env.outgoing.setHeaders(error.headers);
     return context.json({ error: message }, status as ContentfulStatusCode);
   });
   return app;
@@ -103,11 +122,21 @@ function validate(schema: z.ZodType, value: unknown): unknown {
   return parsed.data;
 }
 
-function respond(context: Context<Env>, route: Route, answer: unknown): Response {
+function respond(context: Context<Env>, route: Route, answer: unknown): Response | Promise<Response> {
   if (route.reply === undefined) return context.body(null, 204);
-  if (route.reply !== 'bytes') return context.json(answer);
+  if (route.reply !== 'bytes') return respondWithJson(context, JSON.stringify(answer));
   const body = Buffer.isBuffer(answer)
     ? (answer as Buffer<ArrayBuffer>)
     : ReadableStream.from(answer as AsyncIterable<Buffer>);
   return new Response(body, { headers: { 'content-type': route.mediaType ?? 'application/octet-stream' } });
+}
+
+/** An open page asks for the whole fleet again and again, and that shrinks to a twentieth. */
+async function respondWithJson(context: Context<Env>, json: string): Promise<Response> {
+  const headers = { 'content-type': 'application/json' };
+  if (json.length < compressedFromLength || !context.req.header('accept-encoding')?.includes('gzip'))
+    return new Response(json, { headers });
+  return new Response(await promisify(gzip)(json, { level: 1 }), {
+    headers: { ...headers, 'content-encoding': 'gzip' },
+  });
 }

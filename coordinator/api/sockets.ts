@@ -5,9 +5,10 @@ import { agentSocketPath, eventsSocketPath, limits, protocolHeader, Refusal } fr
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { Wire } from '../scheduler/model.ts';
 import { Session } from '../scheduler/session.ts';
-import { bearerOf, requireCaller, requireProtocol, type Access } from './access.ts';
+import { requireCaller, requireProtocol, type Access } from './access.ts';
 import type { Services } from './handlers.ts';
 import { refusalFor } from './http.ts';
+import { requireOwnOrigin } from './web/origin.ts';
 
 /** An agent that reads none of this much is dropped. */
 const backlogBytes = 256 * 2 ** 20;
@@ -24,7 +25,10 @@ export function upgradeHandler(
     const isAgent = request.url === agentSocketPath;
     if (!isAgent && request.url !== eventsSocketPath) throw new Refusal(404, 'The coordinator has no such socket.');
     requireProtocol(request.headers[protocolHeader]?.toString(), isAgent ? 'agent' : 'client');
-    const caller = await access.identify(bearerOf(request.headers.authorization));
+    requireOwnOrigin(request);
+    const caller = await access.identify(request);
+    // A socket would outlive the sign-out.
+    if ('signIn' in caller) throw new Refusal(401, 'A socket needs a token, and takes no cookie.');
     requireCaller(caller, isAgent ? ['enrolled'] : ['admin', 'submit', 'view']);
 
     (isAgent ? forAgents : forClients).handleUpgrade(request, stream, head, (socket) => {

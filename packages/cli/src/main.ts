@@ -5,6 +5,7 @@ import { describeError } from './attend.ts';
 import { addAccessCommands } from './commands/access.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addBackupCommands } from './commands/backup.ts';
+import { addExportCommand } from './commands/export.ts';
 import { addFeedCommand } from './commands/feed.ts';
 import { addFleetCommands } from './commands/fleet.ts';
 import { addJobCommands } from './commands/jobs.ts';
@@ -25,7 +26,7 @@ const program = new Command('idlegrid')
   .exitOverride();
 
 program.commandsGroup('Jobs:');
-for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand]) add(program);
+for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand, addExportCommand]) add(program);
 program.commandsGroup('The grid:');
 for (const add of [
   addServeCommand,

@@ -35,7 +35,7 @@ try {
     dataDir: join(folder, 'coordinator'),
     listen: { host: '127.0.0.1', port: 0 },
     openFolders: settings.openFolders,
-    feeder: settings.feeder,
+    childCommand: settings.childCommand,
     local: true,
   });
   await report({ link: coordinator.adminLink });

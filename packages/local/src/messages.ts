@@ -6,7 +6,7 @@ export interface LocalSettings {
   slots?: number;
   openFolders?: string[];
   /** The command that uploads a file from an opened folder. */
-  feeder: string[];
+  childCommand: string[];
 }
 
 export type LocalReport = { link: string } | { error: string };

@@ -7,7 +7,7 @@ export function installedFile(path: string): string {
   return fileURLToPath(new URL(path, root));
 }
 
-/** The command with which a coordinator has a file in an opened folder uploaded. */
-export function feederCommand(node: string): string[] {
-  return [node, installedFile('dist/cli.js'), 'feed'];
+/** The idlegrid command, with which a coordinator has files read and written. */
+export function childCommand(node: string): string[] {
+  return [node, installedFile('dist/cli.js')];
 }

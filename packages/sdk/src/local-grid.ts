@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import type { LocalReport, LocalSettings } from '@idlegrid/local/messages';
 import { GridError } from '@idlegrid/protocol';
 import { pinnedNode } from '../../../bin/pinned-node.js';
-import { feederCommand, installedFile } from './installation.ts';
+import { childCommand, installedFile } from './installation.ts';
 
 export interface LocalOptions {
   /** A lasting folder, in which jobs and schedules wait for the next start. Without it, nothing is kept. */
@@ -31,7 +31,7 @@ export function startLocalGrid({ dataDir, slots, openFolders }: LocalOptions): L
     dataDir: dataDir && resolve(dataDir),
     slots,
     openFolders: openFolders?.map((folder) => resolve(folder)),
-    feeder: feederCommand(node),
+    childCommand: childCommand(node),
   };
   // Detached, it survives whatever kills this process for long enough to see the channel close, and clear up.
   const child = spawn(node, [heapOption, installedFile('dist/local.js'), JSON.stringify(settings)], {

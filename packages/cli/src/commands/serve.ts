@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { formatAddress, parseAddress, parseDuration, parseSize, type Address } from '@idlegrid/protocol';
-import { feederCommand } from '@idlegrid/sdk/installation';
+import { childCommand } from '@idlegrid/sdk/installation';
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
@@ -80,7 +80,7 @@ async function serve(flags: ServeFlags): Promise<void> {
     openFolders: openFolder?.map((folder) => resolve(folder)),
     webhook: webhook ? { url: webhook, silentAfterMs: silentAfter } : undefined,
     keepFreeDiskBytes: keepFreeDisk,
-    feeder: feederCommand(process.execPath),
+    childCommand: childCommand(process.execPath),
   });
   if (coordinator.startedAsStandby) {
     const links = advertise

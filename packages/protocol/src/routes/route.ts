@@ -4,9 +4,9 @@ import { Id, Name } from '../tasks.ts';
 
 /**
  * An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it.
- * A `feeder` is the coordinator's own child, which uploads one file.
+ * A `feeder` and a `downloader` are the coordinator's own children, which upload or write one job's file.
  */
-export type Caller = Role | 'enrolled' | 'feeder';
+export type Caller = Role | 'enrolled' | 'feeder' | 'downloader';
 
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';

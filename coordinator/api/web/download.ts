@@ -1,0 +1,80 @@
+// A child process writes the whole file before any of it is sent. So a failure is a refusal, and a broken connection
+// falls short of Content-Length.
+import { once } from 'node:events';
+import { mkdtemp, open, rm, type FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Refusal, type Params } from '@idlegrid/protocol';
+import { runChild } from '../../child-client.ts';
+import { requireJob } from '../../scheduler/controls.ts';
+import type { StoredJob } from '../../store/jobs.ts';
+import type { Call } from '../handlers.ts';
+
+type Format = Params<'download'>['format'];
+
+const downloadsAtOnce = 2;
+/** A reader that takes nothing for this long gives up its place. */
+const stalledMs = 60_000;
+const extensions = { csv: '.csv', jsonl: '.jsonl', rejects: '.rejects.jsonl' };
+let underWay = 0;
+
+export async function download(call: Call<'download'>): Promise<AsyncIterable<Buffer>> {
+  const { scheduler, request, response, params } = call;
+  const job = await requireJob(scheduler.grid, params.id);
+  const instead = `"idlegrid results ${job.id} --output FILE" writes it on your own machine.`;
+  const obstacle = whyNoFile(job, params.format);
+  if (obstacle) throw new Refusal(409, `Job ${job.id} ${obstacle}`);
+  if (scheduler.surroundings.diskShortage())
+    throw new Refusal(507, `The coordinator's disk is too full to prepare a file. ${instead}`);
+  if (underWay >= downloadsAtOnce)
+    throw new Refusal(429, `${downloadsAtOnce} downloads are under way. Try again in a moment. ${instead}`);
+
+  const abandoned = new Refusal(400, 'The download was abandoned.');
+  if (request.socket.destroyed) throw abandoned;
+  const over = new AbortController();
+  underWay++;
+  over.signal.addEventListener('abort', () => underWay--);
+  // A response that still waits behind another on its connection does not hear that close.
+  for (const each of [response, request.socket])
+    void once(each, 'close', { signal: over.signal })
+      .catch(() => {})
+      .finally(() => over.abort());
+  const file = await prepareFile(call, over.signal).catch((error: unknown) => {
+    throw over.signal.aborted ? abandoned : error;
+  });
+  const { size } = await file.stat();
+  response.setHeader('content-length', size);
+  response.setHeader('content-disposition', dispositionOf(job.name, params.format));
+  response.setTimeout(stalledMs, () => response.destroy());
+  return file.createReadStream({ signal: over.signal }).on('error', () => {}); // Its reader hears of it too.
+}
+
+function whyNoFile({ kind, state, endedAt, rejected }: StoredJob, format: Format): string | undefined {
+  if (kind !== 'map') return `is a ${kind}, and has one result. Only a map has a file of them.`;
+  if (endedAt === null) return 'has not ended yet.';
+  if (format === 'rejects') return rejected === 0 ? 'has no rejected records.' : undefined;
+  return state === 'done' ? undefined : 'is not done, so its results are not whole. Retry it.';
+}
+
+/** The file that this gives is open, and no longer has a name. */
+async function prepareFile(
+  { childClient, access, params: { id, format } }: Call<'download'>,
+  signal: AbortSignal,
+): Promise<FileHandle> {
+  const folder = await mkdtemp(join(tmpdir(), 'idlegrid-download-'));
+  try {
+    const [loan, output] = [access.lendToChild('downloader', id), join(folder, 'results')];
+    const { succeeded, said } = await runChild(childClient, loan, ['export', id, format, output], signal);
+    if (!succeeded) throw new Refusal(500, `The file could not be made: ${said || 'its writer stopped.'}`);
+    return await open(format === 'rejects' ? output + extensions.rejects : output);
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** A job's name is any text. Only its letters and digits go into the file's. */
+function dispositionOf(jobName: string, format: Format): string {
+  const words = jobName.match(/[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu)?.join('-') ?? 'results';
+  const name = Array.from(words).slice(0, 60).join('') + extensions[format];
+  return `attachment; filename="${name.replace(/[^\w.-]/gu, '_')}"; filename*=UTF-8''${encodeURIComponent(name)}`;
+}

@@ -1,0 +1,24 @@
+import { api, protocolHeader, protocolVersion, type Route } from '@idlegrid/protocol';
+import { build } from 'esbuild';
+
+export async function buildDashboard(outdir: string): Promise<void> {
+  const routes = Object.entries<Route>(api).map(([name, { method, path, callers }]) => [
+    name,
+    { method, path, callers },
+  ]);
+  await build({
+    entryPoints: ['main.tsx', 'index.html', 'icon.svg'].map((file) => `${import.meta.dirname}/src/${file}`),
+    outdir,
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: ['chrome123', 'firefox128', 'safari18'],
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    // The page gets the table of routes without its schemas, and so without the library that checks them.
+    define: {
+      ROUTES: JSON.stringify(Object.fromEntries(routes)),
+      PROTOCOL_HEADERS: JSON.stringify({ [protocolHeader]: String(protocolVersion) }),
+    },
+    logLevel: 'warning',
+  });
+}

@@ -1,0 +1,160 @@
+import type { AgentSummary } from '@idlegrid/protocol';
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { useMay } from '../api/me.ts';
+import { Choice } from '../parts/choice.tsx';
+import { Empty } from '../parts/layout.tsx';
+import { collator, Table, type Column } from '../parts/table.tsx';
+import { capitalised, formatAmount, formatCount, formatMoment } from '../words.ts';
+import { AgentControls } from './controls.tsx';
+import { AgentState, PcDialog } from './pc.tsx';
+
+const filters: Record<string, (agent: AgentSummary) => boolean> = {
+  all: () => true,
+  working: ({ state }) => state === 'working',
+  ready: ({ state }) => state === 'ready',
+  waiting: ({ state }) => state === 'waiting',
+  offline: ({ state }) => state === 'offline',
+  trouble: ({ warnings }) => warnings.length > 0,
+};
+
+const details: Column<AgentSummary>[] = [
+  { title: 'State', kind: 'plain', sortBy: ({ state }) => state, cell: (agent) => <AgentState agent={agent} /> },
+  {
+    title: 'Reason',
+    kind: 'wide',
+    cell: ({ state, reason, warnings, lastSeenAt }) => (
+      <>
+        {state === 'offline' && lastSeenAt ? `Last seen ${formatMoment(lastSeenAt)}` : capitalised(reason)}
+        {warnings.map((warning) => (
+          <span class="warning">{capitalised(warning)}</span>
+        ))}
+      </>
+    ),
+  },
+  {
+    title: 'Pools',
+    sortBy: ({ pools }) => pools.join(),
+    cell: ({ pools }) => pools.length > 0 && <span class="text">{pools.join(', ')}</span>,
+  },
+  { title: 'Slots', kind: 'number', sortBy: ({ slots }) => slots, cell: ({ slots }) => slots || null },
+  {
+    title: 'Records/s',
+    kind: 'number',
+    sortBy: ({ recordsPerSecond }) => recordsPerSecond,
+    cell: ({ recordsPerSecond }) => recordsPerSecond >= 0.05 && formatAmount(recordsPerSecond),
+  },
+  { title: 'Version', sortBy: ({ machine }) => machine?.release ?? '', cell: ({ machine }) => machine?.release },
+  {
+    title: 'Sandbox',
+    sortBy: ({ sandbox }) => sandbox ?? '',
+    cell: ({ sandbox }) => sandbox && <span class={sandbox === 'full' ? '' : 'state warn'}>{sandbox}</span>,
+  },
+];
+
+function searchedText({ name, reason, pools, warnings, machine, sandbox }: AgentSummary): string {
+  return [name, reason, ...pools, ...warnings, machine?.os, machine?.release, sandbox].join('\n').toLowerCase();
+}
+
+export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSearchParams }): VNode {
+  const may = useMay();
+  const [filter, setFilter] = useState(Object.keys(filters).find((name) => name === query.get('show')) ?? 'all');
+  const [search, setSearch] = useState(query.get('search') ?? '');
+  const [pool, setPool] = useState('');
+  const [ticked, setTicked] = useState(new Set<string>());
+  const [opened, setOpened] = useState<string>();
+
+  const troubleFirst = useMemo(
+    () => agents.toSorted((a, b) => b.warnings.length - a.warnings.length || collator.compare(a.name, b.name)),
+    [agents],
+  );
+  const pools = [...new Set(agents.flatMap((agent) => agent.pools))].sort(collator.compare);
+  const wanted = search.trim().toLowerCase();
+  const found = troubleFirst.filter(
+    (agent) => (!pool || agent.pools.includes(pool)) && (!wanted || searchedText(agent).includes(wanted)),
+  );
+  const rows = found.filter(filters[filter]!);
+  // An order never reaches a PC that the filters hide.
+  const selected = rows.filter(({ name }) => ticked.has(name));
+  const openedAgent = agents.find(({ name }) => name === opened);
+
+  const check: Column<AgentSummary> = {
+    title: 'Selected',
+    kind: 'check',
+    head: (
+      <input
+        type="checkbox"
+        aria-label={`Select all ${formatCount(rows.length)}`}
+        checked={selected.length === rows.length}
+        onChange={({ currentTarget }) => setTicked(new Set(currentTarget.checked ? rows.map(({ name }) => name) : []))}
+      />
+    ),
+    cell: ({ name }) => (
+      <input
+        type="checkbox"
+        aria-label={`Select ${name}`}
+        checked={ticked.has(name)}
+        onChange={() => setTicked(ticked.symmetricDifference(new Set([name])))}
+      />
+    ),
+  };
+  const name: Column<AgentSummary> = {
+    title: 'PC',
+    kind: 'name',
+    sortBy: (agent) => agent.name,
+    cell: (agent) => (
+      <button class="link" onClick={() => setOpened(agent.name)}>
+        {agent.name}
+      </button>
+    ),
+  };
+
+  return (
+    <section class="card" aria-label="PCs">
+      <div class="toolbar">
+        <Choice
+          label="PCs to show"
+          options={Object.entries(filters).map(([key, admits]) => [
+            key,
+            `${capitalised(key)} ${formatCount(found.filter(admits).length)}`,
+          ])}
+          value={filter}
+          onChange={setFilter}
+        />
+        <input
+          type="search"
+          aria-label="Search the PCs"
+          placeholder="Search names, reasons, versions"
+          value={search}
+          onInput={({ currentTarget }) => setSearch(currentTarget.value)}
+        />
+        <select aria-label="Pool" value={pool} onChange={({ currentTarget }) => setPool(currentTarget.value)}>
+          <option value="">Every pool</option>
+          {[...new Set([...pools, pool])].filter(Boolean).map((each) => (
+            <option key={each}>{each}</option>
+          ))}
+        </select>
+      </div>
+      {rows.length === 0 ? (
+        <Empty>No PC matches.</Empty>
+      ) : (
+        <Table
+          key={`${filter} ${pool} ${wanted}`}
+          label="PCs"
+          rows={rows}
+          keyOf={(agent) => agent.name}
+          pageSize={25}
+          columns={[may('controlAgent') && check, name, ...details]}
+        />
+      )}
+      {selected.length > 0 && (
+        <div class="dock actions" role="group" aria-label="Selected PCs">
+          <strong>{formatCount(selected.length)} selected</strong>
+          <AgentControls agents={selected} />
+          <button onClick={() => setTicked(new Set())}>Clear</button>
+        </div>
+      )}
+      {openedAgent && <PcDialog agent={openedAgent} onClose={() => setOpened(undefined)} />}
+    </section>
+  );
+}

@@ -1,0 +1,91 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { formatCount } from '../words.ts';
+
+export interface Column<Row> {
+  title: string;
+  /** Shown in place of the title. */
+  head?: ComponentChildren;
+  /** On a phone a row is a card: `name` is its title, `wide` cells get a line of their own, and `plain` ones no label. */
+  kind?: 'name' | 'wide' | 'plain' | 'number' | 'check' | 'buttons';
+  cell: (row: Row) => ComponentChildren;
+  sortBy?: (row: Row) => string | number;
+}
+
+interface Props<Row> {
+  label: string;
+  rows: Row[];
+  keyOf: (row: Row) => string | number;
+  columns: (Column<Row> | false)[];
+  pageSize?: number;
+}
+
+export const collator = new Intl.Collator('en', { numeric: true });
+
+/** Only one page of rows is ever drawn, so that thousands stay quick. */
+export function Table<Row>({ label, rows, keyOf, columns: offered, pageSize = 50 }: Props<Row>): VNode {
+  const [order, setOrder] = useState<{ title: string; sign: number }>();
+  const [wanted, setPage] = useState(0);
+  const columns = offered.filter((column) => column !== false);
+  const sortBy = columns.find(({ title }) => title === order?.title)?.sortBy;
+  const sorted = sortBy ? rows.toSorted((a, b) => order!.sign * compare(sortBy(a), sortBy(b))) : rows;
+  const lastPage = Math.max(0, Math.ceil(rows.length / pageSize) - 1);
+  const page = Math.min(wanted, lastPage);
+  const shown = sorted.slice(page * pageSize, (page + 1) * pageSize);
+
+  const sort = ({ title, kind }: Column<Row>): void => {
+    setOrder({ title, sign: order?.title === title ? -order.sign : kind === 'number' ? -1 : 1 });
+    setPage(0);
+  };
+  return (
+    <div class="table">
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th
+                class={column.kind}
+                aria-sort={order?.title !== column.title ? undefined : order.sign > 0 ? 'ascending' : 'descending'}
+              >
+                {column.sortBy ? (
+                  <button onClick={() => sort(column)}>{column.title}</button>
+                ) : (
+                  (column.head ?? <span class={column.kind === 'buttons' ? 'unseen' : ''}>{column.title}</span>)
+                )}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {shown.map((row) => (
+            <tr key={keyOf(row)}>
+              {columns.map(({ title, kind, cell }) => (
+                <td class={kind} data-title={title}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {lastPage > 0 && (
+        <nav class="pager" aria-label={`Pages of ${label}`}>
+          <span class="quiet">
+            {formatCount(page * pageSize + 1)}–{formatCount(page * pageSize + shown.length)} of{' '}
+            {formatCount(rows.length)}
+          </span>
+          <button disabled={page === 0} onClick={() => setPage(page - 1)}>
+            Previous
+          </button>
+          <button disabled={page === lastPage} onClick={() => setPage(page + 1)}>
+            Next
+          </button>
+        </nav>
+      )}
+    </div>
+  );
+}
+
+function compare(a: string | number, b: string | number): number {
+  return typeof a === 'number' ? a - Number(b) : collator.compare(a, String(b));
+}

@@ -1,0 +1,240 @@
+// Signing in, the fleet and jobs, in real Chromium against a real coordinator and agents.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect as connectTcp, createServer, type AddressInfo } from 'node:net';
+import { startCoordinator } from '@idlegrid/coordinator';
+import { parseAddress, parseLink } from '@idlegrid/protocol';
+import { chain, group } from '@idlegrid/sdk';
+import type { Page } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { press, textOf, useBrowser } from '../support/browser.ts';
+import { connect } from '../support/client.ts';
+import { startGrid } from '../support/grid.ts';
+import { describeNeeding } from '../support/needs.ts';
+import { postgresPrograms, startPostgres } from '../support/postgres.ts';
+import { ScriptedAgent } from '../support/scripted-agent.ts';
+import { tempDir } from '../support/temp-dir.ts';
+
+const markup = (what: string) => `<img src=x onerror=alert(1)><i>${what}`;
+const outage = /ERR_CONNECTION|ERR_EMPTY_RESPONSE|status of 503/;
+const go = (page: Page, section: string) => page.getByRole('navigation').getByRole('link', { name: section }).click();
+
+async function download(page: Page, button: string) {
+  const [file] = await Promise.all([page.waitForEvent('download'), press(page, button)]);
+  return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
+}
+
+describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
+  const open = useBrowser();
+
+  test('takes an admin from an empty grid to a finished job and a revoked PC, and shows markup as text', async () => {
+    const grid = await startGrid();
+    const page = await open(grid);
+    const main = page.getByRole('main');
+    const expectShown = async (...what: string[]) => {
+      for (const each of what) await textOf(main).toContain(markup(each));
+      expect(await page.locator('img[src=x], i:not(:empty)').count()).toBe(0);
+    };
+
+    await press(page, 'Make the link');
+    const link = await page.getByText(/^idlegrid:\/\//).innerText();
+    grid.write(
+      'task.ts',
+      `export default function (n) {
+        if (n === 1) console.log(${JSON.stringify(markup('log'))});
+        if (n > 3) throw new Error(${JSON.stringify(markup('error'))} + n);
+        return { n, formula: '=' + n };
+      }`,
+    );
+    const id = await grid.submit(['task.ts', '--range', '1..5', '--retries', '0', '--name', markup('job')]);
+    await textOf(page.locator('h1')).toBe('1 job is not done yet');
+    await page.getByRole('link', { name: markup('job'), exact: true }).click();
+    await textOf(main).toContain('No PC has joined the grid yet');
+
+    const agent = await grid.startAgent({ link, name: markup('pc') });
+    await textOf(main).toMatch(/Done map[^]*5 of 5[^]*Results\s+3[^]*Rejected\s+2/);
+    await textOf(page.getByRole('region', { name: 'Rejected records' }).locator('summary')).toBe(
+      `2 ${markup('error')}4`,
+    );
+    await expectShown('job', 'pc', 'log', 'error');
+    expect(await download(page, 'Download CSV')).toEqual({
+      name: 'img-src-x-onerror-alert-1-i-job.csv',
+      text: "\uFEFFn,formula\n1,'=1\n2,'=2\n3,'=3\n",
+    });
+    expect((await download(page, 'Download rejects')).text.match(/"record":\d/g)).toEqual(['"record":4', '"record":5']);
+
+    const viewer = await open(grid, `jobs/${id}`, { link: await grid.createLink({ role: 'view' }) });
+    await textOf(viewer.getByRole('main')).toContain(markup('pc'));
+    expect(await viewer.locator('body').innerText()).not.toMatch(/<i>(log|error)|Logs|Tokens|Audit/);
+    expect(await viewer.getByRole('button').allInnerTexts()).toEqual(['Sign out']);
+
+    await go(page, 'Overview');
+    await textOf(page.locator('h1')).toBe('All the work is done');
+    await textOf(page.getByRole('region', { name: 'What to look at' })).toContain('2 records had errors');
+    await expectShown('job', 'pc');
+
+    await go(page, 'Fleet');
+    await press(page, markup('pc'));
+    await press(page.getByRole('dialog'), 'Revoke');
+    await press(page.getByRole('dialog', { name: /^Revoke/ }), 'Revoke');
+    await textOf(main).toContain('Add the first PC');
+    expect((await agent.ended).stderr).toMatch(/revoked/);
+
+    await go(page, 'Audit log');
+    await textOf(main).toMatch(/Revoke agent[^]*Submit[^]*Sign in/);
+    await expectShown('pc');
+  });
+
+  test('approves, finds, pauses and moves PCs, and pauses the whole grid', async () => {
+    const grid = await startGrid();
+    const page = await open(grid, 'fleet', { provokes: /status of 400/ });
+    await press(page, 'Add PCs');
+    await page.getByLabel('Pools').fill('sales');
+    await page.getByLabel('For many PCs').check();
+    await press(page.getByRole('dialog'), 'Make the link');
+    const link = await page.getByText(/^idlegrid:\/\//).innerText();
+    await page.keyboard.press('Escape');
+    await ScriptedAgent.start({ createLink: async () => link } as never, 'new-pc');
+    await ScriptedAgent.start(grid, 'good-pc');
+    await (await ScriptedAgent.enrol(grid, 'poor-pc')).connect({ capacity: { fault: 'no presence source answers' } });
+
+    await press(page.getByRole('region', { name: 'Waiting for approval' }), 'Approve');
+    await expect.poll(() => grid.agent('new-pc')).toMatchObject({ standing: 'active', pools: ['sales'] });
+    const names = () => page.getByRole('table', { name: 'PCs', exact: true }).locator('td.name').allInnerTexts();
+    await expect.poll(names).toEqual(['poor-pc', 'good-pc', 'new-pc']);
+
+    await page.getByLabel('Select all').check();
+    await page.getByLabel('Search').fill('PRESENCE');
+    await expect.poll(names).toEqual(['poor-pc']);
+    const dock = page.getByRole('group', { name: 'Selected PCs' });
+    await press(dock, 'Pause');
+    await press(dock, 'Move');
+    await page.getByLabel('Pools, with').fill('lab, no good!');
+    await press(page.getByRole('dialog'), 'Move');
+    await textOf(page.getByRole('alert')).toContain('letters, digits');
+    await page.getByLabel('Pools, with').fill('lab, night');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => grid.agent('poor-pc')).toMatchObject({ standing: 'paused', pools: ['lab', 'night'] });
+    expect(await grid.agent('good-pc')).toMatchObject({ standing: 'active', pools: [] });
+
+    await press(page, 'Pause everything');
+    await expect.poll(() => grid.agent('good-pc')).toMatchObject({ reason: 'the admin has paused the whole grid' });
+    await press(page, 'Resume the grid');
+    await expect.poll(() => grid.agent('good-pc')).toMatchObject({ state: 'ready' });
+  });
+
+  test('steers a workflow and removes a schedule, on a phone', async () => {
+    const grid = await startGrid();
+    const { client, tasks } = await connect(grid, 'export const first = () => 1, second = () => 2, last = () => 3;');
+    const { id } = await client.submit(chain(group(tasks.first(), tasks.second()), tasks.last()));
+
+    await client.schedule('leap day', '0 3 29 2 *', tasks.first());
+    // A question about the job may cross its deletion.
+    const phone = { viewport: { width: 360, height: 740 }, hasTouch: true, provokes: /status of 404/ };
+    const page = await open(grid, `jobs/${id}`, phone);
+    const dialog = page.getByRole('dialog');
+
+    await textOf(page.getByRole('table', { name: 'Workflow' })).toMatch(/group[^]*first[^]*second[^]*last/);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+    await press(page, 'Priority');
+    await dialog.getByLabel('Priority').fill('7');
+    await press(dialog, 'Change');
+    await press(page, 'Pause');
+    await expect.poll(() => grid.job(id)).toMatchObject({ state: 'paused', options: { priority: 7 } });
+    await press(page, 'Resume');
+    await press(page, 'Cancel');
+    await press(dialog, 'Cancel the job');
+    await press(page, 'Retry');
+    await grid.startAgent();
+    expect((await download(page, 'Download result')).text).toBe('3');
+    await press(page, 'Delete');
+    await press(dialog, 'Delete');
+    await textOf(page.getByRole('main')).toContain('There are no jobs yet');
+
+    await go(page, 'Schedules');
+    await textOf(page.getByRole('table')).toMatch(/leap day[^]*0 3 29 2 \*[^]*not yet/);
+    await press(page, 'Remove');
+    await press(dialog, 'Remove');
+    await expect.poll(() => grid.api.call('listSchedules', {})).toEqual([]);
+  });
+
+  test('explains a bad link, takes a bare token, and signs out whoever has lost theirs', async () => {
+    const grid = await startGrid();
+    const admin = await open(grid, 'tokens', { provokes: /status of 401/ });
+    await press(admin, 'Make a link');
+    await admin.getByLabel('Name').fill('wall screen');
+    await press(admin, 'Make the link');
+    const link = await admin.getByText(/^idlegrid:\/\//).innerText();
+    await press(admin, 'Close');
+
+    const page = await open(grid, '', { link: null, provokes: /status of 40[13]/ });
+    const signIn = (text: string) =>
+      page
+        .getByLabel('Link or token')
+        .fill(text)
+        .then(() => press(page, 'Sign in'));
+    await signIn(link.slice(0, -5));
+    await textOf(page.getByRole('alert')).toContain('not a whole link');
+    await signIn(await grid.createLink({ role: 'agent' }));
+    await textOf(page.getByRole('alert')).toContain('That link is for a PC');
+    await signIn(` ${parseLink(link).token} `);
+    await textOf(page.getByRole('complementary')).toMatch(/wall screen\s+view role/);
+    expect(await page.evaluate('document.cookie + JSON.stringify([localStorage, sessionStorage])')).not.toMatch(
+      new RegExp(`__Host|${parseLink(link).token}`),
+    );
+
+    await press(admin.getByRole('row', { name: 'wall screen' }), 'Revoke');
+    await press(admin.getByRole('dialog'), 'Revoke');
+    await textOf(page.getByRole('alert')).toContain('Your sign-in has ended');
+    await press(admin, 'Sign out');
+    await admin.getByLabel('Link or token').waitFor();
+    expect(await admin.context().cookies()).toEqual([]);
+  });
+
+  test("carries on through a restart, with the coordinator's own certificate accepted once", async () => {
+    const grid = await startGrid();
+    const page = await open(grid, 'fleet', { ignoreHTTPSErrors: false, provokes: outage });
+    await grid.coordinator.kill();
+    await textOf(page.getByRole('alert')).toContain('not answering');
+    await grid.serve();
+    await ScriptedAgent.start(grid, 'after-the-restart');
+    await textOf(page.getByRole('main')).toContain('after-the-restart');
+    expect(await page.getByRole('alert').count()).toBe(0);
+  });
+});
+
+describeNeeding(['chromium', ...postgresPrograms], 'the dashboard of a pair behind one address', () => {
+  const open = useBrowser();
+
+  test('carries on through a failover', async () => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.remove());
+    const options = {
+      databaseUrl: await postgres.freshDatabase(),
+      listen: { host: '127.0.0.1', port: 0 },
+      quiet: true,
+    };
+    const leader = await startCoordinator({ ...options, dataDir: tempDir() });
+    onTestFinished(() => leader.close());
+    const standby = await startCoordinator({ ...options, dataDir: tempDir() });
+    onTestFinished(() => standby.close());
+    let behind = leader;
+    const front = createServer((near) => {
+      const far = connectTcp(parseAddress(behind.addresses[0]!));
+      near.on('error', () => {}).on('close', () => far.destroy());
+      far.on('error', () => {}).on('close', () => near.destroy());
+      near.pipe(far).pipe(near);
+    });
+    await once(front.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void front.close());
+
+    const address = `127.0.0.1:${(front.address() as AddressInfo).port}`;
+    const page = await open({ address, link: leader.adminLink }, 'fleet', { provokes: outage });
+    await leader.close();
+    await textOf(page.getByRole('alert')).toContain('not answering');
+    behind = standby;
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+    await press(page, 'Pause everything');
+    await textOf(page.getByRole('main')).toContain('The whole grid is paused');
+  });
+});
