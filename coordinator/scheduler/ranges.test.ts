@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { seeded } from '../../test/support/seeded.ts';
 import { RangeSet, type Range } from './ranges.ts';
 
 const range = fc.tuple(fc.nat(40), fc.nat(12)).map(([first, size]) => ({ first, end: first + size }));
@@ -17,5 +18,5 @@ test('a RangeSet behaves as a set of its indexes', async () => {
     expect(plain.has(ranges.lowest?.end ?? -1)).toBe(false);
     expect(ranges.gapsIn(asked).flatMap(indexesOf)).toEqual(indexesOf(asked).filter((index) => !plain.has(index)));
   });
-  await fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, seeded(1, 500));
 });

@@ -18,3 +18,4 @@ export * from './tasks.ts';
 export * from './trust.ts';
 export * from './units.ts';
 export * from './version.ts';
+export * from './outline.ts';

@@ -15,7 +15,10 @@ export const limits = {
   /** One WebSocket frame, and the JSON part of it. */
   frameBytes: 24 * MB,
   frameJsonBytes: 4 * MB,
+  frameValues: 300_000,
+  /** One HTTP request, and the JSON values in it or in the answer of an iterator. */
   requestBytes: 32 * MB,
+  requestValues: 1_500_000,
   codeBytes: 64 * MB,
   fileBytes: GB,
   filesPerTask: 1000,

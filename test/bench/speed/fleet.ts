@@ -14,7 +14,12 @@ const measuredMs = 30_000;
 export async function benchFleet() {
   await using stage = new Stage();
   await stage.startCoordinator();
-  const fleet = stage.start([process.execPath, program('fleet.ts'), String(agents), String(chunkMs)]);
+  const fleet = stage.start([
+    process.execPath,
+    program('../../../support/pretend-fleet.ts'),
+    String(agents),
+    String(chunkMs),
+  ]);
   await fleet.says(/connected/);
   writeFileSync(join(stage.dir, 'task.ts'), 'export default (n: number) => n;');
   const id = (await stage.node(idlegridBin, 'run', 'task.ts', '--range', '1..20000000', '--detach')).trim();

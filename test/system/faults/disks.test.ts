@@ -1,0 +1,87 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
+import { writeSlowJob } from './slow-job.ts';
+
+function mountSmallDisk(dir: string) {
+  mkdirSync(dir, { recursive: true });
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=48m', 'tmpfs', dir]);
+  onTestFinished(() => void execFileSync('umount', ['--lazy', dir]));
+  const ballast = join(dir, 'ballast');
+  return {
+    fill: () =>
+      expect(
+        spawnSync('dd', ['if=/dev/zero', `of=${ballast}`, 'bs=4k'], {
+          env: { ...process.env, LC_ALL: 'C' },
+        }).stderr.toString(),
+      ).toMatch(/No space/),
+    free: () => rmSync(ballast),
+  };
+}
+
+async function startJob(grid: TestGrid, args: string[]) {
+  const run = grid.start(args);
+  const id = (await run.says(/Job (\w+) is submitted/))[1]!;
+  await expect.poll(async () => (await grid.job(id)).done).toBeGreaterThan(0);
+  return run;
+}
+
+test("the coordinator's disk fills up mid-job: new jobs are refused, and the running one loses nothing", async () => {
+  const grid = new TestGrid(['--keep-free-disk', '8MB']);
+  const disk = mountSmallDisk(grid.dataDir);
+  await grid.serve();
+  await grid.applyPolicy(testPolicy());
+  await grid.startAgent();
+  const job = writeSlowJob(grid, 4000, 1);
+  const run = await startJob(grid, job.args);
+
+  disk.fill();
+  const another = { body: { tasks: [], plans: [{ kind: 'group' as const, jobs: [] }] } };
+  await expect(grid.api.call('submit', another)).rejects.toThrow(
+    /takes no new jobs|disk is full|cannot use its database/,
+  );
+  await grid.coordinator.says(/SQLITE_FULL/);
+  disk.free();
+  await job.expectWhole(run.ended);
+  expect(await grid.api.call('listJobs', {})).toHaveLength(1);
+});
+
+test("an agent's disk fills up while the coordinator is away", async () => {
+  const grid = await startGrid();
+  const disk = mountSmallDisk(join(grid.dir, 'agent pc'));
+  const agent = await grid.startAgent({ name: 'pc' });
+  const job = writeSlowJob(grid, 4000, 1);
+  const run = await startJob(grid, job.args);
+
+  disk.fill();
+  await grid.coordinator.kill();
+  await agent.says(/no space|disk/i);
+  await grid.serve();
+  await job.expectWhole(run.ended);
+});
+
+test('a damaged outbox and cache cost only time', async () => {
+  const grid = await startGrid();
+  const agent = await grid.startAgent({ name: 'pc' });
+  const job = writeSlowJob(grid, 4000, 1);
+  const run = await startJob(grid, job.args);
+  const filesIn = (folder: string) =>
+    readdirSync(join(agent.dataDir, folder), { recursive: true, encoding: 'utf8' })
+      .map((name) => join(agent.dataDir, folder, name))
+      .filter((path) => statSync(path).isFile() && statSync(path).size > 0);
+
+  await grid.coordinator.kill();
+  await expect.poll(() => filesIn('outbox')).not.toEqual([]);
+  await agent.kill();
+  expect(filesIn('cache')).not.toEqual([]);
+  for (const file of [...filesIn('outbox'), ...filesIn('cache')]) {
+    const bytes = readFileSync(file);
+    bytes[bytes.length >> 1]! ^= 1;
+    writeFileSync(file, bytes);
+  }
+  await grid.serve();
+  await grid.startAgent({ name: 'pc' });
+  await job.expectWhole(run.ended);
+});
