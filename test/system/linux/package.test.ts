@@ -1,0 +1,189 @@
+// One PC's life with the package, under a real systemd. Each test carries on from the one before it.
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { buildExecutable } from '../../../installers/executable.ts';
+import { buildDeb } from '../../../installers/linux/deb.ts';
+import { buildRpm } from '../../../installers/linux/rpm.ts';
+import { bootBox, buildImage } from './box.ts';
+
+const checkout = join(import.meta.dirname, '../../..');
+const files = {
+  // The box shares its CPU, memory and disk with whatever else runs on this machine.
+  'policy.toml': '[default]\nidle_after = "2s"\nmax_other_cpu = "100%"\nkeep_free_memory = "64MB"\n',
+  'task.ts': `import { existsSync } from 'node:fs';
+    import { hostname } from 'node:os';
+    export default (n: number) => [n * 2, hostname(), existsSync('/var/lib/idlegrid-agent')];`,
+  // A display, and what a desktop does with the autostart entry.
+  'login.sh': `Xvfb :7 -noreset -nolisten tcp &
+    until xdotool getmouselocation; do sleep 0.1; done
+    exec $(sed -n 's/^Exec=//p' /etc/xdg/autostart/idlegrid-agent-helper.desktop)`,
+};
+
+let box, outDir, first, second, rpm, pathsBefore;
+const run = (script, user = 'root') => box.run(script, user);
+const agents = async () => JSON.parse(await run('idlegrid agents --json'));
+const status = async () => JSON.parse(await run('idlegrid-agent status --json', 'alice'));
+const sleepers = async () => (await run('pgrep -xf "sleep 1234" || true')).split('\n').filter(Boolean);
+const listPaths = () =>
+  run(
+    `find /etc /usr /var/lib /run -path /run/user -prune -o -iname '*idlegrid*' -not -path '/run/systemd/units/*' -print | sort`,
+  );
+
+beforeAll(async () => {
+  outDir = mkdtempSync(join(tmpdir(), 'idlegrid-packages-'));
+  const [image] = await Promise.all([buildImage(), buildPackages()]);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(outDir, name), content);
+  execFileSync('chmod', ['-R', 'a+rX', outDir]);
+  box = await bootBox(image, { '/mnt': outDir, '/opt/idlegrid': checkout });
+  await run('useradd --create-home alice');
+});
+
+async function buildPackages() {
+  const target = process.arch === 'x64' ? 'linux-x64' : 'linux-arm64';
+  const order = { executable: join(outDir, 'executable'), target, outDir } as const;
+  await buildExecutable(target, order.executable, { offline: true });
+  const built = await Promise.all([
+    buildDeb({ ...order, version: '1.0.0' }),
+    buildDeb({ ...order, version: '1.0.1' }),
+    buildRpm({ ...order, version: '1.0.0' }),
+  ]);
+  [first, second, rpm] = built.map((path) => `/mnt/${basename(path)}`);
+}
+
+afterEach(async ({ task }) => {
+  if (task.result?.state === 'fail') console.error(await run('journalctl --no-pager --output cat --lines 40'));
+});
+
+afterAll(async () => {
+  await box?.powerOff();
+  rmSync(outDir, { recursive: true });
+});
+
+test('the coordinator runs under its unit', async () => {
+  await run(`printf '#!/bin/sh\\nexec /opt/idlegrid/node_modules/.bin/node /opt/idlegrid/bin/idlegrid.js "$@"' >/usr/local/bin/idlegrid
+    chmod +x /usr/local/bin/idlegrid
+    cp /opt/idlegrid/installers/linux/idlegrid-coordinator.service /etc/systemd/system
+    systemctl enable --now idlegrid-coordinator`);
+  await expect.poll(() => run('idlegrid login "$(cat /var/lib/idlegrid/admin.link)"')).toBeDefined();
+  await run('idlegrid policy apply /mnt/policy.toml');
+  expect(await agents()).toEqual([]);
+  pathsBefore = await listPaths();
+});
+
+test('the .deb installs without Node, and enrols from a file that it then removes', async () => {
+  await expect(run('command -v node')).rejects.toThrow();
+  await run(`mkdir /etc/idlegrid-agent
+    idlegrid token create --role agent >/etc/idlegrid-agent/link
+    dpkg --install ${first}`);
+  await expect.poll(agents).toMatchObject([{ name: 'desk-pc', state: 'ready' }]);
+  expect(await run('find /etc/idlegrid-agent /var/lib/idlegrid-agent -name link')).toBe('');
+  await expect(run('ls /var/lib/idlegrid-agent', 'alice')).rejects.toThrow('Permission denied');
+});
+
+test('with nobody logged in, a job runs in the sandbox', async () => {
+  const output = await run('idlegrid run /mnt/task.ts --range 1..2 --output - --output-format jsonl');
+  expect(output).toBe('[2,"idlegrid",false]\n[4,"idlegrid",false]');
+});
+
+test('half the cores means fewer runners, each of them left to run', async () => {
+  await run(`(cat /mnt/policy.toml; echo 'cores = "50%"') >/root/quiet.toml; idlegrid policy apply /root/quiet.toml`);
+  const half = Math.max(1, Math.floor(Number(await run('nproc')) / 2));
+  await expect.poll(status).toMatchObject({ slots: half });
+  const job = await run('idlegrid run --detach --range 1..1000 --memory 64MB --exec "sleep 1234"');
+  await expect.poll(sleepers).toHaveLength(half);
+  expect(await run('systemctl show --value --property CPUQuotaPerSecUSec idlegrid.slice')).toBe('infinity');
+  await run(`idlegrid cancel ${job}; idlegrid policy apply /mnt/policy.toml`);
+  await expect.poll(sleepers).toEqual([]);
+  await expect.poll(() => run('ls /var/lib/idlegrid-agent/trees')).toBe('');
+});
+
+test("runners are the service user's and in the idle slice, and the agent is outside it", async () => {
+  await run('idlegrid run --detach --range 1..1 --retries 0 --exec "(setsid sleep 1234 &); sleep 1234"');
+  await expect.poll(sleepers).toHaveLength(2);
+  const placeOf = async (pids) => (await run(`ps -o user:20=,slice=,cls= -p ${pids}`)).split(/\s+/);
+  for (const pid of await sleepers()) expect(await placeOf(pid)).toEqual(['idlegrid-agent', 'idlegrid.slice', 'IDL']);
+  const agentPid = await run('systemctl show --value --property MainPID idlegrid-agent');
+  expect(await placeOf(agentPid)).toEqual(['idlegrid-agent', 'system.slice', 'TS']);
+  await expect.poll(() => run('systemd-inhibit --list')).toMatch(/idlegrid-agent .* sleep .* block/);
+});
+
+test("input in another user's X login stops the work, and it resumes when she leaves", async () => {
+  await run(`systemd-run --unit desktop --property User=alice --property PAMName=login \
+    --setenv XDG_SESSION_TYPE=x11 --setenv DISPLAY=:7 sh /mnt/login.sh`);
+  await expect.poll(() => run('pgrep -u alice -f "^/usr/bin/idlegrid-agent helper"')).toBeTruthy();
+  for (let round = 0; round < 2; round++) {
+    await expect.poll(sleepers).toHaveLength(2);
+    await run(
+      'systemd-run --unit typing --uid alice --setenv DISPLAY=:7 sh -c "while xdotool key a; do sleep 0.2; done"',
+    );
+    await expect.poll(sleepers).toEqual([]);
+    await expect.poll(agents).toMatchObject([{ state: 'waiting', reason: expect.stringMatching(/in use/i) }]);
+    await run('systemctl stop typing');
+  }
+  await expect.poll(sleepers).toHaveLength(2);
+});
+
+test('she can run doctor, and pause from the menu, across a restart', async () => {
+  const checks = JSON.parse(await run('idlegrid-agent doctor --json || true', 'alice'));
+  expect(checks.filter(({ ok }) => !ok)).toEqual([]);
+  expect(checks.map(({ name }) => name.toLowerCase())).toEqual(
+    expect.arrayContaining(['sandbox', 'priority', 'memory limit']),
+  );
+
+  const choose = (entry) =>
+    run(`echo | $(sed -n 's/^Exec=//p' /usr/share/applications/idlegrid-${entry}.desktop)`, 'alice');
+  expect(await choose('status')).toContain('desk-pc is working');
+  await choose('pause');
+  await expect.poll(sleepers).toEqual([]);
+  await run('systemctl restart idlegrid-agent');
+  await expect.poll(status).toMatchObject({ state: 'waiting', reason: expect.stringMatching(/paused/i) });
+  await choose('resume');
+  await expect.poll(sleepers).toHaveLength(2);
+});
+
+test('runners die with a killed agent, and systemd starts another', async () => {
+  const before = await sleepers();
+  await run('systemctl kill --signal KILL --kill-whom main idlegrid-agent');
+  await expect.poll(async () => (await sleepers()).filter((pid) => before.includes(pid))).toEqual([]);
+  await expect.poll(sleepers).toHaveLength(2);
+});
+
+test('an upgrade keeps the identity, and none of this has cost the job its one attempt', async () => {
+  const identify = () => run('sha256sum /var/lib/idlegrid-agent/identity.json');
+  const [identity, before] = [await identify(), await sleepers()];
+  // As on a PC with AppArmor 4, so that the purge has its files to remove.
+  await run(`install -D /dev/null /etc/apparmor.d/abi/4.0; dpkg --install ${second}`);
+  expect(await run('systemctl cat idlegrid-runners@')).toContain('AppArmorProfile');
+  await expect.poll(async () => (await sleepers()).filter((pid) => !before.includes(pid))).toHaveLength(2);
+  expect(await identify()).toBe(identity);
+  expect(await agents()).toMatchObject([{ name: 'desk-pc' }]);
+});
+
+async function expectNothingLeft() {
+  expect(await listPaths()).toBe(pathsBefore);
+  expect(await sleepers()).toEqual([]);
+  await expect.poll(() => run('pgrep -af "^/usr/bin/idlegrid-agent" || true')).toBe('');
+  expect(await run('grep idlegrid-agent /etc/passwd /etc/group || true')).toBe('');
+  expect(await run('systemctl list-units --all --no-legend "idlegrid-[ar]*"')).toBe('');
+}
+
+test('purging leaves nothing', async () => {
+  await run('dpkg --purge idlegrid-agent');
+  await expectNothingLeft();
+});
+
+test('the .rpm installs, waits for the enrol command, works, and leaves nothing', async () => {
+  await run('loginctl kill-user alice');
+  // Debian's rpm knows nothing of the packages that dpkg has installed.
+  await run(`rpm --install --nodeps ${rpm}`);
+  await expect.poll(status).toMatchObject({ state: 'offline', reason: expect.stringContaining('has not joined') });
+  await expect(run('echo nonsense | idlegrid-agent enrol')).rejects.toThrow('not a whole link');
+  await expect(run('idlegrid-agent enrol', 'alice')).rejects.toThrow('Only root');
+  await run('idlegrid token create --role agent | idlegrid-agent enrol');
+  await expect.poll(sleepers).toHaveLength(2);
+  await run('rpm --erase idlegrid-agent');
+  await expectNothingLeft();
+});

@@ -1,0 +1,15 @@
+import { join } from 'node:path';
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  root: join(import.meta.dirname, '../../..'),
+  test: {
+    include: ['test/system/linux/*.test.ts'],
+    // Runners really are last in line, so on a loaded machine each step can take most of a minute.
+    testTimeout: 300_000,
+    hookTimeout: 600_000,
+    expect: { poll: { timeout: 120_000, interval: 100 } },
+    // Each test carries on from the one before it.
+    bail: 1,
+  },
+});
