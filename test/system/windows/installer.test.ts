@@ -10,7 +10,9 @@ import { isWine, Pc } from './pc.ts';
 
 const folder = 'C:\\Program Files\\Idlegrid é';
 const agentExe = `${folder}\\idlegrid-agent.exe`;
-const menu = 'C:\\ProgramData\\Microsoft\\Windows\\Start Menu\\Programs\\Idlegrid';
+// Wine puts every installer's entries in the user's own menu.
+const menuOwner = isWine ? 'C:\\users\\root\\AppData\\Roaming' : 'C:\\ProgramData';
+const menu = `${menuOwner}\\Microsoft\\Windows\\Start Menu\\Programs\\Idlegrid`;
 const policyKey = 'HKLM\\SOFTWARE\\Policies\\Idlegrid';
 const policy = (settings = {}) => testPolicy({ sandbox: isWine ? 'basic' : 'full', ...settings });
 
@@ -79,6 +81,8 @@ test('it installs a service that works, gives way to input, survives an upgrade 
   const link = await grid.createLink({ role: 'agent' });
   await msiexec(`/i "${packages['1.0.0']}" JOIN=${link} INSTALLDIR="${folder}"`);
   expect(await serviceState()).toBe('RUNNING');
+  const settings = await pc.run('reg', ['query', 'HKLM\\SYSTEM\\CurrentControlSet\\Services\\IdlegridAgent']);
+  expect(settings).toMatch(/"C:.+idlegrid-agent\.exe" service[^]*NT AUTHORITY\\LocalService/);
   expect(readdirSync(pc.hostPath(menu))).toHaveLength(4);
   if (isWine)
     await expect

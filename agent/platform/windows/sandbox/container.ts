@@ -6,7 +6,7 @@ import * as c from '../win32/constants.ts';
 import { ownSessionId } from '../win32/processes.ts';
 import { grant, sidOf, sidText } from '../win32/security.ts';
 import { SECURITY_CAPABILITIES, SID_AND_ATTRIBUTES } from '../win32/structs.ts';
-import { textAt } from '../win32/types.ts';
+import { textAt, type Handle } from '../win32/types.ts';
 
 export interface Container {
   sid: string;
@@ -18,13 +18,16 @@ const everyContainer = 'S-1-15-2-1';
 /** internetClient and privateNetworkClientServer. No capability opens this PC's own addresses. */
 const networkCapabilities = ['S-1-15-3-1', 'S-1-15-3-3'];
 
-export async function createContainer(name: string): Promise<Container> {
-  const sid = await createProfile(name).catch(async (error: unknown) => {
+/** It is deleted with `leftovers`. */
+export async function createContainer(name: string, leftovers: AsyncDisposableStack): Promise<Container> {
+  using stack = new DisposableStack();
+  const created = await createProfile(name).catch(async (error: unknown) => {
     if (!isWin32Error(error, c.ERROR_ALREADY_EXISTS)) throw error;
     await deleteContainer(name);
     return createProfile(name);
   });
-  using stack = new DisposableStack();
+  leftovers.defer(() => deleteContainer(name));
+  const sid = sidText(stack.adopt(created, win32.FreeSid));
   const out = Buffer.alloc(8);
   await slowOrders.GetAppContainerFolderPath(sid, out);
   const folder = textAt(stack.adopt(out.readBigUInt64LE(), win32.CoTaskMemFree));
@@ -32,11 +35,10 @@ export async function createContainer(name: string): Promise<Container> {
   return { sid, folder };
 }
 
-async function createProfile(name: string): Promise<string> {
-  using stack = new DisposableStack();
+async function createProfile(name: string): Promise<Handle> {
   const out = Buffer.alloc(8);
   await slowOrders.CreateAppContainerProfile(name, 'Idlegrid task', 'Confines one Idlegrid task', null, 0, out);
-  return sidText(stack.adopt(out.readBigUInt64LE(), win32.FreeSid));
+  return out.readBigUInt64LE();
 }
 
 /** Succeeds also where there is none. */

@@ -45,9 +45,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
     leftovers.defer(() => removeFolder(slot));
     await mkdir(scratch);
     const isFull = confinement.level === 'full';
-    // Deleting fails where creating does, and then there is nothing to delete.
-    if (isFull) leftovers.defer(() => deleteContainer(containerName(slot)).catch(() => {}));
-    const container = isFull ? await createContainer(containerName(slot)) : undefined;
+    const container = isFull ? await createContainer(containerName(slot), leftovers) : undefined;
     if (container && !isRuntimeShared) [runtime.executable, ...runtime.files].forEach(shareWithContainers);
     isRuntimeShared ||= isFull;
     await makeScratch(scratch, folder, confinement.files, {

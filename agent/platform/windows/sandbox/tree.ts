@@ -36,7 +36,8 @@ export function followTree(child: Child, job: Job, isScratchFull: () => Promise<
 
   const end = async (): Promise<Ending> => {
     try {
-      await signalled(child.handle);
+      // Nor does one whose end cannot be awaited.
+      await signalled(child.handle).catch(kill);
       const status = wasKilled ? 'SIGKILL' : exitStatusOf(child);
       // What the first process left running goes with it.
       job.kill();

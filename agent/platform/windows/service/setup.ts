@@ -11,7 +11,7 @@ import { wideList, type Handle } from '../win32/types.ts';
 import { reportFailure } from './event-log.ts';
 import { startHelpers, stopHelpers } from './current-logins.ts';
 import { hidePolicyKey, removeEmptyPolicyKey, saveLink } from './link.ts';
-import { serviceDataDir, serviceName, serviceSid } from './names.ts';
+import { agentFile, installedFile, serviceDataDir, serviceName, serviceSid } from './names.ts';
 
 const restartDelaysMs = [5000, 30_000, 300_000];
 const forgetFailuresAfterSeconds = 3600;
@@ -64,6 +64,9 @@ function configureService(): void {
   const manager = opened(win32.OpenSCManagerW(null, null, c.SC_MANAGER_CONNECT));
   // Setting a restart as the answer to a failure takes the right to start the service.
   const service = opened(win32.OpenServiceW(manager, serviceName, c.SERVICE_CHANGE_CONFIG | c.SERVICE_START));
+  // Without quotes, Windows would try C:\Program.exe first.
+  const [same, command] = [c.SERVICE_NO_CHANGE, `"${installedFile(agentFile)}" service`];
+  win32.ChangeServiceConfigW(service, same, same, same, command, null, null, null, null, null, null);
   const restarts = restartDelaysMs.map((Delay) => ({ Type: c.SC_ACTION_RESTART, Delay }));
   const settings: [level: number, Buffer][] = [
     [

@@ -139,6 +139,7 @@ export const GUID_STANDBY_TIMEOUT = '29f6c1db-86da-48c5-9fdb-f2b67b1f44da';
 // Services
 export const SC_MANAGER_CONNECT = 1;
 export const SERVICE_CHANGE_CONFIG = 0x2;
+export const SERVICE_NO_CHANGE = 0xffff_ffff;
 export const SERVICE_START = 0x10;
 export const SERVICE_WIN32_OWN_PROCESS = 0x10;
 export const SERVICE_STOPPED = 1;

@@ -48,6 +48,7 @@ export const functions = {
   },
   advapi32: {
     ChangeServiceConfig2W: ['BOOL', 'SC_HANDLE', 'DWORD', 'LPVOID'],
+    ChangeServiceConfigW: ['BOOL', 'SC_HANDLE', 'DWORD', 'DWORD', 'DWORD', 'LPCWSTR', 'LPCWSTR', 'LPDWORD', 'LPCWSTR', 'LPCWSTR', 'LPCWSTR', 'LPCWSTR'],
     CloseServiceHandle: ['BOOL', 'SC_HANDLE'],
     ConvertSecurityDescriptorToStringSecurityDescriptorW: ['BOOL', 'PSECURITY_DESCRIPTOR', 'DWORD', 'DWORD', 'LPWSTR *', 'PULONG'],
     ConvertSidToStringSidW: ['BOOL', 'PSID', 'LPWSTR *'],

@@ -1,0 +1,39 @@
+import { expect, test, vi } from 'vitest';
+import { FakeWindows } from '../../../test/support/fake-win32.ts';
+import { checkSleepTimeout, watchPower } from './power.ts';
+import * as c from './win32/constants.ts';
+
+const registered = vi.hoisted(() => []);
+vi.mock('./win32/library.ts', async () => ({
+  ...(await import('../../../test/support/fake-win32.ts')),
+  register: (_, callback) => BigInt(registered.push(callback)),
+}));
+
+async function watch() {
+  const windows = new FakeWindows();
+  windows.answers.PowerCreateRequest = windows.answers.CreateIoCompletionPort;
+  const events = { onSleep: vi.fn(async () => {}), onWake: vi.fn() };
+  return { windows, events, power: await watchPower(events, () => {}) };
+}
+
+test('one request is held while it is wanted, and a refusal is reported', async () => {
+  const { windows, power } = await watch();
+  for (const wanted of [true, true]) power.keepAwake(wanted);
+  expect([windows.held.size, power.fault()]).toEqual([1, undefined]);
+  power.keepAwake(false);
+  windows.failure = (name) => (name === 'PowerSetRequest' ? c.ERROR_ACCESS_DENIED : undefined);
+  power.keepAwake(true);
+  expect([windows.held.size, power.fault()]).toEqual([0, expect.stringContaining('PowerSetRequest failed')]);
+});
+
+test('sleep and waking are passed on', async () => {
+  const { events } = await watch();
+  registered.at(-1)(null, c.PBT_APMSUSPEND);
+  expect([events.onSleep.mock.calls.length, events.onWake.mock.calls.length]).toEqual([1, 0]);
+  registered.at(-1)(null, c.PBT_APMRESUMEAUTOMATIC);
+  expect(events.onWake).toHaveBeenCalledOnce();
+});
+
+test('doctor notices a PC that sleeps before it counts as idle', () => {
+  expect([0, 300_000, 300_001].map((sleepMs) => checkSleepTimeout(sleepMs, 300_000).ok)).toEqual([true, false, true]);
+});

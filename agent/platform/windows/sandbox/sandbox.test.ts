@@ -1,0 +1,225 @@
+// Wine has no AppContainer and enforces no limit, so what the sandbox asks for is tested against a stand-in.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, toNamespacedPath } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { FakeWindows, userSid } from '../../../../test/support/fake-win32.ts';
+import { tempDir } from '../../../../test/support/temp-dir.ts';
+import { serviceSid } from '../service/names.ts';
+import * as c from '../win32/constants.ts';
+import { JOBOBJECT_EXTENDED_LIMIT_INFORMATION } from '../win32/structs.ts';
+import { openSandbox } from './index.ts';
+
+vi.mock('../win32/library.ts', () => import('../../../../test/support/fake-win32.ts'));
+
+const runtime = {
+  executable: 'C:\\Program Files\\node.exe',
+  files: ['C:\\runner.js'],
+  args: (options) => [...options, 'C:\\runner.js'],
+};
+const unexpectedError = 1450;
+
+async function open(options, prepare = (_windows, _dir) => {}) {
+  const windows = new FakeWindows();
+  const dir = tempDir();
+  windows.containerFolder = tempDir();
+  writeFileSync(join(dir, 'cached'), 'code');
+  await prepare(windows, dir);
+  const sandbox = await openSandbox(dir, runtime, () => {}, options);
+  const start = async (confinement = {}) => {
+    const tree = await sandbox.start({
+      level: 'full',
+      start: { runner: { nodeOptions: [] } },
+      files: [{ name: 'lib/task.mjs', source: join(dir, 'cached') }],
+      env: {},
+      memoryBytes: 2 ** 29,
+      scratchBytes: 2 ** 20,
+      network: false,
+      ...confinement,
+    });
+    for (const stream of [tree.stdin, tree.stdout, tree.stderr]) stream.resume();
+    return { tree, child: windows.processes.at(-1) };
+  };
+  const closeAndExpectNothingLeft = async () => {
+    await sandbox.close();
+    await expect.poll(() => [...windows.held.values()].map(({ text }) => text), { interval: 1 }).toEqual([]);
+    expect(windows.processes.filter(({ status }) => status === undefined)).toEqual([]);
+    expect(windows.containers).toEqual(new Set());
+    expect(readdirSync(join(dir, 'trees'))).toEqual([]);
+  };
+  return { windows, dir, sandbox, start, closeAndExpectNothingLeft };
+}
+
+test('a runner is born in a container with no capabilities, and in a job that it cannot outlive or leave', async () => {
+  const { start, closeAndExpectNothingLeft } = await open();
+  const { child } = await start();
+  expect(child).toMatchObject({ container: expect.stringMatching(/^S-1-15-2-idlegrid\.\w+\.0$/), capabilities: [] });
+  expect(child.streams).toHaveLength(3);
+  expect(child.flags & c.IDLE_PRIORITY_CLASS).not.toBe(0);
+  expect(child.commandLine).toBe(
+    '"C:\\Program Files\\node.exe" --preserve-symlinks --preserve-symlinks-main C:\\runner.js',
+  );
+  expect(child.job.limits).toMatchObject({
+    JobMemoryLimit: 2 ** 29,
+    BasicLimitInformation: { LimitFlags: 0x2628, ActiveProcessLimit: 128, PriorityClass: c.IDLE_PRIORITY_CLASS },
+  });
+  await closeAndExpectNothingLeft();
+});
+
+test('only a tree that may use the network gets its capabilities, and no two trees share a container', async () => {
+  const { start, closeAndExpectNothingLeft } = await open();
+  const [{ child: online }, { child: offline }] = [await start({ network: true }), await start()];
+  expect([online.capabilities, offline.capabilities]).toEqual([['S-1-15-3-1', 'S-1-15-3-3'], []]);
+  expect(online.container).not.toBe(offline.container);
+  await closeAndExpectNothingLeft();
+});
+
+test("the container may change its folder and only read its files, and gets none of the agent's secrets", async () => {
+  vi.stubEnv('IDLEGRID_LINK', 'secret');
+  const { windows, dir, start, closeAndExpectNothingLeft } = await open();
+  const { child } = await start({ env: { Given: 'é' } });
+  const copy = join(child.folder, 'lib/task.mjs');
+  expect(readFileSync(copy, 'utf8')).toBe('code');
+  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0')))).toContain(`0x1301bf;;;${child.container})`);
+  expect(windows.access.get(toNamespacedPath(copy))).toMatch(new RegExp(`^D:P.*0x1200a9;;;${child.container}\\)$`));
+  expect(child.environment).toContain('Given=é');
+  expect(child.environment.join()).not.toContain('secret');
+  await closeAndExpectNothingLeft();
+});
+
+test.each([
+  [0, 2],
+  [1, 0],
+])("in session %i the container is added to %i of the desktop's lists", async (sessionId, lists) => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  windows.sessionId = sessionId;
+  const { child } = await start();
+  expect(windows.granted.filter((sid) => sid === child.container)).toHaveLength(lists);
+  await closeAndExpectNothingLeft();
+});
+
+test("a basic runner gets the permission model, and a token without the service's SID or privileges", async () => {
+  const { windows, dir, start, closeAndExpectNothingLeft } = await open();
+  const { child } = await start({ level: 'basic' });
+  expect(child.token).toMatchObject({ flags: c.DISABLE_MAX_PRIVILEGE, disabled: serviceSid });
+  expect(child.commandLine).toContain(
+    `--permission --allow-fs-read=C:\\runner.js "--allow-fs-read=${join(dir, 'trees/0')}"`,
+  );
+  expect(child.commandLine).not.toContain('--allow-net');
+  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0')))).toContain(`0x1301bf;;;${userSid})`);
+  await closeAndExpectNothingLeft();
+});
+
+test.each(['full', 'basic'])(
+  'at the %s level, whichever call fails, nothing runs and nothing is left',
+  async (level) => {
+    const clean = await open();
+    await clean.start({ level });
+    const count = clean.windows.calls.findIndex(({ name }) => name.startsWith('CreateProcess')) + 1;
+    await clean.closeAndExpectNothingLeft();
+    expect(count).toBeGreaterThan(25);
+
+    for (let failing = 1; failing <= count; failing++) {
+      const { windows, start, closeAndExpectNothingLeft } = await open();
+      windows.failure = () => (windows.calls.length === failing ? unexpectedError : undefined);
+      await expect(start({ level })).rejects.toThrow(`${clean.windows.calls[failing - 1].name} failed with error 1450`);
+      expect(windows.processes).toEqual([]);
+      await closeAndExpectNothingLeft();
+    }
+  },
+);
+
+test('a tree whose end cannot be awaited is killed', async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  windows.failure = (name) => (name === 'RegisterWaitForSingleObject' ? unexpectedError : undefined);
+  const { tree } = await start();
+  expect(await tree.ended).toEqual({ status: 'SIGKILL' });
+  await closeAndExpectNothingLeft();
+});
+
+test("without the privilege to fix a job's priority, every other limit holds", async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  windows.failure = (name, [, kind, limits]) =>
+    name === 'SetInformationJobObject' &&
+    kind === c.JobObjectExtendedLimitInformation &&
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION.decode(limits).BasicLimitInformation.PriorityClass
+      ? c.ERROR_PRIVILEGE_NOT_HELD
+      : undefined;
+  const { child } = await start();
+  expect(child.job.limits.BasicLimitInformation.LimitFlags).toBe(0x2608);
+  await closeAndExpectNothingLeft();
+});
+
+test('a kill ends the job before it returns, and lets the dying threads run', async () => {
+  const { sandbox, start, closeAndExpectNothingLeft } = await open();
+  const { tree, child } = await start();
+  tree.kill();
+  expect(child.status).toBeDefined();
+  expect(child.job.limits.BasicLimitInformation.PriorityClass).toBe(c.NORMAL_PRIORITY_CLASS);
+  expect(await tree.ended).toEqual({ status: 'SIGKILL' });
+  await closeAndExpectNothingLeft();
+  tree.kill();
+  expect(sandbox.usage()).toEqual({ memoryBytes: 0, cpuMs: 5 });
+});
+
+test('a tree that is refused memory is ended, and one that died of it is told apart from a crash', async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  const [lingering, dying, crashing] = [await start(), await start(), await start()];
+  for (const { child } of [lingering, dying]) child.job.messages.push(6, c.JOB_OBJECT_MSG_JOB_MEMORY_LIMIT);
+  for (const { child } of [dying, crashing]) windows.end(child, 0xc0000005);
+  expect(await lingering.tree.ended).toEqual({ status: 'SIGKILL', exceeded: 'memory' });
+  expect(await dying.tree.ended).toEqual({ status: 0xc0000005, exceeded: 'memory' });
+  expect(await crashing.tree.ended).toEqual({ status: 0xc0000005 });
+  await closeAndExpectNothingLeft();
+});
+
+test.each([
+  ['one large file', ({ folder }) => writeFileSync(join(folder, 'big'), Buffer.alloc(2 ** 21))],
+  [
+    'many empty files',
+    ({ folder }) => Array.from({ length: 300 }, (_, at) => writeFileSync(join(folder, `${at}`), '')),
+  ],
+  [
+    "the container's own folder",
+    (_, windows) => writeFileSync(join(windows.containerFolder, 'big'), Buffer.alloc(2 ** 21)),
+  ],
+])('the scratch quota counts %s', async (_, fill) => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  const { tree, child } = await start();
+  fill(child, windows);
+  expect(await tree.ended).toMatchObject({ exceeded: 'scratch' });
+  await closeAndExpectNothingLeft();
+});
+
+test("the job's own files do not count against its quota", async () => {
+  const { windows, start } = await open({}, (_, dir) => writeFileSync(join(dir, 'cached'), Buffer.alloc(2 ** 21)));
+  const { tree, child } = await start();
+  windows.end(child, 0);
+  expect(await tree.ended).toEqual({ status: 0 });
+});
+
+test("a container that could not be deleted is never another job's", async () => {
+  const { windows, dir, start } = await open();
+  const first = await start();
+  windows.failure = (name) => (name === 'DeleteAppContainerProfile' ? c.ERROR_ACCESS_DENIED : undefined);
+  windows.end(first.child, 0);
+  await expect.poll(() => existsSync(join(dir, 'trees/0'))).toBe(false);
+  expect((await start()).child.container).not.toBe(first.child.container);
+});
+
+test('what a crashed agent left is swept away', async () => {
+  const { windows, dir } = await open({}, (_, dir) => mkdirSync(join(dir, 'trees/3/task'), { recursive: true }));
+  expect(windows.argsOf('DeleteAppContainerProfile')).toEqual([[expect.stringMatching(/\.3$/)]]);
+  expect(readdirSync(join(dir, 'trees'))).toEqual([]);
+});
+
+test.each(['../up', 'a:stream', 'NUL', 'dir/con.txt', 'a\\b'])('%s is refused as the name of a file', async (name) => {
+  const { dir, start, closeAndExpectNothingLeft } = await open();
+  await expect(start({ files: [{ name, source: join(dir, 'cached') }] })).rejects.toThrow('cannot name a file');
+  await closeAndExpectNothingLeft();
+});
+
+test("a dedicated agent's trees run at normal priority", async () => {
+  const { start, closeAndExpectNothingLeft } = await open({ dedicated: true });
+  expect((await start()).child.job.limits.BasicLimitInformation.PriorityClass).toBe(c.NORMAL_PRIORITY_CLASS);
+  await closeAndExpectNothingLeft();
+});
