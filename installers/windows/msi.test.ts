@@ -38,12 +38,11 @@ describeNeeding([compiler, 'wixl', 'msibuild', 'msiextract', 'osslsigncode', 'op
     expect(table('ServiceInstall')).toMatchObject([{ StartName: 'NT AUTHORITY\\LocalService', Arguments: 'service' }]);
 
     const order =
-      'InstallInitialize RemoveExistingProducts StopServices Teardown RemoveFiles InstallFiles InstallServices Setup StartServices InstallFinalize';
+      'StopServices MakeWay Teardown RemoveFiles InstallFiles InstallServices Setup StartServices InstallFinalize RemoveExistingProducts';
     const actions = table('InstallExecuteSequence')
       .sort((a, b) => a.Sequence - b.Sequence)
       .map((row) => row.Action);
     expect(actions.filter((name) => order.split(' ').includes(name)).join(' ')).toBe(order);
-    expect(actions[actions.indexOf('InstallInitialize') + 1]).toBe('RemoveExistingProducts');
   });
 
   test('holds a helper that needs no console', async () => {

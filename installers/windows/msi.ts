@@ -24,29 +24,24 @@ const upToAndIncluding = 0x200;
 
 /** The bits of a custom action's type. */
 const action = { runsInstalledFile: 18, mayFail: 0x40, onRollback: 0x100, asSystem: 0xc00, hiddenFromLog: 0x2000 };
-const removing = 'REMOVE="ALL"';
+/** False when an older version is removed after an upgrade, because the newer one still uses the component. */
+const removing = '$Service=2 AND NOT UPGRADINGPRODUCTCODE';
 
-/** Each runs the windowless program. StopServices is step 1900, DeleteServices 2000, InstallServices 5800, StartServices 5900. */
+/** Each runs the windowless program, either after StopServices (step 1900) or before StartServices (5900). */
 const steps = [
-  // A service that a rollback puts back has lost what setup gave it.
-  { name: 'SetupAgain', at: 1910, when: removing, args: 'setup', type: action.onRollback | action.mayFail },
+  // A rollback does not undo teardown.
   {
-    name: 'TeardownToUpgrade',
-    at: 2010,
-    when: `${removing} AND UPGRADINGPRODUCTCODE`,
-    args: 'teardown upgrade',
-    type: action.mayFail,
+    name: 'SetupAgain',
+    at: 1910,
+    when: `OLDER_FOUND OR (${removing})`,
+    args: 'setup',
+    type: action.onRollback | action.mayFail,
   },
-  {
-    name: 'Teardown',
-    at: 2020,
-    when: `${removing} AND NOT UPGRADINGPRODUCTCODE`,
-    args: 'teardown',
-    type: action.mayFail,
-  },
+  { name: 'MakeWay', at: 1920, when: 'OLDER_FOUND', args: 'teardown upgrade', type: action.mayFail },
+  { name: 'Teardown', at: 1930, when: removing, args: 'teardown', type: action.mayFail },
   { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
   // Any user may start a repair, so it takes no link.
-  { name: 'SetupToRepair', at: 5820, when: `Installed AND NOT ${removing}`, args: 'setup', type: 0 },
+  { name: 'SetupToRepair', at: 5820, when: 'Installed AND NOT REMOVE', args: 'setup', type: 0 },
 ];
 
 const amendments = (version: string): string[] => [

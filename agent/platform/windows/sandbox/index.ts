@@ -3,14 +3,15 @@ import { createHash } from 'node:crypto';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { GridError, messageOf } from '@idlegrid/protocol';
-import type { Check, Confined, Confinement, Platform } from '../../platform.ts';
+import type { Confined, Confinement, Platform, Sandbox } from '../../platform.ts';
 import { agentSid } from '../folders.ts';
 import { checkPolicyKey } from '../service/link.ts';
 import { isServiceDir } from '../service/names.ts';
 import { IDLE_PRIORITY_CLASS, NORMAL_PRIORITY_CLASS } from '../win32/constants.ts';
 import { ownUserSid } from '../win32/security.ts';
+import { checkSandbox } from './checks.ts';
 import { createContainer, deleteContainer, shareWithContainers } from './container.ts';
-import { Job, mostProcesses } from './job.ts';
+import { Job } from './job.ts';
 import { createProcess } from './process.ts';
 import { programFor } from './program.ts';
 import { remedy } from './remedy.ts';
@@ -76,7 +77,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
     return tree;
   }
 
-  return {
+  const sandbox: Sandbox = {
     async start(confinement) {
       if (isClosed) throw new GridError('The agent is stopping.');
       let slot = 0;
@@ -100,31 +101,12 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
       cpuMs: running.keys().reduce((sum, job) => sum + job.accounts().cpuMs, endedCpuMs),
     }),
     remedy,
-    check: async () => [checkJobs(priorityClass), ...(isServiceDir(dataDir) ? checkPolicyKey() : [])],
+    check: async () => [...(await checkSandbox(sandbox)), ...(isServiceDir(dataDir) ? checkPolicyKey() : [])],
     async close() {
       isClosed = true;
       for (const tree of running.values()) tree.kill();
       await Promise.all(slots.values());
     },
   };
+  return sandbox;
 };
-
-function checkJobs(priorityClass: number): Check {
-  const name = 'Job limits';
-  try {
-    new Job(2 ** 30, priorityClass)[Symbol.dispose]();
-    const priority = priorityClass === IDLE_PRIORITY_CLASS ? 'idle' : 'normal';
-    return {
-      name,
-      ok: true,
-      detail: `Windows accepts ${priority} priority, a memory limit and ${mostProcesses} processes`,
-    };
-  } catch (error) {
-    return {
-      name,
-      ok: false,
-      detail: messageOf(error),
-      remedy: 'Look for a block in the log of the antivirus program.',
-    };
-  }
-}

@@ -4,7 +4,7 @@ import * as c from '../win32/constants.ts';
 import * as structs from '../win32/structs.ts';
 import type { Handle } from '../win32/types.ts';
 
-export const mostProcesses = 128;
+const mostProcesses = 128;
 const ticksPerMs = 10_000;
 
 export class Job implements Disposable {

@@ -223,3 +223,20 @@ test("a dedicated agent's trees run at normal priority", async () => {
   expect((await start()).child.job.limits.BasicLimitInformation.PriorityClass).toBe(c.NORMAL_PRIORITY_CLASS);
   await closeAndExpectNothingLeft();
 });
+
+test.each([true, false])('doctor finds out whether limits and commands work: %s', async (ok) => {
+  const { windows, sandbox, closeAndExpectNothingLeft } = await open();
+  const checks = sandbox.check();
+  await expect.poll(() => windows.processes).toHaveLength(1);
+  if (ok) windows.processes[0].job.messages.push(c.JOB_OBJECT_MSG_JOB_MEMORY_LIMIT);
+  windows.processes[0].streams[0].resume();
+  windows.end(windows.processes[0], 1);
+  await expect.poll(() => windows.processes).toHaveLength(2);
+  windows.processes[1].streams[1].write(ok ? 'written \r\n' : 'Access is denied.');
+  windows.end(windows.processes[1], 0);
+  expect(await checks).toMatchObject([
+    { name: 'Memory limit', ok },
+    { name: 'Programs', ok },
+  ]);
+  await closeAndExpectNothingLeft();
+});

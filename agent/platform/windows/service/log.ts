@@ -3,7 +3,7 @@ import { appendFile, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Log } from '../../platform.ts';
 
-export const logLimits = { fileBytes: 5 * 1024 * 1024, olderFiles: 3, waitingBytes: 1024 * 1024 };
+const logLimits = { fileBytes: 5 * 1024 * 1024, olderFiles: 3, waitingBytes: 1024 * 1024 };
 
 /** Logging never waits for the disk and never fails: lines that cannot be written are lost. */
 export function openLog(dir: string, limits = logLimits): { log: Log; flush: () => Promise<void> } {
