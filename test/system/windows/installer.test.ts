@@ -20,6 +20,7 @@ let pc, project;
 const packages = {};
 beforeAll(async () => {
   pc = await Pc.boot();
+  await pc.bePatientWithServices();
   project = await installForWindows();
   for (const version of ['1.0.0', '1.1.0']) {
     // Windows has no wixl, so there the two are brought along.
@@ -129,20 +130,20 @@ test('it installs a service that works, gives way to input, survives an upgrade 
   await logIn();
   await doJob(grid);
   expect((await agents(grid)).map((agent) => agent.name)).toEqual([name]);
-  await expect(msiexec(`/i "${packages['1.0.0']}"`)).rejects.toThrow();
 
   await msiexec(`/x "${packages['1.1.0']}"`);
   await expectRemoved();
   expect((await pc.attempt('reg', ['query', policyKey])).status).toBe(1);
 });
 
-test('installed with no link, it says so, and joins once a policy brings one', async () => {
+test('it refuses a bad link and an older version, and with no link waits until a policy brings one', async () => {
   showLogOnFailure();
   const grid = await startGrid({ policy: policy() });
   await expect(msiexec(`/i "${packages['1.1.0']}" JOIN=nonsense INSTALLDIR="${folder}"`)).rejects.toThrow();
   await expectRemoved();
 
   await msiexec(`/i "${packages['1.1.0']}" INSTALLDIR="${folder}"`);
+  await expect(msiexec(`/i "${packages['1.0.0']}"`)).rejects.toThrow();
   await expect.poll(async () => (await pc.attempt(agentExe, ['status'])).output).toContain('link');
   await pc.run('reg', ['add', policyKey, '/v', 'Join', '/d', await grid.createLink({ role: 'agent' }), '/f']);
   await expect.poll(async () => (await onlyAgent(grid))?.sandbox ?? null).not.toBeNull();

@@ -21,10 +21,34 @@ export class Pc {
     const pc = new Pc();
     if (!isWine) return pc;
     mkdirSync(pc.#prefix);
-    await pc.#launch(wineServer, ['--persistent']).ended;
-    // The first program fills the prefix.
-    await pc.run('cmd', ['/c', 'ver']);
+    await pc.#startWine();
     return pc;
+  }
+
+  /** Wine gives a service ten seconds to start, which is too few in an emulator. It reads the setting at boot. */
+  async bePatientWithServices() {
+    if (!isWine) return;
+    await this.run('reg', [
+      'add',
+      'HKLM\\SYSTEM\\CurrentControlSet\\Control',
+      '/v',
+      'ServicesPipeTimeout',
+      '/d',
+      '180000',
+      '/f',
+    ]);
+    await this.#stopWine();
+    await this.#startWine();
+  }
+
+  async #startWine() {
+    await this.#launch(wineServer, ['--persistent']).ended;
+    // The first program fills the prefix, and starts Wine's services.
+    await this.run('cmd', ['/c', 'ver']);
+  }
+
+  async #stopWine() {
+    for (const order of ['--kill', '--wait']) await this.#launch(wineServer, [order]).ended;
   }
 
   /** A path of this machine, as Windows programs write it. */
@@ -55,7 +79,7 @@ export class Pc {
 
   /** For a program that reads its own command line, as msiexec does, and so needs quotes where a person puts them. */
   runLine(line) {
-    return this.run('cmd', ['/d', '/c', '%LINE%'], { LINE: line });
+    return this.run('cmd', ['/d', '/c', '%LINE%'], { LINE: line, WINEDEBUG: '-all,err+all' });
   }
 
   /** The running programs, with their names in lower case. */
@@ -66,7 +90,7 @@ export class Pc {
 
   async shutDown() {
     for (const child of this.#children) child.kill('SIGKILL');
-    if (isWine) for (const order of ['--kill', '--wait']) await this.#launch(wineServer, [order]).ended;
+    if (isWine) await this.#stopWine();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 10 });
   }
 

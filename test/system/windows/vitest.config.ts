@@ -5,7 +5,7 @@ export default defineConfig({
     include: ['test/system/windows/*.test.ts', '{agent/platform,installers}/windows/**/*.test.ts'],
     globalSetup: 'test/system/windows/prepare.ts',
     // Tests wait for events. These only bound the wait, generously: on an Arm host Wine runs in an emulator.
-    testTimeout: 600_000,
+    testTimeout: 900_000,
     hookTimeout: 400_000,
     expect: { poll: { timeout: 180_000, interval: 250 } },
     fileParallelism: false,
