@@ -36,7 +36,7 @@ async function runSeeds(from: number, seeds: number): Promise<boolean> {
         `Seed ${seed} failed: ${world.violation}\n  Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`,
       );
     }
-    if (ran % 500 === 0) console.log(`${ran} seeds, ${failed} failed`);
+    if (ran % 100 === 0) console.log(`${ran} seeds, ${failed} failed`);
   }
   const { user, system } = process.cpuUsage();
   console.log(

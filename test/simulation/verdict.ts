@@ -1,6 +1,7 @@
 // Once all has ended: works out what each job should have given, and compares.
-import { defaultJobOptions, type JobOptions, type Plan } from '@idlegrid/protocol';
+import type { Plan } from '@idlegrid/protocol';
 import { resultOf } from '../../coordinator/scheduler/results.ts';
+import { readOptions } from '../../coordinator/store/job-options.ts';
 import { findJobBySeq } from '../../coordinator/store/jobs.ts';
 import { outvotedIn, type Stored } from './audit.ts';
 import { schedule, type Authors } from './authors.ts';
@@ -122,7 +123,7 @@ export class Verdict {
       const hasCause =
         task?.unloadable ||
         ledger.abandoned.has(job.id) ||
-        job.rejected > optionsOf(job).maxRejects ||
+        job.rejected > readOptions(job.options).maxRejects ||
         (task?.waitsAt !== undefined && message.includes('none is running')) ||
         (job.kind !== 'map' && this.#hasUsedUpRetries(job, JSON.parse(job.iteration ?? '{}').answered ?? 0));
       if (!hasCause) this.#fail(job, `failed without cause: ${message}`);
@@ -137,12 +138,10 @@ export class Verdict {
   }
 
   #hasUsedUpRetries(job: Stored, index: number): boolean {
-    return this.#world.ledger.failuresOf(job.id, index) > optionsOf(job).retries;
+    return this.#world.ledger.failuresOf(job.id, index) > readOptions(job.options).retries;
   }
 
   #fail({ kind, id, name }: Stored, what: string): void {
     this.#world.fail(`The ${kind} ${id} (${name}) ${what}.`);
   }
 }
-
-const optionsOf = (job: Stored): JobOptions => ({ ...defaultJobOptions, ...JSON.parse(job.options) });
