@@ -11,7 +11,7 @@ const { values } = parseArgs({
     trace: { type: 'boolean' },
     bail: { type: 'boolean' },
     week: { type: 'boolean' },
-    compress: { type: 'string', default: '200' },
+    compress: { type: 'string', default: '600' },
     guards: { type: 'boolean' },
   },
 });

@@ -13,6 +13,8 @@ const task: Behaviour = { name: 'work', kind: 'module', costMs: 200, quirks: [],
 const jobRecords = 100_000;
 const jobsQueued = 3;
 const sampleEveryMs = 100;
+/** A slow disk, on which commits are few and large. */
+const commitMs = 100;
 const faultsPerWeek = { drops: 100, silences: 20, powerCuts: 10, crashes: 2 };
 
 export async function measureWeek(seed: number, compression: number): Promise<boolean> {
@@ -24,7 +26,7 @@ export async function measureWeek(seed: number, compression: number): Promise<bo
     const { random, timeline } = world;
     const builds = Array.from({ length: pcCount }, () => makeUpBuild(world));
     const office = parts.use(
-      await openOffice(world, builds, { idleAfterMs: Math.round(hourMs / 12), coresPercent: 100 }, 10),
+      await openOffice(world, builds, { idleAfterMs: Math.round(hourMs / 12), coresPercent: 100 }, commitMs),
     );
     const endMs = timeline.nowMs + 168 * hourMs;
     for (const pc of office.pcs) void attend(world, pc, { hourMs, fromHour: 0, toHour: 168 });
@@ -45,7 +47,7 @@ export async function measureWeek(seed: number, compression: number): Promise<bo
 }
 
 function makeUpBuild({ random }: World): Build {
-  const cores = random.pick([2, 4, 4, 8]);
+  const cores = random.pick([2, 4]);
   const memoryBytes = random.pick([8, 16]) * 2 ** 30;
   return { cores, memoryBytes, speed: 0.5 + 1.5 * random.next(), latencyMs: random.pick([1, 2, 30]), dedicated: false };
 }
