@@ -2,6 +2,7 @@
 import {
   describeIssue,
   GridError,
+  holdsMoreValuesThan,
   limits,
   messageOf,
   sha256,
@@ -14,9 +15,9 @@ import { count, fail, gridError } from './lifecycle.ts';
 import type { Job } from './model.ts';
 import { checkPlans, jobMaker, saveArguments, type Origin } from './submitting.ts';
 
-export function onStepAnswer(grid: Grid, job: Job, value: unknown): void {
+export function onStepAnswer(grid: Grid, job: Job, line: Buffer): void {
   try {
-    takeAnswer(grid, job, value);
+    takeAnswer(grid, job, readAnswer(line));
   } catch (error) {
     if (!(error instanceof GridError)) throw error;
     fail(
@@ -27,15 +28,26 @@ export function onStepAnswer(grid: Grid, job: Job, value: unknown): void {
   }
 }
 
-function takeAnswer(grid: Grid, job: Job, value: unknown): void {
+function readAnswer(line: Buffer): StepAnswer {
+  if (holdsMoreValuesThan(limits.requestValues, line))
+    throw new GridError('Its answer is too large. Return fewer jobs in each step.');
+  let value: unknown;
+  try {
+    value = JSON.parse(line.toString());
+  } catch {
+    throw new GridError('Its answer is not JSON.');
+  }
+  const parsed = StepAnswer.safeParse(value, { abortEarly: true });
+  if (parsed.success) return parsed.data;
+  throw new GridError(`A step must return { state, jobs }, {} or null (${describeIssue(parsed.error)}).`);
+}
+
+function takeAnswer(grid: Grid, job: Job, answer: StepAnswer): void {
   const iteration = job.iteration!;
-  const parsed = StepAnswer.safeParse(value);
-  if (!parsed.success)
-    throw new GridError(`A step must return { state, jobs }, {} or null (${describeIssue(parsed.error)}).`);
-  const { state, jobs = [] } = parsed.data ?? {};
+  const { state, jobs = [] } = answer ?? {};
   const stateHash = state === undefined ? iteration.stateHash : sha256(state);
 
-  if (parsed.data === null) {
+  if (answer === null) {
     iteration.phase = 'exhausted';
     count(grid, job, { openInputs: -1 });
   } else if (state === undefined && jobs.length === 0) {

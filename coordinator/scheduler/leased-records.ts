@@ -4,6 +4,7 @@ import {
   GridError,
   limits,
   lineOffsets,
+  outlineJson,
   pack,
   Refusal,
   unpack,
@@ -129,15 +130,7 @@ export class LeasedRecords {
       );
     }
     if (previous.streams.length === 0) return { data: pack(line) };
-    const place = countArguments(own);
+    const place = own === '' ? 0 : outlineJson(Buffer.from(own)).items;
     return { data: pack(line), streams: previous.streams.map(({ at, job: id }) => ({ at: [place, ...at], job: id })) };
-  }
-}
-
-function countArguments(text: string): number {
-  try {
-    return (JSON.parse(`[${text}]`) as unknown[]).length;
-  } catch {
-    throw new GridError('Its arguments are not JSON.');
   }
 }

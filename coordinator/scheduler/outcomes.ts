@@ -1,5 +1,13 @@
 // Accepts outcomes, each record's once.
-import { failureLine, formatCount, GridError, pack, type Failure, type TaskError } from '@idlegrid/protocol';
+import {
+  failureLine,
+  formatCount,
+  GridError,
+  outlineJson,
+  pack,
+  type Failure,
+  type TaskError,
+} from '@idlegrid/protocol';
 import { noteFailure, noteSuccess, strike } from './benching.ts';
 import type { Grid } from './grid.ts';
 import { onStepAnswer } from './iterating.ts';
@@ -15,6 +23,7 @@ import { onCheckedPiece, sample } from './verifying.ts';
 
 /** Rejections whose stacks go to the job's log. The rest would only crowd out what the task prints. */
 const rejectionsLogged = 20;
+const longestDelayMs = 366 * 86_400_000;
 
 export interface PieceReport {
   lease: string;
@@ -65,12 +74,7 @@ function fits(piece: Piece, { first, end, job }: Lease): boolean {
   if (piece.first < first || piece.end > end) return false;
   if (job.kind === 'map' || piece.failures.size > 0) return true;
   // This result may be spliced into others, so it must be one whole value.
-  try {
-    JSON.parse(piece.text(piece.first));
-    return true;
-  } catch {
-    return false;
-  }
+  return outlineJson(piece.lines(piece)).isSelfContained;
 }
 
 function measure({ agent, job, careful, ...range }: Lease, piece: Piece, workedMs: number): void {
@@ -87,7 +91,7 @@ export function isLastFailure(grid: Grid, agent: Agent, job: Job, index: number,
   const { restart } = failure;
   if (!restart) noteFailure(agent, job);
   const { charges } = amendHistory(grid, job, index, (history) => {
-    history.delayMs = restart?.delayMs ?? job.options.retryDelayMs;
+    history.delayMs = Math.min(restart?.delayMs ?? job.options.retryDelayMs, longestDelayMs);
     history.notBefore = grid.now + history.delayMs;
     if (restart?.charged !== false) history.charges++;
     if (!restart) history.failedOn.push(agent.id);
@@ -127,7 +131,7 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
     rejection = { name: failure.name, message: failure.message, stack: failure.stack };
   }
   if (rejection && job.kind !== 'map') return fail(grid, job, rejection);
-  if (job.kind === 'iterator') return onStepAnswer(grid, job, JSON.parse(piece.text(run.first)));
+  if (job.kind === 'iterator') return onStepAnswer(grid, job, piece.lines(run));
 
   const row = {
     job: job.seq,

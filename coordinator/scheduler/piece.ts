@@ -12,6 +12,9 @@ import {
 } from '@idlegrid/protocol';
 import type { Range } from './ranges.ts';
 
+/** A name, a message and a stack, even with each character escaped. */
+const longestFailure = 16 * limits.errorLength;
+
 export class Piece implements Range {
   readonly first: number;
   readonly end: number;
@@ -67,6 +70,7 @@ export class Piece implements Range {
 }
 
 function readFailure(line: string): Failure {
+  if (line.length > longestFailure) throw new GridError('A failure in the piece is too large.');
   try {
     return FailureSchema.parse(JSON.parse(line.slice(1)));
   } catch (cause) {

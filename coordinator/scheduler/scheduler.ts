@@ -66,7 +66,9 @@ export class Scheduler extends EventEmitter<{
       // Handlers check the calendar when they run, so a long wait is cut short in case the clock is set meanwhile.
       const cancel = clock.after(Math.min(Math.max(ms, 1), longestTimerMs), () => {
         timers.delete(cancel);
-        this.post(handler);
+        // A timer that was set during recovery may fire before events are taken.
+        if (this.#loaded) this.post(handler);
+        else later(tickMs, handler);
       });
       timers.add(cancel);
     };

@@ -6,12 +6,14 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJE
 export interface Outline {
   /** At least as many as the values in it. */
   values: number;
+  /** How many stand side by side, with commas between them and no brackets around them. */
+  items: number;
   /** Its brackets and quotes close, and it has no comma outside them, so it cannot disturb JSON around it. */
   isSelfContained: boolean;
 }
 
 export function outlineJson(json: Buffer): Outline {
-  let [values, depth, inString, isSelfContained] = [1, 0, false, true];
+  let [values, items, depth, inString, isSelfContained] = [1, 1, 0, false, true];
   for (let at = 0; at < json.length; at++) {
     const byte = json[at];
     if (inString) {
@@ -21,7 +23,7 @@ export function outlineJson(json: Buffer): Outline {
       inString = true;
     } else if (byte === COMMA) {
       values++;
-      if (depth === 0) isSelfContained = false;
+      if (depth === 0) items++;
     } else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
       values++;
       depth++;
@@ -29,7 +31,7 @@ export function outlineJson(json: Buffer): Outline {
       isSelfContained = false;
     }
   }
-  return { values, isSelfContained: isSelfContained && depth === 0 && !inString };
+  return { values, items, isSelfContained: isSelfContained && items === 1 && depth === 0 && !inString };
 }
 
 /** Each value takes a byte or more, so short JSON needs no look. */
