@@ -37,7 +37,7 @@ function readAnswer(line: Buffer): StepAnswer {
   } catch {
     throw new GridError('Its answer is not JSON.');
   }
-  const parsed = StepAnswer.safeParse(value, { abortEarly: true });
+  const parsed = StepAnswer.safeParse(value, { abortEarly: true } as object); // Only the first issue is told.
   if (parsed.success) return parsed.data;
   throw new GridError(`A step must return { state, jobs }, {} or null (${describeIssue(parsed.error)}).`);
 }
