@@ -1,6 +1,6 @@
 // Bundles each entry point into dist/. Node strips no types inside node_modules, and a bundle starts faster.
 import { rmSync } from 'node:fs';
-import { build, type BuildOptions } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { buildDashboard } from '../packages/dashboard/build.ts';
 
 const common: BuildOptions = {
@@ -18,12 +18,25 @@ const banner = {
   js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
 };
 
+// Importing one of Node's modules loads all that it exports lazily: node:http, for one, brings in the whole of fetch.
+const requireBuiltins: Plugin = {
+  name: 'require-builtins',
+  setup(builder) {
+    builder.onResolve({ filter: /^(node:|http$)/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
+  },
+};
+const program: BuildOptions = { ...common, banner, plugins: [requireBuiltins] };
+
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
   // Split, so that a command loads only what it uses. Chunks lie beside the entries, which find each other by URL.
   build({
-    ...common,
-    banner,
+    ...program,
     splitting: true,
     entryPoints: {
       cli: 'packages/cli/src/main.ts',
@@ -33,7 +46,7 @@ await Promise.all([
     },
   }),
   // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
-  build({ ...common, banner, entryPoints: { runner: 'agent/runner/main.ts' } }),
+  build({ ...program, entryPoints: { runner: 'agent/runner/main.ts' } }),
   build({ ...common, entryPoints: { task: 'packages/sdk/src/task.ts' } }),
   buildDashboard('dist/dashboard'),
 ]);

@@ -24,6 +24,7 @@ const progressEveryMs = 100;
 /** One chunk on its way through the task. A synchronous task meets no promise and no timer. */
 export class ChunkRun implements Host {
   readonly order: ChunkOrder;
+  readonly restored: Buffer;
   readonly #surroundings: Surroundings;
   readonly #task: (...args: unknown[]) => unknown;
   readonly #table: Table | undefined;
@@ -42,12 +43,13 @@ export class ChunkRun implements Host {
   #timer: NodeJS.Timeout | undefined;
   #progress: { atMs: number; latest?: Report; timer?: NodeJS.Timeout } = { atMs: -Infinity };
 
-  constructor(order: ChunkOrder, packed: Buffer, surroundings: Surroundings) {
+  constructor(order: ChunkOrder, data: Buffer, surroundings: Surroundings) {
     this.order = order;
+    this.restored = data.subarray(order.bytes);
     this.#surroundings = surroundings;
     this.#task = surroundings.module[order.export] as (...args: unknown[]) => unknown;
     this.#table = order.layout.format === 'table' ? tableOf(order.layout.columns) : undefined;
-    this.#lines = unpack(packed);
+    this.#lines = unpack(data.subarray(0, order.bytes));
     this.#offsets = lineOffsets(this.#lines);
     this.#count = this.#offsets.length - 1;
     this.#dueAtMs = this.#handedOverAtMs + order.handOverMs;

@@ -5,6 +5,7 @@ import { GridError } from '@idlegrid/protocol/errors';
 import { parseJson, stringifyJson } from '@idlegrid/protocol/json';
 import { limits } from '@idlegrid/protocol/limits';
 import type { Failure } from '@idlegrid/protocol/lines';
+import { unpack } from '@idlegrid/protocol/packing';
 import { formatSize, parseDuration } from '@idlegrid/protocol/units';
 import type { ChunkOrder, Report } from './wire.ts';
 
@@ -13,6 +14,8 @@ const longestDelayMs = 366 * 86_400_000;
 /** The chunk that a record belongs to, as its context needs it. */
 export interface Host {
   order: ChunkOrder;
+  /** The first record's packed checkpoint, or nothing. */
+  restored: Buffer;
   progress(done: number, total: number): void;
   /** Sends the finished outcomes first, so that the agent knows which records are in progress. */
   report(report: Report, data?: string): void;
@@ -88,8 +91,8 @@ class RecordContext implements TaskContext {
 
   get restored(): unknown {
     const { host, index } = this.#attempt();
-    const { restored, first } = host.order;
-    return restored !== undefined && index === first ? parseJson(restored) : undefined;
+    const { restored, order } = host;
+    return restored.length > 0 && index === order.first ? parseJson(unpack(restored).toString()) : undefined;
   }
 
   readonly progress = (done: number, total: number): void => {

@@ -41,7 +41,8 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
       if (typeof module[chunk.export] !== 'function') {
         return send({ type: 'unstartable', lease: chunk.lease, error: missingExport(chunk.export, module) });
       }
-      const run = new ChunkRun(chunk, data.subarray(offset, (offset += chunk.bytes)), { module, streams, send });
+      const own = data.subarray(offset, (offset += chunk.bytes + chunk.restoredBytes));
+      const run = new ChunkRun(chunk, own, { module, streams, send });
       runs.add(run);
       await run.finish();
       runs.delete(run);

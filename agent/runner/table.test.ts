@@ -46,7 +46,7 @@ test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; thr
 
 test('a record line is either cut into the cells that JSON.parse finds, or left to it', () => {
   expect(plainCells('[7,["a,]","","é"]]')).toEqual(['a,]', '', 'é']);
-  const text = fc.string({ unit: fc.constantFrom(...'aaa,,[]]é"\\\n'), maxLength: 3 });
+  const text = fc.string({ unit: fc.constantFrom(...Array.from('aaa,,[]]é"\\\n')), maxLength: 3 });
   const cell = fc.oneof({ arbitrary: text, weight: 8 }, fc.constantFrom(null, 1, [], ['a']));
   const value = fc.oneof(text, fc.array(cell, { maxLength: 3 }));
   const property = fc.property(value, fc.array(text, { maxLength: 1 }), (cells, problem) => {

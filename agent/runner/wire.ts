@@ -15,8 +15,9 @@ export const codeFileName = '.idlegrid-task.mjs';
 export const batchMs = 20;
 
 export interface ChunkOrder {
-  /** The size of its packed record lines, which stand in turn in the batch's data. */
+  /** The sizes of its packed record lines and of its first record's packed checkpoint, in turn in the batch's data. */
   bytes: number;
+  restoredBytes: number;
   lease: string;
   job: string;
   first: number;
@@ -26,7 +27,6 @@ export interface ChunkOrder {
   /** Finished outcomes wait no longer than this for a record to begin. */
   handOverMs: number;
   streams: { at: number[]; job: string }[] | undefined;
-  restored: string | undefined;
 }
 
 export interface ProbeOrder {

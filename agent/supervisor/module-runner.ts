@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import { decodeFrame, limits, messageOf, StoredPiece, unpack, type TaskError } from '@idlegrid/protocol';
+import { decodeFrame, limits, messageOf, StoredPiece, type TaskError } from '@idlegrid/protocol';
 import { concurrencyOf, handOverMs, type Assignment } from '../core/runner.ts';
 import type { Confined } from '../platform/platform.ts';
 import { encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';
@@ -97,7 +97,8 @@ export class ModuleRunner extends Supervised {
 
   #order(batch: Assignment[]): void {
     for (const { lease } of batch) for (const { job } of lease.streams ?? []) this.#streams.add(job);
-    this.#send({ type: 'batch', chunks: batch.map(orderOf) }, Buffer.concat(batch.map(({ lease }) => lease.data)));
+    const data = batch.flatMap(({ lease, restored }) => (restored ? [lease.data, restored] : [lease.data]));
+    this.#send({ type: 'batch', chunks: batch.map(orderOf) }, Buffer.concat(data));
   }
 
   async #pull({ pull, job, from }: Extract<Report, { type: 'pull' }>): Promise<void> {
@@ -140,7 +141,7 @@ function orderOf(assignment: Assignment): ChunkOrder {
     layout: work.layout,
     concurrency: concurrencyOf(assignment),
     handOverMs: handOverMs(assignment),
-    restored: restored && unpack(restored).toString(),
+    restoredBytes: restored?.length ?? 0,
   };
 }
 

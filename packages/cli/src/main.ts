@@ -1,4 +1,4 @@
-import { GridError, release } from '@idlegrid/protocol';
+import { collectBuffersEarly, GridError, release } from '@idlegrid/protocol';
 import { JobError } from '@idlegrid/sdk';
 import { Command, CommanderError } from 'commander';
 import { describeError } from './attend.ts';
@@ -54,6 +54,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+collectBuffersEarly();
 try {
   await program.parseAsync();
 } catch (error) {

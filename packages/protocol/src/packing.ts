@@ -2,6 +2,7 @@
 // once; compressed ones follow their unpacked length, in four bytes, so that unpacking allocates once.
 import zlib from 'node:zlib';
 import { GridError } from './errors.ts';
+import { countPassingBytes } from './garbage.ts';
 import { limits } from './limits.ts';
 
 const [PLAIN, BROTLI, ZSTD] = [0, 1, 2];
@@ -16,6 +17,7 @@ export function pack(lines: Buffer | string, codec = bestCodec): Buffer {
     return typeof lines === 'string' ? Buffer.from(`\0${lines}`) : Buffer.concat([Buffer.of(PLAIN), lines]);
   }
   const bytes = Buffer.byteLength(lines);
+  countPassingBytes(bytes);
   const header = Buffer.alloc(headerBytes, codec === 'zstd' ? ZSTD : BROTLI);
   header.writeUInt32BE(bytes, 1);
   const { ZSTD_c_compressionLevel, BROTLI_PARAM_QUALITY } = zlib.constants;
@@ -41,6 +43,7 @@ export function unpack(packed: Buffer): Buffer {
 function decompress(packed: Buffer): Buffer {
   const bytes = packed.readUInt32BE(1);
   if (bytes > limits.blockBytes || packed[0]! > ZSTD) throw new RangeError('a wrong header');
+  countPassingBytes(bytes);
   const options = { maxOutputLength: bytes, chunkSize: bytes + zlib.constants.Z_MIN_CHUNK };
   const data = packed.subarray(headerBytes);
   const lines = packed[0] === ZSTD ? zlib.zstdDecompressSync(data, options) : zlib.brotliDecompressSync(data, options);

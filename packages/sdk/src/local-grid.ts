@@ -22,9 +22,6 @@ export interface LocalGrid {
   stop(): Promise<unknown>;
 }
 
-/** With V8's small first heap, the buffers that pass through cause a full collection every few blocks. */
-const heapOption = '--initial-old-space-size=64';
-
 export function startLocalGrid({ dataDir, slots, openFolders }: LocalOptions): LocalGrid {
   const node = pinnedNode();
   const settings: LocalSettings = {
@@ -34,7 +31,7 @@ export function startLocalGrid({ dataDir, slots, openFolders }: LocalOptions): L
     childCommand: childCommand(node),
   };
   // Detached, it survives whatever kills this process for long enough to see the channel close, and clear up.
-  const child = spawn(node, [heapOption, installedFile('dist/local.js'), JSON.stringify(settings)], {
+  const child = spawn(node, [installedFile('dist/local.js'), JSON.stringify(settings)], {
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     env: { ...process.env, NODE_OPTIONS: undefined },
     detached: true,

@@ -256,11 +256,11 @@ describe('limits', () => {
 });
 
 test('an ordinary row gives the record that it gives with its cells in quotes', async () => {
-  const cell = fc.string({ unit: fc.constantFrom(...'aaaa $&\\\u00a0\u2028\x01é😀'), maxLength: 2 });
+  const cell = fc.string({ unit: fc.constantFrom(...Array.from('aaaa $&\\\u00a0\u2028\x01é😀')), maxLength: 2 });
   const rows = fc.array(
     fc.oneof({ arbitrary: fc.tuple(cell, cell, cell), weight: 4 }, fc.array(cell, { maxLength: 4 })),
   );
-  const property = fc.asyncProperty(rows, fc.constantFrom(...',;\t|'), async (body, delimiter) => {
+  const property = fc.asyncProperty(rows, fc.constantFrom(...Array.from(',;\t|')), async (body, delimiter) => {
     const read = async (write) => {
       const text = [['a', 'b', 'c'], ['1', '2', '3'], ['4', '5', '6'], ...body].map((row) =>
         write(row).join(delimiter),

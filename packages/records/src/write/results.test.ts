@@ -82,7 +82,7 @@ describe('content', () => {
 
   test('a result gives the same row whether it is copied or parsed', async () => {
     const text = fc
-      .string({ unit: fc.constantFrom(...'aa  ,;|}:é\u00a0😀\t"\\\n'), maxLength: 3 })
+      .string({ unit: fc.constantFrom(...Array.from('aa  ,;|}:é\u00a0😀\t"\\\n')), maxLength: 3 })
       .map((each) => JSON.stringify(each));
     const others = '0 -0 7 -7 1.50 1e3 1e21 1e+21 1e-7 9007199254740993 -9007199254740993 true false null [] {} [1,2]';
     const number = fc.double({ noNaN: true, noDefaultInfinity: true }).map(String);
@@ -101,7 +101,7 @@ describe('content', () => {
       return readFileSync(path, 'utf8');
     };
     const results = fc.array(result, { minLength: 40, maxLength: 60 });
-    const property = fc.asyncProperty(results, fc.constantFrom(...',;\t|.'), async (lines, delimiter) => {
+    const property = fc.asyncProperty(results, fc.constantFrom(...Array.from(',;\t|.')), async (lines, delimiter) => {
       // With a space before it, no result is ordinary.
       const parsed = await rowsOf(
         lines.map((line) => ` ${line}`),
