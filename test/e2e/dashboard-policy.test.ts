@@ -96,6 +96,22 @@ describeNeeding(['chromium', 'bwrap', 'Xvfb'], "the dashboard's policy pages", (
     await textOf(page.getByRole('region', { name: 'What to look at' })).toContain('The default pool could do more');
   });
 
+  test('a finger draws on a phone, where days are columns, with the cores that were chosen', async () => {
+    const grid = await startGrid();
+    const page = await open(grid, 'windows', { viewport: { width: 390, height: 1100 }, hasTouch: true });
+    await press(page, '50%');
+    const screen = await page.context().newCDPSession(page);
+    const touch = async (type: 'touchStart' | 'touchMove', day: number, hour: number) => {
+      const { x, y } = (await cell(page, day, hour).boundingBox())!;
+      await screen.send('Input.dispatchTouchEvent', { type, touchPoints: [{ x: x + 5, y: y + 5 }] });
+    };
+    await touch('touchStart', 0, 9);
+    await touch('touchMove', 4, 16.5);
+    await screen.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
+    await apply(page);
+    expect((await policyOf(grid)).text).toContain('days = "mon-fri"\nfrom = "09:00"\nto = "17:00"\ncores = "50%"');
+  });
+
   test("shows the text's errors, keeps a refused edit, merges it with another admin's, and rolls back", async () => {
     const first = `${testPolicy()}\n[pool.a]\n\n[pool.b]\ncores = "50%"\n`;
     const grid = await startGrid({ policy: first });

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { connect as connectTcp, createServer, type AddressInfo } from 'node:net';
 import { startCoordinator } from '@idlegrid/coordinator';
 import { parseAddress, parseLink } from '@idlegrid/protocol';
-import { chain, group } from '@idlegrid/sdk';
+import { chain, group, map } from '@idlegrid/sdk';
 import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { press, textOf, useBrowser } from '../support/browser.ts';
@@ -22,6 +22,22 @@ const go = (page: Page, section: string) => page.getByRole('navigation').getByRo
 async function download(page: Page, button: string) {
   const [file] = await Promise.all([page.waitForEvent('download'), press(page, button)]);
   return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
+}
+
+/** An address in front of another. It cuts a connection once that has brought `cutsAfterBytes` back. */
+async function startRelay(behind: string) {
+  const relay = { address: '', behind, cutsAfterBytes: Infinity };
+  const server = createServer((near) => {
+    const far = connectTcp(parseAddress(relay.behind));
+    near.on('error', () => {}).on('close', () => far.destroy());
+    far.on('error', () => {}).on('close', () => near.destroy());
+    far.on('data', () => far.bytesRead > relay.cutsAfterBytes && far.destroy());
+    near.pipe(far).pipe(near);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  relay.address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return relay;
 }
 
 describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
@@ -158,6 +174,33 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await expect.poll(() => grid.api.call('listSchedules', {})).toEqual([]);
   });
 
+  test("saves nothing of a download that breaks off, and keeps a failed job's error from the view role", async () => {
+    const grid = await startGrid();
+    const source = `export const large = () => 'x'.repeat(2 ** 22);
+      export const fail = () => { throw new Error(${JSON.stringify(markup('error'))}); };`;
+    const [{ client, tasks }] = await Promise.all([connect(grid, source), grid.startAgent()]);
+    const [large, failed] = [
+      await client.submit(map(tasks.large, [1])),
+      await client.submit(tasks.fail().with({ retries: 0 })),
+    ];
+    const relay = await startRelay(grid.address);
+    const page = await open({ ...relay, link: grid.link }, `jobs/${large.id}`, { provokes: /net::ERR_/ });
+    let saved = 0;
+    page.on('download', () => saved++);
+    relay.cutsAfterBytes = 2 ** 21;
+    await press(page, 'Download JSON lines');
+    await textOf(page.locator('.toast')).toContain('broke off, so nothing was saved');
+    relay.cutsAfterBytes = Infinity;
+    expect((await download(page, 'Download JSON lines')).text).toHaveLength(2 ** 22 + 3);
+    expect(saved).toBe(1);
+
+    await go(page, 'Overview');
+    await textOf(page.locator('h1')).toBe('1 job failed');
+    await textOf(page.getByRole('region', { name: 'What to look at' })).toContain(markup('error'));
+    const viewer = await open(grid, `jobs/${failed.id}`, { link: await grid.createLink({ role: 'view' }) });
+    await textOf(viewer.getByRole('alert')).toMatch(/^It failed. The view role is not told why/);
+  });
+
   test('explains a bad link, takes a bare token, and signs out whoever has lost theirs', async () => {
     const grid = await startGrid();
     const admin = await open(grid, 'tokens', { provokes: /status of 401/ });
@@ -218,21 +261,11 @@ describeNeeding(['chromium', ...postgresPrograms], 'the dashboard of a pair behi
     onTestFinished(() => leader.close());
     const standby = await startCoordinator({ ...options, dataDir: tempDir() });
     onTestFinished(() => standby.close());
-    let behind = leader;
-    const front = createServer((near) => {
-      const far = connectTcp(parseAddress(behind.addresses[0]!));
-      near.on('error', () => {}).on('close', () => far.destroy());
-      far.on('error', () => {}).on('close', () => near.destroy());
-      near.pipe(far).pipe(near);
-    });
-    await once(front.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void front.close());
-
-    const address = `127.0.0.1:${(front.address() as AddressInfo).port}`;
-    const page = await open({ address, link: leader.adminLink }, 'fleet', { provokes: outage });
+    const front = await startRelay(leader.addresses[0]!);
+    const page = await open({ address: front.address, link: leader.adminLink }, 'fleet', { provokes: outage });
     await leader.close();
     await textOf(page.getByRole('alert')).toContain('not answering');
-    behind = standby;
+    front.behind = standby.addresses[0]!;
     await page.getByRole('alert').waitFor({ state: 'detached' });
     await press(page, 'Pause everything');
     await textOf(page.getByRole('main')).toContain('The whole grid is paused');
