@@ -4,8 +4,10 @@ import { gzip } from 'node:zlib';
 import {
   api,
   describeIssue,
+  formatCount,
   formatSize,
   GridError,
+  holdsMoreValuesThan,
   limits,
   protocolHeader,
   Refusal,
@@ -109,6 +111,8 @@ async function readBody({ env: { incoming } }: Context<Env>, maxBytes: number): 
 }
 
 function parseBody(bytes: Buffer): unknown {
+  if (holdsMoreValuesThan(limits.requestValues, bytes))
+    throw new Refusal(413, `A request may hold ${formatCount(limits.requestValues)} JSON values. Send it in several.`);
   try {
     return JSON.parse(bytes.toString());
   } catch {
@@ -117,7 +121,8 @@ function parseBody(bytes: Buffer): unknown {
 }
 
 function validate(schema: z.ZodType, value: unknown): unknown {
-  const parsed = schema.safeParse(value);
+  // Only the first issue is told, and a long bad list would build a million. Zod's types omit this option.
+  const parsed = schema.safeParse(value, { abortEarly: true } as object);
   if (!parsed.success) throw new Refusal(400, `The request is not valid (${describeIssue(parsed.error)}).`);
   return parsed.data;
 }

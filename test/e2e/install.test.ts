@@ -1,5 +1,7 @@
 // The package as users get it: installed by the machine's own npm, far from this checkout.
+import { once } from 'node:events';
 import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { get } from 'node:https';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -36,7 +38,7 @@ function runTask(shell: UserShell, idlegrid: string) {
   return succeed(shell, [idlegrid, 'run', 'task.ts', '--range', '1..2', '--param', 'by=5', '--output', '-'], folder);
 }
 
-test('from npm pack, the commands, the SDK and its types work', { timeout: installMs }, async () => {
+test('from npm pack, the commands, the dashboard, the SDK and its types work', { timeout: installMs }, async () => {
   const shell = new UserShell();
   const sources = copyOfSources();
   symlinkSync(join(root, 'node_modules'), join(sources, 'node_modules'));
@@ -47,6 +49,15 @@ test('from npm pack, the commands, the SDK and its types work', { timeout: insta
   const bin = join(shell.dir, 'node_modules/.bin');
   expect(await runTask(shell, join(bin, 'idlegrid'))).toBe('[5,true]\n[10,true]\n');
   expect(await succeed(shell, [join(bin, 'idlegrid-agent'), '--version'])).toMatch(/^\d+\.\d+\.\d+\n$/);
+
+  const serving = shell.start([join(bin, 'idlegrid'), 'serve', '--data', 'grid', '--listen', '127.0.0.1:0']);
+  await serving.says(/dashboard is at \S+ /);
+  for (const file of ['', 'main.js', 'main.css', 'icon.svg']) {
+    const url = /https:\S+/.exec(serving.stderr)![0] + file;
+    const [response] = await once(get(url, { rejectUnauthorized: false, agent: false }), 'response');
+    expect(response.resume().statusCode, url).toBe(200);
+  }
+  await serving.kill();
 
   // It never closes its grid, and must end all the same.
   writeFileSync(join(shell.dir, 'math.ts'), 'export const add = (a: bigint, b: bigint) => a + b;');
