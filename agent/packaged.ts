@@ -28,5 +28,9 @@ function importFile(url: string): Promise<TaskModule> {
 }
 
 const args = process.argv.slice(2);
+// A helper runs all day in every login. Without the rest of the agent it is 5 MB smaller.
+const isLinuxHelper = process.platform === 'linux' && args[0] === 'helper' && !args[1]?.startsWith('-');
 if (args[0] === runnerWord) void import('./runner/serve.ts').then(({ serveAgent }) => serveAgent(importFile));
+else if (isLinuxHelper)
+  void import('./platform/linux/presence/helper.ts').then(({ runHelper }) => runHelper(args.slice(1)));
 else void import('./program.ts').then(({ runProgram }) => runProgram(runtime, args));

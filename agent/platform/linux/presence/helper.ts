@@ -1,6 +1,5 @@
 // `idlegrid-agent helper` runs in each graphical login, because a system service cannot reach a user's display.
 import { connect, type Socket } from 'node:net';
-import { userInfo } from 'node:os';
 import type { PlatformCommand } from '../../platform.ts';
 import { Absent, HungUp } from '../logind/attempt.ts';
 import { beatMs, type DesktopState, hasDisplay, watchDesktop } from './desktop/desktop.ts';
@@ -12,14 +11,15 @@ const triesUntilGone = 5;
 export const helperCommand: PlatformCommand = {
   name: 'helper',
   description: "tell the agent's service whether this graphical login is in use (starts by itself at login)",
-  async run([runtimeDir = '/run/idlegrid-agent']) {
-    if (!hasDisplay(process.env)) {
-      const { GridError } = await import('@idlegrid/protocol');
-      throw new GridError('Neither DISPLAY nor WAYLAND_DISPLAY is set. Start the helper inside a graphical login.');
-    }
-    await reportUntilLogout(helperSocketPath(runtimeDir, process.getuid?.() ?? userInfo().uid));
-  },
+  run: runHelper,
 };
+
+export async function runHelper([runtimeDir = '/run/idlegrid-agent']: string[]): Promise<void> {
+  if (hasDisplay(process.env)) return reportUntilLogout(helperSocketPath(runtimeDir, process.getuid!()));
+  // Not a GridError: its package would cost every login several megabytes.
+  console.error('error: Neither DISPLAY nor WAYLAND_DISPLAY is set. Start the helper inside a graphical login.');
+  process.exitCode = 1;
+}
 
 function wordFor({ idleSinceMs, inhibited }: DesktopState): Word {
   if (idleSinceMs === undefined) return 'active';
