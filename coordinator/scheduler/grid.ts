@@ -51,6 +51,8 @@ export class Grid {
   /** Live leases, and those of them that have not started. */
   readonly leases = new Set<Lease>();
   readonly unstarted = new Set<Lease>();
+  /** Leases that have no row yet. */
+  readonly unsaved = new Set<Lease>();
   readonly agents = new Map<string, Agent>();
   readonly agentsByCredential = new Map<string, Agent>();
   readonly agentsByName = new Map<string, Agent>();

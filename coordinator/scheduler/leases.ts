@@ -55,7 +55,9 @@ export function issue(grid: Grid, agent: Agent, { job, range, careful, check }: 
   lease.check = check;
   if (check) check.running = createHash('sha256');
   attach(grid, lease);
-  saveLease(grid, lease);
+  // Most quick calls end before the next tick, which saves the rest. After a crash, one that was not saved runs again.
+  if (job.kind === 'call' && lease.bulk < 1 && !job.options.network) grid.unsaved.add(lease);
+  else saveLease(grid, lease);
   chargeTransfer(grid, agent, bytesPerRecord(job) * sizeOf(range));
   grid.send(agent, { type: 'issue', lease });
   return lease;
@@ -81,6 +83,7 @@ export function attach(grid: Grid, lease: Lease): void {
 
 export function saveLease(grid: Grid, lease: Lease): void {
   if (lease.check) return;
+  grid.unsaved.delete(lease);
   const { id, job, agent, first, next, state, issuedAt } = lease;
   const careful = lease.careful ? 1 : 0;
   grid.batch.changes.leases.set(id, {
@@ -110,7 +113,7 @@ export function revoke(grid: Grid, lease: Lease, state: 'lost' | 'withdrawn'): v
 export function forget(grid: Grid, lease: Lease): void {
   lease.job.leases!.delete(lease);
   lease.agent.leases.delete(lease.id);
-  grid.batch.changes.leases.set(lease.id, null);
+  if (!grid.unsaved.delete(lease)) grid.batch.changes.leases.set(lease.id, null);
   if (lease.state !== 'live') return;
   lease.state = 'withdrawn';
   letGo(grid, lease);

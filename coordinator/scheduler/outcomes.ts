@@ -77,12 +77,12 @@ function fits(piece: Piece, { first, end, job }: Lease): boolean {
   return outlineJson(piece.lines(piece)).isSelfContained;
 }
 
-function measure({ agent, job, careful, ...range }: Lease, piece: Piece, workedMs: number): void {
+function measure({ agent, job, careful, first }: Lease, piece: Piece, workedMs: number): void {
   if (careful || piece.failures.size === sizeOf(piece)) return;
   const form = formOf(agent, job);
   const measured = Math.max(workedMs / sizeOf(piece), 1e-4);
   form.msPerRecord = form.msPerRecord === undefined ? measured : (form.msPerRecord + measured) / 2;
-  form.largestChunk = Math.max(form.largestChunk, piece.end - range.first);
+  form.largestChunk = Math.max(form.largestChunk, piece.end - first);
 }
 
 /** Notes a failed attempt at one record, and says whether no further attempt is due. */
@@ -133,15 +133,15 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
   if (rejection && job.kind !== 'map') return fail(grid, job, rejection);
   if (job.kind === 'iterator') return onStepAnswer(grid, job, piece.lines(run));
 
-  const row = {
+  grid.batch.changes.pieces.push({
     job: job.seq,
     first: run.first,
     count: sizeOf(run),
     skipped: tally.skipped,
     rejected: tally.rejected,
     agent: agent.id,
-  };
-  grid.batch.changes.pieces.push({ ...row, data: piece.packed(run) });
+    data: piece.packed(run),
+  });
   count(grid, job, tally);
   agent.meter.add(sizeOf(run), grid.nowMs);
   grid.activity.records += sizeOf(run);

@@ -5,6 +5,7 @@ import { giveUpLostAgent } from './connections.ts';
 import { copyLateChunks, recallOutranked } from './dispatch.ts';
 import type { Grid } from './grid.ts';
 import { failSilentUploads } from './input.ts';
+import { saveLease } from './leases.ts';
 import { fireSchedules } from './schedules.ts';
 import { wakeSleepers } from './waking.ts';
 
@@ -19,6 +20,7 @@ export function onTick(grid: Grid, passedMs: number, stalledMs: number): void {
     if (agent.bench && agent.bench.endsMs <= grid.nowMs) endBench(grid, agent);
   }
   if (stalledMs > 0) for (const [job, heardMs] of grid.uploads) grid.uploads.set(job, heardMs + stalledMs);
+  for (const lease of grid.unsaved) saveLease(grid, lease);
   failSilentUploads(grid);
   fireSchedules(grid);
   recallOutranked(grid);

@@ -16,7 +16,10 @@ function queriesOn(database: Sqlite.Database): Db {
     sizeCalculation: (_statement, text) => text.length,
     memoMethod: (text) => database.prepare(text),
   });
-  const caching = { prepare: (text: string) => prepared.memo(text), close: () => void database.close() };
+  // On a full disk SQLite rolls back by itself. Doing it again would fail, and that error would hide the real one.
+  const prepare = (text: string): Sqlite.Statement =>
+    prepared.memo(text === 'rollback' && !database.inTransaction ? 'select 1' : text);
+  const caching = { prepare, close: () => void database.close() };
   return new Kysely<Tables>({ dialect: new SqliteDialect({ database: caching }) });
 }
 

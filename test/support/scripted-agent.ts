@@ -53,6 +53,7 @@ export class ScriptedAgent {
   }
 
   async open() {
+    this.inbox.length = 0;
     this.socket = await this.api.openSocket(agentSocketPath, () => {});
     this.closed = once(this.socket, 'close');
     this.socket.on('message', (frame: Buffer) => this.inbox.push(...decodeFrame(frame, CoordinatorMessage)));

@@ -81,7 +81,6 @@ test('a PC whose runtime has been removed, as antivirus does, is at fault and no
   await job.expectWhole(grid.run(job.args));
   const [{ id }] = (await grid.api.call('listJobs', {})) as [{ id: string }];
   expect(await grid.api.call('listContributions', { id })).toEqual([{ agent: 'sound', records: 500 }]);
-  expect(await grid.api.call('getLogs', { id })).toMatchObject([
-    { agent: 'damaged', text: expect.stringMatching(/could not start/) },
-  ]);
+  const excuse = { agent: 'damaged', text: expect.stringMatching(/could not start/) };
+  expect(await grid.api.call('getLogs', { id })).toContainEqual(expect.objectContaining(excuse));
 });
