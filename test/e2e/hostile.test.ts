@@ -27,7 +27,7 @@ async function expectUnshaken(grid: TestGrid) {
 }
 
 async function send(grid: TestGrid, method: string, path: string, token: string | undefined, body?: string | Buffer) {
-  const headers = { connection: 'close', ...(token && { authorization: `Bearer ${token}` }) };
+  const headers = token ? { authorization: `Bearer ${token}` } : {};
   const outgoing = request(`https://${grid.address}${path}`, { method, headers, rejectUnauthorized: false });
   const [response] = await once(outgoing.on('error', () => {}).end(body), 'response');
   return { status: response.statusCode as number, text: Buffer.concat(await response.toArray()).toString() };
@@ -63,13 +63,14 @@ test('every route is open to the roles that should have it, and to no other', as
   const admin = Object.keys(api).filter((name) => name !== 'enrol' && name !== 'getBlobPart');
 
   for (const [caller, names] of Object.entries<string[]>({ ...open, admin })) {
-    const admitted = [];
-    for (const [name, { method, path }] of Object.entries<Route>(api)) {
+    const admitted: string[] = [];
+    const tries = Object.entries<Route>(api).map(async ([name, { method, path }]) => {
       // No id or body here is valid, so a caller who is let in changes next to nothing.
       const { status } = await send(grid, method, path.replace(/:\w+/g, 'x'), tokens[caller]);
       expect(status, `${name} as ${caller}`).toBeLessThan(500);
       if (![401, 403, 429].includes(status)) admitted.push(name);
-    }
+    });
+    await Promise.all(tries);
     expect(admitted.toSorted(), caller).toEqual(names.toSorted());
   }
 });
