@@ -27,6 +27,7 @@ import { findLatestPolicy, findPolicy, insertPolicy, listPolicies } from './poli
 import * as runs from './runs.ts';
 import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from './schedules.ts';
 import { readSetting, writeSetting } from './settings.ts';
+import { deleteSignIn, findSignedInToken, insertSignIn } from './sign-ins.ts';
 import { findToken, findTokenById, insertToken, listTokens, retireToken } from './tokens.ts';
 
 const awkward = 'NUL \0, half a pair \ud800, \u2028 \\ \' " é 😀';
@@ -97,6 +98,16 @@ onEachDatabase((freshPlace) => {
     expect(await jobs.findJobBySeq(store.db, job.seq)).toEqual(job);
     expect(await jobs.findTasks(store.db, [job])).toEqual(new Map([['hash', task]]));
     expect(await jobs.findLastSeq(store.db)).toBe(2 ** 40);
+  });
+
+  test('calls that end together keep their own endings', async () => {
+    const store = await freshStore();
+    const endings = [{ results: 1 }, { results: 1, expiresAt: now }, { skipped: 1 }, { results: 1, logBytes: 5 }];
+    const calls = endings.map((_, place) => jobOf(place + 1, { kind: 'call', total: 1 }));
+    await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
+    calls.forEach((call, place) => Object.assign(call, { state: 'done', endedAt: now }, endings[place]));
+    await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
+    expect(await jobs.listRoots(store.db, 10, 10)).toEqual(calls.toReversed());
   });
 
   test('a stray NUL or fraction fails no batch', async () => {
@@ -259,6 +270,23 @@ onEachDatabase((freshPlace) => {
     expect((await findTokenById(store.db, 't', now + 1))?.state).toBe('expired');
     await store.write((db) => retireToken(db, 't', 'revoked'));
     expect(await listTokens(store.db, now)).toEqual([{ ...token, state: 'revoked' }]);
+  });
+
+  test("sign-ins expire and end, and a token's oldest make room", async () => {
+    const store = await freshStore();
+    const token = { id: 't', secret: 's', name: 'n', pools: [], many: false, createdAt: now, expiresAt: null };
+    await store.write(async (db) => {
+      await insertToken(db, { ...token, role: 'view' });
+      for (let n = 0; n <= 100; n++) await insertSignIn(db, { hash: `${n}`, token: 't', expiresAt: now + 1 + n }, now);
+      await deleteSignIn(db, '50');
+    });
+    const find = async (hash: string, at = now) => (await findSignedInToken(store.db, hash, at))?.id;
+    expect(await Promise.all([find('1'), find('1', now + 2), find('0'), find('50')])).toEqual([
+      't',
+      undefined,
+      undefined,
+      undefined,
+    ]);
   });
 
   test('a blob is usable once it matches its hash, and then never changes', async () => {
