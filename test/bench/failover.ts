@@ -19,9 +19,8 @@ export async function benchFailover({ rounds = 5 } = {}) {
   const server = stack.adopt(await startPostgres(), (started) => started.remove());
   const url = await server.freshDatabase();
   const start = (bin: string, args: string[], env = {}) =>
-    stack.adopt(
-      new Running([process.execPath, bin, ...args], { cwd: work.path, env }),
-      async (each) => void (await each.kill()),
+    stack.adopt(new Running([process.execPath, bin, ...args], { cwd: work.path, env }), (each) =>
+      each.kill().then(() => {}),
     );
 
   const network = `127.${randomInt(1, 255)}.${randomInt(256)}`;
@@ -45,7 +44,7 @@ export async function benchFailover({ rounds = 5 } = {}) {
   }
   writeFileSync(join(work.path, 'task.ts'), task);
   const submit = start(idlegridBin, ['run', 'task.ts', '--range', '1..200000', '--detach'], { IDLEGRID_LINK: link });
-  const job = await grid.job((await submit.ended).stdout.trim());
+  const job = grid.job((await submit.ended).stdout.trim());
   let heardDone = 0;
   job.on('progress', ({ done }) => (heardDone = done)).on('error', () => {});
 

@@ -47,7 +47,7 @@ describeWithPostgres('coordinators on one database', (server) => {
     const authorities = await Promise.all(databases.map((each) => each.setUp((db) => Authority.open(db, Date.now()))));
     expect(new Set(authorities.map(({ pin }) => pin)).size).toBe(1);
     const terms = (await Promise.all(databases.map((each) => each.lead()))).filter((term) => term !== undefined);
-    onTestFinished(async () => void (await Promise.all(terms.map(({ store }) => store.close()))));
+    for (const { store } of terms) onTestFinished(() => store.close());
     expect(terms).toHaveLength(1);
   });
 

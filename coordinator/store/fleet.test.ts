@@ -1,0 +1,131 @@
+// What the store keeps besides jobs.
+import { randomBytes } from 'node:crypto';
+import { parsePolicy, type IdleHistory } from '@idlegrid/policy';
+import { blobPartBytes, sha256 } from '@idlegrid/protocol';
+import { expect, test } from 'vitest';
+import { commit, idOf, onEachDatabase, openStore } from '../../test/support/stores.ts';
+import { addActivity, deleteActivity, listActivity } from './activity.ts';
+import { deleteAgent, listAgents, type StoredAgent } from './agents.ts';
+import { findBlobPart, findBlobSizes, putBlobPart, sealBlob } from './blobs.ts';
+import { listIdleHistories, saveIdleHistory } from './idle-histories.ts';
+import { findLatestPolicy, findPolicy, insertPolicy, listPolicies } from './policies.ts';
+import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from './schedules.ts';
+import { deleteSignIn, findSignedInToken, insertSignIn } from './sign-ins.ts';
+import { findToken, findTokenById, insertToken, listTokens, retireToken } from './tokens.ts';
+
+const now = 1_800_000_000_000;
+
+onEachDatabase((freshPlace) => {
+  const freshStore = async () => openStore(await freshPlace());
+
+  test('agents are listed by name', async () => {
+    const store = await freshStore();
+    const unseen = { instance: null, machine: null, twin: null, interfaces: [], lastSeenAt: null };
+    const agents = ['Zed', 'ana', 'Émile'].map((name): StoredAgent => ({
+      id: name,
+      name,
+      credentialHash: name,
+      pools: ['sales'],
+      standing: 'active',
+      ...unseen,
+    }));
+    await commit(store, (changes) => agents.toReversed().forEach((agent) => changes.agents.add(agent)));
+    await commit(store, (changes) => changes.agents.add(Object.assign(agents[0]!, { twin: { at: now, from: '::1' } })));
+    await store.write((db) => deleteAgent(db, 'ana'));
+    expect(await listAgents(store.db)).toEqual([agents[0], agents[2]]);
+  });
+
+  test('tokens are found by their secret, expire, and are retired', async () => {
+    const store = await freshStore();
+    const token = {
+      id: 't',
+      role: 'agent' as const,
+      name: 'n',
+      pools: ['p'],
+      many: true,
+      createdAt: now,
+      expiresAt: now + 1,
+    };
+    await store.write((db) => insertToken(db, { ...token, secret: 'secret' }));
+    expect(await findToken(store.db, 'secret', now)).toEqual({ ...token, state: 'valid' });
+    expect(await findToken(store.db, 'other', now)).toBeUndefined();
+    expect((await findTokenById(store.db, 't', now + 1))?.state).toBe('expired');
+    await store.write((db) => retireToken(db, 't', 'revoked'));
+    expect(await listTokens(store.db, now)).toEqual([{ ...token, state: 'revoked' }]);
+  });
+
+  test("sign-ins expire and end, and a token's oldest make room", async () => {
+    const store = await freshStore();
+    const token = { id: 't', secret: 's', name: 'n', pools: [], many: false, createdAt: now, expiresAt: null };
+    await store.write(async (db) => {
+      await insertToken(db, { ...token, role: 'view' });
+      for (let n = 0; n <= 100; n++) await insertSignIn(db, { hash: `${n}`, token: 't', expiresAt: now + 1 + n }, now);
+      await deleteSignIn(db, '50');
+    });
+    const find = async (hash: string, at = now) => (await findSignedInToken(store.db, hash, at))?.id;
+    expect(await Promise.all([find('1'), find('1', now + 2), find('0'), find('50')])).toEqual([
+      't',
+      undefined,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test('a blob is usable once it matches its hash, and then never changes', async () => {
+    const store = await freshStore();
+    const data = randomBytes(blobPartBytes + 1);
+    const hash = sha256(data);
+    const put = (number: number, part: Buffer) => store.write((db) => putBlobPart(db, hash, number, part, now));
+    await put(0, data.subarray(0, -1));
+    await expect(sealBlob(store, hash, data.length, now)).rejects.toThrow(/Part 1 .* missing/);
+    await put(1, Buffer.of(~data.at(-1)!));
+    await expect(sealBlob(store, hash, data.length, now)).rejects.toThrow(/does not match/);
+    expect(await findBlobSizes(store.db, [hash])).toEqual(new Map());
+    await put(1, data.subarray(-1));
+    await sealBlob(store, hash, data.length, now);
+    await put(1, Buffer.from('late'));
+    expect(await findBlobSizes(store.db, [hash])).toEqual(new Map([[hash, data.length]]));
+    expect(await findBlobPart(store.db, hash, 1)).toEqual(data.subarray(-1));
+  });
+
+  test('policies have versions, after the built-in one', async () => {
+    const store = await freshStore();
+    expect((await findLatestPolicy(store.db)).version).toBe(0);
+    const policies = [1, 2].map((version) => ({
+      version,
+      text: `[default] # é ${version}\r\n`,
+      author: 'a',
+      createdAt: now,
+    }));
+    for (const policy of policies) await store.write((db) => insertPolicy(db, policy));
+    expect([await findPolicy(store.db, 1), await findLatestPolicy(store.db)]).toEqual(policies);
+    expect((await listPolicies(store.db)).map(({ version }) => version)).toEqual([2, 1, 0]);
+    // A policy's text is stored bare, so it must never hold what PostgreSQL cannot.
+    expect(() => parsePolicy('[default] # \0')).toThrow(/line 1/i);
+  });
+
+  test('schedules are replaced, and remember their firings', async () => {
+    const store = await freshStore();
+    const definition = { cron: '0 2 * * *', tasks: [] } as unknown as Schedule['definition'];
+    const schedule = { name: 'nightly', definition, submitter: 'a', nextAt: now, lastAt: null, lastJob: null };
+    const fired = { ...schedule, nextAt: now + 1, lastAt: now, lastJob: idOf(1) };
+    await store.write(async (db) => {
+      for (const name of ['nightly', 'nightly', 'weekly']) await replaceSchedule(db, { ...schedule, name });
+      await recordFiring(db, fired);
+      await deleteSchedule(db, 'weekly');
+    });
+    expect(await listSchedules(store.db)).toEqual([fired]);
+  });
+
+  test('activity adds up, and idle history is replaced', async () => {
+    const store = await freshStore();
+    const history = { cells: { 1: 2 } } as unknown as IdleHistory;
+    await store.write(async (db) => {
+      for (const at of [now - 1, now, now]) await addActivity(db, { at, coreMs: 2 ** 32, records: 1 });
+      await deleteActivity(db, now);
+      for (const saved of [{} as IdleHistory, history]) await saveIdleHistory(db, '', saved);
+    });
+    expect(await listActivity(store.db, 0)).toEqual([{ at: now, coreMs: 2 ** 33, records: 2 }]);
+    expect(await listIdleHistories(store.db)).toEqual([['', history]]);
+  });
+});
