@@ -124,7 +124,7 @@ export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSe
         <input
           type="search"
           aria-label="Search the PCs"
-          placeholder="Search names, reasons, versions"
+          placeholder="Name, reason, version"
           value={search}
           onInput={({ currentTarget }) => setSearch(currentTarget.value)}
         />
