@@ -50,7 +50,7 @@ function programFor(platform: Platform, runtime: Runtime): Command {
     .option('--name <name>', "the name that it enrols under (default: this PC's)", (text) => check(Name, text))
     .option('--slots <count>', 'count this PC as having so many cores', wholeUpTo(limits.slotsPerAgent))
     .option('--dedicated', "this is a server: ignore presence, windows and other programs' load")
-    .option('--pools <a,b>', 'take only jobs that name one of these pools', (text) =>
+    .option('--pools <a,b>', 'take no job that names another pool', (text) =>
       check(
         Pools,
         text.split(',').map((pool) => pool.trim()),

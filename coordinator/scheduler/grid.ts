@@ -1,5 +1,6 @@
 import { parsePolicy, type IdleHistory, type Policy } from '@idlegrid/policy';
 import type { Clock, PolicyVersion } from '@idlegrid/protocol';
+import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { Changes } from '../store/changes.ts';
 import type { Schedule } from '../store/schedules.ts';
@@ -61,6 +62,8 @@ export class Grid {
   readonly idleHistories = new Map<string, IdleHistory>();
   /** Work done since it was last written down. */
   readonly activity = { coreMs: 0, records: 0, savedAt: 0 };
+  /** When each token's submit of some code was last put in the audit log. */
+  readonly auditedMs = new LRUCache<string, number>({ maxSize: 2 ** 20, sizeCalculation: (_ms, key) => key.length });
   paused = false;
   lastSeq = 0;
   lastAudit = 0;

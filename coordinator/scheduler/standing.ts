@@ -49,7 +49,7 @@ export function misfit(grid: Grid, agent: Agent, job: Job): Misfit | undefined {
   const { options, definition, verification } = job;
   const { onlyPools, capacity } = agent.connection!;
   if (!isInPoolOf(agent, job)) return 'pool';
-  if (onlyPools.length > 0 && (options.pool === null || !onlyPools.includes(options.pool))) return 'pool';
+  if (onlyPools.length > 0 && options.pool !== null && !onlyPools.includes(options.pool)) return 'pool';
   if (verification?.wrong.some(({ id }) => id === agent.id)) return 'wrong';
   if (!grid.surroundings.local) {
     if (options.network && !agent.rules.network) return 'network';

@@ -25,6 +25,8 @@ import { addList } from './input.ts';
 import { count, register, start } from './lifecycle.ts';
 import { liveJob, withAncestors, type Job } from './model.ts';
 
+const auditAgainAfterMs = 3_600_000;
+
 /** Who adds the jobs, and what their plans' task references mean. */
 export interface Origin {
   submitter: string;
@@ -63,7 +65,15 @@ export async function onSubmit(grid: Grid, { tasks, plans }: Submission, token: 
     return ((plan.key === undefined ? undefined : grid.jobsByKey.get(plan.key)) ?? add(plan, undefined)).id;
   });
   const which = ids.length === 1 ? `job ${ids[0]}` : `${formatCount(ids.length)} jobs, from ${ids[0]}`;
-  if (grid.lastSeq > lastSeq) grid.audit(signatureOf(token), 'submit', `${which}: ${describeTasks(tasks)}`);
+  const [who, code] = [signatureOf(token), describeTasks(tasks)];
+  // An application may submit calls all day, and the audit log is never cut.
+  const isRepeat =
+    fresh.every(({ kind }) => kind === 'call') &&
+    grid.nowMs - (grid.auditedMs.get(who + code) ?? -Infinity) < auditAgainAfterMs;
+  if (grid.lastSeq > lastSeq && !isRepeat) {
+    grid.auditedMs.set(who + code, grid.nowMs);
+    grid.audit(who, 'submit', `${which}: ${code}`);
+  }
   return ids;
 }
 

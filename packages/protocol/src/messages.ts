@@ -87,7 +87,7 @@ export const AgentMessage = z.discriminatedUnion('type', [
     /** New with each start of the agent's process, which tells a twin from a reconnection. */
     instance: Id,
     machine: Machine,
-    /** Where not empty, the agent takes only jobs that name one of these. */
+    /** Where not empty, the agent takes no job that names another pool. */
     onlyPools: Pools,
     /** The leases that it still runs, keeps in reserve or has unanswered pieces of. */
     holds: z.array(Id).max(4 * limits.leasesPerAgent),
