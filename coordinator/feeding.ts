@@ -1,9 +1,8 @@
 // Feeds the maps whose input is not uploaded by their submitter.
-import { realpath, stat } from 'node:fs/promises';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { GridError, messageOf, parseJson, stringifyJson, unpack, type ReadOptions } from '@idlegrid/protocol';
 import type { Access } from './api/access.ts';
 import { runChild, type ChildClient } from './child-client.ts';
+import { findOpenFile } from './open-folders.ts';
 import { BlockBuilder, onBlock, onInputReport, type Block } from './scheduler/input.ts';
 import { fail, gridError } from './scheduler/lifecycle.ts';
 import type { Job } from './scheduler/model.ts';
@@ -11,8 +10,6 @@ import { resultOf } from './scheduler/results.ts';
 import type { Scheduler } from './scheduler/scheduler.ts';
 import { findJobBySeq, findJobs } from './store/jobs.ts';
 import { readPieces } from './store/runs.ts';
-
-export type { ChildClient };
 
 export interface FileFeeding {
   openFolders: string[];
@@ -39,29 +36,13 @@ async function feed(scheduler: Scheduler, job: Job, files: FileFeeding, signal: 
   try {
     if (scheduler.grid.jobs.get(job.id) !== job) return;
     if (source.from === 'server')
-      await feedFile(job, await checkPath(source.path, files.openFolders), source.read, files, signal);
+      await feedFile(job, await findOpenFile(source.path, files.openFolders), source.read, files, signal);
     else await feedPrevious(scheduler, job);
   } catch (error) {
     // After a reload this object is no longer the live job, and that one is being fed anew.
     const message = `Its input could not be read: ${messageOf(error)}`.slice(0, 4000);
     scheduler.post((grid) => (grid.jobs.get(job.id) === job ? fail(grid, job, gridError(message)) : undefined));
   }
-}
-
-/** Links are followed first, so that none leads out of an open folder. */
-async function checkPath(path: string, openFolders: string[]): Promise<string> {
-  const remedy = 'The admin opens one with "idlegrid serve --open-folder DIR".';
-  const isInside = (folder: string, file: string): boolean => {
-    const way = relative(folder, file);
-    return way.split(sep)[0] !== '..' && !isAbsolute(way);
-  };
-  for (const folder of openFolders) {
-    const [file, realFolder] = [resolve(folder, path), await realpath(folder)];
-    if (!isInside(folder, file) && !isInside(realFolder, file)) continue;
-    const real = await realpath(file).catch(() => undefined);
-    if (real && isInside(realFolder, real) && (await stat(real)).isFile()) return real;
-  }
-  throw new GridError(`there is no file ${path} in a folder that is open to the coordinator. ${remedy}`);
 }
 
 async function feedFile(

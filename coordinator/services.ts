@@ -7,7 +7,8 @@ import { createApp } from './api/http.ts';
 import { upgradeHandler } from './api/sockets.ts';
 import { Watchers } from './api/watchers.ts';
 import { Chores } from './chores.ts';
-import { feedMaps, type ChildClient } from './feeding.ts';
+import type { ChildClient } from './child-client.ts';
+import { feedMaps } from './feeding.ts';
 import type { Surroundings } from './scheduler/grid.ts';
 import { Scheduler } from './scheduler/scheduler.ts';
 import type { Store } from './store/store.ts';
@@ -36,7 +37,7 @@ export async function startServices(
   const scheduler = new Scheduler(store, surroundings);
   const access = new Access(scheduler);
   const chores = new Chores(scheduler);
-  const services = { scheduler, chores, watchers: new Watchers(scheduler), linkFor, childClient };
+  const services = { scheduler, chores, watchers: new Watchers(scheduler), linkFor, childClient, openFolders };
   parts.defer(() => chores.stop());
   parts.defer(() => scheduler.stop());
   parts.defer(() => services.watchers.dismiss());

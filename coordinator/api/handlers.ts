@@ -16,6 +16,7 @@ export interface Services {
   linkFor: (secret: string) => string;
   /** The command line, for the work that a child process does as a client. */
   childClient: ChildClient;
+  openFolders: string[];
 }
 
 /** A request that has passed its route's checks. */

@@ -135,7 +135,7 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     ...activityOf(grid, agent, leases),
     slots: isAvailable(grid, agent) ? capacity!.slots : 0,
     chunks: leases.length,
-    recordsPerSecond: agent.meter.perSecond(grid.surroundings.clock.elapsedMs()),
+    recordsPerSecond: leases.length > 0 ? agent.meter.perSecond(grid.surroundings.clock.elapsedMs()) : 0,
     sandbox: capacity?.sandbox ?? null,
     warnings: warnings.filter((warning) => typeof warning === 'string'),
     lastSeenAt: connection ? grid.now : agent.lastSeenAt,

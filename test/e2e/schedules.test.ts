@@ -103,6 +103,8 @@ describeNeeding(['bwrap'], 'a scheduled map', () => {
     for (const path of [join(root, 'secret.csv'), '../secret.csv', 'link.csv', 'missing.csv']) {
       await expect(run(path)).rejects.toThrow(/no file .* in a folder that is open/);
     }
+    const outside = map(tasks.shout, serverFile(join(root, 'secret.csv')));
+    await expect(client.schedule('never', '0 2 * * *', outside)).rejects.toThrow(/not in a folder that is open/);
     await expect(run('cut.csv')).rejects.toThrow(/quote/);
   });
 });

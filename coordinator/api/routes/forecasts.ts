@@ -10,11 +10,14 @@ import {
   type Policy,
   type Rules,
 } from '@idlegrid/policy';
-import { hoursPerWeek } from '@idlegrid/protocol';
+import { hoursPerWeek, Refusal } from '@idlegrid/protocol';
 import type { Grid } from '../../scheduler/grid.ts';
 import { firstPoolOf } from '../../scheduler/idle-history.ts';
 import type { Agent } from '../../scheduler/model.ts';
 import type { Handlers } from '../handlers.ts';
+
+const replaysAtOnce = 4;
+let replaying = 0;
 
 export const forecastHandlers = {
   describePolicy({ scheduler: { grid }, body }) {
@@ -65,6 +68,10 @@ async function forEachPool<T>(
     grid.agents.values().filter(({ standing }) => standing !== 'unapproved'),
     firstPoolOf,
   );
+  if (replaying >= replaysAtOnce)
+    throw new Refusal(429, 'The coordinator is busy with other previews. Try again in a moment.');
+  replaying++;
+  using _turn = { [Symbol.dispose]: () => void replaying-- };
   const described = [];
   for (const pool of [...new Set(['', ...policy.pools.keys(), ...members.keys()])].sort()) {
     const agents = members.get(pool) ?? [];

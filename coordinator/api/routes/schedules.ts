@@ -1,4 +1,5 @@
 import type { ScheduleSummary } from '@idlegrid/protocol';
+import { requireOpenPaths } from '../../open-folders.ts';
 import type { Grid } from '../../scheduler/grid.ts';
 import { onSchedule, onUnschedule } from '../../scheduler/schedules.ts';
 import { describeTasks } from '../../scheduler/submitting.ts';
@@ -10,7 +11,8 @@ import { order, type Handlers } from '../handlers.ts';
 export const scheduleHandlers = {
   listSchedules: ({ scheduler: { grid } }) => summarise(grid, [...grid.schedules.values()]),
 
-  async putSchedule({ scheduler, caller, params, body }) {
+  async putSchedule({ scheduler, caller, params, body, openFolders }) {
+    await requireOpenPaths(body.plan, openFolders);
     const schedule = await order(
       { scheduler, caller },
       'set schedule',
