@@ -36,13 +36,19 @@ export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7
   const { share, megabytes } = await inOffice((office) => measureWaiting(office, waitingMs));
   console.log(`A waiting agent and its helper: ${percent(share)} of a core (target 0.2%)`);
   console.log(`  ${megabytes.toFixed(1)} MB of private memory (target 60 MB)`);
-  const slowdown = await inOffice((office) => measureSlowdown(office, pairs));
+  const { slowdown, taken } = await inOffice((office) => measureSlowdown(office, pairs));
   console.log(`A foreground program on the same core is slowed by ${percent(slowdown)} (target 2%)`);
+  console.log(`  meanwhile the task got ${percent(taken)} as much core time as the program`);
 }
 
 const percent = (share: number) => `${(share * 100).toFixed(2)}%`;
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+
+function cpuMs(pids: number[]) {
+  const threads = pids.flatMap((pid) => listEntries(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`));
+  return sum(threads.map((thread) => Number.parseInt(readTable(`${thread}/schedstat`)) / 1e6));
+}
 
 function printYields(name: string, { stoppedMs, freedMs }: { stoppedMs: number[]; freedMs: number[] }) {
   const spread = (ms: number[]) => `${median(ms).toFixed(1)} ms, ${Math.max(...ms).toFixed(1)} ms`;
@@ -55,11 +61,9 @@ async function measureWaiting(office: Office, waitingMs: number) {
   const roots = await office.startPc('helper');
   await pause(waitingMs);
   const pids = familyOf(...roots).map(({ pid }) => pid);
-  const threads = () => pids.flatMap((pid) => listEntries(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`));
-  const cpuMs = () => sum(threads().map((thread) => Number.parseInt(readTable(`${thread}/schedstat`)) / 1e6));
-  const [cpuBeforeMs, startMs] = [cpuMs(), performance.now()];
+  const [cpuBeforeMs, startMs] = [cpuMs(pids), performance.now()];
   await pause(waitingMs);
-  const share = (cpuMs() - cpuBeforeMs) / (performance.now() - startMs);
+  const share = (cpuMs(pids) - cpuBeforeMs) / (performance.now() - startMs);
   // Clean pages are the executable's own, which the kernel may drop, but they count until it does.
   const tables = pids.map((pid) => readTable(`/proc/${pid}/smaps_rollup`));
   const kibibytes = sum(
@@ -72,7 +76,7 @@ const foreground = `
   const startMs = performance.now();
   let value = 1;
   for (let step = 0; step < 1e9; step++) value = (Math.imul(value, 31) + step) | 0;
-  console.log(performance.now() - startMs, value);`;
+  console.log(JSON.stringify({ elapsedMs: performance.now() - startMs, cpuMs: process.cpuUsage().user / 1000, value }));`;
 
 /** The same fixed work is timed with the agent paused and with its task spinning, by turns, all on one core. */
 async function measureSlowdown(office: Office, pairs: number) {
@@ -80,21 +84,22 @@ async function measureSlowdown(office: Office, pairs: number) {
   const [agent] = await office.startPc('helper', pinned);
   await office.submit();
   // In a session of its own, as a user's program is: the kernel shares a core between sessions first.
-  const timeMs = async () =>
-    Number.parseFloat(
-      await firstOutput(
-        spawn(pinned[0]!, [...pinned.slice(1), process.execPath, '-e', foreground], { detached: true }),
-      ),
-    );
+  async function runForeground(): Promise<{ elapsedMs: number; cpuMs: number }> {
+    const child = spawn(pinned[0]!, [...pinned.slice(1), process.execPath, '-e', foreground], { detached: true });
+    return JSON.parse(await firstOutput(child));
+  }
+  const shares: number[] = [];
   const ratios: number[] = [];
   for (let pair = 0; pair < pairs; pair++) {
     await office.desk('resume');
     const task = await spinningTask(agent!);
-    const besideMs = await timeMs();
+    const taskBeforeMs = cpuMs([task]);
+    const beside = await runForeground();
+    shares.push((cpuMs([task]) - taskBeforeMs) / beside.cpuMs);
     if (!isSpinning(task)) throw new Error('The task did not last through the measurement');
     await office.desk('pause');
     await pause(200);
-    ratios.push(besideMs / (await timeMs()));
+    ratios.push(beside.elapsedMs / (await runForeground()).elapsedMs);
   }
-  return median(ratios) - 1;
+  return { slowdown: median(ratios) - 1, taken: median(shares) };
 }
