@@ -46,10 +46,10 @@ export const watchPower: Platform['watchPower'] = async (events, log) => {
     fault: () => refusal,
     check: async (idleAfterMs) => [
       checkKeepAwake(),
-      { name: 'Sleep notice', ok: !deafness, detail: deafness ?? 'work stops before the PC sleeps' },
+      { name: 'sleep notice', ok: !deafness, detail: deafness ?? 'work stops before the PC sleeps' },
       await sleepAfterMs().then(
         (sleepMs) => checkSleepTimeout(sleepMs, idleAfterMs),
-        (error: unknown) => ({ name: 'Sleep timeout', ok: true, detail: `not known: ${messageOf(error)}` }),
+        (error: unknown) => ({ name: 'sleep timeout', ok: true, detail: `not known: ${messageOf(error)}` }),
       ),
     ],
     close() {
@@ -79,7 +79,7 @@ function release(request: Handle): void {
 }
 
 function checkKeepAwake(): Check {
-  const name = 'Keep awake';
+  const name = 'keep awake';
   try {
     release(holdAwake());
     return { name, ok: true, detail: 'Windows accepts the request' };
@@ -100,7 +100,7 @@ async function sleepAfterMs(): Promise<number> {
 }
 
 export function checkSleepTimeout(sleepMs: number, idleAfterMs: number): Check {
-  const name = 'Sleep timeout';
+  const name = 'sleep timeout';
   if (sleepMs === 0) return { name, ok: true, detail: 'the PC never sleeps on mains' };
   const detail = `the PC sleeps after ${formatDuration(sleepMs)}, and idle_after is ${formatDuration(idleAfterMs)}`;
   if (idleAfterMs < sleepMs) return { name, ok: true, detail };

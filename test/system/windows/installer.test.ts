@@ -101,7 +101,7 @@ test('it installs a service that works, gives way to input, survives an upgrade 
     .toMatchObject({ state: 'waiting', reason: expect.stringContaining('paused') });
   await pc.run(agentExe, ['resume']);
   const checks = JSON.parse((await pc.attempt(agentExe, ['doctor', '--json'])).output);
-  expect(checks).toContainEqual(expect.objectContaining({ name: 'Login helpers', ok: true }));
+  expect(checks).toContainEqual(expect.objectContaining({ name: 'login helpers', ok: true }));
   if (!isWine) expect(checks.filter(({ ok }) => !ok)).toEqual([]);
 
   // Input
@@ -148,7 +148,7 @@ test('it refuses a bad link and an older version, and with no link waits until a
   await pc.run('reg', ['add', policyKey, '/v', 'Join', '/d', await grid.createLink({ role: 'agent' }), '/f']);
   await expect.poll(async () => (await onlyAgent(grid))?.sandbox ?? null).not.toBeNull();
   const checks = JSON.parse((await pc.attempt(agentExe, ['doctor', '--json'])).output);
-  expect(checks).toContainEqual(expect.objectContaining({ name: 'Policy key', ok: true }));
+  expect(checks).toContainEqual(expect.objectContaining({ name: 'policy key', ok: true }));
 
   await msiexec(`/x "${packages['1.1.0']}"`);
   await expectRemoved();

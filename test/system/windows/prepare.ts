@@ -13,13 +13,14 @@ import { unpackWine } from './wine-tree.ts';
 export default async function prepare(project) {
   const dir = await mkdtemp(join(tmpdir(), 'idlegrid-windows-'));
   const executable = join(dir, agentFile);
+  const remove = () => rm(dir, { recursive: true, force: true });
   await Promise.all([
     isWine && unpackWine(),
     promisify(exec)('npm run build'),
     buildExecutable('win-x64', executable, { offline: true }),
     fetchAddon(dir),
-  ]);
+  ]).catch((error) => remove().then(() => Promise.reject(error)));
   project.provide('executable', executable);
   project.provide('sharedDir', dir);
-  return () => rm(dir, { recursive: true, force: true });
+  return remove;
 }

@@ -126,7 +126,7 @@ function hearHelpers(logins: Logins, onChange: () => void, onError: (error: unkn
 }
 
 function checkSessions(result: Survey | string): Check {
-  const name = 'Logins';
+  const name = 'logins';
   const remedy = 'Allow LOCAL SERVICE to query sessions, in the permissions of Remote Desktop Services.';
   if (typeof result === 'string') return { name, ok: false, detail: result, remedy };
   if (result.lockUnknown) return { name, ok: false, detail: 'Windows does not say which are locked', remedy };
@@ -135,7 +135,7 @@ function checkSessions(result: Survey | string): Check {
 }
 
 function checkHelpers(unwatched: number): Check {
-  const name = 'Login helpers';
+  const name = 'login helpers';
   if (unwatched === 0) return { name, ok: true, detail: 'every open login is watched' };
   return {
     name,

@@ -28,7 +28,7 @@ async function attempt(
 }
 
 async function checkMemoryLimit(sandbox: Starter): Promise<Check> {
-  const name = 'Memory limit';
+  const name = 'memory limit';
   const problem = await attempt(sandbox, {
     level: 'basic',
     start: { runner: { nodeOptions: [] } },
@@ -41,7 +41,7 @@ async function checkMemoryLimit(sandbox: Starter): Promise<Check> {
 
 /** Where no container starts, the probe has said so. */
 async function checkCommands(sandbox: Starter): Promise<Check[]> {
-  const name = 'Programs';
+  const name = 'programs';
   const command = 'echo written>file.txt && findstr written file.txt';
   const result = await attempt(sandbox, { level: 'full', start: { command }, memoryBytes: 2 ** 28 }).catch(
     () => undefined,

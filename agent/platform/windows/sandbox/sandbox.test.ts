@@ -235,8 +235,8 @@ test.each([true, false])('doctor finds out whether limits and commands work: %s'
   windows.processes[1].streams[1].write(ok ? 'written \r\n' : 'Access is denied.');
   windows.end(windows.processes[1], 0);
   expect(await checks).toMatchObject([
-    { name: 'Memory limit', ok },
-    { name: 'Programs', ok },
+    { name: 'memory limit', ok },
+    { name: 'programs', ok },
   ]);
   await closeAndExpectNothingLeft();
 });

@@ -51,7 +51,7 @@ export function checkPolicyKey(): Check[] {
   using stack = new DisposableStack();
   const key = policyLink() && openKey(stack, c.HKEY_LOCAL_MACHINE, policyKey);
   if (!key) return [];
-  const name = 'Policy key';
+  const name = 'policy key';
   if (!/;(AU|BU|IU|WD)\)/.test(accessOf(key, c.SE_REGISTRY_KEY)))
     return [{ name, ok: true, detail: 'hidden from users' }];
   const remedy =
