@@ -39,6 +39,14 @@ const steps = [
   },
   { name: 'MakeWay', at: 1920, when: 'OLDER_FOUND', args: 'teardown upgrade', type: action.mayFail },
   { name: 'Teardown', at: 1930, when: removing, args: 'teardown', type: action.mayFail },
+  // Nor does it undo setup, which would leave the link behind.
+  {
+    name: 'UndoSetup',
+    at: 5805,
+    when: 'NOT Installed AND NOT OLDER_FOUND',
+    args: 'teardown',
+    type: action.onRollback | action.mayFail,
+  },
   { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
   // Any user may start a repair, so it takes no link.
   { name: 'SetupToRepair', at: 5820, when: 'Installed AND NOT REMOVE', args: 'setup', type: 0 },
