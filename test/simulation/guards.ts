@@ -22,9 +22,10 @@ export const guards = [
   },
   {
     name: 'nothing is acknowledged before its commit',
-    file: 'coordinator/scheduler/scheduler.ts',
-    sound: 'await this.store.write((db) => changes.writeTo(db))',
-    broken: 'this.store.write((db) => changes.writeTo(db)).catch((error) => this.#reload(error))',
+    file: 'coordinator/scheduler/outcomes.ts',
+    sound: "grid.send(agent, { type: 'answer', lease: id, first, refusal })",
+    broken: "agent.connection.wire.send(encodeFrames([{ type: 'answer', lease: id, first, refusal }])[0])",
+    imports: "import { encodeFrames } from '@idlegrid/protocol';",
   },
   {
     name: 'a yield is no failure',
@@ -55,13 +56,13 @@ export function breakGuards(): boolean {
   return caught.length === guards.length;
 }
 
-function runBroken({ file, sound, broken }: Omit<(typeof guards)[number], 'name'>): string {
+function runBroken({ file, sound, broken, imports = '' }: Omit<(typeof guards)[number], 'name'>): string {
   using parts = new DisposableStack();
   const copy = parts.adopt(mkdtempSync(join(tmpdir(), 'idlegrid-guard-')), (path) => rmSync(path, { recursive: true }));
   for (const path of ['package.json', 'agent/core', 'coordinator', 'test/simulation'])
     cpSync(join(root, path), join(copy, path), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'), 'junction');
-  writeFileSync(join(copy, file), readFileSync(join(root, file), 'utf8').replace(sound, broken));
+  writeFileSync(join(copy, file), imports + readFileSync(join(root, file), 'utf8').replace(sound, broken));
   const args = [join(copy, 'test/simulation/main.ts'), '--seeds', String(seedsTried), '--bail'];
   return spawnSync(process.execPath, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] }).stdout;
 }

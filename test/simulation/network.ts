@@ -49,8 +49,17 @@ export class Line implements Socket {
       remoteAddress: pc.name,
       send: (frame) => {
         if (!isOpen) return;
-        for (const message of this.#overhear(frame, 'to'))
-          if (message.type === 'answer' && !message.refusal) world.ledger.noteAnswer(message.lease, message.first);
+        const answers = this.#overhear(frame, 'to').filter((message) => message.type === 'answer');
+        for (const { lease, first, refusal } of answers) if (!refusal) world.ledger.noteAnswer(lease, first);
+        if (
+          answers.length > 0 &&
+          world.answerLossShare > 0 &&
+          !world.isCalm &&
+          world.random.chance(world.answerLossShare)
+        ) {
+          world.note('answer is lost', pc.name);
+          return this.reset();
+        }
         this.down.send(() => {
           listener.onBytes();
           listener.onFrame(frame);

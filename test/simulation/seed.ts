@@ -16,6 +16,7 @@ const finishWithinMs = 900_000;
 
 export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
   const world = new World(seed, trace);
+  if (seed % 4 === 0) world.answerLossShare = 0.2;
   await using parts = new AsyncDisposableStack();
   await world.play(async () => {
     const { random } = world;

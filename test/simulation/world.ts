@@ -17,6 +17,8 @@ export class World {
   /** A checksum of every frame and its time. */
   digest = 0;
   isCalm = false;
+  /** How often, until the calm, a connection breaks just as it carries an answer to a piece. */
+  answerLossShare = 0;
   violation: string | undefined;
   readonly trace: ((line: string) => void) | undefined;
   readonly #startsAt: number;
