@@ -35,6 +35,7 @@ export function strike(grid: Grid, agent: Agent): void {
 }
 
 export function bench(grid: Grid, agent: Agent, ms: number, cause: string): void {
+  agent.shrankMs = grid.nowMs;
   agent.bench = { endsMs: grid.nowMs + ms, cause };
   grid.surroundings.log.warn({ agent: agent.name }, `agent benched: ${cause}`);
   for (const lease of liveLeasesOf(agent)) revoke(grid, lease, 'withdrawn');

@@ -135,6 +135,7 @@ export function onAgentControl(grid: Grid, name: string, order: Body<'controlAge
   } else {
     agent.standing = order.action === 'pause' ? 'paused' : 'active';
     if (order.action === 'resume') endBench(grid, agent);
+    else agent.shrankMs = grid.nowMs;
   }
   grid.batch.changes.agents.add(agent);
   sendSettings(grid, agent);

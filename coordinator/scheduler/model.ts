@@ -117,7 +117,7 @@ export interface Agent extends StoredAgent {
   connection: Connection | undefined;
   /** While it is away, when its leases are given up. */
   graceEndsMs: number | undefined;
-  /** When it last left or had less memory to spare, or else when the coordinator started. */
+  /** When it last left, was put on hold or had less memory to spare, or else when the coordinator started. */
   shrankMs: number;
   leases: Map<string, Lease>;
   /** The sum of its live leases' weights, and the same with each scaled by its bulk. */

@@ -9,7 +9,7 @@ import { restOf, type Agent, type Job, type Lease } from './model.ts';
 import { isLastFailure, reject } from './outcomes.ts';
 import { amendHistory, backlogOf, review } from './queueing.ts';
 import { only, sizeOf } from './ranges.ts';
-import { cannotStart, formKey, formOf, isInPoolOf, misfit } from './standing.ts';
+import { cannotStart, formKey, formOf, holdOn, isInPoolOf, misfit } from './standing.ts';
 import { abstain } from './verifying.ts';
 
 /** A yield that costs a record more than this is worth telling its author about. */
@@ -86,9 +86,9 @@ function onUnstartable(grid: Grid, agent: Agent, job: Job, error: TaskError): vo
   for (const each of [agent, ...agreeing]) each.forms.delete(key);
 }
 
-/** An agent that is away or short of memory for the moment counts, or one bad PC would be all there are after any blip. */
+/** An agent that has only just become unable counts, or one bad PC would be all there are after any blip. */
 function hasSay(grid: Grid, agent: Agent, job: Job): boolean {
   if (agent.standing === 'unapproved' || !isInPoolOf(agent, job)) return false;
-  const hindrance = agent.connection ? misfit(grid, agent, job) : 'away';
+  const hindrance = agent.connection && !holdOn(grid, agent) ? misfit(grid, agent, job) : 'away';
   return !hindrance || ((hindrance === 'away' || hindrance === 'memory') && grid.nowMs - agent.shrankMs < awaitedMs);
 }

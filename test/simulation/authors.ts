@@ -81,8 +81,8 @@ function uploadsIn(plan: Plan): string[] {
 }
 
 /** For an order that may come too late, or twice. */
-export function refusedWith(status: number): (error: unknown) => void {
+export function refusedWith(...statuses: number[]): (error: unknown) => void {
   return (error) => {
-    if (!(error instanceof Refusal) || error.status !== status) throw error;
+    if (!(error instanceof Refusal) || !statuses.includes(error.status)) throw error;
   };
 }

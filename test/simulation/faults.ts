@@ -27,7 +27,7 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
   const jumpMs = () => random.pick([-1, 1]) * random.pick([2000, 45_000, 3_600_000]);
   const someJob = () => random.pick([...(server.isUp ? server.scheduler.grid.jobs.keys() : [])]);
   const order = (id: string | undefined, body: Body<'controlJob'>) =>
-    id && server.request((grid) => onJobControl(grid, id, body)).catch(refusedWith(409));
+    id && server.request((grid) => onJobControl(grid, id, body)).catch(refusedWith(404, 409));
   const atNextCommit = (fault: CommitFault) => () => (server.commitFault = fault);
   const restart = (how: 'stopped' | 'killed' | 'power cut') => async (pc: Pc) => {
     const { process } = pc;

@@ -39,6 +39,13 @@ export class Planner {
     return { ...plan, key, options: { ...options, ...plan.options } };
   }
 
+  /** Its chunks are reported in several pieces, many of them with failures that are slow to be retried. */
+  slowMap(): Plan {
+    const records = Array.from({ length: 40 }, (_, place) => String(place));
+    const task = this.#task({ quirks: ['throws', 'flaky'], quirkyShare: 0.25, costMs: 600 });
+    return { kind: 'map', task, input: { from: 'list', records }, options: { timeoutMs: 3000, retryDelayMs: 2000 } };
+  }
+
   submission(plan: Plan): Submission {
     const tasks: Submission['tasks'] = [];
     const numbered = (each: Plan): Plan =>

@@ -16,7 +16,7 @@ const finishWithinMs = 900_000;
 
 export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
   const world = new World(seed, trace);
-  if (seed % 4 === 0) world.answerLossShare = 0.2;
+  if (seed % 8 === 0) world.answerLossShare = 0.2;
   await using parts = new AsyncDisposableStack();
   await world.play(async () => {
     const { random } = world;
@@ -69,6 +69,7 @@ async function storm(world: World, office: Office, authors: Authors): Promise<vo
     ...random.some(2, 4, (place) => within(place === 0 ? 2000 : 0.6 * stormMs, submit)),
     ...random.some(3, 25, () => within(stormMs, strike)),
     random.chance(0.2) && authors.scheduleFor(stormMs),
+    world.answerLossShare > 0 && authors.submit(authors.planner.slowMap(), 0, 0),
     timeline.sleep(stormMs),
   ]);
 }
