@@ -44,7 +44,7 @@ test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; thr
   },
 );
 
-test('a record line is either cut into the cells that JSON.parse finds, or left to it', () => {
+test('a record line is either cut into the cells that JSON.parse finds, or left to it', async () => {
   expect(plainCells('[7,["a,]","","é"]]')).toEqual(['a,]', '', 'é']);
   const text = fc.string({ unit: fc.constantFrom(...Array.from('aaa,,[]]é"\\\n')), maxLength: 3 });
   const cell = fc.oneof({ arbitrary: text, weight: 8 }, fc.constantFrom(null, 1, [], ['a']));
@@ -53,5 +53,5 @@ test('a record line is either cut into the cells that JSON.parse finds, or left 
     const found = plainCells(JSON.stringify([12, cells, ...problem]));
     if (found) expect([found]).toEqual([cells, ...problem]);
   });
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  await fc.assert(property, { seed: 1, numRuns: 5000 });
 });

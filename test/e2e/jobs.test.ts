@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { decodeFrame, pack, StoredPiece } from '@idlegrid/protocol';
 import { map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';
@@ -181,6 +182,21 @@ test('an input that breaks off fails its job, and retry refuses it', async () =>
   await expect(job.result()).rejects.toThrow(/the disk fell out/);
   await expect(job.retry()).rejects.toThrow(/only a part of its input/);
   await expect(grid.api.call('getOutcomes', { id: job.id, from: 0 })).rejects.toThrow(/not whole/);
+});
+
+test('a client without zstd, as on Node 20, gets its outcomes in brotli', async () => {
+  const { grid, job } = await gridWithJob(4);
+  const agent = await ScriptedAgent.start(grid, 'pc');
+  const lease = await agent.next('lease');
+  const results = upTo(4).map((n) => `"${String(n).repeat(600_000)}"`);
+  for (const [index, result] of results.entries()) await agent.report(lease, index, [result]);
+  await job.finished();
+  const received = [];
+  while (received.length < 4) {
+    const frame = await grid.api.call('getOutcomes', { id: job.id, from: received.length, codec: 'brotli' });
+    received.push(...decodeFrame(frame, StoredPiece).map(({ data }) => data));
+  }
+  expect(received).toEqual(results.map((result) => pack(`${result}\n`, 'brotli')));
 });
 
 test('a second coordinator on the same folder is refused', async () => {

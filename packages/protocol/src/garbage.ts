@@ -7,6 +7,8 @@ const MB = 2 ** 20;
 const collectEveryBytes = 2 * MB;
 /** How far a small heap may grow, buffers included, before a full collection. */
 const headroomBytes = 32 * MB;
+/** V8's own figure for saving memory. Its usual one lets a few huge records take the heap to four times their size. */
+const leastGrowthPercent = 30;
 
 let passedBytes = -Infinity;
 let collect: NodeJS.GCFunction | undefined;
@@ -26,8 +28,9 @@ export function countPassingBytes(bytes: number): void {
     collect = process.getBuiltinModule('vm').runInNewContext('gc') as NodeJS.GCFunction;
   }
   collect({ type: 'minor' });
-  const heapBytes = v8.getHeapStatistics().used_heap_size;
-  // Zero leaves the choice to V8.
-  const percent = heapBytes < 2 * headroomBytes ? Math.round((100 * headroomBytes) / heapBytes) : 0;
+  const percent = Math.max(
+    leastGrowthPercent,
+    Math.round((100 * headroomBytes) / v8.getHeapStatistics().used_heap_size),
+  );
   v8.setFlagsFromString(`--heap-growing-percent=${percent}`);
 }

@@ -24,11 +24,19 @@ const keptLength = 1000;
 
 export function recordLine(line: number, json: string): string {
   // A character takes three bytes at most, so nearly every record passes without being measured.
-  if (json.length * 3 > limits.recordBytes && Buffer.byteLength(json) > limits.recordBytes) {
-    const problem = `The record is ${formatSize(Buffer.byteLength(json))}, over the limit of ${formatSize(limits.recordBytes)}. Only its start is shown.`;
-    return `${JSON.stringify([line, json.slice(0, keptLength), problem])}\n`;
-  }
+  if (json.length * 3 > limits.recordBytes && Buffer.byteLength(json) > limits.recordBytes)
+    return tooLargeLine(line, json);
   return `[${line},${json}]\n`;
+}
+
+/** For text that is too large even before it is written as JSON, which would take several times its memory. */
+export function oversizeLine(line: number, text: string): string | undefined {
+  return text.length > limits.recordBytes ? tooLargeLine(line, text) : undefined;
+}
+
+function tooLargeLine(line: number, text: string): string {
+  const problem = `The record is ${formatSize(Buffer.byteLength(text))}, over the limit of ${formatSize(limits.recordBytes)}. Only its start is shown.`;
+  return `${JSON.stringify([line, text.slice(0, keptLength), problem])}\n`;
 }
 
 export function problemLine(line: number, text: string, problem: string): string {
@@ -64,7 +72,7 @@ export function recordsOf(layout: Layout, batches: AsyncIterator<string[]>, rele
 
 async function* gather(next: () => Promise<IteratorResult<string[]>>): AsyncGenerator<Block> {
   // Lines are copied here at once. Kept as strings until their block is full, they would swell the heap.
-  const space = Buffer.allocUnsafeSlow(limits.blockBytes);
+  let space = Buffer.allocUnsafeSlow(2 * limits.blockTargetBytes);
   let count = 0;
   let bytes = 0;
   let targetBytes = firstBlockBytes;
@@ -82,6 +90,8 @@ async function* gather(next: () => Promise<IteratorResult<string[]>>): AsyncGene
     if (batch.done) break;
     for (const line of batch.value) {
       if (count++ === 0) dueAtMs = performance.now() + patienceMs;
+      if (space.length < Math.min(bytes + 3 * line.length, limits.blockBytes))
+        space = Buffer.concat([space], limits.blockBytes);
       bytes += space.write(line, bytes);
       if (bytes >= targetBytes || count === limits.blockRecords) yield cut();
     }

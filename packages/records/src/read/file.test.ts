@@ -247,6 +247,14 @@ describe('limits', () => {
     ]);
   });
 
+  test.each(['in.csv', 'in.txt', 'in.jsonl'])('so is a line of %s that is over 16MB as it stands', async (name) => {
+    const records = await lines(`1\n2\n${'3'.repeat(limits.recordBytes + 1)}\n4\n`, name);
+    expect(records.slice(-2)).toEqual([
+      [3, '3'.repeat(1000), expect.stringContaining('over the limit of 16MB')],
+      [4, expect.anything()],
+    ]);
+  });
+
   test('an unclosed quote or an endless line is refused without reading to the end', async () => {
     const drain = async (source: Readable) => recordLinesOf(await readStream(source, 'in.csv'));
     await expect(drain(endless('a,b\n1,"x\n', `${'y'.repeat(1023)}\n`))).rejects.toThrow(/Line 2 .*unclosed quote/);

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { GridError, type ReadOptions } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
 import { type Format, formatOf, isWorkbookName } from '../formats.ts';
-import { recordLine, type Records, recordsOf } from './blocks.ts';
+import { oversizeLine, recordLine, type Records, recordsOf } from './blocks.ts';
 import { plainBytes } from './bytes.ts';
 import { jsonBatches } from './json-lines.ts';
 import { type Line, readLines } from './lines.ts';
@@ -48,7 +48,8 @@ async function* skip(lines: AsyncIterable<Line[]>, count: number): AsyncGenerato
 }
 
 async function* textBatches(lines: AsyncIterable<Line[]>): AsyncGenerator<string[]> {
-  for await (const batch of lines) yield batch.map(({ number, text }) => recordLine(number, JSON.stringify(text)));
+  for await (const batch of lines)
+    yield batch.map(({ number, text }) => oversizeLine(number, text) ?? recordLine(number, JSON.stringify(text)));
 }
 
 /** Reads up to the first record, so that the wrong kind of file is refused before there is a job. */

@@ -1,4 +1,4 @@
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, limits, messageOf } from '@idlegrid/protocol';
 import { problemLine, recordLine } from './blocks.ts';
 import type { Line } from './lines.ts';
 
@@ -12,7 +12,7 @@ export async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): 
     for (const { number, text } of batch) {
       const json = text.trim();
       if (json === '') continue;
-      const problem = problemOf(json);
+      const problem = json.length > limits.recordBytes ? undefined : problemOf(json);
       const record = problem ? problemLine(number, text, problem) : recordLine(number, json);
       if (++count === 1) {
         if (problem && /^(\[|\{$)/.test(json)) throw oneDocument(name, number);

@@ -128,7 +128,8 @@ function pastIndent(text: string, start: number, delimiter: string): number {
 }
 
 function unescape(text: string): string {
-  return text.includes('"') ? text.replaceAll('""', '"') : text;
+  // replaceAll would take some fifty bytes for each quote.
+  return text.includes('"') ? text.split('""').join('"') : text;
 }
 
 /**

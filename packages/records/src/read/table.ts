@@ -1,7 +1,7 @@
 import { formatCount, GridError, type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { commonDelimiters } from '../formats.ts';
-import { patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
+import { oversizeLine, patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
 import { findShape, sampleRows, type Shape } from './header.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';
@@ -45,11 +45,11 @@ export async function openTable(
           );
         }
         if (headerDue) headerDue = false;
-        else records.push(rowLine(row, shape));
+        else records.push(oversizeLine(row.line, row.text) ?? rowLine(row, shape));
       }
       return records;
     }
-    yield convert(head);
+    yield convert(head.splice(0));
     for (let batch = await coming; !batch.done; batch = await lines.next()) yield convert(batch.value);
     reader.end();
   }

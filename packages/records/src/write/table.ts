@@ -87,7 +87,7 @@ function rowWriter({ delimiter, spreadsheet }: TableStyle): (row: unknown[], wid
       if (spreadsheet && formula.test(cell) && !negativeNumber.test(cell)) cell = `'${cell}`;
       blank &&= cell.trim() === '';
       // Without any quotes, a row of empty cells would be read as a blank line and dropped.
-      if (needsQuotes.test(cell) || (blank && index === width - 1)) cell = `"${cell.replaceAll('"', '""')}"`;
+      if (needsQuotes.test(cell) || (blank && index === width - 1)) cell = `"${cell.split('"').join('""')}"`;
       text += index === 0 ? cell : delimiter + cell;
     }
     return `${text}\n`;
