@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import type * as z from 'zod';
-import { collectBuffersEarly, GridError, limits, messageOf, Name, parseLink, Pools, release } from '@idlegrid/protocol';
+import { GridError, limits, messageOf, Name, parseLink, Pools, release, tuneCollector } from '@idlegrid/protocol';
 import { addDeskCommands } from './desk/commands.ts';
 import { NoLink } from './enrolment.ts';
 import { hostAgent } from './host.ts';
@@ -20,7 +20,7 @@ const wrongUsage = 2;
 
 /** Sets the exit status. It never rejects. */
 export async function runProgram(runtime: Runtime, args: string[]): Promise<void> {
-  collectBuffersEarly();
+  tuneCollector();
   try {
     await programFor(await loadPlatform(), runtime).parseAsync(args, { from: 'user' });
   } catch (error) {

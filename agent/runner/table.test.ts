@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { seeded } from '../../test/support/seeded.ts';
 import { resultJson } from './results.ts';
 import { plainCells, Table } from './table.ts';
 
@@ -53,5 +54,5 @@ test('a record line is either cut into the cells that JSON.parse finds, or left 
     const found = plainCells(JSON.stringify([12, cells, ...problem]));
     if (found) expect([found]).toEqual([cells, ...problem]);
   });
-  await fc.assert(property, { seed: 1, numRuns: 5000 });
+  await fc.assert(property, seeded(1, 5000));
 });

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { seeded } from '../../test/support/seeded.ts';
 import { encodePackets, markerOf, PacketReader } from './wire.ts';
 
 const marker = markerOf('0123456789abcdef');
@@ -31,7 +32,7 @@ test('messages and printing come apart, however they are mixed and split', async
       expect(heard).toEqual({ messages, stray: printed.join('') });
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 60 });
+  await fc.assert(property, seeded(1, 60));
 });
 
 test('printing inside a packet is noticed', () => {

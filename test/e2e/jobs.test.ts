@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { decodeFrame, pack, StoredPiece } from '@idlegrid/protocol';
+import { decodeFrame, pack, sha256, StoredPiece } from '@idlegrid/protocol';
 import { map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';
@@ -187,16 +187,18 @@ test('an input that breaks off fails its job, and retry refuses it', async () =>
 test('a client without zstd, as on Node 20, gets its outcomes in brotli', async () => {
   const { grid, job } = await gridWithJob(4);
   const agent = await ScriptedAgent.start(grid, 'pc');
-  const lease = await agent.next('lease');
   const results = upTo(4).map((n) => `"${String(n).repeat(600_000)}"`);
-  for (const [index, result] of results.entries()) await agent.report(lease, index, [result]);
+  for (let index = 0; index < 4;) {
+    const lease = await agent.next('lease');
+    for (; index < lease.first + lease.count; index++) await agent.report(lease, index, [results[index]]);
+  }
   await job.finished();
   const received = [];
   while (received.length < 4) {
     const frame = await grid.api.call('getOutcomes', { id: job.id, from: received.length, codec: 'brotli' });
     received.push(...decodeFrame(frame, StoredPiece).map(({ data }) => data));
   }
-  expect(received).toEqual(results.map((result) => pack(`${result}\n`, 'brotli')));
+  expect(received.map(sha256)).toEqual(results.map((result) => sha256(pack(`${result}\n`, 'brotli'))));
 });
 
 test('a second coordinator on the same folder is refused', async () => {

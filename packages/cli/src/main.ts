@@ -1,4 +1,4 @@
-import { collectBuffersEarly, GridError, release } from '@idlegrid/protocol';
+import { GridError, release, tuneCollector } from '@idlegrid/protocol';
 import { JobError } from '@idlegrid/sdk';
 import { Command, CommanderError } from 'commander';
 import { describeError } from './attend.ts';
@@ -54,7 +54,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-collectBuffersEarly();
+tuneCollector();
 try {
   await program.parseAsync();
 } catch (error) {

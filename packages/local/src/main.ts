@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runAgent } from '@idlegrid/agent';
 import { startCoordinator } from '@idlegrid/coordinator';
-import { collectBuffersEarly, Endpoint, messageOf, parseLink } from '@idlegrid/protocol';
+import { Endpoint, messageOf, parseLink, tuneCollector } from '@idlegrid/protocol';
 import type { LocalReport, LocalSettings } from './messages.ts';
 
 const closingMs = 10_000;
@@ -30,7 +30,7 @@ async function agentLink(adminLink: string): Promise<string> {
   return link;
 }
 
-collectBuffersEarly();
+tuneCollector();
 try {
   const coordinator = await startCoordinator({
     dataDir: join(folder, 'coordinator'),

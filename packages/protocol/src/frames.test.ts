@@ -74,3 +74,12 @@ test('a length that is an object without a value, and JSON that would swell, are
     expect(() => decodeFrame(frameOf(json), AgentMessage)).toThrow(/malformed/);
   }
 });
+
+test.each([
+  ['a data length', '[{"data":{"valueOf":0,"toString":0}}]'],
+  ['too many values', `[${'{},'.repeat(limits.frameValues)}{}]`],
+])('a frame is refused for %s', (cause, json) => {
+  const frame = Buffer.from(`0000${json}`);
+  frame.writeUInt32BE(json.length);
+  expect(() => decodeFrame(frame, AgentMessage)).toThrow(cause);
+});

@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import { GridError } from './errors.ts';
 import { limits } from './limits.ts';
+import { holdsMoreValuesThan } from './outline.ts';
 
 const filledBytes = limits.blockTargetBytes;
 
@@ -35,9 +36,9 @@ export function decodeFrame<Message>(frame: Buffer, schema: z.ZodType<Message>):
   const jsonBytes = frame.length < 4 ? Infinity : frame.readUInt32BE();
   if (jsonBytes > Math.min(limits.frameJsonBytes, frame.length - 4)) throw malformed('its length is wrong');
   let offset = 4 + jsonBytes;
-  const messages = parseArray(frame.toString('utf8', 4, offset)).map((message) => {
+  const messages = parseArray(frame.subarray(4, offset)).map((message) => {
     if (typeof message === 'object' && message !== null && 'data' in message) {
-      const bytes = Number(message.data);
+      const bytes = typeof message.data === 'number' ? message.data : NaN;
       if (!Number.isInteger(bytes) || bytes < 0) throw malformed('a data length is wrong');
       message.data = frame.subarray(offset, (offset += bytes));
     }
@@ -49,10 +50,11 @@ export function decodeFrame<Message>(frame: Buffer, schema: z.ZodType<Message>):
   return messages;
 }
 
-function parseArray(text: string): unknown[] {
+function parseArray(json: Buffer): unknown[] {
+  if (holdsMoreValuesThan(limits.frameValues, json)) throw malformed('it holds too many values');
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = JSON.parse(json.toString());
   } catch {
     throw malformed('it holds no JSON');
   }

@@ -4,7 +4,7 @@ export * from './context.ts';
 export * from './endpoint.ts';
 export * from './errors.ts';
 export * from './frames.ts';
-export { collectBuffersEarly } from './garbage.ts';
+export { tuneCollector } from './garbage.ts';
 export * from './health.ts';
 export * from './ids.ts';
 export * from './json.ts';

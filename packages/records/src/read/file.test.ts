@@ -7,11 +7,11 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { limits, type ReadOptions } from '@idlegrid/protocol';
 import { recordLinesOf, valuesOf } from '../../../../test/support/records.ts';
+import { seeded } from '../../../../test/support/seeded.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { readFile, readStream } from './file.ts';
 
 type Content = string | Buffer;
-const seeded = { seed: 2, numRuns: 300 };
 const open = (content: Content, name = 'in.csv', options?: ReadOptions) =>
   readStream(Readable.from([Buffer.from(content)]), name, options);
 const values = async (...given: Parameters<typeof open>) => valuesOf(await open(...given));
@@ -158,7 +158,7 @@ describe('tables', () => {
         rows.map((row, index) => [text(index).split(/\r\n?|\n/).length, row]),
       );
     });
-    await fc.assert(property, seeded);
+    await fc.assert(property, seeded(2, 300));
   });
 
   test('any text gives the same answer however it is cut, and only ever a GridError', async () => {
@@ -175,7 +175,7 @@ describe('tables', () => {
       const bytes = Buffer.from(content);
       expect(await answer(inChunks(bytes, [size]))).toEqual(await answer([bytes]));
     });
-    await fc.assert(property, seeded);
+    await fc.assert(property, seeded(2, 300));
   });
 });
 
@@ -279,5 +279,5 @@ test('an ordinary row gives the record that it gives with its cells in quotes', 
     const quoted = (row) => (row.join('').trim() === '' ? [] : row.map((each) => `"${each}"`));
     expect(await read((row) => row)).toEqual(await read(quoted));
   });
-  await fc.assert(property, seeded);
+  await fc.assert(property, seeded(2, 300));
 });

@@ -15,7 +15,7 @@ export async function readFile(path: string, options: ReadOptions = {}): Promise
   const file = await open(path).catch((error: unknown) => {
     throw explainFileError(error, 'read', path);
   });
-  return readStream(file.createReadStream(), path, options);
+  return readStream(file.createReadStream({ highWaterMark: 256 * 1024 }), path, options);
 }
 
 /** Takes over a stream of bytes. `name` stands in messages, and its extension tells the format. */

@@ -8,6 +8,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { Layout } from '@idlegrid/protocol';
 import { outcomesOf, valuesOf } from '../../../../test/support/records.ts';
+import { seeded } from '../../../../test/support/seeded.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { checkOutput, readFile, type WriteOptions, writeRejects, writeResults } from '../index.ts';
 
@@ -109,7 +110,7 @@ describe('content', () => {
       );
       expect(await rowsOf(lines, delimiter)).toBe(parsed);
     });
-    await fc.assert(property, { seed: 4, numRuns: 40 });
+    await fc.assert(property, seeded(4, 40));
   });
 
   test('any cells survive being read again, here and by another reader', async () => {
@@ -126,7 +127,7 @@ describe('content', () => {
       expect(await valuesOf(await readFile(path))).toEqual(expected);
       expect(parse(readFileSync(path), { columns: true })).toEqual(expected);
     });
-    await fc.assert(property, { seed: 3, numRuns: 60 });
+    await fc.assert(property, seeded(3, 60));
   });
 });
 
