@@ -6,7 +6,7 @@ import { contest, issue, weightOf } from './leases.ts';
 import { restOf, type Agent, type Chunk, type Lease } from './model.ts';
 import { backlogOf } from './queueing.ts';
 import { overlap, sizeOf } from './ranges.ts';
-import { canRun, formKey, isAvailable, misfit } from './standing.ts';
+import { canRun, formKey, isAvailable, mayRetry, misfit } from './standing.ts';
 import { transferWaitMs } from './transfer.ts';
 
 /** Sums of weights are not exact. */
@@ -69,9 +69,10 @@ function recallFor(grid: Grid, agent: Agent): void {
 
 /** A retry or a check was given to its agent for a reason. */
 function isMovable(grid: Grid, lease: Lease, to: Agent): boolean {
-  const failedOn = backlogOf(lease.job).histories.get(lease.first)?.failedOn ?? [];
+  const history = backlogOf(lease.job).histories.get(lease.first);
   const failing = (to.forms.get(formKey(lease.job))?.failuresInRow ?? 0) > 0;
-  return !lease.check && canRun(grid, to, lease.job) && !failing && !failedOn.includes(to.id);
+  if (lease.check || failing || !canRun(grid, to, lease.job)) return false;
+  return !history || (!history.failedOn.includes(to.id) && mayRetry(grid, to, lease.job, history));
 }
 
 function recall(grid: Grid, lease: Lease): void {

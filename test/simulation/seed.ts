@@ -25,7 +25,7 @@ export async function runSeed(seed: number, trace?: (line: string) => void): Pro
     const authors = new Authors(world, office.server);
     const audit = new Audit(world, office);
     office.server.onCommit = (grid) => audit.checkCommit(grid);
-    office.server.onLoss = async () => void (await audit.checkDatabase());
+    office.server.onLoss = () => audit.checkDatabase();
 
     await storm(world, office, authors);
     await calm(world, office);
@@ -101,6 +101,6 @@ async function shutDown(world: World, { server, pcs }: Office): Promise<void> {
   await server.scheduler.stop();
   // The longest timer that may outlast a stop is the wait for the hello of a dead connection.
   await world.timeline.sleep(11_000);
-  for (const { process, name = 'the coordinator' } of [server, ...pcs])
+  for (const { process, name } of [{ process: server.process, name: 'the coordinator' }, ...pcs])
     if (world.timeline.timersOf(process) > 0) world.fail(`A timer of ${name} outlives its stop.`);
 }

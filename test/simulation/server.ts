@@ -22,7 +22,7 @@ export class Server {
   commitFault: CommitFault | undefined;
   onCommit = (_grid: Grid): void => {};
   /** The coordinator's memory is lost, so only the database is left. */
-  onLoss = async (): Promise<void> => {};
+  onLoss = async (): Promise<unknown> => undefined;
   /** It died, and its machine has told the agents so or has not. */
   onCrash = (_silently: boolean): void => {};
   readonly #world: World;

@@ -99,7 +99,7 @@ async function weighOutcomes({ server, pcs }: Office) {
 function report(
   { ledger, counts }: World,
   compression: number,
-  { allowedMs, storedMs, records }: Record<string, number>,
+  { allowedMs, storedMs, records }: Record<'allowedMs' | 'storedMs' | 'records', number>,
 ): boolean {
   const [stored, twice] = [storedMs / allowedMs, (ledger.computedMs - storedMs) / allowedMs];
   const percent = (share: number) => `${(100 * share).toFixed(2)}%`;
