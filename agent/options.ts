@@ -10,7 +10,7 @@ export interface AgentOptions {
   dedicated?: boolean;
   /** The user's own run on their own machine. It is dedicated, has no desk, and may fall back on the basic sandbox. */
   local?: boolean;
-  /** Takes only jobs that name one of these. */
+  /** Takes no job that names another pool. */
   pools?: string[];
   maxChunks?: number;
   exitWhenEmpty?: boolean;

@@ -1,8 +1,8 @@
-import { prove } from './supervisor/probe.ts';
 import type { Proof } from './core/permit.ts';
 import type { Senses } from './core/watch.ts';
 import type { AgentOptions } from './options.ts';
 import type { Platform, Power, Presence, Runtime, Sandbox } from './platform/platform.ts';
+import { prove } from './supervisor/probe.ts';
 
 export interface PcEvents {
   onChange(): void;

@@ -35,9 +35,10 @@ export async function runProgram(runtime: Runtime, args: string[]): Promise<void
 
 function programFor(platform: Platform, runtime: Runtime): Command {
   const program = new Command('idlegrid-agent')
-    .description("Lends this PC's idle time to an Idlegrid, and gives way as soon as someone uses it.")
+    .description("Lends this PC's idle time to a grid, and gives way as soon as someone uses it.")
     .version(release)
     .enablePositionalOptions()
+    .showHelpAfterError('Add --help to see how it is used.')
     .exitOverride();
   program
     .command('run')
@@ -46,9 +47,9 @@ function programFor(platform: Platform, runtime: Runtime): Command {
     .addOption(
       new Option('--join-file <file>', 'read the link from a file, so that no process list shows it').conflicts('join'),
     )
-    .option('--data <dir>', `where it keeps its identity, outbox and cache (default: ${platform.defaultDataDir()})`)
+    .option('--data <folder>', `where it keeps its identity, outbox and cache (default: ${platform.defaultDataDir()})`)
     .option('--name <name>', "the name that it enrols under (default: this PC's)", (text) => check(Name, text))
-    .option('--slots <count>', 'count this PC as having so many cores', wholeUpTo(limits.slotsPerAgent))
+    .option('--slots <n>', 'count this PC as having so many cores', wholeUpTo(limits.slotsPerAgent))
     .option('--dedicated', "this is a server: ignore presence, windows and other programs' load")
     .option('--pools <a,b>', 'take no job that names another pool', (text) =>
       check(
@@ -56,7 +57,7 @@ function programFor(platform: Platform, runtime: Runtime): Command {
         text.split(',').map((pool) => pool.trim()),
       ),
     )
-    .option('--max-chunks <count>', 'exit after so many chunks', wholeUpTo(1e9))
+    .option('--max-chunks <n>', 'exit after so many chunks', wholeUpTo(1e9))
     .option('--exit-when-empty', 'exit once there is no work for it')
     .option('--wait-for-link', 'as a service: without a link that works, wait until one is installed')
     .action(async ({ join, joinFile, data, ...options }: RunOptions, command: Command) => {

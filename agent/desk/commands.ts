@@ -16,7 +16,7 @@ export function addDeskCommands(program: Command, desk: Desk): void {
     program
       .command(name)
       .description(description)
-      .option('--data <dir>', "the running agent's folder (default: the service, or else your own agent)")
+      .option('--data <folder>', "the running agent's folder (default: the service, or else your own agent)")
       .option('--json', 'print JSON');
   const ask = (request: DeskRequest, { data }: DeskOptions): Promise<DeskReply> =>
     askAgent(desk, data === undefined ? undefined : resolve(data), request);
@@ -32,7 +32,7 @@ export function addDeskCommands(program: Command, desk: Desk): void {
     .argument('[duration]', 'such as 30m or 2h', duration)
     .action((ms: number | undefined, options: DeskOptions) => show({ type: 'pause', ms }, options));
   command('resume', 'end a pause').action((options: DeskOptions) => show({ type: 'resume' }, options));
-  command('doctor', 'check, from inside the running agent, all that it needs').action(async (options: DeskOptions) => {
+  command('doctor', 'find what keeps the running agent from working').action(async (options: DeskOptions) => {
     const { checks = [] } = await ask({ type: 'doctor' }, options);
     print(options.json ? JSON.stringify(checks) : describeChecks(checks));
     if (checks.some(({ ok }) => !ok)) process.exitCode = 1;

@@ -91,6 +91,8 @@ test('no records give an empty output, and a task that cannot load fails with it
 test.each([
   ['run task.js -i in.csv', 2, /--output FILE/],
   ['run task.js --exec cat -i in.csv -o out.csv', 2, /one task/],
+  ['run --exec ./task.js -i absent.csv -o out.csv', 1, /add --file \.\/task\.js/],
+  ['run task.js -i in.csv -o out.csv --memory 1MB', 2, /It must be at least 64MB/],
   ['run task.js -i in.csv --range 1..2 -o out.csv', 2, /one input/],
   ['run task.js -i in.csv -o ./in.csv', 2, /would replace the input/],
   ['run task.js -i in.csv -o out.csv --timeout 5', 2, /--timeout.*with a unit/],

@@ -1,19 +1,13 @@
 // Stays with a job to its end, and hands over what it made.
-import {
-  formatCount,
-  formatDuration,
-  Refusal,
-  stringifyJson,
-  type JobSummary,
-  type TaskError,
-} from '@idlegrid/protocol';
+import { formatCount, formatDuration, Refusal, stringifyJson, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { isMapSummary } from '@idlegrid/sdk/job';
 import { exitStatus, until, UsageError } from './exit.ts';
 import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
-import { countOf, describeVerification, showLogs, showProgress } from './progress.ts';
+import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
+import { countOf, describeError, describeVerification } from './words.ts';
 
 export interface Attendance extends OutputFlags {
   /** The grid ends with this command, and its logs with it. */
@@ -105,11 +99,6 @@ async function explainFailure(job: Job, error: JobError, { local }: Attendance):
   if (error.state === 'cancelled') return say(error.message);
   say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
   await sayFirstRejection(job);
-}
-
-export function describeError({ name, message, stack = '' }: TaskError): string {
-  if (name === 'GridError') return message;
-  return stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
 }
 
 function howToReturn({ id }: Job, flags: OutputFlags): string {

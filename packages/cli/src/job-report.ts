@@ -8,9 +8,8 @@ import {
   type Reply,
 } from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
-import { describeError } from './attend.ts';
-import { countOf, describePace, describeVerification, fractionOf } from './progress.ts';
 import { formatTime, print, printTable } from './terminal.ts';
+import { countOf, describeError, describePace, describeVerification, fractionOf } from './words.ts';
 
 export interface JobReport extends JobDetail {
   contributions: Reply<'listContributions'>;

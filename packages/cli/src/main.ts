@@ -1,7 +1,6 @@
 import { GridError, release, tuneCollector } from '@idlegrid/protocol';
 import { JobError } from '@idlegrid/sdk';
 import { Command, CommanderError } from 'commander';
-import { describeError } from './attend.ts';
 import { addAccessCommands } from './commands/access.ts';
 import { addAgentCommands } from './commands/agents.ts';
 import { addBackupCommands } from './commands/backup.ts';
@@ -15,6 +14,7 @@ import { addScheduleCommands } from './commands/schedule.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { exitStatus, Interrupted, UsageError } from './exit.ts';
 import { say } from './terminal.ts';
+import { describeError } from './words.ts';
 
 const program = new Command('idlegrid')
   .description("Runs batch jobs on an office's idle PCs.")
@@ -26,17 +26,19 @@ const program = new Command('idlegrid')
   .exitOverride();
 
 program.commandsGroup('Jobs:');
-for (const add of [addRunCommand, addJobCommands, addScheduleCommands, addFeedCommand, addExportCommand]) add(program);
+addRunCommand(program);
+addJobCommands(program);
+addScheduleCommands(program);
+addFeedCommand(program);
+addExportCommand(program);
 program.commandsGroup('The grid:');
-for (const add of [
-  addServeCommand,
-  addAccessCommands,
-  addAgentCommands,
-  addFleetCommands,
-  addPolicyCommands,
-  addBackupCommands,
-])
-  add(program);
+addServeCommand(program);
+addAccessCommands(program);
+addAgentCommands(program);
+addFleetCommands(program);
+addPolicyCommands(program);
+addBackupCommands(program);
+program.commandsGroup('Help:').helpCommand(true);
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitStatus.usage;

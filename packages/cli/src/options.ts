@@ -11,7 +11,8 @@ export function valued<T>(parse: (text: string) => unknown, schema?: z.ZodType<T
     try {
       return schema ? schema.parse(parse(text)) : (parse(text) as T);
     } catch (error) {
-      throw new InvalidArgumentError(error instanceof z.ZodError ? `${error.issues[0]!.message}.` : messageOf(error));
+      const message = error instanceof z.ZodError ? `${error.issues[0]!.message}.` : messageOf(error);
+      throw new InvalidArgumentError(message.replace(/^must/, 'It must'));
     }
   };
 }
@@ -66,7 +67,7 @@ export function addJobOptions(command: Command): Command {
     .option('--priority <n>', 'higher goes first, from -1000 to 1000 (default: 0)', priority)
     .option('--retries <n>', 'further attempts at a record that fails (default: 2)', whole(0, 100))
     .option('--timeout <duration>', 'for one record (default: 10m)', valued(parseDuration, timeoutMs))
-    .option('--memory <size>', 'for one runner (default: 512MB)', valued(parseSize, memoryBytes))
+    .option('--memory <size>', 'for each process that runs the task (default: 512MB)', valued(parseSize, memoryBytes))
     .option('--network', "let the task use the network, where the pool's policy allows it")
     .option(
       '--verify <percent>',
@@ -97,6 +98,13 @@ export function addReadOptions(command: Command): Command {
 
 export function readOptionsOf({ inputFormat, encoding, delimiter, skipRows, header }: ReadFlags): ReadOptions {
   return { format: inputFormat, encoding, delimiter, skipRows, header };
+}
+
+/** It has no parser, since Commander would repeat a wrong value, password and all. */
+export function databaseOption(): Option {
+  return new Option('--database <url>', 'keep the grid in PostgreSQL: postgres://USER:PASSWORD@HOST/NAME').env(
+    'IDLEGRID_DATABASE',
+  );
 }
 
 export const jsonOption = ['--json', 'print JSON'] as const;

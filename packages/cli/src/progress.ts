@@ -1,44 +1,14 @@
 // Shows how a job stands: as a bar on a terminal, and as an occasional plain line elsewhere.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatCount, formatDuration, hasEnded, type JobSummary } from '@idlegrid/protocol';
+import { hasEnded, type JobSummary } from '@idlegrid/protocol';
 import type { Job } from '@idlegrid/sdk';
 import { say, showStatus } from './terminal.ts';
+import { describePace, fractionOf } from './words.ts';
 
 const barCells = 20;
 const plainLineMs = { first: 10_000, longest: 60_000 };
 /** Log entries that the task did not print. The summary at the end covers them. */
 const coordinatorsOwn = /^(Record [\d,]+ was rejected|The task could not start): /;
-
-export function countOf(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
-  return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;
-}
-
-export function describePace({ state, recordsPerSecond: rate, agents, remainingMs, reason }: JobSummary): string {
-  if (state !== 'running') return reason ? `${state}: ${reason}` : state;
-  const parts = [
-    rate > 0 && `${rate < 10 ? rate.toPrecision(2) : formatCount(rate)}/s`,
-    countOf(agents, 'agent'),
-    remainingMs !== null && `${formatDuration(Math.max(1000, remainingMs))} left`,
-    reason,
-  ];
-  return parts.filter(Boolean).join(', ');
-}
-
-export function describeVerification({ verification }: JobSummary): string | undefined {
-  if (!verification) return undefined;
-  const { confirmed, wrongAgents, unrepeatable } = verification;
-  return [
-    `${countOf(confirmed, 'record')} confirmed on another PC.`,
-    wrongAgents.length > 0 && `Wrong answers came from ${wrongAgents.join(', ')}, whose part was redone.`,
-    unrepeatable && 'Checking stopped, because the task does not give the same answer twice.',
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
 
 function drawBar(job: JobSummary): void {
   const share = job.total > 0 ? job.done / job.total : 0;

@@ -3,8 +3,8 @@ import { Argument, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, pools, type JsonFlag } from '../options.ts';
-import { countOf } from '../progress.ts';
 import { formatTime, oneLine, print, printJson, printListing, printTable, say } from '../terminal.ts';
+import { countOf } from '../words.ts';
 
 const outcomes = { pause: 'is paused', resume: 'may work again', approve: 'is approved', revoke: 'is revoked' };
 type Action = keyof typeof outcomes | 'pools';
@@ -24,8 +24,9 @@ export function addAgentCommands(program: Command): void {
     });
 
   program
-    .command('agent <name>')
+    .command('agent')
     .description('show or control one PC')
+    .argument('<name>', 'as "idlegrid agents" lists it')
     .addArgument(new Argument('[action]', 'what to do').choices([...Object.keys(outcomes), 'pools']))
     .argument('[pools...]', 'its new pools, of which the first picks its policy; "" for none', pools)
     .option(...jsonOption)

@@ -6,23 +6,17 @@ import { Endpoint, GridError, messageOf, parseLink } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import { checkWritable, deliver, findDestination } from '@idlegrid/records/write/destination';
 import { configuredLink } from '@idlegrid/sdk/login';
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
+import { databaseOption } from '../options.ts';
 import { formatTime, quoted, say } from '../terminal.ts';
-
-/** It has no parser, since Commander would repeat a wrong value, password and all. */
-export function databaseOption(): Option {
-  return new Option('--database <url>', 'keep the grid in PostgreSQL: postgres://USER:PASSWORD@HOST/NAME').env(
-    'IDLEGRID_DATABASE',
-  );
-}
 
 export function addBackupCommands(program: Command): void {
   program
     .command('backup')
     .description('save the whole grid to a file, while it runs')
-    .argument('<file>', 'or - for standard output')
+    .argument('<file>', 'where the backup goes; - for standard output')
     .action((path: string) =>
       backUp(path).catch((error: unknown) => Promise.reject(explainFileError(error, 'write', path))),
     );

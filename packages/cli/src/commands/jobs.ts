@@ -7,12 +7,12 @@ import { interruption } from '../exit.ts';
 import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, priority, whole, type JsonFlag } from '../options.ts';
 import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
-import { fractionOf } from '../progress.ts';
 import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
+import { fractionOf } from '../words.ts';
 
 const controls = {
   cancel: { description: 'stop a job for good; its finished records are kept', outcome: 'is cancelled' },
-  pause: { description: 'stop giving a job to agents', outcome: 'is paused' },
+  pause: { description: 'stop a job until "resume"; its finished records are kept', outcome: 'is paused' },
   resume: { description: 'let a paused job go on', outcome: 'goes on' },
   retry: { description: "run an ended job's rejected and unfinished records again", outcome: 'runs again' },
   delete: { description: 'delete an ended job with its records, results and logs', outcome: 'is deleted' },

@@ -10,7 +10,7 @@ import { interruption, until, UsageError } from '../exit.ts';
 import { addJobOptions, addReadOptions, readOptionsOf, settingsOf, valued, whole } from '../options.ts';
 import type { JobFlags, ReadFlags } from '../options.ts';
 import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
-import { checkTaskArgument, taskOf } from '../task-argument.ts';
+import { checkTaskArgument, taskOf, warnOfUnsentFile } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
 
 interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
@@ -30,7 +30,8 @@ Examples:
   idlegrid run --exec "python3 score.py" --file score.py --input texts.jsonl --output scores.jsonl
 
 A task is a module whose default export takes a record and returns its result, or
-undefined to skip it. Records that throw go to OUTPUT.rejects.jsonl.
+undefined to skip it. Records that throw go to OUTPUT.rejects.jsonl. It runs in a
+sandbox, and sees none of your files but those that --file sends.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected records.`;
 
@@ -57,6 +58,7 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
   const local = link === undefined;
   checkTaskArgument(path, flags.exec);
   await checkUsage(flags, local);
+  warnOfUnsentFile(flags);
 
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
   const [task, records, , grid] = await Promise.all([

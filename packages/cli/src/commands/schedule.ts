@@ -12,7 +12,7 @@ import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { addJobOptions, addReadOptions, jsonOption, readOptionsOf, settingsOf, valued } from '../options.ts';
 import type { JobFlags, JsonFlag, ReadFlags } from '../options.ts';
-import { checkTaskArgument, taskOf } from '../task-argument.ts';
+import { checkTaskArgument, taskOf, warnOfUnsentFile } from '../task-argument.ts';
 import { formatTime, printListing, say } from '../terminal.ts';
 
 interface AddFlags extends JobFlags, ReadFlags {
@@ -36,10 +36,11 @@ Without it, the default export is a workflow, built from functions that the modu
 export function addScheduleCommands(program: Command): void {
   const schedule = program.command('schedule').description('run jobs at set times');
   const add = schedule
-    .command('add <name>')
+    .command('add')
     .description('add or replace a schedule')
+    .argument('<name>', 'what to call it')
     .argument('[module]', 'a .ts, .js or .mjs file')
-    .requiredOption('--cron <pattern>', 'five fields, or six with seconds first')
+    .requiredOption('--cron <pattern>', 'minute, hour, day, month and weekday; a sixth field in front is the second')
     .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)")
     .option('--exec <command>', 'a program as the task')
     .option('-i, --input <path>', 'a file on the coordinator, in a folder given to "serve --open-folder"')
@@ -72,6 +73,7 @@ async function addSchedule(name: string, path: string | undefined, flags: AddFla
   const { cron, exec, input, retain } = flags;
   checkTaskArgument(path, exec);
   if (input === undefined && path === undefined) throw new UsageError('--exec needs an --input to run over.');
+  warnOfUnsentFile(flags);
   const grid = await connect();
   const workflow =
     input === undefined

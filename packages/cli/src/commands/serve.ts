@@ -5,9 +5,8 @@ import { childCommand } from '@idlegrid/sdk/installation';
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
-import { repeated, valued } from '../options.ts';
+import { databaseOption, repeated, valued } from '../options.ts';
 import { quoted, say } from '../terminal.ts';
-import { databaseOption } from './backup.ts';
 
 interface ServeFlags {
   data: string;
@@ -50,7 +49,7 @@ export function addServeCommand(program: Command): void {
     )
     .addOption(
       new Option('--silent-after <duration>', 'how long no agent may be connected before the webhook is told')
-        .argParser(valued(parseDuration, z.number().min(100, 'It must be at least 100ms')))
+        .argParser(valued(parseDuration, z.number().min(100, 'must be at least 100ms')))
         .default(600_000, '10m'),
     )
     .option(
@@ -95,7 +94,7 @@ async function serve(flags: ServeFlags): Promise<void> {
 
 Then, on a PC, with the link that this prints:
 
-  idlegrid-agent run --join LINK --data ./agent
+  idlegrid-agent run --join LINK
 
 The dashboard is at https://${coordinator.addresses[0]}/ and takes the same links to sign in.
 `);

@@ -21,7 +21,7 @@ export function HowToJoin({ link }: { link: string }): VNode {
   return (
     <>
       <p>On the PC, run:</p>
-      <Snippet text={`idlegrid-agent run --join ${link} --data ./agent`} />
+      <Snippet text={`idlegrid-agent run --join ${link}`} />
       <p>Or give the link alone to the Windows or Linux installer:</p>
       <Snippet text={link} />
     </>

@@ -27,7 +27,7 @@ export function FirstPc(): VNode {
         </li>
         <li>
           <h3>Start the agent</h3>
-          {link ? <HowToJoin link={link} /> : <Snippet text="idlegrid-agent run --join LINK --data ./agent" />}
+          {link ? <HowToJoin link={link} /> : <Snippet text="idlegrid-agent run --join LINK" />}
         </li>
         <li>
           <h3>Give it work</h3>

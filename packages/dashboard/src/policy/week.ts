@@ -1,6 +1,7 @@
 // A pool's windows as one setting for each minute of the week, and back. What an edit does not touch keeps its exact
 // times, its cores and its idle_after.
 import type { Reply } from '@idlegrid/protocol';
+import { countOf } from '../words.ts';
 
 export type Window = Reply<'describePolicy'>[number]['windows'][number];
 export type Setting = Pick<Window, 'cores' | 'idleAfterMs'>;
@@ -95,5 +96,5 @@ export function formatMinute(minute: number): string {
 
 export function describeCores({ cores }: Setting): string {
   if (!cores) return '';
-  return 'percent' in cores ? `${cores.percent}%` : `${cores.fixed} core${cores.fixed === 1 ? '' : 's'}`;
+  return 'percent' in cores ? `${cores.percent}%` : countOf(cores.fixed, 'core');
 }
