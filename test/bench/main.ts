@@ -1,6 +1,7 @@
 // npm run bench [-- NAME...]. docs/performance.md has the method and the figures. Run it on a quiet machine.
 import { availableParallelism, cpus } from 'node:os';
 import { benchCourtesy } from './courtesy.ts';
+import { benchFailover } from './failover.ts';
 import { benchCalls, benchHistory, benchLatency } from './speed/calls.ts';
 import { benchFleet } from './speed/fleet.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
@@ -16,6 +17,7 @@ const benchmarks: Record<string, () => Promise<void>> = {
   local: benchLocal,
   fleet: benchFleet,
   recovery: benchRecovery,
+  failover: () => benchFailover(),
   courtesy: () => benchCourtesy(),
 };
 
