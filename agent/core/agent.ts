@@ -185,14 +185,18 @@ export class Agent {
     if (outbox.size === 0 && (slots.isSpent || (manner.exitWhenEmpty && this.#demand === false))) this.stop();
   }
 
+  /** The rest of the frame may bring more work, which must be seen before the agent decides that there is none. */
+  #onChangeAfterFrame(): void {
+    this.#parts.clock.after(0, () => this.#onChange());
+  }
+
   #onMessage(message: CoordinatorMessage): void {
     switch (message.type) {
       case 'settings':
         return this.#onSettings(message);
       case 'demand':
         this.#demand = message.exists;
-        // A lease in the same frame counts too.
-        return void this.#parts.clock.after(0, () => this.#onChange());
+        return this.#onChangeAfterFrame();
       case 'work':
         return void (this.#work = message.work);
       case 'restore':
@@ -207,7 +211,7 @@ export class Agent {
         );
       }
       case 'answer':
-        if (this.#parts.outbox.size === 0) return this.#onChange();
+        if (this.#parts.outbox.size === 0) return this.#onChangeAfterFrame();
         return this.#slots.throttle(this.#parts.outbox.isFull);
       case 'cancel':
         return this.#slots.cancel(message.lease);

@@ -13,8 +13,9 @@ const growth = 8;
 const targetMs = { module: 30_000, program: 5000 };
 /** Shorter chunks would end a job no sooner. */
 const shortestMs = 50;
-/** A PC that fails all that it touches gets no more than this until its failures have been tried elsewhere. */
+/** A PC that fails all that it touches gets only a few records at a time, and none while many wait for a retry. */
 const failuresInRowAllowed = 16;
+const retriesAllowedToWait = 200;
 
 /** Changes nothing: the chunk is taken only if it is leased. */
 export function nextChunk(grid: Grid, agent: Agent, job: Job): Chunk | undefined {
@@ -31,7 +32,8 @@ export function nextChunk(grid: Grid, agent: Agent, job: Job): Chunk | undefined
   if (suspect) return { job, range: suspect, careful: true };
 
   const { lowest } = fresh;
-  if (!lowest || (singles.size > 0 && formOf(agent, job).failuresInRow >= failuresInRowAllowed)) return undefined;
+  if (!lowest || (singles.size >= retriesAllowedToWait && formOf(agent, job).failuresInRow >= failuresInRowAllowed))
+    return undefined;
   if (job.kind !== 'map') return { job, range: lowest, careful: false };
   const blockEnd = job.blockEnds![firstWhere(job.blockEnds!, (end) => end > lowest.first)]!;
   const end = Math.min(lowest.end, blockEnd, lowest.first + chunkRecords(grid, agent, job));

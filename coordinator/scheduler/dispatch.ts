@@ -3,7 +3,7 @@ import { limits } from '@idlegrid/protocol';
 import { nextChunk } from './cutting.ts';
 import type { Grid } from './grid.ts';
 import { contest, issue, weightOf } from './leases.ts';
-import { restOf, type Agent, type Chunk, type Lease } from './model.ts';
+import { restOf, type Agent, type Chunk, type Job, type Lease } from './model.ts';
 import { backlogOf } from './queueing.ts';
 import { overlap, sizeOf } from './ranges.ts';
 import { canRun, formKey, isAvailable, mayRetry, misfit } from './standing.ts';
@@ -39,13 +39,14 @@ function fill(grid: Grid, agents: Agent[], fullLoad: number): void {
     if (chunk) issue(grid, agent, chunk);
     return chunk !== undefined;
   };
-  if (grid.lanes.inOrder().length === 0) return;
+  if (grid.lanes.isEmpty) return;
   // Under a fleet-wide rate, those who have waited longest go first.
   let round = agents.toSorted((a, b) => a.weight - b.weight || a.transferReadyMs - b.transferReadyMs);
   while (round.length > 0) round = round.filter(offer);
 }
 
 function bestChunk(grid: Grid, agent: Agent): Chunk | undefined {
+  if (!hasQueuedFor(grid, agent)) return undefined;
   for (const lane of grid.lanes.inOrder()) {
     const chunk = canRun(grid, agent, lane.sample) ? lane.find((job) => nextChunk(grid, agent, job)) : undefined;
     if (chunk) return chunk;
@@ -83,7 +84,7 @@ function recall(grid: Grid, lease: Lease): void {
 
 /** Makes room in agents' reserves for work of a higher priority. */
 export function recallOutranked(grid: Grid): void {
-  const highest = grid.lanes.inOrder()[0]?.sample.options.priority ?? -Infinity;
+  const highest = grid.lanes.inOrder().next().value?.sample.options.priority ?? -Infinity;
   const best = new Map<Agent, number>();
   for (const lease of grid.unstarted) {
     const { priority } = lease.job.options;
@@ -130,11 +131,16 @@ function isLate(grid: Grid, lease: Lease, free: Agent): boolean {
   return runMs(grid, lease) > 2 * expectedMs;
 }
 
+function hasQueuedFor(grid: Grid, agent: Agent): boolean {
+  return grid.lanes.kinds().some((job) => !misfit(grid, agent, job));
+}
+
 function tellDemand(grid: Grid, agent: Agent): void {
   const connection = agent.connection!;
+  const isComing = (job: Job): boolean => !job.paused && !misfit(grid, agent, job);
   const exists =
-    grid.lanes.inOrder().some(({ sample }) => !misfit(grid, agent, sample)) ||
-    grid.uploads.keys().some((job) => !job.paused && !misfit(grid, agent, job));
+    hasQueuedFor(grid, agent) ||
+    [grid.uploads.keys(), grid.feeding.keys()].some((maps) => maps.take(searchLength).some(isComing));
   if (exists === connection.demand) return;
   connection.demand = exists;
   grid.send(agent, { type: 'demand', exists });

@@ -49,6 +49,8 @@ export class Grid {
   readonly lanes = new Lanes();
   /** Maps that are being uploaded, with when their submitter was last heard. */
   readonly uploads = new Map<Job, number>();
+  /** Maps whose input the coordinator is fetching. */
+  readonly feeding = new Set<Job>();
   /** Live leases, and those of them that have not started. */
   readonly leases = new Set<Lease>();
   readonly unstarted = new Set<Lease>();

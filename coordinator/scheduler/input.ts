@@ -98,6 +98,7 @@ function addBlock(grid: Grid, job: Job, block: Block): void {
 function closeInput(grid: Grid, job: Job): void {
   job.input!.whole = true;
   grid.uploads.delete(job);
+  grid.feeding.delete(job);
   count(grid, job, { openInputs: -1 });
   grid.batch.unsettled.add(job);
   grid.batch.stirred = true;

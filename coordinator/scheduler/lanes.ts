@@ -3,9 +3,10 @@
 // so choosing among a hundred thousand calls costs no more than choosing among a few.
 import { optionsText } from '../store/job-options.ts';
 import { rootOf, type Job } from './model.ts';
+import { firstWhere } from './ranges.ts';
 
 /** A workflow is one share, and so are all the lone calls of one task. */
-export function shareOf(job: Job): string {
+function shareOf(job: Job): string {
   return job.kind === 'call' && !job.up ? job.task! : rootOf(job).id;
 }
 
@@ -24,7 +25,7 @@ export class Lane {
   constructor(key: string, sample: Job) {
     this.key = key;
     this.share = shareOf(sample);
-    this.sample = sample;
+    this.sample = { ...sample }; // The job itself may get another priority, and leave.
   }
 
   add(job: Job): void {
@@ -60,40 +61,104 @@ export class Lane {
   }
 }
 
+/** The lanes of one share at one priority, oldest first. */
+interface Rank {
+  priority: number;
+  share: Share;
+  seq: number;
+  lanes: Set<Lane>;
+}
+
+interface Share {
+  /** The bulk of its live leases. */
+  held: number;
+  ranks: Map<number, Rank>;
+}
+
+const compare = (a: Rank, b: Rank): number => b.priority - a.priority || a.share.held - b.share.held || a.seq - b.seq;
+
 export class Lanes {
   readonly #lanes = new Map<string, Lane>();
-  /** The bulk of each share's live leases. */
-  readonly #held = new Map<string, number>();
-  #ordered: Lane[] | undefined;
+  readonly #shares = new Map<string, Share>();
+  /** Always in order. There may be a hundred thousand, so one that moves is taken out and put back. */
+  readonly #ranks: Rank[] = [];
+  readonly #kinds = new Map<string, { sample: Job; lanes: number }>();
+
+  get isEmpty(): boolean {
+    return this.#lanes.size === 0;
+  }
 
   /** Puts a job into its lane, or takes it out. */
   place(job: Job, queued: boolean): void {
     const { lane } = job;
     if (queued && !lane) {
       const key = job.kind === 'map' ? job.id : `${shareOf(job)} ${job.task} ${optionsText(job.options)}`;
-      if (!this.#lanes.has(key)) this.#ordered = undefined;
-      this.#lanes.getOrInsertComputed(key, () => new Lane(key, job)).add(job);
+      (this.#lanes.get(key) ?? this.#open(new Lane(key, job))).add(job);
     } else if (!queued && lane) {
       lane.remove(job);
-      if (lane.size > 0) return;
-      this.#lanes.delete(lane.key);
-      this.#ordered = undefined;
+      if (lane.size === 0) this.#close(lane);
     }
   }
 
   hold(job: Job, bulk: number): void {
-    const share = shareOf(job);
-    const held = (this.#held.get(share) ?? 0) + bulk;
-    if (held > 1e-6) this.#held.set(share, held);
-    else this.#held.delete(share);
-    if (this.#lanes.size > 1) this.#ordered = undefined;
+    const name = shareOf(job);
+    const share = this.#share(name);
+    for (const rank of share.ranks.values()) this.#ranks.splice(this.#placeOf(rank), 1);
+    share.held = share.held + bulk > 1e-6 ? share.held + bulk : 0;
+    for (const rank of share.ranks.values()) this.#ranks.splice(this.#placeOf(rank), 0, rank);
+    this.#tidy(name, share);
   }
 
-  inOrder(): Lane[] {
-    const held = (lane: Lane): number => this.#held.get(lane.share) ?? 0;
-    return (this.#ordered ??= [...this.#lanes.values()].sort(
-      (a, b) =>
-        b.sample.options.priority - a.sample.options.priority || held(a) - held(b) || a.sample.seq - b.sample.seq,
-    ));
+  /** No job may be placed or leased while this is being read. */
+  *inOrder(): Generator<Lane, undefined> {
+    for (const { lanes } of this.#ranks) yield* lanes;
   }
+
+  /** One queued job for each set of demands on an agent. They are few, however many the lanes. */
+  kinds(): IteratorObject<Job> {
+    return this.#kinds.values().map(({ sample }) => sample);
+  }
+
+  #open(lane: Lane): Lane {
+    const { sample } = lane;
+    const share = this.#share(lane.share);
+    const rank = share.ranks.getOrInsertComputed(sample.options.priority, (priority) => {
+      const added = { priority, share, seq: sample.seq, lanes: new Set<Lane>() };
+      this.#ranks.splice(this.#placeOf(added), 0, added);
+      return added;
+    });
+    rank.lanes.add(lane);
+    this.#kinds.getOrInsert(kindOf(sample), { sample, lanes: 0 }).lanes++;
+    this.#lanes.set(lane.key, lane);
+    return lane;
+  }
+
+  #close(lane: Lane): void {
+    this.#lanes.delete(lane.key);
+    const kind = kindOf(lane.sample);
+    if (--this.#kinds.get(kind)!.lanes === 0) this.#kinds.delete(kind);
+    const share = this.#share(lane.share);
+    const rank = share.ranks.get(lane.sample.options.priority)!;
+    rank.lanes.delete(lane);
+    if (rank.lanes.size > 0) return;
+    this.#ranks.splice(this.#placeOf(rank), 1);
+    share.ranks.delete(rank.priority);
+    this.#tidy(lane.share, share);
+  }
+
+  #placeOf(rank: Rank): number {
+    return firstWhere(this.#ranks, (other) => compare(other, rank) >= 0);
+  }
+
+  #share(name: string): Share {
+    return this.#shares.getOrInsertComputed(name, () => ({ held: 0, ranks: new Map() }));
+  }
+
+  #tidy(name: string, share: Share): void {
+    if (share.held === 0 && share.ranks.size === 0) this.#shares.delete(name);
+  }
+}
+
+function kindOf({ id, verification, definition, options: { pool, network, memoryBytes } }: Job): string {
+  return verification ? id : `${JSON.stringify(pool)} ${network} ${memoryBytes} ${definition!.kind}`;
 }

@@ -62,7 +62,10 @@ export function resume(grid: Grid, job: Job): void {
   }
   job.sleeping = false;
   if (job.kind !== 'call') job.meter = new Meter(grid.nowMs);
-  if (awaitsFeed(job)) grid.batch.toFeed.push(job);
+  if (awaitsFeed(job)) {
+    grid.feeding.add(job);
+    grid.batch.toFeed.push(job);
+  }
   if (job.kind === 'group' || job.kind === 'iterator') {
     for (const child of job.children ?? []) if (child.state === 'pending') start(grid, child);
   }
@@ -143,6 +146,7 @@ function close(grid: Grid, job: Job, state: 'done' | 'failed' | 'cancelled'): vo
   grid.lanes.place(job, false);
   grid.jobs.delete(job.id);
   grid.uploads.delete(job);
+  grid.feeding.delete(job);
   if (job.key !== null) grid.jobsByKey.delete(job.key);
 
   if (up) {

@@ -89,7 +89,9 @@ function measure({ agent, job, careful, first }: Lease, piece: Piece, workedMs: 
 export function isLastFailure(grid: Grid, agent: Agent, job: Job, index: number, failure: Failure): boolean {
   if (failure.final) return true;
   const { restart } = failure;
-  if (!restart) noteFailure(agent, job);
+  // On a PC that is known to work, a record that fails again is a bad record, and says nothing of the PC.
+  const isKnownBad = formOf(agent, job).hasSucceeded && backlogOf(job).histories.get(index)?.failedOn.length;
+  if (!restart && !isKnownBad) noteFailure(agent, job);
   const { charges } = amendHistory(grid, job, index, (history) => {
     history.delayMs = Math.min(restart?.delayMs ?? job.options.retryDelayMs, longestDelayMs);
     history.notBefore = grid.now + history.delayMs;

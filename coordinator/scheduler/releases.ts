@@ -78,9 +78,9 @@ function onUnstartable(grid: Grid, agent: Agent, job: Job, error: TaskError): vo
   // Where it has run before, the task is sound, and this PC is tried again later.
   if (!agreed || [agent, ...agreeing].some((each) => each.forms.get(key)!.hasSucceeded)) return;
 
-  const alike = grid.lanes
-    .inOrder()
-    .flatMap((lane) => (formKey(lane.sample) === key && job.kind !== 'map' ? lane.jobs() : []));
+  const alike = [...grid.lanes.inOrder()].flatMap((lane) =>
+    formKey(lane.sample) === key && job.kind !== 'map' ? lane.jobs() : [],
+  );
   for (const each of [job, ...alike])
     fail(grid, each, { ...error, message: `The task could not start: ${error.message}`.slice(0, 4000) });
   for (const each of [agent, ...agreeing]) each.forms.delete(key);

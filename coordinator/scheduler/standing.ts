@@ -86,9 +86,10 @@ export function isDoubted(grid: Grid, agent: Agent, job: Job): boolean {
   if (!form || form.failuresInRow < (form.hasSucceeded ? 100 : 3)) return false;
   return suitableAgents(grid, job).some((other) => {
     const rival = other.forms.get(formKey(job));
-    return (
-      other !== agent && rival?.hasSucceeded === true && rival.failuresInRow < 100 && !cannotStart(grid, other, job)
-    );
+    if (other === agent || !rival?.hasSucceeded || rival.failuresInRow >= 100 || cannotStart(grid, other, job))
+      return false;
+    // One that has worked before has more likely met a run of bad records, so it waits only for a PC that is free.
+    return form.hasSucceeded ? isAvailable(grid, other) : holdOn(grid, other) === undefined;
   });
 }
 

@@ -19,7 +19,7 @@ export function onInterfaces(grid: Grid, agent: Agent, interfaces: NetworkInterf
 }
 
 export function wakeSleepers(grid: Grid): void {
-  if (grid.nowMs - grid.wakeRoundMs < roundMs || grid.lanes.inOrder().length === 0) return;
+  if (grid.nowMs - grid.wakeRoundMs < roundMs || grid.lanes.isEmpty) return;
   grid.wakeRoundMs = grid.nowMs;
   const sleepers = [...grid.agents.values()].filter((agent) => isWanted(grid, agent));
   if (sleepers.length === 0) return;
@@ -46,9 +46,7 @@ function isWanted(grid: Grid, agent: Agent): boolean {
   if (grid.nowMs - (agent.wokenMs ?? -Infinity) < wakeAgainAfterMs) return false;
   if (typeof periodAt(rules, { timezone: agent.machine?.timezone ?? 'UTC' }, grid.now).opening !== 'object')
     return false;
-  return grid.lanes
-    .inOrder()
-    .some(({ sample }) => isInPoolOf(agent, sample) && (!sample.options.network || rules.network));
+  return grid.lanes.kinds().some((sample) => isInPoolOf(agent, sample) && (!sample.options.network || rules.network));
 }
 
 function subnetOf(cidr: string): string {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { decodeFrame, pack, sha256, StoredPiece } from '@idlegrid/protocol';
-import { map } from '@idlegrid/sdk';
+import { chain, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';
 import { startGrid, testPolicy } from '../support/grid.ts';
@@ -136,6 +136,19 @@ test('work goes out by priority, then in fair shares, and only to its pool', asy
   expect((await (await ScriptedAgent.start(grid, 'bench', ['lab'])).next('lease')).job).toBe(lab!.id);
 });
 
+test("one call's new priority leaves its like alone", async () => {
+  const grid = await startGrid();
+  const { client, tasks } = await connect(grid, double);
+  const [buried, usual] = await client.submitMany([tasks.double(1), tasks.double(2)]);
+  const low = await client.submit(tasks.double(3).with({ priority: -1 }));
+  await buried!.prioritise(-5);
+  const agent = await ScriptedAgent.enrol(grid, 'pc');
+  await agent.connect({ capacity: { slots: 3 } });
+  const order = [];
+  for (const _ of upTo(3)) order.push((await agent.next('lease')).job);
+  expect(order).toEqual([usual!.id, low.id, buried!.id]);
+});
+
 test('a waiting job says why', async () => {
   const { grid, client, tasks, job } = await gridWithJob(10);
   const reasonOf = async (waiting: typeof job) => (await waiting.status()).reason;
@@ -238,6 +251,31 @@ describeNeeding(['bwrap'], 'with real agents', () => {
     expect(await job.result()).toMatchObject({ results: 27, skipped: 3, rejected: 0 });
     expect(asked.toSorted((a, b) => a - b)).toEqual([3, 13, 23]);
     expect(await Array.fromAsync(job.results())).toEqual(upTo(30).filter((n) => n % 10 !== 4));
+  });
+
+  test('a run of bad records does not make a sound PC wait for one that is in use', async () => {
+    const grid = await startGrid();
+    const { client, tasks } = await connect(
+      grid,
+      'export function check(n) { if (n >= 850) throw new Error("bad"); return n; }',
+    );
+    const away = await ScriptedAgent.start(grid, 'away');
+    const job = await client.submit(map(tasks.check, upTo(1000)));
+    const lease = await away.next('lease');
+    await away.report(lease, lease.first, recordsOf(lease).map(String));
+    await away.connect({ capacity: { slots: 0, reason: 'in use' } });
+    await grid.startAgent();
+    expect(await job.result()).toMatchObject({ results: 850, rejected: 150 });
+  });
+
+  test('--exit-when-empty stays for a map whose input is still being prepared', async () => {
+    const grid = await startGrid();
+    const { client, tasks } = await connect(grid, double);
+    const job = await client.submit(chain(map(tasks.double, upTo(100)), map(tasks.double)));
+    await (
+      await grid.startAgent({ args: ['--exit-when-empty'], until: false })
+    ).ended;
+    expect(await job.status()).toMatchObject({ state: 'done', done: 200 });
   });
 
   test('a job fails past --max-rejects, and at once where no agent can load its task', async () => {

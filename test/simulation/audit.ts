@@ -68,7 +68,7 @@ export class Audit {
       checks: (await checks.select('job').execute()).length,
       leases: grid.leases.size + grid.unstarted.size + agents.filter(({ leases }) => leases.size > 0).length,
       'loads on agents': agents.filter(({ weight, load }) => Math.abs(weight) + Math.abs(load) > 1e-6).length,
-      lanes: grid.lanes.inOrder().length,
+      lanes: [...grid.lanes.inOrder()].length,
       'keys and uploads': grid.jobsByKey.size + grid.uploads.size,
       'running chunks': pcs.filter(({ agent }) => agent.status.chunks > 0).length,
       'unanswered pieces': pcs.filter(({ outbox }) => outbox.size > 0).length,
