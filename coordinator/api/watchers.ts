@@ -1,6 +1,7 @@
 // The events socket: clients hear of the jobs that they watch. An end is sent at once, and progress in small heaps.
 import { every, hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummary } from '@idlegrid/protocol';
 import type { WebSocket } from 'ws';
+import type { Grid } from '../scheduler/grid.ts';
 import type { Job } from '../scheduler/model.ts';
 import { smallResults } from '../scheduler/results.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
@@ -34,10 +35,12 @@ export class Watchers {
 
   accept(socket: WebSocket, token: TokenSummary): void {
     const { clock } = this.#scheduler.surroundings;
+    const loaded = this.#loadedGrid;
     const watcher: Watcher = { socket, token, jobs: new Set(), unsent: new Map(), cancelFlush: undefined };
     this.#all.add(watcher);
     const stopBeating = every(clock, timing.heartbeatMs, () => {
-      if (clock.epochMs() >= (token.expiresAt ?? Infinity)) socket.terminate();
+      // A reload may have come between a job's end and the word of it. The client asks again when it reconnects.
+      if (this.#loadedGrid !== loaded || clock.epochMs() >= (token.expiresAt ?? Infinity)) socket.terminate();
       else socket.send('[]');
     });
     let requests = Promise.resolve();
@@ -61,6 +64,10 @@ export class Watchers {
   /** Ends the watches of one token, or of all. */
   dismiss(tokenId?: string): void {
     for (const { socket, token } of this.#all) if (token.id === (tokenId ?? token.id)) socket.terminate();
+  }
+
+  get #loadedGrid(): Grid | undefined {
+    return this.#scheduler.isRunning ? this.#scheduler.grid : undefined;
   }
 
   async #onRequest(watcher: Watcher, { watch, unwatch }: WatchRequest): Promise<void> {
