@@ -54,9 +54,11 @@ async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: Ab
   const status = await job.status();
   if (status.kind !== 'map') {
     const result = await job.result();
-    if (status.kind === 'chain' && isMapSummary(result))
-      return handOver(grid, grid.job(result.job), attendance, signal);
-    await writeResult(stringifyJson(result), attendance);
+    const last = status.kind === 'chain' && isMapSummary(result) ? result : undefined;
+    if (last) await handOver(grid, grid.job(last.job), attendance, signal);
+    else await writeResult(stringifyJson(result), attendance);
+    const untold = status.rejected - (last?.rejected ?? 0);
+    if (untold > 0) say(rejectedInside(job, untold));
   } else {
     const saved = output === undefined ? status : await job.save(output, { ...saveOptionsOf(attendance), signal });
     say(describeCounts(status, saved, output));
@@ -82,6 +84,13 @@ function describeCounts(job: JobSummary, saved: Saved, output?: string): string 
     rejectsFile && `The rejected records are in ${rejectsFile}.`,
   ];
   return lines.filter(Boolean).join('\n');
+}
+
+function rejectedInside({ id }: Job, records: number): string {
+  return (
+    `${countOf(records, 'record')} of this workflow's maps went no further, being rejected. "idlegrid job ${id}" ` +
+    'shows which maps, and "idlegrid results MAP --output FILE" writes their rejects.'
+  );
 }
 
 async function sayFirstRejection(job: Job): Promise<void> {

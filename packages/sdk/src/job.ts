@@ -112,6 +112,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
       ? writeResults(path, layout, outcomes, options)
       : writeTable(path, table, layout, outcomes, options));
     const rejects = await writeRejects(path, layout, rejectionsOf(this.#connection, map.id), options);
+    if (rejects.count !== counts.rejected)
+      throw new GridError(`Job ${this.id} was retried while it was saved. Save it again when it has ended.`);
     return rejects.count > 0 ? { ...counts, rejectsFile: rejects.path } : counts;
   }
 
