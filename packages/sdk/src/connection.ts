@@ -17,6 +17,7 @@ export class Connection {
   readonly #closed = new AbortController();
   /** Each request under way needs a socket of its own. */
   readonly #requests = new Turns(16);
+  readonly #asides = new Turns(4);
   #state: 'new' | 'up' | 'down' = 'new';
 
   constructor(link: Link, options: ConnectionOptions) {
@@ -31,6 +32,9 @@ export class Connection {
 
   readonly call: Endpoint['call'] = (name, input) =>
     this.persist(() => this.#requests.take(() => this.endpoint.call(name, input)));
+
+  /** One try, which does not wait behind large requests. */
+  readonly callAside: Endpoint['call'] = (name, input) => this.#asides.take(() => this.endpoint.call(name, input));
 
   async persist<T>(attempt: () => Promise<T>, patienceMs = this.#options.patienceMs): Promise<T> {
     const deadline = performance.now() + patienceMs;
