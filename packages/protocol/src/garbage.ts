@@ -4,9 +4,9 @@
 
 const MB = 2 ** 20;
 /** Lines are copied several times on their way, so this stands for several times as much garbage. */
-const collectEveryBytes = 2 * MB;
+const collectEveryBytes = 4 * MB;
 /** Between full collections the heap may grow by the larger of these, buffers included. */
-const growth = { bytes: 32 * MB, percent: 50 };
+const growth = { bytes: 48 * MB, percent: 50 };
 const reviewEveryMs = 1000;
 
 let passedBytes = -Infinity;

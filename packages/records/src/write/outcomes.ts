@@ -9,10 +9,10 @@ export interface Counts {
 /** Buffers of whole outcome lines, in input order. */
 export type Outcomes = AsyncIterable<Buffer> | Iterable<Buffer>;
 
-/** Outcome lines, and where each of the results among them starts. */
+/** Outcome lines, and where each of the results among them lies. */
 export interface ResultLines {
   lines: Buffer;
-  starts: number[];
+  results: { start: number; end: number }[];
 }
 
 /** Batches that are never empty. Every outcome is added to `counts` as it passes. */
@@ -24,14 +24,15 @@ export async function* resultLinesOf(
   for await (const lines of slices(outcomes)) {
     signal?.throwIfAborted();
     if (lines.at(-1) !== NEWLINE) throw new Error('A piece of outcomes ends in the middle of a line.');
-    const starts: number[] = [];
-    for (let start = 0; start < lines.length; start = lines.indexOf(NEWLINE, start) + 1) {
-      if (lines[start] === NEWLINE) counts.skipped++;
+    const results: ResultLines['results'] = [];
+    for (let start = 0, end; start < lines.length; start = end + 1) {
+      end = lines.indexOf(NEWLINE, start);
+      if (end === start) counts.skipped++;
       else if (lines[start] === FAILURE_MARK) counts.rejected++;
-      else starts.push(start);
+      else results.push({ start, end });
     }
-    counts.results += starts.length;
-    if (starts.length > 0) yield { lines, starts };
+    counts.results += results.length;
+    if (results.length > 0) yield { lines, results };
   }
 }
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { type Layout, NEWLINE, parseJson, stringifyJson } from '@idlegrid/protocol';
+import { type Layout, parseJson, stringifyJson } from '@idlegrid/protocol';
 import { commonDelimiters } from '../formats.ts';
 import { ResultColumns, scalarColumn } from './fields.ts';
 import type { ResultLines } from './outcomes.ts';
@@ -17,7 +17,7 @@ export interface TableStyle {
 
 /** The header must name fields that only the last result has, so the rows wait in `spoolFolder` until then. */
 export async function* tableText(
-  results: AsyncIterable<ResultLines>,
+  batches: AsyncIterable<ResultLines>,
   layout: Layout,
   style: TableStyle,
   spoolFolder: string,
@@ -39,10 +39,9 @@ export async function* tableText(
       count = 0;
       return rows.take();
     }
-    for await (const { lines, starts } of results) {
+    for await (const { lines, results } of batches) {
       const isSound = mayCopy && isUtf8(lines);
-      for (const start of starts) {
-        const end = lines.indexOf(NEWLINE, start);
+      for (const { start, end } of results) {
         if (!(isSound && openings && rows.copy(lines, start, end, openings, delimiter))) {
           const row = columns.rowOf(parseJson(lines.toString('utf8', start, end)));
           if (width() > pieceWidth) {
