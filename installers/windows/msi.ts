@@ -47,9 +47,16 @@ const steps = [
     args: 'teardown',
     type: action.onRollback | action.mayFail,
   },
+  {
+    name: 'MakeWayBack',
+    at: 5806,
+    when: 'OLDER_FOUND',
+    args: 'teardown upgrade',
+    type: action.onRollback | action.mayFail,
+  },
   { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
-  // Any user may start a repair, so it takes no link.
-  { name: 'SetupToRepair', at: 5820, when: 'Installed AND NOT REMOVE', args: 'setup', type: 0 },
+  // Any user may start a repair, and Node as SYSTEM must not heed that user's link or variables.
+  { name: 'SetupToRepair', at: 5820, when: 'Installed AND NOT REMOVE AND AdminUser', args: 'setup', type: 0 },
 ];
 
 const amendments = (version: string): string[] => [

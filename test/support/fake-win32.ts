@@ -31,8 +31,11 @@ export class FakeWindows {
   #lastError = 0;
   #attributes = new Map();
 
+  /** Calls go to the newest. */
+  static current;
+
   constructor() {
-    current = this;
+    FakeWindows.current = this;
   }
 
   /** Memory with a text in it stands for every kind of object. */
@@ -114,7 +117,10 @@ export class FakeWindows {
     ConvertStringSecurityDescriptorToSecurityDescriptorW: (sddl, _, out) => this.#put(out, sddl),
     GetSecurityDescriptorDacl: (descriptor, _, out) => void out.writeBigUInt64LE(descriptor),
     SetNamedSecurityInfoW: (path, ...rest) => void this.access.set(koffi.decode.string16(path), this.textOf(rest[4])),
-    GetSecurityInfo: (...args) => void args[5].writeBigUInt64LE(1n) ?? this.#put(args[7], 'descriptor'),
+    GetSecurityInfo: (...args) => {
+      args[5].writeBigUInt64LE(1n);
+      this.#put(args[7], 'descriptor');
+    },
     SetEntriesInAclW: (_, entry, _old, out) => {
       this.granted.push(this.textOf(structs.EXPLICIT_ACCESS_W.decode(entry).Trustee.ptstrName));
       this.#put(out, 'list');
@@ -127,7 +133,8 @@ export class FakeWindows {
     DeleteAppContainerProfile: (name) => void this.containers.delete(name),
     GetAppContainerFolderPath: (_, out) => this.#put(out, this.containerFolder),
     InitializeProcThreadAttributeList: (list, _count, _flags, size) => {
-      if (list) return void this.held.set(list, { text: 'attribute list' }) ?? this.#attributes.clear();
+      this.#attributes.clear();
+      if (list) return void this.held.set(list, { text: 'attribute list' });
       size.writeUInt32LE(64);
       return this.#fail(c.ERROR_INSUFFICIENT_BUFFER);
     },
@@ -136,7 +143,7 @@ export class FakeWindows {
     CreateProcessAsUserW: (...args) => this.#createProcess(...args),
     RegisterWaitForSingleObject: (out, handle, callback, context) => {
       this.#put(out, 'wait');
-      this.held.get(handle).process.onEnd = () => setImmediate(callback, context);
+      this.held.get(handle).process.onEnd = () => setImmediate(() => callback(context));
     },
     GetExitCodeProcess: (handle, out) => void out.writeUInt32LE(this.held.get(handle).process.status),
     SetInformationJobObject: (job, kind, information) => {
@@ -190,19 +197,17 @@ export class FakeWindows {
   }
 }
 
-let current;
-
 export const systemFile = (name) => `C:\\Windows\\System32\\${name}`;
 export const register = (_signature, callback) => callback;
 export const addressOf = () => 1n;
 
 export function bind(_library, name, [resultType]) {
-  const call = (...args) => current.call(name, resultType, args);
+  const call = (...args) => FakeWindows.current.call(name, resultType, args);
   return Object.assign(call, { async: (...args) => setImmediate(() => args.at(-1)(null, call(...args.slice(0, -1)))) });
 }
 
 export function streamOf(pipe) {
-  const windows = current;
+  const windows = FakeWindows.current;
   const stream = new PassThrough({ destroy: (error, done) => (windows.free(pipe), done(error)) });
   return (windows.held.get(pipe).stream = stream);
 }

@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { FakeWindows } from '../../../test/support/fake-win32.ts';
 import { checkSleepTimeout, watchPower } from './power.ts';
+import { arrivals } from './presence/arrivals.ts';
 import * as c from './win32/constants.ts';
 
 const registered = vi.hoisted(() => []);
@@ -32,6 +33,16 @@ test('sleep and waking are passed on', async () => {
   expect([events.onSleep.mock.calls.length, events.onWake.mock.calls.length]).toEqual([1, 0]);
   registered.at(-1)(null, c.PBT_APMRESUMEAUTOMATIC);
   expect(events.onWake).toHaveBeenCalledOnce();
+});
+
+test('only a person who wakes the PC has arrived', async () => {
+  await watch();
+  const onArrival = vi.fn();
+  arrivals.once('arrival', onArrival);
+  registered.at(-1)(null, c.PBT_APMRESUMEAUTOMATIC);
+  expect(onArrival).not.toHaveBeenCalled();
+  registered.at(-1)(null, c.PBT_APMRESUMESUSPEND);
+  expect(onArrival).toHaveBeenCalledOnce();
 });
 
 test('doctor notices a PC that sleeps before it counts as idle', () => {

@@ -1,6 +1,7 @@
 // Keeps the PC awake while it works, and hears of sleep.
 import { formatDuration, messageOf } from '@idlegrid/protocol';
 import type { Check, Platform } from '../platform.ts';
+import { arrivals } from './presence/arrivals.ts';
 import { slowOrders, slowQuestions, win32 } from './win32/calls.ts';
 import * as c from './win32/constants.ts';
 import { callbacks } from './win32/functions.ts';
@@ -14,6 +15,8 @@ export const watchPower: Platform['watchPower'] = async (events, log) => {
     Callback: register(callbacks.PDEVICE_NOTIFY_CALLBACK_ROUTINE, (_context: unknown, type: number) => {
       if (type === c.PBT_APMSUSPEND) events.onSleep().catch((error: unknown) => log(messageOf(error)));
       if (type === c.PBT_APMRESUMEAUTOMATIC) events.onWake();
+      // This follows only where a person woke the PC, and not a timer or the network.
+      if (type === c.PBT_APMRESUMESUSPEND) arrivals.emit('arrival');
       return c.NO_ERROR;
     }),
   });

@@ -2,10 +2,10 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '@idlegrid/protocol';
 import type { Check, Platform } from '../../platform.ts';
-import { arrivals } from '../service/dispatcher.ts';
 import { helperFile, helperPipe, installedFile, isServiceDir, serviceSid } from '../service/names.ts';
 import { listenOnPipe, pipeAccess } from '../win32/pipes.ts';
 import { ownSessionId } from '../win32/processes.ts';
+import { arrivals } from './arrivals.ts';
 import { readReports, workingByte } from './helper-line.ts';
 import { Logins } from './logins.ts';
 import { watchOwnSession, type Senses } from './senses.ts';

@@ -97,6 +97,13 @@ test('an unlock is use at once, whatever a listing that was under way says', () 
   expect(logins.read(130)).toEqual({ idleMs: 10 });
 });
 
+test('someone at a sign-in screen has used the PC, though nobody is logged in', () => {
+  const { logins, list } = pcWith([]);
+  logins.arrived(100);
+  list([], 120);
+  expect(logins.read(1100)).toEqual({ idleMs: 1000 });
+});
+
 test('a login that has ended is forgotten', () => {
   const { logins, list } = pcWith(['open'], [{ idleMs: 0 }]);
   list([], 10);

@@ -57,7 +57,7 @@ export class Logins {
     }
   }
 
-  /** Someone has logged in, unlocked or connected, and the listing is out of date. */
+  /** Use, even at a sign-in screen where no helper runs. The listing is then out of date. */
   arrived(nowMs: number): void {
     this.#arrivalAtMs = nowMs;
   }
@@ -91,7 +91,7 @@ export class Logins {
       if (reports.some(({ fullScreen }) => fullScreen)) return { inUse: 'a program or presentation fills the screen' };
       if (this.#listing.displayRequired) return { inUse: 'a film or call is playing' };
     }
-    return { idleMs: Math.max(0, nowMs - Math.max(...this.#usedAtMs.values())) };
+    return { idleMs: Math.max(0, nowMs - Math.max(this.#arrivalAtMs, ...this.#usedAtMs.values())) };
   }
 
   #used(sessionId: number, atMs: number): void {

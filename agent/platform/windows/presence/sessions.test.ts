@@ -20,8 +20,10 @@ test("Windows' sessions are read with their lock states, and no name is kept", a
     { SessionId: 65_536, State: listening },
   ];
   const windows = new FakeWindows();
-  const give = (out, memory) =>
-    void out.writeBigUInt64LE(koffi.address(memory)) ?? void windows.held.set(koffi.address(memory), { memory });
+  const give = (out, memory) => {
+    out.writeBigUInt64LE(koffi.address(memory));
+    windows.held.set(koffi.address(memory), { memory });
+  };
   Object.assign(windows.answers, {
     WTSEnumerateSessionsW(_server, _reserved, _version, out, count) {
       count.writeUInt32LE(sessions.length);

@@ -24,7 +24,9 @@ function split(line) {
 test('any words come back the same', async () => {
   const word = fc.string({ unit: fc.constantFrom('\\', '"', ' ', '\t', '\n', 'a', 'é') });
   await fc.assert(
-    fc.property(fc.array(word), (words) => void expect(split(commandLine(words))).toEqual(words)),
+    fc.property(fc.array(word), (words) => {
+      expect(split(commandLine(words))).toEqual(words);
+    }),
     { seed: 1, numRuns: 2000 },
   );
   expect(commandLine(['C:\\a b\\', 'say "x"', '', 'C:\\plain\\'])).toBe('"C:\\a b\\\\" "say \\"x\\"" "" C:\\plain\\');

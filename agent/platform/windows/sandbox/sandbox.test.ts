@@ -1,7 +1,7 @@
 // Wine has no AppContainer and enforces no limit, so what the sandbox asks for is tested against a stand-in.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, toNamespacedPath } from 'node:path';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { FakeWindows, userSid } from '../../../../test/support/fake-win32.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { serviceSid } from '../service/names.ts';
@@ -23,8 +23,9 @@ async function open(options, prepare = (_windows, _dir) => {}) {
   const dir = tempDir();
   windows.containerFolder = tempDir();
   writeFileSync(join(dir, 'cached'), 'code');
-  await prepare(windows, dir);
+  prepare(windows, dir);
   const sandbox = await openSandbox(dir, runtime, () => {}, options);
+  onTestFinished(() => sandbox.close());
   const start = async (confinement = {}) => {
     const tree = await sandbox.start({
       level: 'full',

@@ -1,6 +1,6 @@
 // Talks to the service control manager.
-import { EventEmitter } from 'node:events';
 import { GridError } from '@idlegrid/protocol';
+import { arrivals } from '../presence/arrivals.ts';
 import { win32 } from '../win32/calls.ts';
 import * as c from '../win32/constants.ts';
 import { callbacks } from '../win32/functions.ts';
@@ -9,9 +9,6 @@ import { signalled } from '../win32/signalled.ts';
 import { SERVICE_STATUS, SERVICE_TABLE_ENTRYW } from '../win32/structs.ts';
 import { wide, type Handle } from '../win32/types.ts';
 import { serviceName } from './names.ts';
-
-/** Only a service is told when someone logs in, unlocks or connects. */
-export const arrivals = new EventEmitter<{ arrival: [] }>();
 
 const arrivalEvents = [c.WTS_CONSOLE_CONNECT, c.WTS_REMOTE_CONNECT, c.WTS_SESSION_LOGON, c.WTS_SESSION_UNLOCK];
 export const stopWithinMs = 10_000;
