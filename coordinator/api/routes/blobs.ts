@@ -5,9 +5,11 @@ import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
 import { requireDiskSpace } from '../../scheduler/submitting.ts';
 import { chargeTransfer, transferBytesPerSecond, transferWaitMs } from '../../scheduler/transfer.ts';
 import { findBlobPart, findBlobSizes, putBlobPart, sealBlob, touchBlobs } from '../../store/blobs.ts';
+import type { Store } from '../../store/store.ts';
 import type { Handlers } from '../handlers.ts';
 
 const pacedSliceBytes = 8192;
+const sealings = new WeakMap<Store, Map<string, Promise<void>>>();
 
 export const blobHandlers = {
   async findMissingBlobs({ scheduler: { store, surroundings }, body: { hashes } }) {
@@ -22,8 +24,14 @@ export const blobHandlers = {
     await store.write((db) => putBlobPart(db, hash, number, body, surroundings.clock.epochMs()));
   },
 
-  sealBlob: ({ scheduler: { store, surroundings }, params, body }) =>
-    sealBlob(store, params.hash, body.bytes, surroundings.clock.epochMs()),
+  /** Checking a large file may outlast the client's wait. The request that it sends again must not start afresh. */
+  async sealBlob({ scheduler: { store, surroundings }, params: { hash }, body: { bytes } }) {
+    if ((await findBlobSizes(store.db, [hash])).get(hash) === bytes) return;
+    const underWay = sealings.getOrInsert(store, new Map());
+    await underWay.getOrInsertComputed(`${hash} ${bytes}`, (key) =>
+      sealBlob(store, hash, bytes, surroundings.clock.epochMs()).finally(() => underWay.delete(key)),
+    );
+  },
 
   async getBlobPart({ scheduler: { grid, store }, caller, params: { hash, number } }) {
     const tasks = new Set(
