@@ -71,7 +71,8 @@ async function forEachPool<T>(
   if (replaying >= replaysAtOnce)
     throw new Refusal(429, 'The coordinator is busy with other previews. Try again in a moment.');
   replaying++;
-  using _turn = { [Symbol.dispose]: () => void replaying-- };
+  using turn = new DisposableStack();
+  turn.defer(() => replaying--);
   const described = [];
   for (const pool of [...new Set(['', ...policy.pools.keys(), ...members.keys()])].sort()) {
     const agents = members.get(pool) ?? [];
