@@ -7,12 +7,13 @@ import { GridError } from '@idlegrid/protocol';
 import { lockFolder } from './store/folder-lock.ts';
 import { sqliteDatabase } from './store/sqlite.ts';
 import type { Database } from './store/store.ts';
+import { closeWindowsFolder } from './windows-folder.ts';
 
 export const sqliteFileOf = (dataDir: string): string => join(dataDir, 'idlegrid.db');
 export const postgresNoteOf = (dataDir: string): string => join(dataDir, 'kept-in-postgresql');
 
 /** Makes the folder, private, and holds it until the returned function is called. */
-export async function claimFolder(dataDir: string): Promise<() => void> {
+export async function claimFolder(dataDir: string, { local = false } = {}): Promise<() => void> {
   try {
     await mkdir(dataDir, { recursive: true, mode: 0o700 });
     await chmod(dataDir, 0o700);
@@ -20,6 +21,8 @@ export async function claimFolder(dataDir: string): Promise<() => void> {
     const { code } = error as NodeJS.ErrnoException;
     throw new GridError(`Cannot keep data in ${dataDir} (${code}). Give --data a folder that this user may own.`);
   }
+  // A local grid must start fast, and its folder is by default in its user's profile.
+  if (process.platform === 'win32' && !local) await closeWindowsFolder(dataDir);
   return lockFolder(dataDir);
 }
 

@@ -72,7 +72,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   };
   await using parts = new AsyncDisposableStack();
 
-  parts.defer(await claimFolder(dataDir));
+  parts.defer(await claimFolder(dataDir, { local }));
   const database = await openDatabase(dataDir, databaseUrl);
   parts.defer(() => database.close());
   const adminLinkFile = join(dataDir, 'admin.link');
