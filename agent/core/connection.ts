@@ -87,6 +87,12 @@ export class Connection {
 
   /** All that is sent in one turn of the event loop shares its frames. Quick calls would still cost a frame each. */
   send(message: AgentMessage): void {
+    const last = this.#unsent.at(-1);
+    // A piece says that its chunk has started, and a quick call's comes before that has been told.
+    if (message.type === 'piece' && last?.type === 'started' && last.lease === message.lease) {
+      this.#unsent[this.#unsent.length - 1] = message;
+      return;
+    }
     if (!this.#socket || this.#unsent.push(message) > 1) return;
     this.#parts.clock.after(
       this.#parts.hasLongReserve() ? gatherMs : 0,

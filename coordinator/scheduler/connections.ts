@@ -4,7 +4,7 @@ import { placeOf } from '../store/changes.ts';
 import { sendSettings } from './enrolment.ts';
 import type { Grid } from './grid.ts';
 import { onSpells } from './idle-history.ts';
-import { attach, forget, revoke, reweigh, saveLease } from './leases.ts';
+import { attach, forget, markStarted, revoke, reweigh, saveLease } from './leases.ts';
 import { setProgress } from './lifecycle.ts';
 import { appendLog } from './logging.ts';
 import { liveLeasesOf, restOf, type Agent, type Connection, type Lease } from './model.ts';
@@ -60,8 +60,7 @@ export function onReport(grid: Grid, agent: Agent, report: Report): void {
   if (lease.state !== 'live') return;
 
   if (report.type === 'started') {
-    lease.startedMs ??= grid.nowMs;
-    grid.unstarted.delete(lease);
+    markStarted(grid, lease);
     grid.batch.moved.getOrInsert(job, undefined);
   } else if (report.type === 'progress') {
     if (job.kind === 'call') setProgress(grid, job, { done: Math.min(report.done, report.total), total: report.total });

@@ -13,7 +13,7 @@ import {
 import { LRUCache } from 'lru-cache';
 import { placeOf } from '../store/changes.ts';
 import { findJobBySeq } from '../store/jobs.ts';
-import { findBlockHolding, findCheckpoint, findFirstRuns } from '../store/runs.ts';
+import { findBlockHolding, findCheckpoint } from '../store/runs.ts';
 import type { Db, RunRow } from '../store/tables.ts';
 import type { Job, Lease } from './model.ts';
 import { firstWhere, sizeOf } from './ranges.ts';
@@ -26,7 +26,6 @@ interface OpenBlock {
 }
 
 const cacheBytes = 24 * 2 ** 20;
-const smallArgumentsBytes = 64 * 1024;
 
 export class LeasedRecords {
   readonly #db: Db;
@@ -47,23 +46,10 @@ export class LeasedRecords {
 
   /** The messages that carry each lease, or why its records cannot be sent. `written` spares reading them back. */
   async fetch(leases: Lease[], written: Map<string, RunRow>): Promise<Map<Lease, CoordinatorMessage[] | GridError>> {
-    const calls = leases
-      .map(({ job }) => job)
-      .filter(({ kind, seq }) => kind !== 'map' && !written.has(placeOf(seq, 0)));
-    const read = await findFirstRuns(
-      this.#db,
-      'allBlocks',
-      calls.map(({ seq }) => seq),
-      smallArgumentsBytes,
-    );
-    const atHand = new Map(read.map((block) => [block.job, block]));
-
     const fetched = new Map<Lease, CoordinatorMessage[] | GridError>();
     for (const lease of leases) {
-      const { seq } = lease.job;
-      const first = lease.job.kind === 'map' ? lease.first : 0;
       try {
-        fetched.set(lease, await this.#messages(lease, atHand.get(seq) ?? written.get(placeOf(seq, first))));
+        fetched.set(lease, await this.#messages(lease, written));
       } catch (error) {
         if (!(error instanceof GridError)) throw error;
         fetched.set(lease, error);
@@ -82,9 +68,12 @@ export class LeasedRecords {
     return result;
   }
 
-  async #messages(lease: Lease, block: RunRow | undefined): Promise<CoordinatorMessage[]> {
+  async #messages(lease: Lease, written: Map<string, RunRow>): Promise<CoordinatorMessage[]> {
     const { id, job, first, careful } = lease;
-    const records = job.kind === 'map' ? { data: await this.#slice(lease, block) } : await this.#arguments(job, block);
+    const records =
+      job.kind === 'map'
+        ? { data: await this.#slice(lease, written.get(placeOf(job.seq, first))) }
+        : await this.#arguments(job);
     const message = {
       type: 'lease',
       lease: id,
@@ -115,9 +104,9 @@ export class LeasedRecords {
     return pack(open.lines.subarray(open.offsets[first - open.first], open.offsets[end - open.first]));
   }
 
-  async #arguments(job: Job, atHand: RunRow | undefined): Promise<{ data: Buffer; streams?: Result['streams'] }> {
-    const { data } = atHand ?? (await findBlockHolding(this.#db, job.seq, 0))!;
-    const previous = await this.previousResult(job);
+  async #arguments(job: Job): Promise<{ data: Buffer; streams?: Result['streams'] }> {
+    const data = job.arguments ?? (await findBlockHolding(this.#db, job.seq, 0))!.data;
+    const previous = job.previous === null ? undefined : await this.previousResult(job);
     if (!previous) return { data };
 
     const own = argumentsIn(unpack(data));

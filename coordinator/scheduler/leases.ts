@@ -81,6 +81,11 @@ export function attach(grid: Grid, lease: Lease): void {
   review(grid, job);
 }
 
+export function markStarted(grid: Grid, lease: Lease): void {
+  lease.startedMs ??= grid.nowMs;
+  grid.unstarted.delete(lease);
+}
+
 export function saveLease(grid: Grid, lease: Lease): void {
   if (lease.check) return;
   grid.unsaved.delete(lease);

@@ -13,6 +13,8 @@ import type { Range } from './ranges.ts';
 export interface Job extends StoredJob {
   up: Job | undefined;
   definition: Task | undefined;
+  /** Its packed arguments, where they are short, so that leasing it needs no query. */
+  arguments: Buffer | undefined;
   /** Its unfinished children, in order. */
   children: Set<Job> | undefined;
   backlog: Backlog | undefined;
@@ -161,6 +163,7 @@ export function liveJob(stored: StoredJob, up: Job | undefined, definition: Task
   const job = Object.assign(stored, {
     up,
     definition,
+    arguments: undefined,
     children: undefined,
     backlog: undefined,
     blockEnds: undefined,

@@ -11,7 +11,7 @@ import {
 import { noteFailure, noteSuccess, strike } from './benching.ts';
 import type { Grid } from './grid.ts';
 import { onStepAnswer } from './iterating.ts';
-import { forget, revoke, saveLease } from './leases.ts';
+import { forget, markStarted, revoke, saveLease } from './leases.ts';
 import { count, fail, gridError } from './lifecycle.ts';
 import { appendLog } from './logging.ts';
 import { liveLeasesOf, restOf, type Agent, type Job, type Lease } from './model.ts';
@@ -43,6 +43,7 @@ export function onPiece(grid: Grid, agent: Agent, { lease: id, first, workedMs, 
     return strike(grid, agent);
   }
   answer();
+  markStarted(grid, lease);
   // It was resent because its answer was lost. Charging its failures again would be wrong.
   if (piece.first < lease.next) return;
 

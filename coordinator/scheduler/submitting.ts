@@ -25,6 +25,7 @@ import { addList } from './input.ts';
 import { count, register, start } from './lifecycle.ts';
 import { liveJob, withAncestors, type Job } from './model.ts';
 
+const argumentsKeptBytes = 256;
 const auditAgainAfterMs = 3_600_000;
 
 /** Who adds the jobs, and what their plans' task references mean. */
@@ -267,5 +268,6 @@ export function jobMaker(grid: Grid, origin: Origin): (plan: Plan, iterator: Job
 export function saveArguments(grid: Grid, job: Job, args: string[]): void {
   const data = pack(`[1,[${args.join(',')}]]\n`);
   job.inputBytes = data.length;
+  job.arguments = data.length <= argumentsKeptBytes ? data : undefined;
   grid.batch.changes.blocks.set(placeOf(job.seq, 0), { job: job.seq, first: 0, count: 1, data });
 }

@@ -96,6 +96,7 @@ export const AgentMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('spells'), counts: SpellCounts }),
   /** Sent only where the policy has wake_on_lan for some pool. */
   z.object({ type: z.literal('interfaces'), interfaces: z.array(NetworkInterface).max(16) }),
+  /** A piece implies it. */
   z.object({ type: z.literal('started'), lease: Id }),
   /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
   z.object({ type: z.literal('piece'), lease: Id, ...range, workedMs: z.number().nonnegative(), data: Data }),
