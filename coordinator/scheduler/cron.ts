@@ -1,6 +1,6 @@
 // When a schedule fires. The library reads the pattern on a plain clock; daylight saving is decided here:
 // a time of day fires once, even where the clock shows it twice or skips it, and a pattern for every hour keeps its pace.
-import { messageOf, Refusal } from '@idlegrid/protocol';
+import { Refusal } from '@idlegrid/protocol';
 import { Cron } from 'croner';
 
 export function nextFiring(pattern: string, timezone: string, afterMs: number): number | null {
@@ -38,8 +38,8 @@ function read(pattern: string, timezone: string): { cron: Cron; zoned: (ms: numb
   try {
     if (pattern.includes(':')) throw new Error('it looks like a time'); // The library would take it for a date.
     return { cron: new Cron(pattern, { utcOffset: 0 }), zoned };
-  } catch (error) {
+  } catch {
     const fields = '[second] minute hour day month weekday, like "30 2 * * mon-fri"';
-    throw new Refusal(400, `"${pattern}" is not a cron pattern (${messageOf(error)}). Write ${fields}.`);
+    throw new Refusal(400, `"${pattern}" is not a cron pattern. Write ${fields}.`);
   }
 }

@@ -66,8 +66,11 @@ function takeAnswer(grid: Grid, job: Job, answer: StepAnswer): void {
     const origin = originOf(job);
     // An iterator is the way to stay under the grid's limit on unfinished jobs, and bounds its children itself.
     checkPlans(jobs, origin, { room: 2 * limits.unfinishedJobs - grid.jobs.size, within: job });
-    if (!job.options.network && jobs.some(asksForNetwork)) {
+    if (!job.options.network && anyAmong(jobs, (plan) => plan.options?.network === true)) {
       throw new GridError('Its children cannot use the network unless the iterator itself is given it.');
+    }
+    if (anyAmong(jobs, (plan) => plan.kind === 'map' && plan.input.from === 'server')) {
+      throw new GridError("A step runs on a PC, so it cannot name the coordinator's files. Give its map an array.");
     }
     const add = jobMaker(grid, origin);
     for (const plan of jobs) add(plan, job);
@@ -92,6 +95,6 @@ function originOf({ submitter, definition }: Job): Origin {
   };
 }
 
-function asksForNetwork(plan: Plan): boolean {
-  return plan.options?.network === true || ('jobs' in plan && plan.jobs.some(asksForNetwork));
+function anyAmong(plans: Plan[], test: (plan: Plan) => boolean): boolean {
+  return plans.some((plan) => test(plan) || ('jobs' in plan && anyAmong(plan.jobs, test)));
 }

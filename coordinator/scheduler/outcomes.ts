@@ -124,12 +124,7 @@ function store(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): vo
     const failure = piece.failures.get(index);
     if (!failure) continue;
     if (!rejection && job.rejected < rejectionsLogged && failure.stack) {
-      appendLog(
-        grid,
-        job,
-        agent,
-        `${job.kind === 'map' ? `Record ${index + 1} was rejected` : 'Failed'}: ${failure.stack}\n`,
-      );
+      appendLog(grid, job, agent, `${job.kind === 'map' ? 'A record was rejected' : 'Failed'}: ${failure.stack}\n`);
     }
     rejection = { name: failure.name, message: failure.message, stack: failure.stack };
   }

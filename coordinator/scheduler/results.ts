@@ -1,6 +1,6 @@
 // A done job's result. Only calls store one; the others' are put together when they are asked for.
 import { formatSize, isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
-import { findJobBySeq, findLastChild, listChildren, type StoredJob } from '../store/jobs.ts';
+import { findJobBySeq, findLastChildren, listChildren, type StoredJob } from '../store/jobs.ts';
 import { findFirstRuns } from '../store/runs.ts';
 import type { Db } from '../store/tables.ts';
 
@@ -9,6 +9,9 @@ export interface Result {
   /** Where maps stand in it. A task gets each as a stream of that map's results. */
   streams: { at: number[]; job: string }[];
 }
+
+/** SQLite answers without a turn of the event loop, and agents must be heard meanwhile. */
+const childrenPerTurn = 200;
 
 export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits.resultBytes): Promise<Result> {
   const streams: Result['streams'] = [];
@@ -34,7 +37,7 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
         );
       case 'chain': {
         // An empty chain hands on what it was given.
-        const last = (await findLastChild(db, each.seq)) ?? (await findJobBySeq(db, each.previous ?? 0));
+        const last = (await findLastChildren(db, [each.seq]))[0] ?? (await findJobBySeq(db, each.previous ?? 0));
         return last ? assemble(last, at) : 'null';
       }
       case 'group':
@@ -47,8 +50,13 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
     for (let afterSeq = 0; ;) {
       const children = await listChildren(db, group.seq, afterSeq, 1000);
       if (children.length === 0) return texts;
-      const small = await smallResults(db, children);
-      for (const child of children) {
+      // A page of chains that end in calls is the usual wide workflow, and should not take a query for each.
+      const chains = children.filter(({ kind }) => kind === 'chain').map(({ seq }) => seq);
+      const lastSteps = new Map((await findLastChildren(db, chains)).map((last) => [last.parent, last]));
+      const answering = children.map((child) => lastSteps.get(child.seq) ?? child);
+      const small = await smallResults(db, answering);
+      for (const child of answering) {
+        if (texts.length % childrenPerTurn === childrenPerTurn - 1) await new Promise(setImmediate);
         const text = small.get(child.seq);
         texts.push(text === undefined ? await assemble(child, [...at, texts.length]) : counted(text));
       }

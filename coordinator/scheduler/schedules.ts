@@ -47,13 +47,16 @@ export function fireSchedules(grid: Grid): void {
     const overlaps = schedule.lastJob !== null && grid.jobs.has(schedule.lastJob);
     if (overlaps && !overlap)
       grid.surroundings.log.warn({ schedule: schedule.name }, 'firing skipped: the last job is unfinished');
-    else if (catchUp || !missed) fire(grid, schedule);
+    else if ((catchUp || !missed) && !fire(grid, schedule)) continue;
     schedule.nextAt = nextFiring(cron, timezone, grid.now);
     grid.batch.changes.statements.push((db) => recordFiring(db, schedule));
   }
 }
 
-function fire(grid: Grid, schedule: Schedule): void {
+const putOff = new WeakSet<Schedule>();
+
+/** Where the grid can take no job just now, the firing stays due. */
+function fire(grid: Grid, schedule: Schedule): boolean {
   const { plan, tasks } = schedule.definition;
   const origin = originOf(schedule.submitter, tasks, false);
   try {
@@ -61,9 +64,14 @@ function fire(grid: Grid, schedule: Schedule): void {
     checkPlans([plan], origin, { room: limits.unfinishedJobs - grid.jobs.size });
   } catch (error) {
     if (!(error instanceof GridError)) throw error;
-    return grid.surroundings.log.error({ schedule: schedule.name }, `firing skipped: ${error.message}`);
+    if (!putOff.has(schedule))
+      grid.surroundings.log.error({ schedule: schedule.name }, `firing put off: ${error.message}`);
+    putOff.add(schedule);
+    return false;
   }
+  putOff.delete(schedule);
   const holder = plan.key === undefined ? undefined : grid.jobsByKey.get(plan.key);
   schedule.lastJob = (holder ?? jobMaker(grid, origin)({ name: schedule.name, ...plan }, undefined)).id;
   schedule.lastAt = grid.now;
+  return true;
 }

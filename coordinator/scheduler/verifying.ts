@@ -23,7 +23,7 @@ const benchedMs = 86_400_000;
 export function sample(grid: Grid, agent: Agent, job: Job, piece: Piece, run: Range): void {
   if (!job.verification || job.verification.unrepeatable) return;
   const failed = new RangeSet();
-  for (const index of piece.failures.keys()) failed.add(only(index));
+  for (let index = run.first; index < run.end; index++) if (piece.failures.has(index)) failed.add(only(index));
   for (const part of failed.gapsIn(run)) sampleResults(grid, agent, job, piece, part);
 }
 

@@ -1,7 +1,8 @@
 import type { Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
+import type { SelectQueryBuilder } from 'kysely';
 import { readOptions } from './job-options.ts';
 import { selectInSlices } from './slices.ts';
-import type { Db, JobRow } from './tables.ts';
+import type { Db, JobRow, Tables } from './tables.ts';
 
 export interface MapInput {
   source: Exclude<Input, { from: 'list' }> | { from: 'list' };
@@ -101,9 +102,25 @@ export async function countChildren(db: Db, parent: number, afterSeq: number): P
   return (await children.select((row) => row.fn.countAll<number>().as('count')).executeTakeFirstOrThrow()).count;
 }
 
-export async function findLastChild(db: Db, parent: number): Promise<StoredJob | undefined> {
-  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent);
-  return decodeJobs(await children.orderBy('seq', 'desc').limit(1).execute())[0];
+/** The last child of each of these jobs that has any. */
+export async function findLastChildren(db: Db, parents: number[]): Promise<StoredJob[]> {
+  const lastSeqs = new Map<number | null, number>();
+  // A workflow that is being archived has children in both tables.
+  const rows = await selectInSlices(parents, (some) => {
+    const lastIn = (
+      table: 'jobs' | 'archivedJobs',
+    ): SelectQueryBuilder<Tables, typeof table, Pick<JobRow, 'parent' | 'seq'>> =>
+      db
+        .selectFrom(table)
+        .select((row) => ['parent', row.fn.max('seq').as('seq')])
+        .where('parent', 'in', some)
+        .groupBy('parent');
+    return lastIn('jobs').unionAll(lastIn('archivedJobs')).execute();
+  });
+  for (const { parent, seq } of rows) lastSeqs.set(parent, Math.max(seq, lastSeqs.get(parent) ?? 0));
+  const select = (some: number[]): Promise<JobRow[]> =>
+    db.selectFrom('allJobs').selectAll().where('seq', 'in', some).execute();
+  return decodeJobs(await selectInSlices([...lastSeqs.values()], select));
 }
 
 /** Parents come before their children here and below, because a child is always younger. */

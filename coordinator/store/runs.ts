@@ -90,10 +90,11 @@ export async function findCheckpoint(db: Db, job: number, index: number): Promis
   return (await checkpoint.executeTakeFirst())?.data;
 }
 
-/** A root's log holds the entries of every job inside it. Text is stored as JSON, since PostgreSQL refuses a NUL. */
+/** A map or a call has its own entries, and any other job those of its whole workflow. Text is stored as JSON, since PostgreSQL refuses a NUL. */
 export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
   const entries = db.selectFrom('logs').select(['at', 'agent', 'text']).where('root', '=', job.root).orderBy('offset');
-  const rows = await (job.parent === null ? entries : entries.where('job', '=', job.seq)).execute();
+  const isInnerLeaf = job.parent !== null && (job.kind === 'map' || job.kind === 'call');
+  const rows = await (isInnerLeaf ? entries.where('job', '=', job.seq) : entries).execute();
   return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
 }
 

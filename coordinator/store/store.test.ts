@@ -125,7 +125,7 @@ onEachDatabase((freshPlace) => {
     expect(seqsOf(await jobs.listChildren(store.db, 2, 0, 2))).toEqual([3, 4]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 2500, 10))).toEqual([2501, 2502]);
     expect(await jobs.countChildren(store.db, 2, 4)).toBe(2498);
-    expect((await jobs.findLastChild(store.db, 2))?.seq).toBe(2502);
+    expect((await jobs.findLastChildren(store.db, [2]))[0]?.seq).toBe(2502);
     expect(seqsOf(await jobs.listUnfinishedJobs(store.db))).toEqual([1, 2, 3]);
     expect(seqsOf(await jobs.listStoppedDescendants(store.db, 2))).toEqual([3, 4]);
   });

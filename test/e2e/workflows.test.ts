@@ -65,6 +65,7 @@ export const stuck = (state) => ({ state, jobs: [call(same, 1)] });
 export const idle = () => ({});
 export const nonsense = () => 42;
 export const greedy = (state) => ({ state: state + 1, jobs: [call(same, 1).with({ network: true })] });
+export const prying = (state) => ({ state: state + 1, jobs: [map(same, { from: 'server', path: 'payroll.csv', read: {} })] });
 export const endless = (depth) => (depth < 0 ? null : { state: -1, jobs: [iterator(endless, depth + 1)] });
 `;
 
@@ -171,6 +172,7 @@ describeNeeding(['bwrap'], 'workflows', () => {
     await expect(run(iterator(tasks.idle, 0))).rejects.toThrow(/none is running/);
     await expect(run(iterator(tasks.nonsense, 0).with({ retries: 0 }))).rejects.toThrow(/\{ state, jobs \}/);
     await expect(run(iterator(tasks.greedy, 0))).rejects.toThrow(/cannot use the network/);
+    await expect(run(iterator(tasks.prying, 0))).rejects.toThrow(/cannot name the coordinator's files/);
     await expect(run(iterator(tasks.endless, 0))).rejects.toThrow(/nest 32 deep/);
   });
 

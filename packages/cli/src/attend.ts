@@ -1,5 +1,5 @@
 // Stays with a job to its end, and hands over what it made.
-import { formatCount, formatDuration, Refusal, stringifyJson, type JobSummary } from '@idlegrid/protocol';
+import { countOf, formatCount, formatDuration, Refusal, stringifyJson, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { isMapSummary } from '@idlegrid/sdk/job';
@@ -7,7 +7,7 @@ import { exitStatus, until, UsageError } from './exit.ts';
 import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
-import { countOf, describeError, describeVerification } from './words.ts';
+import { describeError, describeVerification } from './words.ts';
 
 export interface Attendance extends OutputFlags {
   /** The grid ends with this command, and its logs with it. */

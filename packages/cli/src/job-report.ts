@@ -1,5 +1,6 @@
 // What `idlegrid job ID` prints.
 import {
+  countOf,
   formatCount,
   formatDuration,
   formatSize,
@@ -9,7 +10,7 @@ import {
 } from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
 import { formatTime, print, printTable } from './terminal.ts';
-import { countOf, describeError, describePace, describeVerification, fractionOf } from './words.ts';
+import { describeError, describePace, describeVerification, fractionOf } from './words.ts';
 
 export interface JobReport extends JobDetail {
   contributions: Reply<'listContributions'>;

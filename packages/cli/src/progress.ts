@@ -8,7 +8,7 @@ import { describePace, fractionOf } from './words.ts';
 const barCells = 20;
 const plainLineMs = { first: 10_000, longest: 60_000 };
 /** Log entries that the task did not print. The summary at the end covers them. */
-const coordinatorsOwn = /^(Record [\d,]+ was rejected|The task could not start): /;
+const coordinatorsOwn = /^(A record was rejected|The task could not start): /;
 
 function drawBar(job: JobSummary): void {
   const share = job.total > 0 ? job.done / job.total : 0;

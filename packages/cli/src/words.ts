@@ -1,9 +1,5 @@
 // Counts, progress and errors, as the commands write them.
-import { formatCount, formatDuration, type JobSummary, type TaskError } from '@idlegrid/protocol';
-
-export function countOf(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
-}
+import { countOf, formatCount, formatDuration, type JobSummary, type TaskError } from '@idlegrid/protocol';
 
 export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
   return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;

@@ -5,10 +5,6 @@ export { formatCount, formatSize } from '@idlegrid/protocol/units';
 
 export const dayMs = 86_400_000;
 
-export function countOf(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${Math.round(count) === 1 ? '' : 's'}`;
-}
-
 /** Small amounts keep a decimal, so that a little does not look like nothing. */
 export function formatAmount(amount: number): string {
   return amount < 10 ? String(Number(amount.toFixed(1))) : formatCount(amount);

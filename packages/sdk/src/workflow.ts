@@ -101,7 +101,9 @@ export function inputWithoutUpload(source: Source, place: string): Extract<Plan,
   if (source.from === 'values' && Symbol.iterator in source.values) {
     return { from: 'list', records: Array.from(source.values, (value) => stringifyJson(value)) };
   }
-  throw new GridError(`In ${place}, a map cannot read a local file or a stream. Give it an array or serverFile(path).`);
+  throw new GridError(
+    `In ${place}, a map cannot read a local file or a stream. Give it an array or, in a schedule, serverFile(path).`,
+  );
 }
 
 export function toMs(duration: Duration): number {

@@ -1,10 +1,9 @@
-import { formatCount, formatSize, GridError, type AgentSummary } from '@idlegrid/protocol';
+import { countOf, formatCount, formatSize, GridError, type AgentSummary } from '@idlegrid/protocol';
 import { Argument, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, pools, type JsonFlag } from '../options.ts';
 import { formatTime, oneLine, print, printJson, printListing, printTable, say } from '../terminal.ts';
-import { countOf } from '../words.ts';
 
 const outcomes = { pause: 'is paused', resume: 'may work again', approve: 'is approved', revoke: 'is revoked' };
 type Action = keyof typeof outcomes | 'pools';

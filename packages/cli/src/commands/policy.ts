@@ -1,12 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { formatCount, GridError, limits } from '@idlegrid/protocol';
+import { countOf, formatCount, GridError, limits } from '@idlegrid/protocol';
 import { cannotRead } from '@idlegrid/sdk/cannot-read';
 import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
 import { formatTime, print, printJson, printListing, say } from '../terminal.ts';
-import { countOf } from '../words.ts';
 
 export function addPolicyCommands(program: Command): void {
   const policy = program.command('policy').description('say when and how hard PCs may work');

@@ -1,8 +1,8 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { AgentSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { Card } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
-import { countOf } from '../words.ts';
 import { AgentControls } from './controls.tsx';
 import { describeMachine } from './pc.tsx';
 

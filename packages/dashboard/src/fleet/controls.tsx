@@ -1,3 +1,4 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { AgentSummary, Body } from '@idlegrid/protocol';
 import { GridError, messageOf } from '@idlegrid/protocol/errors';
 import type { VNode } from 'preact';
@@ -5,7 +6,7 @@ import { poolsIn } from '../access/new-link.tsx';
 import { call } from '../api/client.ts';
 import { Action, tell } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
-import { countOf, someOf } from '../words.ts';
+import { someOf } from '../words.ts';
 
 /** As many requests as a browser sends to one host at a time. */
 const atOnce = 6;

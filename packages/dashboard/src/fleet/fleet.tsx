@@ -1,3 +1,4 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { NewLink } from '../access/new-link.tsx';
@@ -6,7 +7,7 @@ import { useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
 import { Action } from '../parts/action.tsx';
 import { Loaded, Page } from '../parts/layout.tsx';
-import { countOf, formatAmount } from '../words.ts';
+import { formatAmount } from '../words.ts';
 import { Activity } from './activity.tsx';
 import { Approvals } from './approvals.tsx';
 import { FirstPc } from './first-pc.tsx';

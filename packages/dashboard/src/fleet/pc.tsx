@@ -1,9 +1,10 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { AgentSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useMay } from '../api/me.ts';
 import { Dialog } from '../parts/dialog.tsx';
 import { Facts, Notice, State } from '../parts/layout.tsx';
-import { capitalised, countOf, formatAmount, formatMoment, formatSize } from '../words.ts';
+import { capitalised, formatAmount, formatMoment, formatSize } from '../words.ts';
 import { AgentControls } from './controls.tsx';
 
 export function describeMachine(machine: AgentSummary['machine']): string {

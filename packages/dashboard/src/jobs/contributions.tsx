@@ -1,9 +1,10 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Empty } from '../parts/layout.tsx';
 import { linkTo } from '../place.ts';
-import { countOf, formatCount } from '../words.ts';
+import { formatCount } from '../words.ts';
 
 const shownAtFirst = 7;
 

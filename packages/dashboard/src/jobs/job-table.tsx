@@ -1,9 +1,10 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { JobSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { linkTo } from '../place.ts';
-import { countOf, formatCount, formatMoment, formatSpan } from '../words.ts';
+import { formatCount, formatMoment, formatSpan } from '../words.ts';
 
 export function Progress({ job: { done, total, totalIsFinal, state, name } }: { job: JobSummary }): VNode {
   return (

@@ -1,3 +1,4 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { JobDetail, JobSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useLive } from '../api/live.ts';
@@ -5,7 +6,7 @@ import { useMay } from '../api/me.ts';
 import { Card, Facts, Loaded, Notice, Page, State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { linkTo } from '../place.ts';
-import { countOf, formatAmount, formatCount, formatMoment, formatSize, formatSpan } from '../words.ts';
+import { formatAmount, formatCount, formatMoment, formatSize, formatSpan } from '../words.ts';
 import { Contributions } from './contributions.tsx';
 import { JobControls } from './controls.tsx';
 import { JobTable, Progress } from './job-table.tsx';

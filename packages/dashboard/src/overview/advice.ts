@@ -1,9 +1,10 @@
 // What should I change? The gravest comes first.
+import { countOf } from '@idlegrid/protocol/units';
 import type { AgentSummary, JobSummary, Reply } from '@idlegrid/protocol';
 import type { Tone } from '../parts/layout.tsx';
 import { linkTo } from '../place.ts';
 import { closedIdleHours } from '../policy/week.ts';
-import { capitalised, countOf, dayMs, formatAmount, someOf } from '../words.ts';
+import { capitalised, dayMs, formatAmount, someOf } from '../words.ts';
 
 export interface Advice {
   tone: Tone;

@@ -1,3 +1,4 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { JobSummary, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
@@ -11,7 +12,7 @@ import { JobTable } from '../jobs/job-table.tsx';
 import { NoJobs } from '../jobs/jobs.tsx';
 import { Card, Empty, Facts, Loaded, Page } from '../parts/layout.tsx';
 import { linkTo } from '../place.ts';
-import { countOf, formatAmount, formatCount } from '../words.ts';
+import { formatAmount, formatCount } from '../words.ts';
 import { adviceFor } from './advice.ts';
 import { recentJobs, verdictOn } from './verdict.ts';
 

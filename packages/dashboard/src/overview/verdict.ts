@@ -1,7 +1,8 @@
 // Is last night's work done?
+import { countOf } from '@idlegrid/protocol/units';
 import type { JobSummary } from '@idlegrid/protocol';
 import type { Tone } from '../parts/layout.tsx';
-import { countOf, dayMs, formatCount, formatMoment, formatSpan } from '../words.ts';
+import { dayMs, formatCount, formatMoment, formatSpan } from '../words.ts';
 
 export interface Verdict {
   tone: Tone;

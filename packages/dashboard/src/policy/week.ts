@@ -1,7 +1,7 @@
 // A pool's windows as one setting for each minute of the week, and back. What an edit does not touch keeps its exact
 // times, its cores and its idle_after.
+import { countOf } from '@idlegrid/protocol/units';
 import type { Reply } from '@idlegrid/protocol';
-import { countOf } from '../words.ts';
 
 export type Window = Reply<'describePolicy'>[number]['windows'][number];
 export type Setting = Pick<Window, 'cores' | 'idleAfterMs'>;

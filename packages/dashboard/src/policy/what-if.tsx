@@ -1,7 +1,8 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { Table } from '../parts/table.tsx';
-import { countOf, formatAmount } from '../words.ts';
+import { formatAmount } from '../words.ts';
 
 type Preview = Reply<'previewPolicy'>;
 type Measure = 'coreHours' | 'returnsToWork';

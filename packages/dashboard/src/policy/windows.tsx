@@ -1,3 +1,4 @@
+import { countOf } from '@idlegrid/protocol/units';
 import type { PolicyVersion, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
@@ -9,7 +10,7 @@ import { Choice } from '../parts/choice.tsx';
 import { Card, Loaded, Notice, Page } from '../parts/layout.tsx';
 import { goTo, linkTo } from '../place.ts';
 import { useShared } from '../shared.ts';
-import { countOf, formatAmount } from '../words.ts';
+import { formatAmount } from '../words.ts';
 import { draft, edit } from './draft.ts';
 import { Review } from './review.tsx';
 import { WeekGrid } from './week-grid.tsx';
