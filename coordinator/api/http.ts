@@ -11,6 +11,7 @@ import {
   limits,
   protocolHeader,
   Refusal,
+  type Caller,
   type Route,
   type RouteName,
 } from '@idlegrid/protocol';
@@ -50,8 +51,8 @@ const handlers: Handlers = {
   ...tokenHandlers,
   download,
 };
-/** An agent link may be in many hands, and needs to say little. */
-const enrolmentBytes = 4096;
+/** These links may be in many hands, and need to say little. */
+const bodyBytesOf: Partial<Record<Caller, number>> = { agent: 4096, view: 4 * limits.policyBytes };
 const compressedFromLength = 8192;
 
 export function createApp(services: Services, access: Access): Hono<Env> {
@@ -72,8 +73,7 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireCaller(caller, route.callers);
       requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
-      const bytes =
-        route.body && (await readBody(context, caller.role === 'agent' ? enrolmentBytes : limits.requestBytes));
+      const bytes = route.body && (await readBody(context, bodyBytesOf[caller.role] ?? limits.requestBytes));
       const body = bytes && route.body !== 'bytes' ? validate(route.body!, parseBody(bytes)) : bytes;
       return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));
     });

@@ -1,8 +1,11 @@
 // What the client library does by itself. workflows.test.ts has what the coordinator makes of its jobs.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Endpoint } from '@idlegrid/protocol';
+import { readValues } from '@idlegrid/records';
 import { Grid, group, map } from '@idlegrid/sdk';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { startGrid } from '../support/grid.ts';
 import { tempDir } from '../support/temp-dir.ts';
 
@@ -77,4 +80,22 @@ test('a local grid on a lasting folder is for one application at a time, and kee
   await using second = await Grid.local({ dataDir });
   expect(await second.job(job.id).status()).toMatchObject({ name: 'half', endedAt: null });
   expect(await (await second.submit(half({ n: 6 }))).result()).toBe(3);
+});
+
+test('hundreds of waiting uploads keep themselves alive over a few connections', async () => {
+  const { client, half } = await startClient();
+  const calls = vi.spyOn(Endpoint.prototype, 'call');
+  onTestFinished(() => calls.mockRestore());
+  const sockets = new Set();
+  const count = ({ request }: any) => void sockets.add(request.socket);
+  subscribe('http.client.response.finish', count);
+  onTestFinished(() => void unsubscribe('http.client.response.finish', count));
+
+  const later = Promise.withResolvers();
+  const waiting = () => map(half, { from: 'reader', open: () => later.promise.then(() => readValues([])) });
+  const job = await client.submit(group(Array.from({ length: 200 }, waiting)));
+  await expect.poll(() => calls.mock.calls.filter(([name]) => name === 'reportInput').length).toBeGreaterThan(200);
+  later.resolve(undefined);
+  await job.finished();
+  expect(sockets.size).toBeLessThan(100);
 });

@@ -17,7 +17,9 @@ const pageLength = 2 ** 20;
 
 export const outcomeHandlers = {
   async getResult({ scheduler: { grid }, params }) {
-    return Buffer.from((await resultOf(grid.db, await requireDone(grid, params.id))).json);
+    const { json } = await resultOf(grid.db, await requireDone(grid, params.id));
+    await requireDone(grid, params.id); // A deletion during the reading would have left children out.
+    return Buffer.from(json);
   },
 
   async getOutcomes({ scheduler, caller, params: { id, from, codec } }) {

@@ -11,10 +11,12 @@ export async function upload(connection: Connection, id: string, reading: Readin
   const over = new AbortController();
   const stopped = AbortSignal.any([signal, over.signal]);
   let standing: Body<'reportInput'> = { state: 'reading' };
-  const keepAlive = setInterval(() => {
-    connection.endpoint.call('reportInput', { id, body: standing }).catch((error: unknown) => {
+  // Each follows the answer to the last, since thousands of uploads may be waiting their turn.
+  const keepAlive = setTimeout(async () => {
+    await connection.callAside('reportInput', { id, body: standing }).catch((error: unknown) => {
       if (error instanceof Refusal && standing.state !== 'whole') over.abort(error);
     });
+    if (!over.signal.aborted) keepAlive.refresh();
   }, timing.heartbeatMs);
 
   async function send(records: Records): Promise<void> {
@@ -50,10 +52,10 @@ export async function upload(connection: Connection, id: string, reading: Readin
   } catch (error) {
     const body = { state: 'broken', error: messageOf(error).slice(0, limits.errorLength) } as const;
     // If this does not arrive, the upload's silence fails the job.
-    await connection.endpoint.call('reportInput', { id, body }).catch(() => {});
+    await connection.callAside('reportInput', { id, body }).catch(() => {});
     throw error;
   } finally {
-    clearInterval(keepAlive);
+    clearTimeout(keepAlive);
     // Until it is aborted, a combined signal keeps its listeners, and with them the input, for as long as the grid is open.
     over.abort();
   }
