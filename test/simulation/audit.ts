@@ -13,6 +13,7 @@ export interface Stored extends JobRow {
 export class Audit {
   readonly #world: World;
   readonly #office: Office;
+  readonly #everFailed = new Set<string>();
   #earlier: Stored[] = [];
 
   constructor(world: World, office: Office) {
@@ -20,7 +21,8 @@ export class Audit {
     this.#office = office;
   }
 
-  checkCommit({ jobs }: Grid): void {
+  checkCommit({ jobs, batch }: Grid): void {
+    for (const { id, state } of batch.changes.jobs) if (state === 'failed') this.#everFailed.add(id);
     const world = this.#world;
     const keys = new Set<string>();
     for (const { id, key, backlog } of jobs.values()) {
@@ -111,7 +113,7 @@ export class Audit {
     for (const [id, indexes] of ledger.acknowledged) {
       const job = jobs.get(id)!;
       // A job that fails takes no more of the piece that made it fail.
-      if (job.state === 'failed' || wasOutvoted(job)) indexes.clear();
+      if (this.#everFailed.has(id) || wasOutvoted(job)) indexes.clear();
       const answered = JSON.parse(job.iteration ?? '{}').answered ?? 0;
       const lost = indexes.values().find((index) => !job.outcomes.has(index) && index >= answered);
       if (lost !== undefined) this.#world.fail(`Record ${lost} of job ${id} was acknowledged, and has no outcome.`);

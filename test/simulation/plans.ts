@@ -80,7 +80,7 @@ export class Planner {
     }
     const jobs = random.some(random.chance(0.05) ? 0 : 2, kind === 'chain' ? 3 : 4, () => {
       const job = this.#plan(inner);
-      if (kind === 'chain') inner.followsList = job.kind === 'map' || job.kind === 'group';
+      if (kind === 'chain') inner.followsList = givesList(job);
       return job;
     });
     return { kind, jobs };
@@ -127,4 +127,13 @@ export class Planner {
     });
     return name;
   }
+}
+
+/** A map cannot follow a group that holds maps among other jobs. */
+function givesList(plan: Plan): boolean {
+  if (plan.kind !== 'group') return plan.kind === 'map';
+  return (
+    plan.jobs.every(({ kind }) => kind === 'map') ||
+    plan.jobs.every(({ kind }) => kind === 'call' || kind === 'iterator')
+  );
 }
