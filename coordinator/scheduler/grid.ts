@@ -70,6 +70,8 @@ export class Grid {
   lastSeq = 0;
   lastAudit = 0;
   wakeRoundMs = 0;
+  /** At the start, the clock may have been put back by any amount. */
+  schedulesSeenAt = Infinity;
   /** The slots of all agents that may work, as of the last tick or change. */
   slots = 0;
   transferReadyMs = 0;

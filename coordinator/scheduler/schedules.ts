@@ -7,6 +7,7 @@ import { checkBlobs, checkPlans, jobMaker, originOf, requireDiskSpace } from './
 
 /** A firing that is later than this was missed: the coordinator was down. */
 const missedAfterMs = 5000;
+const smallCorrectionMs = 86_400_000;
 
 export async function onSchedule(
   grid: Grid,
@@ -39,7 +40,22 @@ export function onUnschedule(grid: Grid, name: string): void {
   grid.batch.changes.statements.push((db) => deleteSchedule(db, name));
 }
 
+/**
+ * A clock that is put back a little must repeat no firing. But one that was far ahead, and has been corrected,
+ * must not leave a schedule waiting for that future.
+ */
+function dropFiringsFromTheFuture(grid: Grid): void {
+  for (const schedule of grid.schedules.values()) {
+    const { cron, timezone } = schedule.definition;
+    if ((schedule.nextAt ?? 0) <= (nextFiring(cron, timezone, grid.now + smallCorrectionMs) ?? Infinity)) continue;
+    schedule.nextAt = nextFiring(cron, timezone, grid.now);
+    grid.batch.changes.statements.push((db) => recordFiring(db, schedule));
+  }
+}
+
 export function fireSchedules(grid: Grid): void {
+  if (grid.now < grid.schedulesSeenAt) dropFiringsFromTheFuture(grid);
+  grid.schedulesSeenAt = grid.now;
   for (const schedule of grid.schedules.values()) {
     if (schedule.nextAt === null || schedule.nextAt > grid.now) continue;
     const { cron, timezone, overlap, catchUp } = schedule.definition;

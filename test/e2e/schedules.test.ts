@@ -55,6 +55,15 @@ test('each firing happens once, through restarts and a clock that is put back', 
   expect(await jobsAfter(hourMs)).toHaveLength(2);
 });
 
+test('a clock that was months ahead, and is corrected, leaves no schedule waiting', async () => {
+  const { client, jobsAfter } = await startWithCalendar();
+  await client.schedule('hourly', '0 * * * *', group(), { timezone: 'UTC' });
+  expect(await jobsAfter(2400 * hourMs)).toHaveLength(1);
+  await jobsAfter(-2400 * hourMs);
+  await expect.poll(async () => (await client.schedules())[0]!.nextAt).toBeLessThan(Date.now() + 2 * hourMs);
+  expect(await jobsAfter(hourMs)).toHaveLength(2);
+});
+
 test('missed firings run once on return, and firings do not overlap, unless told otherwise', async () => {
   const { client, jobsAfter, restartAfter } = await startWithCalendar();
   const unfinished = group().with({ delay: '30d' });

@@ -54,8 +54,6 @@ export class Endpoint {
             headers: this.#headers,
             maxPayload: limits.frameBytes,
             perMessageDeflate: false,
-            // Masks guard proxies that can read the stream. Inside pinned TLS none can, and a mask of zeros costs no time.
-            generateMask: (mask) => void mask.fill(0),
             handshakeTimeout: timing.silenceMs,
             finishRequest: (outgoing) => this.#boundHandshake(outgoing).end(),
           });

@@ -1,7 +1,7 @@
 // The entry `idlegrid/task`: what code that runs on an agent may import.
 import { contextKey, type TaskContext } from '@idlegrid/protocol/context';
 
-export { call, chain, group, iterator, map, type MapSummary, type Step } from './builders.ts';
+export { call, chain, group, iterator, map, serverFile, type MapSummary, type Step } from './builders.ts';
 export type { Settings, Workflow } from './workflow.ts';
 export type { TaskContext };
 
