@@ -26,7 +26,7 @@ const backlogBytes = 64 * 2 ** 20;
 export class Watchers {
   readonly #scheduler: Scheduler;
   readonly #all = new Set<Watcher>();
-  readonly #byJob = new Map<string, Set<Watcher>>();
+  readonly #byJob = new Map<string, Watcher[]>();
 
   constructor(scheduler: Scheduler) {
     this.#scheduler = scheduler;
@@ -78,8 +78,8 @@ export class Watchers {
     const { grid } = this.#scheduler;
     const notLive: string[] = [];
     for (const id of watch) {
+      if (!watcher.jobs.has(id)) this.#byJob.set(id, [watcher, ...(this.#byJob.get(id) ?? [])]);
       watcher.jobs.add(id);
-      this.#byJob.getOrInsertComputed(id, () => new Set()).add(watcher);
       const live = grid.jobs.get(id);
       if (live) this.#tell(watcher, eventOf(live, live));
       else notLive.push(id);
@@ -123,13 +123,14 @@ export class Watchers {
     watcher.cancelFlush?.();
     watcher.cancelFlush = undefined;
     if (socket.bufferedAmount > backlogBytes) return socket.terminate();
-    for (const events of slices([...unsent.values()], 200)) socket.send(JSON.stringify(events));
+    for (const events of slices([...unsent.values()])) socket.send(JSON.stringify(events));
     unsent.clear();
   }
 
   #unwatch(watcher: Watcher, id: string): void {
-    watcher.jobs.delete(id);
-    const watchers = this.#byJob.get(id);
-    if (watchers?.delete(watcher) && watchers.size === 0) this.#byJob.delete(id);
+    if (!watcher.jobs.delete(id)) return;
+    const watchers = this.#byJob.get(id)!;
+    if (watchers.length === 1) this.#byJob.delete(id);
+    else this.#byJob.set(id, watchers.toSpliced(watchers.indexOf(watcher), 1));
   }
 }

@@ -79,6 +79,7 @@ export class Backlog {
   }
 
   #withHistory({ first, end }: Range): number[] {
+    if (this.histories.size === 0) return [];
     if (this.histories.size < end - first)
       return [...this.histories.keys()].filter((index) => index >= first && index < end);
     return Array.from({ length: end - first }, (_, place) => first + place).filter((index) =>

@@ -9,7 +9,7 @@ import { chargeTransfer } from './transfer.ts';
 
 /** A slot should hold this much work, however small the chunks, to cover the round trip for more. */
 const worthHoldingMs = 40;
-const leastBulk = 1 / 256;
+const leastBulk = 1 / 512;
 
 /** The part of an agent that a chunk takes up while it runs. */
 export function weightOf(agent: Agent, job: Job, records: number): number {

@@ -64,7 +64,7 @@ export function onPiece(grid: Grid, agent: Agent, { lease: id, first, workedMs, 
     const rejected = isOpen && state === 'live' && isLastFailure(grid, agent, job, index, failure);
     if (!rejected) unsettled.add(only(index));
   }
-  for (const run of open.flatMap((gap) => unsettled.gapsIn(gap)))
+  for (const run of unsettled.size === 0 ? open : open.flatMap((gap) => unsettled.gapsIn(gap)))
     if (job.state === 'active') store(grid, agent, job, piece, run);
   if (job.state !== 'active') return;
   if (state === 'live' && !backlogOf(job).done.covers(passed)) requeue(grid, job, passed);

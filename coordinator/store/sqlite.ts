@@ -34,6 +34,7 @@ export function connectSqlite(file: string): { database: Sqlite.Database; db: Db
 export async function openSqlite(file: string): Promise<Store> {
   const { database, db } = connectSqlite(file);
   database.pragma('journal_mode = wal');
+  database.pragma('wal_autocheckpoint = 4000'); // A page that changes again and again is then copied less often.
   database.pragma(`journal_size_limit = ${32 * 2 ** 20}`);
 
   /** A checkpoint would otherwise stop the whole process to wait for a snapshot. */

@@ -25,7 +25,7 @@ async function compare(mode: 'bulk' | 'one-by-one', count: number) {
   await using stage = new Stage();
   const names = await startBoth(stage);
   return await interleave(
-    3,
+    5,
     Object.fromEntries(names.map((name) => [name, () => runClient(stage, name, mode, count)])),
   );
 }

@@ -1,4 +1,5 @@
-// Measures every process below this one, from /proc, so that no contestant can hide work in a helper.
+// CPU is that of the whole machine, so that no contestant can hide work in a helper or in the kernel.
+// The share of each process, and its memory, come from the processes below this one.
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 
@@ -55,6 +56,12 @@ function cpuByRole() {
   return byRole;
 }
 
+/** All the time that no core was idle, less this process's own. */
+function machineCpuMs() {
+  const [user, nice, system, , , irq, softIrq] = readFileSync('/proc/stat', 'utf8').split(/\s+/).slice(1).map(Number);
+  return sum([user!, nice!, system!, irq!, softIrq!]) * msPerTick - cpuOf(process.pid).ownMs;
+}
+
 export interface Measurement {
   wallMs: number;
   cpuMs: number;
@@ -69,13 +76,13 @@ export async function measure(work: () => Promise<unknown>): Promise<Measurement
       peakMegabytes.set(roleOf(pid), Math.max(peakMegabytes.get(roleOf(pid)) ?? 0, megabytesOf(pid)));
   };
   const sampling = setInterval(sample, 250);
-  const [before, startMs] = [cpuByRole(), performance.now()];
+  const [before, cpuBeforeMs, startMs] = [cpuByRole(), machineCpuMs(), performance.now()];
   await work().finally(() => clearInterval(sampling));
-  const wallMs = performance.now() - startMs;
+  const [wallMs, cpuMs] = [performance.now() - startMs, machineCpuMs() - cpuBeforeMs];
   sample();
   const after = cpuByRole();
   const cpuMsByRole = new Map([...after].map(([role, ms]) => [role, ms - (before.get(role) ?? 0)]));
-  return { wallMs, cpuMs: sum([...after.values()]) - sum([...before.values()]), cpuMsByRole, peakMegabytes };
+  return { wallMs, cpuMs, cpuMsByRole, peakMegabytes };
 }
 
 export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
