@@ -18,7 +18,7 @@ import { linkTo, place, type Place } from './place.ts';
 import { draft } from './policy/draft.ts';
 import { PolicyPage } from './policy/policy.tsx';
 import { WindowsPage } from './policy/windows.tsx';
-import { useShared } from './shared.ts';
+import { useShared } from './page-state.ts';
 
 interface Section {
   page: string;

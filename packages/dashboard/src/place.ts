@@ -1,5 +1,5 @@
 // Where in the dashboard the reader is. It is kept in the address's fragment, so that links and Back work.
-import { Shared } from './shared.ts';
+import { Shared } from './page-state.ts';
 
 export interface Place {
   page: string;

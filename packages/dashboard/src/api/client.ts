@@ -1,7 +1,7 @@
 // The HTTP API, typed from the same table as the SDK's calls.
 import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
 import { Refusal, Unreachable } from '@idlegrid/protocol/errors';
-import { Shared } from '../shared.ts';
+import { Shared } from '../page-state.ts';
 
 export type Input<Name extends RouteName> = (Params<Name> extends undefined ? unknown : Params<Name>) &
   (Body<Name> extends undefined ? unknown : { body: Body<Name> });

@@ -2,7 +2,7 @@
 import type { Reply, RouteName } from '@idlegrid/protocol';
 import { Refusal } from '@idlegrid/protocol/errors';
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
-import { Shared } from '../shared.ts';
+import { Shared } from '../page-state.ts';
 import { call, type Input } from './client.ts';
 
 export interface Live<T> {

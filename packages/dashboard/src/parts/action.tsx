@@ -2,7 +2,7 @@ import { messageOf } from '@idlegrid/protocol/errors';
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { refresh } from '../api/live.ts';
-import { Shared, useShared } from '../shared.ts';
+import { Shared, useShared } from '../page-state.ts';
 
 const toast = new Shared<{ text: string; failed: boolean } | undefined>(undefined);
 const toastMs = 5000;

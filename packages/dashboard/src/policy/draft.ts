@@ -1,7 +1,7 @@
 // The policy as this tab has changed it. The week grid and the text editor share it, and it outlives a reload,
 // a refusal and the end of a sign-in.
 import type { PolicyVersion } from '@idlegrid/protocol';
-import { Shared } from '../shared.ts';
+import { Shared } from '../page-state.ts';
 
 export interface Draft {
   text: string;

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks';
 import { useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
 import { Loaded, Page } from '../parts/layout.tsx';
-import { useShared } from '../shared.ts';
+import { useShared } from '../page-state.ts';
 import { formatMoment } from '../words.ts';
 import { draft, edit } from './draft.ts';
 import { History } from './history.tsx';

@@ -9,7 +9,7 @@ import { complain } from '../parts/action.tsx';
 import { Choice } from '../parts/choice.tsx';
 import { Card, Loaded, Notice, Page } from '../parts/layout.tsx';
 import { goTo, linkTo } from '../place.ts';
-import { useShared } from '../shared.ts';
+import { useShared } from '../page-state.ts';
 import { formatAmount } from '../words.ts';
 import { draft, edit } from './draft.ts';
 import { Review } from './review.tsx';
