@@ -12,12 +12,13 @@ export async function upload(connection: Connection, id: string, reading: Readin
   const stopped = AbortSignal.any([signal, over.signal]);
   let standing: Body<'reportInput'> = { state: 'reading' };
   // Each follows the answer to the last, since thousands of uploads may be waiting their turn.
-  const keepAlive = setTimeout(async () => {
+  const report = async (): Promise<void> => {
     await connection.callAside('reportInput', { id, body: standing }).catch((error: unknown) => {
       if (error instanceof Refusal && standing.state !== 'whole') over.abort(error);
     });
     if (!over.signal.aborted) keepAlive.refresh();
-  }, timing.heartbeatMs);
+  };
+  const keepAlive = setTimeout(() => void report(), timing.heartbeatMs);
 
   async function send(records: Records): Promise<void> {
     stopped.addEventListener('abort', () => records.close());
