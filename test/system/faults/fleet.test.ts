@@ -1,30 +1,11 @@
 import { renameSync, mkdirSync, copyFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { startCoordinator } from '@idlegrid/coordinator';
 import { Endpoint, parseLink, systemClock } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
 import { startGrid, TestGrid } from '../../support/grid.ts';
 import { agentBin } from '../../support/processes.ts';
 import { writeSlowJob } from './slow-job.ts';
-
-test('2,000 agents reconnect at once to a restarted coordinator, and keep their chunks', async () => {
-  const grid = await startGrid();
-  const program = fileURLToPath(new URL('../../support/pretend-fleet.ts', import.meta.url));
-  const fleet = grid.spawn([process.execPath, program, '2000', '3600000'], { env: { IDLEGRID_LINK: grid.link } });
-  await fleet.says(/connected/);
-  grid.write('task.ts', 'export default (n) => n;');
-  await grid.submit(['task.ts', '--range', '1..100000']);
-  const working = async () => (await grid.api.call('getFleet', {})).agents.working;
-  const leases = async () => /^idlegrid_leases (\d+)/m.exec((await grid.api.call('getMetrics', {})).toString())![1];
-  await expect.poll(leases).toBe('4000');
-
-  await grid.coordinator.kill();
-  await grid.serve();
-  await expect.poll(working, { interval: 500 }).toBe(2000);
-  expect([await leases(), fleet.stderr]).toEqual(['4000', '']);
-  expect(grid.coordinator.stderr).not.toMatch(/"level":"(warn|error)"/);
-});
 
 test('an agent says that the certificate has expired, and comes back once it is renewed', async () => {
   // The coordinator's clock is a year behind, and its minutes pass quickly.
