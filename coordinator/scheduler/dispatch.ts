@@ -46,7 +46,7 @@ function fill(grid: Grid, agents: Agent[], fullLoad: number): void {
 }
 
 function bestChunk(grid: Grid, agent: Agent): Chunk | undefined {
-  if (!hasQueuedFor(grid, agent)) return undefined;
+  if (!isAvailable(grid, agent) || !hasQueuedFor(grid, agent)) return undefined;
   for (const lane of grid.lanes.inOrder()) {
     const chunk = canRun(grid, agent, lane.sample) ? lane.find((job) => nextChunk(grid, agent, job)) : undefined;
     if (chunk) return chunk;
