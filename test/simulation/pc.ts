@@ -123,7 +123,8 @@ export class Pc {
   /** The system does not always say that it is going to sleep, nor that it has woken. */
   async sleep(ms: number, announced: boolean): Promise<void> {
     const { agent, process } = this;
-    if (announced) await agent.onSleep();
+    // The system waits only so long, and an agent that is killed meanwhile never answers.
+    if (announced) await Promise.race([agent.onSleep(), this.#world.timeline.sleep(5000)]);
     if (process.isDead) return;
     process.freeze();
     if (ms > 10_000) this.line?.silence();
