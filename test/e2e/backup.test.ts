@@ -6,6 +6,7 @@ import { gunzipSync } from 'node:zlib';
 import { blobPartBytes, sha256 } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { startGrid, type TestGrid } from '../support/grid.ts';
+import { testNeeding } from '../support/needs.ts';
 import { startMidwayJob } from '../support/midway.ts';
 import { describeWithPostgres } from '../support/stores.ts';
 
@@ -52,24 +53,28 @@ describeWithPostgres('a backup', (server) => {
   });
 });
 
-test('after an older backup is restored, agents drop their newer leases and the lost work is done again', async () => {
-  const grid = await startGrid();
-  await grid.startAgent({ name: 'one' });
-  const job = await startMidwayJob(grid);
-  grid.write('grid.backup', await grid.api.call('takeBackup', {}));
-  // The agent reports more, and then fills its one slot with a lease that the backup knows nothing of.
-  const { done } = await grid.job(job.id);
-  await expect.poll(async () => (await grid.job(job.id)).done).toBeGreaterThanOrEqual(Math.min(done + 20, 500));
-  grid.write('endless.ts', 'export default () => new Promise((done) => setTimeout(done, 3_600_000));');
-  const newer = await grid.submit(['endless.ts', '--range', '1..1', '--priority', '9']);
-  await expect.poll(async () => (await grid.job(newer)).chunks).toMatchObject([{ started: true }]);
+testNeeding(
+  ['bwrap'],
+  'after an older backup is restored, agents drop their newer leases and the lost work is done again',
+  async () => {
+    const grid = await startGrid();
+    await grid.startAgent({ name: 'one' });
+    const job = await startMidwayJob(grid);
+    grid.write('grid.backup', await grid.api.call('takeBackup', {}));
+    // The agent reports more, and then fills its one slot with a lease that the backup knows nothing of.
+    const { done } = await grid.job(job.id);
+    await expect.poll(async () => (await grid.job(job.id)).done).toBeGreaterThanOrEqual(Math.min(done + 20, 500));
+    grid.write('endless.ts', 'export default () => new Promise((done) => setTimeout(done, 3_600_000));');
+    const newer = await grid.submit(['endless.ts', '--range', '1..1', '--priority', '9']);
+    await expect.poll(async () => (await grid.job(newer)).chunks).toMatchObject([{ started: true }]);
 
-  await restore(grid);
-  job.endInput();
-  expect(await job.run.ended).toMatchObject(succeeded);
-  expect(grid.read('out.jsonl')).toBe(job.expected);
-  expect(await grid.api.call('listJobs', {})).toMatchObject([{ id: job.id, done: 600, results: 600 }]);
-});
+    await restore(grid);
+    job.endInput();
+    expect(await job.run.ended).toMatchObject(succeeded);
+    expect(grid.read('out.jsonl')).toBe(job.expected);
+    expect(await grid.api.call('listJobs', {})).toMatchObject([{ id: job.id, done: 600, results: 600 }]);
+  },
+);
 
 test('a backup is for admins, is audited, and is private to its owner', async () => {
   const grid = await startGrid();

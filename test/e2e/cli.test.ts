@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy, type TestGrid } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
+import { describeNeeding, testNeeding } from '../support/needs.ts';
 import { idlegridBin } from '../support/processes.ts';
 
 const double = 'export default (n: number) => n * 2;';
@@ -16,7 +16,7 @@ async function json(grid: TestGrid, ...args: string[]) {
   return JSON.parse((await grid.run([...args, '--json'])).stdout);
 }
 
-test('a job says why it waits, survives Ctrl-C, and the suggested command reattaches', async () => {
+testNeeding(['bwrap'], 'a job says why it waits, survives Ctrl-C, and the suggested command reattaches', async () => {
   const grid = await startGrid();
   grid.write('double.ts', double);
   const run = grid.start(['run', 'double.ts', '--range', '1..3', '--output', 'my results.jsonl']);
@@ -38,7 +38,7 @@ test('a job says why it waits, survives Ctrl-C, and the suggested command reatta
   expect(await grid.run(['results', id])).toMatchObject({ status: 0, stdout: '2\n4\n6\n' });
 });
 
-test('work starts on a slow input, and an upload that is broken off fails its job', async () => {
+testNeeding(['bwrap'], 'work starts on a slow input, and an upload that is broken off fails its job', async () => {
   const grid = await startGrid();
   await grid.startAgent();
   grid.write('double.ts', double);
@@ -70,7 +70,7 @@ test('work starts on a slow input, and an upload that is broken off fails its jo
   expect(readdirSync(grid.dir).filter((name) => name.includes('out.jsonl'))).toEqual([]);
 });
 
-test('an upload carries on through a restart of the coordinator', async () => {
+testNeeding(['bwrap'], 'an upload carries on through a restart of the coordinator', async () => {
   const grid = await startGrid();
   grid.write('double.ts', double);
   const run = grid.start(['run', 'double.ts', '-i', '-', '--input-format', 'jsonl', '-o', '-'], { input: false });
@@ -85,7 +85,7 @@ test('an upload carries on through a restart of the coordinator', async () => {
   expect(await run.ended).toMatchObject({ status: 0, stdout: '2000\n4\n' });
 });
 
-test('jobs are listed and controlled, and no text of theirs can drive a terminal', async () => {
+testNeeding(['bwrap'], 'jobs are listed and controlled, and no text of theirs can drive a terminal', async () => {
   const grid = await startGrid();
   grid.write(
     'noisy.ts',
@@ -146,7 +146,7 @@ test('a link is checked, saved for its owner alone, and can be revoked', async (
   });
 });
 
-test('agents are approved, paused and moved between pools', async () => {
+testNeeding(['bwrap'], 'agents are approved, paused and moved between pools', async () => {
   const grid = await startGrid();
   const { stdout: link } = await grid.run(['token', 'create', '--role', 'agent', '--many', '--pool', 'sales']);
   await grid.startAgent({ link: link.trim() });
@@ -161,7 +161,7 @@ test('agents are approved, paused and moved between pools', async () => {
   expect(await json(grid, 'agent', 'pc-1')).toMatchObject({ pools: [], standing: 'paused' });
 });
 
-test('the fleet is paused with one switch, and a webhook hears when it falls silent', async () => {
+testNeeding(['bwrap'], 'the fleet is paused with one switch, and a webhook hears when it falls silent', async () => {
   const hook = createServer().listen(0, '127.0.0.1');
   onTestFinished(() => void hook.close());
   await once(hook, 'listening');
@@ -186,7 +186,7 @@ test('the fleet is paused with one switch, and a webhook hears when it falls sil
   response.end();
 });
 
-test('a verified run says how many records another PC confirmed', async () => {
+testNeeding(['bwrap'], 'a verified run says how many records another PC confirmed', async () => {
   const grid = await startGrid();
   await Promise.all([grid.startAgent(), grid.startAgent()]);
   grid.write('double.ts', double);
@@ -217,35 +217,39 @@ test('a policy is checked, applied and rolled back, and a bad one changes nothin
   expect((await json(grid, 'policy', 'history'))[0].version).toBe(3);
 });
 
-test('a scheduled map reads a file on the coordinator, and a workflow is drawn as a tree', async () => {
-  const grid = await startGrid({ serveArgs: ['--open-folder', '.'] });
-  await grid.startAgent();
-  mkdirSync(join(grid.dir, 'drop'));
-  const input = grid.write('drop/in.csv', 'Report\nn\n21\n');
-  grid.write('double.ts', 'export default ({ n }) => ({ n: n * 2 });');
-  grid.write(
-    'flow.ts',
-    `import { call, chain, group } from 'idlegrid'; export const one = () => 1; export const sum = ([a, b]) => a + b;
+testNeeding(
+  ['bwrap'],
+  'a scheduled map reads a file on the coordinator, and a workflow is drawn as a tree',
+  async () => {
+    const grid = await startGrid({ serveArgs: ['--open-folder', '.'] });
+    await grid.startAgent();
+    mkdirSync(join(grid.dir, 'drop'));
+    const input = grid.write('drop/in.csv', 'Report\nn\n21\n');
+    grid.write('double.ts', 'export default ({ n }) => ({ n: n * 2 });');
+    grid.write(
+      'flow.ts',
+      `import { call, chain, group } from 'idlegrid'; export const one = () => 1; export const sum = ([a, b]) => a + b;
      export default chain(group(call(one), call(one)), call(sum));`,
-  );
-  async function firstDoneJob(name: string, ...args: string[]) {
-    expect(await grid.run(['schedule', 'add', name, ...args, '--cron', '* * * * * *'])).toMatchObject({ status: 0 });
-    const lastJob = async () => (await json(grid, 'schedule', 'list'))[0].lastJob;
-    await expect.poll(lastJob).not.toBeNull();
-    const id = await lastJob();
-    await grid.run(['schedule', 'remove', name]);
-    return { id, output: (await grid.run(['results', id])).stdout };
-  }
+    );
+    async function firstDoneJob(name: string, ...args: string[]) {
+      expect(await grid.run(['schedule', 'add', name, ...args, '--cron', '* * * * * *'])).toMatchObject({ status: 0 });
+      const lastJob = async () => (await json(grid, 'schedule', 'list'))[0].lastJob;
+      await expect.poll(lastJob).not.toBeNull();
+      const id = await lastJob();
+      await grid.run(['schedule', 'remove', name]);
+      return { id, output: (await grid.run(['results', id])).stdout };
+    }
 
-  expect((await firstDoneJob('map', 'double.ts', '--input', input, '--skip-rows', '1')).output).toBe('n\n42\n');
-  const { id, output } = await firstDoneJob('flow', 'flow.ts', '--timezone', 'Europe/Tirane');
-  expect(output).toBe('2\n');
-  expect((await grid.run(['job', id])).stdout).toMatch(
-    /├─ group .*2\/2 +done\n│ {2}├─ call one .*\n│ {2}└─ call one .*\n└─ call sum .*done\n/,
-  );
-});
+    expect((await firstDoneJob('map', 'double.ts', '--input', input, '--skip-rows', '1')).output).toBe('n\n42\n');
+    const { id, output } = await firstDoneJob('flow', 'flow.ts', '--timezone', 'Europe/Tirane');
+    expect(output).toBe('2\n');
+    expect((await grid.run(['job', id])).stdout).toMatch(
+      /├─ group .*2\/2 +done\n│ {2}├─ call one .*\n│ {2}└─ call one .*\n└─ call sum .*done\n/,
+    );
+  },
+);
 
-describeNeeding(['script'], 'on a terminal', () => {
+describeNeeding(['bwrap', 'script'], 'on a terminal', () => {
   test('a bar shows the rate, the agents and the time left', async () => {
     const grid = await startGrid();
     await grid.startAgent();

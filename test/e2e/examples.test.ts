@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startGrid } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
+import { describeNeeding, testNeeding } from '../support/needs.ts';
 import { idlegridBin } from '../support/processes.ts';
 import { UserShell } from '../support/user-shell.ts';
 
@@ -47,7 +47,7 @@ test('the simulation agrees with theory', async () => {
   expect(runs.map((line) => Math.round(JSON.parse(line).meanWaitMinutes))).toEqual([16, 16]);
 });
 
-test('the nightly schedule counts customers by district', async () => {
+testNeeding(['bwrap'], 'the nightly schedule counts customers by district', async () => {
   const DROP = join(examples, 'addresses');
   const grid = await startGrid({ serveArgs: ['--open-folder', DROP] });
   await grid.startAgent();

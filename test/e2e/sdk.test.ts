@@ -7,6 +7,7 @@ import { readValues } from '@idlegrid/records';
 import { Grid, group, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startGrid } from '../support/grid.ts';
+import { testNeeding } from '../support/needs.ts';
 import { tempDir } from '../support/temp-dir.ts';
 
 const source = `export const half = ({ n }) => { if (n % 2) throw new RangeError('odd'); return n / 2; };`;
@@ -18,7 +19,7 @@ async function startClient() {
   return { grid, client, half: (await client.load(grid.write('tasks.js', source))).half };
 }
 
-test('more files and requests than may be open at once all get their turn', async () => {
+testNeeding(['bwrap'], 'more files and requests than may be open at once all get their turn', async () => {
   const { grid, client, half } = await startClient();
   await grid.startAgent();
   const numbers = Array.from({ length: 40 }, (_, n) => n);

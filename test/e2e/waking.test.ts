@@ -9,7 +9,7 @@ import { agentBin, idlegridBin } from '../support/processes.ts';
 const mac = '02:00:00:00:00:02';
 const mayMakeNamespaces = spawnSync('unshare', ['--map-root-user', '--net', 'true']).status === 0;
 
-describeNeeding(['ip', 'unshare', 'nsenter'], 'wake-on-LAN', () => {
+describeNeeding(['bwrap', 'ip', 'unshare', 'nsenter'], 'wake-on-LAN', () => {
   test.runIf(mayMakeNamespaces || process.env.CI)('a neighbour wakes a sleeping PC that has work waiting', async () => {
     const grid = new TestGrid([]);
     async function namespace(...maker) {

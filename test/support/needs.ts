@@ -14,3 +14,8 @@ export function describeNeeding(programs: string[], name: string, suite: () => v
     throw new Error(`CI must run every suite. Add the package for ${missing.join(', ')} to .ci/packages.`);
   });
 }
+
+/** The same for one test. */
+export function testNeeding(programs: string[], name: string, body: () => Promise<void>) {
+  describeNeeding(programs, name, () => test('holds', body));
+}
