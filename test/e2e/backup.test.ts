@@ -8,7 +8,7 @@ import { expect, test } from 'vitest';
 import { startGrid, type TestGrid } from '../support/grid.ts';
 import { testNeeding } from '../support/needs.ts';
 import { startMidwayJob } from '../support/midway.ts';
-import { describeWithPostgres } from '../support/stores.ts';
+import { describeGridWithPostgres } from '../support/stores.ts';
 
 const succeeded = { status: 0 };
 
@@ -33,7 +33,7 @@ async function addBulk(grid: TestGrid) {
   }
 }
 
-describeWithPostgres('a backup', (server) => {
+describeGridWithPostgres('a backup', (server) => {
   test('moves a grid with a running job to PostgreSQL and back, and links and agents work as before', async () => {
     const grid = await startGrid();
     const firstLink = { env: { IDLEGRID_LINK: grid.link } };

@@ -11,7 +11,7 @@ import { Endpoint, eventsSocketPath, parseLink } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
 import { TestGrid, testPolicy } from '../support/grid.ts';
 import { startMidwayJob } from '../support/midway.ts';
-import { describeWithPostgres } from '../support/stores.ts';
+import { describeGridWithPostgres } from '../support/stores.ts';
 
 async function health(address: string) {
   const outgoing = get(`https://${address}/healthz`, { rejectUnauthorized: false, agent: false });
@@ -22,7 +22,7 @@ async function health(address: string) {
 
 const statusOf = async ({ address }: { address: string }) => (await health(address)).status;
 
-describeWithPostgres('a standby', (server) => {
+describeGridWithPostgres('a standby', (server) => {
   /** Links name the leader first, which is the harder case. */
   async function startPair() {
     const grid = new TestGrid([]);

@@ -15,13 +15,18 @@ export interface Place {
 }
 
 /** A suite with a server of its own. */
-export function describeWithPostgres(name: string, suite: (server: () => Postgres) => void) {
-  describeNeeding(postgresPrograms, name, () => {
+export function describeWithPostgres(name: string, suite: (server: () => Postgres) => void, others: string[] = []) {
+  describeNeeding([...postgresPrograms, ...others], name, () => {
     let server: Postgres;
     beforeAll(async () => void (server = await startPostgres()));
     afterAll(() => server?.remove());
     suite(() => server);
   });
+}
+
+/** For suites whose agents do real work. */
+export function describeGridWithPostgres(name: string, suite: (server: () => Postgres) => void) {
+  describeWithPostgres(name, suite, ['bwrap']);
 }
 
 export async function newPlace(server?: Postgres): Promise<Place> {

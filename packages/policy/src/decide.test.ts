@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { seeded } from '../../../test/support/seeded.ts';
 import { decide, parsePolicy } from './index.ts';
 
 const [MB, GB] = [2 ** 20, 2 ** 30];
@@ -157,7 +158,7 @@ test('time alone never changes a verdict before changesInMs', async () => {
       expect(after(first.changesInMs - 1)).toEqual({ ...first, changesInMs: 1 });
     },
   );
-  await fc.assert(property, { seed: 3, numRuns: 2000 });
+  await fc.assert(property, seeded(3, 2000));
 });
 
 test('without windows or dates, neither Temporal, Intl nor the time zone is touched', () => {

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { seeded } from '../../../test/support/seeded.ts';
 import { builtInPolicyText, parsePolicy, rulesFor, withWindows } from './index.ts';
 
 const nights = { days: [0, 1, 2, 3, 4, 6], fromMinute: 1080, toMinute: 450 };
@@ -73,5 +74,5 @@ test('after any edits, the windows read back as given and nothing else has chang
     expect(parsePolicy(text)).toEqual(expected);
     expect(text.match(/#.*/g)).toEqual(office.match(/#.*/g));
   });
-  await fc.assert(property, { seed: 4, numRuns: 300 });
+  await fc.assert(property, seeded(4, 300));
 });

@@ -1,6 +1,7 @@
 import { GridError, limits } from '@idlegrid/protocol';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { seeded } from '../../../test/support/seeded.ts';
 import { builtInPolicyText, describeWeek, parsePolicy, policyLimits, rulesFor } from './index.ts';
 
 const GB = 2 ** 30;
@@ -262,7 +263,7 @@ describe('a mistake names its line and the remedy', () => {
         expect(error.message).toMatch(/^Line \d+ of the policy: .{10,400}$/);
       }
     });
-    await fc.assert(property, { seed: 1, numRuns: 2000 });
+    await fc.assert(property, seeded(1, 2000));
   });
 });
 
