@@ -277,8 +277,9 @@ test('an ordinary row gives the record that it gives with its cells in quotes', 
       return records.map(([line, cells, problem]) => [line, problem ?? cells]);
     };
     const quoted = (row) => (row.join('').trim() === '' ? [] : row.map((each) => `"${each}"`));
-    // Where every row is wider than the header, both must be refused alike.
-    const refusal = (error: Error) => (error.name === 'GridError' ? error.message : Promise.reject(error));
+    // Where every row is wider than the header, both must be refused alike. The refusal repeats the header.
+    const refusal = (error: Error) =>
+      error.name === 'GridError' ? error.message.replaceAll('"', '') : Promise.reject(error);
     expect(await read((row) => row).catch(refusal)).toEqual(await read(quoted).catch(refusal));
   });
   await fc.assert(property, seeded(2, 300));
