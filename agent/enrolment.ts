@@ -1,7 +1,9 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { backOffMs, Endpoint, GridError, messageOf, newSecret, parseLink, Secret, sha256 } from '@idlegrid/protocol';
+import { backOffMs, GridError, messageOf, newSecret, sha256 } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { parseLink, Secret } from '@idlegrid/protocol';
 import { Unreachable, type Link } from '@idlegrid/protocol';
 import { Saved } from './storage/saved.ts';
 

@@ -2,7 +2,9 @@
 import { availableParallelism, hostname, totalmem, type } from 'node:os';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { Endpoint, GridError, messageOf, newId, release, systemClock, type Link } from '@idlegrid/protocol';
+import { GridError, messageOf, newId, systemClock } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { release, type Link } from '@idlegrid/protocol';
 import { Agent } from './core/agent.ts';
 import { Outbox } from './core/outbox.ts';
 import type { Settings } from './core/parts.ts';

@@ -1,6 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { networkInterfaces } from 'node:os';
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import type { Lan } from './core/waking.ts';
 import type { Log } from './platform/platform.ts';
 

@@ -2,7 +2,8 @@
 import { readFile } from 'node:fs/promises';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import type * as z from 'zod';
-import { GridError, limits, messageOf, Name, parseLink, Pools, release, tuneCollector } from '@idlegrid/protocol';
+import { GridError, messageOf, tuneCollector } from '@idlegrid/basics';
+import { limits, Name, parseLink, Pools, release } from '@idlegrid/protocol';
 import { addDeskCommands } from './desk/commands.ts';
 import { NoLink } from './enrolment.ts';
 import { hostAgent } from './host.ts';

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { agentSocketPath, backOffMs, Unreachable, type Endpoint } from '@idlegrid/protocol';
+import { backOffMs } from '@idlegrid/basics';
+import { type Endpoint } from '@idlegrid/endpoint';
+import { agentSocketPath, Unreachable } from '@idlegrid/protocol';
 import type { Transport } from './core/connection.ts';
 import type { Supplies } from './supervisor/supervised.ts';
 

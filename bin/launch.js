@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { pinnedNode } from './pinned-node.js';
+import { pinnedNode } from '../packages/installation/src/pinned-node.js';
 
 const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 

@@ -1,5 +1,6 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
-import { GridError, newId, newSecret, parseLink } from '@idlegrid/protocol';
+import { GridError, newId, newSecret } from '@idlegrid/basics';
+import { parseLink } from '@idlegrid/protocol';
 import type { Db } from './store/tables.ts';
 import { findToken, insertToken } from './store/tokens.ts';
 

@@ -1,7 +1,7 @@
 // The coordinator parses no user's file and no record: a child process does, as a client.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 export interface ChildClient {
   /** The idlegrid command, whose hidden `feed` and `export` do the work. */

@@ -1,5 +1,5 @@
 // Archives and deletes what has had its time, and gives the space back.
-import { every } from '@idlegrid/protocol';
+import { every } from '@idlegrid/basics';
 import type { Scheduler } from './scheduler/scheduler.ts';
 import { deleteActivity } from './store/activity.ts';
 import { deleteUnusedBlobStep, deleteUnusedTasks, expireStep, forgetDeletions, purgeStep } from './store/retention.ts';

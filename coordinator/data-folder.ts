@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { lockFolder } from './store/folder-lock.ts';
 import { sqliteDatabase } from './store/sqlite.ts';
 import type { Database } from './store/store.ts';

@@ -1,5 +1,5 @@
 import { statfsSync } from 'node:fs';
-import { formatSize } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
 
 /** The room that is kept for the outcomes of jobs that are already running. */
 export const defaultKeepFreeDiskBytes = 256 * 2 ** 20;

@@ -1,5 +1,6 @@
 // Feeds the maps whose input is not uploaded by their submitter.
-import { formatSize, GridError, limits, messageOf, unpack, type ReadOptions } from '@idlegrid/protocol';
+import { formatSize, GridError, messageOf } from '@idlegrid/basics';
+import { limits, unpack, type ReadOptions } from '@idlegrid/protocol';
 import type { Access } from './api/access.ts';
 import { runChild, type ChildClient } from './child-client.ts';
 import { itemsOf } from './json-items.ts';

@@ -1,14 +1,7 @@
 // Puts the coordinator together: the store, the scheduler on it, and the API in front of both.
 import { join, resolve } from 'node:path';
-import {
-  formatAddress,
-  formatLink,
-  newId,
-  parseAddress,
-  systemClock,
-  type Address,
-  type Clock,
-} from '@idlegrid/protocol';
+import { newId, systemClock, type Clock } from '@idlegrid/basics';
+import { formatAddress, formatLink, parseAddress, type Address } from '@idlegrid/protocol';
 import { pino } from 'pino';
 import { ensureAdminToken, saveAdminLink } from './admin-link.ts';
 import { guessAddresses, isEveryInterface } from './api/addresses.ts';

@@ -2,7 +2,7 @@
 // It keeps nothing from one term to the next.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import type { Logger } from 'pino';
 import type { Gate } from './api/gate.ts';
 import type { RunningServices } from './services.ts';

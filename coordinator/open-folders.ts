@@ -1,7 +1,8 @@
 // The folders whose files a job may name as its input.
 import { realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
-import { GridError, type Plan } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { type Plan } from '@idlegrid/protocol';
 
 const remedy = 'The admin opens one with "idlegrid serve --open-folder DIR".';
 

@@ -1,6 +1,6 @@
 // Tells the admin's own system when a job ends or the fleet falls silent. Nothing that a task produced is sent.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { every, formatCount, formatDuration, messageOf } from '@idlegrid/protocol';
+import { every, formatCount, formatDuration, messageOf } from '@idlegrid/basics';
 import type { Job } from './scheduler/model.ts';
 import type { Scheduler } from './scheduler/scheduler.ts';
 

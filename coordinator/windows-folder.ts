@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 
 const [systemSid, administratorsSid] = ['S-1-5-18', 'S-1-5-32-544'];
 

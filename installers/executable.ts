@@ -5,7 +5,7 @@ import { copyFile, mkdir, mkdtempDisposable, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import { build } from 'esbuild';
 import manifest from '../package.json' with { type: 'json' };
 

@@ -2,7 +2,8 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
-import { GridError, release as version } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { release as version } from '@idlegrid/protocol';
 import { Argument, program } from 'commander';
 import { buildExecutable, type Target, targets } from './executable.ts';
 import { buildDeb } from './linux/deb.ts';

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 export async function runTool(program: string, debianPackage: string, args: string[]): Promise<void> {
   try {

@@ -1,7 +1,7 @@
 // Bundles each entry point into dist/. Node strips no types inside node_modules, and a bundle starts faster.
 import { rmSync } from 'node:fs';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
-import { buildDashboard } from '../packages/dashboard/build.ts';
+import { buildDashboard } from '../dashboard/build.ts';
 
 const common: BuildOptions = {
   outdir: 'dist',
@@ -39,15 +39,15 @@ await Promise.all([
     ...program,
     splitting: true,
     entryPoints: {
-      cli: 'packages/cli/src/main.ts',
-      index: 'packages/sdk/src/index.ts',
-      local: 'packages/local/src/main.ts',
+      cli: 'cli/main.ts',
+      index: 'sdk/index.ts',
+      local: 'local/main.ts',
       agent: 'agent/main.ts',
     },
   }),
   // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
   build({ ...program, entryPoints: { runner: 'agent/runner/main.ts' } }),
-  build({ ...common, entryPoints: { task: 'packages/sdk/src/task.ts' } }),
+  build({ ...common, entryPoints: { task: 'sdk/task.ts' } }),
   buildDashboard('dist/dashboard'),
 ]);
 await import('./declare.ts');

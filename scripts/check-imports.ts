@@ -1,35 +1,40 @@
 // Checks that each folder imports only what docs/architecture.md allows. The linter checks for cycles.
-import { globSync, readFileSync } from 'node:fs';
+import { existsSync, globSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 
-const [protocol, policy, records] = ['packages/protocol/', 'packages/policy/', 'packages/records/'];
+const packages = ['packages/'];
+const [basics, protocol] = ['packages/basics/', 'packages/protocol/'];
+const forDecisions = [basics, protocol, 'packages/policy/'];
 
 /** A file follows the first folder here that holds it, and may always import from that folder. */
 const allowed: Record<string, string[]> = {
-  [protocol]: [],
-  [policy]: [protocol],
-  [records]: [protocol],
-  'packages/sdk/': [protocol, records, 'bin/', 'packages/local/src/messages'],
-  'packages/cli/': [protocol, policy, records, 'packages/sdk/', 'coordinator/index'],
-  'packages/local/': [protocol, 'coordinator/index', 'agent/index'],
-  'packages/dashboard/': [protocol],
-  'coordinator/store/': [protocol, policy],
-  'coordinator/scheduler/': [protocol, policy, 'coordinator/store/'],
-  'coordinator/': [protocol, policy],
-  'agent/core/': [protocol, policy, 'agent/platform/platform'],
-  'agent/platform/': [protocol, policy],
-  'agent/': [protocol, policy],
-  'installers/': [protocol, 'agent/platform/', 'package.json', 'package-lock.json'],
+  [basics]: [],
+  'packages/installation/': [basics],
+  [protocol]: [basics],
+  'packages/endpoint/': [basics, protocol],
+  'packages/policy/': [basics, protocol],
+  'packages/records/': [basics, protocol],
+  'coordinator/store/': forDecisions,
+  'coordinator/scheduler/': [...forDecisions, 'coordinator/store/'],
+  'coordinator/': forDecisions,
+  'agent/core/': [...forDecisions, 'agent/platform/platform'],
+  'agent/platform/': forDecisions,
+  'agent/': [...forDecisions, 'packages/endpoint/'],
+  'sdk/': packages,
+  'dashboard/': [basics, protocol],
+  'cli/': [...packages, 'sdk/', 'coordinator/index'],
+  'local/': [...packages, 'coordinator/index', 'agent/index'],
+  'installers/': [basics, protocol, 'agent/platform/', 'package.json', 'package-lock.json'],
 };
 
 /** Nothing for a library. */
 function targetOf(file: string, specifier: string): string | undefined {
   if (specifier.startsWith('.')) return posix.join(posix.dirname(file), specifier);
   const [, name, path = 'index'] = /^@idlegrid\/([^/]+)(?:\/(.+))?$/.exec(specifier) ?? [];
-  return name && (name === 'agent' || name === 'coordinator' ? `${name}/${path}` : `packages/${name}/src/${path}`);
+  return name && (existsSync(`packages/${name}`) ? `packages/${name}/src/${path}` : `${name}/${path}`);
 }
 
-const sources = globSync('{packages,coordinator,agent,installers}/**/*.{ts,tsx}', {
+const sources = globSync('{packages,coordinator,agent,sdk,cli,dashboard,local,installers}/**/*.{ts,tsx}', {
   exclude: ['**/node_modules', '**/*.test.ts'],
 });
 for (const file of sources.map((path) => path.replaceAll('\\', '/'))) {

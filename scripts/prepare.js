@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, readdirSync, realpathSync, renameSync, rmSync, unlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { pinnedNode } from '../bin/pinned-node.js';
+import { pinnedNode } from '../packages/installation/src/pinned-node.js';
 
 // Standard output is left to npm, whose callers read the name of a tarball from it.
 const run = (node, args, cwd) => execFileSync(node, args, { cwd, stdio: ['ignore', 2, 2] });

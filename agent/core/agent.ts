@@ -1,6 +1,7 @@
 // The agent's core. It touches no clock, socket, file or process but those it is handed.
 import { builtInPolicyText, parsePolicy, rulesFor, type Rules } from '@idlegrid/policy';
-import { every, messageOf, type CoordinatorMessage, type Work } from '@idlegrid/protocol';
+import { every, messageOf } from '@idlegrid/basics';
+import { type CoordinatorMessage, type Work } from '@idlegrid/protocol';
 import { Chunk } from './chunk.ts';
 import { IdleHistory } from './idle-history.ts';
 import type { AgentParts, Settings } from './parts.ts';

@@ -1,5 +1,6 @@
 import { FAILURE_MARK, limits, NEWLINE, pack } from '@idlegrid/protocol';
-import type { AgentMessage, Clock, Release, Work } from '@idlegrid/protocol';
+import type { Clock } from '@idlegrid/basics';
+import type { AgentMessage, Release, Work } from '@idlegrid/protocol';
 import { handOverMs, type Assignment, type Lease } from './runner.ts';
 
 const pieceEveryMs = 1000;

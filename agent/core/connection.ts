@@ -1,5 +1,7 @@
-import { backOffMs, CoordinatorMessage, decodeFrame, encodeFrames, every, messageOf } from '@idlegrid/protocol';
-import { Refusal, timing, type AgentMessage, type Clock } from '@idlegrid/protocol';
+import { backOffMs, every, messageOf } from '@idlegrid/basics';
+import { CoordinatorMessage, decodeFrame, encodeFrames } from '@idlegrid/protocol';
+import { type Clock } from '@idlegrid/basics';
+import { Refusal, timing, type AgentMessage } from '@idlegrid/protocol';
 
 export interface Socket {
   send(frame: Buffer): void;

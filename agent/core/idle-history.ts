@@ -1,4 +1,5 @@
-import type { Clock, SpellCounts } from '@idlegrid/protocol';
+import type { Clock } from '@idlegrid/basics';
+import type { SpellCounts } from '@idlegrid/protocol';
 import { SpellRecorder, type Tally } from './spell-recorder.ts';
 import type { Senses } from './watch.ts';
 

@@ -1,4 +1,5 @@
-import { every, formatDuration, type Clock, type Release, type TaskError, type Work } from '@idlegrid/protocol';
+import { every, formatDuration, type Clock } from '@idlegrid/basics';
+import { type Release, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
 import { concurrencyOf, type ConfinedLevel, type Runner, type RunnerEvent, type StartRunner } from './runner.ts';
 

@@ -1,5 +1,6 @@
 import type { Policy } from '@idlegrid/policy';
-import type { Clock, NetworkInterface } from '@idlegrid/protocol';
+import type { Clock } from '@idlegrid/basics';
+import type { NetworkInterface } from '@idlegrid/protocol';
 
 export interface Lan {
   interfaces(): NetworkInterface[];

@@ -1,5 +1,6 @@
 import { decide, smoothLoad, type Facts, type Rules, type SmoothedLoad, type Verdict } from '@idlegrid/policy';
-import { limits, messageOf, type Clock } from '@idlegrid/protocol';
+import { messageOf, type Clock } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import type { Headroom, HeadroomSample, Presence, Sandbox } from '../platform/platform.ts';
 
 /** The PC's facts, from the platform or from a simulation. */

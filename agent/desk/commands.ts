@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { InvalidArgumentError, type Command } from 'commander';
-import { messageOf, parseDuration } from '@idlegrid/protocol';
+import { messageOf, parseDuration } from '@idlegrid/basics';
 import type { Check, Desk } from '../platform/platform.ts';
 import { askAgent, type DeskReply, type DeskRequest, type DeskStatus } from './requests.ts';
 

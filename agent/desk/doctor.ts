@@ -1,4 +1,5 @@
-import { formatDuration, messageOf, type SandboxLevel } from '@idlegrid/protocol';
+import { formatDuration, messageOf } from '@idlegrid/basics';
+import { type SandboxLevel } from '@idlegrid/protocol';
 import type { Proof } from '../core/permit.ts';
 import type { Check } from '../platform/platform.ts';
 

@@ -1,7 +1,7 @@
 // The desk channel carries one line of JSON each way.
 import type { Duplex } from 'node:stream';
 import * as z from 'zod';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { Status } from '../core/status.ts';
 import type { Check, Desk } from '../platform/platform.ts';
 

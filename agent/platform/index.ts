@@ -1,4 +1,4 @@
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { Platform } from './platform.ts';
 
 /** The one place that asks which system this is. */

@@ -1,4 +1,4 @@
-import { parseJson } from '@idlegrid/protocol/json';
+import { parseJson } from '@idlegrid/basics/json';
 import { limits } from '@idlegrid/protocol/limits';
 import { failureLine, lineOffsets, type RecordLine } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';

@@ -1,12 +1,12 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { join } from 'node:path';
-import { contextKey, type TaskContext } from '@idlegrid/protocol/context';
-import { GridError } from '@idlegrid/protocol/errors';
-import { parseJson, stringifyJson } from '@idlegrid/protocol/json';
+import { contextKey, type TaskContext } from '@idlegrid/basics/task-context';
+import { GridError } from '@idlegrid/basics/errors';
+import { parseJson, stringifyJson } from '@idlegrid/basics/json';
 import { limits } from '@idlegrid/protocol/limits';
 import type { Failure } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';
-import { formatSize, parseDuration } from '@idlegrid/protocol/units';
+import { formatSize, parseDuration } from '@idlegrid/basics/units';
 import type { ChunkOrder, Report } from './wire.ts';
 
 const longestDelayMs = 366 * 86_400_000;

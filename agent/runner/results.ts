@@ -1,8 +1,8 @@
-import { GridError, messageOf } from '@idlegrid/protocol/errors';
-import { stringifyJson } from '@idlegrid/protocol/json';
+import { GridError, messageOf } from '@idlegrid/basics/errors';
+import { stringifyJson } from '@idlegrid/basics/json';
 import { limits } from '@idlegrid/protocol/limits';
 import { failureLine } from '@idlegrid/protocol/lines';
-import { formatSize } from '@idlegrid/protocol/units';
+import { formatSize } from '@idlegrid/basics/units';
 
 /** Shortens an error's text to its limit. */
 export function cut(text: string): string {

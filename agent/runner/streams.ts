@@ -1,5 +1,5 @@
-import { GridError } from '@idlegrid/protocol/errors';
-import { parseJson } from '@idlegrid/protocol/json';
+import { GridError } from '@idlegrid/basics/errors';
+import { parseJson } from '@idlegrid/basics/json';
 import { unpack } from '@idlegrid/protocol/packing';
 import type { ChunkOrder, PulledOrder, Send } from './wire.ts';
 

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { blobPartBytes, sha256 } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { blobPartBytes } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { tempDir } from '../../test/support/temp-dir.ts';
 import { Cache } from './cache.ts';

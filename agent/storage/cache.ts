@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { appendFile, mkdir, readdir, rename, rm, stat, truncate, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import { blobPartBytes, formatSize, GridError, Hash } from '@idlegrid/protocol';
+import { formatSize, GridError } from '@idlegrid/basics';
+import { blobPartBytes, Hash } from '@idlegrid/protocol';
 
 export interface Blob {
   hash: string;

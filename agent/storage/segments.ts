@@ -3,7 +3,8 @@
 import { appendFile, mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { AgentMessage, decodeFrame, encodeFrames, messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
+import { AgentMessage, decodeFrame, encodeFrames } from '@idlegrid/protocol';
 import type { OutboxStorage, Piece } from '../core/outbox.ts';
 import type { Log } from '../platform/platform.ts';
 

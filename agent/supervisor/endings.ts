@@ -1,4 +1,5 @@
-import { formatSize, type TaskError, type Work } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
+import { type TaskError, type Work } from '@idlegrid/protocol';
 import type { Ending } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';
 

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import { decodeFrame, limits, messageOf, StoredPiece, type TaskError } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
+import { decodeFrame, limits, StoredPiece, type TaskError } from '@idlegrid/protocol';
 import { concurrencyOf, handOverMs, type Assignment } from '../core/runner.ts';
 import type { Confined } from '../platform/platform.ts';
 import { encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';

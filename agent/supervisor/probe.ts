@@ -5,7 +5,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { messageOf, newId } from '@idlegrid/protocol';
+import { messageOf, newId } from '@idlegrid/basics';
 import type { Proof } from '../core/permit.ts';
 import type { ConfinedLevel } from '../core/runner.ts';
 import type { Sandbox } from '../platform/platform.ts';

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatSize, limits, NEWLINE, parseJson, unpack, type Layout, type RecordLine } from '@idlegrid/protocol';
+import { formatSize, parseJson } from '@idlegrid/basics';
+import { limits, NEWLINE, unpack, type Layout, type RecordLine } from '@idlegrid/protocol';
 import { finalLine, resultJson, resultLine } from '../runner/results.ts';
 import { Table } from '../runner/table.ts';
 

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatCount, messageOf } from '@idlegrid/protocol';
+import { formatCount, messageOf } from '@idlegrid/basics';
 import type { Assignment } from '../core/runner.ts';
 import { cut } from '../runner/results.ts';
 import { describeEnding } from './endings.ts';

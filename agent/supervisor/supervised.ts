@@ -1,7 +1,8 @@
 // What runners of modules and of programs share: fetching the task, starting a process tree, and its log and end.
 import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
-import { blobsOf, limits, messageOf, type TaskError, type Work } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
+import { blobsOf, limits, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Assignment, ConfinedLevel, Runner, RunnerEvent } from '../core/runner.ts';
 import type { Confined, Confinement, Ending, Sandbox } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';

@@ -1,6 +1,7 @@
 // Who is calling, and whether they may.
 import type { IncomingMessage } from 'node:http';
-import { newSecret, protocolMismatch, Refusal, sha256, type Caller, type TokenSummary } from '@idlegrid/protocol';
+import { newSecret, sha256 } from '@idlegrid/basics';
+import { protocolMismatch, Refusal, type Caller, type TokenSummary } from '@idlegrid/protocol';
 import type { Agent } from '../scheduler/model.ts';
 import type { Scheduler } from '../scheduler/scheduler.ts';
 import { findSignedInToken } from '../store/sign-ins.ts';

@@ -3,7 +3,8 @@
 import { readFile } from 'node:fs/promises';
 import type { Server } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { every, GridError, messageOf, pinnedServerName, sha256 } from '@idlegrid/protocol';
+import { every, GridError, messageOf, sha256 } from '@idlegrid/basics';
+import { pinnedServerName } from '@idlegrid/protocol';
 import type { Surroundings } from '../scheduler/grid.ts';
 import { readSetting, writeSetting } from '../store/settings.ts';
 import type { Database } from '../store/store.ts';

@@ -1,13 +1,10 @@
 // Serves the protocol's table of routes: each request is identified, allowed, bounded and validated here.
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import { formatCount, formatSize, GridError, holdsMoreValuesThan } from '@idlegrid/basics';
 import {
   api,
   describeIssue,
-  formatCount,
-  formatSize,
-  GridError,
-  holdsMoreValuesThan,
   limits,
   protocolHeader,
   Refusal,

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { formatAddress, GridError, messageOf, type Address } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
+import { formatAddress, type Address } from '@idlegrid/protocol';
 import type { Certificates } from './certificates.ts';
 
 export interface Listener {

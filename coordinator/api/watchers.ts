@@ -1,5 +1,6 @@
 // The events socket: clients hear of the jobs that they watch. An end is sent at once, and progress in small heaps.
-import { every, hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummary } from '@idlegrid/protocol';
+import { every } from '@idlegrid/basics';
+import { hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummary } from '@idlegrid/protocol';
 import type { WebSocket } from 'ws';
 import type { Grid } from '../scheduler/grid.ts';
 import type { Job } from '../scheduler/model.ts';

@@ -3,7 +3,8 @@
 import { createReadStream } from 'node:fs';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
-import { GridError, release } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { release } from '@idlegrid/protocol';
 import * as z from 'zod';
 import { listTables, type Table } from '../store/catalog.ts';
 import { migrations } from '../store/migrations.ts';

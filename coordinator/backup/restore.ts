@@ -1,7 +1,7 @@
 // Makes a grid from a backup. It appears all at once, by a rename or a commit, or not at all.
 import { existsSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import { claimFolder, notePostgres, postgresNoteOf, sqliteFileOf } from '../data-folder.ts';
 import { migrate, type Vocabulary } from '../store/migrations.ts';
 import { connectSqlite, sqliteVocabulary } from '../store/sqlite.ts';

@@ -1,5 +1,6 @@
 // What users and admins order.
-import { formatCount, limits, Refusal, type Body } from '@idlegrid/protocol';
+import { formatCount } from '@idlegrid/basics';
+import { limits, Refusal, type Body } from '@idlegrid/protocol';
 import { deleteAgent } from '../store/agents.ts';
 import { findJobBySeq, findJobs, listStoppedDescendants, type StoredJob } from '../store/jobs.ts';
 import { deleteRoots } from '../store/retention.ts';

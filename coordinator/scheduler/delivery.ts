@@ -1,5 +1,6 @@
 // Sends agents what a committed batch has for them.
-import { encodeFrames, GridError, type CoordinatorMessage, type Layout, type Work } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { encodeFrames, type CoordinatorMessage, type Layout, type Work } from '@idlegrid/protocol';
 import { optionsText } from '../store/job-options.ts';
 import type { Batch } from './grid.ts';
 import type { LeasedRecords } from './leased-records.ts';

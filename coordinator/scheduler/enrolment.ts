@@ -1,14 +1,7 @@
 // Who belongs to the grid, and on what terms.
 import { parsePolicy, rulesFor } from '@idlegrid/policy';
-import {
-  formatCount,
-  limits,
-  Refusal,
-  sha256,
-  type Body,
-  type PolicyVersion,
-  type TokenSummary,
-} from '@idlegrid/protocol';
+import { formatCount, sha256 } from '@idlegrid/basics';
+import { limits, Refusal, type Body, type PolicyVersion, type TokenSummary } from '@idlegrid/protocol';
 import type { StoredAgent } from '../store/agents.ts';
 import { insertPolicy } from '../store/policies.ts';
 import { retireToken, signatureOf } from '../store/tokens.ts';

@@ -1,5 +1,6 @@
 import { parsePolicy, type IdleHistory, type Policy } from '@idlegrid/policy';
-import type { Clock, PolicyVersion } from '@idlegrid/protocol';
+import type { Clock } from '@idlegrid/basics';
+import type { PolicyVersion } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { Changes } from '../store/changes.ts';

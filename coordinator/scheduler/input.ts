@@ -1,5 +1,6 @@
 // A map's input arrives as numbered blocks, while its first records are already being worked on.
-import { formatCount, limits, pack, Refusal, timing, type Body } from '@idlegrid/protocol';
+import { formatCount } from '@idlegrid/basics';
+import { limits, pack, Refusal, timing, type Body } from '@idlegrid/protocol';
 import { placeOf } from '../store/changes.ts';
 import { findJobs } from '../store/jobs.ts';
 import { deleteBlocks } from '../store/runs.ts';

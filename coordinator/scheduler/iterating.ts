@@ -1,15 +1,6 @@
 // An iterator's steps are its records. Each answer's state and children are committed together.
-import {
-  describeIssue,
-  GridError,
-  holdsMoreValuesThan,
-  limits,
-  messageOf,
-  sha256,
-  StepAnswer,
-  type Plan,
-  type Task,
-} from '@idlegrid/protocol';
+import { GridError, holdsMoreValuesThan, messageOf, sha256 } from '@idlegrid/basics';
+import { describeIssue, limits, StepAnswer, type Plan, type Task } from '@idlegrid/protocol';
 import type { Grid } from './grid.ts';
 import { count, fail, gridError } from './lifecycle.ts';
 import type { Job } from './model.ts';

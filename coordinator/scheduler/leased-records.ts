@@ -1,15 +1,6 @@
 // Fetches the records of new leases. An agent gets the lines of its chunk, and no others.
-import {
-  formatSize,
-  GridError,
-  limits,
-  lineOffsets,
-  outlineJson,
-  pack,
-  Refusal,
-  unpack,
-  type CoordinatorMessage,
-} from '@idlegrid/protocol';
+import { formatSize, GridError, outlineJson } from '@idlegrid/basics';
+import { limits, lineOffsets, pack, Refusal, unpack, type CoordinatorMessage } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import { placeOf } from '../store/changes.ts';
 import { findJobBySeq } from '../store/jobs.ts';

@@ -1,4 +1,5 @@
-import { formatSize, limits } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import type { Grid } from './grid.ts';
 import { rootOf, type Agent, type Job } from './model.ts';
 

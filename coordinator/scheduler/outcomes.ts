@@ -1,13 +1,6 @@
 // Accepts outcomes, each record's once.
-import {
-  failureLine,
-  formatCount,
-  GridError,
-  outlineJson,
-  pack,
-  type Failure,
-  type TaskError,
-} from '@idlegrid/protocol';
+import { formatCount, GridError, outlineJson } from '@idlegrid/basics';
+import { failureLine, pack, type Failure, type TaskError } from '@idlegrid/protocol';
 import { noteFailure, noteSuccess, strike } from './benching.ts';
 import type { Grid } from './grid.ts';
 import { onStepAnswer } from './iterating.ts';

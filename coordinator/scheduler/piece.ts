@@ -1,8 +1,8 @@
 // Reads an agent's piece far enough to count its outcomes. Results themselves are not parsed.
+import { GridError } from '@idlegrid/basics';
 import {
   FAILURE_MARK,
   FailureSchema,
-  GridError,
   limits,
   lineOffsets,
   NEWLINE,

@@ -1,5 +1,5 @@
 // Why a job is waiting, in words for its author.
-import { formatCount, formatDuration, formatSize } from '@idlegrid/protocol';
+import { formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import type { Grid } from './grid.ts';
 import { liveLeasesOf, type Agent, type Job } from './model.ts';
 import { awaitsFeed } from './queueing.ts';

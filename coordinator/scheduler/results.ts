@@ -1,5 +1,6 @@
 // A done job's result. Only calls store one; the others' are put together when they are asked for.
-import { formatSize, isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
+import { isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
 import { findJobBySeq, findLastChildren, listChildren, type StoredJob } from '../store/jobs.ts';
 import { findFirstRuns } from '../store/runs.ts';
 import type { Db } from '../store/tables.ts';

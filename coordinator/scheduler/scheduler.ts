@@ -1,7 +1,8 @@
 // The one writer. It gathers the events at hand, applies them to the grid, commits once, and only then replies.
 // Memory so runs ahead of the database for the length of one batch. If that batch fails, memory is thrown away.
 import { EventEmitter } from 'node:events';
-import { every, GridError, messageOf, Refusal } from '@idlegrid/protocol';
+import { every, GridError, messageOf } from '@idlegrid/basics';
+import { Refusal } from '@idlegrid/protocol';
 import { findLatestPolicy } from '../store/policies.ts';
 import type { Store } from '../store/store.ts';
 import { deliver } from './delivery.ts';

@@ -1,5 +1,6 @@
 // A firing and the job that it makes are committed together, so each happens once.
-import { formatCount, GridError, limits, Refusal } from '@idlegrid/protocol';
+import { formatCount, GridError } from '@idlegrid/basics';
+import { limits, Refusal } from '@idlegrid/protocol';
 import { deleteSchedule, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
 import { nextFiring } from './cron.ts';
 import type { Grid } from './grid.ts';

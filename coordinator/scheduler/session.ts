@@ -1,15 +1,7 @@
 // One agent's connection: it checks what arrives, and feeds it to the scheduler in order.
 // A session has one event under way at a time, of bounded size, so a flood from one agent delays no other.
-import {
-  AgentMessage,
-  decodeFrame,
-  encodeFrames,
-  GridError,
-  limits,
-  messageOf,
-  timing,
-  unpack,
-} from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
+import { AgentMessage, decodeFrame, encodeFrames, limits, timing, unpack } from '@idlegrid/protocol';
 import { onClosed, onHello, onReport, onTwin, type Hello, type Report } from './connections.ts';
 import type { Grid } from './grid.ts';
 import type { Agent, Connection, Wire } from './model.ts';

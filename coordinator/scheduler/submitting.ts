@@ -1,13 +1,11 @@
 // Turns plans into jobs. Everything is checked before anything changes, so a submit is taken whole or not at all.
+import { formatCount, formatSize, sha256 } from '@idlegrid/basics';
 import {
   blobsOf,
   defaultJobOptions,
-  formatCount,
-  formatSize,
   limits,
   pack,
   Refusal,
-  sha256,
   type JobOptions,
   type Plan,
   type Submission,

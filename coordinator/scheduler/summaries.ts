@@ -1,13 +1,6 @@
 // Jobs and agents as clients see them: the stored facts, with what only memory knows.
-import {
-  formatCount,
-  formatDuration,
-  type AgentSummary,
-  type JobDetail,
-  type JobEvent,
-  type JobState,
-  type JobSummary,
-} from '@idlegrid/protocol';
+import { formatCount, formatDuration } from '@idlegrid/basics';
+import { type AgentSummary, type JobDetail, type JobEvent, type JobState, type JobSummary } from '@idlegrid/protocol';
 import { countChildren, doneOf, listChildren, type StoredJob } from '../store/jobs.ts';
 import type { Grid } from './grid.ts';
 import { liveLeasesOf, withAncestors, type Agent, type Job, type Lease } from './model.ts';

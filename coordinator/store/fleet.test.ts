@@ -1,7 +1,8 @@
 // What the store keeps besides jobs.
 import { randomBytes } from 'node:crypto';
 import { parsePolicy, type IdleHistory } from '@idlegrid/policy';
-import { blobPartBytes, sha256 } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { blobPartBytes } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { commit, idOf, onEachDatabase, openStore } from '../../test/support/stores.ts';
 import { addActivity, deleteActivity, listActivity } from './activity.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import Database from 'better-sqlite3';
 
 /** Holds a data folder until the returned function is called. The system drops SQLite's lock if the process dies. */

@@ -1,5 +1,5 @@
 // Migrations only go forward. A released one is never edited: add another.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { sql } from 'kysely';
 import { readSetting, writeSetting } from './settings.ts';
 import type { Db } from './tables.ts';

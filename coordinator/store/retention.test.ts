@@ -1,4 +1,5 @@
-import { defaultJobOptions, sha256, type Task } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { defaultJobOptions, type Task } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { blockOf, commit, idOf, jobOf, onEachDatabase, openStore, pieceOf } from '../../test/support/stores.ts';
 import { findBlobPart, putBlobPart, touchBlobs } from './blobs.ts';

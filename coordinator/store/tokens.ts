@@ -1,4 +1,5 @@
-import { sha256, type Role, type TokenSummary } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { type Role, type TokenSummary } from '@idlegrid/protocol';
 import type { Db, TokenRow } from './tables.ts';
 
 export interface NewToken {

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { copyFile, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import lockfile from '../../package-lock.json' with { type: 'json' };
 
 const run = promisify(execFile);

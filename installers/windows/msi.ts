@@ -4,7 +4,8 @@ import { copyFile, mkdtempDisposable, readFile, writeFile } from 'node:fs/promis
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { GridError, release } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { release } from '@idlegrid/protocol';
 import { agentFile, helperFile, serviceName } from '../../agent/platform/windows/service/names.ts';
 import { runTool } from '../tool.ts';
 import { fetchAddon } from './addon.ts';

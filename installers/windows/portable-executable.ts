@@ -1,5 +1,5 @@
 // Two changes to the header of a 64-bit Windows program. The offsets are those of Microsoft's PE format.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 const offsets = { checksum: 64, subsystem: 68, certificateTable: 144 };
 const pe32Plus = 0x20b;

@@ -5,16 +5,9 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
 import { startCoordinator } from '@idlegrid/coordinator';
-import {
-  agentSocketPath,
-  Endpoint,
-  newSecret,
-  parseAddress,
-  parseLink,
-  protocolHeader,
-  protocolVersion,
-  systemClock,
-} from '@idlegrid/protocol';
+import { newSecret, systemClock } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { agentSocketPath, parseAddress, parseLink, protocolHeader, protocolVersion } from '@idlegrid/protocol';
 import { Grid, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';

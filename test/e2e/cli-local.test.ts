@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
-import { sha256 } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
 import { expect, test } from 'vitest';
 import { idlegridBin } from '../support/processes.ts';
 import { UserShell } from '../support/user-shell.ts';

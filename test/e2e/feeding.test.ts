@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Endpoint, parseLink } from '@idlegrid/protocol';
+import { Endpoint } from '@idlegrid/endpoint';
+import { parseLink } from '@idlegrid/protocol';
 import { chain, Grid, group, map, program, serverFile } from '@idlegrid/sdk';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startCoordinator } from '../../coordinator/index.ts';

@@ -2,7 +2,9 @@
 import { once } from 'node:events';
 import { request } from 'node:https';
 import { brotliCompressSync, constants } from 'node:zlib';
-import { api, Endpoint, limits, newId, newSecret, pack, parseLink, type Route } from '@idlegrid/protocol';
+import { newId, newSecret } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { api, limits, pack, parseLink, type Route } from '@idlegrid/protocol';
 import { chain, iterator, map } from '@idlegrid/sdk';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { decodeFrame, pack, sha256, StoredPiece } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { decodeFrame, pack, StoredPiece } from '@idlegrid/protocol';
 import { chain, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect, upTo } from '../support/client.ts';

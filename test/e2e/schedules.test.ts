@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startCoordinator } from '@idlegrid/coordinator';
-import { systemClock } from '@idlegrid/protocol';
+import { systemClock } from '@idlegrid/basics';
 import { Grid, group, map, serverFile } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../support/client.ts';

@@ -2,7 +2,7 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Endpoint } from '@idlegrid/protocol';
+import { Endpoint } from '@idlegrid/endpoint';
 import { readValues } from '@idlegrid/records';
 import { Grid, group, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test, vi } from 'vitest';

@@ -1,6 +1,7 @@
 // What the simulated tasks do. A record's fate follows from its task and its value, so the checks can work it out too.
 import { crc32 } from 'node:zlib';
-import { sha256, type Plan, type Task } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
+import { type Plan, type Task } from '@idlegrid/protocol';
 import { mix } from './random.ts';
 
 export const poisons = ['throws', 'crashes', 'hangs'] as const;

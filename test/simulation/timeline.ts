@@ -1,5 +1,5 @@
 // Virtual time. One timer fires at a time, and every promise that it settles runs before the next.
-import type { Clock } from '@idlegrid/protocol';
+import type { Clock } from '@idlegrid/basics';
 
 interface Timer {
   atMs: number;

@@ -1,6 +1,6 @@
 // Measures how much of an office's idle time becomes outcomes. The calendar is compressed and the grid's own timing is not,
 // so each yield and each fault costs what it really does, out of a shorter week.
-import { formatCount } from '@idlegrid/protocol';
+import { formatCount } from '@idlegrid/basics';
 import { Authors } from './authors.ts';
 import { attend, openOffice, type Office } from './office.ts';
 import type { Build } from './pc.ts';

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { AgentMessage, decodeFrame, encodeFrames, newId, pack, Unreachable } from '@idlegrid/protocol';
+import { newId } from '@idlegrid/basics';
+import { AgentMessage, decodeFrame, encodeFrames, pack, Unreachable } from '@idlegrid/protocol';
 import { Agent } from '../../agent/core/agent.ts';
 import { Outbox } from '../../agent/core/outbox.ts';
 

@@ -1,7 +1,8 @@
 // A grid of real processes on loopback, which ends with its test.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Endpoint, parseLink, type Body } from '@idlegrid/protocol';
+import { Endpoint } from '@idlegrid/endpoint';
+import { parseLink, type Body } from '@idlegrid/protocol';
 import { expect, onTestFailed, onTestFinished } from 'vitest';
 import { databaseOfRun } from './postgres-run.ts';
 import { agentBin, idlegridBin, Running, type RunOptions } from './processes.ts';

@@ -1,14 +1,12 @@
 // pretend-fleet.ts AGENTS CHUNK_MS: agents that speak the real protocol and only pretend to work. It prints the chunks finished.
 import { setTimeout as pause } from 'node:timers/promises';
+import { backOffMs, newId, newSecret } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
 import {
   agentSocketPath,
-  backOffMs,
   CoordinatorMessage,
   decodeFrame,
   encodeFrames,
-  Endpoint,
-  newId,
-  newSecret,
   pack,
   parseLink,
   release,

@@ -1,4 +1,5 @@
-import { parseJson, type RecordLine, stringifyJson } from '@idlegrid/protocol';
+import { parseJson, stringifyJson } from '@idlegrid/basics';
+import { type RecordLine } from '@idlegrid/protocol';
 import type { Records } from '@idlegrid/records';
 
 export async function recordLinesOf(records: Records) {

@@ -1,13 +1,12 @@
 // An agent whose every message a test writes itself, over the real protocol.
 import { once } from 'node:events';
+import { newId, newSecret } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
 import {
   agentSocketPath,
   CoordinatorMessage,
   decodeFrame,
   encodeFrames,
-  Endpoint,
-  newId,
-  newSecret,
   pack,
   parseLink,
   unpack,

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { encodeFrames, newId, pack, sha256, stringifyJson, systemClock, unpack } from '@idlegrid/protocol';
+import { newId, sha256, stringifyJson, systemClock } from '@idlegrid/basics';
+import { encodeFrames, pack, unpack } from '@idlegrid/protocol';
 import { expect, onTestFinished } from 'vitest';
 import { Chunk } from '../../agent/core/chunk.ts';
 import { Slots } from '../../agent/core/slots.ts';
@@ -8,7 +9,7 @@ import { loadPlatform } from '../../agent/platform/index.ts';
 import { scriptRuntime } from '../../agent/script-runtime.ts';
 import { Cache } from '../../agent/storage/cache.ts';
 import { realRunners } from '../../agent/supervisor/runners.ts';
-import { bundleModule } from '../../packages/sdk/src/bundle.ts';
+import { bundleModule } from '../../sdk/bundle.ts';
 import { tempDir } from './temp-dir.ts';
 
 /** The agent's slots with real runners in a real sandbox. The test plays the coordinator. */

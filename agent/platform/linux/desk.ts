@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, closeSync, constants, openSync, rmSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { resolve } from 'node:path';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import type { Desk } from '../platform.ts';
 import { defaultDataDir, serviceDataDir, serviceRuntimeDir } from './folders.ts';
 

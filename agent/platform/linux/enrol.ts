@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { GridError, parseLink } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { parseLink } from '@idlegrid/protocol';
 import type { PlatformCommand } from '../platform.ts';
 import { serviceSettingsDir } from './folders.ts';
 

@@ -4,7 +4,7 @@ import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { Desk } from '../platform.ts';
 import { agentSid, defaultDataDir } from './folders.ts';
 import { deskPipe, isServiceDir, serviceDataDir, serviceName } from './service/names.ts';

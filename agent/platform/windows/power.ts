@@ -1,5 +1,5 @@
 // Keeps the PC awake while it works, and hears of sleep.
-import { formatDuration, messageOf } from '@idlegrid/protocol';
+import { formatDuration, messageOf } from '@idlegrid/basics';
 import type { Check, Platform } from '../platform.ts';
 import { arrivals } from './presence/arrivals.ts';
 import { slowOrders, slowQuestions, win32 } from './win32/calls.ts';

@@ -1,4 +1,4 @@
-import { sha256, systemClock } from '@idlegrid/protocol';
+import { sha256, systemClock } from '@idlegrid/basics';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { findBlobSizes, putBlobPart } from '../../store/blobs.ts';
 import { openSqlite } from '../../store/sqlite.ts';

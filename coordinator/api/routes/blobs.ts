@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { blobPartBytes, blobsOf, formatSize, Refusal } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
+import { blobPartBytes, blobsOf, Refusal } from '@idlegrid/protocol';
 import type { Grid } from '../../scheduler/grid.ts';
 import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
 import { requireDiskSpace } from '../../scheduler/submitting.ts';

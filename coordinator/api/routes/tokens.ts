@@ -1,4 +1,5 @@
-import { newId, newSecret, Refusal, release } from '@idlegrid/protocol';
+import { newId, newSecret } from '@idlegrid/basics';
+import { Refusal, release } from '@idlegrid/protocol';
 import { findTokenById, insertToken, listTokens, retireToken } from '../../store/tokens.ts';
 import { tokenOf } from '../access.ts';
 import { order, type Handlers } from '../handlers.ts';

@@ -1,7 +1,7 @@
 // A sign-in is a secret in two halves. The cookie's half is hidden from scripts. The other, the proof, is kept by the
 // page and sent as a header: no other site can add that, and other ports of this host, which get the cookie, lack it.
 import type { IncomingHttpHeaders } from 'node:http';
-import { sha256 } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
 import { parse, serialize } from 'hono/utils/cookie';
 
 const cookieName = '__Host-idlegrid';

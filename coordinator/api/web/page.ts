@@ -1,6 +1,6 @@
 // The dashboard's files. They hold no secret, and are read only when a browser asks.
 import { readFile } from 'node:fs/promises';
-import { sha256 } from '@idlegrid/protocol';
+import { sha256 } from '@idlegrid/basics';
 import type { Env, Hono } from 'hono';
 
 const folder = new URL(import.meta.url.endsWith('.ts') ? '../../../dist/dashboard/' : 'dashboard/', import.meta.url);

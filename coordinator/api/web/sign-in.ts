@@ -1,4 +1,5 @@
-import { newSecret, Refusal } from '@idlegrid/protocol';
+import { newSecret } from '@idlegrid/basics';
+import { Refusal } from '@idlegrid/protocol';
 import { deleteSignIn, insertSignIn } from '../../store/sign-ins.ts';
 import { tokenOf } from '../access.ts';
 import { order, type Handlers } from '../handlers.ts';

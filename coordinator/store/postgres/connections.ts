@@ -1,6 +1,6 @@
 // Connections to PostgreSQL that stand or fall together. None is ever reopened: a lost one may have taken a commit
 // with it, or the server may be a replica that lacks the last few, so whoever used it has to read everything anew.
-import { GridError, messageOf, newId } from '@idlegrid/protocol';
+import { GridError, messageOf, newId } from '@idlegrid/basics';
 import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient } from 'kysely';
 import pg from 'pg';
 import type { Db, Tables } from '../tables.ts';

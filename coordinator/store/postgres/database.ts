@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { sql } from 'kysely';
 import { migrate, migrations, readFormat, type Vocabulary } from '../migrations.ts';
 import { readSetting } from '../settings.ts';

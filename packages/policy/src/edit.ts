@@ -1,5 +1,5 @@
 // Changes a policy's text in place, so that an editor other than the admin's own keeps the comments and the layout.
-import { formatDuration, GridError, parseDuration } from '@idlegrid/protocol';
+import { formatDuration, GridError, parseDuration } from '@idlegrid/basics';
 import { formatTime, formatWeekday, minutesPerDay } from './calendar.ts';
 import { parsePolicy } from './parse.ts';
 import type { Window } from './rules.ts';

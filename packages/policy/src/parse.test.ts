@@ -1,4 +1,5 @@
-import { GridError, limits } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { seeded } from '../../../test/support/seeded.ts';

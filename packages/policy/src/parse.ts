@@ -1,5 +1,6 @@
 // The shape of the policy file: which tables there are, and which keys each takes.
-import { formatSize, GridError, limits, Pool } from '@idlegrid/protocol';
+import { formatSize, GridError } from '@idlegrid/basics';
+import { limits, Pool } from '@idlegrid/protocol';
 import { builtInRules } from './built-in.ts';
 import { readDates, readDays, readTime, readTimezone } from './calendar-values.ts';
 import { anyTime, minutesPerDay } from './calendar.ts';

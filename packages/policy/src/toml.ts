@@ -1,5 +1,5 @@
 // TOML text to values, and a value back to its line.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { parse, TomlError } from 'smol-toml';
 import { policyLimits } from './rules.ts';
 

@@ -1,5 +1,5 @@
 // Readers of single settings. Each throws a GridError with the remedy; the parser adds the line and the key.
-import { GridError, parseDuration, parseSize } from '@idlegrid/protocol';
+import { GridError, parseDuration, parseSize } from '@idlegrid/basics';
 import { type Amount, policyLimits } from './rules.ts';
 import { isTable } from './toml.ts';
 

@@ -1,5 +1,5 @@
 // Shows a policy as `idlegrid policy check` prints it.
-import { formatDuration, formatSize } from '@idlegrid/protocol';
+import { formatDuration, formatSize } from '@idlegrid/basics';
 import { formatDate, formatTime, formatWeekday, minutesPerDay, nextEdge, windowOn } from './calendar.ts';
 import { type Amount, type DateRange, isNone, type Policy, type Rules, type Window } from './rules.ts';
 

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { agentMessages } from '../../../test/support/agent-messages.ts';
 import { seeded } from '../../../test/support/seeded.ts';
-import { GridError } from './errors.ts';
+import { GridError } from '@idlegrid/basics/errors';
 import { decodeFrame, encodeFrames } from './frames.ts';
 import { limits } from './limits.ts';
 import { AgentMessage } from './messages.ts';

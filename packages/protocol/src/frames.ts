@@ -1,9 +1,9 @@
 // A frame holds any number of messages; an empty one is a heartbeat.
 // It is the JSON's length in four bytes, the JSON array, and then the bytes of each `data` field in turn.
 import * as z from 'zod';
-import { GridError } from './errors.ts';
+import { GridError } from '@idlegrid/basics/errors';
 import { limits } from './limits.ts';
-import { holdsMoreValuesThan } from './outline.ts';
+import { holdsMoreValuesThan } from '@idlegrid/basics/outline';
 
 const filledBytes = limits.blockTargetBytes;
 

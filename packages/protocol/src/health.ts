@@ -1,42 +1,6 @@
-// A frozen or powered-off leader closes no connection. A client that has heard nothing for a while looks for a
-// coordinator that has begun to lead since, which tells a dead connection from a slow one without waiting it out.
-
 /** Needs no token. It answers 200 only on the leader, while its scheduler runs, and 503 otherwise. */
 export const healthPath = '/healthz';
 
 export interface Health {
   leadingForMs: number;
-}
-
-/** Longer than the gap between two heartbeats, and about when a standby has taken over. */
-const overdueMs = 8000;
-const askEveryMs = 500;
-
-/** `findLeader` gives the `performance.now()` at which the leader began, or fails where it finds none. */
-export function watchForSuccessor(
-  findLeader: () => Promise<number>,
-  onSucceeded: () => void,
-): { heard: () => void; stop: () => void } {
-  let heardMs = performance.now();
-  let stopped = false;
-  let timer = setTimeout(() => void look(), overdueMs).unref();
-
-  async function look(): Promise<void> {
-    const isOverdue = performance.now() - heardMs >= overdueMs;
-    const ledSinceMs = isOverdue ? await findLeader().catch(() => undefined) : undefined;
-    if (stopped) return;
-    if (ledSinceMs !== undefined && ledSinceMs > heardMs) return onSucceeded();
-    const dueInMs = heardMs + overdueMs - performance.now();
-    // The old leader is still there, so this connection is only slow, and there is no hurry.
-    const pauseMs = ledSinceMs === undefined ? askEveryMs : overdueMs;
-    timer = setTimeout(() => void look(), dueInMs > 0 ? dueInMs : pauseMs).unref();
-  }
-
-  return {
-    heard: () => void (heardMs = performance.now()),
-    stop() {
-      stopped = true;
-      clearTimeout(timer);
-    },
-  };
 }

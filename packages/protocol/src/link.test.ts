@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seeded } from '../../../test/support/seeded.ts';
-import { GridError } from './errors.ts';
+import { GridError } from '@idlegrid/basics/errors';
 import { formatAddress, formatLink, parseLink } from './link.ts';
 
 const secret = fc.uint8Array({ minLength: 32, maxLength: 32 }).map((bytes) => Buffer.from(bytes).toString('base64url'));

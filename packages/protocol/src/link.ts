@@ -1,4 +1,4 @@
-import { GridError } from './errors.ts';
+import { GridError } from '@idlegrid/basics/errors';
 
 export interface Link {
   /** Each is HOST:PORT. */

@@ -1,8 +1,8 @@
 // Lines are packed wherever they cross the network or rest on disk. One byte names the codec. Plain lines follow it at
 // once; compressed ones follow their unpacked length, in four bytes, so that unpacking allocates once.
 import zlib from 'node:zlib';
-import { GridError } from './errors.ts';
-import { countPassingBytes } from './garbage.ts';
+import { GridError } from '@idlegrid/basics/errors';
+import { countPassingBytes } from '@idlegrid/basics/garbage';
 import { limits } from './limits.ts';
 
 const [PLAIN, BROTLI, ZSTD] = [0, 1, 2];

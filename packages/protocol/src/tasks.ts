@@ -35,6 +35,9 @@ export const TaskFile = z.object({
 export type TaskFile = z.infer<typeof TaskFile>;
 
 const surroundings = {
+  /** The submitter's, so that every PC gives the answer of their machine. A task without them gets UTC and en-US. */
+  timezone: Name.optional(),
+  locale: Name.optional(),
   files: z.array(TaskFile).max(limits.filesPerTask),
   params: z
     .record(z.string(), z.string())

@@ -1,4 +1,5 @@
-import { formatCount, GridError, limits } from '@idlegrid/protocol';
+import { formatCount, GridError } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 
 /** Names that differ only by case are one column's, as they are to a task. */
 export function columnKey(name: string): string {

@@ -1,4 +1,4 @@
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 const explanations: Record<string, string> = {
   ENOENT: 'there is no such file or folder. Check the path.',

@@ -4,7 +4,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Endpoint, parseLink } from '@idlegrid/protocol';
+import { Endpoint } from '@idlegrid/endpoint';
+import { parseLink } from '@idlegrid/protocol';
 import { agentBin, idlegridBin, Running } from '../../support/processes.ts';
 
 export const program = (name: string) => fileURLToPath(new URL(`programs/${name}`, import.meta.url));

@@ -1,7 +1,9 @@
 import { renameSync, mkdirSync, copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startCoordinator } from '@idlegrid/coordinator';
-import { Endpoint, parseLink, systemClock } from '@idlegrid/protocol';
+import { systemClock } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { parseLink } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
 import { startGrid, TestGrid } from '../../support/grid.ts';
 import { agentBin } from '../../support/processes.ts';

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdir, realpath, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import type { Check, Confinement, Platform } from '../../platform.ts';
 import { encloseBasically } from './basic.ts';
 import { encloseFully } from './bubblewrap.ts';

@@ -4,7 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { Confined } from '../../platform.ts';
 import { msPerTick, parseStat } from '../proc.ts';
 import type { Keeper } from './keeper.ts';

@@ -1,7 +1,7 @@
 // The program in each login. A service cannot see input, so this tells it how long there has been none.
 import type { Duplex } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import type { PlatformCommand } from '../../platform.ts';
 import { helperPipe } from '../service/names.ts';
 import { win32 } from '../win32/calls.ts';

@@ -1,6 +1,6 @@
 // The service hears from a helper in each login. An agent that was started inside a login watches that one itself.
 import type { Duplex } from 'node:stream';
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import type { Check, Platform } from '../../platform.ts';
 import { helperFile, helperPipe, installedFile, isServiceDir, serviceSid } from '../service/names.ts';
 import { listenOnPipe, pipeAccess } from '../win32/pipes.ts';

@@ -1,6 +1,6 @@
 // What `doctor` tries besides the probe. Windows can accept a limit and not enforce it, so each is put to the test.
 import { text } from 'node:stream/consumers';
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import type { Check, Confinement, Ending, Sandbox } from '../../platform.ts';
 
 type Starter = Pick<Sandbox, 'start'>;

@@ -1,5 +1,5 @@
 // The two strings that a new process is given: its command line and its environment.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 const longestCommandLine = 32_766;
 const longestShellLine = 8191;

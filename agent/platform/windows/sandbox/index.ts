@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import type { Confined, Confinement, Platform, Sandbox } from '../../platform.ts';
 import { agentSid } from '../folders.ts';
 import { checkPolicyKey } from '../service/link.ts';

@@ -1,7 +1,7 @@
 // The folder in which a process tree starts: its files, its rights and its quota.
 import { copyFile, lstat, mkdir, opendir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { Confinement } from '../../platform.ts';
 import { privateAccess } from '../folders.ts';
 import { DELETE, FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE } from '../win32/constants.ts';

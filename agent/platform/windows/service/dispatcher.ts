@@ -1,5 +1,5 @@
 // Talks to the service control manager.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { arrivals } from '../presence/arrivals.ts';
 import { win32 } from '../win32/calls.ts';
 import * as c from '../win32/constants.ts';

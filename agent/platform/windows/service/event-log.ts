@@ -1,4 +1,4 @@
-import { messageOf } from '@idlegrid/protocol';
+import { messageOf } from '@idlegrid/basics';
 import { win32 } from '../win32/calls.ts';
 import { EVENTLOG_ERROR_TYPE } from '../win32/constants.ts';
 import { koffi } from '../win32/koffi.ts';

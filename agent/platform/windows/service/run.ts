@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import type { PlatformCommand } from '../../platform.ts';
 import { joinServiceManager, stopWithinMs } from './dispatcher.ts';
 import { reportFailure } from './event-log.ts';

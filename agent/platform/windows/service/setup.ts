@@ -1,6 +1,7 @@
 // The steps of installing and removing that an MSI's tables cannot express. The MSI runs them as SYSTEM.
 import { lstat, mkdir, rm } from 'node:fs/promises';
-import { GridError, parseLink } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { parseLink } from '@idlegrid/protocol';
 import type { PlatformCommand } from '../../platform.ts';
 import { privateAccess } from '../folders.ts';
 import { isWin32Error, unless, win32 } from '../win32/calls.ts';

@@ -1,5 +1,5 @@
 // Windows' functions as typed ones that throw when they fail.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { FORMAT_MESSAGE_FROM_SYSTEM, FORMAT_MESSAGE_IGNORE_INSERTS, INVALID_HANDLE_VALUE } from './constants.ts';
 import { functions } from './functions.ts';
 import { bind, type NativeFunction, type Signature } from './library.ts';

@@ -1,5 +1,5 @@
 // Database values as JSON, and back. Binary is written as PostgreSQL writes it, whatever the database: \x00ff.
-import { stringifyJson } from '@idlegrid/protocol';
+import { stringifyJson } from '@idlegrid/basics';
 import type { Column, Kind } from './database.ts';
 
 export function cellJson(value: unknown): string {

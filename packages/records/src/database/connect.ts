@@ -1,4 +1,4 @@
-import { GridError, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
 import type { Database } from './database.ts';
 import { connectMysql } from './mysql.ts';
 import { connectPostgres } from './postgres.ts';

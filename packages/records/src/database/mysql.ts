@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, RowDataPacket } from 'mysql2';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { cellJson, parameterOf } from './cells.ts';
 import { type Column, connectTimeoutMs, type Database, insertStatement } from './database.ts';
 

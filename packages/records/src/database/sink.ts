@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
-import { GridError, type Layout, parseJson } from '@idlegrid/protocol';
+import { GridError, parseJson } from '@idlegrid/basics';
+import { type Layout } from '@idlegrid/protocol';
 import { columnKey, excerpt } from '../columns.ts';
 import { explainFileError } from '../file-errors.ts';
 import { ResultColumns } from '../write/fields.ts';

@@ -1,4 +1,4 @@
-import type { GridError } from '@idlegrid/protocol';
+import type { GridError } from '@idlegrid/basics';
 import { checkColumns } from '../columns.ts';
 import { recordLine, type Records, recordsOf } from '../read/blocks.ts';
 import { connect, explainDatabaseError } from './connect.ts';

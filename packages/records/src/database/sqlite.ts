@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Statement } from 'better-sqlite3';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { cellJson, fitsInt64, parameterOf } from './cells.ts';
 import { type Column, type Database, doubleQuoted } from './database.ts';
 

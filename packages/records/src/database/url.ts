@@ -1,4 +1,4 @@
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 
 export function isDatabaseUrl(text: string): boolean {
   return /^((postgres(ql)?|mysql|mariadb):\/\/|sqlite:)/i.test(text);

@@ -1,4 +1,5 @@
-import { formatSize, type Layout, limits } from '@idlegrid/protocol';
+import { formatSize } from '@idlegrid/basics';
+import { type Layout, limits } from '@idlegrid/protocol';
 
 /** Whole record lines, not packed. */
 export interface Block {

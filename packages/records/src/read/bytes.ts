@@ -1,6 +1,6 @@
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { explainFileError } from '../file-errors.ts';
 
 const saveAsCsv = 'Save the sheet as "CSV UTF-8", and give that file.';

@@ -1,6 +1,7 @@
 import { open } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
-import { GridError, type ReadOptions } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { type ReadOptions } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
 import { type Format, formatOf, isWorkbookName } from '../formats.ts';
 import { oversizeLine, recordLine, type Records, recordsOf } from './blocks.ts';

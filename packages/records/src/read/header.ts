@@ -1,5 +1,5 @@
 // Finds a table's delimiter and columns from its first lines.
-import { GridError } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
 import { checkColumns, excerpt, positionalName } from '../columns.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';

@@ -1,4 +1,5 @@
-import { GridError, limits, messageOf } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import { problemLine, recordLine } from './blocks.ts';
 import type { Line } from './lines.ts';
 

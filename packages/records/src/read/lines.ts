@@ -1,5 +1,6 @@
 import { TextDecoder } from 'node:util';
-import { formatSize, GridError, limits } from '@idlegrid/protocol';
+import { formatSize, GridError } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 
 export interface Line {

@@ -1,5 +1,6 @@
 // Lines to rows of cells, by RFC 4180, with the departures from it that real files make.
-import { formatSize, GridError, limits } from '@idlegrid/protocol';
+import { formatSize, GridError } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import { type Line, longestRow } from './lines.ts';
 
 export interface Row {

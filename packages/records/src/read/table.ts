@@ -1,4 +1,5 @@
-import { formatCount, GridError, type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
+import { formatCount, GridError } from '@idlegrid/basics';
+import { type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { commonDelimiters } from '../formats.ts';
 import { oversizeLine, patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';

@@ -1,4 +1,5 @@
-import { formatCount, GridError, limits, messageOf, stringifyJson } from '@idlegrid/protocol';
+import { formatCount, GridError, messageOf, stringifyJson } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { problemLine, recordLine, type Records, recordsOf } from './blocks.ts';
 

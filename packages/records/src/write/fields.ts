@@ -1,5 +1,6 @@
 // How results become rows.
-import { formatCount, GridError, type Layout, limits } from '@idlegrid/protocol';
+import { formatCount, GridError } from '@idlegrid/basics';
+import { type Layout, limits } from '@idlegrid/protocol';
 import { columnKey, positionalName } from '../columns.ts';
 
 export type Fields = Record<string, unknown>;

@@ -1,4 +1,5 @@
-import { type Layout, parseJson, stringifyJson } from '@idlegrid/protocol';
+import { parseJson, stringifyJson } from '@idlegrid/basics';
+import { type Layout } from '@idlegrid/protocol';
 import { columnKey } from '../columns.ts';
 import { inputColumns, isFields } from './fields.ts';
 

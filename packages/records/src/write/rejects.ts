@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
-import { type Layout, parseJson, type RecordLine, type Rejection, stringifyJson } from '@idlegrid/protocol';
+import { parseJson, stringifyJson } from '@idlegrid/basics';
+import { type Layout, type RecordLine, type Rejection } from '@idlegrid/protocol';
 import { isDatabaseUrl } from '../database/url.ts';
 import { explainFileError } from '../file-errors.ts';
 import { deliver, findDestination } from './destination.ts';

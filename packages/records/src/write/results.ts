@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream';
 import { createGzip } from 'node:zlib';
-import { GridError, type Layout } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics';
+import { type Layout } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
 import { extensionOf, type Format, formatOf, isWorkbookName } from '../formats.ts';
 import { checkWritable, type Content, deliver, findDestination, scratchFolder } from './destination.ts';

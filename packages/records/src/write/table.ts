@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { type Layout, parseJson, stringifyJson } from '@idlegrid/protocol';
+import { parseJson, stringifyJson } from '@idlegrid/basics';
+import { type Layout } from '@idlegrid/protocol';
 import { commonDelimiters } from '../formats.ts';
 import { ResultColumns, scalarColumn } from './fields.ts';
 import type { ResultLines } from './outcomes.ts';

@@ -1,0 +1,121 @@
+// Stays with a job to its end, and hands over what it made.
+import { countOf, formatCount, formatDuration, stringifyJson } from '@idlegrid/basics';
+import { Refusal, type JobSummary } from '@idlegrid/protocol';
+import { writeResults } from '@idlegrid/records';
+import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
+import { isMapSummary } from '@idlegrid/sdk/job';
+import { exitStatus, until, UsageError } from './exit.ts';
+import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
+import { showLogs, showProgress } from './progress.ts';
+import { say } from './terminal.ts';
+import { describeError, describeVerification } from './words.ts';
+
+export interface Attendance extends OutputFlags {
+  /** The grid ends with this command, and its logs with it. */
+  local?: boolean;
+}
+
+/** Where the coordinator refuses an upload, the job has ended, and its own error tells more. */
+export async function uploadOf(job: Job): Promise<void> {
+  await job.uploaded.catch(async (error: unknown) => {
+    if (error instanceof Refusal) await job.finished();
+    throw error;
+  });
+}
+
+export async function attend(grid: Grid, job: Job, attendance: Attendance, interrupted: AbortSignal): Promise<void> {
+  let uploaded = false;
+  const upload = uploadOf(job).then(() => (uploaded = true));
+  try {
+    await follow(job, upload, attendance, interrupted);
+    await handOver(grid, job, attendance, interrupted);
+  } catch (error) {
+    if (error instanceof JobError) return explainFailure(job, error, attendance);
+    if (interrupted.aborted && !attendance.local) say(uploaded ? howToReturn(job, attendance) : brokenOff(job));
+    throw interrupted.aborted ? interrupted.reason : error;
+  }
+}
+
+async function follow(job: Job, upload: Promise<unknown>, { local }: Attendance, signal: AbortSignal): Promise<void> {
+  const over = new AbortController();
+  void showProgress(job, over.signal);
+  const logs = local && showLogs(job, over.signal);
+  try {
+    await until(signal, Promise.all([upload, job.finished()]));
+  } finally {
+    over.abort();
+    await logs;
+  }
+}
+
+async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: AbortSignal): Promise<void> {
+  // A download may be waiting for the coordinator, and must return so that its temporary file goes.
+  signal.addEventListener('abort', () => void grid.close());
+  const { output } = attendance;
+  const status = await job.status();
+  if (status.kind !== 'map') {
+    const result = await job.result();
+    const last = status.kind === 'chain' && isMapSummary(result) ? result : undefined;
+    if (last) await handOver(grid, grid.job(last.job), attendance, signal);
+    else await writeResult(stringifyJson(result), attendance);
+    const untold = status.rejected - (last?.rejected ?? 0);
+    if (untold > 0) say(rejectedInside(job, untold));
+  } else {
+    const saved = output === undefined ? status : await job.save(output, { ...saveOptionsOf(attendance), signal });
+    say(describeCounts(status, saved, output));
+    if (status.rejected > 0) await sayFirstRejection(job);
+  }
+  if (status.rejected > 0) process.exitCode = exitStatus.rejected;
+}
+
+async function writeResult(json: string, { output = '-', table }: OutputFlags): Promise<void> {
+  if (table !== undefined)
+    throw new UsageError("Only a map's results go to a table. This job has one result, as JSON.");
+  await writeResults(output, { format: 'json' }, [Buffer.from(`${json}\n`)], { format: 'jsonl' });
+}
+
+function describeCounts(job: JobSummary, saved: Saved, output?: string): string {
+  const { id, total, createdAt, endedAt } = job;
+  const { results, skipped, rejected, rejectsFile } = saved;
+  const lines = [
+    `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
+      `${countOf(results, 'result')} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
+    describeVerification(job),
+    output === undefined && `Get the results with: idlegrid results ${id} --output FILE`,
+    rejectsFile && `The rejected records are in ${rejectsFile}.`,
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
+function rejectedInside({ id }: Job, records: number): string {
+  return (
+    `${countOf(records, 'record')} of this workflow's maps went no further, being rejected. "idlegrid job ${id}" ` +
+    'shows which maps, and "idlegrid results MAP --output FILE" writes their rejects.'
+  );
+}
+
+async function sayFirstRejection(job: Job): Promise<void> {
+  const first = await job
+    .rejections()
+    .next()
+    // A view link may not read them, and only a map has any.
+    .catch(() => undefined);
+  if (first?.done === false)
+    say(`The first rejection, at line ${first.value.line}:\n${describeError(first.value.error)}`);
+}
+
+async function explainFailure(job: Job, error: JobError, { local }: Attendance): Promise<void> {
+  process.exitCode = exitStatus.failed;
+  if (error.state === 'cancelled') return say(error.message);
+  say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
+  await sayFirstRejection(job);
+}
+
+function howToReturn({ id }: Job, flags: OutputFlags): string {
+  const wait = ['idlegrid wait', id, ...spellOutputFlags(flags)].join(' ');
+  return `\nJob ${id} stays on the grid.\n  To reattach: ${wait}\n  To cancel:   idlegrid cancel ${id}`;
+}
+
+function brokenOff({ id }: Job): string {
+  return `\nThe upload was broken off, so job ${id} has failed. Run the command again to start afresh.`;
+}

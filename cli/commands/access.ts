@@ -1,0 +1,106 @@
+import { createReadStream } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { GridError, parseDuration } from '@idlegrid/basics';
+import { Role } from '@idlegrid/protocol';
+import { cannotRead } from '@idlegrid/sdk/cannot-read';
+import { loginFile, saveLogin } from '@idlegrid/sdk/login';
+import { Option, type Command } from 'commander';
+import { connect } from '../connect.ts';
+import { UsageError } from '../exit.ts';
+import { jsonOption, pools, valued, type JsonFlag } from '../options.ts';
+import { formatTime, print, printListing, say } from '../terminal.ts';
+
+interface TokenFlags {
+  role: Role;
+  pool?: string[];
+  many?: boolean;
+  name?: string;
+  expires?: number;
+}
+
+const roles = `
+Roles:
+  admin   everything
+  submit  submits and controls jobs, and reads their results
+  view    sees jobs and agents, but no records, logs or error text
+  agent   enrols one PC or, with --many, any number, which then wait for approval`;
+
+export function addAccessCommands(program: Command): void {
+  program
+    .command('login')
+    .description('check a link and save it for later commands')
+    .argument('<link>', 'the link, a file that holds it, or - to read it from standard input')
+    .addHelpText('after', '\nThe variable IDLEGRID_LINK takes precedence over the saved link.')
+    .action(login);
+
+  const token = program.command('token').description('make, list and revoke links');
+  token
+    .command('create')
+    .description('print a new link')
+    .addOption(new Option('--role <role>', 'what the link allows').choices(Role.options).makeOptionMandatory())
+    .option('--pool <pool>', 'a pool for the PCs that enrol with it; may be repeated', pools)
+    .option('--many', 'let any number of PCs enrol with it')
+    .option('--name <name>', 'who or what it is for')
+    .option(
+      '--expires <duration>',
+      'such as 30d (default: 7d for an agent link, otherwise never)',
+      valued<number>(parseDuration),
+    )
+    .addHelpText('after', roles)
+    .action(createToken);
+  token
+    .command('list')
+    .description('list the tokens; their links cannot be shown again')
+    .option(...jsonOption)
+    .action(listTokens);
+  token
+    .command('revoke <id>')
+    .description('make a link useless; PCs that enrolled with it stay')
+    .action(async (id: string) => {
+      await (await connect()).request('revokeToken', { id });
+      say(`Token ${id} is revoked.`);
+    });
+}
+
+async function login(given: string): Promise<void> {
+  const link = (given.includes('://') ? given : await firstLineOf(given)).trim();
+  const { name, role } = await (await connect(link)).request('whoAmI', {});
+  await saveLogin(link);
+  say(`Logged in as ${name}, with the role ${role}. The link is saved in ${loginFile()}.`);
+  if (process.env.IDLEGRID_LINK) say('IDLEGRID_LINK is set, and takes precedence until you unset it.');
+}
+
+async function firstLineOf(path: string): Promise<string> {
+  const input = path === '-' ? process.stdin : createReadStream(path, { end: 64 * 1024 });
+  if (path === '-' && process.stdin.isTTY) say('Paste the link, and press Enter:');
+  try {
+    for await (const line of createInterface({ input })) if (line.trim() !== '') return line;
+  } catch (error) {
+    // What was taken for a path may be the end of a link, and so a secret.
+    cannotRead(/[\w-]{43}/.test(path) ? 'that as a link or as a file' : path)(error);
+  }
+  throw new GridError('There is no link in that. "idlegrid token create" prints one.');
+}
+
+async function createToken({ role, pool = [], many = false, name, expires }: TokenFlags): Promise<void> {
+  if (role !== 'agent' && (many || pool.length > 0)) throw new UsageError('--pool and --many are for --role agent.');
+  const body = { role, pools: pool, many, name, expiresInMs: expires };
+  print((await (await connect()).request('createToken', { body })).link);
+}
+
+async function listTokens(flags: JsonFlag): Promise<void> {
+  printListing(
+    await (await connect()).request('listTokens', {}),
+    flags,
+    {
+      ID: (token) => token.id,
+      NAME: (token) => token.name,
+      ROLE: (token) => (token.many ? `${token.role} (many)` : token.role),
+      STATE: (token) => token.state,
+      POOLS: (token) => token.pools.join(',') || '-',
+      CREATED: (token) => formatTime(token.createdAt),
+      EXPIRES: (token) => formatTime(token.expiresAt),
+    },
+    'There are no tokens.',
+  );
+}

@@ -1,0 +1,97 @@
+import { countOf, formatCount, formatSize, GridError } from '@idlegrid/basics';
+import { type AgentSummary } from '@idlegrid/protocol';
+import { Argument, type Command } from 'commander';
+import { connect } from '../connect.ts';
+import { UsageError } from '../exit.ts';
+import { jsonOption, pools, type JsonFlag } from '../options.ts';
+import { formatTime, oneLine, print, printJson, printListing, printTable, say } from '../terminal.ts';
+
+const outcomes = { pause: 'is paused', resume: 'may work again', approve: 'is approved', revoke: 'is revoked' };
+type Action = keyof typeof outcomes | 'pools';
+
+export function addAgentCommands(program: Command): void {
+  program
+    .command('agents')
+    .description('list the PCs, each with the reason why it works or waits')
+    .option(...jsonOption)
+    .action(listAgents)
+    .command('approve')
+    .description('approve the PCs that joined by a --many link')
+    .requiredOption('--all', 'all that wait; for one, use "idlegrid agent NAME approve"')
+    .action(async () => {
+      const { names } = await (await connect()).request('approveAgents', {});
+      say(names.length > 0 ? `Approved: ${names.join(', ')}.` : 'No agent waits for approval.');
+    });
+
+  program
+    .command('agent')
+    .description('show or control one PC')
+    .argument('<name>', 'as "idlegrid agents" lists it')
+    .addArgument(new Argument('[action]', 'what to do').choices([...Object.keys(outcomes), 'pools']))
+    .argument('[pools...]', 'its new pools, of which the first picks its policy; "" for none', pools)
+    .option(...jsonOption)
+    .action(controlAgent);
+}
+
+async function listAgents(flags: JsonFlag): Promise<void> {
+  const agents = await (await connect()).request('listAgents', {});
+  printListing(
+    agents,
+    flags,
+    {
+      NAME: (agent) => agent.name,
+      STATE: (agent) => agent.state,
+      POOLS: (agent) => agent.pools.join(',') || '-',
+      SANDBOX: (agent) => agent.sandbox ?? '-',
+      SLOTS: (agent) => agent.slots,
+      'RECORDS/S': (agent) => formatCount(agent.recordsPerSecond),
+      REASON: (agent) => agent.reason,
+    },
+    'No PC has joined yet. "idlegrid token create --role agent" prints a link for one.',
+  );
+  if (flags.json) return;
+  for (const { name, warnings } of agents) for (const warning of warnings) print(oneLine(`! ${name}: ${warning}`));
+}
+
+async function controlAgent(name: string, action: Action | undefined, given: string[], flags: JsonFlag): Promise<void> {
+  // An empty word clears the pools, and leaves no trace in the parsed list.
+  const setsPools = action === 'pools' && (given.length > 0 || process.argv.includes(''));
+  if (given.length > 0 && !setsPools) throw new UsageError(`"${action}" takes nothing after it.`);
+  const grid = await connect();
+  if (setsPools) {
+    await grid.request('controlAgent', { name, body: { action: 'pools', pools: given } });
+    return say(given.length > 0 ? `${name} is in ${given.join(', ')}.` : `${name} is in no pool.`);
+  }
+  if (action !== undefined && action !== 'pools') {
+    await grid.request('controlAgent', { name, body: { action } });
+    return say(`${name} ${outcomes[action]}.`);
+  }
+  const agent = (await grid.request('listAgents', {})).find((each) => each.name === name);
+  if (!agent) throw new GridError(`There is no agent named ${name}. "idlegrid agents" lists them.`);
+  if (flags.json) printJson(action ? agent.pools : agent);
+  else if (action) print(agent.pools.join(','));
+  else printAgent(agent);
+}
+
+function printAgent(agent: AgentSummary): void {
+  const { machine } = agent;
+  printTable([
+    ['Agent', agent.name],
+    ['State', `${agent.state}: ${agent.reason}`],
+    ['Pools', agent.pools.join(', ') || '-'],
+    [
+      'Work',
+      `${countOf(agent.slots, 'slot')}, ${countOf(agent.chunks, 'chunk')}, ${formatCount(agent.recordsPerSecond)} records/s`,
+    ],
+    [
+      'Machine',
+      machine
+        ? `${machine.os} ${machine.arch}, ${countOf(machine.cores, 'core')}, ${formatSize(machine.memoryBytes)}`
+        : '-',
+    ],
+    ['Release', machine?.release ?? '-'],
+    ['Sandbox', agent.sandbox ?? '-'],
+    ['Last seen', formatTime(agent.lastSeenAt)],
+    ...agent.warnings.map((warning) => ['Warning', warning]),
+  ]);
+}

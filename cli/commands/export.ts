@@ -1,0 +1,22 @@
+import { GridError } from '@idlegrid/basics';
+import { hasEnded, parseLink } from '@idlegrid/protocol';
+import { writeRejects, writeResults } from '@idlegrid/records';
+import { Connection } from '@idlegrid/sdk/connection';
+import { outcomesOf, rejectionsOf } from '@idlegrid/sdk/download';
+import type { Command } from 'commander';
+
+/** For a download from the dashboard, a coordinator runs this command, which writes the file as any client would. */
+export function addExportCommand(program: Command): void {
+  program.command('export <job> <format> <output>', { hidden: true }).action(exportJob);
+}
+
+async function exportJob(id: string, format: 'csv' | 'jsonl' | 'rejects', output: string): Promise<void> {
+  const connection = new Connection(parseLink(process.env.IDLEGRID_LINK ?? ''), { patienceMs: 5000 });
+  const job = await connection.call('getJob', { id });
+  const layout = job.layout ?? { format: 'json' };
+  if (format === 'rejects') await writeRejects(output, layout, rejectionsOf(connection, id));
+  else await writeResults(output, layout, outcomesOf(connection, job), { format, spreadsheet: format === 'csv' });
+  const { state, endedAt } = await connection.call('getJob', { id });
+  if (!hasEnded(state) || endedAt !== job.endedAt)
+    throw new GridError(`Job ${id} was retried meanwhile. Download it again when it has ended.`);
+}

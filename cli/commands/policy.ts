@@ -1,0 +1,101 @@
+import { createReadStream } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { countOf, formatCount, GridError } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
+import { cannotRead } from '@idlegrid/sdk/cannot-read';
+import type { Command } from 'commander';
+import { connect } from '../connect.ts';
+import { jsonOption, whole, type JsonFlag } from '../options.ts';
+import { formatTime, print, printJson, printListing, say } from '../terminal.ts';
+
+export function addPolicyCommands(program: Command): void {
+  const policy = program.command('policy').description('say when and how hard PCs may work');
+  policy
+    .command('show')
+    .description('print the policy in force, ready to edit')
+    .argument('[version]', 'an earlier version', whole(0))
+    .option(...jsonOption)
+    .action(async (version: number | undefined, { json }: JsonFlag) => {
+      const found = await (await connect()).request('getPolicy', { version });
+      if (json) printJson(found);
+      else print(found.text.trimEnd());
+    });
+  policy
+    .command('check <file>')
+    .description("find a policy's mistakes and draw each pool's week; needs no coordinator")
+    .action(async (path: string) => print((await readPolicy(path)).week));
+  policy
+    .command('preview <file>')
+    .description('replay the recorded idle history, to see what a policy would gain or lose')
+    .option(...jsonOption)
+    .action(preview);
+  policy
+    .command('apply <file>')
+    .description('put a policy in force on every PC, at once')
+    .action(async (path: string) => {
+      const { source } = await readPolicy(path);
+      const { version } = await (await connect()).request('applyPolicy', { body: { text: source } });
+      say(`Version ${version} of the policy is in force.`);
+    });
+  policy
+    .command('history')
+    .description("list the policy's versions")
+    .option(...jsonOption)
+    .action(listVersions);
+  policy
+    .command('rollback')
+    .description('put an earlier policy in force again, as a new version')
+    .argument('[version]', 'which one (default: the one before the current)', whole(0))
+    .action(rollBack);
+}
+
+async function readPolicy(path: string): Promise<{ source: string; week: string }> {
+  // Enough to show that a file is too large, without reading all of one that was named by mistake.
+  const input = path === '-' ? process.stdin : createReadStream(path, { end: 4 * limits.policyBytes });
+  const source = await text(input).catch(cannotRead(path));
+  const { describeWeek, parsePolicy } = await import('@idlegrid/policy');
+  return { source, week: describeWeek(parsePolicy(source)) };
+}
+
+async function preview(path: string, flags: JsonFlag): Promise<void> {
+  const { source } = await readPolicy(path);
+  const pools = await (await connect()).request('previewPolicy', { body: { text: source } });
+  if (flags.json) return printJson(pools);
+  if (pools.length === 0) return print('There is too little history for a preview: no PC has joined yet.');
+  for (const { pool, agents, hoursKnown, forecast } of pools) {
+    print(`${pool === null ? 'In no pool' : `Pool ${pool}`}, ${countOf(agents, 'agent')}:`);
+    if (forecast) {
+      const { current, proposed } = forecast;
+      print(`  Core-hours a week: ${describeChange(current.coreHours, proposed.coreHours)}`);
+      print(`  Returns to a working PC a week: ${describeChange(current.returnsToWork, proposed.returnsToWork)}`);
+    } else print(`  There is too little history for a preview: ${hoursKnown} of the week's 168 hours are known.`);
+  }
+}
+
+function describeChange(current: number, proposed: number): string {
+  const change = Math.round(proposed) - Math.round(current);
+  if (change === 0) return `${formatCount(current)}, as now`;
+  return `${formatCount(proposed)}, which is ${formatCount(Math.abs(change))} ${change > 0 ? 'more' : 'fewer'} than now`;
+}
+
+async function listVersions(flags: JsonFlag): Promise<void> {
+  printListing(
+    await (await connect()).request('listPolicies', {}),
+    flags,
+    {
+      VERSION: (each) => each.version,
+      APPLIED: (each) => formatTime(each.createdAt || null),
+      BY: (each) => each.author,
+    },
+    'No policy has been applied, so the built-in one is in force.',
+  );
+}
+
+async function rollBack(wanted: number | undefined): Promise<void> {
+  const grid = await connect();
+  const current = await grid.request('getPolicy', {});
+  if (current.version === 0) throw new GridError('The built-in policy is in force, and there is none before it.');
+  const earlier = await grid.request('getPolicy', { version: wanted ?? current.version - 1 });
+  const { version } = await grid.request('applyPolicy', { body: { text: earlier.text, replaces: current.version } });
+  say(`Version ${earlier.version} of the policy is in force again, as version ${version}.`);
+}

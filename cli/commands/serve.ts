@@ -1,0 +1,104 @@
+import { once } from 'node:events';
+import { resolve } from 'node:path';
+import { parseDuration, parseSize } from '@idlegrid/basics';
+import { formatAddress, parseAddress, type Address } from '@idlegrid/protocol';
+import { childCommand } from '@idlegrid/installation';
+import { Option, type Command } from 'commander';
+import * as z from 'zod';
+import { interruption, UsageError } from '../exit.ts';
+import { databaseOption, repeated, valued } from '../options.ts';
+import { quoted, say } from '../terminal.ts';
+
+interface ServeFlags {
+  data: string;
+  database?: string;
+  listen: Address;
+  advertise?: string[];
+  openFolder?: string[];
+  tlsCert?: string;
+  tlsKey?: string;
+  webhook?: string;
+  silentAfter: number;
+  keepFreeDisk?: number;
+}
+
+function addresses(text: string): string[] {
+  return text.split(',').map((each) => formatAddress(parseAddress(each.trim())));
+}
+
+export function addServeCommand(program: Command): void {
+  program
+    .command('serve')
+    .description('run the coordinator')
+    .requiredOption('--data <folder>', "where the grid's state is kept; the first start writes admin.link there")
+    .addOption(
+      new Option('--listen <host:port>', 'where to listen')
+        .argParser(valued<Address>(parseAddress))
+        .default({ host: '0.0.0.0', port: 7443 }, '0.0.0.0:7443'),
+    )
+    .option(
+      '--advertise <host:port,...>',
+      "the addresses to put in links (default: this machine's)",
+      valued<string[]>(addresses),
+    )
+    .addOption(databaseOption())
+    .option('--open-folder <folder>', 'let submitters and schedules read files here; may be repeated', repeated)
+    .option('--tls-cert <file>', 'your own certificate, for browsers')
+    .option('--tls-key <file>', 'its private key')
+    .addOption(
+      new Option('--webhook <url>', 'gets a POST when a job ends or the fleet falls silent').env('IDLEGRID_WEBHOOK'),
+    )
+    .addOption(
+      new Option('--silent-after <duration>', 'how long no agent may be connected before the webhook is told')
+        .argParser(valued(parseDuration, z.number().min(100, 'must be at least 100ms')))
+        .default(600_000, '10m'),
+    )
+    .option(
+      '--keep-free-disk <size>',
+      'refuse new jobs with less than this free (default: 256MB)',
+      valued<number>(parseSize),
+    )
+    .action(serve);
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const { data, database, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
+  // Checked here because commander would repeat the value, which often holds a secret.
+  if (webhook && !/^https?:$/.test(URL.parse(webhook)?.protocol ?? '')) {
+    throw new UsageError('The webhook must be an http:// or https:// URL.');
+  }
+  if ((tlsCert === undefined) !== (tlsKey === undefined))
+    throw new UsageError('Give --tls-cert and --tls-key together.');
+  const { startCoordinator } = await import('@idlegrid/coordinator');
+  const stopped = once(interruption(), 'abort');
+  const coordinator = await startCoordinator({
+    dataDir: resolve(data),
+    databaseUrl: database || undefined,
+    listen,
+    advertise,
+    tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
+    openFolders: openFolder?.map((folder) => resolve(folder)),
+    webhook: webhook ? { url: webhook, silentAfterMs: silentAfter } : undefined,
+    keepFreeDiskBytes: keepFreeDisk,
+    childCommand: childCommand(process.execPath),
+  });
+  if (coordinator.startedAsStandby) {
+    const links = advertise
+      ? ''
+      : ' PCs find it only if their links name it: give every coordinator the same --advertise.';
+    say(`The coordinator is listening as a standby, and takes over when the leader fails.${links}`);
+  } else
+    say(`The coordinator is listening, at ${coordinator.addresses.join(', ')}. In another terminal:
+
+  idlegrid login ${quoted(coordinator.adminLinkFile)}
+  idlegrid token create --role agent
+
+Then, on a PC, with the link that this prints:
+
+  idlegrid-agent run --join LINK
+
+The dashboard is at https://${coordinator.addresses[0]}/ and takes the same links to sign in.
+`);
+  await stopped;
+  await coordinator.close();
+}

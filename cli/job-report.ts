@@ -1,0 +1,99 @@
+// What `idlegrid job ID` prints.
+import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basics';
+import { type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
+import type { Grid } from '@idlegrid/sdk';
+import { formatTime, print, printTable } from './terminal.ts';
+import { describeError, describePace, describeVerification, fractionOf } from './words.ts';
+
+export interface JobReport extends JobDetail {
+  contributions: Reply<'listContributions'>;
+  commonErrors: Reply<'groupRejections'>;
+}
+
+const agentsListed = 20;
+
+export async function reportOn(grid: Grid, id: string): Promise<JobReport> {
+  const job = await grid.job(id).status();
+  const contributions = await grid.request('listContributions', { id });
+  const mayRead = job.kind === 'map' && job.rejected > 0 && (await grid.request('whoAmI', {})).role !== 'view';
+  return { ...job, contributions, commonErrors: mayRead ? await grid.request('groupRejections', { id }) : [] };
+}
+
+export function printJob(job: JobReport): void {
+  const { pool, priority, retries, timeoutMs, memoryBytes, network } = job.options;
+  const settings = [
+    pool === null ? 'any pool' : `pool ${pool}`,
+    `priority ${priority}`,
+    `retries ${retries}`,
+    `timeout ${formatDuration(timeoutMs)}`,
+    `memory ${formatSize(memoryBytes)}`,
+    network ? 'network' : 'no network',
+  ];
+  const counts = `${countOf(job.results, 'result')}, ${formatCount(job.skipped)} skipped, ${formatCount(job.rejected)} rejected`;
+  printTable([
+    ['Job', `${job.id}  ${titleOf(job)}`],
+    ...(job.parent ? [['Part of', job.parent]] : []),
+    ['State', job.state === 'running' ? `running: ${describePace(job)}` : describePace(job)],
+    ['Records', `${fractionOf(job)} (${counts})`],
+    ...(job.verification ? [['Verified', describeVerification(job)!]] : []),
+    ['Settings', settings.join(', ')],
+    ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
+    ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
+  ]);
+  if (job.error) print(`\n${describeError(job.error)}`);
+  if (job.descendants.length > 0) printTree(job);
+  if (job.chunks.length > 0) printChunks(job);
+  if (job.contributions.length > 0) printContributions(job);
+  if (job.commonErrors.length > 0) printCommonErrors(job);
+}
+
+function printContributions({ contributions }: JobReport): void {
+  print('');
+  const listed = contributions.slice(0, agentsListed);
+  printTable([['DONE BY', 'RECORDS'], ...listed.map(({ agent, records }) => [agent, formatCount(records)])]);
+  if (contributions.length > agentsListed) print(`and ${countOf(contributions.length - agentsListed, 'more agent')}`);
+}
+
+function printCommonErrors({ commonErrors }: JobReport): void {
+  print('');
+  printTable([
+    ['REJECTED', 'WITH AN ERROR LIKE'],
+    ...commonErrors.map(({ count, example }) => [formatCount(count), example.error.message.slice(0, 200)]),
+  ]);
+}
+
+function titleOf({ kind, name }: JobSummary): string {
+  return name === kind ? kind : `${kind} ${name}`;
+}
+
+function printTree(root: JobDetail): void {
+  const childrenOf = Map.groupBy(root.descendants, ({ parent }) => parent);
+  function rowsOf(job: JobSummary, branch: string, indent: string): string[][] {
+    const children = childrenOf.get(job.id) ?? [];
+    return [
+      [branch + titleOf(job), job.id, fractionOf(job), job.reason ? `${job.state}: ${job.reason}` : job.state],
+      ...children.flatMap((child) =>
+        child === children.at(-1)
+          ? rowsOf(child, `${indent}└─ `, `${indent}   `)
+          : rowsOf(child, `${indent}├─ `, `${indent}│  `),
+      ),
+    ];
+  }
+  print('');
+  printTable(rowsOf(root, '', ''));
+  if (root.omittedDescendants > 0) print(`and ${countOf(root.omittedDescendants, 'more job')}`);
+}
+
+function printChunks({ chunks }: JobDetail): void {
+  print('');
+  printTable([
+    ['RECORDS', 'AGENT', 'SINCE', 'ATTEMPT', 'STATE'],
+    ...chunks.map(({ first, count, agent, since, attempt, started }) => [
+      `${first + 1}..${first + count}`,
+      agent,
+      formatTime(since),
+      String(attempt),
+      started ? 'running' : 'in reserve',
+    ]),
+  ]);
+}

@@ -1,0 +1,35 @@
+// Counts, progress and errors, as the commands write them.
+import { countOf, formatCount, formatDuration } from '@idlegrid/basics';
+import { type JobSummary, type TaskError } from '@idlegrid/protocol';
+
+export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
+  return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;
+}
+
+export function describePace({ state, recordsPerSecond: rate, agents, remainingMs, reason }: JobSummary): string {
+  if (state !== 'running') return reason ? `${state}: ${reason}` : state;
+  const parts = [
+    rate > 0 && `${rate < 10 ? rate.toPrecision(2) : formatCount(rate)}/s`,
+    countOf(agents, 'agent'),
+    remainingMs !== null && `${formatDuration(Math.max(1000, remainingMs))} left`,
+    reason,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+export function describeVerification({ verification }: JobSummary): string | undefined {
+  if (!verification) return undefined;
+  const { confirmed, wrongAgents, unrepeatable } = verification;
+  return [
+    `${countOf(confirmed, 'record')} confirmed on another PC.`,
+    wrongAgents.length > 0 && `Wrong answers came from ${wrongAgents.join(', ')}, whose part was redone.`,
+    unrepeatable && 'Checking stopped, because the task does not give the same answer twice.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+export function describeError({ name, message, stack = '' }: TaskError): string {
+  if (name === 'GridError') return message;
+  return stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
+}

@@ -1,0 +1,80 @@
+import { countOf } from '@idlegrid/basics/units';
+import type { AgentSummary, Body } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics/errors';
+import type { VNode } from 'preact';
+import { poolsIn } from '../access/new-link.tsx';
+import { call } from '../api/client.ts';
+import { Action, tell } from '../parts/action.tsx';
+import { Ask } from '../parts/dialog.tsx';
+import { someOf } from '../words.ts';
+
+/** As many requests as a browser sends to one host at a time. */
+const atOnce = 6;
+
+/** Stops at the first refusal, and says how far it came. */
+async function control(agents: readonly AgentSummary[], body: Body<'controlAgent'>): Promise<void> {
+  let done = 0;
+  for (let first = 0; first < agents.length; first += atOnce) {
+    const some = agents.slice(first, first + atOnce);
+    const outcomes = await Promise.allSettled(some.map(({ name }) => call('controlAgent', { name, body })));
+    done += outcomes.filter(({ status }) => status === 'fulfilled').length;
+    const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+    const progress = agents.length > 1 ? ` It was done for ${done} of ${countOf(agents.length, 'PC')}.` : '';
+    if (failure) throw new GridError(messageOf(failure.reason) + progress);
+  }
+}
+
+function nameOf(agents: readonly AgentSummary[]): string {
+  return agents.length === 1 ? agents[0]!.name : countOf(agents.length, 'PC');
+}
+
+/** The orders that make sense for one PC or for a selection. Each goes only to those that it can change. */
+export function AgentControls({ agents }: { agents: AgentSummary[] }): VNode {
+  const standing = (wanted: AgentSummary['standing']): AgentSummary[] => agents.filter((pc) => pc.standing === wanted);
+  const benched = standing('active').filter(({ warnings }) => warnings.some((text) => text.startsWith('Benched')));
+  const orders = [
+    ['approve', 'Approve', 'Approved', standing('unapproved')],
+    ['pause', 'Pause', 'Paused', standing('active')],
+    ['resume', 'Resume', 'Resumed', [...standing('paused'), ...benched]],
+  ] as const;
+  const [pools, ...others] = new Set(agents.map((pc) => pc.pools.join(', ')));
+  return (
+    <>
+      {orders
+        .filter(([, , , these]) => these.length > 0)
+        .map(([action, label, past, these]) => (
+          <Action
+            primary={action === 'approve'}
+            run={() => control(these, { action })}
+            done={`${past} ${nameOf(these)}.`}
+          >
+            {label}
+          </Action>
+        ))}
+      <Ask
+        label="Move"
+        title={`Move ${nameOf(agents)}`}
+        verb="Move"
+        onSubmit={(field) => control(agents, { action: 'pools', pools: poolsIn(field('pools')) })}
+      >
+        <label>
+          Pools, with commas between
+          <input name="pools" defaultValue={others.length === 0 ? pools : ''} placeholder="none" />
+        </label>
+        <p class="quiet">A PC follows the policy of its first pool, and takes the jobs of all of them.</p>
+      </Ask>
+      <Ask
+        label="Revoke"
+        title={`Revoke ${nameOf(agents)}?`}
+        verb="Revoke"
+        dangerous
+        onSubmit={() => control(agents, { action: 'revoke' }).then(() => tell(`Revoked ${nameOf(agents)}.`))}
+      >
+        <p>
+          {someOf(agents.map(({ name }) => name))} will leave the grid at once, and can come back only with a new link.
+          Unfinished work goes to other PCs.
+        </p>
+      </Ask>
+    </>
+  );
+}

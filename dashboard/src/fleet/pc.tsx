@@ -1,0 +1,50 @@
+import { countOf } from '@idlegrid/basics/units';
+import type { AgentSummary } from '@idlegrid/protocol';
+import type { VNode } from 'preact';
+import { useMay } from '../api/me.ts';
+import { Dialog } from '../parts/dialog.tsx';
+import { Facts, Notice, State } from '../parts/layout.tsx';
+import { capitalised, formatAmount, formatMoment, formatSize } from '../words.ts';
+import { AgentControls } from './controls.tsx';
+
+export function describeMachine(machine: AgentSummary['machine']): string {
+  if (!machine) return 'It has not connected yet';
+  const { os, arch, cores, memoryBytes, dedicated } = machine;
+  return `${os} ${arch}, ${countOf(cores, 'core')}, ${formatSize(memoryBytes)}${dedicated ? ', dedicated' : ''}`;
+}
+
+export function AgentState({ agent: { state, standing } }: { agent: AgentSummary }): VNode {
+  return <State of={standing === 'active' ? state : standing} />;
+}
+
+export function PcDialog({ agent, onClose }: { agent: AgentSummary; onClose: () => void }): VNode {
+  const may = useMay();
+  return (
+    <Dialog title={agent.name} onClose={onClose}>
+      <p>
+        <AgentState agent={agent} /> {capitalised(agent.reason)}
+      </p>
+      {agent.warnings.map((warning) => (
+        <Notice tone="warn">{capitalised(warning)}</Notice>
+      ))}
+      <Facts
+        of={{
+          Machine: describeMachine(agent.machine),
+          Pools: agent.pools.join(', ') || 'none',
+          Slots: agent.slots,
+          'Chunks held': agent.chunks,
+          'Records a second': formatAmount(agent.recordsPerSecond),
+          Version: agent.machine?.release,
+          Sandbox: agent.sandbox,
+          'Last seen': agent.lastSeenAt && formatMoment(agent.lastSeenAt),
+        }}
+      />
+      <footer class="actions">
+        {may('controlAgent') && <AgentControls agents={[agent]} />}
+        <button autofocus onClick={onClose}>
+          Close
+        </button>
+      </footer>
+    </Dialog>
+  );
+}

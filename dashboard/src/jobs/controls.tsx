@@ -1,0 +1,95 @@
+import type { JobDetail, Params } from '@idlegrid/protocol';
+import { GridError } from '@idlegrid/basics/errors';
+import type { VNode } from 'preact';
+import { call, send } from '../api/client.ts';
+import { Action } from '../parts/action.tsx';
+import { Ask } from '../parts/dialog.tsx';
+import { goTo, linkTo } from '../place.ts';
+
+/** The browser is handed a file only once all of it has arrived. */
+async function save(response: Response, name: string): Promise<void> {
+  const content = await response.blob().catch(() => {
+    throw new GridError('The download broke off, so nothing was saved. Try again, or use "idlegrid results".');
+  });
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export async function download(id: string, format: Params<'download'>['format']): Promise<void> {
+  const response = await send('download', { id, format });
+  await save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
+}
+
+function Downloads({ job }: { job: JobDetail }): VNode {
+  const last = job.descendants.findLast(({ parent }) => parent === job.id);
+  const map = job.kind === 'chain' && job.omittedDescendants === 0 ? last : job;
+  if (map?.kind !== 'map') {
+    return (
+      <Action primary run={async () => save(await send('getResult', { id: job.id }), `${job.id}.json`)}>
+        Download result
+      </Action>
+    );
+  }
+  return (
+    <>
+      <Action run={() => download(map.id, 'jsonl')}>Download JSON lines</Action>
+      <Action primary run={() => download(map.id, 'csv')}>
+        Download CSV
+      </Action>
+    </>
+  );
+}
+
+/** The keys keep an open question from turning into another when the job ends. */
+export function JobControls({ job }: { job: JobDetail }): VNode {
+  const { id, state, name } = job;
+  const control = (action: 'cancel' | 'pause' | 'resume' | 'retry') => () =>
+    call('controlJob', { id, body: { action } });
+
+  if (job.endedAt === null) {
+    const prioritise = (field: (name: string) => string): Promise<void> =>
+      call('controlJob', { id, body: { action: 'prioritise', priority: Number(field('priority')) } });
+    return (
+      <>
+        <Ask key="priority" label="Priority" title="Change the priority" verb="Change" onSubmit={prioritise}>
+          <label>
+            Priority, from -1000 to 1000. Higher goes first
+            <input name="priority" type="number" min={-1000} max={1000} required defaultValue={job.options.priority} />
+          </label>
+        </Ask>
+        <Action run={control(state === 'paused' ? 'resume' : 'pause')}>
+          {state === 'paused' ? 'Resume' : 'Pause'}
+        </Action>
+        <Ask
+          key="cancel"
+          label="Cancel"
+          title={`Cancel ${name}?`}
+          verb="Cancel the job"
+          dangerous
+          onSubmit={control('cancel')}
+        >
+          <p>Its finished records are kept, so a retry goes on from there.</p>
+        </Ask>
+      </>
+    );
+  }
+  const remove = async (): Promise<void> => {
+    await call('deleteJob', { id });
+    goTo(linkTo('jobs'));
+  };
+  const isRoot = job.parent === null;
+  return (
+    <>
+      {isRoot && (
+        <Ask key="delete" label="Delete" title={`Delete ${name}?`} verb="Delete" dangerous onSubmit={remove}>
+          <p>Its records, results and logs go with it, for good.</p>
+        </Ask>
+      )}
+      {isRoot && (state !== 'done' || (job.kind === 'map' && job.rejected > 0)) && (
+        <Action run={control('retry')}>Retry</Action>
+      )}
+      {state === 'done' && <Downloads job={job} />}
+    </>
+  );
+}

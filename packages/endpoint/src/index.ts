@@ -1,0 +1,2 @@
+export { Endpoint } from './endpoint.ts';
+export { fetchAuthority } from './trust.ts';

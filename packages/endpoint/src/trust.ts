@@ -1,0 +1,24 @@
+import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { connect } from 'node:tls';
+import { GridError } from '@idlegrid/basics';
+import { pinnedServerName, pinOf, type Address } from '@idlegrid/protocol';
+
+/**
+ * Gets the pinned authority, as PEM, from a handshake that sends nothing else.
+ * This trusts no server: every later connection is verified against the authority in full.
+ */
+export async function fetchAuthority(address: Address, pin: string, signal: AbortSignal): Promise<string> {
+  const socket = connect({ ...address, servername: pinnedServerName, rejectUnauthorized: false });
+  try {
+    await once(socket, 'secureConnect', { signal });
+    const issuer = socket.getPeerCertificate(true).issuerCertificate as { raw: Buffer } | undefined;
+    const authority = issuer && new X509Certificate(issuer.raw);
+    if (authority && pinOf(authority) === pin) return authority.toString();
+    throw new GridError(
+      "its certificate does not match the link's pin. Either the link is for another grid, or something in between is intercepting TLS",
+    );
+  } finally {
+    socket.destroy();
+  }
+}

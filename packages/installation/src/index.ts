@@ -1,0 +1,3 @@
+export * from './files.ts';
+export * from './local-grid.ts';
+export type * from './local-messages.ts';

@@ -1,0 +1,147 @@
+import { GridError } from '@idlegrid/basics/errors';
+import { stringifyJson } from '@idlegrid/basics/json';
+import type { ReadOptions } from '@idlegrid/protocol/plans';
+import { isWorkflow, Workflow, type AnyWorkflow, type Program, type Source, type TaskFunction } from './workflow.ts';
+
+/** The arguments up to the last required one, and that one. */
+type Leading<Args> = Args extends [infer First, ...infer Rest]
+  ? Rest extends [unknown, ...unknown[]]
+    ? [First, ...Leading<Rest>]
+    : []
+  : never;
+type LastRequired<Args> = Args extends [infer First, ...infer Rest]
+  ? Rest extends [unknown, ...unknown[]]
+    ? LastRequired<Rest>
+    : First
+  : never;
+
+/** A task on a grid. Calling it describes a call, whose last argument may be left for a chain to fill. */
+export interface LoadedTask<Args extends unknown[], Result> {
+  (...args: Leading<Args>): Workflow<Result, LastRequired<Args>>;
+  (...args: Args): Workflow<Result>;
+  /** For the compiler alone. */
+  readonly signature: (...args: Args) => Result;
+}
+
+/** A loaded task or, in an iterator's step, a function that the step's module exports. */
+export type TaskOf<Args extends unknown[], Result> =
+  | { readonly signature: (...args: Args) => Result }
+  | (((...args: Args) => Result | Promise<Result>) & { signature?: never });
+
+export interface MapSummary {
+  /** The map's id, from which its results can be read. */
+  job: string;
+  results: number;
+  skipped: number;
+  rejected: number;
+}
+
+/** New state and children, `{}` to be asked again when a child ends, or null when there are no more. */
+export type Step<State> = { state?: State; jobs?: readonly Workflow<unknown, unknown, unknown>[] } | null;
+
+export type MapInput<Item> = string | URL | Iterable<Item> | AsyncIterable<Item> | Source;
+type Results<Result> = AsyncIterable<Exclude<Result, undefined>>;
+
+type ResultOf<Job> = Job extends Workflow<infer Result, never, unknown> ? Result : never;
+type TakenBy<Job> = [Job] extends [Workflow<unknown, infer Takes, unknown>] ? Takes : unknown;
+type GivenBy<Job> = Job extends Workflow<unknown, never, infer Gives> ? Gives : never;
+type Last<Jobs extends unknown[]> = Jobs extends [...unknown[], infer Final] ? Final : Jobs[number];
+/** What a program or an untyped module gives cannot be checked, so it fits any next step. */
+type Known<Given> = AsyncIterable<unknown> extends Given ? never : Given;
+/** The steps as they must be for each to take what the one before it gives. */
+type Linked<Jobs, Previous = never> = Jobs extends [infer First, ...infer Rest]
+  ? [Workflow<unknown, Previous, unknown>, ...Linked<Rest, Known<GivenBy<First>>>]
+  : Jobs;
+
+/** A task, once. */
+export function call<Args extends unknown[], Result>(
+  task: TaskOf<Args, Result>,
+  ...args: NoInfer<Args>
+): Workflow<Result>;
+export function call<Args extends unknown[], Result>(
+  task: TaskOf<Args, Result>,
+  ...args: NoInfer<Leading<Args>>
+): Workflow<Result, LastRequired<Args>>;
+export function call(task: unknown, ...args: unknown[]): AnyWorkflow {
+  // JSON would turn a trailing undefined into null, and so hide the parameter's default.
+  const given = args.slice(0, args.findLastIndex((value) => value !== undefined) + 1);
+  return new Workflow({ kind: 'call', task: checkTask(task), args: given.map((value) => stringifyJson(value)) });
+}
+
+/** A task over many records: those of a file or an iterable or, with no input, what the step before it gave. */
+export function map<Item, Result>(
+  task: TaskOf<[Item], Result> | Program,
+  input: MapInput<NoInfer<Item>>,
+): Workflow<MapSummary, unknown, Results<Result>>;
+export function map<Item, Result>(
+  task: TaskOf<[Item], Result> | Program,
+): Workflow<MapSummary, AsyncIterable<Item> | readonly Item[], Results<Result>>;
+export function map(task: unknown, input: MapInput<unknown> = { from: 'previous' }): AnyWorkflow {
+  const isProgram = typeof task === 'object' && task !== null && 'command' in task;
+  return new Workflow({ kind: 'map', task: isProgram ? (task as Program) : checkTask(task), source: sourceOf(input) });
+}
+
+/** Makes children lazily, by calling `step` on an agent. Its result is its last state. */
+export function iterator<State>(step: TaskOf<[State], unknown>, state: NoInfer<State>): Workflow<State> {
+  return new Workflow({ kind: 'iterator', task: checkTask(step), state: stringifyJson(state) });
+}
+
+/** Jobs side by side. Their results come in the order given. A long list goes in as one array. */
+export function group<Job extends AnyWorkflow>(
+  jobs: readonly Job[],
+): Workflow<ResultOf<Job>[], TakenBy<Job>, GivenBy<Job>[]>;
+export function group<Jobs extends AnyWorkflow[]>(
+  ...jobs: Jobs
+): Workflow<{ [N in keyof Jobs]: ResultOf<Jobs[N]> }, TakenBy<Jobs[number]>, { [N in keyof Jobs]: GivenBy<Jobs[N]> }>;
+export function group(...jobs: unknown[]): AnyWorkflow {
+  return new Workflow({ kind: 'group', jobs: checkWorkflows('group', jobs) });
+}
+
+/** Jobs in turn. Each result is the next step's last argument. */
+export function chain<Jobs extends AnyWorkflow[]>(
+  ...jobs: Jobs & Linked<Jobs>
+): Workflow<
+  ResultOf<Last<Jobs>>,
+  Jobs extends [infer First, ...unknown[]] ? TakenBy<First> : unknown,
+  GivenBy<Last<Jobs>>
+> {
+  return new Workflow({ kind: 'chain', jobs: checkWorkflows('chain', jobs) });
+}
+
+/** A program for a map to run: one record a line in, one line for each out. */
+export function program(command: string): Program {
+  return { command };
+}
+
+/** A file on the submitter's side, with the way to read it where its name does not tell. */
+export function localFile(path: string | URL, read: ReadOptions = {}): Source {
+  return { from: 'file', path, read };
+}
+
+/** A file in a folder that the admin has opened to the coordinator. It is read when the map starts. */
+export function serverFile(path: string, read: ReadOptions = {}): Source {
+  return { from: 'server', path, read };
+}
+
+function sourceOf(input: MapInput<unknown>): Source {
+  if (typeof input === 'string' || input instanceof URL) return localFile(input);
+  if (typeof input === 'object' && input !== null) {
+    if (Symbol.iterator in input || Symbol.asyncIterator in input) return { from: 'values', values: input };
+    if ('from' in input) return input;
+  }
+  throw new GridError("A map's input is a file's path, an array, an iterable or serverFile(path).");
+}
+
+function checkTask(task: unknown): TaskFunction {
+  if (typeof task === 'function') return task as TaskFunction;
+  throw new GridError('Give the task itself, as in map(tasks.clean, input). Check its name, and do not call it.');
+}
+
+function checkWorkflows(builder: string, given: unknown[]): AnyWorkflow[] {
+  const jobs = given.flat();
+  if (jobs.every(isWorkflow)) return jobs;
+  const place = jobs.findIndex((job) => !isWorkflow(job)) + 1;
+  throw new GridError(
+    `Item ${place} of this ${builder} is no job. Write tasks.add(1, 2), or call(add, 1, 2) in a step.`,
+  );
+}

@@ -1,0 +1,67 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backOffMs, GridError } from '@idlegrid/basics';
+import { Endpoint } from '@idlegrid/endpoint';
+import { Unreachable, type Link } from '@idlegrid/protocol';
+import { Turns } from './turns.ts';
+
+export interface ConnectionOptions {
+  /** How long a request waits for a coordinator that has gone away. Following a job waits for ever. */
+  patienceMs: number;
+  /** Hears why the coordinator cannot be reached, and then `undefined` when it is back. */
+  onOutage?: (problem: string | undefined) => void;
+}
+
+/** Requests that carry on through a coordinator's restart. One that has never answered is not waited for. */
+export class Connection {
+  readonly endpoint: Endpoint;
+  readonly #options: ConnectionOptions;
+  readonly #closed = new AbortController();
+  /** Each request under way needs a socket of its own. */
+  readonly #requests = new Turns(16);
+  readonly #asides = new Turns(4);
+  #state: 'new' | 'up' | 'down' = 'new';
+
+  constructor(link: Link, options: ConnectionOptions) {
+    this.endpoint = new Endpoint(link);
+    this.#options = options;
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  get closed(): AbortSignal {
+    return this.#closed.signal;
+  }
+
+  readonly call: Endpoint['call'] = (name, input) =>
+    this.persist(() => this.#requests.take(() => this.endpoint.call(name, input)));
+
+  /** One try, which does not wait behind large requests. */
+  readonly callAside: Endpoint['call'] = (name, input) => this.#asides.take(() => this.endpoint.call(name, input));
+
+  async persist<T>(attempt: () => Promise<T>, patienceMs = this.#options.patienceMs): Promise<T> {
+    const deadline = performance.now() + patienceMs;
+    for (let failures = 0; ; failures++) {
+      try {
+        const answer = await attempt();
+        if (this.#state === 'down') this.#options.onOutage?.(undefined);
+        this.#state = 'up';
+        return answer;
+      } catch (error) {
+        this.closed.throwIfAborted();
+        if (!(error instanceof Unreachable) || this.#state === 'new' || performance.now() > deadline) throw error;
+        // A single failure may be no more than a kept-alive socket that had been closed.
+        if (failures > 0 && this.#state === 'up') {
+          this.#state = 'down';
+          this.#options.onOutage?.(error.message);
+        }
+      }
+      await sleep(backOffMs(failures), undefined, { signal: this.closed }).catch(() => this.closed.throwIfAborted());
+    }
+  }
+
+  /** What is under way fails with the reason. */
+  close(reason = new GridError('The grid has been closed. Wait for what you need before grid.close().')): void {
+    this.#closed.abort(reason);
+    this.endpoint.close();
+  }
+}

@@ -1,0 +1,170 @@
+import { formatSize, GridError } from '@idlegrid/basics';
+import { type Endpoint } from '@idlegrid/endpoint';
+import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
+import { BlobSender } from './blobs.ts';
+import { bundleModule } from './bundle.ts';
+import { Connection } from './connection.ts';
+import { Job } from './job.ts';
+import { tasksOf, type Tasks } from './loaded-tasks.ts';
+import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
+import { configuredLink } from './login.ts';
+import { pathOf, prepare, type Upload } from './submission.ts';
+import { upload } from './upload.ts';
+import { Watcher } from './watcher.ts';
+import { toMs, type Duration, type Workflow } from './workflow.ts';
+
+export interface ConnectOptions {
+  /** How long a request waits for a coordinator that has gone away: 10m by default. Following a job waits for ever. */
+  patience?: Duration;
+  /** Hears why the coordinator cannot be reached, and then `undefined` when it is back. */
+  onOutage?: (problem: string | undefined) => void;
+}
+
+export interface SubmitOptions {
+  /** Breaks off the upload of records, which fails their job. */
+  signal?: AbortSignal;
+}
+
+export interface ScheduleOptions {
+  /** Such as `Europe/Tirane`. By default, this machine's. */
+  timezone?: string;
+  /** Whether a firing may start while the one before it runs. By default it may not. */
+  overlap?: boolean;
+  /** Whether missed firings run once on return. By default they do. */
+  catchUp?: boolean;
+}
+
+type JobOf<Submitted> =
+  Submitted extends Workflow<infer Result, never, infer Gives>
+    ? Job<Result, Gives extends AsyncIterable<infer Item> ? Item : unknown>
+    : never;
+
+export class Grid implements AsyncDisposable {
+  /** Calls any route of the HTTP API, by its name in the protocol. */
+  readonly request: Endpoint['call'];
+  readonly #connection: Connection;
+  readonly #watcher: Watcher;
+  readonly #blobs: BlobSender;
+  readonly #uploads = new Set<Promise<unknown>>();
+  /** The private grid that this one started, and whether its jobs outlast it. */
+  readonly #own: { process: LocalGrid; lasting: boolean } | undefined;
+
+  private constructor(link: string, options: ConnectOptions, own?: { process: LocalGrid; lasting: boolean }) {
+    this.#connection = new Connection(parseLink(link), { ...options, patienceMs: toMs(options.patience ?? '10m') });
+    this.#watcher = new Watcher(this.#connection);
+    this.#blobs = new BlobSender(this.#connection);
+    this.#own = own;
+    this.request = this.#connection.call;
+    void own?.process.ended.then((reason) => this.#connection.close(reason));
+  }
+
+  /** Connects with a link, or else with IDLEGRID_LINK or the saved login. */
+  static async connect(link?: string, options: ConnectOptions = {}): Promise<Grid> {
+    link ??= await configuredLink();
+    if (link === undefined) {
+      throw new GridError('No coordinator is configured. Run "idlegrid login LINK", or set IDLEGRID_LINK.');
+    }
+    const grid = new Grid(link, options);
+    await grid.request('whoAmI', {});
+    return grid;
+  }
+
+  /** Starts a private grid on this machine. It ends with `close`, or with this process. */
+  static async local(options: LocalOptions = {}): Promise<Grid> {
+    const process = startLocalGrid(options);
+    return new Grid(await process.link, {}, { process, lasting: options.dataDir !== undefined });
+  }
+
+  /** Bundles a module with its imports. A relative path starts from the working directory. */
+  async load<Module = Record<string, (...args: unknown[]) => unknown>>(path: string | URL): Promise<Tasks<Module>> {
+    return tasksOf(await bundleModule(pathOf(path))) as Tasks<Module>;
+  }
+
+  /** Returns once the coordinator has stored the job. A map's records go on uploading. */
+  async submit<Submitted extends Workflow>(workflow: Submitted, options?: SubmitOptions): Promise<JobOf<Submitted>> {
+    const [job] = await this.submitMany([workflow], options);
+    return job!;
+  }
+
+  /** Submits all or none, in one request. */
+  async submitMany<Submitted extends Workflow>(
+    workflows: Iterable<Submitted>,
+    { signal }: SubmitOptions = {},
+  ): Promise<JobOf<Submitted>[]> {
+    const { tasks, plans, blobs, uploads } = await prepare(workflows, 'submit');
+    const body = encoded({ tasks, plans });
+    const { ids } = await this.#blobs.sendFor(blobs, () => {
+      signal?.throwIfAborted();
+      return this.request('submit', { body });
+    });
+    const uploadsOfRoot = new Map<string, Upload[]>(uploads.map(({ root }) => [root, []]));
+    for (const each of uploads) uploadsOfRoot.get(each.root)!.push(each);
+    // Where a key was held, the id is another job's, so it has no uploads here.
+    return ids.map((id) => {
+      const own = uploadsOfRoot.get(id);
+      uploadsOfRoot.delete(id);
+      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, signal)) as JobOf<Submitted>;
+    });
+  }
+
+  /** A job that was submitted anywhere, by its id. */
+  job<Result = unknown, Item = unknown>(id: string): Job<Result, Item> {
+    if (!Id.safeParse(id).success) {
+      throw new GridError(`"${id}" is not a job's id, which has 16 hex digits. "idlegrid jobs" lists them.`);
+    }
+    return new Job(id, this.#connection, this.#watcher);
+  }
+
+  /** Adds or replaces a schedule. `cron` has five fields, or six with seconds first. */
+  async schedule(
+    name: string,
+    cron: string,
+    workflow: Workflow,
+    options: ScheduleOptions = {},
+  ): Promise<ScheduleSummary> {
+    const { timezone = Intl.DateTimeFormat().resolvedOptions().timeZone, overlap = false, catchUp = true } = options;
+    const { tasks, plans, blobs } = await prepare([workflow], 'schedule');
+    const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
+    return this.#blobs.sendFor(blobs, () => this.request('putSchedule', { name, body }));
+  }
+
+  schedules(): Promise<ScheduleSummary[]> {
+    return this.request('listSchedules', {});
+  }
+
+  unschedule(name: string): Promise<void> {
+    return this.request('deleteSchedule', { name });
+  }
+
+  /** Finishes the uploads under way, and lets go of the grid. Jobs go on, unless the grid is local. */
+  async close(): Promise<void> {
+    if (this.#own?.lasting ?? true) await Promise.allSettled(this.#uploads);
+    this.#connection.close();
+    await this.#own?.process.stop();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #upload(uploads: Upload[], signal: AbortSignal | undefined): Promise<unknown> {
+    const { closed } = this.#connection;
+    const stop = signal ? AbortSignal.any([signal, closed]) : closed;
+    const each = uploads.map(({ id, reading }) => upload(this.#connection, id, reading, stop));
+    const settled: Promise<unknown> = Promise.allSettled(each).then(() => this.#uploads.delete(settled));
+    this.#uploads.add(settled);
+    const whole = Promise.all(each);
+    whole.catch(() => {}); // A broken upload fails its job, so nobody has to await this too.
+    return whole;
+  }
+}
+
+/** A request's body as the bytes to send, so that its size is known without writing it twice. */
+function encoded<Body>(body: Body): Body {
+  const bytes = Buffer.from(JSON.stringify(body));
+  if (bytes.length <= limits.requestBytes) return bytes as Body;
+  throw new GridError(
+    `These jobs come to ${formatSize(bytes.length)}, and one submit may be ${formatSize(limits.requestBytes)} at most. ` +
+      'Send large data as files or as the records of a map, or submit in parts.',
+  );
+}

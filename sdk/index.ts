@@ -1,0 +1,12 @@
+// The entry `idlegrid`: the client library. It runs on Node 20 and later.
+export { GridError } from '@idlegrid/basics';
+export { Refusal, Unreachable } from '@idlegrid/protocol';
+export type { JobDetail, JobState, LogEntry, ReadOptions, ScheduleSummary, TaskError } from '@idlegrid/protocol';
+export { call, chain, group, iterator, localFile, map, program, serverFile } from './builders.ts';
+export type { LoadedTask, MapInput, MapSummary, Step } from './builders.ts';
+export { Grid, type ConnectOptions, type ScheduleOptions, type SubmitOptions } from './grid.ts';
+export { JobError, type Job, type Progress, type RejectedRecord, type Saved, type SaveOptions } from './job.ts';
+export type { Tasks } from './loaded-tasks.ts';
+export type { LocalOptions } from '@idlegrid/installation';
+export { query } from './query.ts';
+export type { Duration, Settings, Workflow } from './workflow.ts';

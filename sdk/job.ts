@@ -1,0 +1,220 @@
+import { EventEmitter } from 'node:events';
+import { GridError, parseJson } from '@idlegrid/basics';
+import { hasEnded } from '@idlegrid/protocol';
+import type { JobDetail, JobEvent, JobState, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
+import {
+  isDatabaseUrl,
+  writeRejects,
+  writeResults,
+  writeTable,
+  type Counts,
+  type WriteOptions,
+} from '@idlegrid/records';
+import { resultsOf } from '@idlegrid/records/write/outcomes';
+import type { MapSummary } from './builders.ts';
+import type { Connection } from './connection.ts';
+import { outcomesOf, rejectionsOf } from './download.ts';
+import { pathOf } from './submission.ts';
+import type { Watcher } from './watcher.ts';
+
+export interface Progress {
+  state: JobState;
+  done: number;
+  total: number;
+}
+
+export interface JobEvents {
+  progress: [Progress];
+  /** Comes once, however the job ended. */
+  end: [Progress];
+  /** Comes before `end` where the job failed or was cancelled. */
+  error: [Error];
+  newListener: [string];
+}
+
+export interface RejectedRecord {
+  line: number;
+  record: unknown;
+  error: TaskError;
+}
+
+export interface SaveOptions extends WriteOptions {
+  /** The table to add the results to, where the output is a database's URL. */
+  table?: string;
+}
+
+export interface Saved extends Counts {
+  /** Where the rejected records went, if there were any. */
+  rejectsFile?: string;
+}
+
+/** Why a job did not get done. Where a task threw, this has its name, message and stack. */
+export class JobError extends Error {
+  readonly job: string;
+  readonly state: 'failed' | 'cancelled';
+
+  constructor(job: string, state: 'failed' | 'cancelled', { name, message, stack }: TaskError) {
+    super(message);
+    this.name = name;
+    this.stack = stack ?? `${name}: ${message}`;
+    this.job = job;
+    this.state = state;
+  }
+}
+
+/** A submitted job. It is followed only once someone listens or asks for its result. */
+export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvents> {
+  readonly id: string;
+  /** Settles when all records from this process have been uploaded. From then on the job needs no submitter. */
+  readonly uploaded: Promise<unknown>;
+  readonly #connection: Connection;
+  readonly #watcher: Watcher;
+  #ending: Promise<JobEvent> | undefined;
+
+  constructor(id: string, connection: Connection, watcher: Watcher, uploaded: Promise<unknown> = Promise.resolve()) {
+    super();
+    this.id = id;
+    this.uploaded = uploaded;
+    this.#connection = connection;
+    this.#watcher = watcher;
+    this.on('newListener', () => void this.#follow());
+  }
+
+  /** Waits for the end. Throws a JobError where the job failed or was cancelled. */
+  async result(): Promise<Result> {
+    const { result } = await this.#follow();
+    return parseJson(result ?? (await this.#connection.call('getResult', { id: this.id })).toString()) as Result;
+  }
+
+  /** Like `result`, without fetching it. */
+  async finished(): Promise<void> {
+    await this.#follow();
+  }
+
+  /** Waits for a map, or a chain that ends in one, and streams its results in input order. */
+  async *results(): AsyncGenerator<Item> {
+    await this.#follow();
+    const outcomes = outcomesOf(this.#connection, await this.#map());
+    for await (const batch of resultsOf(outcomes, { results: 0, skipped: 0, rejected: 0 })) {
+      for (const json of batch) yield parseJson(json) as Item;
+    }
+  }
+
+  /** Waits for a map, and writes its results to a file or a table and its rejected records to a file, as `idlegrid run` does. */
+  async save(output: string | URL, options: SaveOptions = {}): Promise<Saved> {
+    const [path, { table }] = [pathOf(output), options];
+    if (isDatabaseUrl(path) !== (table !== undefined))
+      throw new GridError("Give a database's URL and a table together.");
+    await this.#follow();
+    const map = await this.#map();
+    const layout = map.layout ?? { format: 'json' };
+    const outcomes = outcomesOf(this.#connection, map);
+    const counts = await (table === undefined
+      ? writeResults(path, layout, outcomes, options)
+      : writeTable(path, table, layout, outcomes, options));
+    const rejects = await writeRejects(path, layout, rejectionsOf(this.#connection, map.id), options);
+    if (rejects.count !== counts.rejected)
+      throw new GridError(`Job ${this.id} was retried while it was saved. Save it again when it has ended.`);
+    return rejects.count > 0 ? { ...counts, rejectsFile: rejects.path } : counts;
+  }
+
+  /** Waits for a map to end, and streams its rejected records. It works for one that failed, too. */
+  async *rejections(): AsyncGenerator<RejectedRecord> {
+    await this.#follow().catch((error: unknown) => {
+      if (!(error instanceof JobError)) throw error;
+    });
+    const { id, layout } = await this.#map();
+    for await (const { recordLine, error } of rejectionsOf(this.#connection, id)) {
+      const [line, value, problem] = parseJson(recordLine) as RecordLine;
+      const columns = layout?.format === 'table' && problem === undefined ? layout.columns : undefined;
+      const record = columns ? Object.fromEntries(columns.map((name, n) => [name, (value as unknown[])[n]])) : value;
+      yield { line, record, error };
+    }
+  }
+
+  status(): Promise<JobDetail> {
+    return this.#connection.call('getJob', { id: this.id });
+  }
+
+  logs(): Promise<LogEntry[]> {
+    return this.#connection.call('getLogs', { id: this.id });
+  }
+
+  cancel(): Promise<void> {
+    return this.#control('cancel');
+  }
+
+  pause(): Promise<void> {
+    return this.#control('pause');
+  }
+
+  resume(): Promise<void> {
+    return this.#control('resume');
+  }
+
+  /** Runs the rejected and unfinished records of an ended job again. */
+  async retry(): Promise<void> {
+    await this.#control('retry');
+    this.#ending = undefined;
+    if (this.eventNames().length > 1) void this.#follow();
+  }
+
+  prioritise(priority: number): Promise<void> {
+    return this.#connection.call('controlJob', { id: this.id, body: { action: 'prioritise', priority } });
+  }
+
+  delete(): Promise<void> {
+    return this.#connection.call('deleteJob', { id: this.id });
+  }
+
+  #control(action: 'cancel' | 'pause' | 'resume' | 'retry'): Promise<void> {
+    return this.#connection.call('controlJob', { id: this.id, body: { action } });
+  }
+
+  async #map(): Promise<JobDetail> {
+    const job = await this.status();
+    if (job.kind === 'map') return job;
+    const summary = job.kind === 'chain' ? await this.result() : undefined;
+    if (isMapSummary(summary)) return this.#connection.call('getJob', { id: summary.job });
+    throw new GridError(`Job ${this.id} is a ${job.kind}, which has one result. Only a map has one for each record.`);
+  }
+
+  #follow(): Promise<JobEvent> {
+    if (this.#ending) return this.#ending;
+    const ending = new Promise<JobEvent>((resolve, reject) => {
+      const lose = (error: Error): void => {
+        reject(error);
+        if (this.listenerCount('error') > 0) this.emit('error', error);
+      };
+      const hear = (event: JobEvent): void => {
+        // After a retry, a newer follower speaks for the job.
+        const current = this.#ending === ending;
+        const { state, done, total } = event;
+        if (state === 'unknown') return lose(new GridError(`There is no job ${this.id}. It may have been deleted.`));
+        if (current) this.emit('progress', { state, done, total });
+        if (!hasEnded(state)) return;
+        if (state === 'done') resolve(event);
+        else lose(errorOf(event));
+        if (current) this.emit('end', { state, done, total });
+      };
+      this.#watcher.follow(this.id, { hear, lose });
+    });
+    ending.catch(() => {}); // Those who only listen never await it.
+    return (this.#ending = ending);
+  }
+}
+
+export function isMapSummary(result: unknown): result is MapSummary {
+  return (
+    typeof result === 'object' &&
+    Object.keys(result ?? {})
+      .toSorted()
+      .join() === 'job,rejected,results,skipped'
+  );
+}
+
+function errorOf({ id, state, error }: JobEvent): JobError {
+  if (state === 'cancelled') return new JobError(id, state, { name: 'Cancelled', message: `Job ${id} was cancelled.` });
+  const hidden = { name: 'GridError', message: `Job ${id} failed. A view link is not told why.` };
+  return new JobError(id, 'failed', error ?? hidden);
+}

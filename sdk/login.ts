@@ -1,0 +1,28 @@
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { newId } from '@idlegrid/basics';
+import { cannotRead } from './cannot-read.ts';
+
+export function loginFile(): string {
+  const configured = process.platform === 'win32' ? process.env.APPDATA : process.env.XDG_CONFIG_HOME;
+  return join(configured || join(homedir(), '.config'), 'idlegrid', 'link');
+}
+
+/** The link in IDLEGRID_LINK or, failing that, the saved one. */
+export async function configuredLink(): Promise<string | undefined> {
+  if (process.env.IDLEGRID_LINK) return process.env.IDLEGRID_LINK;
+  const path = loginFile();
+  return readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) =>
+    error.code === 'ENOENT' || error.code === 'ENOTDIR' ? undefined : cannotRead(path)(error),
+  );
+}
+
+export async function saveLogin(link: string): Promise<void> {
+  const path = loginFile();
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  // A new file, because writing over an old one would keep that one's permissions.
+  const draft = `${path}.${newId()}`;
+  await writeFile(draft, `${link}\n`, { mode: 0o600 });
+  await rename(draft, path);
+}

@@ -1,0 +1,64 @@
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { limits, Submission } from '@idlegrid/protocol';
+import { expect, test } from 'vitest';
+import { tempDir } from '../test/support/temp-dir.ts';
+import { call, chain, group, map, program } from './builders.ts';
+import { tasksOf } from './loaded-tasks.ts';
+import { prepare } from './submission.ts';
+
+const bundle = { fileName: 'math.ts', code: Buffer.from('x'), hash: 'a'.repeat(64), exports: ['add'] };
+const { add } = tasksOf(bundle);
+
+test('tasks are shared, and children inherit params that they do not set', async () => {
+  const workflow = group(add(1), add(2n ** 64n, undefined), add(3).with({ params: { a: 'own' }, timeout: '2s' }));
+  const { tasks, plans } = Submission.parse(await prepare([workflow.with({ params: { a: 'parent' } })], 'submit'));
+  expect(tasks.map(({ params }) => params)).toEqual([{ a: 'parent' }, { a: 'own' }]);
+  expect(plans[0].jobs).toMatchObject([
+    { task: 0, args: ['1'] },
+    { task: 0, args: ['18446744073709551616'] },
+    { task: 1, options: { timeoutMs: 2000 } },
+  ]);
+});
+
+test('a schedule has no ids, lists an array and refuses a local file', async () => {
+  const { plans } = await prepare([chain(map(add, [1, 'b']))], 'schedule');
+  expect(JSON.stringify(plans)).not.toContain('"id"');
+  expect(plans[0].jobs[0].input).toEqual({ from: 'list', records: ['1', '"b"'] });
+  await expect(prepare([map(add, 'people.csv')], 'schedule')).rejects.toThrow(/serverFile/);
+});
+
+test.each([
+  ['python3 lib/score.py --password hunter2', 'python3 score.py'],
+  ['PGPASSWORD=hunter2 /usr/bin/psql postgres://me:hunter2@db.example', 'psql'],
+  ['PASSWORD="hunter2 hunter2" fetch', 'fetch'],
+])("a program's name holds none of its secrets: %s", async (command, name) => {
+  expect((await prepare([map(program(command), [])], 'submit')).plans[0].name).toBe(name);
+});
+
+test('mistakes and excesses are refused before anything is sent', async () => {
+  const refusal = (workflows) => expect(prepare(workflows, 'submit')).rejects;
+  let deep = add(1);
+  for (let depth = 1; depth < 50_000; depth++) deep = chain(deep);
+  await refusal([deep]).toThrow(/more than 32 deep/);
+  await refusal(Array(limits.jobsPerSubmit + 1).fill(add(1))).toThrow(/100,000 jobs at most/);
+  await refusal([call(function local() {})]).toThrow(/local cannot be sent.*grid\.load/);
+  await refusal([map(add, 'absent.csv')]).toThrow(/Cannot read absent\.csv/);
+  await refusal([add]).toThrow(/no job/);
+  expect(() => add(NaN)).toThrow(/JSON cannot hold NaN/);
+  expect(() => add(1).with({ retry: 1 })).toThrow(/"retry" is not a setting/);
+  expect(() => group(add(1), 5)).toThrow(/Item 2 of this group/);
+});
+
+test('a folder is sent under its own name, and names that would clash or loop are refused', async () => {
+  const dir = tempDir();
+  mkdirSync(join(dir, 'data/deep'), { recursive: true });
+  for (const name of ['data/deep/Rates.csv', 'rates.csv']) writeFileSync(join(dir, name), name);
+  const send = (...paths) => prepare([add().with({ files: paths.map((path) => join(dir, path)) })], 'submit');
+  const { tasks } = await send('data/', 'rates.csv', 'rates.csv');
+  expect(tasks[0].files.map(({ name }) => name)).toEqual(['data/deep/Rates.csv', 'rates.csv']);
+  expect(JSON.stringify(tasks)).not.toContain(dir);
+  await expect(send('data/deep/Rates.csv', 'rates.csv')).rejects.toThrow(/would both arrive as/);
+  symlinkSync('..', join(dir, 'data/deep/loop'));
+  await expect(send('data')).rejects.toThrow(/Cannot (send|read)/);
+});

@@ -1,0 +1,64 @@
+// Sends a map's records, block by block, and then says whether they were whole.
+import { messageOf } from '@idlegrid/basics';
+import { limits, pack, Refusal, timing, type Body } from '@idlegrid/protocol';
+import type { Records } from '@idlegrid/records';
+import type { Connection } from './connection.ts';
+
+/** Opens an input when its turn comes, and hands it over to be sent. */
+export type Reading = (send: (records: Records) => Promise<void>) => Promise<void>;
+
+/** Any failure, or the signal, marks the input as broken, so that a part never passes for the whole. */
+export async function upload(connection: Connection, id: string, reading: Reading, signal: AbortSignal): Promise<void> {
+  const over = new AbortController();
+  const stopped = AbortSignal.any([signal, over.signal]);
+  let standing: Body<'reportInput'> = { state: 'reading' };
+  // Each follows the answer to the last, since thousands of uploads may be waiting their turn.
+  const report = async (): Promise<void> => {
+    await connection.callAside('reportInput', { id, body: standing }).catch((error: unknown) => {
+      if (error instanceof Refusal && standing.state !== 'whole') over.abort(error);
+    });
+    if (!over.signal.aborted) keepAlive.refresh();
+  };
+  const keepAlive = setTimeout(() => void report(), timing.heartbeatMs);
+
+  async function send(records: Records): Promise<void> {
+    stopped.addEventListener('abort', () => records.close());
+    try {
+      stopped.throwIfAborted();
+      standing = { state: 'open', layout: records.layout };
+      // Each block is read and packed while the one before it is on its way.
+      let sending: Promise<void> = connection.call('reportInput', { id, body: standing });
+      let blocks = 0;
+      sending.catch((error: unknown) => over.abort(error));
+      for await (const { lines } of records.blocks) {
+        const body = pack(lines);
+        await sending;
+        sending = connection.call('putBlock', { id, number: blocks++, body });
+        sending.catch((error: unknown) => over.abort(error));
+      }
+      await sending;
+      stopped.throwIfAborted();
+      standing = { state: 'whole', blocks };
+      await connection.call('reportInput', { id, body: standing });
+    } finally {
+      records.close();
+    }
+  }
+
+  try {
+    // A source that waits for data may never return, so the stop does not wait for it.
+    await new Promise((done, fail) => {
+      stopped.addEventListener('abort', () => fail(stopped.reason));
+      reading(send).then(done, fail);
+    });
+  } catch (error) {
+    const body = { state: 'broken', error: messageOf(error).slice(0, limits.errorLength) } as const;
+    // If this does not arrive, the upload's silence fails the job.
+    await connection.callAside('reportInput', { id, body }).catch(() => {});
+    throw error;
+  } finally {
+    clearTimeout(keepAlive);
+    // Until it is aborted, a combined signal keeps its listeners, and with them the input, for as long as the grid is open.
+    over.abort();
+  }
+}

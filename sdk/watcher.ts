@@ -1,0 +1,96 @@
+// Follows any number of jobs over one events socket, and watches them all again after a reconnection.
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backOffMs } from '@idlegrid/basics';
+import { eventsSocketPath, hasEnded, timing, type JobEvent, type WatchRequest } from '@idlegrid/protocol';
+import type { WebSocket } from 'ws';
+import type { Connection } from './connection.ts';
+
+export interface Follower {
+  hear(event: JobEvent): void;
+  /** No more events will come, because the grid was closed or the token revoked. */
+  lose(error: Error): void;
+}
+
+const idsPerRequest = 10_000;
+
+export class Watcher {
+  readonly #connection: Connection;
+  readonly #followers = new Map<string, Follower[]>();
+  #unsent: string[] = [];
+  #socket: WebSocket | undefined;
+  #running = false;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    connection.closed.addEventListener('abort', () => this.#socket?.terminate());
+  }
+
+  /** The follower hears the job's state now, and then each change until it ends. */
+  follow(id: string, follower: Follower): void {
+    this.#followers.set(id, [...(this.#followers.get(id) ?? []), follower]);
+    if (this.#unsent.push(id) === 1) process.nextTick(() => this.#send());
+    if (!this.#running) void this.#run();
+  }
+
+  async #run(): Promise<void> {
+    this.#running = true;
+    try {
+      while (this.#followers.size > 0) {
+        await this.#listen();
+        this.#connection.closed.throwIfAborted();
+        if (this.#followers.size > 0) await sleep(backOffMs(0));
+      }
+    } catch (error) {
+      const lost = [...this.#followers.values()].flat();
+      this.#followers.clear();
+      queueMicrotask(() => lost.forEach((follower) => follower.lose(error as Error)));
+    }
+    this.#running = false;
+  }
+
+  /** Opens a socket, and returns when it has closed. */
+  async #listen(): Promise<void> {
+    const { endpoint, closed } = this.#connection;
+    // Counted in beats, not in time, so that an application which blocks its own event loop is not cut off.
+    let silentBeats = 0;
+    const open = (): Promise<WebSocket> => endpoint.openSocket(eventsSocketPath, () => (silentBeats = 0));
+    const socket = await this.#connection.persist(open, Infinity);
+    const heartbeat = setInterval(() => {
+      if (++silentBeats * timing.heartbeatMs > timing.silenceMs) socket.terminate();
+    }, timing.heartbeatMs).unref();
+    socket.on('message', (data: Buffer) => this.#deliver(JSON.parse(data.toString()) as JobEvent[]));
+    this.#socket = socket;
+    this.#unsent = [...this.#followers.keys()];
+    this.#send();
+    if (closed.aborted) socket.terminate();
+    await new Promise((resolve) => socket.once('close', resolve));
+    this.#socket = undefined;
+    clearInterval(heartbeat);
+  }
+
+  #send(): void {
+    if (!this.#socket) return;
+    while (this.#unsent.length > 0) {
+      const request: WatchRequest = { watch: this.#unsent.splice(0, idsPerRequest), unwatch: [] };
+      this.#socket.send(JSON.stringify(request));
+    }
+    this.#holdProcess();
+  }
+
+  #deliver(events: JobEvent[]): void {
+    for (const event of events) {
+      const followers = this.#followers.get(event.id) ?? [];
+      if (event.state === 'unknown' || hasEnded(event.state)) this.#followers.delete(event.id);
+      for (const follower of followers) follower.hear(event);
+    }
+    this.#holdProcess();
+  }
+
+  /** The socket stays open for the next job, but keeps the process alive only while one is followed. */
+  #holdProcess(): void {
+    const tcp = (this.#socket as { _socket?: Socket } | undefined)?._socket;
+    if (this.#followers.size > 0) tcp?.ref();
+    else tcp?.unref();
+  }
+}

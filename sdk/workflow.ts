@@ -1,0 +1,143 @@
+// A workflow describes jobs and runs nothing. This file is bundled into tasks, so it imports next to nothing.
+import { GridError } from '@idlegrid/basics/errors';
+import { stringifyJson } from '@idlegrid/basics/json';
+import type { Input, JobOptions, Plan, ReadOptions } from '@idlegrid/protocol/plans';
+import { parseDuration, parseSize } from '@idlegrid/basics/units';
+import type { Records } from '@idlegrid/records';
+
+/** Milliseconds, or text such as `30s`. */
+export type Duration = number | string;
+
+export interface Settings {
+  name?: string;
+  /** While a job with this key is unfinished, submitting the key again gives that job. */
+  key?: string;
+  delay?: Duration;
+  pool?: string | null;
+  priority?: number;
+  /** Further attempts after the first. */
+  retries?: number;
+  retryDelay?: Duration;
+  /** For one attempt at one record. */
+  timeout?: Duration;
+  /** Bytes, or text such as `512MB`. */
+  memory?: number | string;
+  network?: boolean;
+  /** How many calls one slot may run at a time. */
+  concurrency?: number;
+  maxRejects?: number;
+  /** The part of a map's records to run again on another PC: from 0 to 1, or text such as `5%`. */
+  verify?: number | string;
+  /** `keep`, `archive`, or how long after its end the workflow is deleted. */
+  retain?: Duration;
+  params?: Record<string, string>;
+  /** Files and folders to send with the task. */
+  files?: (string | URL)[];
+}
+
+/** Settings in the protocol's units. */
+export interface Terms extends Pick<Settings, 'name' | 'key' | 'params' | 'files'> {
+  delayMs?: number;
+  options?: Partial<JobOptions>;
+}
+
+export type TaskFunction = (...args: never[]) => unknown;
+export interface Program {
+  command: string;
+}
+
+/** Where a map's records come from. All but the first are read on the submitter's side. */
+export type Source =
+  | Extract<Input, { from: 'previous' | 'server' }>
+  | { from: 'values'; values: Iterable<unknown> | AsyncIterable<unknown> }
+  | { from: 'file'; path: string | URL; read: ReadOptions }
+  | { from: 'reader'; open: () => Promise<Records> };
+
+export type Shape =
+  | { kind: 'call'; task: TaskFunction; args: string[] }
+  | { kind: 'map'; task: TaskFunction | Program; source: Source }
+  | { kind: 'iterator'; task: TaskFunction; state: string }
+  | { kind: 'group' | 'chain'; jobs: readonly AnyWorkflow[] };
+
+export type AnyWorkflow = Workflow<unknown, never, unknown>;
+
+/** `Takes` is what a chain must hand it, and `Gives` what it hands to the next step. */
+export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
+  /** For the compiler alone. */
+  declare readonly types?: (previous: Takes) => [Result, Gives];
+  readonly shape: Shape;
+  readonly terms: Terms;
+
+  constructor(shape: Shape, terms: Terms = {}) {
+    this.shape = shape;
+    this.terms = terms;
+  }
+
+  /** A copy with these settings. Children inherit what they do not set, except `name`, `key` and `delay`. */
+  with(settings: Settings): Workflow<Result, Takes, Gives> {
+    const { options, ...terms } = termsOf(settings);
+    return new Workflow(this.shape, { ...this.terms, ...terms, options: { ...this.terms.options, ...options } });
+  }
+
+  /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
+  toJSON(): unknown {
+    const { params, files, ...common } = this.terms;
+    if (params || files) throw new GridError("An iterator's children get its params and files. Set them on it.");
+    const { shape } = this;
+    if ('jobs' in shape) return { ...shape, ...common, jobs: shape.jobs.map((job) => job.toJSON()) };
+    if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs.");
+    if (shape.kind !== 'map') return { ...shape, ...common };
+    return { kind: 'map', task: shape.task, input: inputWithoutUpload(shape.source, "an iterator's step"), ...common };
+  }
+}
+
+export function isWorkflow(value: unknown): value is AnyWorkflow {
+  // Each bundle has its own copy of the class, so instanceof would not do.
+  return typeof value === 'object' && value !== null && 'shape' in value && 'terms' in value;
+}
+
+export function inputWithoutUpload(source: Source, place: string): Extract<Plan, { kind: 'map' }>['input'] {
+  if (source.from === 'previous' || source.from === 'server') return source;
+  if (source.from === 'values' && Symbol.iterator in source.values) {
+    return { from: 'list', records: Array.from(source.values, (value) => stringifyJson(value)) };
+  }
+  throw new GridError(
+    `In ${place}, a map cannot read a local file or a stream. Give it an array or, in a schedule, serverFile(path).`,
+  );
+}
+
+export function toMs(duration: Duration): number {
+  return typeof duration === 'string' ? parseDuration(duration) : Math.round(duration);
+}
+
+export function parsePercentage(text: string): number {
+  const part = Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text)?.[1]) / 100;
+  if (part <= 1) return part;
+  throw new GridError(`"${text}" is not a percentage. Write it like 5%, up to 100%.`);
+}
+
+function termsOf(settings: Settings): Terms {
+  const { name, key, params, files, delay, retryDelay, timeout, memory, retain, verify, ...rest } = settings;
+  const { pool, priority, retries, network, concurrency, maxRejects, ...unknown } = rest;
+  const [misspelt] = Object.keys(unknown);
+  if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
+  const ms = (duration?: Duration): number | undefined => (duration === undefined ? undefined : toMs(duration));
+  const options = withoutUndefined<Partial<JobOptions>>({
+    pool,
+    priority,
+    retries,
+    network,
+    concurrency,
+    maxRejects,
+    retryDelayMs: ms(retryDelay),
+    timeoutMs: ms(timeout),
+    memoryBytes: typeof memory === 'string' ? parseSize(memory) : memory,
+    verify: typeof verify === 'string' ? parsePercentage(verify) : verify,
+    retain: retain === 'keep' || retain === 'archive' ? retain : ms(retain),
+  });
+  return withoutUndefined({ name, key, params, files, delayMs: ms(delay), options });
+}
+
+function withoutUndefined<T extends object>(object: T): T {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+}
