@@ -21,6 +21,7 @@ const awaitedMs = 300_000;
 export function onRelease(grid: Grid, agent: Agent, id: string, release: Release): void {
   const lease = agent.leases.get(id);
   if (!lease) return;
+  if (release.cause === 'broken') return fail(grid, lease.job, release.error);
   if (lease.check && release.cause === 'crashed') return abstain(grid, lease);
   const { job, next } = lease;
   const counts = lease.state === 'live' && !backlogOf(job).done.covers(only(next));

@@ -75,6 +75,8 @@ export const Release = z.discriminatedUnion('cause', [
   z.object({ cause: z.literal('yielded'), lostMs: Count }),
   /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */
   z.object({ cause: z.literal('crashed'), error: TaskErrorSchema, alone: z.boolean() }),
+  /** The task failed outside any record, as with a promise that nobody awaited. That fails the job. */
+  z.object({ cause: z.literal('broken'), error: TaskErrorSchema }),
   /** The task could not be fetched, loaded or started here. */
   z.object({ cause: z.literal('unstartable'), error: TaskErrorSchema }),
 ]);
