@@ -1,8 +1,7 @@
 // Options that several commands share, and the reading of their values.
-import { messageOf, parseDuration, parseSize } from '@idlegrid/basics';
+import { messageOf, parseDuration, parsePercentage, parseSize } from '@idlegrid/basics';
 import { JobOptions, Pools, ReadOptions } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
-import { parsePercentage } from '@idlegrid/sdk/workflow';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import * as z from 'zod';
 

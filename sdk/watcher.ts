@@ -72,7 +72,7 @@ export class Watcher {
   #send(): void {
     if (!this.#socket) return;
     while (this.#unsent.length > 0) {
-      const request: WatchRequest = { watch: this.#unsent.splice(0, idsPerRequest), unwatch: [] };
+      const request: WatchRequest = { watch: this.#unsent.splice(0, idsPerRequest) };
       this.#socket.send(JSON.stringify(request));
     }
     this.#holdProcess();

@@ -1,35 +1,21 @@
 // A workflow describes jobs and runs nothing. This file is bundled into tasks, so it imports next to nothing.
 import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
+import { jobOptions, optionValue, optionValues, type OptionSettings } from '@idlegrid/protocol/job-options';
 import type { Input, JobOptions, Plan, ReadOptions } from '@idlegrid/protocol/plans';
-import { parseDuration, parseSize } from '@idlegrid/basics/units';
 import type { Records } from '@idlegrid/records';
 
 /** Milliseconds, or text such as `30s`. */
 export type Duration = number | string;
 
-export interface Settings {
+export interface Settings extends OptionSettings {
+  /** Shown in listings. */
   name?: string;
-  /** While a job with this key is unfinished, submitting the key again gives that job. */
+  /** While a job with this key is unfinished, submitting the same task with the key again gives that job. */
   key?: string;
+  /** Postpones the start. */
   delay?: Duration;
-  pool?: string | null;
-  priority?: number;
-  /** Further attempts after the first. */
-  retries?: number;
-  retryDelay?: Duration;
-  /** For one attempt at one record. */
-  timeout?: Duration;
-  /** Bytes, or text such as `512MB`. */
-  memory?: number | string;
-  network?: boolean;
-  /** How many calls one slot may run at a time. */
-  concurrency?: number;
-  maxRejects?: number;
-  /** The part of a map's records to run again on another PC: from 0 to 1, or text such as `5%`. */
-  verify?: number | string;
-  /** `keep`, `archive`, or how long after its end the workflow is deleted. */
-  retain?: Duration;
+  /** For `context().params`. */
   params?: Record<string, string>;
   /** Files and folders to send with the task. */
   files?: (string | URL)[];
@@ -107,35 +93,15 @@ export function inputWithoutUpload(source: Source, place: string): Extract<Plan,
 }
 
 export function toMs(duration: Duration): number {
-  return typeof duration === 'string' ? parseDuration(duration) : Math.round(duration);
-}
-
-export function parsePercentage(text: string): number {
-  const part = Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text)?.[1]) / 100;
-  if (part <= 1) return part;
-  throw new GridError(`"${text}" is not a percentage. Write it like 5%, up to 100%.`);
+  return optionValue('duration', duration) as number;
 }
 
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, delay, retryDelay, timeout, memory, retain, verify, ...rest } = settings;
-  const { pool, priority, retries, network, concurrency, maxRejects, ...unknown } = rest;
-  const [misspelt] = Object.keys(unknown);
+  const { name, key, params, files, delay, ...options } = settings;
+  const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
-  const ms = (duration?: Duration): number | undefined => (duration === undefined ? undefined : toMs(duration));
-  const options = withoutUndefined<Partial<JobOptions>>({
-    pool,
-    priority,
-    retries,
-    network,
-    concurrency,
-    maxRejects,
-    retryDelayMs: ms(retryDelay),
-    timeoutMs: ms(timeout),
-    memoryBytes: typeof memory === 'string' ? parseSize(memory) : memory,
-    verify: typeof verify === 'string' ? parsePercentage(verify) : verify,
-    retain: retain === 'keep' || retain === 'archive' ? retain : ms(retain),
-  });
-  return withoutUndefined({ name, key, params, files, delayMs: ms(delay), options });
+  const delayMs = delay === undefined ? undefined : toMs(delay);
+  return withoutUndefined({ name, key, params, files, delayMs, options: optionValues(options) });
 }
 
 function withoutUndefined<T extends object>(object: T): T {

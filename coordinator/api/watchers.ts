@@ -71,9 +71,8 @@ export class Watchers {
     return this.#scheduler.isRunning ? this.#scheduler.grid : undefined;
   }
 
-  async #onRequest(watcher: Watcher, { watch, unwatch }: WatchRequest): Promise<void> {
+  async #onRequest(watcher: Watcher, { watch }: WatchRequest): Promise<void> {
     if (!this.#all.has(watcher)) return;
-    for (const id of unwatch) this.#unwatch(watcher, id);
     if (watcher.jobs.size + watch.length > 2 * limits.unfinishedJobs)
       throw new RangeError('Too many jobs are watched.');
     const { grid } = this.#scheduler;

@@ -20,6 +20,13 @@ export function parseSize(text: string): number {
   return Math.round(Number(match[1]) * bytesPer[match[2]!]!);
 }
 
+/** Reads `5%` as 0.05. */
+export function parsePercentage(text: string): number {
+  const part = Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text)?.[1]) / 100;
+  if (part <= 1) return part;
+  throw new GridError(`"${text}" is not a percentage. Write it like 5%, up to 100%.`);
+}
+
 /** The two largest units of a duration, such as `1h5m`. */
 export function formatDuration(ms: number): string {
   if (ms < 999.5) return `${Math.round(ms)}ms`;

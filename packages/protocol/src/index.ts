@@ -1,6 +1,7 @@
 export * from './api.ts';
 export * from './frames.ts';
 export * from './health.ts';
+export * from './job-options.ts';
 export * from './limits.ts';
 export * from './lines.ts';
 export * from './link.ts';

@@ -1,42 +1,50 @@
 // A plan is a job, with the jobs inside it, as it is submitted.
 import * as z from 'zod';
+import { declaredOptions, optionValue } from './job-options.ts';
+import type { OptionDeclaration, OptionKind, OptionValues, RunnerField } from './job-options.ts';
 import { limits } from './limits.ts';
 import { Count, Id, Name, Pool, Task } from './tasks.ts';
 
-const MB = 2 ** 20;
 const dayMs = 86_400_000;
 
-/** A child inherits each of these that it does not set. */
-export const JobOptions = z.object({
-  pool: Pool.nullable(),
-  priority: z.int().min(-1000).max(1000),
-  retries: Count.max(limits.retries),
-  retryDelayMs: Count.max(30 * dayMs),
-  timeoutMs: Count.min(1).max(20 * dayMs),
-  memoryBytes: Count.min(64 * MB, 'must be at least 64MB').max(2 ** 40),
-  network: z.boolean(),
-  concurrency: Count.min(1).max(limits.concurrency),
-  maxRejects: Count,
-  /** The part of a map's records, from 0 to 1, to run again on another PC. */
-  verify: z.number().min(0).max(1),
-  /** What becomes of a workflow once it has ended. A number deletes it after that many milliseconds. */
-  retain: z.union([z.enum(['keep', 'archive']), Count]),
-});
-export type JobOptions = z.infer<typeof JobOptions>;
+function wholeWithin({ kind, range }: OptionDeclaration): z.ZodType {
+  const [least, most] = range!;
+  return z
+    .int('must be a whole number')
+    .min(optionValue(kind, least) as number, `must be at least ${least}`)
+    .max(optionValue(kind, most) as number, `must be at most ${most}`);
+}
 
-export const defaultJobOptions: JobOptions = {
-  pool: null,
-  priority: 0,
-  retries: 2,
-  retryDelayMs: 0,
-  timeoutMs: 600_000,
-  memoryBytes: 512 * MB,
-  network: false,
-  concurrency: 1,
-  maxRejects: 1000,
-  verify: 0,
-  retain: 'keep',
+const schemaOfKind: Record<OptionKind, (option: OptionDeclaration) => z.ZodType> = {
+  pool: () => Pool,
+  whole: wholeWithin,
+  duration: wholeWithin,
+  size: wholeWithin,
+  switch: () => z.boolean(),
+  part: () => z.number().min(0).max(1),
+  retention: () => z.union([z.enum(['keep', 'archive']), Count]),
 };
+
+function schemaOf<Field extends keyof OptionValues>(
+  options: (OptionDeclaration & { field: string })[],
+): z.ZodObject<{ [Each in Field]: z.ZodType<OptionValues[Each]> }> {
+  const fields = options.map((option) => {
+    const schema = schemaOfKind[option.kind](option);
+    return [option.field, option.default === null ? schema.nullable() : schema];
+  });
+  return z.object(Object.fromEntries(fields)) as never;
+}
+
+/** A child inherits each of these that it does not set. */
+export const JobOptions = schemaOf(declaredOptions());
+export type JobOptions = OptionValues;
+
+/** The options that an agent needs to run a task. Parsing a job's options with it picks them out. */
+export const RunnerOptions = schemaOf<RunnerField>(declaredOptions().filter(({ forRunner }) => forRunner));
+
+export const defaultJobOptions = Object.fromEntries(
+  declaredOptions().map((option) => [option.field, optionValue(option.kind, option.default)]),
+) as JobOptions;
 
 export const ReadOptions = z.object({
   format: z.enum(['csv', 'tsv', 'jsonl', 'text']).optional(),

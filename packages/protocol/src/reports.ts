@@ -57,6 +57,8 @@ export type JobSummary = z.infer<typeof JobSummary>;
 export const JobDetail = JobSummary.extend({
   /** Null until the input has been opened, and for the view role. */
   layout: LayoutSchema.nullable(),
+  /** The map whose results this job gives: itself or, once a chain is done, its last step. */
+  resultMap: Id.nullable().optional(),
   chunks: z.array(
     z.object({ agent: z.string(), first: Count, count: Count, since: Count, started: z.boolean(), attempt: Count }),
   ),
@@ -67,11 +69,11 @@ export const JobDetail = JobSummary.extend({
 export type JobDetail = z.infer<typeof JobDetail>;
 
 /**
- * The events socket takes `{ watch, unwatch }` as JSON text, and sends arrays of events:
+ * The events socket takes `{ watch }` as JSON text, and sends arrays of events:
  * one at once for each job watched, others as it moves, and a last one when it ends.
  */
 export const eventsSocketPath = '/api/events';
-export const WatchRequest = z.object({ watch: z.array(Id).max(10_000), unwatch: z.array(Id).max(10_000) });
+export const WatchRequest = z.object({ watch: z.array(Id).max(10_000) });
 export type WatchRequest = z.infer<typeof WatchRequest>;
 
 export const JobEvent = z.object({
@@ -85,7 +87,13 @@ export type JobEvent = z.infer<typeof JobEvent>;
 export const Rejection = z.object({ index: Count, recordLine: z.string(), error: TaskErrorSchema });
 export type Rejection = z.infer<typeof Rejection>;
 
-export const LogEntry = z.object({ at: Count, agent: z.string(), text: z.string() });
+export const LogEntry = z.object({
+  at: Count,
+  agent: z.string(),
+  /** Whether the task printed it, or the grid wrote it, as with the stack of a rejection. */
+  source: z.enum(['task', 'grid']).optional(),
+  text: z.string(),
+});
 export type LogEntry = z.infer<typeof LogEntry>;
 
 export const AgentSummary = z.object({
@@ -94,6 +102,8 @@ export const AgentSummary = z.object({
   reason: z.string(),
   pools: z.array(z.string()),
   standing: z.enum(['unapproved', 'active', 'paused']),
+  /** It gets no work for a while, having failed where others did not. `resume` ends that. */
+  benched: z.boolean().optional(),
   slots: Count,
   chunks: Count,
   recordsPerSecond: z.number(),

@@ -1,8 +1,11 @@
 import * as z from 'zod';
-import { Submission } from '../plans.ts';
+import { JobOptions, Submission } from '../plans.ts';
 import { JobDetail, JobSummary, LogEntry, Rejection } from '../reports.ts';
 import { Count, ErrorText, Id, LayoutSchema } from '../tasks.ts';
 import { job, submitters, viewers, Whole, type Route } from './route.ts';
+
+/** The sender gives each order an id, and keeps it when it resends. An order that was carried out is then not repeated. */
+const ordered = job.extend({ order: Id.optional() });
 
 export const jobRoutes = {
   submit: {
@@ -55,10 +58,10 @@ export const jobRoutes = {
     path: '/api/jobs/:id/control',
     summary: 'Cancel, pause, resume or retry a job, or change its priority',
     callers: submitters,
-    params: job,
+    params: ordered,
     body: z.discriminatedUnion('action', [
       z.object({ action: z.enum(['cancel', 'pause', 'resume', 'retry']) }),
-      z.object({ action: z.literal('prioritise'), priority: z.int().min(-1000).max(1000) }),
+      z.object({ action: z.literal('prioritise'), priority: JobOptions.shape.priority }),
     ]),
   },
   deleteJob: {
@@ -66,7 +69,7 @@ export const jobRoutes = {
     path: '/api/jobs/:id',
     summary: 'Delete an ended job with its records, outcomes and logs',
     callers: submitters,
-    params: job,
+    params: ordered,
   },
   getResult: {
     method: 'GET',
