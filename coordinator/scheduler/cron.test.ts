@@ -34,3 +34,29 @@ test('seconds are optional, and a firing is always later than the moment given',
   expect(firings('0 9 * * mon-fri', '2027-01-01T08:00:00.500Z', 1)).toEqual(['04T09:00:00+01:00']);
   expect(firings('0 0 29 2 *', '2027-01-01T00:00Z', 1)).toEqual(['29T00:00:00+01:00']);
 });
+
+test.each([
+  '30 */1 * * *',
+  '30 0-23 * * *',
+  '30 0-11,12-23 * * *',
+  '30 ? * * *',
+  '0 30 0-23/1 * * *',
+  '0 30 */1 * * * 2027',
+])('%s names every hour, so it fires as * does', (pattern) => {
+  for (const night of ['2027-03-27T23:00Z', '2027-10-30T23:00Z'])
+    expect(firings(pattern, night, 5)).toEqual(firings('30 * * * *', night, 5));
+});
+
+test('@hourly keeps its pace in any case', () => {
+  expect(firings('@HOURLY', '2027-10-30T23:30Z', 2)).toEqual(['31T02:00:00+02:00', '31T02:00:00+01:00']);
+});
+
+test.each([
+  ['0/15 * * * *', /'0\/15'.*\*\/step/],
+  ['61 * * * *', /minute: 61/],
+  ['0 22-2 * * *', /larger.*'22-2'/],
+  ['0 0 * * funday', /funday\) contains illegal/],
+  ['02:30', /looks like a time/],
+])('%s is refused with the cause', (pattern, cause) => {
+  expect(() => nextFiring(pattern, 'UTC', 0)).toThrow(cause);
+});

@@ -1,12 +1,12 @@
 // When a schedule fires. The library reads the pattern on a plain clock; daylight saving is decided here:
 // a time of day fires once, even where the clock shows it twice or skips it, and a pattern for every hour keeps its pace.
+import { messageOf } from '@idlegrid/basics';
 import { Refusal } from '@idlegrid/protocol';
-import { Cron } from 'croner';
+import { Cron, CronPattern } from 'croner';
 
 export function nextFiring(pattern: string, timezone: string, afterMs: number): number | null {
-  const { cron, zoned } = read(pattern, timezone);
-  const fields = pattern.trim().split(/\s+/);
-  const everyHour = fields[0] === '@hourly' || fields[fields.length > 5 ? 2 : 1] === '*';
+  const zoned = clockOf(timezone);
+  const { cron, everyHour } = readPattern(pattern);
 
   for (let fromMs = afterMs; ;) {
     const from = zoned(fromMs + 1);
@@ -27,7 +27,7 @@ export function nextFiring(pattern: string, timezone: string, afterMs: number): 
   }
 }
 
-function read(pattern: string, timezone: string): { cron: Cron; zoned: (ms: number) => Temporal.ZonedDateTime } {
+function clockOf(timezone: string): (ms: number) => Temporal.ZonedDateTime {
   const zoned = (ms: number): Temporal.ZonedDateTime =>
     Temporal.Instant.fromEpochMilliseconds(ms).toZonedDateTimeISO(timezone);
   try {
@@ -35,11 +35,16 @@ function read(pattern: string, timezone: string): { cron: Cron; zoned: (ms: numb
   } catch {
     throw new Refusal(400, `"${timezone}" is not a time zone. Use a name like Europe/Tirane or UTC.`);
   }
+  return zoned;
+}
+
+function readPattern(pattern: string): { cron: Cron; everyHour: boolean } {
   try {
     if (pattern.includes(':')) throw new Error('it looks like a time'); // The library would take it for a date.
-    return { cron: new Cron(pattern, { utcOffset: 0 }), zoned };
-  } catch {
-    const fields = '[second] minute hour day month weekday, like "30 2 * * mon-fri"';
-    throw new Refusal(400, `"${pattern}" is not a cron pattern. Write ${fields}.`);
+    return { cron: new Cron(pattern, { utcOffset: 0 }), everyHour: new CronPattern(pattern).hour.every(Boolean) };
+  } catch (error) {
+    const cause = messageOf(error).replace(/^CronPattern: |\.$/g, '');
+    const fields = '[second] minute hour day month weekday, like "30 2 * * mon-fri" or "*/15 * * * *"';
+    throw new Refusal(400, `"${pattern}" is not a cron pattern: ${cause}. Write ${fields}.`);
   }
 }
