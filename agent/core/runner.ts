@@ -17,7 +17,8 @@ export type RunnerEvent =
   | { type: 'checkpoint'; lease: string; index: number; line: Buffer }
   | { type: 'progress'; lease: string; done: number; total: number }
   | { type: 'log'; lease?: string; text: string }
-  | { type: 'unstartable'; lease: string; error: TaskError }
+  /** `broken` is an error of the chunk's task that belongs to none of its records. */
+  | { type: 'unstartable' | 'broken'; lease: string; error: TaskError }
   /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
   | { type: 'ended'; cause: 'crashed' | 'unstartable'; error: TaskError };
 

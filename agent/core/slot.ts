@@ -112,7 +112,8 @@ export class Slot {
         this.lastChunkMs = chunk.lease.count === 1 ? event.workedMs : Infinity;
         return this.#onChunkEnd(chunk, event.nextBegins === true);
       case 'unstartable':
-        chunk.end({ cause: 'unstartable', error: event.error });
+      case 'broken':
+        chunk.end({ cause: event.type, error: event.error });
         return this.#onChunkEnd(chunk, false);
       case 'extend':
         return chunk.extend(event.index, event.ms);
