@@ -1,6 +1,4 @@
-import * as fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { seeded } from '../../../test/support/seeded.ts';
 import { decide, parsePolicy } from './index.ts';
 
 const [MB, GB] = [2 ** 20, 2 ** 30];
@@ -40,7 +38,6 @@ test('an idle PC works on all its cores', () => {
     reason: '',
     idleAfterMs: 300_000,
     mayKeepAwake: true,
-    changesInMs: 24 * hourMs,
   });
 });
 
@@ -77,7 +74,6 @@ test.each([
 ])('%s (%#)', (reason, cause, lines, facts, { awake = false, server = false }) => {
   const found = verdict(lines, facts);
   expect(found).toMatchObject({ slots: 0, cause, reason, mayKeepAwake: awake });
-  expect(found.changesInMs).toBeGreaterThan(0);
   expect(verdict(lines, { ...facts, dedicated: true }).slots).toBe(server ? 8 : 0);
 });
 
@@ -107,7 +103,7 @@ test.each([
 
 test('the last open window sets cores and idle_after, and the pool fills in the rest', () => {
   const lines = 'cores = 6\nwindow = [{ idle_after = "1m" }, { from = "12:00", to = "13:00", cores = "25%" }]';
-  expect(verdict(lines)).toMatchObject({ slots: 2, idleAfterMs: 300_000, changesInMs: hourMs });
+  expect(verdict(lines)).toMatchObject({ slots: 2, idleAfterMs: 300_000 });
   expect(verdict(lines, {}, mondayNoon + hourMs)).toMatchObject({ slots: 6, idleAfterMs: 60_000 });
   expect(verdict(lines, { dedicated: true }).slots).toBe(6);
 });
@@ -135,30 +131,8 @@ test.each([
   expect(series('max_temperature = 80', fact, values).map(({ slots }) => slots)).toEqual([8, 0, 0, 0, 8, 8]);
 });
 
-test('changesInMs is the end of the idle wait, the pause or the closed hours', () => {
-  expect(verdict('', { presence: { idleMs: 100_000 } }).changesInMs).toBe(200_000);
-  expect(verdict('', { pausedUntil: mondayNoon + 5000 }).changesInMs).toBe(5000);
-  expect(verdict('', { pausedUntil: mondayNoon }).cause).toBe('free');
-  expect(verdict(nights).changesInMs).toBe(6 * hourMs);
-});
-
-test('time alone never changes a verdict before changesInMs', async () => {
-  const rules = rulesOf(`timezone = "Europe/Tirane"\nholidays = 2027-03-29\nblackout = 2027-03-26
-    window = [{ days = "mon-sat", from = "18:00", to = "02:30" }, { from = "12:00", to = "13:00", idle_after = "20m" }]`);
-  const upTo = (max) => fc.noBias(fc.nat(max));
-  const property = fc.property(
-    upTo(120 * hourMs),
-    upTo(hourMs / 2),
-    fc.option(upTo(48 * hourMs), { freq: 2 }),
-    (offset, idleMs, pauseMs) => {
-      const start = Date.parse('2027-03-25') + offset;
-      const pausedUntil = pauseMs === null ? undefined : start + pauseMs;
-      const after = (ms) => decide(rules, { ...idlePc, pausedUntil, presence: { idleMs: idleMs + ms } }, start + ms);
-      const first = after(0);
-      expect(after(first.changesInMs - 1)).toEqual({ ...first, changesInMs: 1 });
-    },
-  );
-  await fc.assert(property, seeded(3, 2000));
+test('a pause ends at its time', () => {
+  expect([1, 0].map((ms) => verdict('', { pausedUntil: mondayNoon + ms }).cause)).toEqual(['paused', 'free']);
 });
 
 test('without windows or dates, neither Temporal, Intl nor the time zone is touched', () => {

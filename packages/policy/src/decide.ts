@@ -1,9 +1,9 @@
 import { limits } from '@idlegrid/protocol';
-import { anyTime, dayMs, minutesPerDay } from './calendar.ts';
+import { anyTime } from './calendar.ts';
 import type { Facts } from './facts.ts';
 import type { Amount, Rules } from './rules.ts';
 import { periodAt } from './schedule.ts';
-import { formatMoment, reachesAt, wallClock } from './wall-clock.ts';
+import { formatMoment, wallClock } from './wall-clock.ts';
 
 /** `free` where the PC may work. Otherwise the first of these that holds, in this order. */
 export type Cause =
@@ -32,8 +32,6 @@ export interface Verdict {
   idleAfterMs: number;
   /** Whether the agent may hold off sleep, given that there is work for it. */
   mayKeepAwake: boolean;
-  /** Time alone does not change the verdict sooner. Above zero and at most a day, so that it suits a timer. */
-  changesInMs: number;
 }
 
 /** Without a floor, "0s" would let work run during input. */
@@ -57,17 +55,15 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
   const idleAfterMs = Math.max(window.idleAfterMs ?? rules.idleAfterMs, minIdleAfterMs);
   const slots = slotsOf(window.cores ?? rules.cores, facts.cores);
   const spareBytes = facts.freeMemoryBytes - floorBytes(rules.keepFreeMemory, facts.totalMemoryBytes);
-  const pause = pauseAt(facts, epochMs);
+  const pause = pauseReason(facts, epochMs);
 
   let ban: Obstacle | undefined;
-  if (pause) ban = ['paused', pause.reason];
+  if (pause) ban = ['paused', pause];
   else if (typeof opening === 'string') ban = [opening === 'closed' ? 'window' : 'blackout', period.reason];
   else if (slots === 0) ban = ['no-cores', 'the policy gives it no cores'];
   const obstacle = ban ?? supplyObstacle(rules, facts) ?? deskObstacle(facts, idleAfterMs);
   const [cause, reason] = obstacle ?? headroomObstacle(rules, facts, spareBytes, previous?.cause) ?? ['free', ''];
 
-  const idleWaitMs = cause === 'in-use' && 'idleMs' in facts.presence ? idleAfterMs - facts.presence.idleMs : Infinity;
-  const changesAt = Math.min(period.endsAt, pause?.changesAt ?? Infinity);
   return {
     slots: cause === 'free' ? slots : 0,
     memoryBytes: steadyMemory(spareBytes + facts.runnerMemoryBytes, previous?.memoryBytes),
@@ -75,7 +71,6 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
     reason,
     idleAfterMs,
     mayKeepAwake: !ban && !facts.onBattery,
-    changesInMs: Math.ceil(Math.min(changesAt - epochMs, idleWaitMs || Infinity, dayMs)),
   };
 }
 
@@ -94,16 +89,12 @@ function steadyMemory(bytes: number, previousBytes: number | undefined): number 
   return previousBytes !== undefined && stepped === previousBytes + memoryStepBytes ? previousBytes : stepped;
 }
 
-function pauseAt(facts: Facts, epochMs: number): { reason: string; changesAt: number } | undefined {
+function pauseReason(facts: Facts, epochMs: number): string | undefined {
   const { pausedUntil } = facts;
   if (pausedUntil === undefined || pausedUntil <= epochMs) return undefined;
   const now = pausedUntil < endlessFrom ? wallClock(facts.timezone, epochMs) : undefined;
   const end = now && wallClock(facts.timezone, pausedUntil);
-  if (!now || !end) return { reason: 'paused at the desk', changesAt: pausedUntil };
-  return {
-    reason: `paused at the desk until ${formatMoment(end, now)}`,
-    changesAt: Math.min(pausedUntil, reachesAt(now, minutesPerDay)),
-  };
+  return now && end ? `paused at the desk until ${formatMoment(end, now)}` : 'paused at the desk';
 }
 
 function supplyObstacle(rules: Rules, facts: Facts): Obstacle | undefined {
