@@ -37,8 +37,7 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
           JSON.stringify({ job: each.id, results: each.results, skipped: each.skipped, rejected: each.rejected }),
         );
       case 'chain': {
-        // An empty chain hands on what it was given.
-        const last = (await findLastChildren(db, [each.seq]))[0] ?? (await findJobBySeq(db, each.previous ?? 0));
+        const last = await findAnsweringJob(db, each);
         return last ? assemble(last, at) : 'null';
       }
       case 'group':
@@ -83,4 +82,15 @@ export function smallResults(db: Db, jobs: StoredJob[]): Promise<Map<number, str
 /** The arguments of a stored record line `[1,[A,B]]`, as the text `A,B`. */
 export function argumentsIn(line: Buffer): string {
   return line.toString('utf8', '[1,['.length, line.length - ']]\n'.length);
+}
+
+/** The map whose results a job gives: itself, or the last step of a done chain. */
+export async function findResultMap(db: Db, job: StoredJob | undefined): Promise<StoredJob | undefined> {
+  if (job?.kind !== 'chain' || job.state !== 'done') return job?.kind === 'map' ? job : undefined;
+  return findResultMap(db, await findAnsweringJob(db, job));
+}
+
+/** A chain gives the result of its last step. An empty one hands on what it was given. */
+async function findAnsweringJob(db: Db, chain: StoredJob): Promise<StoredJob | undefined> {
+  return (await findLastChildren(db, [chain.seq]))[0] ?? findJobBySeq(db, chain.previous ?? 0);
 }

@@ -6,6 +6,7 @@ import type { Grid } from './grid.ts';
 import { liveLeasesOf, withAncestors, type Agent, type Job, type Lease } from './model.ts';
 import { sizeOf } from './ranges.ts';
 import { reasonFor } from './reasons.ts';
+import { findResultMap } from './results.ts';
 import { holdOn, isAvailable } from './standing.ts';
 import { timeLeftMs } from './time-left.ts';
 
@@ -105,7 +106,14 @@ export async function detailJob(grid: Grid, job: StoredJob, parent: StoredJob | 
     started: lease.startedMs !== undefined,
     attempt: 1 + (lease.job.backlog?.histories.get(lease.first)?.charges ?? 0),
   }));
-  return { ...summary!, layout: job.input?.layout ?? null, chunks, descendants, omittedDescendants };
+  return {
+    ...summary!,
+    layout: job.input?.layout ?? null,
+    resultMap: (await findResultMap(grid.db, job))?.id ?? null,
+    chunks,
+    descendants,
+    omittedDescendants,
+  };
 }
 
 export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
@@ -125,6 +133,7 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     pools,
     standing,
     machine,
+    benched: agent.bench !== undefined,
     ...activityOf(grid, agent, leases),
     slots: isAvailable(grid, agent) ? capacity!.slots : 0,
     chunks: leases.length,
