@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import type * as z from 'zod';
 import { GridError, messageOf, tuneCollector } from '@idlegrid/basics';
+import { refuseRepeatedOptions } from '@idlegrid/basics/usage';
 import { limits, Name, parseLink, Pools, release } from '@idlegrid/protocol';
 import { addDeskCommands } from './desk/commands.ts';
 import { NoLink } from './enrolment.ts';
@@ -79,7 +80,7 @@ function programFor(platform: Platform, runtime: Runtime): Command {
         added.run(args, (options) => hostAgent(platform, runtime, { ...options, waitForLink: true })),
       );
   }
-  return program;
+  return refuseRepeatedOptions(program);
 }
 
 /** Not left to commander, whose complaint would repeat the link. */

@@ -3,9 +3,8 @@ import { countOf, formatCount, formatDuration, stringifyJson } from '@idlegrid/b
 import { Refusal, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
-import { isMapSummary } from '@idlegrid/sdk/job';
 import { exitStatus, until, UsageError } from './exit.ts';
-import { saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
+import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
 import { describeError, describeVerification } from './words.ts';
@@ -51,27 +50,29 @@ async function follow(job: Job, upload: Promise<unknown>, { local }: Attendance,
 async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: AbortSignal): Promise<void> {
   // A download may be waiting for the coordinator, and must return so that its temporary file goes.
   signal.addEventListener('abort', () => void grid.close());
-  const { output } = attendance;
   const status = await job.status();
-  if (status.kind !== 'map') {
-    const result = await job.result();
-    const last = status.kind === 'chain' && isMapSummary(result) ? result : undefined;
-    if (last) await handOver(grid, grid.job(last.job), attendance, signal);
-    else await writeResult(stringifyJson(result), attendance);
-    const untold = status.rejected - (last?.rejected ?? 0);
-    if (untold > 0) say(rejectedInside(job, untold));
-  } else {
-    const saved = output === undefined ? status : await job.save(output, { ...saveOptionsOf(attendance), signal });
-    say(describeCounts(status, saved, output));
-    if (status.rejected > 0) await sayFirstRejection(job);
-  }
+  let untold = status.rejected;
+  if (status.resultMap === null) await writeResult(stringifyJson(await job.result()), attendance);
+  else untold -= (await handOverMap(grid.job(status.resultMap), attendance, signal)).rejected;
+  if (untold > 0) say(rejectedInside(job, untold));
   if (status.rejected > 0) process.exitCode = exitStatus.rejected;
 }
 
-async function writeResult(json: string, { output = '-', table }: OutputFlags): Promise<void> {
-  if (table !== undefined)
-    throw new UsageError("Only a map's results go to a table. This job has one result, as JSON.");
-  await writeResults(output, { format: 'json' }, [Buffer.from(`${json}\n`)], { format: 'jsonl' });
+async function handOverMap(map: Job, flags: OutputFlags, signal: AbortSignal): Promise<Saved> {
+  const { output } = flags;
+  const status = await map.status();
+  const saved = output === undefined ? status : await map.save(output, { ...saveOptionsOf(flags), signal });
+  say(describeCounts(status, saved, output));
+  if (status.rejected > 0) await sayFirstRejection(map);
+  return saved;
+}
+
+async function writeResult(json: string, flags: OutputFlags): Promise<void> {
+  if (flags.table !== undefined || writesDelimited(flags, false))
+    throw new UsageError("Only a map's results make a table. This job has one result, as JSON: name a .jsonl file.");
+  refuseNoHeader(flags);
+  const format = flags.outputFormat ?? 'jsonl';
+  await writeResults(flags.output ?? '-', { format: 'json' }, [Buffer.from(`${json}\n`)], { format });
 }
 
 function describeCounts(job: JobSummary, saved: Saved, output?: string): string {

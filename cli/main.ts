@@ -1,4 +1,5 @@
 import { GridError, tuneCollector } from '@idlegrid/basics';
+import { refuseRepeatedOptions } from '@idlegrid/basics/usage';
 import { release } from '@idlegrid/protocol';
 import { JobError } from '@idlegrid/sdk';
 import { Command, CommanderError } from 'commander';
@@ -59,7 +60,7 @@ for (const stream of [process.stdout, process.stderr]) {
 
 tuneCollector();
 try {
-  await program.parseAsync();
+  await refuseRepeatedOptions(program).parseAsync();
 } catch (error) {
   process.exitCode = report(error);
 }

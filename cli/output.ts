@@ -1,9 +1,10 @@
 // Where results go, and how they are written.
 import { checkOutput, checkTable, isDatabaseUrl, type Format } from '@idlegrid/records';
+import { formatOf } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { delimiter, formatOption } from './options.ts';
+import { delimiter, formatOption, refuseFlags } from './options.ts';
 import { quoted } from './terminal.ts';
 
 export interface OutputFlags {
@@ -30,14 +31,28 @@ export function saveOptionsOf({ outputFormat, outputDelimiter, spreadsheet, head
 
 /** Refuses, before any work is done, an output that could not be written. */
 export async function checkOutputFlags(flags: OutputFlags): Promise<void> {
-  const { output, table } = flags;
+  const { output, outputFormat, outputDelimiter, spreadsheet, table } = flags;
   if (isDatabaseUrl(output ?? '') !== (table !== undefined)) {
     throw new UsageError(
       '--table goes with an --output that starts with postgres://, mysql://, mariadb:// or sqlite:.',
     );
   }
-  if (output === undefined) return;
-  await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table));
+  if (output !== undefined && table === undefined) return checkOutput(output, saveOptionsOf(flags));
+  refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
+  if (output !== undefined) await checkTable(output, table!);
+}
+
+/** Whether the output is CSV or TSV. Where no flag and no name tells, it follows the input. */
+export function writesDelimited(flags: OutputFlags, inputIsTable: boolean): boolean {
+  const { output, outputFormat, outputDelimiter, spreadsheet, table } = flags;
+  if (output === undefined || table !== undefined) return false;
+  const format = outputFormat ?? formatOf(output);
+  if (format === undefined) return inputIsTable || spreadsheet === true || outputDelimiter !== undefined;
+  return format === 'csv' || format === 'tsv';
+}
+
+export function refuseNoHeader({ header }: { header?: boolean }): void {
+  if (header === false) throw new UsageError('--no-header is for CSV and TSV, and there is none here. Leave it out.');
 }
 
 /** The flags as they would be typed again. A database's URL is left out, for its password's sake. */

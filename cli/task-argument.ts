@@ -1,16 +1,22 @@
+// The task that a command names: a module, or a program.
 import { existsSync } from 'node:fs';
 import { GridError } from '@idlegrid/basics';
-import { program } from '@idlegrid/sdk';
-import { bundleModule } from '@idlegrid/sdk/bundle';
-import { tasksOf } from '@idlegrid/sdk/loaded-tasks';
-import type { Program, TaskFunction } from '@idlegrid/sdk/workflow';
+import { loadTasks, program, type LoadedTask, type Program } from '@idlegrid/sdk';
 import { UsageError } from './exit.ts';
+import { refuseFlags } from './options.ts';
 import { say } from './terminal.ts';
 
-export function checkTaskArgument(path: string | undefined, command: string | undefined): void {
-  if ((path === undefined) === (command === undefined) || command?.trim() === '') {
+export const execOption = [
+  '--exec <command>',
+  'a program as the task. It reads one record a line, and must print one line for each, in order, and nothing else on standard output',
+] as const;
+
+export function checkTaskArgument(path: string | undefined, flags: { exec?: string; concurrency?: number }): void {
+  const { exec, concurrency } = flags;
+  if ((path === undefined) === (exec === undefined) || exec?.trim() === '') {
     throw new UsageError('Give one task: a .ts, .js or .mjs file, or --exec "COMMAND".');
   }
+  if (exec !== undefined) refuseFlags({ concurrency }, 'is for a module, since a program answers in order');
 }
 
 /** Only a warning, since the word may mean something else to the program. */
@@ -20,12 +26,15 @@ export function warnOfUnsentFile({ exec = '', file }: { exec?: string; file?: st
   if (unsent) say(`The program will not see ${unsent} unless you send it: add --file ${unsent}`);
 }
 
-/** The task that a command names: a module's default export, or a program. */
-export async function taskOf(path: string | undefined, command: string | undefined): Promise<TaskFunction | Program> {
+/** A module's task is its default export. */
+export async function taskOf(
+  path: string | undefined,
+  command: string | undefined,
+): Promise<LoadedTask<unknown[], unknown> | Program> {
   if (path === undefined) return program(command!);
-  const bundle = await bundleModule(path);
-  const task = tasksOf(bundle).default;
-  if (task) return task;
-  const others = bundle.exports.length > 0 ? ` It exports only ${bundle.exports.slice(0, 10).join(', ')}.` : '';
+  const tasks = await loadTasks(path);
+  if (tasks.default) return tasks.default;
+  const names = Object.keys(tasks);
+  const others = names.length > 0 ? ` It exports only ${names.slice(0, 10).join(', ')}.` : '';
   throw new GridError(`${path} has no default export.${others} Write: export default function (record) { ... }`);
 }

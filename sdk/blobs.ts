@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
+import type { Connection } from '@idlegrid/endpoint';
 import { blobPartBytes, limits, Refusal } from '@idlegrid/protocol';
-import type { Connection } from './connection.ts';
 
 /** Code in memory, or a file. */
 export type Blob = { hash: string; bytes: number } & ({ code: Buffer } | { path: string });

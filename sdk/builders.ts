@@ -115,12 +115,29 @@ export function program(command: string): Program {
 
 /** A file on the submitter's side, with the way to read it where its name does not tell. */
 export function localFile(path: string | URL, read: ReadOptions = {}): Source {
+  if (isUrl(path) && !(path instanceof URL && path.protocol === 'file:'))
+    throw new GridError("A map's input is a file's path, not a URL. To read a database, use query(url, sql).");
   return { from: 'file', path, read };
 }
 
 /** A file in a folder that the admin has opened to the coordinator. It is read when the map starts. */
 export function serverFile(path: string, read: ReadOptions = {}): Source {
+  if (isUrl(path)) {
+    throw new GridError(
+      'The coordinator reads only files, and would store a URL with its password. Export the rows to a file there, ' +
+        'or submit the job from a machine that can read them.',
+    );
+  }
+  if (path === '-' || path === '')
+    throw new GridError(
+      'The coordinator has no standard input. Give the path of a file in a folder that is open to it.',
+    );
   return { from: 'server', path, read };
+}
+
+/** A URL may hold a password, so no message repeats one. A single letter before the colon is a Windows drive. */
+function isUrl(place: string | URL): boolean {
+  return place instanceof URL || /^\s*([a-z][\w+.:-]+:\/\/|sqlite:)/i.test(place);
 }
 
 function sourceOf(input: MapInput<unknown>): Source {

@@ -1,15 +1,13 @@
 import { formatSize, GridError } from '@idlegrid/basics';
-import { type Endpoint } from '@idlegrid/endpoint';
+import { configuredLink, Connection, type Endpoint } from '@idlegrid/endpoint';
+import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
 import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
-import { bundleModule } from './bundle.ts';
-import { Connection } from './connection.ts';
 import { Job } from './job.ts';
-import { tasksOf, type Tasks } from './loaded-tasks.ts';
-import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
-import { configuredLink } from './login.ts';
-import { pathOf, prepare, type Upload } from './submission.ts';
-import { upload } from './upload.ts';
+import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
+import { prepare, type Upload } from './submission.ts';
+import { checkedZone, ownZone } from './time-zones.ts';
+import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
 import { toMs, type Duration, type Workflow } from './workflow.ts';
 
@@ -20,13 +18,8 @@ export interface ConnectOptions {
   onOutage?: (problem: string | undefined) => void;
 }
 
-export interface SubmitOptions {
-  /** Breaks off the upload of records, which fails their job. */
-  signal?: AbortSignal;
-}
-
 export interface ScheduleOptions {
-  /** Such as `Europe/Tirane`. By default, this machine's. */
+  /** The zone of the pattern's times and of the tasks' dates, such as `Europe/Tirane`. By default, this machine's. */
   timezone?: string;
   /** Whether a firing may start while the one before it runs. By default it may not. */
   overlap?: boolean;
@@ -76,8 +69,8 @@ export class Grid implements AsyncDisposable {
   }
 
   /** Bundles a module with its imports. A relative path starts from the working directory. */
-  async load<Module = Record<string, (...args: unknown[]) => unknown>>(path: string | URL): Promise<Tasks<Module>> {
-    return tasksOf(await bundleModule(pathOf(path))) as Tasks<Module>;
+  load<Module = UntypedModule>(path: string | URL): Promise<Tasks<Module>> {
+    return loadTasks(path);
   }
 
   /** Returns once the coordinator has stored the job. A map's records go on uploading. */
@@ -89,12 +82,12 @@ export class Grid implements AsyncDisposable {
   /** Submits all or none, in one request. */
   async submitMany<Submitted extends Workflow>(
     workflows: Iterable<Submitted>,
-    { signal }: SubmitOptions = {},
+    options: SubmitOptions = {},
   ): Promise<JobOf<Submitted>[]> {
     const { tasks, plans, blobs, uploads } = await prepare(workflows, 'submit');
     const body = encoded({ tasks, plans });
     const { ids } = await this.#blobs.sendFor(blobs, () => {
-      signal?.throwIfAborted();
+      options.signal?.throwIfAborted();
       return this.request('submit', { body });
     });
     const uploadsOfRoot = new Map<string, Upload[]>(uploads.map(({ root }) => [root, []]));
@@ -103,7 +96,7 @@ export class Grid implements AsyncDisposable {
     return ids.map((id) => {
       const own = uploadsOfRoot.get(id);
       uploadsOfRoot.delete(id);
-      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, signal)) as JobOf<Submitted>;
+      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, options)) as JobOf<Submitted>;
     });
   }
 
@@ -122,8 +115,8 @@ export class Grid implements AsyncDisposable {
     workflow: Workflow,
     options: ScheduleOptions = {},
   ): Promise<ScheduleSummary> {
-    const { timezone = Intl.DateTimeFormat().resolvedOptions().timeZone, overlap = false, catchUp = true } = options;
-    const { tasks, plans, blobs } = await prepare([workflow], 'schedule');
+    const { timezone = ownZone(), overlap = false, catchUp = true } = options;
+    const { tasks, plans, blobs } = await prepare([workflow], 'schedule', { timezone: checkedZone(timezone) });
     const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
     return this.#blobs.sendFor(blobs, () => this.request('putSchedule', { name, body }));
   }
@@ -147,15 +140,11 @@ export class Grid implements AsyncDisposable {
     return this.close();
   }
 
-  #upload(uploads: Upload[], signal: AbortSignal | undefined): Promise<unknown> {
-    const { closed } = this.#connection;
-    const stop = signal ? AbortSignal.any([signal, closed]) : closed;
-    const each = uploads.map(({ id, reading }) => upload(this.#connection, id, reading, stop));
-    const settled: Promise<unknown> = Promise.allSettled(each).then(() => this.#uploads.delete(settled));
+  #upload(inputs: Upload[], options: SubmitOptions): Uploads {
+    const uploads = new Uploads(this.#connection, inputs, options);
+    const settled: Promise<unknown> = uploads.settled.then(() => this.#uploads.delete(settled));
     this.#uploads.add(settled);
-    const whole = Promise.all(each);
-    whole.catch(() => {}); // A broken upload fails its job, so nobody has to await this too.
-    return whole;
+    return uploads;
   }
 }
 

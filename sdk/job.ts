@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
-import { GridError, parseJson } from '@idlegrid/basics';
+import { GridError, messageOf, parseJson } from '@idlegrid/basics';
+import { outcomesOf, rejectionsOf, type Connection } from '@idlegrid/endpoint';
 import { hasEnded } from '@idlegrid/protocol';
 import type { JobDetail, JobEvent, JobState, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
 import {
@@ -11,10 +12,8 @@ import {
   type WriteOptions,
 } from '@idlegrid/records';
 import { resultsOf } from '@idlegrid/records/write/outcomes';
-import type { MapSummary } from './builders.ts';
-import type { Connection } from './connection.ts';
-import { outcomesOf, rejectionsOf } from './download.ts';
-import { pathOf } from './submission.ts';
+import { pathOf } from './paths.ts';
+import type { Uploads } from './uploads.ts';
 import type { Watcher } from './watcher.ts';
 
 export interface Progress {
@@ -69,12 +68,14 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   readonly uploaded: Promise<unknown>;
   readonly #connection: Connection;
   readonly #watcher: Watcher;
+  readonly #uploads: Uploads | undefined;
   #ending: Promise<JobEvent> | undefined;
 
-  constructor(id: string, connection: Connection, watcher: Watcher, uploaded: Promise<unknown> = Promise.resolve()) {
+  constructor(id: string, connection: Connection, watcher: Watcher, uploads?: Uploads) {
     super();
     this.id = id;
-    this.uploaded = uploaded;
+    this.uploaded = uploads?.whole ?? Promise.resolve();
+    this.#uploads = uploads;
     this.#connection = connection;
     this.#watcher = watcher;
     this.on('newListener', () => void this.#follow());
@@ -173,9 +174,9 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
 
   async #map(): Promise<JobDetail> {
     const job = await this.status();
-    if (job.kind === 'map') return job;
-    const summary = job.kind === 'chain' ? await this.result() : undefined;
-    if (isMapSummary(summary)) return this.#connection.call('getJob', { id: summary.job });
+    if (job.resultMap === job.id) return job;
+    if (job.resultMap !== null) return this.#connection.call('getJob', { id: job.resultMap });
+    if (job.kind === 'chain') await this.finished(); // Where it failed, that is why it has no map to give.
     throw new GridError(`Job ${this.id} is a ${job.kind}, which has one result. Only a map has one for each record.`);
   }
 
@@ -194,7 +195,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
         if (current) this.emit('progress', { state, done, total });
         if (!hasEnded(state)) return;
         if (state === 'done') resolve(event);
-        else lose(errorOf(event));
+        else lose(errorOf(event, this.#uploads?.sourceError));
         if (current) this.emit('end', { state, done, total });
       };
       this.#watcher.follow(this.id, { hear, lose });
@@ -204,17 +205,11 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   }
 }
 
-export function isMapSummary(result: unknown): result is MapSummary {
-  return (
-    typeof result === 'object' &&
-    Object.keys(result ?? {})
-      .toSorted()
-      .join() === 'job,rejected,results,skipped'
-  );
-}
-
-function errorOf({ id, state, error }: JobEvent): JobError {
+function errorOf({ id, state, error }: JobEvent, sourceError: unknown): JobError {
   if (state === 'cancelled') return new JobError(id, state, { name: 'Cancelled', message: `Job ${id} was cancelled.` });
   const hidden = { name: 'GridError', message: `Job ${id} failed. A view link is not told why.` };
-  return new JobError(id, 'failed', error ?? hidden);
+  const told = error ?? hidden;
+  if (sourceError === undefined) return new JobError(id, 'failed', told);
+  const message = `${told.message}\nThe source of its records threw: ${messageOf(sourceError)}`;
+  return Object.assign(new JobError(id, 'failed', { ...told, message }), { cause: sourceError });
 }

@@ -1,7 +1,15 @@
-import { GridError } from '@idlegrid/basics';
+// Turns a module's exports into tasks, and remembers the bundle that each came from.
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { GridError, messageOf } from '@idlegrid/basics';
 import { call, type LoadedTask } from './builders.ts';
-import type { Bundle } from './bundle.ts';
-import type { TaskFunction } from './workflow.ts';
+import { bundleModule, type Bundle } from './bundle.ts';
+import { pathOf } from './paths.ts';
+import { isWorkflow, type TaskFunction, type Workflow } from './workflow.ts';
+
+export type UntypedModule = Record<string, (...args: unknown[]) => unknown>;
 
 /** A module's exported functions, as tasks. */
 export type Tasks<Module> = {
@@ -28,10 +36,35 @@ export function tasksOf(bundle: Bundle): Record<string, TaskFunction> {
   return Object.fromEntries(entries) as Record<string, TaskFunction>;
 }
 
-/** Lets the functions of a bundle that this process has imported stand for its tasks. */
-export function adoptExports(bundle: Bundle, namespace: Record<string, unknown>): void {
+/** Bundles a module with its imports, and gives its exported functions as tasks, which any grid can run. */
+export async function loadTasks<Module = UntypedModule>(path: string | URL): Promise<Tasks<Module>> {
+  return tasksOf(await bundleModule(pathOf(path))) as Tasks<Module>;
+}
+
+/**
+ * Runs a module in this process, and gives the workflow that is its default export, or `undefined` where that is none.
+ * The workflow's tasks are functions that the module exports.
+ */
+export async function loadWorkflow(path: string | URL): Promise<Workflow | undefined> {
+  const bundle = await bundleModule(pathOf(path));
+  const namespace = await importBundle(bundle).catch((error: unknown) => {
+    throw new GridError(`${pathOf(path)} fails to load: ${messageOf(error)}`, { cause: error });
+  });
   for (const [name, value] of Object.entries(namespace)) {
     if (typeof value === 'function') origins.set(value as TaskFunction, { bundle, export: name });
+  }
+  return isWorkflow(namespace.default) ? (namespace.default as Workflow) : undefined;
+}
+
+/** The bundle and not the source, so that the module loads here just as it will on a PC. */
+async function importBundle({ code }: Bundle): Promise<Record<string, unknown>> {
+  const folder = await mkdtemp(join(tmpdir(), 'idlegrid-'));
+  const file = join(folder, 'workflow.mjs');
+  try {
+    await writeFile(file, code);
+    return (await import(pathToFileURL(file).href)) as Record<string, unknown>;
+  } finally {
+    await rm(folder, { recursive: true });
   }
 }
 

@@ -1,9 +1,9 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { limits, Submission } from '@idlegrid/protocol';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { tempDir } from '../test/support/temp-dir.ts';
-import { call, chain, group, map, program } from './builders.ts';
+import { call, chain, group, map, program, serverFile } from './builders.ts';
 import { tasksOf } from './loaded-tasks.ts';
 import { prepare } from './submission.ts';
 
@@ -61,4 +61,34 @@ test('a folder is sent under its own name, and names that would clash or loop ar
   await expect(send('data/deep/Rates.csv', 'rates.csv')).rejects.toThrow(/would both arrive as/);
   symlinkSync('..', join(dir, 'data/deep/loop'));
   await expect(send('data')).rejects.toThrow(/Cannot (send|read)/);
+});
+
+test("a task has its own zone, or else its parent's, its schedule's or this machine's", async () => {
+  vi.stubEnv('TZ', 'America/Chicago');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const inner = group(add(2), add(3).with({ timezone: 'asia/tokyo' })).with({ timezone: 'Europe/Tirane' });
+  const zonesOf = async (...how) => (await prepare([group(add(1), inner)], ...how)).tasks.map((task) => task.timezone);
+  expect(await zonesOf('submit')).toEqual(['America/Chicago', 'Europe/Tirane', 'Asia/Tokyo']);
+  expect(await zonesOf('schedule', { timezone: 'UTC' })).toEqual(['UTC', 'Europe/Tirane', 'Asia/Tokyo']);
+  expect(() => inner.toJSON()).toThrow(/children get its params, files and timezone/);
+});
+
+test.each(['Mars/Olympus', '', '+09:00', 'BST'])('"%s" is refused as a zone', async (timezone) => {
+  await expect(prepare([add(1).with({ timezone })], 'submit')).rejects.toThrow(/not a time zone/);
+});
+
+test.each([
+  'postgres://me:hunter2@db/x',
+  'jdbc:mysql://db/x?password=hunter2',
+  ' MSSQL://me:hunter2@db',
+  'sqlite:hunter2.db',
+  new URL('https://me:hunter2@host/a.csv'),
+])('a URL is refused as a file, and not repeated: %s', (url) => {
+  expect(() => serverFile(url)).toThrow(/^The coordinator reads only files(?!.*hunter2)/);
+  expect(() => map(add, url)).toThrow(/^A map's input is a file's path(?!.*hunter2)/);
+});
+
+test("the coordinator's input cannot be standard input, and a Windows drive is no URL", () => {
+  expect(() => serverFile('-')).toThrow(/no standard input/);
+  expect(serverFile('D://drop/a.csv').path).toBe('D://drop/a.csv');
 });

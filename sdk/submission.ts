@@ -1,19 +1,17 @@
 // Turns workflows into what the coordinator takes: plans, their tasks, and what must be uploaded for them.
 import { access, constants } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
+import { Turns, type Reading } from '@idlegrid/endpoint';
 import { limits, TaskFile, type Input, type Plan, type Task } from '@idlegrid/protocol';
 import { readFile, readValues } from '@idlegrid/records';
 import type { Blob } from './blobs.ts';
-import { cannotRead } from './cannot-read.ts';
+import { cannotRead } from '@idlegrid/records/file-errors';
 import { originOf, type Origin } from './loaded-tasks.ts';
+import { pathOf } from './paths.ts';
 import { findFiles } from './task-files.ts';
-import { Turns } from './turns.ts';
-import type { Reading } from './upload.ts';
-import { inputWithoutUpload, isWorkflow, type Program, type Source, type Terms } from './workflow.ts';
-
-type Surroundings = Pick<Terms, 'params' | 'files'>;
+import { checkedZone, ownLocale, ownZone } from './time-zones.ts';
+import { inputWithoutUpload, isWorkflow, type Program, type Source, type Surroundings } from './workflow.ts';
 
 export interface Upload {
   /** The ids of the map, and of the root that it is in. */
@@ -33,7 +31,11 @@ export interface Prepared {
 const openFiles = new Turns(4);
 
 /** A schedule's plan is started again and again, with no submitter at hand: so it has no ids and no uploads. */
-export async function prepare(workflows: Iterable<unknown>, purpose: 'submit' | 'schedule'): Promise<Prepared> {
+export async function prepare(
+  workflows: Iterable<unknown>,
+  purpose: 'submit' | 'schedule',
+  outermost: Surroundings = {},
+): Promise<Prepared> {
   const taskNumbers = new Map<Origin | Program, Map<string, number>>();
   const wanted: { runs: Origin | Program; surroundings: Surroundings }[] = [];
   const uploads: Upload[] = [];
@@ -60,15 +62,21 @@ export async function prepare(workflows: Iterable<unknown>, purpose: 'submit' | 
       throw new GridError('That is no job. Make one by calling a loaded task, or with map, group, chain or iterator.');
     }
     checkSize(depth, ++jobs);
-    const { params = inherited.params, files = inherited.files, ...terms } = workflow.terms;
+    const {
+      params = inherited.params,
+      files = inherited.files,
+      timezone = inherited.timezone,
+      ...terms
+    } = workflow.terms;
+    const surroundings = { params, files, timezone };
     const { shape } = workflow;
     const id = depth === 1 ? root : undefined;
     if ('jobs' in shape) {
-      const children = shape.jobs.map((child) => planOf(child, { params, files }, depth + 1, root));
+      const children = shape.jobs.map((child) => planOf(child, surroundings, depth + 1, root));
       return { kind: shape.kind, jobs: children, id, ...terms };
     }
     const runs = typeof shape.task === 'function' ? originOf(shape.task) : shape.task;
-    const task = taskNumber(runs, { params, files });
+    const task = taskNumber(runs, surroundings);
     const name = terms.name ?? nameOf(runs);
     if (shape.kind !== 'map') return { ...shape, task, id, name, ...terms };
     const mapId = id ?? newId();
@@ -76,7 +84,7 @@ export async function prepare(workflows: Iterable<unknown>, purpose: 'submit' | 
     return { kind: 'map', task, input, id: input.from === 'upload' ? mapId : id, name, ...terms };
   }
 
-  const plans = Array.from(workflows, (each) => planOf(each, {}, 1, purpose === 'submit' ? newId() : undefined));
+  const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
   for (const path of inputPaths) if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
   return { plans, uploads, ...(await describeTasks(wanted)) };
 }
@@ -92,7 +100,12 @@ async function describeTasks(
     const found = findings.get(paths.join('\0')) ?? (await findFiles(paths));
     findings.set(paths.join('\0'), found);
     for (const file of found) blobs.set(file.hash, file);
-    const common = { files: found.map((file) => TaskFile.parse(file)), params: surroundings.params ?? {} };
+    const common = {
+      files: found.map((file) => TaskFile.parse(file)),
+      params: surroundings.params ?? {},
+      timezone: surroundings.timezone === undefined ? ownZone() : checkedZone(surroundings.timezone),
+      locale: ownLocale(),
+    };
     if ('command' in runs) tasks.push({ kind: 'program', command: runs.command, ...common });
     else {
       const { hash, code } = runs.bundle;
@@ -134,8 +147,4 @@ function nameOf(runs: Origin | Program): string {
 
 function asName(text: string): string {
   return text.replace(/\p{Cc}/gu, ' ').slice(0, limits.nameLength) || 'task';
-}
-
-export function pathOf(place: string | URL): string {
-  return place instanceof URL ? fileURLToPath(place) : place;
 }

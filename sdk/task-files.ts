@@ -5,7 +5,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { formatSize, GridError } from '@idlegrid/basics';
 import { limits, TaskFile } from '@idlegrid/protocol';
-import { cannotRead } from './cannot-read.ts';
+import { cannotRead } from '@idlegrid/records/file-errors';
 
 export interface FoundFile extends TaskFile {
   path: string;

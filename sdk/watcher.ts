@@ -2,9 +2,9 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backOffMs } from '@idlegrid/basics';
+import type { Connection } from '@idlegrid/endpoint';
 import { eventsSocketPath, hasEnded, timing, type JobEvent, type WatchRequest } from '@idlegrid/protocol';
 import type { WebSocket } from 'ws';
-import type { Connection } from './connection.ts';
 
 export interface Follower {
   hear(event: JobEvent): void;

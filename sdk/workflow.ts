@@ -15,14 +15,19 @@ export interface Settings extends OptionSettings {
   key?: string;
   /** Postpones the start. */
   delay?: Duration;
+  /** The zone of the task's dates, such as `Europe/Tirane`. By default, this machine's or the schedule's. */
+  timezone?: string;
   /** For `context().params`. */
   params?: Record<string, string>;
   /** Files and folders to send with the task. */
   files?: (string | URL)[];
 }
 
+/** The settings that belong to a task and not to its job. */
+export type Surroundings = Pick<Settings, 'params' | 'files' | 'timezone'>;
+
 /** Settings in the protocol's units. */
-export interface Terms extends Pick<Settings, 'name' | 'key' | 'params' | 'files'> {
+export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key'> {
   delayMs?: number;
   options?: Partial<JobOptions>;
 }
@@ -67,8 +72,9 @@ export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
 
   /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
   toJSON(): unknown {
-    const { params, files, ...common } = this.terms;
-    if (params || files) throw new GridError("An iterator's children get its params and files. Set them on it.");
+    const { params, files, timezone, ...common } = this.terms;
+    if (params || files || timezone)
+      throw new GridError("An iterator's children get its params, files and timezone. Set them on it.");
     const { shape } = this;
     if ('jobs' in shape) return { ...shape, ...common, jobs: shape.jobs.map((job) => job.toJSON()) };
     if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs.");
@@ -97,11 +103,11 @@ export function toMs(duration: Duration): number {
 }
 
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, delay, ...options } = settings;
+  const { name, key, params, files, timezone, delay, ...options } = settings;
   const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
   const delayMs = delay === undefined ? undefined : toMs(delay);
-  return withoutUndefined({ name, key, params, files, delayMs, options: optionValues(options) });
+  return withoutUndefined({ name, key, params, files, timezone, delayMs, options: optionValues(options) });
 }
 
 function withoutUndefined<T extends object>(object: T): T {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { InvalidArgumentError, type Command } from 'commander';
-import { messageOf, parseDuration } from '@idlegrid/basics';
+import { countOf, messageOf, parseDuration } from '@idlegrid/basics';
 import type { Check, Desk } from '../platform/platform.ts';
 import { askAgent, type DeskReply, type DeskRequest, type DeskStatus } from './requests.ts';
 
@@ -52,7 +52,7 @@ function print(text: string): void {
 }
 
 function describeStatus({ name, state, reason, chunks, pausedUntil }: DeskStatus): string {
-  const doing = state === 'working' ? `working on ${chunks} ${chunks === 1 ? 'chunk' : 'chunks'}` : state;
+  const doing = state === 'working' ? `working on ${countOf(chunks, 'chunk')}` : state;
   const lines = [`${name ?? 'This PC'} is ${doing}: ${reason.replace(/\.$/, '')}.`];
   if (pausedUntil !== null) lines.push('It is paused. "idlegrid-agent resume" ends the pause.');
   else if (state === 'working') lines.push('"idlegrid-agent pause 2h" keeps this PC to yourself for two hours.');

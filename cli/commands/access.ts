@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { GridError, parseDuration } from '@idlegrid/basics';
+import { RepeatableOption } from '@idlegrid/basics/usage';
+import { loginFile, saveLogin } from '@idlegrid/endpoint';
 import { Role } from '@idlegrid/protocol';
-import { cannotRead } from '@idlegrid/sdk/cannot-read';
-import { loginFile, saveLogin } from '@idlegrid/sdk/login';
+import { cannotRead } from '@idlegrid/records/file-errors';
 import { Option, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
@@ -38,7 +39,7 @@ export function addAccessCommands(program: Command): void {
     .command('create')
     .description('print a new link')
     .addOption(new Option('--role <role>', 'what the link allows').choices(Role.options).makeOptionMandatory())
-    .option('--pool <pool>', 'a pool for the PCs that enrol with it; may be repeated', pools)
+    .addOption(new RepeatableOption('--pool <pool>', 'a pool for the PCs that enrol with it').argParser(pools))
     .option('--many', 'let any number of PCs enrol with it')
     .option('--name <name>', 'who or what it is for')
     .option(

@@ -3,7 +3,7 @@ import { type AgentSummary } from '@idlegrid/protocol';
 import { Argument, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
-import { jsonOption, pools, type JsonFlag } from '../options.ts';
+import { jsonOption, pools, refuseJson, type JsonFlag } from '../options.ts';
 import { formatTime, oneLine, print, printJson, printListing, printTable, say } from '../terminal.ts';
 
 const outcomes = { pause: 'is paused', resume: 'may work again', approve: 'is approved', revoke: 'is revoked' };
@@ -18,7 +18,8 @@ export function addAgentCommands(program: Command): void {
     .command('approve')
     .description('approve the PCs that joined by a --many link')
     .requiredOption('--all', 'all that wait; for one, use "idlegrid agent NAME approve"')
-    .action(async () => {
+    .action(async (_, command: Command) => {
+      refuseJson(command.optsWithGlobals());
       const { names } = await (await connect()).request('approveAgents', {});
       say(names.length > 0 ? `Approved: ${names.join(', ')}.` : 'No agent waits for approval.');
     });
@@ -57,6 +58,7 @@ async function controlAgent(name: string, action: Action | undefined, given: str
   // An empty word clears the pools, and leaves no trace in the parsed list.
   const setsPools = action === 'pools' && (given.length > 0 || process.argv.includes(''));
   if (given.length > 0 && !setsPools) throw new UsageError(`"${action}" takes nothing after it.`);
+  if (setsPools || (action !== undefined && action !== 'pools')) refuseJson(flags);
   const grid = await connect();
   if (setsPools) {
     await grid.request('controlAgent', { name, body: { action: 'pools', pools: given } });

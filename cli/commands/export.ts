@@ -1,8 +1,7 @@
 import { GridError } from '@idlegrid/basics';
+import { Connection, outcomesOf, rejectionsOf } from '@idlegrid/endpoint';
 import { hasEnded, parseLink } from '@idlegrid/protocol';
 import { writeRejects, writeResults } from '@idlegrid/records';
-import { Connection } from '@idlegrid/sdk/connection';
-import { outcomesOf, rejectionsOf } from '@idlegrid/sdk/download';
 import type { Command } from 'commander';
 
 /** For a download from the dashboard, a coordinator runs this command, which writes the file as any client would. */

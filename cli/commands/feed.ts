@@ -1,7 +1,6 @@
+import { Connection, upload } from '@idlegrid/endpoint';
 import { parseLink, ReadOptions } from '@idlegrid/protocol';
 import { readFile } from '@idlegrid/records';
-import { Connection } from '@idlegrid/sdk/connection';
-import { upload } from '@idlegrid/sdk/upload';
 import type { Command } from 'commander';
 import { interruption } from '../exit.ts';
 

@@ -1,7 +1,7 @@
 import { formatCount } from '@idlegrid/basics';
 import { Argument, Option, type Command } from 'commander';
 import { connect } from '../connect.ts';
-import { jsonOption, whole, type JsonFlag } from '../options.ts';
+import { jsonOption, refuseJson, whole, type JsonFlag } from '../options.ts';
 import { formatTime, printJson, printListing, printTable, say } from '../terminal.ts';
 
 export function addFleetCommands(program: Command): void {
@@ -11,7 +11,7 @@ export function addFleetCommands(program: Command): void {
     .addArgument(new Argument('[action]', 'what to do').choices(['pause', 'resume']))
     .option(...jsonOption)
     .action((action: string | undefined, flags: JsonFlag) =>
-      action ? pauseFleet(action === 'pause') : showFleet(flags),
+      action ? pauseFleet(action === 'pause', flags) : showFleet(flags),
     );
 
   program
@@ -30,7 +30,8 @@ export function addFleetCommands(program: Command): void {
     .action(listAudit);
 }
 
-async function pauseFleet(paused: boolean): Promise<void> {
+async function pauseFleet(paused: boolean, flags: JsonFlag): Promise<void> {
+  refuseJson(flags);
   await (await connect()).request('pauseFleet', { body: { paused } });
   say(paused ? 'Every PC is paused, until "idlegrid fleet resume".' : 'The fleet may work again.');
 }

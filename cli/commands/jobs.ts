@@ -1,12 +1,13 @@
 import { formatCount } from '@idlegrid/basics';
+import { jobOptions } from '@idlegrid/protocol';
 import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption } from '../exit.ts';
 import { printJob, reportOn } from '../job-report.ts';
-import { jsonOption, priority, whole, type JsonFlag } from '../options.ts';
-import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
+import { jsonOption, whole, type JsonFlag } from '../options.ts';
+import { addOutputOptions, checkOutputFlags, refuseNoHeader, writesDelimited, type OutputFlags } from '../output.ts';
 import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
 import { fractionOf } from '../words.ts';
 
@@ -68,7 +69,7 @@ export function addJobCommands(program: Command): void {
   program
     .command('priority <id>')
     .description("change a job's priority")
-    .argument('<n>', 'from -1000 to 1000; higher goes first', priority)
+    .argument('<n>', 'from -1000 to 1000; higher goes first', whole(...jobOptions.priority.range))
     .action(async (id: string, level: number) => {
       await (await findJob(id)).prioritise(level);
       say(`Job ${id} has priority ${level}.`);
@@ -94,6 +95,7 @@ async function listJobs(flags: JsonFlag & { limit: number; before?: string }): P
 }
 
 async function reattach(id: string, flags: OutputFlags): Promise<void> {
+  if (!writesDelimited(flags, true)) refuseNoHeader(flags);
   await checkOutputFlags(flags);
   const grid = await connect();
   await attend(grid, grid.job(id), flags, interruption());

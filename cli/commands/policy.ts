@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { countOf, formatCount, GridError } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
-import { cannotRead } from '@idlegrid/sdk/cannot-read';
+import { cannotRead } from '@idlegrid/records/file-errors';
 import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';

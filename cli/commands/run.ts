@@ -1,16 +1,17 @@
 import { stat } from 'node:fs/promises';
+import { configuredLink } from '@idlegrid/endpoint';
 import { limits } from '@idlegrid/protocol';
 import { isDatabaseUrl, readFile, readQuery, readRange, type Records } from '@idlegrid/records';
 import { Grid, map } from '@idlegrid/sdk';
-import { configuredLink } from '@idlegrid/sdk/login';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
-import { addJobOptions, addReadOptions, readOptionsOf, settingsOf, valued, whole } from '../options.ts';
-import type { JobFlags, ReadFlags } from '../options.ts';
-import { addOutputOptions, checkOutputFlags, type OutputFlags } from '../output.ts';
-import { checkTaskArgument, taskOf, warnOfUnsentFile } from '../task-argument.ts';
+import { addReadOptions, mayReadTable, readOptionsOf, refuseReadFlags, type ReadFlags } from '../input.ts';
+import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
+import { refuseFlags, valued, whole } from '../options.ts';
+import { addOutputOptions, checkOutputFlags, refuseNoHeader, writesDelimited, type OutputFlags } from '../output.ts';
+import { checkTaskArgument, execOption, taskOf, warnOfUnsentFile } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
 
 interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
@@ -40,7 +41,7 @@ export function addRunCommand(program: Command): void {
     .command('run')
     .description('run a task over every record of a file')
     .argument('[task]', 'a .ts, .js or .mjs file')
-    .option('--exec <command>', 'a program as the task: one record a line in, one line out')
+    .option(...execOption)
     .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
     .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
@@ -50,14 +51,15 @@ export function addRunCommand(program: Command): void {
     .option('--detach', "upload the records, print the job's id and return")
     .addHelpText('after', examples)
     .action(run);
-  for (const add of [addJobOptions, addReadOptions, addOutputOptions]) add(command);
+  for (const add of [addJobFlags, addReadOptions, addOutputOptions]) add(command);
 }
 
 async function run(path: string | undefined, flags: RunFlags): Promise<void> {
   const link = flags.local ? undefined : await configuredLink();
   const local = link === undefined;
-  checkTaskArgument(path, flags.exec);
-  await checkUsage(flags, local);
+  checkTaskArgument(path, flags);
+  await checkInputAndOutput(flags);
+  checkPlace(flags, local);
   warnOfUnsentFile(flags);
 
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
@@ -68,6 +70,7 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
     local ? Grid.local({ slots: flags.slots }) : connect(link),
   ]);
   if (local && !flags.local) say('No coordinator is configured, so this runs on this machine.');
+  if (local && flags.pool) say('A local run has no pools, so --pool is ignored.');
   const settings = { ...settingsOf(flags), ...(local && { pool: undefined }) };
   const workflow = map(task, { from: 'reader', open: () => Promise.resolve(records) }).with(settings);
 
@@ -76,7 +79,7 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
   try {
     const job = await until(
       interrupted,
-      grid.submit(workflow, { signal: AbortSignal.any([interrupted, over.signal]) }),
+      grid.submit(workflow, { signal: AbortSignal.any([interrupted, over.signal]), onNote: say }),
     );
     if (flags.detach) return print(await uploadOf(job).then(() => job.id));
     if (!local) say(`Job ${job.id} is submitted.`);
@@ -94,20 +97,13 @@ async function openInput(flags: RunFlags): Promise<Records> {
     : readQuery(flags.input!, flags.query);
 }
 
-async function checkUsage(
-  { input, query, range, output, detach, slots, verify, network }: RunFlags,
-  local: boolean,
-): Promise<void> {
+async function checkInputAndOutput(flags: RunFlags): Promise<void> {
+  const { input, query, range, output, detach } = flags;
   if ((input === undefined) === (range === undefined)) {
     throw new UsageError('Give one input: --input FILE, or --range A..B.');
   }
   if (isDatabaseUrl(input ?? '') !== (query !== undefined)) {
     throw new UsageError('--query goes with an --input that starts with postgres://, mysql://, mariadb:// or sqlite:.');
-  }
-  if (detach && local) {
-    throw new UsageError(
-      '--detach needs a coordinator, since a local grid ends with this command. See "idlegrid login".',
-    );
   }
   if (detach && output !== undefined) {
     throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
@@ -115,13 +111,27 @@ async function checkUsage(
   if (!detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
   }
+  const file = query === undefined ? input : undefined;
+  if (file === undefined) refuseReadFlags(flags);
+  if (!(file !== undefined && mayReadTable(file, flags)) && !writesDelimited(flags, query !== undefined))
+    refuseNoHeader(flags);
+  if (input && output && (await isSameFile(input, output))) {
+    throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);
+  }
+}
+
+/** Some flags need a coordinator, and one needs a local grid. */
+function checkPlace({ detach, retain, slots, verify, network }: RunFlags, local: boolean): void {
+  if (detach && local) {
+    throw new UsageError(
+      '--detach needs a coordinator, since a local grid ends with this command. See "idlegrid login".',
+    );
+  }
+  if (local) refuseFlags({ retain }, 'needs a coordinator, since a local run keeps nothing');
   if (verify && local) throw new UsageError('--verify needs other PCs to check with, and a local run has none.');
   if (verify && network)
     throw new UsageError('--verify would repeat what the task does on the network. Leave one out.');
   if (slots !== undefined && !local) throw new UsageError('--slots is for a local run. Add --local, or leave it out.');
-  if (input && output && (await isSameFile(input, output))) {
-    throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);
-  }
 }
 
 async function isSameFile(...paths: [string, string]): Promise<boolean> {

@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { parseDuration, parseSize } from '@idlegrid/basics';
+import { RepeatableOption } from '@idlegrid/basics/usage';
 import { formatAddress, parseAddress, type Address } from '@idlegrid/protocol';
 import { childCommand } from '@idlegrid/installation';
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
-import { databaseOption, repeated, valued } from '../options.ts';
+import { databaseOption, refuseFlags, repeated, valued } from '../options.ts';
 import { quoted, say } from '../terminal.ts';
 
 interface ServeFlags {
@@ -18,7 +19,7 @@ interface ServeFlags {
   tlsCert?: string;
   tlsKey?: string;
   webhook?: string;
-  silentAfter: number;
+  silentAfter?: number;
   keepFreeDisk?: number;
 }
 
@@ -42,16 +43,21 @@ export function addServeCommand(program: Command): void {
       valued<string[]>(addresses),
     )
     .addOption(databaseOption())
-    .option('--open-folder <folder>', 'let submitters and schedules read files here; may be repeated', repeated)
+    .addOption(
+      new RepeatableOption('--open-folder <folder>', 'let submitters and schedules read files here').argParser(
+        repeated,
+      ),
+    )
     .option('--tls-cert <file>', 'your own certificate, for browsers')
     .option('--tls-key <file>', 'its private key')
     .addOption(
       new Option('--webhook <url>', 'gets a POST when a job ends or the fleet falls silent').env('IDLEGRID_WEBHOOK'),
     )
     .addOption(
-      new Option('--silent-after <duration>', 'how long no agent may be connected before the webhook is told')
-        .argParser(valued(parseDuration, z.number().min(100, 'must be at least 100ms')))
-        .default(600_000, '10m'),
+      new Option(
+        '--silent-after <duration>',
+        'how long no agent may be connected before the webhook is told (default: 10m)',
+      ).argParser(valued(parseDuration, z.number().min(100, 'must be at least 100ms'))),
     )
     .option(
       '--keep-free-disk <size>',
@@ -67,6 +73,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   if (webhook && !/^https?:$/.test(URL.parse(webhook)?.protocol ?? '')) {
     throw new UsageError('The webhook must be an http:// or https:// URL.');
   }
+  if (!webhook) refuseFlags({ silentAfter }, 'is for a --webhook');
   if ((tlsCert === undefined) !== (tlsKey === undefined))
     throw new UsageError('Give --tls-cert and --tls-key together.');
   const { startCoordinator } = await import('@idlegrid/coordinator');
@@ -78,7 +85,7 @@ async function serve(flags: ServeFlags): Promise<void> {
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
     openFolders: openFolder?.map((folder) => resolve(folder)),
-    webhook: webhook ? { url: webhook, silentAfterMs: silentAfter } : undefined,
+    webhook: webhook ? { url: webhook, silentAfterMs: silentAfter ?? 600_000 } : undefined,
     keepFreeDiskBytes: keepFreeDisk,
     childCommand: childCommand(process.execPath),
   });

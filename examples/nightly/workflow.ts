@@ -16,5 +16,7 @@ export async function countByDistrict(customers: AsyncIterable<{ postcode: strin
   return counts;
 }
 
-// The file is read anew at each firing.
-export default chain(map(clean, serverFile(`${process.env.DROP}/customers.csv`)), call(countByDistrict));
+// The file is read anew at each firing. Without maxRejects, one rejected row would stop the count.
+const customers = map(clean, serverFile(`${process.env.DROP}/customers.csv`)).with({ maxRejects: 10 });
+
+export default chain(customers, call(countByDistrict));

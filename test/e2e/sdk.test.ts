@@ -3,8 +3,9 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Endpoint } from '@idlegrid/endpoint';
+import { Unreachable } from '@idlegrid/protocol';
 import { readValues } from '@idlegrid/records';
-import { Grid, group, map } from '@idlegrid/sdk';
+import { chain, Grid, group, map } from '@idlegrid/sdk';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startGrid } from '../support/grid.ts';
 import { testNeeding } from '../support/needs.ts';
@@ -39,12 +40,16 @@ test('a held key reads no input, a source that throws fails its job, and close f
   async function* failing() {
     reads++;
     yield { n: 2 };
-    throw new Error('the feed dropped');
+    throw new Error('the feed dropped: password=hunter2');
   }
   const second = await client.submit(map(half, failing()).with({ key: 'once' }));
   await second.uploaded;
   expect([second.id, reads]).toEqual([first.id, 0]);
-  await expect((await client.submit(map(half, failing()))).result()).rejects.toThrow(/the feed dropped/);
+  const broken = await client.submit(map(half, failing()));
+  await expect(broken.result()).rejects.toThrow(/the feed dropped/);
+  const { error } = await grid.job(broken.id);
+  expect(error.message).toMatch(/submitter's program stopped or failed/);
+  expect(JSON.stringify(error)).not.toContain('hunter2');
 
   const { id } = await client.submit(
     map(
@@ -100,3 +105,33 @@ test('hundreds of waiting uploads keep themselves alive over a few connections',
   await job.finished();
   expect(sockets.size).toBeLessThan(100);
 });
+
+test('an order keeps its id when it is resent, and the next order has another', async () => {
+  const { client, half } = await startClient();
+  const job = await client.submit(half({ n: 2 }));
+  const calls = vi.spyOn(Endpoint.prototype, 'call').mockRejectedValueOnce(new Unreachable('The reply was lost.'));
+  onTestFinished(() => calls.mockRestore());
+  await job.cancel();
+  await job.delete();
+  const [first, resent, next] = calls.mock.calls.map(([, input]) => input.order);
+  expect([resent, next]).toEqual([first, expect.stringMatching(/^[\da-f]{16}$/)]);
+  expect(next).not.toBe(first);
+});
+
+testNeeding(
+  ['bwrap'],
+  "a job's kind says whether it gives a map's results, whatever its result looks like",
+  async () => {
+    const { grid, client, half } = await startClient();
+    await grid.startAgent();
+    const nested = await client.submit(chain(chain(map(half, [{ n: 2 }, { n: 4 }]))));
+    expect(await Array.fromAsync(nested.results())).toEqual([1, 2]);
+    expect((await grid.run(['results', nested.id])).stdout).toBe('1\n2\n');
+
+    const { same } = await client.load(grid.write('same.js', 'export const same = (value) => value;'));
+    const lookalike = await client.submit(chain(same(await nested.result())));
+    await expect(Array.fromAsync(lookalike.results())).rejects.toThrow(/is a chain, which has one result/);
+    expect(JSON.parse((await grid.run(['results', lookalike.id])).stdout)).toEqual(await nested.result());
+    expect(await grid.run(['results', lookalike.id, '-o', 'one.csv'])).toMatchObject({ status: 2 });
+  },
+);

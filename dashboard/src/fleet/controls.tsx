@@ -31,7 +31,7 @@ function nameOf(agents: readonly AgentSummary[]): string {
 /** The orders that make sense for one PC or for a selection. Each goes only to those that it can change. */
 export function AgentControls({ agents }: { agents: AgentSummary[] }): VNode {
   const standing = (wanted: AgentSummary['standing']): AgentSummary[] => agents.filter((pc) => pc.standing === wanted);
-  const benched = standing('active').filter(({ warnings }) => warnings.some((text) => text.startsWith('Benched')));
+  const benched = standing('active').filter((pc) => pc.benched);
   const orders = [
     ['approve', 'Approve', 'Approved', standing('unapproved')],
     ['pause', 'Pause', 'Paused', standing('active')],

@@ -1,10 +1,11 @@
 import type { JobDetail, Params } from '@idlegrid/protocol';
 import { GridError } from '@idlegrid/basics/errors';
 import type { VNode } from 'preact';
-import { call, send } from '../api/client.ts';
+import { send } from '../api/client.ts';
 import { Action } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
 import { goTo, linkTo } from '../place.ts';
+import { order } from './orders.ts';
 
 /** The browser is handed a file only once all of it has arrived. */
 async function save(response: Response, name: string): Promise<void> {
@@ -21,20 +22,18 @@ export async function download(id: string, format: Params<'download'>['format'])
   await save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
 }
 
-function Downloads({ job }: { job: JobDetail }): VNode {
-  const last = job.descendants.findLast(({ parent }) => parent === job.id);
-  const map = job.kind === 'chain' && job.omittedDescendants === 0 ? last : job;
-  if (map?.kind !== 'map') {
+function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
+  if (resultMap === null) {
     return (
-      <Action primary run={async () => save(await send('getResult', { id: job.id }), `${job.id}.json`)}>
+      <Action primary run={async () => save(await send('getResult', { id }), `${id}.json`)}>
         Download result
       </Action>
     );
   }
   return (
     <>
-      <Action run={() => download(map.id, 'jsonl')}>Download JSON lines</Action>
-      <Action primary run={() => download(map.id, 'csv')}>
+      <Action run={() => download(resultMap, 'jsonl')}>Download JSON lines</Action>
+      <Action primary run={() => download(resultMap, 'csv')}>
         Download CSV
       </Action>
     </>
@@ -43,13 +42,12 @@ function Downloads({ job }: { job: JobDetail }): VNode {
 
 /** The keys keep an open question from turning into another when the job ends. */
 export function JobControls({ job }: { job: JobDetail }): VNode {
-  const { id, state, name } = job;
-  const control = (action: 'cancel' | 'pause' | 'resume' | 'retry') => () =>
-    call('controlJob', { id, body: { action } });
+  const { state, name } = job;
+  const control = (action: 'cancel' | 'pause' | 'resume' | 'retry') => () => order(job, { action });
 
   if (job.endedAt === null) {
     const prioritise = (field: (name: string) => string): Promise<void> =>
-      call('controlJob', { id, body: { action: 'prioritise', priority: Number(field('priority')) } });
+      order(job, { action: 'prioritise', priority: Number(field('priority')) });
     return (
       <>
         <Ask key="priority" label="Priority" title="Change the priority" verb="Change" onSubmit={prioritise}>
@@ -75,7 +73,7 @@ export function JobControls({ job }: { job: JobDetail }): VNode {
     );
   }
   const remove = async (): Promise<void> => {
-    await call('deleteJob', { id });
+    await order(job, 'delete');
     goTo(linkTo('jobs'));
   };
   const isRoot = job.parent === null;

@@ -58,7 +58,7 @@ export const JobDetail = JobSummary.extend({
   /** Null until the input has been opened, and for the view role. */
   layout: LayoutSchema.nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
-  resultMap: Id.nullable().optional(),
+  resultMap: Id.nullable(),
   chunks: z.array(
     z.object({ agent: z.string(), first: Count, count: Count, since: Count, started: z.boolean(), attempt: Count }),
   ),
@@ -103,7 +103,7 @@ export const AgentSummary = z.object({
   pools: z.array(z.string()),
   standing: z.enum(['unapproved', 'active', 'paused']),
   /** It gets no work for a while, having failed where others did not. `resume` ends that. */
-  benched: z.boolean().optional(),
+  benched: z.boolean(),
   slots: Count,
   chunks: Count,
   recordsPerSecond: z.number(),

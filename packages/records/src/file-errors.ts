@@ -20,3 +20,10 @@ export function explainFileError(error: unknown, action: 'read' | 'write', name:
   const explanation = explanations[String(error.code)] ?? error.message;
   return new GridError(`Cannot ${action} ${name}: ${explanation}`, { cause: error });
 }
+
+/** A rejection handler that says which file could not be read, and why. */
+export function cannotRead(path: string): (error: unknown) => never {
+  return (error) => {
+    throw explainFileError(error, 'read', path);
+  };
+}

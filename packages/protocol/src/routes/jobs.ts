@@ -24,7 +24,12 @@ export const jobRoutes = {
     params: job,
     body: z.discriminatedUnion('state', [
       z.object({ state: z.literal('reading') }),
-      z.object({ state: z.literal('open'), layout: LayoutSchema }),
+      z.object({
+        state: z.literal('open'),
+        layout: LayoutSchema,
+        /** What the reader passed over or assumed, for the job's log. */
+        notes: z.array(ErrorText).max(100).optional(),
+      }),
       z.object({ state: z.literal('whole'), blocks: Count }),
       z.object({ state: z.literal('broken'), error: ErrorText }),
     ]),

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backOffMs, GridError } from '@idlegrid/basics';
-import { Endpoint } from '@idlegrid/endpoint';
-import { Unreachable, type Link } from '@idlegrid/protocol';
+import { backOffMs, GridError, newId } from '@idlegrid/basics';
+import { api, Unreachable, type Link, type Route } from '@idlegrid/protocol';
+import { Endpoint } from './endpoint.ts';
 import { Turns } from './turns.ts';
 
 export interface ConnectionOptions {
@@ -32,8 +32,12 @@ export class Connection {
     return this.#closed.signal;
   }
 
-  readonly call: Endpoint['call'] = (name, input) =>
-    this.persist(() => this.#requests.take(() => this.endpoint.call(name, input)));
+  /** An order has one id through all its tries, so that a resend after a lost reply is known for what it is. */
+  readonly call: Endpoint['call'] = (name, input) => {
+    const route: Route = api[name];
+    const request = route.params?.shape.order ? Object.assign({ order: newId() }, input) : input;
+    return this.persist(() => this.#requests.take(() => this.endpoint.call(name, request)));
+  };
 
   /** One try, which does not wait behind large requests. */
   readonly callAside: Endpoint['call'] = (name, input) => this.#asides.take(() => this.endpoint.call(name, input));

@@ -1,8 +1,7 @@
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { newId } from '@idlegrid/basics';
-import { cannotRead } from './cannot-read.ts';
+import { GridError, newId } from '@idlegrid/basics';
 
 export function loginFile(): string {
   const configured = process.platform === 'win32' ? process.env.APPDATA : process.env.XDG_CONFIG_HOME;
@@ -12,10 +11,10 @@ export function loginFile(): string {
 /** The link in IDLEGRID_LINK or, failing that, the saved one. */
 export async function configuredLink(): Promise<string | undefined> {
   if (process.env.IDLEGRID_LINK) return process.env.IDLEGRID_LINK;
-  const path = loginFile();
-  return readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) =>
-    error.code === 'ENOENT' || error.code === 'ENOTDIR' ? undefined : cannotRead(path)(error),
-  );
+  return readFile(loginFile(), 'utf8').catch(({ code, message }: NodeJS.ErrnoException) => {
+    if (code === 'ENOENT' || code === 'ENOTDIR') return undefined;
+    throw new GridError(`Cannot read the saved login (${message}). Remove ${loginFile()}, and log in again.`);
+  });
 }
 
 export async function saveLogin(link: string): Promise<void> {

@@ -1,14 +1,31 @@
 // Sends a map's records, block by block, and then says whether they were whole.
-import { messageOf } from '@idlegrid/basics';
-import { limits, pack, Refusal, timing, type Body } from '@idlegrid/protocol';
-import type { Records } from '@idlegrid/records';
+import { GridError } from '@idlegrid/basics';
+import { limits, pack, Refusal, timing, type Body, type Layout } from '@idlegrid/protocol';
 import type { Connection } from './connection.ts';
+
+/** An open input. */
+interface Records {
+  layout: Layout;
+  /** What its reader passed over or assumed. */
+  notes?: string[];
+  blocks: AsyncIterable<{ lines: Buffer }>;
+  close(): void;
+}
 
 /** Opens an input when its turn comes, and hands it over to be sent. */
 export type Reading = (send: (records: Records) => Promise<void>) => Promise<void>;
 
-/** Any failure, or the signal, marks the input as broken, so that a part never passes for the whole. */
-export async function upload(connection: Connection, id: string, reading: Reading, signal: AbortSignal): Promise<void> {
+/**
+ * Any failure, or the signal, marks the input as broken, so that a part never passes for the whole.
+ * `onBreak` hears the cause before the coordinator can fail the job for it.
+ */
+export async function upload(
+  connection: Connection,
+  id: string,
+  reading: Reading,
+  signal: AbortSignal,
+  onBreak?: (error: unknown) => void,
+): Promise<void> {
   const over = new AbortController();
   const stopped = AbortSignal.any([signal, over.signal]);
   let standing: Body<'reportInput'> = { state: 'reading' };
@@ -25,7 +42,7 @@ export async function upload(connection: Connection, id: string, reading: Readin
     stopped.addEventListener('abort', () => records.close());
     try {
       stopped.throwIfAborted();
-      standing = { state: 'open', layout: records.layout };
+      standing = { state: 'open', layout: records.layout, notes: records.notes };
       // Each block is read and packed while the one before it is on its way.
       let sending: Promise<void> = connection.call('reportInput', { id, body: standing });
       let blocks = 0;
@@ -52,7 +69,8 @@ export async function upload(connection: Connection, id: string, reading: Readin
       reading(send).then(done, fail);
     });
   } catch (error) {
-    const body = { state: 'broken', error: messageOf(error).slice(0, limits.errorLength) } as const;
+    onBreak?.(error);
+    const body = { state: 'broken', error: storableMessage(error) } as const;
     // If this does not arrive, the upload's silence fails the job.
     await connection.callAside('reportInput', { id, body }).catch(() => {});
     throw error;
@@ -61,4 +79,10 @@ export async function upload(connection: Connection, id: string, reading: Readin
     // Until it is aborted, a combined signal keeps its listeners, and with them the input, for as long as the grid is open.
     over.abort();
   }
+}
+
+/** Every submitter can read a job's error. Ours hold no secrets, but another library's may quote a URL or a password. */
+function storableMessage(error: unknown): string {
+  if (error instanceof GridError) return error.message.slice(0, limits.errorLength);
+  return "the submitter's program stopped or failed. Its error is not stored, since it may hold a password.";
 }

@@ -1,0 +1,34 @@
+// How an input file is read.
+import { formatOf, type Format } from '@idlegrid/records/formats';
+import type { ReadOptions } from '@idlegrid/sdk';
+import type { Command } from 'commander';
+import { delimiter, formatOption, refuseFlags, whole } from './options.ts';
+
+export interface ReadFlags extends Omit<ReadOptions, 'format'> {
+  inputFormat?: Format;
+}
+
+export function addReadOptions(command: Command): Command {
+  return command
+    .optionsGroup('Reading the input:')
+    .addOption(formatOption('--input-format <format>', "where the file's name does not tell"))
+    .option('--encoding <name>', 'such as windows-1252 or utf-16le (default: utf-8)')
+    .option('--delimiter <character>', 'between fields (default: found from the header)', delimiter)
+    .option('--skip-rows <n>', 'ignore this many lines above the header', whole(0))
+    .option('--no-header', 'the first row is a record, and the output gets no header');
+}
+
+export function readOptionsOf({ inputFormat, encoding, delimiter, skipRows, header }: ReadFlags): ReadOptions {
+  return { format: inputFormat, encoding, delimiter, skipRows, header };
+}
+
+/** For a command that reads no file. `--no-header` is left to the caller, since it concerns the output too. */
+export function refuseReadFlags({ inputFormat, encoding, delimiter, skipRows }: ReadFlags): void {
+  refuseFlags({ inputFormat, encoding, delimiter, skipRows }, 'is for an --input that is a file');
+}
+
+/** A file whose format cannot be told passes, since its reader has the better message. */
+export function mayReadTable(path: string, { inputFormat, delimiter }: ReadFlags): boolean {
+  const format = inputFormat ?? (delimiter === undefined ? formatOf(path) : 'csv');
+  return format !== 'jsonl' && format !== 'text';
+}

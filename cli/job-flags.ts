@@ -1,0 +1,63 @@
+// A job's settings as flags. Those of its options are made from their declarations.
+import { RepeatableOption } from '@idlegrid/basics/usage';
+import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idlegrid/protocol';
+import type { Settings } from '@idlegrid/sdk';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { UsageError } from './exit.ts';
+import { flagNamed, repeated, valued, whole } from './options.ts';
+
+export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'key' | 'delay'> {
+  param?: Record<string, string>;
+  file?: string[];
+}
+
+const placeholders: Record<Exclude<OptionKind, 'switch'>, string> = {
+  pool: 'pool',
+  whole: 'n',
+  duration: 'duration',
+  size: 'size',
+  part: 'percent',
+  retention: 'how',
+};
+
+function flagOf({
+  name,
+  field,
+  kind,
+  range,
+  help,
+  default: usual,
+}: ReturnType<typeof declaredOptions>[number]): Option {
+  const flag = flagNamed(name);
+  if (kind === 'switch') return new Option(flag, help);
+  const description = usual === null ? help : `${help} (default: ${usual})`;
+  return new Option(`${flag} <${placeholders[kind]}>`, description).argParser(
+    kind === 'whole'
+      ? whole(...(range as [number, number]))
+      : valued<unknown>((text) => optionValue(kind, text), JobOptions.shape[field]),
+  );
+}
+
+function param(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = text.indexOf('=');
+  if (at < 1) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+  const name = text.slice(0, at);
+  if (Object.hasOwn(earlier, name)) throw new UsageError(`--param ${name} is given twice. Leave one out.`);
+  return { ...earlier, [name]: text.slice(at + 1) };
+}
+
+export function addJobFlags(command: Command): Command {
+  command
+    .optionsGroup('The job:')
+    .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(param))
+    .addOption(new RepeatableOption('--file <path>', 'a file or folder to send with the task').argParser(repeated))
+    .option('--name <name>', "the job's name in listings")
+    .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)");
+  for (const option of declaredOptions()) command.addOption(flagOf(option));
+  return command;
+}
+
+export function settingsOf(flags: JobFlags): Settings {
+  const options = Object.fromEntries(declaredOptions().map(({ name }) => [name, flags[name]]));
+  return { ...options, name: flags.name, timezone: flags.timezone, params: flags.param, files: flags.file };
+}
