@@ -47,13 +47,18 @@ export interface Saved extends Counts {
   rejectsFile?: string;
 }
 
-/** Why a job did not get done. Where a task threw, this has its name, message and stack. */
+/** Why a job did not get done. Where a task threw, this has its name, message, stack, code and causes. */
 export class JobError extends Error {
   readonly job: string;
   readonly state: 'failed' | 'cancelled';
+  declare readonly code?: string | number;
+  declare readonly cause?: TaskError;
+  /** Those of an AggregateError. */
+  declare readonly errors?: TaskError[];
 
-  constructor(job: string, state: 'failed' | 'cancelled', { name, message, stack }: TaskError) {
+  constructor(job: string, state: 'failed' | 'cancelled', { name, message, stack, ...details }: TaskError) {
     super(message);
+    Object.assign(this, details);
     this.name = name;
     this.stack = stack ?? `${name}: ${message}`;
     this.job = job;
@@ -211,5 +216,5 @@ function errorOf({ id, state, error }: JobEvent, sourceError: unknown): JobError
   const told = error ?? hidden;
   if (sourceError === undefined) return new JobError(id, 'failed', told);
   const message = `${told.message}\nThe source of its records threw: ${messageOf(sourceError)}`;
-  return Object.assign(new JobError(id, 'failed', { ...told, message }), { cause: sourceError });
+  return new JobError(id, 'failed', { ...told, message });
 }
