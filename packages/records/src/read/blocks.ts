@@ -10,6 +10,8 @@ export interface Block {
 /** An open input. */
 export interface Records {
   layout: Layout;
+  /** What was passed over or assumed in opening it, as sentences for the user. */
+  notes: string[];
   /** Can be read once. Reaching the end, failing or leaving early closes the input. */
   blocks: AsyncIterable<Block>;
   /** Lets go of the input, at any time. Blocks that were still to come fail, so a part never passes for the whole. */
@@ -68,7 +70,7 @@ export function recordsOf(layout: Layout, batches: AsyncIterator<string[]>, rele
       close();
     }
   }
-  return { layout, blocks: blocks(), close };
+  return { layout, notes: [], blocks: blocks(), close };
 }
 
 async function* gather(next: () => Promise<IteratorResult<string[]>>): AsyncGenerator<Block> {

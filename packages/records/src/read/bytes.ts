@@ -1,24 +1,31 @@
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { GridError } from '@idlegrid/basics';
 import { explainFileError } from '../file-errors.ts';
+import { foreignKinds, unreadable } from '../formats.ts';
 
-const saveAsCsv = 'Save the sheet as "CSV UTF-8", and give that file.';
-const signatures: [start: string, refusal: string][] = [
-  ['504b0304', `is a workbook or a zip archive. ${saveAsCsv} Unpack an archive first.`],
-  ['d0cf11e0', `is an Excel workbook. ${saveAsCsv}`],
-  ['28b52ffd', 'is packed with zstd. Unpack it first, or pack it with gzip.'],
-  ['fd377a58', 'is packed with xz. Unpack it first, or pack it with gzip.'],
-];
-const signatureBytes = 4;
+const { workbook, archive, compressed, parquet, sqlite, document } = foreignKinds;
+const zip = { noun: 'a workbook or a zip archive', toRead: `${workbook.toRead} Unpack an archive first.` };
+/** How other kinds of file start, in hex. Where that is with letters, more must match, since a header could start so too. */
+const signatures = [
+  [/^504b0304/, zip],
+  [/^d0cf11e0/, workbook],
+  [/^(377abcaf|526172211a)/, archive], // 7-Zip, RAR
+  [/^.{514}7573746172(00|202000)/, archive], // tar
+  [/^(28b52ffd|fd377a58|04224d18|425a683.314159265359)/, compressed], // zstd, xz, LZ4, bzip2
+  [/^5041523115/, parquet],
+  [/^53514c69746520666f726d6174203300/, sqlite],
+  [/^255044462d3.2e/, document], // PDF
+] as const;
+/** A slow source is not kept waiting for more than the least. A file gives the most at once. */
+const signatureBytes = { least: 4, most: 265 };
 
 /** A stream's bytes, unpacked if they are gzip's. */
 export async function* plainBytes(stream: Readable, name: string): AsyncGenerator<Buffer> {
   try {
     let [start, bytes] = await peek(stream);
     if (start.startsWith('1f8b')) [start, bytes] = await peek(pipeline(bytes, createGunzip(), () => {}));
-    const refusal = signatures.find(([signature]) => signature === start)?.[1];
-    if (refusal) throw new GridError(`${name} ${refusal}`);
+    const foreign = signatures.find(([signature]) => signature.test(start))?.[1];
+    if (foreign) throw unreadable(name, foreign);
     yield* bytes;
   } catch (error) {
     throw explainFileError(error, 'read', name);
@@ -28,7 +35,7 @@ export async function* plainBytes(stream: Readable, name: string): AsyncGenerato
 async function peek(stream: Readable): Promise<[startInHex: string, whole: AsyncIterable<Buffer>]> {
   const chunks = stream[Symbol.asyncIterator]();
   let head = Buffer.alloc(0);
-  while (head.length < signatureBytes) {
+  while (head.length < signatureBytes.least) {
     const chunk = await chunks.next();
     if (chunk.done) break;
     head = Buffer.concat([head, chunk.value]);
@@ -37,5 +44,5 @@ async function peek(stream: Readable): Promise<[startInHex: string, whole: Async
     yield head;
     yield* chunks;
   }
-  return [head.toString('hex', 0, signatureBytes), whole()];
+  return [head.toString('hex', 0, signatureBytes.most), whole()];
 }

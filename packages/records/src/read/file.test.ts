@@ -117,9 +117,6 @@ describe('tables', () => {
   });
 
   test.each<[Content, RegExp]>([
-    ['Report\n\na,b\n1,2\n', /Line 1 .*title.*--skip-rows 2/],
-    ['Report,,\nMarch,,\na,b,c\n1,2,3\n', /Line 1 .*title.*--skip-rows 2/],
-    ['Report, March\na;b;c\n1;2;3\n', /title.*--skip-rows 1/],
     ['Who,,What\nid,name,sum\n1,Ann,2\n', /title.*--skip-rows 1/],
     ['a,b, a\n', /duplicate.*columns 1 and 3 are both "a"/],
     ['Name,name\n', /duplicate.*case aside/],
@@ -194,12 +191,21 @@ describe('JSON Lines', () => {
     ]);
   });
 
-  test.each(['[\n{"a":1}\n]\n', '[{"a":1},\n{"a":2}]', '[{"a":1},{"a":2}]\n', '{\n"a":1\n}', '[1,2]'])(
-    'the document %j is refused',
-    async (content) => {
-      await expect(open(content, 'in.json')).rejects.toThrow(/one JSON array or document.*jq/);
-    },
-  );
+  test.each([
+    '[\n{"a":1}\n]\n',
+    '[{"a":1},\n{"a":2}]',
+    '[{"a":1},{"a":2}]\n',
+    '{\n"a":1\n}',
+    '[1,2]',
+    '{"rows": [\n{"a":1}\n]}',
+  ])('the document %j is refused', async (content) => {
+    await expect(open(content, 'in.json')).rejects.toThrow(/one JSON array or document.*jq/);
+  });
+
+  test('where no line is JSON, the file is refused instead of each line', async () => {
+    await expect(lines('a,b\n1,2\n', 'in.jsonl')).rejects.toThrow(/Line 1 .*"a,b", is not JSON, nor.*--input-format/);
+    await expect(readStream(endless('', "{'a': 1}\n"), 'in.jsonl')).rejects.toThrow(/double quotes/);
+  });
 
   test('lines may be arrays', async () => {
     expect(await values('[{"a":1}]\n[2]\n', 'in.jsonl')).toEqual([[{ a: 1 }], [2]]);

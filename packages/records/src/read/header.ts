@@ -1,109 +1,81 @@
-// Finds a table's delimiter and columns from its first lines.
+// Finds a table's header and columns from its first lines.
 import { GridError } from '@idlegrid/basics';
 import { checkColumns, excerpt, positionalName } from '../columns.ts';
+import { isSpacedTable } from './dialect.ts';
 import type { Line } from './lines.ts';
-import { isBlank, type Row, RowReader } from './rows.ts';
+import { hasRowNames, numberRepeats } from './row-names.ts';
+import type { Dialect, Row } from './rows.ts';
+import { looksLikeHeader, rowsOfSample, usedWidth, usualWidth } from './sample.ts';
+import { findTitles, refuseSecondTable, refuseTitle } from './titles.ts';
 
-export const sampleRows = 100;
-
-export interface Shape {
-  delimiter: string;
+export interface Shape extends Dialect {
+  /** Where the table starts, below any titles. */
+  firstLine: number;
   columns: string[];
   /** More than the columns, where the file ends its rows with empty cells that have no name. */
   paddedWidth: number;
+  notes: string[];
 }
 
-export function findShape(sample: Line[], delimiters: string[], header: boolean, name: string): Shape {
-  const readings = delimiters.map((delimiter) => {
-    const rows = rowsOfSample(sample, delimiter);
-    return { delimiter, rows, merit: meritOf(rows) };
-  });
-  const { delimiter, rows } = readings.reduce((best, reading) => (beats(reading.merit, best.merit) ? reading : best));
-  const [first, ...body] = rows;
-  if (!first) return { delimiter, columns: [], paddedWidth: 0 };
+type Columns = Pick<Shape, 'columns' | 'paddedWidth' | 'notes'>;
 
-  const place = `Line ${first.line} of ${name}`;
-  if (!header) {
-    const width = commonest(rows.map((row) => row.cells.length));
-    const columns = Array.from({ length: width }, (_, index) => positionalName(index));
-    checkColumns(columns, place, '');
-    return { delimiter, columns, paddedWidth: width };
-  }
+export function findShape(sample: Line[], delimiter: string, hasHeader: boolean, name: string): Shape {
+  const rows = rowsOfSample(sample, { delimiter });
+  const titles = hasHeader ? findTitles(rows, delimiter) : [];
+  const table = rows.slice(titles.length);
+  const [first, ...body] = table;
+  if (!first) return { delimiter, firstLine: 1, columns: [], paddedWidth: 0, notes: [] };
 
-  refuseTitle(first, body, place);
-  refuseGroupHeadings(first, body, place);
-  const names = first.cells.slice(0, usedWidth(first) || 1).map((cell) => cell.trim());
+  if (titles.length > 0) refuseSecondTable(first, body, name);
+  const { notes, ...columns } = hasHeader ? namedColumns(first, body, delimiter, name) : numberedColumns(table, name);
+  if (titles.length > 0) notes.unshift(titleNote(titles, first, name));
+  return { delimiter, spaced: isSpacedTable(table, delimiter), firstLine: first.line, ...columns, notes };
+}
+
+function numberedColumns(rows: Row[], name: string): Columns {
+  const columns = Array.from({ length: usualWidth(rows) }, (_, index) => positionalName(index));
+  checkColumns(columns, `Line ${rows[0]!.line} of ${name}`, '');
+  return { columns, paddedWidth: columns.length, notes: [] };
+}
+
+function namedColumns(header: Row, body: Row[], delimiter: string, name: string): Columns {
+  const place = `Line ${header.line} of ${name}`;
+  const names = header.cells.slice(0, usedWidth(header) || 1).map((cell) => cell.trim());
+  if (hasRowNames(header, body, delimiter)) return columnsAfterRowNames(names, place);
+
+  refuseTitle(header, body, delimiter, name);
   // The first column may stay nameless, as the index that pandas and R write is.
   const columns = names.map((each, index) => (each === '' && index > 0 ? positionalName(index) : each));
   checkColumns(columns, place, 'Rename one of them or, if that line is a record, pass --no-header.');
+  refuseShortRows(header, body, place);
   const bodyWidth = body[0]?.cells.length ?? 0;
-  const padded = body.length > 1 && body.every((row) => row.cells.length === bodyWidth);
-  return { delimiter, columns, paddedWidth: Math.max(first.cells.length, padded ? bodyWidth : 0) };
+  const padded = body.every((row) => row.cells.length === bodyWidth);
+  return { columns, paddedWidth: Math.max(header.cells.length, padded ? bodyWidth : 0), notes: [] };
 }
 
-function rowsOfSample(sample: Line[], delimiter: string): Row[] {
-  const reader = new RowReader(delimiter, '');
-  const rows: Row[] = [];
-  try {
-    for (const line of sample) {
-      const row = reader.read(line);
-      if (row && rows.push(row) === sampleRows) break;
-    }
-  } catch {
-    // The quotes make no sense with this delimiter. Should it win even so, the real reading says where.
-  }
-  return rows;
-}
-
-/** For a delimiter speaks how many rows it splits alike, more so if it splits the first too; then, into how many cells. */
-function meritOf(rows: Row[]): number[] {
-  const widths = rows.map((row) => row.cells.length);
-  const [firstWidth = 1] = widths;
-  const usualWidth = commonest(widths);
-  const rowsOf = (width: number): number => (width > 1 ? widths.filter((each) => each === width).length : 0);
-  return [Math.max(rowsOf(usualWidth), rowsOf(firstWidth)) * (firstWidth > 1 ? 1.5 : 1), firstWidth];
-}
-
-function beats(merit: number[], other: number[]): boolean {
-  return (merit.map((each, index) => each - other[index]!).find((lead) => lead !== 0) ?? 0) > 0;
-}
-
-/** The earliest, of those that come most often. */
-function commonest(widths: number[]): number {
-  const counts = new Map<number, number>();
-  for (const width of widths) counts.set(width, (counts.get(width) ?? 0) + 1);
-  return [...counts].reduce((best, entry) => (entry[1] > best[1] ? entry : best), [1, 0])[0];
-}
-
-function usedWidth(row: Row): number {
-  return row.cells.findLastIndex((cell) => !isBlank(cell)) + 1;
-}
-
-/** A title is narrower than the table below it, even where a spreadsheet has padded it with empty cells. */
-function refuseTitle(first: Row, body: Row[], place: string): void {
-  const named = usedWidth(first);
-  const wider = body.filter((row) => usedWidth(row) > named);
-  if (wider.length < 2 || wider.length * 2 < body.length) return;
-  const width = commonest(wider.map((row) => row.cells.length));
-  const table = wider.filter((row) => row.cells.length === width);
-  // A later row that fits shows that the header is right, and the wider rows wrong.
-  if (named > 1 && body.some((row) => row.line > table[0]!.line && row.cells.length === named)) return;
-  const widest = Math.max(...table.map(usedWidth));
-  const header = table.find((row) => usedWidth(row) === widest)!;
+/** Where no row fits the header, the fault is the file's, and to reject each row would not say so. */
+function refuseShortRows(header: Row, body: Row[], place: string): void {
+  const width = usedWidth(header);
+  if (body.length < 2 || body.some((row) => row.cells.length >= width)) return;
+  const second = body[0]!;
+  const title = looksLikeHeader(second) ? ` If it is a title, pass --skip-rows ${second.line - 1}.` : '';
   throw new GridError(
-    `${place}, ${excerpt(first.text)}, looks like a title: it names ${named} of the ${widest} columns below it. ` +
-      `If the header is line ${header.line}, pass --skip-rows ${header.line - 1}. Otherwise name every column` +
-      (named === 1 ? ' or, if there is only one, put its values in quotes.' : '.'),
+    `${place}, ${excerpt(header.text)}, has ${width} fields, but the rows below it have ${usualWidth(body)}.${title} ` +
+      'If it is the header, each row needs its delimiter, and a field for every column, even an empty one.',
   );
 }
 
-/** Merged cells above the header leave gaps in the first row, over a full row of words with numbers below it. */
-function refuseGroupHeadings(first: Row, [second, third]: Row[], place: string): void {
-  const isNumber = (cell: string): boolean => /^[^\p{L}]*$/u.test(cell) && /\d/.test(cell);
-  if (!second || !third?.cells.some(isNumber) || second.cells.some((cell) => isBlank(cell) || isNumber(cell))) return;
-  if (!first.cells.slice(1, usedWidth(first)).some(isBlank)) return;
-  throw new GridError(
-    `${place}, ${excerpt(first.text)}, looks like a title: it leaves columns without a name. ` +
-      `If the header is line ${second.line}, pass --skip-rows ${second.line - 1}. Otherwise name every column.`,
-  );
+function columnsAfterRowNames(names: string[], place: string): Columns {
+  const columns = ['', ...numberRepeats(names)];
+  checkColumns(columns, place, '');
+  const notes = [`${place} has one name too few, as R writes it. Each row's first field is read as the column "".`];
+  const renamed = columns.slice(1).find((column, index) => column !== names[index]);
+  if (renamed) notes.push(`${place} repeats names, so the repeats are numbered, as in ${excerpt(renamed)}.`);
+  return { columns, paddedWidth: columns.length, notes };
+}
+
+function titleNote(titles: Row[], header: Row, name: string): string {
+  const { line, text } = titles[0]!;
+  const more = titles.length > 1 ? `, and so is all down to line ${titles.at(-1)!.line}` : '';
+  return `Line ${line} of ${name}, ${excerpt(text)}, is passed over as a title${more}. The header is line ${header.line}.`;
 }

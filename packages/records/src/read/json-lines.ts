@@ -1,11 +1,18 @@
 import { GridError, messageOf } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
+import { excerpt } from '../columns.ts';
 import { problemLine, recordLine } from './blocks.ts';
 import type { Line } from './lines.ts';
 
+/** A file that starts with this many lines that are not JSON, or has only such, is of another kind. */
+const mostBadLines = 100;
+
 /** Each line's text passes through as it is, so numbers keep their digits. */
 export async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGenerator<string[]> {
+  const isNamedJson = /\.json(\.gz)?$/i.test(name);
   let count = 0;
+  // Kept until some line is JSON.
+  let wrongKind: GridError | undefined;
   // A first line that is an array waits for a second: alone, it is a whole JSON file, not one record.
   let held: string | undefined;
   for await (const batch of lines) {
@@ -16,12 +23,15 @@ export async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): 
       const problem = json.length > limits.recordBytes ? undefined : problemOf(json);
       const record = problem ? problemLine(number, text, problem) : recordLine(number, json);
       if (++count === 1) {
-        if (problem && /^(\[|\{$)/.test(json)) throw oneDocument(name, number);
-        if (/^\[\s*\{/.test(json) || (json.startsWith('[') && /\.json(\.gz)?$/i.test(name))) {
+        if (problem && (isNamedJson ? /^[[{]/ : /^(\[|\{$)/).test(json)) throw oneDocument(name, number);
+        if (problem) wrongKind = notJsonLines(name, number, json);
+        if (/^\[\s*\{/.test(json) || (json.startsWith('[') && isNamedJson)) {
           held = record;
           continue;
         }
       }
+      if (!problem) wrongKind = undefined;
+      else if (wrongKind && count === mostBadLines) throw wrongKind;
       if (held) records.push(held);
       held = undefined;
       records.push(record);
@@ -29,6 +39,7 @@ export async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): 
     yield records;
   }
   if (held) throw oneDocument(name, 1);
+  if (wrongKind && count > 1) throw wrongKind;
 }
 
 function problemOf(json: string): string | undefined {
@@ -38,6 +49,13 @@ function problemOf(json: string): string | undefined {
   } catch (error) {
     return `The line is not JSON: ${messageOf(error)}`;
   }
+}
+
+function notJsonLines(name: string, line: number, text: string): GridError {
+  return new GridError(
+    `Line ${line} of ${name}, ${excerpt(text)}, is not JSON, nor are the lines after it. ` +
+      'Write one JSON value on each line, with double quotes and no comma at its end, or pass --input-format csv, tsv or text.',
+  );
 }
 
 function oneDocument(name: string, line: number): GridError {

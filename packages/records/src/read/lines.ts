@@ -75,7 +75,7 @@ const encodingRemedy =
   'Save it as UTF-8, or name its encoding: --encoding windows-1252 for a plain CSV from Excel in western Europe ' +
   'or the Americas, --encoding utf-16le for "Unicode" text (UTF-16).';
 
-function strictDecoder(encoding: string): TextDecoder {
+export function strictDecoder(encoding: string): TextDecoder {
   try {
     return new TextDecoder(encoding, { fatal: true });
   } catch {

@@ -11,6 +11,12 @@ export interface Row {
   text: string;
 }
 
+export interface Dialect {
+  delimiter: string;
+  /** Whether spaces around a cell are layout, as in `Ann, Leeds`. */
+  spaced?: boolean;
+}
+
 /** A row whose last cell so far is still inside its quotes. */
 interface OpenRow {
   row: Row;
@@ -27,10 +33,12 @@ const piecesPerJoin = 4096;
 /** Takes lines one by one, since a quoted cell can span several. */
 export class RowReader {
   readonly #delimiter: string;
+  readonly #spaced: boolean;
   readonly #name: string;
   #open: OpenRow | undefined;
 
-  constructor(delimiter: string, name: string) {
+  constructor({ delimiter, spaced = false }: Dialect, name: string) {
+    this.#spaced = spaced;
     this.#delimiter = delimiter;
     this.#name = name;
   }
@@ -69,10 +77,10 @@ export class RowReader {
     const delimiter = this.#delimiter;
     for (let end: number; start <= text.length; start = end + 1) {
       if (row.cells.length > limits.columns) row.cells.pop();
-      if (text[start] === ' ') start = pastIndent(text, start, delimiter);
+      if (text[start] === ' ') start = this.#spaced ? pastSpaces(text, start) : pastIndent(text, start, delimiter);
       if (text[start] !== '"') {
         end = cellEnd(text, start, delimiter);
-        row.cells.push(text.slice(start, end));
+        row.cells.push(this.#spaced ? text.slice(start, end).trimEnd() : text.slice(start, end));
         continue;
       }
       const quote = loneQuote(text, start + 1);
@@ -120,10 +128,14 @@ function loneQuote(text: string, from: number): number {
   return quote;
 }
 
+function pastSpaces(text: string, start: number): number {
+  while (text[start] === ' ') start++;
+  return start;
+}
+
 /** People type a space after the delimiter. It is no part of a cell that is properly quoted. */
 function pastIndent(text: string, start: number, delimiter: string): number {
-  let opening = start;
-  while (text[opening] === ' ' && delimiter !== ' ') opening++;
+  const opening = delimiter === ' ' ? start : pastSpaces(text, start);
   const closing = text[opening] === '"' ? loneQuote(text, opening + 1) : -1;
   return closing !== -1 && cellEnd(text, closing + 1, delimiter) === closing + 1 ? opening : start;
 }

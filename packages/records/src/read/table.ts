@@ -1,11 +1,12 @@
 import { formatCount, GridError } from '@idlegrid/basics';
 import { type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
-import { excerpt } from '../columns.ts';
 import { commonDelimiters } from '../formats.ts';
 import { oversizeLine, patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
-import { findShape, sampleRows, type Shape } from './header.ts';
+import { findDelimiter } from './dialect.ts';
+import { findShape, type Shape } from './header.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';
+import { rowsOfSample, sampleRows, usedWidth } from './sample.ts';
 
 const sampleLength = 2 ** 20;
 
@@ -13,29 +14,27 @@ export async function openTable(
   lines: AsyncGenerator<Line[]>,
   name: string,
   options: ReadOptions,
-): Promise<{ layout: Layout; batches: AsyncGenerator<string[]> }> {
+): Promise<{ layout: Layout; notes: string[]; batches: AsyncGenerator<string[]> }> {
   const { head, coming } = await readHead(lines);
   const header = options.header ?? true;
-  const stated = /^"?sep=(.)"?[,;\t]*$/i.exec(head[0]?.text ?? '')?.[1];
+  const stated = /^"?sep=([^"])"?[,;\t]*$/i.exec(head[0]?.text ?? '')?.[1];
   if (stated) head.shift();
   const delimiter = options.delimiter ?? stated;
-  if (delimiter !== undefined && !/^[^"\r\n]$/.test(delimiter)) {
-    throw new GridError(`${excerpt(delimiter)} cannot be the delimiter. Give one character, and not a quote.`);
-  }
   if (/^\s*(\{\s*"|\[\s*\{)/.test(head[0]?.text ?? '')) {
     throw new GridError(`${name} holds JSON, not a table. Pass --input-format jsonl.`);
   }
-  const shape = findShape(head, delimiter ? [delimiter] : candidates(head, options), header, name);
+  const shape = findShape(head, delimiter ?? findDelimiter(head, options), header, name);
 
   async function* batches(): AsyncGenerator<string[]> {
-    const reader = new RowReader(shape.delimiter, name);
+    const reader = new RowReader(shape, name);
     const isOrdinary = ordinaryRowTest(shape);
+    const separator = separatorOf(shape);
     let headerDue = header;
     function convert(batch: Line[]): string[] {
       const records: string[] = [];
       for (const line of batch) {
         if (!headerDue && !reader.isInsideQuotes && isOrdinary(line.text)) {
-          records.push(recordLine(line.number, `["${line.text.replaceAll(shape.delimiter, '","')}"]`));
+          records.push(recordLine(line.number, `["${line.text.replaceAll(separator, '","')}"]`));
           continue;
         }
         const row = reader.read(line);
@@ -50,27 +49,20 @@ export async function openTable(
       }
       return records;
     }
-    yield convert(head.splice(0));
+    yield convert(head.splice(0).filter((line) => line.number >= shape.firstLine));
     for (let batch = await coming; !batch.done; batch = await lines.next()) yield convert(batch.value);
     reader.end();
   }
-  return { layout: { format: 'table', columns: shape.columns }, batches: batches() };
+  return { layout: { format: 'table', columns: shape.columns }, notes: shape.notes, batches: batches() };
 }
 
-/** A TSV is taken at its word, unless its header has another delimiter and no tab. */
-function candidates([first]: Line[], { format, header = true }: ReadOptions): string[] {
-  if (format !== 'tsv') return commonDelimiters;
-  if (!header || !first || first.text.includes('\t')) return ['\t'];
-  return ['\t', ...commonDelimiters.filter((delimiter) => first.text.includes(delimiter))];
-}
-
-/** Enough lines to judge the table by, from the first that is not blank. A slow source need only give two rows. */
+/** Enough lines to judge the table by, from the first that is not blank. A slow source may give fewer. */
 async function readHead(
   lines: AsyncGenerator<Line[]>,
 ): Promise<{ head: Line[]; coming: Promise<IteratorResult<Line[]>> }> {
   const head: Line[] = [];
   // The delimiter is not known yet, but the likeliest one counts rows well enough.
-  const counter = new RowReader(',', '');
+  const counter = new RowReader({ delimiter: ',' }, '');
   let rows = 0;
   let length = 0;
   const dueAtMs = performance.now() + patienceMs;
@@ -78,7 +70,7 @@ async function readHead(
     const coming = lines.next();
     const full = rows >= sampleRows || length >= sampleLength;
     const settled = await settlesBy(coming, full ? 0 : dueAtMs);
-    if (full || (!settled && rows >= 2)) return { head, coming };
+    if (full || (!settled && isPlain(head))) return { head, coming };
     const batch = await coming;
     if (batch.done) return { head, coming };
     for (const line of batch.value) {
@@ -95,12 +87,26 @@ async function readHead(
   }
 }
 
+/** Two rows or more, all of one width. Any others are not judged early, or the source's pace would change the reading. */
+function isPlain(head: Line[]): boolean {
+  const [first, ...others] = rowsOfSample(head, { delimiter: findDelimiter(head, {}) });
+  return (
+    others.length > 0 &&
+    others.every((row) => row.cells.length === first!.cells.length && usedWidth(row) <= usedWidth(first!))
+  );
+}
+
+function separatorOf({ delimiter, spaced }: Shape): string {
+  return spaced ? `${delimiter} ` : delimiter;
+}
+
 /** Most rows have a cell for each column, some text, and nothing to unquote or to escape. They need not be taken apart. */
-function ordinaryRowTest({ delimiter, columns }: Shape): (text: string) => boolean {
+function ordinaryRowTest({ delimiter, spaced, columns }: Shape): (text: string) => boolean {
   if (!commonDelimiters.includes(delimiter) || columns.length === 0) return () => false;
-  const cell = String.raw`[^"\\\0-\x1f${delimiter}]*`;
+  const bare = String.raw`[^"\\\0-\x1f${delimiter}]*`;
+  const cell = spaced ? String.raw`(?! )${bare}(?<!\s)` : bare;
   const row = new RegExp(
-    String.raw`^(?=[\s${delimiter}]*[^\s${delimiter}])${cell}(?:[${delimiter}]${cell}){${columns.length - 1}}$`,
+    String.raw`^(?=[\s${delimiter}]*[^\s${delimiter}])${cell}(?:[${delimiter}]${spaced ? ' ' : ''}${cell}){${columns.length - 1}}$`,
   );
   return (text) => text.length < sampleLength && row.test(text);
 }

@@ -3,7 +3,7 @@ import { createGzip } from 'node:zlib';
 import { GridError } from '@idlegrid/basics';
 import { type Layout } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
-import { extensionOf, type Format, formatOf, isWorkbookName } from '../formats.ts';
+import { type Format, outputFormatOf } from '../formats.ts';
 import { checkWritable, type Content, deliver, findDestination, scratchFolder } from './destination.ts';
 import { jsonLinesText, plainText } from './lines.ts';
 import { type Counts, type Outcomes, resultLinesOf, resultsOf } from './outcomes.ts';
@@ -61,20 +61,13 @@ export async function writeResults(
 }
 
 function statedFormat(path: string, { format, spreadsheet, delimiter }: WriteOptions): Format | undefined {
-  if (!format && isWorkbookName(path)) {
-    throw new GridError(`Cannot write the workbook ${path}. Write a .csv file with --spreadsheet: Excel opens it.`);
-  }
-  if (!format && extensionOf(path) === '.json') {
-    throw new GridError(
-      `${path} would hold a result on each line, not one JSON document. Name it .jsonl, or pass --output-format jsonl.`,
-    );
-  }
   if (delimiter !== undefined && !/^[^"\r\n]$/.test(delimiter)) {
     throw new GridError('The delimiter must be one character, and not a quote.');
   }
-  const stated = format ?? formatOf(path) ?? (spreadsheet ? 'csv' : undefined);
-  if (spreadsheet && stated !== 'csv' && stated !== 'tsv') {
-    throw new GridError('--spreadsheet is for CSV and TSV. Name a .csv output, or pass --output-format csv.');
+  const tableOption = spreadsheet ? '--spreadsheet' : delimiter && '--output-delimiter';
+  const stated = outputFormatOf(path, format) ?? (tableOption ? 'csv' : undefined);
+  if (tableOption && stated !== 'csv' && stated !== 'tsv') {
+    throw new GridError(`${tableOption} is for CSV and TSV. Name a .csv output, or pass --output-format csv.`);
   }
   return stated;
 }

@@ -1,0 +1,143 @@
+// What stands above a header. It is passed over where it can only be a title, and refused where it may be data.
+import { GridError } from '@idlegrid/basics';
+import { excerpt } from '../columns.ts';
+import { isBlank, type Row } from './rows.ts';
+import { isNumeric, isSpaced, looksLikeHeader, usedWidth, usualWidth } from './sample.ts';
+
+/** More rows of one cell than this may be a list of records, unless they are marked as comments. */
+const mostTitles = 5;
+
+/** The rows of one cell at the top, if a full header follows them and they cannot be a table of one column. */
+export function findTitles(rows: Row[], delimiter: string): Row[] {
+  const count = rows.findIndex((row) => filledCells(row) > 1);
+  if (count < 1) return [];
+  const titles = rows.slice(0, count);
+  const [header, ...body] = rows.slice(count) as [Row, ...Row[]];
+  const width = usedWidth(header);
+  if (!looksLikeHeader(header) || looksLikeRecords(titles, delimiter)) return [];
+  if (titles.some((title) => usedWidth(title) >= width)) return [];
+  // Where the rows below are mostly of one cell too, the first row is their header.
+  if (body.filter((row) => filledCells(row) > 1).length * 2 < body.length) return [];
+  if (body.length > 0 && usualWidth(body) < width) return [];
+
+  // "name" over "Smith, Ann" and "Jones, Bob" has the same outline, so the header must show that it is one.
+  const setApart = hasGap(titles.at(-1)!, header) && !(body[0] && hasGap(header, body[0]));
+  const isWide = width > 2 && body.length > 0 && !isSpaced(header, delimiter) && !recursBelow(header, body);
+  const areComments = titles.every((title) => title.text.startsWith('# '));
+  return setApart || areComments || isWide || headsNumbers(header, body) ? titles : [];
+}
+
+/** Below a title, another header that is wider than the first shows a report of several tables. */
+export function refuseSecondTable(header: Row, body: Row[], name: string): void {
+  const second = body.find((row, index) => {
+    const above = body[index - 1];
+    const startsPart = above && (hasGap(above, row) || filledCells(above) === 1);
+    return startsPart && usedWidth(row) > usedWidth(header) && looksLikeHeader(row);
+  });
+  if (second) throw severalTables(name, second);
+}
+
+/** Refuses a first row that seems not to be the header of the rows below it. */
+export function refuseTitle(first: Row, body: Row[], delimiter: string, name: string): void {
+  const doubt = narrowerThanTable(first, body) ?? groupHeadings(first, body) ?? proseOverHeader(first, body, delimiter);
+  if (!doubt) return;
+  const { reason, header, otherwise } = doubt;
+  const start = `Line ${first.line} of ${name}, ${excerpt(first.text)},`;
+  if (!header) throw new GridError(`${start} ${reason}. Delete any title above the header. ${otherwise}`);
+  const above = [first, ...body].filter((row) => row.line < header.line);
+  if (looksLikeRecords(above, delimiter)) throw severalTables(name, header);
+  throw new GridError(
+    `${start} looks like a title: it ${reason}. If the header is line ${header.line}, pass --skip-rows ${header.line - 1}. ${otherwise}`,
+  );
+}
+
+interface Doubt {
+  reason: string;
+  /** The row that is likelier the header, if one is. */
+  header: Row | undefined;
+  /** The remedy, should the first row be the header after all. */
+  otherwise: string;
+}
+
+/** A title is narrower than the table below it, even where a spreadsheet has padded it with empty cells. */
+function narrowerThanTable(first: Row, body: Row[]): Doubt | undefined {
+  const named = usedWidth(first);
+  const wider = body.filter((row) => usedWidth(row) > named);
+  if (wider.length < 2 || wider.length * 2 < body.length) return undefined;
+  const width = usualWidth(wider);
+  const table = wider.filter((row) => row.cells.length === width);
+  // A later row that fits shows that the header is right, and the wider rows wrong.
+  if (named > 1 && body.some((row) => row.line > table[0]!.line && row.cells.length === named)) return undefined;
+  const widest = Math.max(...table.map(usedWidth));
+  const header = table.find((row) => usedWidth(row) === widest)!;
+  const rowNames =
+    width === first.cells.length + 1 ? ' For a first column of row names, start the header with a delimiter.' : '';
+  return {
+    reason: `names ${named} of the ${widest} columns below it`,
+    header: mayBeHeader(header) ? header : undefined,
+    otherwise: `If line ${first.line} is the header, name every column, or put quotes around values that hold the delimiter.${rowNames}`,
+  };
+}
+
+/** Merged cells above the header leave gaps in the first row, over a full row of words with numbers below it. */
+function groupHeadings(first: Row, [second, third]: Row[]): Doubt | undefined {
+  if (!second || !third?.cells.some(isNumeric) || second.cells.some((cell) => isBlank(cell) || isNumeric(cell))) return;
+  if (!first.cells.slice(1, usedWidth(first)).some(isBlank)) return undefined;
+  return { reason: 'leaves columns without a name', header: second, otherwise: 'Otherwise name every column.' };
+}
+
+/** The commas in a title split it into cells, which may be as many as the table's, or more. */
+function proseOverHeader(first: Row, body: Row[], delimiter: string): Doubt | undefined {
+  const [second, ...below] = body;
+  if (delimiter !== ',' || !second || below.length === 0) return undefined;
+  if (!looksLikeHeader(second) || [...first.cells, ...second.cells].some(isBlank)) return undefined;
+  if (!isSpaced(first, delimiter) || body.some((row) => isSpaced(row, delimiter))) return undefined;
+  if (!headsNumbers(second, below) && body.some((row) => row.cells.length >= usedWidth(first))) return undefined;
+  return {
+    reason: 'has a space after each comma, and the rows below have none',
+    header: second,
+    otherwise: 'Otherwise write it as they are written.',
+  };
+}
+
+function severalTables(name: string, header: Row): GridError {
+  return new GridError(
+    `Line ${header.line} of ${name}, ${excerpt(header.text)}, seems to start another table, wider than the rows above it. ` +
+      'Save each table as a file of its own or, if there is only one, start the file with a header that names every column.',
+  );
+}
+
+/** Titles and notes are few, or have one cell. Two rows of several cells may be a header and its record. */
+function looksLikeRecords(rows: Row[], delimiter: string): boolean {
+  const plain = rows.filter((row) => !row.text.startsWith('#'));
+  const split = plain.filter((row) => filledCells(row) > 1 && !isSpaced(row, delimiter));
+  return plain.length > mostTitles || split.length > 1;
+}
+
+/** Years can name columns, so a header may hold numbers, but it does not start with one. */
+function mayBeHeader({ cells }: Row): boolean {
+  return !isNumeric(cells[0]!) && cells.every((cell) => !isNumeric(cell) || /^\s*(19|20)\d\d\b/.test(cell));
+}
+
+/** Whether some column has a digit in each of its values, and its name is of another kind. */
+function headsNumbers(header: Row, body: Row[]): boolean {
+  return header.cells.some((name, index) => {
+    const values = body.map((row) => row.cells[index] ?? '').filter((cell) => !isBlank(cell));
+    if (isBlank(name) || values.length === 0) return false;
+    return values.every(/\d/.test(name) ? isNumeric : (cell) => /\d/.test(cell));
+  });
+}
+
+/** Values repeat down a column, but its name does not. */
+function recursBelow(header: Row, body: Row[]): boolean {
+  return body.some((row) => row.cells.some((cell, index) => !isBlank(cell) && cell === header.cells[index]));
+}
+
+/** Whether a blank line lies between two neighbouring rows. */
+function hasGap(above: Row, below: Row): boolean {
+  return below.line > above.line + above.text.split(/\r\n?|\n/).length;
+}
+
+function filledCells(row: Row): number {
+  return row.cells.filter((cell) => !isBlank(cell)).length;
+}
