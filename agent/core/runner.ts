@@ -1,5 +1,6 @@
 // A runner as the core sees it. The supervisor makes real ones; a simulation makes its own.
 import type { CoordinatorMessage, SandboxLevel, TaskError, Work } from '@idlegrid/protocol';
+import type { CpuUse } from '../platform/platform.ts';
 
 export type Lease = Extract<CoordinatorMessage, { type: 'lease' }>;
 
@@ -22,7 +23,7 @@ export type RunnerEvent =
   /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
   | { type: 'ended'; cause: 'crashed' | 'unstartable'; error: TaskError };
 
-export interface Runner {
+export interface Runner extends CpuUse {
   /** While it is `waiting`, for the coordinator, no time is counted against the task. */
   readonly phase: 'waiting' | 'loading' | 'working';
   /** Begins the first chunk. Each of the others begins only where the one before it ends with `nextBegins`. */

@@ -1,7 +1,17 @@
 import { every, formatDuration, type Clock } from '@idlegrid/basics';
 import { type Release, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
-import { concurrencyOf, type ConfinedLevel, type Runner, type RunnerEvent, type StartRunner } from './runner.ts';
+import {
+  concurrencyOf,
+  type Assignment,
+  type ConfinedLevel,
+  type Runner,
+  type RunnerEvent,
+  type StartRunner,
+} from './runner.ts';
+import { sharesRunner, type Purpose } from './sharing.ts';
+import { TaskClock } from './task-clock.ts';
+import { Wear } from './wear.ts';
 
 const tickMs = 100;
 const warmMs = 30_000;
@@ -35,28 +45,39 @@ export class Slot {
   following: Chunk[] = [];
   readonly #owner: SlotOwner;
   readonly #runner: Runner;
+  /** What it was started for. */
+  readonly #purpose: Purpose;
+  readonly #wear = new Wear();
   #stopTimer: () => void;
   #fate = returned;
   #chunksBegun = 0;
   #throttled = false;
-  /** The time that counts against the task. It stands still while the PC sleeps or the agent is frozen. */
-  #awakeMs = 0;
-  #loadingMs = 0;
+  /** These also stand still while the PC sleeps or the agent is frozen. */
+  readonly #working: TaskClock;
+  readonly #loading: TaskClock;
   #tickedAtMs: number;
   #ticksSinceChange = 0;
 
-  constructor(work: Work, level: ConfinedLevel, owner: SlotOwner) {
+  constructor({ work, lease }: Assignment, level: ConfinedLevel, owner: SlotOwner) {
     this.work = work;
     this.level = level;
     this.#owner = owner;
+    this.#purpose = { work, lease: { job: lease.job } };
     this.#runner = owner.startRunner(work, level, (event) => this.#onEvent(event));
+    this.#working = new TaskClock(this.#runner);
+    this.#loading = new TaskClock(this.#runner);
     this.#tickedAtMs = owner.clock.elapsedMs();
     this.#stopTimer = every(owner.clock, tickMs, () => this.#tick());
   }
 
-  /** A careful chunk gets a runner that no other has touched, and keeps it to itself. */
+  /** A careful chunk gets a runner that no other has touched. */
+  mayServe(chunk: Chunk): boolean {
+    return !chunk.lease.careful && sharesRunner(this.#purpose, chunk);
+  }
+
+  /** A careful chunk keeps its runner to itself. */
   hasRoomFor(chunk: Chunk): boolean {
-    if (chunk.lease.careful || !sharesRunner(this.work, chunk.work)) return false;
+    if (!this.mayServe(chunk)) return false;
     if (this.running.size === 0) return true;
     const seats = concurrencyOf(chunk);
     let taken = Math.min(chunk.lease.count, seats);
@@ -96,7 +117,7 @@ export class Slot {
     this.#chunksBegun++;
     this.#ticksSinceChange = 0;
     // The clock moves in ticks, so the next one may credit time from before this moment.
-    chunk.begin(this.#awakeMs + tickMs);
+    chunk.begin(this.#working.nowMs + tickMs);
     this.#owner.onBegin();
   }
 
@@ -107,10 +128,7 @@ export class Slot {
     if (!chunk || chunk.over) return;
     switch (event.type) {
       case 'outcomes':
-        if (!chunk.addOutcomes(event.lines, event.workedMs)) return this.stop(this.#crash(garbled));
-        if (!chunk.over) return chunk.time(event.running, this.#awakeMs + tickMs);
-        this.lastChunkMs = chunk.lease.count === 1 ? event.workedMs : Infinity;
-        return this.#onChunkEnd(chunk, event.nextBegins === true);
+        return this.#onOutcomes(chunk, event);
       case 'unstartable':
       case 'broken':
         chunk.end({ cause: event.type, error: event.error });
@@ -124,6 +142,16 @@ export class Slot {
       case 'log':
         return chunk.log(event.text);
     }
+  }
+
+  #onOutcomes(chunk: Chunk, event: Extract<RunnerEvent, { type: 'outcomes' }>): void {
+    const wear = this.#wear;
+    if (wear.isWornOut) return;
+    if (!chunk.addOutcomes(wear.inspect(event.lines), event.workedMs)) return this.stop(this.#crash(garbled));
+    if (wear.isWornOut || (chunk.over && chunk.lease.careful && wear.hasFailed)) this.stop();
+    if (!chunk.over) return chunk.time(event.running, this.#working.nowMs + tickMs);
+    this.lastChunkMs = chunk.lease.count === 1 ? event.workedMs : Infinity;
+    this.#onChunkEnd(chunk, event.nextBegins === true);
   }
 
   #onChunkEnd(chunk: Chunk, nextBegins: boolean): void {
@@ -177,14 +205,15 @@ export class Slot {
 
   #timeLoading(gapMs: number): void {
     const allowedMs = Math.max(this.work.timeoutMs, leastLoadMs);
-    if ((this.#loadingMs += gapMs) <= allowedMs) return;
+    this.#loading.advance(gapMs, allowedMs);
+    if (this.#loading.nowMs <= allowedMs) return;
     const message = `The task's module did not load within ${formatDuration(allowedMs)}. Raise --timeout, or do less at its top level.`;
     this.stop(() => ({ cause: 'unstartable', error: { name: 'Timeout', message } }));
   }
 
   #timeRecords(gapMs: number): void {
-    this.#awakeMs += gapMs;
-    const late = this.running.values().find((chunk) => chunk.isOverdue(this.#awakeMs));
+    this.#working.advance(gapMs, Math.min(...this.running.values().map(({ work }) => work.timeoutMs)));
+    const late = this.running.values().find((chunk) => chunk.isOverdue(this.#working.nowMs));
     if (!late) return;
     const message = `The task timed out: a record took more than ${formatDuration(late.work.timeoutMs)}. Raise --timeout if it needs longer.`;
     const timedOut: Release = { cause: 'crashed', error: { name: 'Timeout', message }, alone: this.running.size === 1 };
@@ -195,17 +224,3 @@ export class Slot {
 }
 
 const garbled = { name: 'Crash', message: "The runner's outcomes do not match its records." };
-
-const runnerKeys = new WeakMap<Work, string>();
-
-/** Whether one warm runner may serve both. */
-export function sharesRunner(one: Work, other: Work): boolean {
-  return one === other || runnerKey(one) === runnerKey(other);
-}
-
-function runnerKey(work: Work): string {
-  return runnerKeys.getOrInsertComputed(work, ({ task, memoryBytes, network, concurrency }) => {
-    const code = task.kind === 'module' ? task.code : task.command;
-    return JSON.stringify([code, task.files, task.params, memoryBytes, network, concurrency]);
-  });
-}

@@ -1,7 +1,7 @@
 import type { SandboxLevel, Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
 import type { ConfinedLevel } from './runner.ts';
-import { sharesRunner, Slot, type SlotOwner } from './slot.ts';
+import { Slot, type SlotOwner } from './slot.ts';
 
 /** Quick calls go to a runner in batches of about this much work, which saves a round trip for each. */
 const batch = { workMs: 4, chunks: 128, chunkBytes: 16 * 1024 };
@@ -183,7 +183,7 @@ export class Slots {
     // A runner is shared only once every core is in use.
     if (!this.#fits([...busy, chunk])) return warm.sort((one, other) => one.running.size - other.running.size)[0];
     for (const slot of live) if (slot.running.size === 0 && !this.#fits([...this.#live, chunk])) slot.stop();
-    const slot = new Slot(chunk.work, this.#allowance.sandbox as ConfinedLevel, this.#owner);
+    const slot = new Slot(chunk, this.#allowance.sandbox as ConfinedLevel, this.#owner);
     this.#slots.push(slot);
     return slot;
   }
@@ -193,12 +193,8 @@ export class Slots {
     if (task.kind === 'program' || concurrency > 1 || this.#parts.maxChunks < Infinity) return 1;
     const share = Math.ceil(this.#reserve.length / this.#allowance.slots);
     const most = Math.min(batch.chunks, share, Math.floor(batch.workMs / slot.lastChunkMs));
-    const isQuick = ({ lease, work, restored }: Chunk): boolean =>
-      lease.count === 1 &&
-      !lease.careful &&
-      !restored &&
-      lease.data.length <= batch.chunkBytes &&
-      sharesRunner(work, slot.work);
+    const isQuick = (chunk: Chunk): boolean =>
+      chunk.lease.count === 1 && !chunk.restored && chunk.lease.data.length <= batch.chunkBytes && slot.mayServe(chunk);
     let size = 0;
     while (size < most && isQuick(this.#reserve[size]!)) size++;
     return Math.max(size, 1);

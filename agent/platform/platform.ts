@@ -104,6 +104,8 @@ export interface Confinement {
   files: { name: string; source: string }[];
   /** The whole environment, apart from what the system needs, such as PATH and a temporary folder. */
   env: Record<string, string>;
+  /** The job's IANA time zone and BCP 47 locale. The tree gets them as far as the system allows. */
+  region?: { timezone: string; locale: string };
   /** For the whole process tree, with any scratch space that is held in memory. */
   memoryBytes: number;
   /** What it may write, in the folder where it starts. That folder goes when it ends. */
@@ -117,8 +119,15 @@ export interface Ending {
   exceeded?: 'memory' | 'scratch' | 'processes';
 }
 
+export interface CpuUse {
+  /** The core time that its processes have used. */
+  cpuMs(): number;
+  /** Whether one of its threads is ready to run at this moment. It may cost some milliseconds. */
+  wantsCpu(): boolean;
+}
+
 /** A process tree at the lowest priority, which cannot outlive the agent. */
-export interface Confined {
+export interface Confined extends CpuUse {
   stdin: Writable;
   stdout: Readable;
   stderr: Readable;

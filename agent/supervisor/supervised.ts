@@ -62,6 +62,14 @@ export abstract class Supervised implements Runner {
     if (!this.#tree) queueMicrotask(() => this.end('crashed', { name: 'Crash', message: 'The runner was stopped.' }));
   }
 
+  cpuMs(): number {
+    return this.#tree?.cpuMs() ?? 0;
+  }
+
+  wantsCpu(): boolean {
+    return this.#tree?.wantsCpu() ?? false;
+  }
+
   protected get signal(): AbortSignal {
     return this.#life.signal;
   }
@@ -124,6 +132,16 @@ export abstract class Supervised implements Runner {
     const named = task.kind === 'module' ? [...task.files, { name: codeFileName, ...task.code }] : task.files;
     const files = named.map(({ name, hash }) => ({ name, source: cache.pathOf(hash) }));
     const scratchBytes = scratchBytesOf(this.work);
-    return sandbox.start({ level: this.#level, start, env, files, memoryBytes, scratchBytes, network });
+    const { timezone = 'UTC', locale = 'en-US' } = task;
+    return sandbox.start({
+      level: this.#level,
+      start,
+      env: { ...env, IDLEGRID_TIMEZONE: timezone, IDLEGRID_LOCALE: locale },
+      region: { timezone, locale },
+      files,
+      memoryBytes,
+      scratchBytes,
+      network,
+    });
   }
 }

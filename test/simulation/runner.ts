@@ -52,6 +52,15 @@ export class SimulatedRunner implements Runner {
     this.#end('crashed', 'It was killed.');
   }
 
+  /** A simulated PC has a core for each runner, so all of its time counts. */
+  cpuMs(): number {
+    return 0;
+  }
+
+  wantsCpu(): boolean {
+    return false;
+  }
+
   async #runBatch(batch: Assignment[]): Promise<void> {
     const { ledger, tasks, timeline } = this.#world;
     await this.#loaded;

@@ -78,6 +78,8 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
       killed: false,
       throttled: false,
       run: (batch) => runner.leases.push(...batch.map(({ lease }) => lease.lease)),
+      cpuMs: () => 0,
+      wantsCpu: () => false,
       throttle: (on) => (runner.throttled = on),
       kill() {
         runner.killed = true;
@@ -131,15 +133,16 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
   });
   await pass();
 
-  /** Leases one chunk for each argument, all in one frame. */
+  const usualJob = newId();
+  /** Leases one chunk for each argument, all in one frame. They are of one job unless they name another. */
   async function lease(...chunks) {
     const task = { kind: 'module', code: { hash: 'a'.repeat(64), bytes: 1 }, export: 'default', files: [], params: {} };
     const usual = { priority: 0, timeoutMs: 60_000, memoryBytes: GB, network: false, concurrency: 1, task };
     const leases = chunks.map(() => newId());
     await say(
-      ...chunks.flatMap(({ count = 3, ...work }, place) => [
+      ...chunks.flatMap(({ count = 3, job = usualJob, careful = false, ...work }, place) => [
         { type: 'work', work: { ...usual, layout: { format: 'json' }, ...work } },
-        { type: 'lease', lease: leases[place], job: newId(), first: 0, count, careful: false, data: pack('') },
+        { type: 'lease', lease: leases[place], job, first: 0, count, careful, data: pack('') },
       ]),
     );
     return leases;

@@ -158,7 +158,10 @@ export class FakeWindows {
       const accounts = { ActiveProcesses: this.#inJob(job).length, TotalUserTime: 30_000, TotalKernelTime: 20_000 };
       if (kind === c.JobObjectBasicAccountingInformation)
         structs.JOBOBJECT_BASIC_ACCOUNTING_INFORMATION.encode(accounts).copy(out);
+      if (kind === c.JobObjectBasicProcessIdList)
+        structs.JOBOBJECT_BASIC_PROCESS_ID_LIST.encode({ NumberOfProcessIdsInList: 1, ProcessIdList: 8 }).copy(out);
     },
+    OpenProcess: () => this.#give('opened process'),
     GetQueuedCompletionStatus: (port, out) => {
       const message = this.held.get(port).job.messages.shift();
       return message === undefined ? this.#fail(c.WAIT_TIMEOUT) : void out.writeUInt32LE(message);

@@ -20,13 +20,15 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {} 
   onTestFinished(() => sandbox.close());
   const blobs = new Map();
   const pulls = [];
+  /** Leases are of this job unless they name another. */
+  const job = newId();
   const startRunner = realRunners({
     sandbox,
     cache: await Cache.open(join(dir, 'cache')),
     fetchPart: async (hash, number) => blobs.get(hash).subarray(number * 2 ** 20, (number + 1) * 2 ** 20),
-    async fetchOutcomes(job, from) {
+    async fetchOutcomes(map, from) {
       pulls.push(from);
-      const lines = maps[job].slice(from, from + 2);
+      const lines = maps[map].slice(from, from + 2);
       const data = pack(lines.map((line) => `${line}\n`).join(''));
       return encodeFrames(lines.length > 0 ? [{ first: from, count: lines.length, data }] : [])[0];
     },
@@ -42,10 +44,10 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {} 
     return { hash: sha256(bytes), bytes: bytes.length };
   }
 
-  function workOf(task, { params = {}, files = {}, ...options }) {
+  function workOf(task, { params = {}, files = {}, region = {}, ...options }) {
     const sent = Object.entries(files).map(([name, content]) => ({ name, executable: true, ...store(content) }));
     const defaults = { priority: 0, timeoutMs: 60_000, memoryBytes: 2 ** 29, network: false, concurrency: 1 };
-    return { ...defaults, layout: { format: 'json' }, ...options, task: { ...task, params, files: sent } };
+    return { ...defaults, layout: { format: 'json' }, ...options, task: { ...task, ...region, params, files: sent } };
   }
 
   /** `imports` are further source files, by their path from task.ts. */
@@ -63,7 +65,7 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {} 
   function lease(work, records, { restored, problems = {}, ...fields } = {}) {
     const lines = records.map((value, place) => [place + 1, value, ...(problems[place] ? [problems[place]] : [])]);
     const data = pack(lines.map((line) => `${stringifyJson(line)}\n`).join(''));
-    const message = { lease: newId(), job: newId(), first: 0, count: records.length, careful: false, data, ...fields };
+    const message = { lease: newId(), job, first: 0, count: records.length, careful: false, data, ...fields };
     const messages = [];
     const ended = Promise.withResolvers();
     const chunk = new Chunk({ lease: message, work, restored: restored && pack(restored) }, systemClock, (sent) => {

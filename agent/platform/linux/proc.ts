@@ -58,6 +58,14 @@ export function statOf(pid: number): ProcessStat | undefined {
   return line ? parseStat(line) : undefined;
 }
 
+/** Whether one of its threads is on a core or in the queue for one. */
+export function isRunnable(pid: number): boolean {
+  return listEntries(`/proc/${pid}/task`).some((thread) => {
+    const line = readTable(`/proc/${pid}/task/${thread}/stat`);
+    return line[line.lastIndexOf(')') + 2] === 'R';
+  });
+}
+
 export function childrenOf(pid: number): number[] {
   return listEntries(`/proc/${pid}/task`).flatMap(
     (thread) => readTable(`/proc/${pid}/task/${thread}/children`).match(/\d+/g)?.map(Number) ?? [],

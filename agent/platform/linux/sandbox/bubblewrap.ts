@@ -12,7 +12,7 @@ import { seccompFilter } from './seccomp.ts';
 const startDir = '/tmp/task';
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 /** Of /etc, only what programs need in order to start: the rest tells of the PC and its users. */
-const settings = ['alternatives', 'ld.so.cache', 'localtime', 'fonts', 'ssl/openssl.cnf', 'crypto-policies', 'R'];
+const settings = ['alternatives', 'ld.so.cache', 'fonts', 'ssl/openssl.cnf', 'crypto-policies', 'R'];
 const javaSettings = /^java(-|$)/;
 const networkSettings = ['resolv.conf', 'hosts', 'services', 'protocols', 'gai.conf'];
 const authorities = [

@@ -10,6 +10,7 @@ import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
 import { startJob } from './job.ts';
 import { type Keeper, quote, startKeeper } from './keeper.ts';
 import { dedicatedPriority, lowestPriority, type Priority } from './priority.ts';
+import { regionVariables } from './region.ts';
 import { remedy } from './remedy.ts';
 import { type Tree, watchTree } from './tree.ts';
 
@@ -38,13 +39,14 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
   }
 
   async function startTree(confinement: Confinement, name: string, treeDir: string): Promise<Tree> {
-    refuseMalformed(confinement);
+    const env = { ...regionVariables(confinement), ...confinement.env };
+    refuseMalformed({ ...confinement, env });
     const { keeper, delegation, priority } = await currentKeep();
     await mkdir(treeDir, { recursive: true, mode: 0o700 });
     const files = confinement.files.map((file) => ({ ...file, source: resolve(file.source) }));
     const enclose = confinement.level === 'basic' ? encloseBasically : encloseFully;
     const enclosure = await enclose({
-      confinement: { ...confinement, files },
+      confinement: { ...confinement, files, env },
       runtime,
       dataDir,
       treeDir,
@@ -126,7 +128,7 @@ async function openKeep(isDedicated: boolean, onGone: () => void): Promise<Keep>
 function prelude(priority: Priority, cgroup: TreeCgroup | undefined): string {
   return [
     cgroup ? `echo $$ >${quote(cgroup.procsFile)} || exit` : '',
-    `{ ${priority.script}; echo 1000 >/proc/$$/oom_score_adj; ulimit -c 0; } >/dev/null 2>&1`,
+    `{ ${priority.script}; echo 1000 >/proc/$$/oom_score_adj; ulimit -c 0; umask 022; } >/dev/null 2>&1`,
   ].join('\n');
 }
 

@@ -1,7 +1,7 @@
 // Watches one tree from its start until nothing of it is left.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Confined, Ending } from '../../platform.ts';
-import { familyOf, type ProcessStat, statOf } from '../proc.ts';
+import { familyOf, isRunnable, type ProcessStat, statOf } from '../proc.ts';
 import type { TreeCgroup } from './cgroup.ts';
 import type { Job } from './job.ts';
 import { kill } from './keeper.ts';
@@ -92,6 +92,11 @@ export function watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes }
     stderr: job.stderr,
     ended,
     kill: stop,
+    cpuMs() {
+      survey();
+      return used.cpuMs;
+    },
+    wantsCpu: () => survey().some(({ pid }) => isRunnable(pid)),
     usage() {
       survey();
       return used;

@@ -2,6 +2,7 @@
 import { unless, win32 } from '../win32/calls.ts';
 import * as c from '../win32/constants.ts';
 import * as structs from '../win32/structs.ts';
+import { hasReadyThread } from '../win32/threads.ts';
 import type { Handle } from '../win32/types.ts';
 
 const mostProcesses = 128;
@@ -69,6 +70,19 @@ export class Job implements Disposable {
   }
 
   memoryBytes(): number {
+    return this.#processIds().reduce((sum, id) => sum + heldBy(id), 0);
+  }
+
+  /** Microsoft may withdraw the call behind this. Timeouts then count all the time, which is no reason to stop. */
+  wantsCpu(): boolean {
+    try {
+      return hasReadyThread(this.#processIds());
+    } catch {
+      return false;
+    }
+  }
+
+  #processIds(): number[] {
     const header = structs.JOBOBJECT_BASIC_PROCESS_ID_LIST;
     const list = Buffer.alloc(header.size + mostProcesses * 8);
     unless([c.ERROR_MORE_DATA], () =>
@@ -76,8 +90,7 @@ export class Job implements Disposable {
     );
     const firstId = header.offsetOf('ProcessIdList');
     const count = header.decode(list).NumberOfProcessIdsInList;
-    const ids = Array.from({ length: count }, (_, index) => list.readUInt32LE(firstId + index * 8));
-    return ids.reduce((sum, id) => sum + heldBy(id), 0);
+    return Array.from({ length: count }, (_, index) => list.readUInt32LE(firstId + index * 8));
   }
 
   [Symbol.dispose](): void {

@@ -30,7 +30,10 @@ export function programFor(confinement: Confinement, runtime: Runtime, scratch: 
   const names = [...neededVariables, ...(level === 'basic' && 'command' in start ? userVariables : [])];
   const environment = environmentBlock(
     Object.fromEntries(names.map((name) => [name, process.env[name]])),
-    { ComSpec: shell, TEMP: scratch, TMP: scratch },
+    // Python would otherwise read and write in the PC's code page.
+    { ComSpec: shell, TEMP: scratch, TMP: scratch, PYTHONUTF8: '1' },
+    // Node reads a zone's name here. Other programs' C runtime would take its first letters for a zone at UTC.
+    { TZ: 'runner' in start ? confinement.region?.timezone : undefined },
     confinement.env,
   );
   if ('command' in start) {

@@ -6,7 +6,7 @@ import { FakeWindows, userSid } from '../../../../test/support/fake-win32.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { serviceSid } from '../service/names.ts';
 import * as c from '../win32/constants.ts';
-import { JOBOBJECT_EXTENDED_LIMIT_INFORMATION } from '../win32/structs.ts';
+import * as structs from '../win32/structs.ts';
 import { openSandbox } from './index.ts';
 
 vi.mock('../win32/library.ts', () => import('../../../../test/support/fake-win32.ts'));
@@ -129,6 +129,40 @@ test.each(['full', 'basic'])(
   },
 );
 
+test('only a runner is given a zone by name, which other programs would misread', async () => {
+  const { start } = await open();
+  const region = { timezone: 'Asia/Tokyo', locale: 'ja-JP' };
+  expect((await start({ region })).child.environment).toContain('TZ=Asia/Tokyo');
+  const { environment } = (await start({ region, start: { command: 'python a.py' } })).child;
+  expect([environment.join().includes('TZ='), environment.includes('PYTHONUTF8=1')]).toEqual([false, true]);
+});
+
+test('a tree wants a core where one of its own threads is ready, however long the list of threads', async () => {
+  const { windows, start } = await open();
+  const { tree } = await start();
+  const [running, waiting] = [2, 5];
+  const strangers = Array.from({ length: 300 }, (_, at) => [1000 + 4 * at, Array(30).fill(c.StateReady)]);
+  const wantsCpu = (own) => {
+    const entries = [...strangers, [8, own]].map(([id, states], at) => {
+      const threads = structs.SYSTEM_THREAD_INFORMATION.encode(...states.map((ThreadState) => ({ ThreadState })));
+      const name = Buffer.alloc(24);
+      const size = structs.SYSTEM_PROCESS_INFORMATION.size + threads.length + name.length;
+      const NextEntryOffset = at < strangers.length ? size : 0;
+      const head = { NextEntryOffset, NumberOfThreads: states.length, UniqueProcessId: BigInt(id) };
+      return Buffer.concat([structs.SYSTEM_PROCESS_INFORMATION.encode(head), threads, name]);
+    });
+    const list = Buffer.concat(entries);
+    windows.answers.NtQuerySystemInformation = (_class, out, length, needed) => {
+      needed.writeUInt32LE(list.length);
+      return length < list.length ? c.STATUS_INFO_LENGTH_MISMATCH | 0 : void list.copy(out);
+    };
+    return tree.wantsCpu();
+  };
+  expect([wantsCpu([waiting, c.StateReady]), wantsCpu([waiting, running])]).toEqual([true, false]);
+  windows.failure = (name) => (name === 'NtQuerySystemInformation' ? unexpectedError : undefined);
+  expect(wantsCpu([c.StateReady])).toBe(false);
+});
+
 test('a tree whose end cannot be awaited is killed', async () => {
   const { windows, start, closeAndExpectNothingLeft } = await open();
   windows.failure = (name) => (name === 'RegisterWaitForSingleObject' ? unexpectedError : undefined);
@@ -142,7 +176,7 @@ test("without the privilege to fix a job's priority, every other limit holds", a
   windows.failure = (name, [, kind, limits]) =>
     name === 'SetInformationJobObject' &&
     kind === c.JobObjectExtendedLimitInformation &&
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION.decode(limits).BasicLimitInformation.PriorityClass
+    structs.JOBOBJECT_EXTENDED_LIMIT_INFORMATION.decode(limits).BasicLimitInformation.PriorityClass
       ? c.ERROR_PRIVILEGE_NOT_HELD
       : undefined;
   const { child } = await start();

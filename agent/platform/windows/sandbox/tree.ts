@@ -53,5 +53,14 @@ export function followTree(child: Child, job: Job, isScratchFull: () => Promise<
   const { stdin, stdout, stderr } = child;
   // A process may end without reading its input.
   stdin.on('error', () => {});
-  return { stdin, stdout, stderr, kill, ended: end().finally(() => stdin.destroy()) };
+  return {
+    stdin,
+    stdout,
+    stderr,
+    kill,
+    ended: end().finally(() => stdin.destroy()),
+    // The job's handle is closed once the tree is over.
+    cpuMs: () => (isOver ? 0 : job.accounts().cpuMs),
+    wantsCpu: () => !isOver && job.wantsCpu(),
+  };
 }

@@ -24,6 +24,7 @@ export const ERROR_PIPE_CONNECTED = 535;
 export const ERROR_IO_PENDING = 997;
 export const ERROR_SERVICE_SPECIFIC_ERROR = 1066;
 export const ERROR_PRIVILEGE_NOT_HELD = 1314;
+export const STATUS_INFO_LENGTH_MISMATCH = 0xc000_0004;
 
 // Files and pipes
 export const FILE_WRITE_DATA = 0x2;
@@ -95,6 +96,9 @@ export const PROC_THREAD_ATTRIBUTE_JOB_LIST = 0x2_000d;
 export const PROCESS_TERMINATE = 0x1;
 export const PROCESS_QUERY_LIMITED_INFORMATION = 0x1000;
 export const TH32CS_SNAPPROCESS = 2;
+export const SystemProcessInformation = 5;
+export const StateReady = 1;
+export const StateStandby = 3;
 export const JobObjectBasicAccountingInformation = 1;
 export const JobObjectBasicProcessIdList = 3;
 export const JobObjectAssociateCompletionPortInformation = 7;

@@ -106,6 +106,9 @@ export const functions = {
   shell32: {
     SHQueryUserNotificationState: ['HRESULT', 'QUERY_USER_NOTIFICATION_STATE *'],
   },
+  ntdll: {
+    NtQuerySystemInformation: ['NTSTATUS', 'int', 'PVOID', 'DWORD', 'PULONG'],
+  },
   ole32: {
     CoTaskMemFree: ['void', 'LPVOID'],
   },

@@ -9,7 +9,8 @@ import * as structs from './structs.ts';
 import { guid, numberTypes } from './types.ts';
 
 const compiler = 'x86_64-w64-mingw32-gcc';
-const headers = 'initguid windows aclapi powrprof psapi sddl shellapi tlhelp32 userenv wtsapi32 stddef stdint';
+const headers =
+  'initguid windows aclapi powrprof psapi sddl shellapi tlhelp32 userenv wtsapi32 winternl ntstatus stddef stdint';
 const prelude = `
 #define _WIN32_WINNT 0x0A00
 ${headers

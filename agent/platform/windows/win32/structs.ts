@@ -79,6 +79,15 @@ export const PROCESSENTRY32W = new Struct({
   dwFlags: 'DWORD',
   szExeFile: 260,
 });
+/** Its threads follow it. Each padding stands for a run of members that are not used, two bytes to the unit. */
+export const SYSTEM_PROCESS_INFORMATION = new Struct({
+  NextEntryOffset: 'DWORD',
+  NumberOfThreads: 'DWORD',
+  padding1: 36,
+  UniqueProcessId: 'HANDLE',
+  padding2: 84,
+});
+export const SYSTEM_THREAD_INFORMATION = new Struct({ padding1: 34, ThreadState: 'DWORD', padding2: 4 });
 export const PROCESS_MEMORY_COUNTERS = new Struct({
   cb: 'DWORD',
   PageFaultCount: 'DWORD',
