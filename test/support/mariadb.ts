@@ -10,11 +10,12 @@ export const mariadbPrograms = ['mariadb-install-db', 'setpriv'];
 
 const password = 'hush-hush';
 
-/** A private MariaDB server on a Unix socket. Call `remove()` when the suite ends. */
-export async function startMariadb() {
+/** A private MariaDB server on a Unix socket, in Berlin's time zone. Call `remove()` when the suite ends. */
+export async function startMariadb(options = ['--skip-networking']) {
   const dir = serverFolder();
   const socket = join(dir, 'socket');
-  const settings = ['--no-defaults', `--datadir=${join(dir, 'data')}`, '--innodb-log-file-size=8M'];
+  // A server that starts deletes every temporary table in its tmpdir, so each has its own.
+  const settings = ['--no-defaults', `--tmpdir=${dir}`, `--datadir=${join(dir, 'data')}`, '--innodb-log-file-size=8M'];
   await promisify(execFile)(
     'mariadb-install-db',
     [...settings, '--auth-root-authentication-method=normal', '--skip-test-db', '--skip-name-resolve'],
@@ -31,10 +32,12 @@ export async function startMariadb() {
     /** Starts it again after `stop()`, with its data and at the same address. */
     async start() {
       const command = [
+        'env',
+        'TZ=Europe/Berlin',
         'mariadbd',
         ...settings,
         `--socket=${socket}`,
-        '--skip-networking',
+        ...options,
         '--character-set-server=utf8mb4',
       ];
       end ??= await startServer(command, dir, /ready for connections/);

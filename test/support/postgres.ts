@@ -11,7 +11,7 @@ export const postgresPrograms = ['pg_ctlcluster', 'pg_config', 'setpriv'];
 const password = 'hush-hush';
 
 /** A private PostgreSQL server on a Unix socket. Call `remove()` when the suite ends. */
-export async function startPostgres() {
+export async function startPostgres(settings: { port?: number; [name: string]: unknown } = {}) {
   const bin = execFileSync('pg_config', ['--bindir'], { encoding: 'utf8' }).trim();
   const dir = serverFolder();
   const data = join(dir, 'data');
@@ -27,16 +27,27 @@ export async function startPostgres() {
   );
 
   const urlOf = (database: string) =>
-    `postgres://grid:${password}@localhost/${database}?host=${encodeURIComponent(dir)}`;
+    `postgres://grid:${password}@localhost${settings.port ? `:${settings.port}` : ''}/${database}?host=${encodeURIComponent(dir)}`;
   let end: Awaited<ReturnType<typeof startServer>> | undefined;
   let databases = 0;
 
   const server = {
     password,
+    bin,
+    dir,
+    data,
     /** Starts it again after `stop()`, with its data and at the same address. */
     async start() {
-      const command = [join(bin, 'postgres'), '-D', data, '-k', dir, '-c', 'listen_addresses=', '-c', 'fsync=off'];
-      end ??= await startServer(command, dir, /ready to accept connections/);
+      const all = Object.entries({ listen_addresses: '', fsync: 'off', ...settings });
+      const command = [
+        join(bin, 'postgres'),
+        '-D',
+        data,
+        '-k',
+        dir,
+        ...all.map(([name, value]) => `--${name}=${value}`),
+      ];
+      end ??= await startServer(command, dir, /ready to accept (read-only )?connections/);
     },
     /** Cuts every connection. After a `crash` the next start has to recover. */
     async stop(how: 'cleanly' | 'crash' = 'cleanly') {
@@ -62,6 +73,16 @@ export async function startPostgres() {
       } finally {
         await client.end();
       }
+    },
+    /** For the sessions that begin from now on. */
+    async setDefaults(url: string, defaults: Record<string, string>) {
+      const alter = `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET`;
+      await server.sql(
+        url,
+        Object.entries(defaults)
+          .map(([name, value]) => `${alter} ${name} = '${value}';`)
+          .join(''),
+      );
     },
     async remove() {
       await server.stop('crash');

@@ -1,6 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, mkdtempSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -15,6 +16,14 @@ export function serverFolder() {
   const dir = mkdtempSync(join(tmpdir(), 'idlegrid-db-'));
   if (serverUser.uid) chownSync(dir, serverUser.uid, serverUser.gid!);
   return dir;
+}
+
+export async function freePort() {
+  const listener = createServer().listen(0, '127.0.0.1');
+  await once(listener, 'listening');
+  const { port } = listener.address() as AddressInfo;
+  await once(listener.close(), 'close');
+  return port;
 }
 
 /** Resolves, once the server has logged `ready`, with the way to end it. It also ends when this process dies. */

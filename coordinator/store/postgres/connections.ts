@@ -1,6 +1,9 @@
 // Connections to PostgreSQL that stand or fall together. None is ever reopened: a lost one may have taken a commit
 // with it, or the server may be a replica that lacks the last few, so whoever used it has to read everything anew.
-import { GridError, messageOf, newId } from '@idlegrid/basics';
+import { GridError, newId } from '@idlegrid/basics';
+import { codeOf, explainDatabaseError, redactUrl, remedyFor } from '@idlegrid/databases';
+import { connectPostgres } from '@idlegrid/databases/postgres/connect';
+import { readSettings, type Settings } from '@idlegrid/databases/postgres/settings';
 import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient } from 'kysely';
 import pg from 'pg';
 import type { Db, Tables } from '../tables.ts';
@@ -15,27 +18,11 @@ const connectWithinMs = 5000;
 /** The classes of error code with which the server ends a connection. */
 const fatalCode = /^(08|57P|25P0[34])/;
 
-/** Names a database for messages, without its password. */
-export function describeUrl(url: string): string {
-  // In a URL with an @ after its host, part of the password would pass for the host or the database.
-  if (/^postgres(ql)?:\/\/[^/?#]*([/?][^@#=]*(=[^#]*)?)?$/.test(url)) {
-    try {
-      const { host, port, database } = new pg.Client(url);
-      return `the database ${database} at ${host}:${port}`;
-    } catch (error) {
-      const { path } = error as NodeJS.ErrnoException;
-      if (path) throw new GridError(`Cannot read ${path}, which the database's URL names.`);
-    }
-  }
-  throw new GridError(
-    'The database must be a URL like postgres://USER:PASSWORD@HOST:5432/NAME. In the password, write / as %2F, ? as %3F, # as %23 and % as %25.',
-  );
-}
-
 export class Connections implements Disposable {
   /** Their application_name, by which other coordinators find them. */
   readonly name = `idlegrid ${newId()}`;
   readonly #url: string;
+  #settings: Settings | undefined;
   readonly #clients = new Set<pg.Client>();
   readonly #lost = new AbortController();
 
@@ -79,25 +66,29 @@ export class Connections implements Disposable {
 
   async #connect({ statementMs, idleMs }: Patience): Promise<pg.Client> {
     this.lost.throwIfAborted();
-    const client = new pg.Client({
-      connectionString: this.#url,
-      connectionTimeoutMillis: connectWithinMs,
-      query_timeout: statementMs + 1000, // For a server that does not answer at all.
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
+    if (!/^postgres(ql)?:\/\//.test(this.#url)) {
+      throw new GridError('The database must be a URL like postgres://USER:PASSWORD@HOST:5432/NAME.');
+    }
+    const settings = this.#settings ?? readSettings(this.#url);
+    const { client, server } = await connectPostgres(settings, {
+      role: 'read-write',
+      connectTimeoutMs: connectWithinMs,
+      queryTimeoutMs: statementMs + 1000, // For a server that does not answer at all.
     });
+    // Of a list of servers, all use the one that the first connection found, because the lead holds only there.
+    this.#settings = { ...settings, servers: [server] };
     client.setTypeParser(pg.types.builtins.INT8, Number);
     client.on('error', (error) => this.close(error));
-    await client.connect();
     this.#clients.add(client);
     if (this.lost.aborted) this.close();
     // Set here, so that neither the URL nor the server's defaults can undo them. Stricter commits are left alone.
     await this.#query(
       client,
       `set application_name = '${this.name}'; set statement_timeout = ${statementMs};
-      set idle_in_transaction_session_timeout = ${idleMs}; set idle_session_timeout = 0;
-      set default_transaction_isolation = 'read committed'; set jit = off;
-      select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`,
+      set idle_in_transaction_session_timeout = ${idleMs}; set idle_session_timeout = 0; set lock_timeout = 0;
+      set default_transaction_isolation = 'read committed'; set jit = off; set extra_float_digits = 3;
+      select set_config(name, '0', false) from pg_settings where name = 'transaction_timeout';
+      select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') <> 'remote_apply'`,
     );
     return client;
   }
@@ -120,22 +111,15 @@ function storable(value: unknown): unknown {
 }
 
 /** Puts a failure of the server, or of the way to it, into words. */
-export function explainDatabaseError(error: unknown, url: string): GridError {
-  if (error instanceof GridError) return error;
-  const code = (error as NodeJS.ErrnoException).code ?? '';
-  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  const remedy = remedies[code] ?? 'Check the URL, and that PostgreSQL 14 or later is running there.';
-  return new GridError(`Cannot use ${describeUrl(url)}: ${cause}. ${remedy}`);
+export function explainFailure(error: unknown, url: string): GridError {
+  const remedy =
+    remedies[codeOf(error)] ?? remedyFor(error) ?? 'Check the URL, and that PostgreSQL 14 or later is running there.';
+  return explainDatabaseError(error, `Cannot use the database ${redactUrl(url)}`, remedy);
 }
 
 const ownDatabase = 'Give the grid an empty database of its own.';
 const remedies: Record<string, string> = {
-  '25006': 'Name the primary server, not a replica.',
-  '28P01': 'Check the user and the password in the URL.',
-  '3D000': 'Make it first, with "createdb".',
   '42501': "Make the URL's user the owner of the database.",
   '42703': ownDatabase,
   '42P07': ownDatabase,
-  '53100': "Make room on the server's disk.",
-  '53300': "Raise the server's max_connections.",
 };

@@ -5,7 +5,6 @@ import { describeWithPostgres, joinDatabase, newPlace, openStore } from '../../.
 import { Authority } from '../../api/authority.ts';
 import { migrations } from '../migrations.ts';
 import { readSetting, writeSetting } from '../settings.ts';
-import { describeUrl } from './connections.ts';
 import { postgresDatabase } from './database.ts';
 
 test.each([
@@ -16,14 +15,11 @@ test.each([
   'postgres://grid:hunter2@db:port/grid',
   'mysql://grid:hunter2@db/grid',
   'host=db password=hunter2',
-])('%s is refused without being repeated', (url) => {
-  expect(() => describeUrl(url)).toThrow(/^The database must be a URL like (?!.*hunter2)/);
+])('%s is refused without being repeated', async (url) => {
+  await expect(postgresDatabase(url).setUp(async () => {})).rejects.toThrow(
+    /^The database (must be a URL like|URL cannot be read)(?!.*hunter2)/,
+  );
 });
-
-test.each(['postgres://grid:hun@ter2@db/work', 'postgresql://db/work?user=grid@office&password=hunter2'])(
-  '%s is named without its password',
-  (url) => expect(describeUrl(url)).toBe('the database work at db:5432'),
-);
 
 describeWithPostgres('coordinators on one database', (server) => {
   /** Their user owns the database and has no other right, as the manual has it. */
@@ -114,14 +110,18 @@ describeWithPostgres('coordinators on one database', (server) => {
     await expect.poll(() => standby.lead().catch(String)).toMatch(/from a newer Idlegrid/);
   });
 
-  test("commits are durable and transactions time out, whatever the server's defaults", async () => {
+  test.each([
+    ['off', 'on'],
+    ['local', 'on'],
+    ['remote_write', 'on'],
+    ['remote_apply', 'remote_apply'],
+  ])("commits wait for replicas and timeouts are its own, where the server's default is %s", async (usual, sync) => {
     const place = await newPlace(server());
-    const name = new URL(place.databaseUrl!).pathname.slice(1);
-    await server().sql(place.databaseUrl!, `alter database ${name} set synchronous_commit = off`);
+    await server().setDefaults(place.databaseUrl!, { synchronous_commit: usual, lock_timeout: '5s' });
     const settings = sql`select current_setting('synchronous_commit') as sync, current_setting('statement_timeout') as statement,
-      current_setting('idle_in_transaction_session_timeout') as idle`;
+      current_setting('idle_in_transaction_session_timeout') as idle, current_setting('lock_timeout') as lock`;
     const { rows } = await (await openStore(place)).write((db) => settings.execute(db));
-    expect(rows).toEqual([{ sync: 'on', statement: '1min', idle: '7s' }]);
+    expect(rows).toEqual([{ sync, statement: '1min', idle: '7s', lock: '0' }]);
   });
 
   test('a database that cannot be used is explained, without the password', async () => {

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GridError } from '@idlegrid/basics';
+import { redactUrl } from '@idlegrid/databases';
 import { sql } from 'kysely';
 import { migrate, migrations, readFormat, type Vocabulary } from '../migrations.ts';
 import { readSetting } from '../settings.ts';
 import type { Database, Snapshot, Store, Term } from '../store.ts';
 import type { Db } from '../tables.ts';
-import { Connections, describeUrl, explainDatabaseError, type Patience } from './connections.ts';
+import { Connections, explainFailure, type Patience } from './connections.ts';
 import { createLead, findLead, holdLead, leadMs, renewLead, takeLead } from './leadership.ts';
 
 /** Keys sort as they do in SQLite, whatever the server's locale. */
@@ -22,7 +23,6 @@ const setUpLock = 0x1d1e_671d;
 
 /** One transaction that no other start or restore runs beside. */
 async function exclusively<T>(url: string, statements: (transaction: Db, holder: string) => Promise<T>): Promise<T> {
-  describeUrl(url);
   using connections = new Connections(url);
   try {
     const db = await connections.open(1, forBulk);
@@ -31,11 +31,11 @@ async function exclusively<T>(url: string, statements: (transaction: Db, holder:
       const { rows } = await sql<{ server_encoding: string }>`show server_encoding`.execute(transaction);
       if (rows[0]!.server_encoding === 'UTF8') return statements(transaction, connections.name);
       throw new GridError(
-        `Cannot use ${describeUrl(url)}, whose encoding cannot hold every name. Make one with "createdb --encoding UTF8 --template template0".`,
+        `Cannot use ${redactUrl(url)}, whose encoding cannot hold every name. Make one with "createdb --encoding UTF8 --template template0".`,
       );
     });
   } catch (error) {
-    throw explainDatabaseError(error, url);
+    throw explainFailure(error, url);
   }
 }
 
@@ -49,7 +49,7 @@ export function fillEmptyDatabase(
     );
     if (rows.length > 0 && (await readSetting(transaction, 'schema')) !== undefined) {
       throw new GridError(
-        `There is already a grid in ${describeUrl(url)}, and a restore replaces none. Make a new database with "createdb".`,
+        `There is already a grid in ${redactUrl(url)}, and a restore replaces none. Make a new database with "createdb".`,
       );
     }
     await fill(transaction, vocabulary);
@@ -89,7 +89,7 @@ export function postgresDatabase(url: string): Database {
       } catch (error) {
         connections.close();
         candidate = undefined;
-        throw explainDatabaseError(error, url);
+        throw explainFailure(error, url);
       }
     },
 

@@ -1,37 +1,18 @@
-import { GridError, messageOf } from '@idlegrid/basics';
-import type { Database } from './database.ts';
-import { connectMysql } from './mysql.ts';
-import { connectPostgres } from './postgres.ts';
-import { openSqlite } from './sqlite.ts';
-import { checkServerUrl, isDatabaseUrl, redactUrl, sqlitePath } from './url.ts';
+import { GridError } from '@idlegrid/basics';
+import { explainDatabaseError, isDatabaseUrl, redactUrl, remedyFor } from '@idlegrid/databases';
+import type { Database, Purpose } from './database.ts';
 
 /** Each driver is loaded only when its kind of URL is used. */
-export async function connect(url: string, purpose: 'read' | 'write'): Promise<Database> {
+export async function connect(url: string, purpose: Purpose): Promise<Database> {
   if (!isDatabaseUrl(url)) {
     throw new GridError('A database URL starts with postgres://, mysql://, mariadb:// or sqlite:.');
   }
   try {
-    if (/^sqlite:/i.test(url)) return await openSqlite(sqlitePath(url), purpose);
-    checkServerUrl(url);
-    return await (/^postgres/i.test(url) ? connectPostgres(url) : connectMysql(url));
+    if (/^sqlite:/i.test(url)) return await (await import('./sqlite.ts')).openSqlite(url, purpose);
+    if (/^postgres/i.test(url)) return await (await import('./postgres.ts')).openPostgres(url, purpose);
+    return await (await import('./mysql.ts')).openMysql(url, purpose);
   } catch (error) {
-    throw explainDatabaseError(
-      error,
-      `Cannot open ${redactUrl(url)}`,
-      'Check the URL, and that the database is there.',
-    );
+    const remedy = remedyFor(error) ?? 'Check the URL, and that the database is there.';
+    throw explainDatabaseError(error, `Cannot open ${redactUrl(url)}`, remedy);
   }
-}
-
-/** Keeps a driver's words but not its error, whose properties can hold the URL with its password. */
-export function explainDatabaseError(error: unknown, what: string, remedy: string): GridError {
-  if (error instanceof GridError) return error;
-  // Node reports a host's several addresses together, under an empty message.
-  const words = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-  return new GridError(
-    `${what}: ${words
-      .slice(0, 1000)
-      .replace(/\p{Cc}/gu, ' ')
-      .replace(/\.$/, '')}. ${remedy}`,
-  );
 }

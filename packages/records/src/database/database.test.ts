@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import Sqlite from 'better-sqlite3';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type Mariadb, mariadbPrograms, startMariadb } from '../../../../test/support/mariadb.ts';
 import { describeNeeding } from '../../../../test/support/needs.ts';
 import { type Postgres, postgresPrograms, startPostgres } from '../../../../test/support/postgres.ts';
 import { outcomesOf, recordLinesOf, valuesOf } from '../../../../test/support/records.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
-import { checkTable, readQuery, redactUrl, writeTable } from '../index.ts';
+import { checkTable, readQuery, writeTable } from '../index.ts';
 
 interface Server {
   freshDatabase(): Promise<string>;
@@ -220,6 +220,7 @@ describe('SQLite', () => {
       /Cannot open .*none.db/,
     );
     await expect(checkTable('sqlite::memory:', 't')).rejects.toThrow(/Name the SQLite file/);
+    await expect(checkTable(`sqlite:${join(tempDir(), 'a.db')}?mode=ro`, 't')).rejects.toThrow(/no parameters/);
   });
 });
 
@@ -245,16 +246,51 @@ describeNeeding(postgresPrograms, 'PostgreSQL', () => {
   contract(() => server, dialect);
   serverContract(() => server, dialect);
 
-  test("the database's own date style does not show, and a time keeps its offset", async () => {
+  test("the database's own styles do not show, and a time keeps its offset", async () => {
     const url = await server.freshDatabase();
-    const name = new URL(url).pathname.slice(1);
-    await server.sql(
-      url,
-      `ALTER DATABASE ${name} SET DateStyle = German; ALTER DATABASE ${name} SET TimeZone = 'Europe/Tirane'`,
-    );
-    expect(await select(url, "SELECT timestamptz '2024-10-27 00:30Z' AS at")).toEqual([
-      { at: '2024-10-27 02:30:00+02' },
+    await server.sql(url, 'CREATE TABLE t (at timestamptz, span interval, ratio float8, bytes bytea, tags text[])');
+    await server.setDefaults(url, {
+      DateStyle: 'German',
+      TimeZone: 'Europe/Tirane',
+      IntervalStyle: 'sql_standard',
+      extra_float_digits: '-3',
+      bytea_output: 'escape',
+      array_nulls: 'off',
+      client_encoding: 'LATIN1',
+    });
+    const row = {
+      at: '2024-10-27 02:30:00+02',
+      span: '-1 days +02:00:00',
+      ratio: 0.1 + 0.2,
+      bytes: '\\x00ff',
+      tags: '{Zoë😀,NULL}',
+    };
+    await write(url, 't', [row]);
+    expect(await select(url, 'SELECT *, tags[2] AS last FROM t')).toEqual([{ ...row, last: null }]);
+  });
+
+  test('only a timeout that the URL sets can cut off a session that waits, and a commit waits for replicas', async () => {
+    const url = await server.freshDatabase();
+    const shown = `current_setting('lock_timeout') || ' ' || current_setting('idle_in_transaction_session_timeout')
+      || ' ' || current_setting('synchronous_commit')`;
+    await server.sql(url, `CREATE TABLE t (id int, seen text DEFAULT ${shown})`);
+    await server.setDefaults(url, {
+      lock_timeout: '9s',
+      idle_in_transaction_session_timeout: '9s',
+      synchronous_commit: 'local',
+    });
+    await write(url, 't', [{ id: 1 }]);
+    expect(await select(url, `SELECT seen, ${shown} AS now FROM t`)).toEqual([{ seen: '0 0 on', now: '0 0 on' }]);
+    expect(await select(`${url}&options=-c%20lock_timeout%3D8s`, `SELECT ${shown} AS now`)).toEqual([
+      { now: '8s 0 on' },
     ]);
+  });
+
+  test("the server's limits are named, and a read-only database is refused before any work", async () => {
+    const url = await server.freshDatabase();
+    await server.setDefaults(url, { statement_timeout: '300', default_transaction_read_only: 'on' });
+    await expect(select(url, 'SELECT pg_sleep(60)')).rejects.toThrow(/raise the user's statement_timeout/);
+    await expect(checkTable(url, 't')).rejects.toThrow(/default_transaction_read_only/);
   });
 
   test('arrays and objects go into array and JSON columns, in any schema', async () => {
@@ -284,7 +320,8 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
       ['datetime(6)', "'2024-03-31 02:30:00.000456'", '2024-03-31 02:30:00.000456'],
       ['datetime', "'2024-03-31 00:00:00'", '2024-03-31 00:00:00'],
       ['date', "'0000-00-00'", '0000-00-00'],
-      ['timestamp(3) NULL', "'2024-06-01 02:30:00.120'", '2024-06-01 02:30:00.120'],
+      ['timestamp(3) NULL', "'2024-06-01 02:30:00.120'", '2024-06-01 00:30:00.120+00:00'],
+      ['timestamp NULL', "'0000-00-00'", '0000-00-00 00:00:00'],
       ['time(6)', "'-838:59:58.000001'", '-838:59:58.000001'],
       ['year', '2024', 2024],
       ['blob', "x'00ff27'", '\\x00ff27'],
@@ -297,10 +334,95 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
   contract(() => server, dialect);
   serverContract(() => server, dialect);
 
-  test('a request for TLS is never passed over', async () => {
+  /** For this test's sessions. */
+  async function setDefaults(url: string, defaults: Record<string, string | number>) {
+    for (const [name, value] of Object.entries(defaults)) {
+      await server.sql(url, `SET GLOBAL ${name} = ${typeof value === 'string' ? `'${value}'` : value}`);
+      onTestFinished(() => server.sql(url, `SET GLOBAL ${name} = DEFAULT`).then(() => {}));
+    }
+  }
+
+  test('a server without TLS is refused where TLS is asked for, and used where it is only preferred', async () => {
     const url = await server.freshDatabase();
-    await expect(checkTable(`${url}&ssl-mode=REQUIRED`, 't')).rejects.toThrow(/TLS is asked for with/);
-    await expect(checkTable(`${url}&ssl={"verifyIdentity":true}`, 't')).rejects.toThrow(/secure conn/);
+    for (const asking of [
+      'ssl-mode=REQUIRED',
+      'ssl_verify_identity=true',
+      'sslaccept=strict',
+      'requireSSL=true',
+      'ssl={}',
+    ]) {
+      await expect(checkTable(`${url}&${asking}`, 't')).rejects.toThrow(/offers no TLS/);
+    }
+    await checkTable(`${url}&ssl-mode=PREFERRED`, 't');
+  });
+
+  test("the server's defaults change no value, and drop no row", async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE TABLE t (id int AUTO_INCREMENT KEY, note varchar(4))');
+    await server.sql(url, 'CREATE TABLE old (a int) ENGINE=MyISAM');
+    await server.sql(url, `CREATE USER plain@localhost IDENTIFIED BY '${server.password}'`);
+    await server.sql(url, `GRANT ALL ON ${new URL(url).pathname.slice(1)}.* TO plain@localhost`);
+    await setDefaults(url, {
+      sql_mode: 'EMPTY_STRING_IS_NULL,NO_TABLE_OPTIONS',
+      sql_select_limit: 1,
+      init_connect: 'SET NAMES latin1', // Root is exempt from this.
+      default_storage_engine: 'MyISAM',
+      max_statement_time: 30,
+    });
+    const plain = url.replace('root', 'plain');
+    const rows = [
+      { id: 0, note: '' },
+      { id: 5, note: 'Zoë😀' },
+    ];
+    for (const table of ['t', 'made']) {
+      await write(plain, table, rows);
+      expect(await select(plain, `SELECT * FROM ${table} ORDER BY id`)).toEqual(rows);
+    }
+    expect(await select(plain, 'SELECT @@max_statement_time AS most')).toEqual([{ most: 0 }]);
+    await expect(write(plain, 't', [{ note: 'too long' }])).rejects.toThrow(/too long/);
+    await expect(write(plain, 't', [{ id: 1.5 }])).rejects.toThrow(/"id" holds whole numbers/);
+    await expect(checkTable(plain, 'old')).rejects.toThrow(/MyISAM/);
+  });
+
+  test('an answer that the server cut short is an error', async () => {
+    const url = await server.freshDatabase();
+    await setDefaults(url, { group_concat_max_len: 10, max_recursive_iterations: 10 });
+    for (const sql of [
+      'SELECT GROUP_CONCAT(seq) AS n FROM seq_1_to_99',
+      "SELECT REPEAT('x', 1e8) AS n",
+      'WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 99) SELECT n FROM s',
+    ]) {
+      await expect(select(url, sql)).rejects.toThrow(/cut the query's answer short/);
+    }
+  });
+
+  test('a TIMESTAMP keeps its instant in the hour that comes twice, and NOW() keeps the zone of the server', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE TABLE t (id serial, at timestamp NULL, added datetime DEFAULT NOW())');
+    const times = [
+      '2024-10-27 02:30:00+02',
+      '2024-10-27T01:30:00.000Z',
+      '2024-07-01 12:00:00',
+      '2024-01-01 08:30-03:30',
+    ];
+    await write(
+      url,
+      't',
+      times.map((at) => ({ at })),
+    );
+    const instants = ['2024-10-27 00:30:00', '2024-10-27 01:30:00', '2024-07-01 10:00:00', '2024-01-01 12:00:00'];
+    expect(await select(url, 'SELECT at FROM t ORDER BY id')).toEqual(instants.map((at) => ({ at: `${at}+00:00` })));
+    const recent = 'SELECT count(*) AS n FROM t WHERE added BETWEEN NOW() - INTERVAL 9 MINUTE AND NOW()';
+    expect(await select(url, recent)).toEqual([{ n: 4 }]);
+    for (const at of ['2024-02-30 00:00:00Z', 'soon', '2099-01-01 00:00:00']) {
+      await expect(write(url, 't', [{ at }])).rejects.toThrow(/Incorrect datetime/);
+    }
+
+    const noon = "FROM t WHERE at = '2024-07-01 12:00:00'";
+    await expect(select(url, `SELECT at ${noon}`)).rejects.toThrow(/timezone=UTC.*CAST/);
+    expect(await select(url, `SELECT CAST(at AS DATETIME) AS at ${noon}`)).toEqual([{ at: '2024-07-01 12:00:00' }]);
+    expect(await select(`${url}&timezone=UTC`, `SELECT at ${noon}`)).toEqual([]);
+    expect(await select(`${url}&timezone=+02:00`, `SELECT at ${noon}`)).toEqual([{ at: '2024-07-01 12:00:00+02:00' }]);
   });
 
   test('a table that cannot roll back is refused', async () => {
@@ -315,16 +437,4 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
     await expect(write(url, 't', ['fine', 'x'.repeat(2 ** 21)])).rejects.toThrow(/Nothing was written/);
     expect(await server.sql(url, 'SHOW TABLES')).toEqual([]);
   });
-});
-
-test.each([
-  ['postgres://me:secret@db.example:5432/crm?sslmode=require', 'postgres://db.example:5432/crm'],
-  ['postgres://me:se@cret@[::1]/crm', 'postgres://[::1]/crm'],
-  ['postgres:///crm?password=secret', 'postgres:///crm'],
-  ['mysql://me:12/secret@db.example/crm', 'mysql://…'],
-  ['mysql://db.example/crm?password=se@cret', 'mysql://…'],
-  ['mysql://me:secret', 'mysql://…'],
-  ['sqlite:data.db', 'sqlite:data.db'],
-])('%s is shown as %s', (url, shown) => {
-  expect(redactUrl(url)).toBe(shown);
 });

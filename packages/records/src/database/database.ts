@@ -3,8 +3,10 @@
 export interface Column {
   name: string;
   /** Set where a value needs more than to be sent as text. */
-  holds?: 'bytes' | 'array';
+  holds?: 'bytes' | 'array' | 'integer' | 'instant';
 }
+
+export type Purpose = 'read' | 'write';
 
 /** What the values of a column that has to be made have in common. */
 export type Kind = 'integer' | 'big integer' | 'float' | 'boolean' | 'bytes' | 'text';
@@ -17,6 +19,7 @@ export interface Database {
   columnsOf(table: string): Promise<Column[] | undefined>;
   /** A cell that is undefined gets its column's default. */
   insert(table: string, columns: Column[], rows: unknown[][]): Promise<void>;
+  begin(): Promise<unknown>;
   run(sql: string): Promise<unknown>;
   quote(name: string): string;
   types: Record<Kind, string>;
@@ -39,7 +42,7 @@ export function insertStatement<Parameter>(
   rows: unknown[][],
   dialect: {
     quote: (name: string) => string;
-    placeholder: (position: number) => string;
+    placeholder: (position: number, value: unknown, column: Column) => string;
     parameter: (value: unknown, column: Column) => Parameter;
   },
 ): [sql: string, parameters: Parameter[]] {
@@ -48,7 +51,7 @@ export function insertStatement<Parameter>(
     columns.map((column, index) =>
       row[index] === undefined
         ? 'DEFAULT'
-        : dialect.placeholder(parameters.push(dialect.parameter(row[index], column))),
+        : dialect.placeholder(parameters.push(dialect.parameter(row[index], column)), row[index], column),
     ),
   );
   const names = columns.map((column) => dialect.quote(column.name));

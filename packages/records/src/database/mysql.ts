@@ -1,22 +1,36 @@
-import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import type { Connection, FieldPacket, RowDataPacket } from 'mysql2';
+import type { Connection as Client } from 'mysql2/promise';
 import { GridError } from '@idlegrid/basics';
+import { codeOf } from '@idlegrid/databases';
+import { connectMysql, disconnect } from '@idlegrid/databases/mysql/connect';
+import { readSettings } from '@idlegrid/databases/mysql/settings';
+import { excerpt } from '../columns.ts';
 import { cellJson, parameterOf } from './cells.ts';
-import { type Column, connectTimeoutMs, type Database, insertStatement } from './database.ts';
+import { type Column, connectTimeoutMs, type Database, insertStatement, type Purpose } from './database.ts';
+import { fixZoneForQuery, fixZoneForWriting, instantPlaceholder, withoutOffset } from './mysql-time.ts';
 
 const batchLength = 64 * 1024;
-const bigIntType = 8;
+const [timestampType, bigIntType] = [7, 8];
 
-export async function connectMysql(url: string): Promise<Database> {
-  // The driver would pass over these, and connect in the clear.
-  if (/[?&](ssl[-_]?mode|useSSL|tls)=/i.test(url)) {
-    throw new GridError('In a MySQL URL, TLS is asked for with ?ssl={"verifyIdentity":true}. Use that instead.');
-  }
-  const { default: mysql } = await import('mysql2');
-  const connection = mysql.createConnection({
-    uri: url,
-    password: new URL(url).password ? undefined : process.env.MYSQL_PWD,
+/**
+ * The server's defaults may neither recode text, nor cut a result short, nor cut off a reader that has to wait for the
+ * grid. Only MariaDB reads the first comment, and only MySQL the second.
+ */
+const sessionSettings = `SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, sql_select_limit = 18446744073709551615,
+  net_write_timeout = 86400, wait_timeout = 86400 /*M! , max_statement_time = 0 */ /*!50708 , max_execution_time = 0 */`;
+
+/** Without these modes a value is cut to fit, and a 0 becomes the next id. */
+const writingModes = ['STRICT_ALL_TABLES', 'NO_AUTO_VALUE_ON_ZERO', 'NO_ENGINE_SUBSTITUTION'];
+/** Of the server's modes a writer keeps its rules for dates. Some others change values, or hide a table's engine. */
+const dateModes = /DATE|^TIME_/;
+
+/** The warnings with which a server gives part of an answer: GROUP_CONCAT, a huge value, and a recursion or scan cut short. */
+const incompleteAnswer = [1260, 1301, 1931];
+
+export async function openMysql(url: string, purpose: Purpose): Promise<Database> {
+  const settings = readSettings(url);
+  const connection = await connectMysql(settings, {
     connectTimeout: connectTimeoutMs,
     // The driver would otherwise round big integers, shift dates, and parse JSON and geometry.
     supportBigNumbers: true,
@@ -27,32 +41,38 @@ export async function connectMysql(url: string): Promise<Database> {
     // Batches differ in shape, and the server limits prepared statements for all its clients together.
     maxPreparedStatements: 8,
   });
-  // A lost connection also fails the statement that meets it.
-  connection.on('error', () => {});
   const client = connection.promise();
-  // The driver's own destroy() leaves a paused socket open, and a waiting statement unanswered.
-  const close = (): void => void (connection as Connection & { stream: Socket }).stream.destroy();
+  const close = (): void => disconnect(connection);
   try {
-    // Without strict mode, a value that does not fit is cut to fit. The timeout is for a reader that has to wait.
-    await client.query(
-      "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES'), net_write_timeout = 86400",
-    );
+    await client.query(sessionSettings);
+    if (settings.timeZone) await client.query('SET time_zone = ?', [settings.timeZone]);
+    await (purpose === 'write' ? prepareToWrite(client) : client.query('SET SESSION TRANSACTION READ ONLY'));
   } catch (error) {
     close();
     throw error;
   }
+  let writingOffset: string | undefined;
 
   return {
     async query(sql) {
-      await client.query('SET SESSION TRANSACTION READ ONLY');
-      return streamQuery(connection, sql);
+      const { statement } = (await client.prepare(sql)) as unknown as { statement: { columns: FieldPacket[] } };
+      const instant = statement.columns.find((field) => field.columnType === timestampType);
+      const offset = instant ? await fixZoneForQuery(client, sql, instant.name) : '';
+      const { columns, rows } = await streamQuery(connection, sql, offset);
+      async function* wholeAnswer(): AsyncGenerator<string[]> {
+        yield* rows;
+        const [warnings] = await client.query<RowDataPacket[]>('SHOW WARNINGS');
+        const cut = warnings.find((warning) => incompleteAnswer.includes(Number(warning.Code)));
+        if (cut) throw new GridError(`The server cut the query's answer short: ${cut.Message}. Raise that limit.`);
+      }
+      return { columns, rows: wholeAnswer() };
     },
     async columnsOf(table) {
       let definition: RowDataPacket[];
       try {
         [definition] = await client.query<RowDataPacket[]>(`SHOW CREATE TABLE ${table}`);
       } catch (error) {
-        if ((error as { code?: string }).code === 'ER_NO_SUCH_TABLE') return undefined;
+        if (codeOf(error) === 'ER_NO_SUCH_TABLE') return undefined;
         throw error;
       }
       const engine = /^\) ENGINE=(\w+)/m.exec(String(definition[0]?.['Create Table']))?.[1];
@@ -66,16 +86,18 @@ export async function connectMysql(url: string): Promise<Database> {
         );
       }
       const [columns] = await client.query<RowDataPacket[]>(`SHOW COLUMNS FROM ${table}`);
-      return columns.map(({ Field: name, Type: type }): Column =>
-        /^(\w*blob|\w*binary|bit|geom\w*|\w*point|\w*linestring|\w*polygon)\b/.test(String(type))
-          ? { name, holds: 'bytes' }
-          : { name },
-      );
+      return columns.map(({ Field: name, Type: type }): Column => ({ name, holds: heldBy(String(type)) }));
     },
     async insert(table, columns, rows) {
-      const [sql, parameters] = insertStatement(table, columns, rows, { quote, placeholder: () => '?', parameter });
+      if (columns.some(({ holds }) => holds === 'instant')) writingOffset ??= await fixZoneForWriting(client);
+      const [sql, parameters] = insertStatement(table, columns, rows, {
+        quote,
+        placeholder: (_, value, { holds }) => (holds === 'instant' ? instantPlaceholder(value, writingOffset!) : '?'),
+        parameter,
+      });
       await client.execute(sql, parameters);
     },
+    begin: () => client.query('START TRANSACTION'),
     run: (sql) => client.query(sql),
     quote,
     types: {
@@ -91,6 +113,20 @@ export async function connectMysql(url: string): Promise<Database> {
   };
 }
 
+async function prepareToWrite(client: Client): Promise<void> {
+  const [[server]] = await client.query<RowDataPacket[]>('SELECT @@sql_mode AS modes');
+  const kept = String(server!.modes)
+    .split(',')
+    .filter((mode) => dateModes.test(mode));
+  await client.query('SET sql_mode = ?, default_storage_engine = InnoDB', [[...writingModes, ...kept].join()]);
+}
+
+function heldBy(type: string): Column['holds'] {
+  if (/^(\w*blob|\w*binary|bit|geom\w*|\w*point|\w*linestring|\w*polygon)\b/.test(type)) return 'bytes';
+  if (/^\w*int\b/.test(type)) return 'integer';
+  return type.startsWith('timestamp') ? 'instant' : undefined;
+}
+
 function quote(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
 }
@@ -98,14 +134,29 @@ function quote(name: string): string {
 function parameter(value: unknown, column: Column): string | number | boolean | Buffer | null {
   // Sent as text, "true" is no BOOLEAN, and "1" in a BIT column is that character's code.
   if (typeof value === 'boolean' || (typeof value === 'number' && column.holds === 'bytes')) return value;
-  return parameterOf(value, column);
+  const text = parameterOf(value, column);
+  if (typeof text !== 'string') return text;
+  // Even in strict mode, the server rounds a fraction without a word.
+  if (column.holds === 'integer' && Number(text) % 1) {
+    throw new GridError(
+      `The column ${excerpt(column.name)} holds whole numbers, and a result has ${excerpt(text)}. Nothing was written. ` +
+        'Round it in the task, or change the column.',
+    );
+  }
+  return column.holds === 'instant' ? withoutOffset(text) : text;
+}
+
+function jsonOf(value: unknown, { columnType }: FieldPacket, offset: string): string {
+  if (columnType === bigIntType) return String(value);
+  const isInstant = columnType === timestampType && typeof value === 'string' && !value.startsWith('0000');
+  return cellJson(isInstant ? value + offset : value);
 }
 
 /**
  * A prepared statement, because the text protocol rounds a FLOAT to six digits.
  * The driver's own stream() is not told when the connection is lost, and would wait for ever.
  */
-function streamQuery(connection: Connection, sql: string): ReturnType<Database['query']> {
+function streamQuery(connection: Connection, sql: string, offset: string): ReturnType<Database['query']> {
   return new Promise((resolve, reject) => {
     const rows = new Readable({ objectMode: true, highWaterMark: 2, read: () => connection.resume() });
     rows.on('error', reject);
@@ -126,9 +177,7 @@ function streamQuery(connection: Connection, sql: string): ReturnType<Database['
       })
       .on('result', (row: unknown) => {
         if (!Array.isArray(row)) return;
-        const cells = row.map((value, index) =>
-          fields![index]!.columnType === bigIntType ? String(value) : cellJson(value),
-        );
+        const cells = row.map((value, index) => jsonOf(value, fields![index]!, offset));
         batch.push(`[${cells.join()}]`);
         length += batch.at(-1)!.length;
         if (length < batchLength) return;

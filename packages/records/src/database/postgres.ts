@@ -1,23 +1,34 @@
-import type { QueryArrayConfig } from 'pg';
+import pg, { type QueryArrayConfig } from 'pg';
+import { connectPostgres } from '@idlegrid/databases/postgres/connect';
+import { readSettings } from '@idlegrid/databases/postgres/settings';
 import { limits } from '@idlegrid/protocol';
 import { parameterOf } from './cells.ts';
-import { type Column, connectTimeoutMs, type Database, doubleQuoted, insertStatement } from './database.ts';
+import {
+  type Column,
+  connectTimeoutMs,
+  type Database,
+  doubleQuoted,
+  insertStatement,
+  type Purpose,
+} from './database.ts';
 
 const mostRowsPerFetch = 2000;
+/** The driver's own parsers would round decimals and shift dates. */
+const asText = { getTypeParser: () => (text: string) => text };
 
-export async function connectPostgres(url: string): Promise<Database> {
-  const { default: pg } = await import('pg');
-  const client = new pg.Client({
-    connectionString: url,
-    connectionTimeoutMillis: connectTimeoutMs,
-    keepAlive: true,
-    fallback_application_name: 'idlegrid',
-    // The driver's own parsers would round decimals and shift dates.
-    types: { getTypeParser: () => (text: string) => text },
-  });
-  // A lost connection also fails the query that meets it.
-  client.on('error', () => {});
-  await client.connect();
+/**
+ * Values have one form, whatever the server's defaults. A reader goes at the grid's pace, so only a timeout that the URL
+ * set may cut it off. All of it is local to the transaction, because a pooler gives the session to others afterwards.
+ */
+const transactionSettings = `SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL array_nulls = on;
+  SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL cursor_tuple_fraction = 1;
+  SELECT set_config(name, '0', true) FROM pg_settings
+  WHERE name IN ('lock_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout') AND source <> 'client';
+  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`;
+
+export async function openPostgres(url: string, purpose: Purpose): Promise<Database> {
+  const role = purpose === 'write' ? 'read-write' : 'any';
+  const { client } = await connectPostgres(readSettings(url), { role, connectTimeoutMs });
 
   const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8 } = pg.types.builtins;
   const numberTypes = new Set<number>([INT2, INT4, INT8, FLOAT4, FLOAT8]);
@@ -32,6 +43,7 @@ export async function connectPostgres(url: string): Promise<Database> {
     const { fields, rows } = await client.query<(string | null)[]>({
       text: `FETCH ${count} FROM input`,
       rowMode: 'array',
+      types: asText,
     });
     return {
       columns: fields.map((field) => field.name),
@@ -52,9 +64,7 @@ export async function connectPostgres(url: string): Promise<Database> {
 
   return {
     async query(sql) {
-      await client.query(
-        'BEGIN READ ONLY; SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex',
-      );
+      await client.query(`BEGIN READ ONLY; ${transactionSettings}`);
       // The extended protocol takes one statement only.
       const declare = { text: `DECLARE input NO SCROLL CURSOR FOR ${sql}`, rowMode: 'array', queryMode: 'extended' };
       await client.query(declare as QueryArrayConfig);
@@ -81,6 +91,7 @@ export async function connectPostgres(url: string): Promise<Database> {
       });
       await client.query(sql, parameters);
     },
+    begin: () => client.query(`BEGIN; ${transactionSettings}`),
     run: (sql) => client.query(sql),
     quote: doubleQuoted,
     types: {

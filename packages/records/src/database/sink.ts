@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
 import { GridError, parseJson } from '@idlegrid/basics';
+import { explainDatabaseError, redactUrl, remedyFor } from '@idlegrid/databases';
 import { type Layout } from '@idlegrid/protocol';
 import { columnKey, excerpt } from '../columns.ts';
 import { explainFileError } from '../file-errors.ts';
@@ -7,9 +8,8 @@ import { ResultColumns } from '../write/fields.ts';
 import { type Counts, type Outcomes, resultsOf } from '../write/outcomes.ts';
 import { spool } from '../write/spool.ts';
 import { widen } from './cells.ts';
-import { connect, explainDatabaseError } from './connect.ts';
+import { connect } from './connect.ts';
 import type { Column, Database, Kind } from './database.ts';
-import { redactUrl } from './url.ts';
 
 /** PostgreSQL and MySQL take 65,535 in one statement. */
 const mostParameters = 30_000;
@@ -20,7 +20,11 @@ export async function checkTable(url: string, table: string): Promise<void> {
   try {
     await database.columnsOf(quoteTable(database, table));
   } catch (error) {
-    throw explainDatabaseError(error, `Cannot use ${excerpt(table)} in ${redactUrl(url)}`, 'Check --table.');
+    throw explainDatabaseError(
+      error,
+      `Cannot use ${excerpt(table)} in ${redactUrl(url)}`,
+      remedyFor(error) ?? 'Check --table.',
+    );
   } finally {
     database.close();
   }
@@ -88,14 +92,14 @@ async function insertAll(
   signal?.addEventListener('abort', close);
   try {
     signal?.throwIfAborted();
-    await database.run('BEGIN');
+    await database.begin();
     let existing = await database.columnsOf(quoted);
     if (!existing) {
       const definitions = fields.map(({ name, kind }) => `${database.quote(name)} ${database.types[kind]}`);
       await database.run(`CREATE TABLE ${quoted} (${definitions.join(', ')})`);
       created = true;
       // There, making a table has also ended the transaction.
-      if (!database.undoesCreate) await database.run('BEGIN');
+      if (!database.undoesCreate) await database.begin();
       existing = (await database.columnsOf(quoted)) ?? [];
     }
     const columns = fields.map(({ name }) => findColumn(name, existing, table));
@@ -115,7 +119,7 @@ async function insertAll(
     if (!committing) signal?.throwIfAborted();
     const aftermath = committing
       ? 'The table has all the results or none: look before trying again.'
-      : 'Nothing was written.';
+      : `Nothing was written. ${remedyFor(error) ?? ''}`.trim();
     throw explainDatabaseError(error, `Cannot write to ${excerpt(table)} in ${redactUrl(url)}`, aftermath);
   } finally {
     signal?.removeEventListener('abort', close);

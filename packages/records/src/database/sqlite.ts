@@ -2,18 +2,21 @@ import { setImmediate } from 'node:timers/promises';
 import type { Statement } from 'better-sqlite3';
 import { GridError } from '@idlegrid/basics';
 import { cellJson, fitsInt64, parameterOf } from './cells.ts';
-import { type Column, type Database, doubleQuoted } from './database.ts';
+import { type Column, type Database, doubleQuoted, type Purpose } from './database.ts';
 
 const batchLength = 64 * 1024;
 const lockWaitMs = 15_000;
 
-export async function openSqlite(path: string, purpose: 'read' | 'write'): Promise<Database> {
+export async function openSqlite(url: string, purpose: Purpose): Promise<Database> {
   // On an older Node the driver does not throw: it crashes the process.
   if (Number.parseInt(process.versions.node) < 22) {
     throw new GridError(
       `SQLite needs Node 22 or later, and this is ${process.version}. Upgrade, or use the idlegrid command.`,
     );
   }
+  // sqlite:data.db and sqlite://data.db are relative; sqlite:///srv/data.db and sqlite:///C:/data.db are not.
+  const path = url.replace(/^sqlite:(\/\/(\/(?=[a-z]:))?)?/i, '');
+  if (/\?\w+=/.test(path)) throw new GridError('A SQLite URL takes no parameters. Remove the ? and what follows it.');
   // Either name would open a database that vanishes when it is closed.
   if (['', ':memory:'].includes(path.trim())) throw new GridError('Name the SQLite file, like sqlite:data.db.');
   const { default: Sqlite } = await import('better-sqlite3');
@@ -68,7 +71,8 @@ export async function openSqlite(path: string, purpose: 'read' | 'write'): Promi
       }
     },
     // The lock is taken at the start, where SQLite can wait for it.
-    run: async (sql) => database.exec(sql === 'BEGIN' ? 'BEGIN IMMEDIATE' : sql),
+    begin: async () => database.exec('BEGIN IMMEDIATE'),
+    run: async (sql) => database.exec(sql),
     quote: doubleQuoted,
     types: {
       integer: 'INTEGER',
