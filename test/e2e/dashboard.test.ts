@@ -146,7 +146,7 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
 
     await client.schedule('leap day', '0 3 29 2 *', tasks.first());
     // A question about the job may cross its deletion.
-    const phone = { viewport: { width: 360, height: 740 }, hasTouch: true, provokes: /status of 404/ };
+    const phone = { viewport: { width: 360, height: 740 }, hasTouch: true, provokes: /status of 404|ERR_FAILED/ };
     const page = await open(grid, `jobs/${id}`, phone);
     const dialog = page.getByRole('dialog');
 
@@ -164,8 +164,15 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await grid.startAgent();
     expect((await download(page, 'Download result')).text).toBe('3');
     await press(page, 'Delete');
+    const orders = [];
+    await page.route(/order=/, (route) =>
+      orders.push(route.request().url()) === 1 ? route.abort() : route.continue(),
+    );
+    await press(dialog, 'Delete');
+    await textOf(dialog).toContain('not answering');
     await press(dialog, 'Delete');
     await textOf(page.getByRole('main')).toContain('There are no jobs yet');
+    expect(orders).toEqual([expect.stringMatching(/order=[\da-f]{16}$/), orders[0]]);
 
     await go(page, 'Schedules');
     await textOf(page.getByRole('table')).toMatch(/leap day[^]*0 3 29 2 \*[^]*not yet/);

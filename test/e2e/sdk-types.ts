@@ -67,6 +67,11 @@ iterator(step, { next: 'one' });
 console.log(tasks.constant);
 // @ts-expect-error: not a setting
 multiply(1, 2).with({ retry: 3 });
+// @ts-expect-error: a count is no text
+multiply(1, 2).with({ retries: '3' });
+// @ts-expect-error: a setting goes by its own name, not by the stored one
+multiply(1, 2).with({ timeoutMs: 5 });
+multiply(1, 2).with({ pool: null, memory: '1GB', retain: 'archive', network: true, timezone: 'UTC' });
 
 export async function square(n: number): Promise<number> {
   return Promise.resolve(n * n * Number(context().params.scale));
