@@ -92,3 +92,14 @@ test("the coordinator's input cannot be standard input, and a Windows drive is n
   expect(() => serverFile('-')).toThrow(/no standard input/);
   expect(serverFile('D://drop/a.csv').path).toBe('D://drop/a.csv');
 });
+
+test.each([
+  ['/drop/a.dat', {}, /Cannot tell the format/],
+  ['/drop/a.xlsx', {}, /workbook/],
+  ['/drop/a.csv', { encoding: 'klingon' }, /klingon/],
+  ['/drop/a.jsonl', { format: 'jsonl', delimiter: ';' }, /delimiter/],
+  ['/drop/a.csv', { skiprows: 1 }, /"skiprows" is not a read option/],
+  ['/drop/a.csv', { skipRows: -1 }, /skipRows/],
+])("a coordinator's file that could never be read is refused at once: %s, %o", async (path, read, message) => {
+  await expect(prepare([map(add, serverFile(path, read))], 'schedule')).rejects.toThrow(message);
+});

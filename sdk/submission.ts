@@ -3,8 +3,8 @@ import { access, constants } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
 import { Turns, type Reading } from '@idlegrid/endpoint';
-import { limits, TaskFile, type Input, type Plan, type Task } from '@idlegrid/protocol';
-import { readFile, readValues } from '@idlegrid/records';
+import { limits, ReadOptions, TaskFile, type Input, type Plan, type Task } from '@idlegrid/protocol';
+import { checkReadOptions, readFile, readValues } from '@idlegrid/records';
 import type { Blob } from './blobs.ts';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import { originOf, type Origin } from './loaded-tasks.ts';
@@ -50,6 +50,7 @@ export async function prepare(
   }
 
   function inputOf(source: Source, id: string, root: string | undefined): Input {
+    if (source.from === 'server' || source.from === 'file') checkReading(pathOf(source.path), source.read);
     if (!root || source.from === 'previous' || source.from === 'server')
       return inputWithoutUpload(source, 'a schedule');
     if (source.from === 'file') inputPaths.add(pathOf(source.path));
@@ -120,6 +121,15 @@ function readingOf(source: Extract<Source, { from: 'values' | 'file' | 'reader' 
   if (source.from === 'values') return (send) => send(readValues(source.values));
   if (source.from === 'reader') return async (send) => send(await source.open());
   return (send) => openFiles.take(async () => send(await readFile(pathOf(source.path), source.read)));
+}
+
+/** A file may be opened long after its job is submitted, and a mistake should not wait until then. */
+function checkReading(path: string, read: ReadOptions): void {
+  const misspelt = Object.keys(read).find((name) => !Object.hasOwn(ReadOptions.shape, name));
+  if (misspelt) throw new GridError(`"${misspelt}" is not a read option. docs/sdk.md lists them.`);
+  const [issue] = ReadOptions.safeParse(read).error?.issues ?? [];
+  if (issue) throw new GridError(`The read option ${issue.path.join()} is wrong. ${issue.message}.`);
+  checkReadOptions(path, read);
 }
 
 function checkSize(depth: number, jobs: number): void {

@@ -32,7 +32,7 @@ export class Uploads {
 function noting(reading: Reading, onNote: SubmitOptions['onNote']): Reading {
   return (send) =>
     reading((records) => {
-      for (const note of records.notes ?? []) onNote?.(note);
+      for (const note of records.notes) onNote?.(note);
       return send(records);
     });
 }

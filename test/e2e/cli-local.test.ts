@@ -20,7 +20,7 @@ function shellWith(files: Record<string, string | Buffer>) {
 
 test('results, skips and rejections each go to their place, and what the task prints is shown', async () => {
   const { shell, start, read } = shellWith({
-    'in.csv': 'id,name\n007,ann\n008,\n009,bad\n',
+    'in.csv': 'Staff\nid,name\n007,ann\n008,\n009,bad\n',
     'task.ts': `interface Row { id: string; name: string }
       export default function (row: Row) {
         if (row.name === 'bad') throw new Error('a bad name');
@@ -34,13 +34,14 @@ test('results, skips and rejections each go to their place, and what the task pr
   expect([status, stdout]).toEqual([3, '']);
   expect(read('out.csv')).toBe('id;name\n007;ANN\n');
   expect(JSON.parse(read('out.csv.rejects.jsonl'))).toEqual({
-    line: 4,
+    line: 5,
     error: 'a bad name',
     record: { id: '009', name: 'bad' },
   });
   expect(stderr.match(/saw \d+|a bad name/g)!.toSorted()).toEqual(['a bad name', 'saw 007', 'saw 008']);
+  expect(stderr).toMatch(/--pool is ignored[^]*"Staff", is passed over as a title/);
   expect(stderr).toContain('3 records = 1 result + 1 skipped + 1 rejected');
-  expect(stderr).toMatch(/first rejection, at line 4:\nError: a bad name\n +at .*task\.ts:3:/);
+  expect(stderr).toMatch(/first rejection, at line 5:\nError: a bad name\n +at .*task\.ts:3:/);
   expect(shell.leftovers).toEqual([]);
 });
 
@@ -54,6 +55,21 @@ test('params and files reach the task, whatever their size', async () => {
   });
   const run = start('run task.mjs --range 0..1 --file assets --param lead=a=b --output - --output-format text');
   expect(await run.ended).toMatchObject({ status: 0, stdout: `a=b${sha256('')}\na=b${sha256(large)}\n` });
+});
+
+test("a task has the submitter's zone and locale, unless --timezone names another zone", async () => {
+  const { shell } = shellWith({
+    'task.js': `export default () => [new Date('2024-03-01 00:30'), 1.5.toLocaleString()];`,
+  });
+  const env = { TZ: 'JST-9', LC_ALL: 'de_DE.UTF-8' };
+  const run = async (...flags: string[]) =>
+    JSON.parse(
+      (await shell.run([idlegridBin, 'run', 'task.js', '--range', '1..1', '-o', '-', ...flags], { env })).stdout,
+    );
+  expect(await Promise.all([run(), run('--timezone', 'America/Chicago')])).toEqual([
+    ['2024-02-29T15:30:00.000Z', '1,5'],
+    ['2024-03-01T06:30:00.000Z', '1,5'],
+  ]);
 });
 
 test("a query's rows go in, and the results go to a table", async () => {

@@ -228,7 +228,8 @@ testNeeding(
     grid.write('double.ts', 'export default ({ n }) => ({ n: n * 2 });');
     grid.write(
       'flow.ts',
-      `import { call, chain, group } from 'idlegrid'; export const one = () => 1; export const sum = ([a, b]) => a + b;
+      `import { call, chain, group } from 'idlegrid'; export const one = () => 1; 
+     export const sum = ([a, b]) => [a + b, new Date('2024-03-01 00:30')];
      export default chain(group(call(one), call(one)), call(sum));`,
     );
     async function firstDoneJob(name: string, ...args: string[]) {
@@ -242,7 +243,7 @@ testNeeding(
 
     expect((await firstDoneJob('map', 'double.ts', '--input', input, '--skip-rows', '1')).output).toBe('n\n42\n');
     const { id, output } = await firstDoneJob('flow', 'flow.ts', '--timezone', 'Europe/Tirane');
-    expect(output).toBe('2\n');
+    expect(JSON.parse(output)).toEqual([2, '2024-02-29T23:30:00.000Z']);
     expect((await grid.run(['job', id])).stdout).toMatch(
       /├─ group .*2\/2 +done\n│ {2}├─ call one .*\n│ {2}└─ call one .*\n└─ call sum .*done\n/,
     );

@@ -7,7 +7,7 @@ import type { Connection } from './connection.ts';
 interface Records {
   layout: Layout;
   /** What its reader passed over or assumed. */
-  notes?: string[];
+  notes: string[];
   blocks: AsyncIterable<{ lines: Buffer }>;
   close(): void;
 }
