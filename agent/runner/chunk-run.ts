@@ -1,9 +1,11 @@
-import { parseJson } from '@idlegrid/basics/json';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { parseJson, spellingOf, stringifyJson, type Spelling } from '@idlegrid/basics/json';
 import { limits } from '@idlegrid/protocol/limits';
 import { failureLine, lineOffsets, type RecordLine } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';
-import { Attempt, concurrentAttempts, setSoleAttempt, type Host } from './context.ts';
+import { beginAttempt, type Attempt, type Host } from './context.ts';
 import { describeError } from './failures.ts';
+import type { Leftovers } from './leftovers.ts';
 import { finalLine, resultLine, stepJson } from './results.ts';
 import type { Streams } from './streams.ts';
 import { plainCells, Table } from './table.ts';
@@ -14,6 +16,7 @@ export type TaskModule = Record<string, unknown>;
 interface Surroundings {
   module: TaskModule;
   streams: Streams;
+  leftovers: Leftovers;
   send: Send;
 }
 
@@ -21,7 +24,7 @@ interface Surroundings {
 const handOverLength = 128 * 1024;
 const progressEveryMs = 100;
 
-/** One chunk on its way through the task. A synchronous task meets no promise and no timer. */
+/** One chunk on its way through the task. Between hand-overs, a synchronous task meets no promise and no timer. */
 export class ChunkRun implements Host {
   readonly order: ChunkOrder;
   readonly restored: Buffer;
@@ -31,9 +34,10 @@ export class ChunkRun implements Host {
   readonly #lines: Buffer;
   readonly #offsets: number[];
   readonly #count: number;
-  /** How many records have begun, and how many have their outcome in order. */
+  /** How many records have begun, how many have their outcome in order, and how many of those the agent has. */
   #begun = 0;
   #finished = 0;
+  #handedOver = 0;
   /** Outcomes that wait for an earlier record's, by their place in the chunk. */
   readonly #early = new Map<number, string>();
   #earlyLength = 0;
@@ -56,9 +60,14 @@ export class ChunkRun implements Host {
   }
 
   /** Runs every record. The last outcomes are the caller's to hand over. */
-  finish(): Promise<unknown> {
+  async finish(): Promise<void> {
     const lanes = Math.min(this.order.concurrency, this.#count);
-    return lanes === 1 ? this.#runLane() : Promise.all(Array.from({ length: lanes }, () => this.#runLane()));
+    await (lanes === 1 ? this.#runLane() : Promise.all(Array.from({ length: lanes }, () => this.#runLane())));
+    await this.#awaitLeftovers();
+  }
+
+  hasHandedOver(index: number): boolean {
+    return index < this.order.first + this.#handedOver;
   }
 
   handOver(nextBegins?: boolean): void {
@@ -71,10 +80,10 @@ export class ChunkRun implements Host {
     const workedMs = nowMs - this.#handedOverAtMs;
     this.#surroundings.send({ type: 'outcomes', lease, workedMs, running, nextBegins }, this.#unsent);
     this.#unsent = '';
+    this.#handedOver = this.#finished;
     this.#handedOverAtMs = nowMs;
     this.#dueAtMs = nowMs + handOverMs;
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#stopTimer();
   }
 
   report(report: Report, data?: string): void {
@@ -93,46 +102,75 @@ export class ChunkRun implements Host {
     };
     this.#progress.latest = { type: 'progress', lease: this.order.lease, done, total };
     if (performance.now() - this.#progress.atMs >= progressEveryMs) sendLatest();
-    else this.#progress.timer ??= setTimeout(sendLatest, progressEveryMs);
+    else this.#progress.timer ??= setTimeout(sendLatest, progressEveryMs).unref();
   }
 
   async #runLane(): Promise<void> {
     // Behind a slow record the other lanes may not pile up results without end. Its own lane finishes the chunk.
     while (this.#begun < this.#count && this.#earlyLength <= limits.blockBytes) {
-      if (performance.now() >= this.#dueAtMs) this.handOver();
+      if (this.#isHandOverDue()) {
+        // The event loop turns first, so that an error which a record left behind finds its outcome still here.
+        await (this.order.handOverMs === 0 ? this.#awaitLeftovers() : nextTurn());
+        if (this.#begun === this.#count) return;
+        if (this.#isHandOverDue()) this.handOver();
+      }
       const place = this.#begun++;
       const line = this.#attempt(place);
       this.#accept(place, typeof line === 'string' ? line : await line);
     }
   }
 
+  #stopTimer(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #isHandOverDue(): boolean {
+    return this.#unsent.length >= handOverLength || performance.now() >= this.#dueAtMs;
+  }
+
+  /** The wait is no record's work: it counts neither towards a timeout nor towards the chunk's measured speed. */
+  async #awaitLeftovers(): Promise<void> {
+    const { leftovers, send } = this.#surroundings;
+    const startMs = performance.now();
+    await leftovers.settle(() => send({ type: 'outcomes', lease: this.order.lease, workedMs: 0, running: [] }));
+    const nowMs = performance.now();
+    this.#handedOverAtMs = Math.min(nowMs, this.#handedOverAtMs + nowMs - startMs);
+  }
+
   #attempt(place: number): string | Promise<string> {
     // Each line is a string of its own, so a cell that the task keeps does not keep the whole chunk.
     const line = this.#lines.toString('utf8', this.#offsets[place], this.#offsets[place + 1]! - 1);
     let value: unknown = this.#table && plainCells(line);
+    let spelling: Spelling | undefined;
     if (!value) {
       const record = parseJson(line) as RecordLine;
       if (record[2] !== undefined) return finalLine('UnreadableRecord', record[2]);
       value = record[1];
+      spelling = this.#spellingOf(line);
     }
-    const attempt = new Attempt(this, this.order.first + place);
+    const attempt = beginAttempt(this, this.order.first + place);
     try {
-      let result: unknown;
-      if (this.order.concurrency === 1) {
-        setSoleAttempt(attempt);
-        result = this.#call(value);
-      } else {
-        result = concurrentAttempts.run(attempt, () => this.#call(value));
-      }
+      const result = this.#call(value);
       if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
-        return this.#returned(attempt, result);
+        return this.#returned(attempt, result, spelling);
       return Promise.resolve(result).then(
-        (settled) => this.#returned(attempt, settled),
+        (settled) => this.#returned(attempt, settled, spelling),
         (error: unknown) => this.#threw(attempt, error),
       );
     } catch (error) {
       return this.#threw(attempt, error);
     }
+  }
+
+  /** Its record has the shape in which the task gets it. Of a call, that is the last argument, which a chain fills. */
+  #spellingOf(line: string): Spelling | undefined {
+    const spelling = spellingOf(line);
+    if (!spelling) return undefined;
+    let record = (spelling.record as RecordLine)[1];
+    if (this.#table) record = this.#table.makeRow(record as unknown[]);
+    else if (this.order.layout.format === 'arguments') record = (record as unknown[]).at(-1);
+    return { ...spelling, record };
   }
 
   #call(value: unknown): unknown {
@@ -144,19 +182,21 @@ export class ChunkRun implements Host {
     return task(...(value as unknown[]));
   }
 
-  #returned(attempt: Attempt, result: unknown): string {
+  #returned(attempt: Attempt, result: unknown, spelling: Spelling | undefined): string {
     if (attempt.restart) return this.#threw(attempt, undefined);
+    attempt.end();
     const { format } = this.order.layout;
-    let line: string;
-    if (format === 'step') line = resultLine(result, (answer) => stepJson(answer, this.#surroundings.module));
-    else if (result === undefined && format !== 'arguments') line = '\n';
-    else line = resultLine(this.#table ? this.#table.mergeFields(result) : result);
-    end(attempt);
-    return line;
+    if (format === 'step') return resultLine(() => stepJson(result, this.#surroundings.module));
+    if (format === 'arguments') return resultLine(() => stringifyJson(result, { spelling }));
+    if (result === undefined) return '\n';
+    // A map's results may be saved as CSV or text, which have no escapes.
+    const options = { spelling, wholeCharacters: true };
+    return resultLine(() => stringifyJson(this.#table ? this.#table.columns.merge(result) : result, options));
   }
 
   #threw(attempt: Attempt, error: unknown): string {
-    end(attempt);
+    attempt.end();
+    attempt.failed = true;
     const { restart } = attempt;
     if (restart) return failureLine({ name: 'Restart', message: 'The task asked to restart.', restart });
     return failureLine(describeError(error));
@@ -177,18 +217,15 @@ export class ChunkRun implements Host {
     }
     // While others run, no further record may begin and prompt a hand-over.
     if (this.#begun > this.#finished) this.#timer ??= setTimeout(() => this.handOver(), this.order.handOverMs);
+    else if (this.#timer) this.#stopTimer();
   }
 
   #append(line: string): void {
+    // Outcomes that waited for a slow record come all at once, and may be more than one hand-over can hold.
+    if (this.#unsent.length >= handOverLength) this.handOver();
     this.#unsent += line;
     this.#finished++;
-    if (this.#unsent.length >= handOverLength && this.#finished < this.#count) this.handOver();
   }
-}
-
-function end(attempt: Attempt): void {
-  attempt.ended = true;
-  setSoleAttempt(undefined);
 }
 
 let lastTable: { key: string; table: Table } | undefined;

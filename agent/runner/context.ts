@@ -17,15 +17,22 @@ export interface Host {
   /** The first record's packed checkpoint, or nothing. */
   restored: Buffer;
   progress(done: number, total: number): void;
+  hasHandedOver(index: number): boolean;
   /** Sends the finished outcomes first, so that the agent knows which records are in progress. */
   report(report: Report, data?: string): void;
 }
+
+// Each callback keeps the attempt that set it up, however late it comes.
+const attempts = new AsyncLocalStorage<Attempt>();
+let attemptsInProgress = 0;
+let latestAttempt: Attempt | undefined;
 
 /** One run of the task on one record. */
 export class Attempt {
   readonly host: Host;
   readonly index: number;
   ended = false;
+  failed = false;
   restart: Failure['restart'];
   context: TaskContext | undefined;
 
@@ -37,21 +44,36 @@ export class Attempt {
   get lease(): string {
     return this.host.order.lease;
   }
+
+  end(): void {
+    this.ended = true;
+    attemptsInProgress--;
+  }
 }
 
-// Where one record runs at a time a variable is enough, and costs nothing. Only concurrent records need async storage.
-let soleAttempt: Attempt | undefined;
-export const concurrentAttempts = new AsyncLocalStorage<Attempt>();
-
-export function setSoleAttempt(attempt: Attempt | undefined): void {
-  soleAttempt = attempt;
+/** The code that runs next, and all that it starts, belongs to the new attempt. */
+export function beginAttempt(host: Host, index: number): Attempt {
+  latestAttempt = new Attempt(host, index);
+  attemptsInProgress++;
+  // It costs less than half of what run() does, and the next record replaces it anyway.
+  attempts.enterWith(latestAttempt);
+  return latestAttempt;
 }
 
 export function currentAttempt(): Attempt | undefined {
-  return soleAttempt ?? concurrentAttempts.getStore();
+  return attempts.getStore();
 }
 
-/** Makes `context()` work. One taken at a module's top level follows whichever record is in progress. */
+export function isAnyInProgress(): boolean {
+  return attemptsInProgress > 0;
+}
+
+/** A callback of the top level may report progress and add time for the one record in progress, which changes no answer. */
+function soleAttempt(): Attempt | undefined {
+  return latestAttempt?.host.order.concurrency === 1 && !latestAttempt.ended ? latestAttempt : undefined;
+}
+
+/** Makes `context()` work. One taken at a module's top level follows whichever record uses it. */
 export function provideContext(params: Record<string, string>, files: string[]): void {
   const folder = process.cwd();
   const file = (name: string): string => {
@@ -60,11 +82,7 @@ export function provideContext(params: Record<string, string>, files: string[]):
     throw new GridError(`The task has no file named "${name}". ${sent}`);
   };
   Object.freeze(params);
-  const topLevel = new RecordContext(params, file, () => {
-    const attempt = currentAttempt();
-    if (attempt) return attempt;
-    throw new GridError('Outside a record, context() has only params and file(). Call it inside the task.');
-  });
+  const topLevel = new RecordContext(params, file, currentAttempt);
   const context = (): TaskContext => {
     const attempt = currentAttempt();
     return attempt ? (attempt.context ??= new RecordContext(params, file, () => attempt)) : topLevel;
@@ -76,12 +94,20 @@ export function provideContext(params: Record<string, string>, files: string[]):
 class RecordContext implements TaskContext {
   readonly params: TaskContext['params'];
   readonly file: TaskContext['file'];
-  readonly #attempt: () => Attempt;
+  readonly #find: () => Attempt | undefined;
 
-  constructor(params: TaskContext['params'], file: TaskContext['file'], attempt: () => Attempt) {
+  constructor(params: TaskContext['params'], file: TaskContext['file'], find: () => Attempt | undefined) {
     this.params = params;
     this.file = file;
-    this.#attempt = attempt;
+    this.#find = find;
+  }
+
+  #attempt(fallback?: Attempt): Attempt {
+    const attempt = this.#find() ?? fallback;
+    if (attempt) return attempt;
+    throw new GridError(
+      'Outside a record, context() has only params and file(). Call it inside the task, and hand what it gives to callbacks.',
+    );
   }
 
   get id(): string {
@@ -97,22 +123,23 @@ class RecordContext implements TaskContext {
 
   readonly progress = (done: number, total: number): void => {
     if (!Number.isFinite(done) || !Number.isFinite(total)) throw new TypeError('progress() takes two numbers.');
-    const { host, ended } = this.#attempt();
+    const { host, ended } = this.#attempt(soleAttempt());
     if (!ended && total > 0) host.progress(Math.min(Math.max(done, 0), total), total);
   };
 
   readonly checkpoint = (state: unknown): void => {
     const { host, lease, index, ended } = this.#attempt();
+    if (ended) return;
     const text = stringifyJson(state);
     if (Buffer.byteLength(text) > limits.checkpointBytes) {
       throw new GridError(`A checkpoint may be ${formatSize(limits.checkpointBytes)} at most. Save less.`);
     }
-    if (!ended) host.report({ type: 'checkpoint', lease, index }, `${text}\n`);
+    host.report({ type: 'checkpoint', lease, index }, `${text}\n`);
   };
 
   readonly extendDeadline = (ms: number): void => {
     if (!Number.isFinite(ms) || ms < 0) throw new TypeError('extendDeadline() takes a number of milliseconds.');
-    const { host, lease, index, ended } = this.#attempt();
+    const { host, lease, index, ended } = this.#attempt(soleAttempt());
     if (!ended) host.report({ type: 'extend', lease, index, ms });
   };
 

@@ -5,8 +5,8 @@ import { failureLine } from '@idlegrid/protocol/lines';
 import { formatSize } from '@idlegrid/basics/units';
 
 /** Shortens an error's text to its limit. */
-export function cut(text: string): string {
-  return text.length > limits.errorLength ? `${text.slice(0, limits.errorLength - 1)}…` : text;
+export function cut(text: string, length: number = limits.errorLength): string {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
 
 /** A failure that another attempt cannot mend. */
@@ -14,11 +14,11 @@ export function finalLine(name: string, message: string): string {
   return failureLine({ name, message: cut(message), final: true });
 }
 
-/** The outcome line of a result, which `toJson` writes. */
-export function resultLine(result: unknown, toJson: (result: unknown) => string = resultJson): string {
+/** The outcome line of a result, or its rejection where `toJson` throws or writes too much. */
+export function resultLine(toJson: () => string): string {
   let text: string;
   try {
-    text = toJson(result);
+    text = toJson();
   } catch (error) {
     return finalLine('InvalidResult', `The result cannot be stored: ${messageOf(error)}`);
   }
@@ -26,21 +26,6 @@ export function resultLine(result: unknown, toJson: (result: unknown) => string 
   if (text.length * 3 <= limits.recordBytes || Buffer.byteLength(text) <= limits.recordBytes) return `${text}\n`;
   const [size, most] = [Buffer.byteLength(text), limits.recordBytes].map(formatSize);
   return finalLine('InvalidResult', `The result is ${size}, and a result may be ${most} at most. Return less.`);
-}
-
-export function resultJson(result: unknown): string {
-  return isPlain(result, 0) ? (JSON.stringify(result) ?? 'null') : stringifyJson(result);
-}
-
-/** Whether JSON.stringify alone writes it faithfully. Looking is several times cheaper than a replacer. */
-function isPlain(value: unknown, depth: number): boolean {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null || value === undefined) return true;
-  if (typeof value !== 'object') return Number.isFinite(value);
-  if (depth > 32 || (value.constructor !== Object && value.constructor !== Array)) return false;
-  for (const member of Array.isArray(value) ? value : Object.values(value)) {
-    if (typeof member !== 'string' && !isPlain(member, depth + 1)) return false;
-  }
-  return true;
 }
 
 /** An iterator step's answer, with its state as JSON text and each task as the name that its module exports it by. */

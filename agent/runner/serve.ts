@@ -6,8 +6,11 @@ import { pathToFileURL } from 'node:url';
 import { ChunkRun, type TaskModule } from './chunk-run.ts';
 import { currentAttempt, provideContext } from './context.ts';
 import { describeError } from './failures.ts';
+import { LateErrors } from './late-errors.ts';
+import { Leftovers } from './leftovers.ts';
 import { capturePrinting } from './printing.ts';
 import { tryToEscape } from './probe.ts';
+import { adoptRegion } from './region.ts';
 import { Streams } from './streams.ts';
 import { batchMs, codeFileName, encodePackets, markerOf, markerVariable, PacketReader } from './wire.ts';
 import type { ChunkOrder, Order, Send } from './wire.ts';
@@ -20,21 +23,29 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   const input = process.stdin;
   const streams = new Streams(send);
   const runs = new Set<ChunkRun>();
-  let module: TaskModule = {};
+  const lateErrors = new LateErrors(runs, send);
+  // What a finished chunk prints goes to the log of a running one.
+  const log = (text: string): void => {
+    const { lease } = [...runs].find((run) => run === currentAttempt()?.host)?.order ?? {};
+    send({ type: 'log', lease, text });
+  };
+  const leftovers = new Leftovers(input, log);
+  let module: TaskModule | undefined;
 
   async function load(params: Record<string, string>, files: string[]): Promise<void> {
     setSourceMapsSupport(true, { nodeModules: true });
-    capturePrinting((text) => send({ type: 'log', lease: currentAttempt()?.lease, text }));
+    capturePrinting(log);
     provideContext(params, files);
     try {
-      module = await importModule(pathToFileURL(resolve(codeFileName)).href);
+      adoptRegion();
+      module = await leftovers.aside(() => importModule(pathToFileURL(resolve(codeFileName)).href));
       send({ type: 'loaded' });
     } catch (error) {
       send({ type: 'unstartable', error: describeError(error) });
     }
   }
 
-  async function runBatch(chunks: ChunkOrder[], data: Buffer): Promise<void> {
+  async function runBatch(chunks: ChunkOrder[], data: Buffer, module: TaskModule): Promise<void> {
     const lapsesAtMs = performance.now() + batchMs;
     let offset = 0;
     for (const chunk of chunks) {
@@ -42,8 +53,9 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
         return send({ type: 'unstartable', lease: chunk.lease, error: missingExport(chunk.export, module) });
       }
       const own = data.subarray(offset, (offset += chunk.bytes + chunk.restoredBytes));
-      const run = new ChunkRun(chunk, own, { module, streams, send });
+      const run = new ChunkRun(chunk, own, { module, streams, leftovers, send });
       runs.add(run);
+      lateErrors.report();
       await run.finish();
       runs.delete(run);
       const nextBegins = offset < data.length && performance.now() < lapsesAtMs;
@@ -52,8 +64,10 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     }
   }
 
+  const crash = (thrown: unknown): never => lateErrors.crash(describeError(thrown));
+
   function obey(order: Order, data: Buffer): void {
-    if (order.type === 'batch') void runBatch(order.chunks, data);
+    if (order.type === 'batch') runBatch(order.chunks, data, module!).catch(crash);
     else if (order.type === 'pulled') streams.onPulled(order, data);
     else if (order.type === 'load') void load(order.params, order.files);
     else void tryToEscape(order).then(send);
@@ -65,12 +79,20 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
       throw new Error("A child process has read the runner's standard input. Give it an input of its own.");
     },
   });
-  input.on('data', (bytes: Buffer) => reader.push(bytes));
+  input.on('data', (bytes: Buffer) => {
+    try {
+      reader.push(bytes);
+    } catch (error) {
+      crash(error);
+    }
+  });
   input.on('end', () => process.exit(0));
   process.on('exit', () => runs.forEach((run) => run.handOver()));
   process.on('uncaughtException', (error) => {
-    send({ type: 'dying', error: describeError(error) });
-    process.exit(1);
+    // A task with a handler of its own lives on, as it does in plain Node.
+    if (process.listenerCount('uncaughtException') > 1) return;
+    if (module) lateErrors.onUncaught(error);
+    else crash(error);
   });
 }
 

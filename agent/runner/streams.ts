@@ -1,5 +1,6 @@
 import { GridError } from '@idlegrid/basics/errors';
 import { parseJson } from '@idlegrid/basics/json';
+import { resultsIn } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';
 import type { ChunkOrder, PulledOrder, Send } from './wire.ts';
 
@@ -37,8 +38,8 @@ export class Streams {
       if (sizes.length === 0) return;
       let offset = 0;
       for (const size of sizes) {
-        const lines = unpack(data.subarray(offset, (offset += size))).toString();
-        for (const line of lines.split('\n')) if (line !== '' && !line.startsWith('!')) yield parseJson(line);
+        const lines = unpack(data.subarray(offset, (offset += size)));
+        for (const json of resultsIn(lines)) yield parseJson(json);
       }
       from = next;
     }

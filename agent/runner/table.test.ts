@@ -1,12 +1,12 @@
+import { stringifyJson } from '@idlegrid/basics';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seeded } from '../../test/support/seeded.ts';
-import { resultJson } from './results.ts';
 import { plainCells, Table } from './table.ts';
 
 const people = new Table(['Name', 'ZIP code']);
 const ann = () => people.makeRow(['Ann', '007']);
-const written = (result) => resultJson(people.mergeFields(result));
+const written = (result) => stringifyJson(people.columns.merge(result));
 
 test('a column answers to any case, and only real columns are listed', () => {
   const row = ann();
@@ -30,7 +30,7 @@ test('columns that differ only by case stay apart', () => {
   const table = new Table(['id', 'ID']);
   const row = table.makeRow(['a', 'b']);
   expect([row.id, row.ID, row.Id]).toEqual(['a', 'b', 'a']);
-  expect(resultJson(table.mergeFields({ ...row }))).toBe('{"id":"a","ID":"b"}');
+  expect(stringifyJson(table.columns.merge({ ...row }))).toBe('{"id":"a","ID":"b"}');
 });
 
 test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; throw 1; //', '', '7', '\u2028'])(
@@ -40,8 +40,8 @@ test.each(['__proto__', 'constructor', 'Constructor', 'toJSON', 'Then', '"]; thr
     const row = table.makeRow(['x', 'y']);
     expect(row[name.toLowerCase()]).toBe('x');
     const expected = `{${JSON.stringify(name)}:"x","Other":"y"}`;
-    expect(resultJson(table.mergeFields(row))).toBe(expected);
-    expect(resultJson(table.mergeFields({ ...row, other: 'y' }))).toBe(expected);
+    expect(stringifyJson(table.columns.merge(row))).toBe(expected);
+    expect(stringifyJson(table.columns.merge({ ...row, other: 'y' }))).toBe(expected);
   },
 );
 

@@ -56,6 +56,8 @@ export type Report =
   | { type: 'loaded' }
   /** With a lease, only that chunk cannot start. */
   | { type: 'unstartable'; lease?: string; error: TaskError }
+  /** An error came too late to reject its record, so this chunk's job must fail. */
+  | { type: 'broken'; lease: string; error: TaskError }
   /** An error that nothing caught is about to end the runner. */
   | { type: 'dying'; error: TaskError }
   /** Its data is the next outcome lines. `running` has the indexes of the records in progress. */

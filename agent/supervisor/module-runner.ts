@@ -82,6 +82,7 @@ export class ModuleRunner extends Supervised {
       case 'checkpoint':
         if (data.length > limits.checkpointBytes + 1) throw new RangeError('a checkpoint is too large');
         return this.emit({ ...report, line: data });
+      case 'broken':
       case 'extend':
       case 'progress':
         return this.emit(report);

@@ -1,44 +1,43 @@
 import { isUtf8 } from 'node:buffer';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatSize, parseJson } from '@idlegrid/basics';
-import { limits, NEWLINE, unpack, type Layout, type RecordLine } from '@idlegrid/protocol';
-import { finalLine, resultJson, resultLine } from '../runner/results.ts';
-import { Table } from '../runner/table.ts';
+import { ColumnsByCase, countOf, formatSize, parseExactJson, plainJson, stringifyJson } from '@idlegrid/basics';
+import { limits, NEWLINE, rowJson, splitRecordLine, unpack, type Layout } from '@idlegrid/protocol';
+import { finalLine, resultLine } from '../runner/results.ts';
 
 /** Nothing counts before the program has ended, so the agent holds all of a chunk's output. */
 const mostOutputBytes = 64 * 2 ** 20;
 const recordsPerTurn = 500;
+const contract = 'It must write one line for each record, in order, and all else to standard error.';
 
-/** Turns a chunk into a program's input, and the program's output into the chunk's outcome lines. */
+/** Turns a chunk into a program's input, and the program's output into the chunk's outcome lines. JSON passes as text. */
 export class ProgramLines {
   input = '';
   /** How many lines the program is given, and how many it has written. */
   expected = 0;
   written = 0;
   readonly #layout: Layout;
-  readonly #table: Table | undefined;
-  readonly #keys: string[];
+  readonly #columns: ColumnsByCase | undefined;
   /** One for each record. Those of unreadable rows are known from the start. */
   readonly #outcomes: (string | undefined)[] = [];
   #next = 0;
   #unfinished: Buffer[] = [];
   #outputBytes = 0;
+  #slip: string | undefined;
 
   constructor(layout: Layout) {
     this.#layout = layout;
-    this.#table = layout.format === 'table' ? new Table(layout.columns) : undefined;
-    this.#keys = layout.format === 'table' ? layout.columns.map((column) => `${JSON.stringify(column)}:`) : [];
+    this.#columns = layout.format === 'table' ? new ColumnsByCase(layout.columns) : undefined;
   }
 
   /** Takes in the chunk's records a few at a time, so that a yield need not wait for them. */
   async prepare(packed: Buffer): Promise<void> {
     await nextTurn();
     for (const record of unpack(packed).toString().split('\n').slice(0, -1)) {
-      const [, value, problem] = parseJson(record) as RecordLine;
+      const { json, problem } = splitRecordLine(record);
       const count = this.#outcomes.push(problem === undefined ? undefined : finalLine('UnreadableRecord', problem));
       if (count % recordsPerTurn === 0) await nextTurn();
       if (problem !== undefined) continue;
-      this.input += `${this.#inputOf(record, value)}\n`;
+      this.input += `${this.#inputOf(json)}\n`;
       this.expected++;
     }
   }
@@ -54,12 +53,14 @@ export class ProgramLines {
       this.#addLine(this.#unfinished.length === 0 ? last : Buffer.concat([...this.#unfinished.splice(0), last]));
     }
     if (start < bytes.length) this.#unfinished.push(bytes.subarray(start));
-    return undefined;
+    return this.#slip;
   }
 
-  /** The last line needs no line break. */
-  close(): void {
+  /** Says what is wrong where the output cannot count. The last line needs no line break. */
+  close(): string | undefined {
     if (this.#unfinished.length > 0) this.#addLine(Buffer.concat(this.#unfinished.splice(0)));
+    if (this.written === this.expected) return this.#slip;
+    return `The program read ${countOf(this.expected, 'line')} and wrote ${countOf(this.written, 'line')}. ${contract}`;
   }
 
   /** The outcome lines in runs that each fit a piece, with each run's share of the records. */
@@ -74,11 +75,10 @@ export class ProgramLines {
     }
   }
 
-  /** A row is written by hand, because an object would move a column named "2024" to the front. */
-  #inputOf(record: string, value: unknown): string {
-    if (this.#layout.format === 'text') return value as string;
-    if (!this.#table) return record.slice(record.indexOf(',') + 1, -1);
-    return `{${(value as unknown[]).map((cell, place) => this.#keys[place]! + resultJson(cell)).join(',')}}`;
+  #inputOf(json: string): string {
+    const layout = this.#layout;
+    if (layout.format === 'text') return JSON.parse(json) as string;
+    return plainJson(layout.format === 'table' ? rowJson(layout.columns, json) : json);
   }
 
   #addLine(line: Buffer): void {
@@ -88,20 +88,29 @@ export class ProgramLines {
   }
 
   #outcomeOf(line: Buffer): string {
-    if (!isUtf8(line)) return finalLine('InvalidResult', 'The program wrote a line that is not UTF-8.');
     const text = line.toString('utf8', 0, line.at(-1) === 0x0d ? line.length - 1 : line.length);
-    if (this.#layout.format === 'text') return resultLine(text);
+    const isText = this.#layout.format === 'text';
+    const json = isText ? JSON.stringify(text) : text.trim();
     let result: unknown;
     try {
-      result = parseJson(text);
+      if (!isText) result = JSON.parse(json);
     } catch {
-      const start = JSON.stringify(text.slice(0, 200));
-      return finalLine(
-        'InvalidResult',
-        `The program wrote a line that is not JSON: ${start}. Write null to skip a record.`,
-      );
+      const problem = `The program wrote a line that is not JSON: ${JSON.stringify(text.slice(0, 200))}.`;
+      // It may be a warning that has pushed the answers after it one line down, so among several no line counts.
+      if (this.expected > 1) this.#slip ??= `${problem} ${contract}`;
+      return finalLine('InvalidResult', `${problem} Write null to skip a record.`);
     }
+    if (!isUtf8(line)) return finalLine('InvalidResult', 'The program wrote a line that is not UTF-8.');
     if (result === null && this.#layout.format !== 'arguments') return '\n';
-    return resultLine(this.#table ? this.#table.mergeFields(result) : result);
+    return resultLine(() => this.#stored(json, result));
+  }
+
+  /** The line itself, unless one of its fields replaces a column. Throws where it holds half of a character. */
+  #stored(json: string, result: unknown): string {
+    const merges = this.#columns !== undefined && this.#columns.merge(result) !== result;
+    if (!merges && !/\\ud[89a-f]/i.test(json)) return json;
+    const exact = parseExactJson(json);
+    const rewritten = stringifyJson(this.#columns?.merge(exact) ?? exact, { wholeCharacters: true });
+    return merges ? rewritten : json;
   }
 }

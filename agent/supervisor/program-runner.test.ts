@@ -29,14 +29,20 @@ test('it starts among its files, with params as variables and standard error as 
   expect([results, log]).toEqual([['18 years'], 'hello\n']);
 });
 
-test('a line that is not JSON or not UTF-8 fails alone, and large integers pass', async () => {
+test('a line that is not UTF-8 fails alone, and large integers pass', async () => {
   const { program, run } = await startSlots();
-  const { lines } = await run(program(String.raw`sed 's/^1$/oops/; s/^2$/"\xff"/'`), [1, 2, 2n ** 70n]);
-  expect(lines).toEqual([
-    expect.stringMatching(/^!.*not JSON.*oops/),
-    expect.stringMatching(/^!.*not UTF-8/),
-    String(2n ** 70n),
-  ]);
+  const { lines } = await run(program(String.raw`sed 's/^2$/"\xff"/'`), [2, 2n ** 70n, 5n]);
+  expect(lines).toEqual([expect.stringMatching(/^!.*not UTF-8/), String(2n ** 70n), '5']);
+});
+
+test('a line that is not JSON may have made others slip, so it rejects only a record that is alone', async () => {
+  const { program, run } = await startSlots();
+  for (const command of [`sed '/^2$/i oops' | sed '/^4$/d'`, `sed '/^2$/d'; printf oops`]) {
+    const { lines, release } = await run(program(command), [1, 2, 3, 4, 5]);
+    expect(lines).toEqual([]);
+    expect(release).toMatchObject({ cause: 'crashed', error: { message: expect.stringMatching(/not JSON.*oops/) } });
+  }
+  expect((await run(program('echo oops'), [1])).lines).toEqual([expect.stringMatching(/^!.*not JSON.*oops/)]);
 });
 
 test('a large chunk comes back whole', async () => {

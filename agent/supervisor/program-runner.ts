@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatCount, messageOf } from '@idlegrid/basics';
+import { messageOf } from '@idlegrid/basics';
 import type { Assignment } from '../core/runner.ts';
 import { cut } from '../runner/results.ts';
 import { describeEnding } from './endings.ts';
@@ -69,16 +69,14 @@ export class ProgramRunner extends Supervised {
     });
     if (!finish) return undefined;
     const { ending, lastWords } = finish;
-    lines.close();
+    const problem = lines.close();
     if (ending.status !== 0 || ending.exceeded || this.signal.aborted) {
       const cause = unstartableStatuses.includes(ending.status as number) ? 'unstartable' : 'crashed';
       this.end(cause, describeEnding('The program', ending, this.work, lastWords));
       return undefined;
     }
-    if (lines.written !== lines.expected) {
-      const counts = `read ${linesOf(lines.expected)} and wrote ${linesOf(lines.written)}`;
-      const message = `The program ${counts}. It must write one line for each record, and all else to standard error.`;
-      this.end('crashed', { name: 'Crash', message });
+    if (problem) {
+      this.end('crashed', { name: 'Crash', message: problem });
       return undefined;
     }
     const workedMs = performance.now() - startedAtMs;
@@ -100,8 +98,4 @@ export class ProgramRunner extends Supervised {
 
 function variableOf(param: string): string {
   return `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
-}
-
-function linesOf(count: number): string {
-  return `${formatCount(count)} ${count === 1 ? 'line' : 'lines'}`;
 }

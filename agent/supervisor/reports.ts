@@ -9,6 +9,7 @@ const amount = z.number().nonnegative();
 export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
   z.object({ type: z.literal('loaded') }),
   z.object({ type: z.literal('unstartable'), lease: lease.optional(), error: TaskErrorSchema }),
+  z.object({ type: z.literal('broken'), lease, error: TaskErrorSchema }),
   z.object({ type: z.literal('dying'), error: TaskErrorSchema }),
   z.object({
     type: z.literal('outcomes'),

@@ -1,4 +1,5 @@
 export * from './clock.ts';
+export * from './columns-by-case.ts';
 export * from './errors.ts';
 export * from './garbage.ts';
 export * from './ids.ts';

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seeded } from '../../../test/support/seeded.ts';
-import { outlineJson } from './outline.ts';
+import { itemsOf, outlineJson } from './outline.ts';
 
 const countValues = (value: unknown): number =>
   typeof value === 'object' && value !== null
@@ -16,6 +16,15 @@ test('any JSON is self-contained, and its values are not undercounted', async ()
       true,
       true,
     ]);
+  });
+  await fc.assert(property, seeded(1, 500));
+});
+
+test('any array is cut into its items, with or without spaces', async () => {
+  const property = fc.property(fc.array(fc.jsonValue()), (values) => {
+    const items = values.map((value) => JSON.stringify(value));
+    expect([...itemsOf(`[${items.join(',')}]`)]).toEqual(items);
+    expect([...itemsOf(`[ ${items.join(' , ')} ]\n`)].map((item) => item.trim())).toEqual(items);
   });
   await fc.assert(property, seeded(1, 500));
 });

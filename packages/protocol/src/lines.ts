@@ -5,6 +5,7 @@
 //   outcome line   VALUE                   a result, as JSON
 //                  (empty)                 a skip
 //                  !FAILURE                a failed attempt or, once stored, a rejection
+import { itemsOf } from '@idlegrid/basics/outline';
 
 /** What a record line's VALUE is. */
 export type Layout =
@@ -21,11 +22,22 @@ export type Layout =
 
 export type RecordLine = [line: number, value: unknown, problem?: string];
 
-export interface TaskError {
+/** An error's fields. Those of its cause, and of an AggregateError's members, are cut short. */
+export interface ErrorDetail {
   name: string;
   message: string;
+  code?: string | number;
+  cause?: ErrorDetail;
+  errors?: ErrorDetail[];
+}
+
+export interface TaskError extends ErrorDetail {
+  /** It ends with the code and the inner errors, so it alone is enough for a log. */
   stack?: string;
 }
+
+/** How much of the errors inside an error is kept. */
+export const innerErrors = { causes: 4, members: 10, textLength: 1000 } as const;
 
 export interface Failure extends TaskError {
   /** Another attempt cannot help: the row was unreadable, or JSON cannot hold the result. */
@@ -37,8 +49,35 @@ export interface Failure extends TaskError {
 export const NEWLINE = 0x0a;
 export const FAILURE_MARK = 0x21;
 
+/** A record line's parts. Its value stays as it was written, with every digit. */
+export function splitRecordLine(text: string): { line: number; json: string; problem: string | undefined } {
+  const [line, json, problem] = itemsOf(text);
+  return { line: Number(line), json: json!, problem: problem && (JSON.parse(problem) as string) };
+}
+
+/** A table's row as a JSON object. It is written as text, because an object would move a column named "2024" first. */
+export function rowJson(columns: string[], cells: string): string {
+  let fields = '';
+  let place = 0;
+  for (const cell of itemsOf(cells)) fields += `${place > 0 ? ',' : ''}${JSON.stringify(columns[place++])}:${cell}`;
+  return `{${fields}}`;
+}
+
 export function failureLine(failure: Failure): string {
   return `!${JSON.stringify(failure)}\n`;
+}
+
+/** A failure without what only the scheduler needs. */
+export function taskErrorOf({ final: _final, restart: _restart, ...error }: Failure): TaskError {
+  return error;
+}
+
+/** The JSON of each result among outcome lines. */
+export function resultsIn(lines: Buffer): string[] {
+  return lines
+    .toString()
+    .split('\n')
+    .filter((line) => line !== '' && line.charCodeAt(0) !== FAILURE_MARK);
 }
 
 /** Where each whole line starts, then where the last one ends. It stops after `most` lines. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { limits } from './limits.ts';
-import type { Failure, Layout, TaskError } from './lines.ts';
+import { innerErrors, type ErrorDetail, type Failure, type Layout, type TaskError } from './lines.ts';
 
 export const Id = z.string().regex(/^[\da-f]{16}$/, 'must be an id of 16 hex digits');
 export const Secret = z.string().regex(/^[\w-]{43}$/);
@@ -50,7 +50,7 @@ const surroundings = {
 export const Task = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('module'),
-    /** One ES module with its imports bundled in and an inline source map. */
+    /** One ES module that holds the task and all that it imports. */
     code: z.object({ hash: Hash, bytes: Count.max(limits.codeBytes) }),
     export: Name,
     ...surroundings,
@@ -74,7 +74,25 @@ export const LayoutSchema: z.ZodType<Layout> = z.discriminatedUnion('format', [
   z.object({ format: z.enum(['json', 'text', 'arguments', 'step']) }),
 ]);
 
-const errorFields = { name: z.string().max(limits.nameLength), message: ErrorText, stack: ErrorText.optional() };
+const ErrorName = z.string().max(limits.nameLength);
+const MemberError = z.object({
+  name: ErrorName,
+  message: z.string().max(innerErrors.textLength),
+  code: z.union([ErrorName, z.number()]).optional(),
+});
+const LastCause = MemberError.extend({ errors: z.array(MemberError).max(innerErrors.members).optional() });
+
+/** Built to a fixed depth, because a recursive schema would follow a PC's nesting until the stack overflows. */
+function causeSchema(depth: number): z.ZodType<ErrorDetail> {
+  return depth === 1 ? LastCause : LastCause.extend({ cause: causeSchema(depth - 1).optional() });
+}
+
+const errorFields = {
+  ...LastCause.shape,
+  message: ErrorText,
+  stack: ErrorText.optional(),
+  cause: causeSchema(innerErrors.causes).optional(),
+};
 export const TaskErrorSchema: z.ZodType<TaskError> = z.object(errorFields);
 export const FailureSchema: z.ZodType<Failure> = z.object({
   ...errorFields,

@@ -1,10 +1,7 @@
-import { formatCount, GridError } from '@idlegrid/basics';
+import { columnKey, formatCount, GridError } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
 
-/** Names that differ only by case are one column's, as they are to a task. */
-export function columnKey(name: string): string {
-  return name.toLowerCase();
-}
+export { columnKey };
 
 /** The name of a column that has none. */
 export function positionalName(index: number): string {

@@ -1,4 +1,4 @@
-import { FAILURE_MARK, NEWLINE } from '@idlegrid/protocol';
+import { FAILURE_MARK, NEWLINE, resultsIn } from '@idlegrid/protocol';
 
 export interface Counts {
   results: number;
@@ -38,12 +38,7 @@ export async function* resultLinesOf(
 
 /** The same batches, as each result's JSON. */
 export async function* resultsOf(outcomes: Outcomes, counts: Counts, signal?: AbortSignal): AsyncGenerator<string[]> {
-  for await (const { lines } of resultLinesOf(outcomes, counts, signal)) {
-    yield lines
-      .toString()
-      .split('\n')
-      .filter((line) => line !== '' && !line.startsWith('!'));
-  }
+  for await (const { lines } of resultLinesOf(outcomes, counts, signal)) yield resultsIn(lines);
 }
 
 /** What is made from a slice this small dies young, which keeps the collector's work and the heap small. */

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
-import { parseJson, stringifyJson } from '@idlegrid/basics';
-import { type Layout, type RecordLine, type Rejection } from '@idlegrid/protocol';
-import { isDatabaseUrl } from '../database/url.ts';
+import { plainJson } from '@idlegrid/basics';
+import { isDatabaseUrl } from '@idlegrid/databases';
+import { type Layout, type Rejection, rowJson, splitRecordLine } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
 import { deliver, findDestination } from './destination.ts';
 
@@ -49,15 +49,9 @@ export async function writeRejects(
 }
 
 function rejectLine({ recordLine, error }: Rejection, layout: Layout): string {
-  const [line, value, problem] = parseJson(recordLine) as RecordLine;
-  let record: string;
-  if (problem !== undefined) record = stringifyJson(value);
-  else if (layout.format === 'table') {
-    const cells = value as unknown[];
-    record = `{${layout.columns.map((name, index) => `${JSON.stringify(name)}:${stringifyJson(cells[index])}`).join(',')}}`;
-  } else {
-    // As it was written, with every digit.
-    record = recordLine.slice(recordLine.indexOf(',') + 1, recordLine.lastIndexOf(']'));
-  }
-  return `{"line":${line},"error":${JSON.stringify(error.message)},"record":${record}}\n`;
+  const { line, json, problem } = splitRecordLine(recordLine);
+  const record = layout.format === 'table' && problem === undefined ? rowJson(layout.columns, json) : json;
+  const { name, message, code, cause, errors } = error;
+  const head = JSON.stringify({ line, error: message || name, code, cause, errors });
+  return `${head.slice(0, -1)},"record":${plainJson(record)}}\n`;
 }

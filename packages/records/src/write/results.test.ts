@@ -63,6 +63,34 @@ describe('content', () => {
     expect(await written(name, results)).toBe(text);
   });
 
+  const writtenLines = async (name, lines, layout = json) => {
+    const path = join(tempDir(), name);
+    await writeResults(path, layout, [Buffer.from(`${lines.join('\n')}\n`)]);
+    return readFileSync(path, 'utf8');
+  };
+
+  test('numbers keep their digits in every format, and type marks stay behind', async () => {
+    const row = '{"A":99999999999999.99,"b":[1.50, 1e400],"c":5.0}';
+    expect(await writtenLines('out.csv', [row, row])).toBe(
+      `A,b,c\n${'99999999999999.99,"[1.50,1e400]",5.0\n'.repeat(2)}`,
+    );
+    expect(await writtenLines('out.csv', ['1.10'])).toBe('result\n1.10\n');
+    expect(await writtenLines('out.jsonl', [row, '{"A":1,"b":1.50,"a":2.0}'], table('A'))).toBe(
+      `${row}\n{"A":2.0,"b":1.50}\n`,
+    );
+    const results = Array.from({ length: 3 }, () => ({ a: 5n, b: [1e16] }));
+    expect(await written('out.csv', results)).toBe(`a,b\n${'5,[10000000000000000]\n'.repeat(3)}`);
+    for (const name of ['out.jsonl', 'out.txt'])
+      expect(await written(name, results)).toBe('{"a":5,"b":[10000000000000000]}\n'.repeat(3));
+  });
+
+  test('half of a character is refused where the format has no escapes', async () => {
+    await expect(written('out.csv', [{ id: 1, note: '\ud83d' }])).rejects.toThrow(/half of a character.*"note"/);
+    await expect(written('out.csv', [{ '\ud83d': 1 }])).rejects.toThrow(/half of a character/);
+    await expect(written('out.txt', ['\ud83d'])).rejects.toThrow(/half of a character/);
+    expect(await written('out.jsonl', ['\ud83d'])).toBe('"\\ud83d"\n');
+  });
+
   test('the header can be left out, and the delimiter chosen', async () => {
     expect(await written('out', [{ a: '1,5', b: ';' }], table('a'), { header: false, delimiter: ';' })).toBe(
       '1,5;";"\n',
@@ -222,6 +250,17 @@ describe('rejects', () => {
     );
     await writeRejects(output, json, [rejection('[1,[12345678901234567890,1.10]]')]);
     expect(readFileSync(path, 'utf8')).toBe('{"line":1,"error":"no","record":[12345678901234567890,1.10]}\n');
+  });
+
+  test("each has its error's code and inner errors, and a row's digits", async () => {
+    const output = join(tempDir(), 'out.csv');
+    const inner = { name: 'Error', message: 'why' };
+    const error = { name: 'AggregateError', message: '', stack: 'at', code: 'E1', cause: inner, errors: [inner] };
+    await writeRejects(output, table('a'), [{ index: 0, recordLine: '[1,[0.10]]', error }]);
+    const why = JSON.stringify(inner);
+    expect(readFileSync(`${output}.rejects.jsonl`, 'utf8')).toBe(
+      `{"line":1,"error":"AggregateError","code":"E1","cause":${why},"errors":[${why}],"record":{"a":0.10}}\n`,
+    );
   });
 
   test("with none, an earlier run's file goes", async () => {

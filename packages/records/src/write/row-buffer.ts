@@ -4,6 +4,8 @@ const code = (character: string): number => character.charCodeAt(0);
 const [QUOTE, BACKSLASH, SPACE, TILDE] = [code('"'), code('\\'), code(' '), code('~')];
 const [COMMA, CLOSE, ZERO, NINE] = [code(','), code('}'), code('0'), code('9')];
 
+const writtenAsItIs = /^(?:true|false|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
+
 /** What stands before each column's value in a result that has just these fields, in this order. */
 export function openingsOf(columns: string[]): Buffer[] {
   return columns.map((name, index) => Buffer.from(`${index === 0 ? '{' : ','}${JSON.stringify(name)}:`));
@@ -51,7 +53,7 @@ export class RowBuffer {
           for (let index = start; index < from; index++) row[to++] = json[index]!;
         }
       } else {
-        let isWhole = json[from] !== ZERO;
+        let isWhole = true;
         for (let byte = json[from]!; byte !== COMMA && byte !== CLOSE; byte = json[++from]!) {
           if (from === end) return false;
           isWhole &&= byte >= ZERO && byte <= NINE;
@@ -60,7 +62,7 @@ export class RowBuffer {
         if (!isWhole || from === start) {
           const text = json.toString('latin1', start, from);
           if (text === 'null') to -= text.length;
-          else if (!standsAsItIs(text)) return false;
+          else if (!writtenAsItIs.test(text)) return false;
         }
       }
       row[to++] = delimiter;
@@ -75,12 +77,6 @@ export class RowBuffer {
     if (this.length + bytes <= this.#bytes.length) return;
     this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.length)], this.length + bytes + 2 ** 20);
   }
-}
-
-function standsAsItIs(text: string): boolean {
-  const number = Number(text);
-  // A large number with a fraction or an exponent is left to the parser.
-  return text === 'true' || text === 'false' || (Math.abs(number) < 2 ** 53 && String(number) === text);
 }
 
 function showsText(row: Buffer, from: number, end: number, delimiter: number): boolean {

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { parseJson, stringifyJson } from '@idlegrid/basics';
+import { parseExactJson, stringifyJson } from '@idlegrid/basics';
 import { type Layout } from '@idlegrid/protocol';
 import { commonDelimiters } from '../formats.ts';
-import { ResultColumns, scalarColumn } from './fields.ts';
+import { ResultColumns, scalarColumn, wholeText } from './fields.ts';
 import type { ResultLines } from './outcomes.ts';
 import { openingsOf, RowBuffer } from './row-buffer.ts';
 import { spool } from './spool.ts';
@@ -24,7 +24,7 @@ export async function* tableText(
   spoolFolder: string,
 ): AsyncGenerator<string | Buffer> {
   const columns = new ResultColumns(layout);
-  const rowText = rowWriter(style);
+  const rowText = rowWriter(style, columns.names);
   const width = (): number => columns.names.length || 1;
   const mayCopy = !style.spreadsheet && commonDelimiters.includes(style.delimiter);
   const delimiter = style.delimiter.charCodeAt(0);
@@ -44,7 +44,7 @@ export async function* tableText(
       const isSound = mayCopy && isUtf8(lines);
       for (const { start, end } of results) {
         if (!(isSound && openings && rows.copy(lines, start, end, openings, delimiter))) {
-          const row = columns.rowOf(parseJson(lines.toString('utf8', start, end)));
+          const row = columns.rowOf(parseExactJson(lines.toString('utf8', start, end)));
           if (width() > pieceWidth) {
             if (count > 0) yield cut();
             pieceWidth = width();
@@ -73,7 +73,7 @@ export async function* tableText(
 const formula = /^[\t\r]|^\s*[=+\-@＝＋－＠]/;
 const negativeNumber = /^-(\d+([.,]\d+)*|\.\d+)(e[+-]?\d+)?$/i;
 
-function rowWriter({ delimiter, spreadsheet }: TableStyle): (row: unknown[], width: number) => string {
+function rowWriter({ delimiter, spreadsheet }: TableStyle, names: string[]): (row: unknown[], width: number) => string {
   const special = anyOf(['"', '\r', '\n', delimiter]);
   // A reader that has to find the delimiter, or takes it from its locale as Excel does, must not split at another.
   const specialAnywhere = anyOf(['"', '\r', '\n', delimiter, ...commonDelimiters]);
@@ -83,7 +83,7 @@ function rowWriter({ delimiter, spreadsheet }: TableStyle): (row: unknown[], wid
     let text = '';
     let blank = true;
     for (let index = 0; index < width; index++) {
-      let cell = cellText(row[index]);
+      let cell = cellText(row[index], names[index]!);
       if (spreadsheet && formula.test(cell) && !negativeNumber.test(cell)) cell = `'${cell}`;
       blank &&= cell.trim() === '';
       // Without any quotes, a row of empty cells would be read as a blank line and dropped.
@@ -98,8 +98,8 @@ function anyOf(characters: string[]): RegExp {
   return new RegExp(`[${characters.map((each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`).join('')}]`);
 }
 
-function cellText(value: unknown): string {
-  if (typeof value === 'string') return value;
+function cellText(value: unknown, column: string): string {
+  if (typeof value === 'string') return wholeText(value, column);
   if (typeof value === 'number') return String(value);
   return value === undefined || value === null ? '' : stringifyJson(value);
 }
