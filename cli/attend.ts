@@ -1,5 +1,5 @@
 // Stays with a job to its end, and hands over what it made.
-import { countOf, formatCount, formatDuration, stringifyJson } from '@idlegrid/basics';
+import { countOf, formatCount, formatDuration } from '@idlegrid/basics';
 import { Refusal, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
@@ -52,7 +52,7 @@ async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: Ab
   signal.addEventListener('abort', () => void grid.close());
   const status = await job.status();
   let untold = status.rejected;
-  if (status.resultMap === null) await writeResult(stringifyJson(await job.result()), attendance);
+  if (status.resultMap === null) await writeResult(await grid.request('getResult', { id: job.id }), attendance);
   else untold -= (await handOverMap(grid.job(status.resultMap), attendance, signal)).rejected;
   if (untold > 0) say(rejectedInside(job, untold));
   if (status.rejected > 0) process.exitCode = exitStatus.rejected;
@@ -67,12 +67,13 @@ async function handOverMap(map: Job, flags: OutputFlags, signal: AbortSignal): P
   return saved;
 }
 
-async function writeResult(json: string, flags: OutputFlags): Promise<void> {
+/** The result is never parsed here, so its numbers keep every digit. */
+async function writeResult(json: Buffer, flags: OutputFlags): Promise<void> {
   if (flags.table !== undefined || writesDelimited(flags, false))
     throw new UsageError("Only a map's results make a table. This job has one result, as JSON: name a .jsonl file.");
   refuseNoHeader(flags);
   const format = flags.outputFormat ?? 'jsonl';
-  await writeResults(flags.output ?? '-', { format: 'json' }, [Buffer.from(`${json}\n`)], { format });
+  await writeResults(flags.output ?? '-', { format: 'json' }, [Buffer.concat([json, Buffer.from('\n')])], { format });
 }
 
 function describeCounts(job: JobSummary, saved: Saved, output?: string): string {

@@ -1,4 +1,5 @@
 // A job's settings as flags. Those of its options are made from their declarations.
+import { checkedZone } from '@idlegrid/basics/time-zones';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
@@ -46,13 +47,19 @@ function param(text: string, earlier: Record<string, string> = {}): Record<strin
   return { ...earlier, [name]: text.slice(at + 1) };
 }
 
+/** It stays as typed, since a schedule's listing shows it, and the checked name may be an older one. */
+function zone(text: string): string {
+  checkedZone(text);
+  return text;
+}
+
 export function addJobFlags(command: Command): Command {
   command
     .optionsGroup('The job:')
     .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(param))
     .addOption(new RepeatableOption('--file <path>', 'a file or folder to send with the task').argParser(repeated))
     .option('--name <name>', "the job's name in listings")
-    .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)");
+    .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)", valued<string>(zone));
   for (const option of declaredOptions()) command.addOption(flagOf(option));
   return command;
 }

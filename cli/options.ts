@@ -54,6 +54,8 @@ export function flagNamed(name: string): string {
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
+export const databaseSchemes = 'postgres://, mysql://, mariadb:// or sqlite:';
+
 /** It has no parser, since Commander would repeat a wrong value, password and all. */
 export function databaseOption(): Option {
   return new Option('--database <url>', 'keep the grid in PostgreSQL: postgres://USER:PASSWORD@HOST/NAME').env(

@@ -1,10 +1,11 @@
 // Where results go, and how they are written.
+import { isUrl } from '@idlegrid/basics/urls';
 import { checkOutput, checkTable, isDatabaseUrl, type Format } from '@idlegrid/records';
 import { formatOf } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { delimiter, formatOption, refuseFlags } from './options.ts';
+import { databaseSchemes, delimiter, formatOption, refuseFlags } from './options.ts';
 import { quoted } from './terminal.ts';
 
 export interface OutputFlags {
@@ -33,11 +34,12 @@ export function saveOptionsOf({ outputFormat, outputDelimiter, spreadsheet, head
 export async function checkOutputFlags(flags: OutputFlags): Promise<void> {
   const { output, outputFormat, outputDelimiter, spreadsheet, table } = flags;
   if (isDatabaseUrl(output ?? '') !== (table !== undefined)) {
-    throw new UsageError(
-      '--table goes with an --output that starts with postgres://, mysql://, mariadb:// or sqlite:.',
-    );
+    throw new UsageError(`--table goes with an --output that starts with ${databaseSchemes}.`);
   }
-  if (output !== undefined && table === undefined) return checkOutput(output, saveOptionsOf(flags));
+  if (output !== undefined && table === undefined) {
+    if (isUrl(output)) throw new UsageError(`--output takes a file, or a URL that starts with ${databaseSchemes}.`);
+    return checkOutput(output, saveOptionsOf(flags));
+  }
   refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
   if (output !== undefined) await checkTable(output, table!);
 }

@@ -1,5 +1,6 @@
 import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
+import { isUrl } from '@idlegrid/basics/urls';
 import type { ReadOptions } from '@idlegrid/protocol/plans';
 import { isWorkflow, Workflow, type AnyWorkflow, type Program, type Source, type TaskFunction } from './workflow.ts';
 
@@ -133,11 +134,6 @@ export function serverFile(path: string, read: ReadOptions = {}): Source {
       'The coordinator has no standard input. Give the path of a file in a folder that is open to it.',
     );
   return { from: 'server', path, read };
-}
-
-/** A URL may hold a password, so no message repeats one. A single letter before the colon is a Windows drive. */
-function isUrl(place: string | URL): boolean {
-  return place instanceof URL || /^\s*([a-z][\w+.:-]+:\/\/|sqlite:)/i.test(place);
 }
 
 function sourceOf(input: MapInput<unknown>): Source {

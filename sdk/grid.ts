@@ -1,4 +1,5 @@
 import { formatSize, GridError } from '@idlegrid/basics';
+import { checkedZone, ownZone } from '@idlegrid/basics/time-zones';
 import { configuredLink, Connection, type Endpoint } from '@idlegrid/endpoint';
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
 import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
@@ -6,7 +7,6 @@ import { BlobSender } from './blobs.ts';
 import { Job } from './job.ts';
 import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
 import { prepare, type Upload } from './submission.ts';
-import { checkedZone, ownZone } from './time-zones.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
 import { toMs, type Duration, type Workflow } from './workflow.ts';

@@ -2,6 +2,7 @@
 import { access, constants } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
+import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
 import { Turns, type Reading } from '@idlegrid/endpoint';
 import { limits, ReadOptions, TaskFile, type Input, type Plan, type Task } from '@idlegrid/protocol';
 import { checkReadOptions, readFile, readValues } from '@idlegrid/records';
@@ -10,7 +11,6 @@ import { cannotRead } from '@idlegrid/records/file-errors';
 import { originOf, type Origin } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
 import { findFiles } from './task-files.ts';
-import { checkedZone, ownLocale, ownZone } from './time-zones.ts';
 import { inputWithoutUpload, isWorkflow, type Program, type Source, type Surroundings } from './workflow.ts';
 
 export interface Upload {

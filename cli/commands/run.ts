@@ -1,4 +1,5 @@
 import { stat } from 'node:fs/promises';
+import { isUrl } from '@idlegrid/basics/urls';
 import { configuredLink } from '@idlegrid/endpoint';
 import { limits } from '@idlegrid/protocol';
 import { isDatabaseUrl, readFile, readQuery, readRange, type Records } from '@idlegrid/records';
@@ -9,7 +10,7 @@ import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
 import { addReadOptions, mayReadTable, readOptionsOf, refuseReadFlags, type ReadFlags } from '../input.ts';
 import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { refuseFlags, valued, whole } from '../options.ts';
+import { databaseSchemes, refuseFlags, valued, whole } from '../options.ts';
 import { addOutputOptions, checkOutputFlags, refuseNoHeader, writesDelimited, type OutputFlags } from '../output.ts';
 import { checkTaskArgument, execOption, taskOf, warnOfUnsentFile } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
@@ -103,7 +104,7 @@ async function checkInputAndOutput(flags: RunFlags): Promise<void> {
     throw new UsageError('Give one input: --input FILE, or --range A..B.');
   }
   if (isDatabaseUrl(input ?? '') !== (query !== undefined)) {
-    throw new UsageError('--query goes with an --input that starts with postgres://, mysql://, mariadb:// or sqlite:.');
+    throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
   }
   if (detach && output !== undefined) {
     throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
@@ -113,6 +114,7 @@ async function checkInputAndOutput(flags: RunFlags): Promise<void> {
   }
   const file = query === undefined ? input : undefined;
   if (file === undefined) refuseReadFlags(flags);
+  else if (isUrl(file)) throw new UsageError(`--input takes a file, or a URL that starts with ${databaseSchemes}.`);
   if (!(file !== undefined && mayReadTable(file, flags)) && !writesDelimited(flags, query !== undefined))
     refuseNoHeader(flags);
   if (input && output && (await isSameFile(input, output))) {

@@ -18,6 +18,9 @@ test.each([
   ],
   [`${schedule} --encoding utf-16le`, /--encoding is for an --input/],
   ['serve --data grid --listen 127.0.0.1:0 --silent-after 1m', /--silent-after is for a --webhook/],
+  ['run task.js --range 1..2 -o - --timezone BST', /"BST" is not a time zone/],
+  ['run task.js -i mssql://me:hunter2@db/x -o -', /^--input takes a file[^@]*$/],
+  ['results 0123456789abcdef -o mssql://me:hunter2@db/x', /^--output takes a file[^@]*$/],
   ['fleet pause --json', /--json is for listings/],
   ['agents --json approve --all', /--json is for listings/],
 ])('idlegrid %s is wrong usage', async (line, message) => {

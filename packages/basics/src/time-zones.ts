@@ -1,6 +1,6 @@
 // The time zone and locale that travel with a task, so that every PC gives the answer of the submitter's machine.
 import { realpathSync } from 'node:fs';
-import { GridError } from '@idlegrid/basics';
+import { GridError } from './errors.ts';
 
 /** Intl takes other abbreviations too, and guesses: to it, BST is in Bangladesh. */
 const threeLetterZones = ['UTC', 'GMT', 'CET', 'EET', 'MET', 'WET', 'EST', 'HST', 'MST'];
