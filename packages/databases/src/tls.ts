@@ -18,7 +18,8 @@ export function requiresTls(mode: TlsMode): boolean {
 export function triesOf(mode: TlsMode, context: SecureContextOptions): (Tls | false)[] {
   if (mode === 'disable') return [false];
   const problem = problemWith(context);
-  if (problem) throw new GridError(`Cannot use the database's TLS files: ${problem}. Check those that the URL names.`);
+  if (problem)
+    throw new GridError(`Cannot use the database's TLS files: ${problem}. Check them, and any key's password.`);
   // Anyone can get a certificate from a public authority, so with those only the name proves anything.
   const secure: Tls =
     mode.startsWith('verify') && !context.ca

@@ -119,6 +119,7 @@ describeNeeding([...postgresPrograms, 'openssl'], 'a PostgreSQL URL', () => {
     ['GRID@REPLICA/postgres', 'clear replica'],
     ['GRID@REPLICA/postgres?sslmode=require', /offers no TLS/],
     ['GRID@REPLICA/postgres?requiressl=1', /offers no TLS/],
+    ['GRID@REPLICA/postgres?sslmode=require&sslnegotiation=direct', /17 or later, with TLS on/],
     ['GRID@SOCKET:PORT/postgres', 'clear'],
     ['secure:PASSWORD@PRIMARY/postgres?sslmode=allow', 'tls'],
     ['secure:PASSWORD@PRIMARY/postgres?sslmode=disable', /pg_hba.conf admits/],

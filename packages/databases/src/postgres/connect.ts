@@ -114,6 +114,9 @@ async function tryLogIn(settings: Settings, server: Server, tls: Tls | false, ca
   } catch (error) {
     connection.stream.destroy();
     if (heard.noTls) throw new NoTls('the server offers no TLS', noTlsRemedy);
+    if (settings.directTls && codeOf(error) === 'ECONNRESET') {
+      throw new Unsuitable(wordsOf(error), 'sslnegotiation=direct needs PostgreSQL 17 or later, with TLS on.');
+    }
     const remedy = codeOf(error) === '28000' ? remedyFor(error) : tlsRemedy(codeOf(error), 'sslrootcert');
     throw remedy ? new TryRefused(wordsOf(error), remedy) : error;
   }
