@@ -1,5 +1,6 @@
 // Database values as JSON, and back. Binary is written as PostgreSQL writes it, whatever the database: \x00ff.
-import { stringifyJson } from '@idlegrid/basics';
+import { Numeral, stringifyJson } from '@idlegrid/basics';
+import { wholeText } from '../write/fields.ts';
 import type { Column, Kind } from './database.ts';
 
 export function cellJson(value: unknown): string {
@@ -16,7 +17,14 @@ function spellsBytes(value: unknown): value is string {
 export function parameterOf(value: unknown, column: Column): string | Buffer | null {
   if (value === null) return null;
   if (column.holds === 'bytes' && spellsBytes(value)) return Buffer.from(value.slice(2), 'hex');
-  return typeof value === 'string' ? value : stringifyJson(value);
+  if (typeof value === 'string') return wholeText(value, column.name);
+  // An integer column takes 5, but not 5.0.
+  return stringifyJson(Number.isSafeInteger(simplified(value)) ? simplified(value) : value);
+}
+
+/** A Numeral such as 1.50 as a number, where that is the same amount. Any other value stays as it is. */
+export function simplified(value: unknown): unknown {
+  return value instanceof Numeral && !value.isRounded ? value.value : value;
 }
 
 export function fitsInt64(value: bigint): boolean {
@@ -35,6 +43,6 @@ const mixtures: Record<string, Kind> = { 'float,integer': 'float', 'big integer,
 /** The kind that holds both what a column has had so far and one more value, with nothing lost. */
 export function widen(kind: Kind | undefined, value: unknown): Kind | undefined {
   if (value === null || value === undefined || kind === 'text') return kind;
-  const own = kindOf(value);
+  const own = kindOf(simplified(value));
   return kind === undefined || kind === own ? own : (mixtures[[kind, own].sort().join()] ?? 'text');
 }

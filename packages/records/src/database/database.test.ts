@@ -110,6 +110,20 @@ function contract(server: () => Server, { samples, series }: Dialect) {
     ]);
   });
 
+  test('numbers keep their digits, and half of a character is refused', async () => {
+    const url = await prepare('CREATE TABLE t (whole bigint, amount text)');
+    const writeLine = (table: string, line: string) => writeTable(url, table, json, [Buffer.from(`${line}\n`)]);
+    await writeLine('t', '{"whole":5.0,"amount":99999999999999.99}');
+    expect(await select(url, 'SELECT * FROM t')).toEqual([{ whole: 5, amount: '99999999999999.99' }]);
+    await writeLine('made', '{"price":1.50,"amount":99999999999999.99,"list":[1.10,1e400]}');
+    expect(await select(url, 'SELECT * FROM made')).toEqual([
+      { price: 1.5, amount: '99999999999999.99', list: '[1.10,1e400]' },
+    ]);
+    await write(url, 'marked', [{ list: [5n, 1e16] }]);
+    expect(await select(url, 'SELECT * FROM marked')).toEqual([{ list: '[5,10000000000000000]' }]);
+    await expect(writeLine('t', '{"amount":"\\ud83d"}')).rejects.toThrow(/half of a character.*"amount"/);
+  });
+
   test('fields find their columns in any case, and a missing field takes the default', async () => {
     const url = await prepare("CREATE TABLE t (id int, note varchar(9) DEFAULT 'none')");
     await write(url, 't', [{ ID: 1 }, { ID: 2, Note: null }, { ID: 3, Note: 7 }]);
@@ -298,6 +312,9 @@ describeNeeding(postgresPrograms, 'PostgreSQL', () => {
     await server.sql(url, 'CREATE SCHEMA s; CREATE TABLE s.t (tags text[], data jsonb)');
     await write(url, 's.t', [{ tags: ['a,b', null], data: [{ a: 1 }] }]);
     expect(await server.sql(url, 'SELECT * FROM s.t')).toEqual([{ tags: ['a,b', null], data: [{ a: 1 }] }]);
+    await server.sql(url, 'CREATE TABLE sums (one numeric, many numeric[])');
+    await writeTable(url, 'sums', json, [Buffer.from('{"one":1.50,"many":[[1.50],[99999999999999.99]]}\n')]);
+    expect(await select(url, 'SELECT * FROM sums')).toEqual([{ one: '1.50', many: '{{1.50},{99999999999999.99}}' }]);
   });
 
   test('a table that was made for a write that fails does not stay', async () => {

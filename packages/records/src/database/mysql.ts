@@ -137,7 +137,7 @@ function parameter(value: unknown, column: Column): string | number | boolean | 
   const text = parameterOf(value, column);
   if (typeof text !== 'string') return text;
   // Even in strict mode, the server rounds a fraction without a word.
-  if (column.holds === 'integer' && Number(text) % 1) {
+  if (column.holds === 'integer' && (Number(text) % 1 || /\.0*[1-9]\d*$/.test(text))) {
     throw new GridError(
       `The column ${excerpt(column.name)} holds whole numbers, and a result has ${excerpt(text)}. Nothing was written. ` +
         'Round it in the task, or change the column.',

@@ -86,8 +86,7 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
       const [sql, parameters] = insertStatement(table, columns, rows, {
         quote: doubleQuoted,
         placeholder: (position) => `$${position}`,
-        parameter: (value, column) =>
-          column.holds === 'array' && Array.isArray(value) ? value : parameterOf(value, column),
+        parameter,
       });
       await client.query(sql, parameters);
     },
@@ -105,4 +104,10 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
     undoesCreate: true,
     close: () => void client.end().catch(() => {}),
   };
+}
+
+/** The driver writes an array in PostgreSQL's own form. */
+function parameter(value: unknown, column: Column): unknown {
+  if (column.holds === 'array' && Array.isArray(value)) return value.map((item) => parameter(item, column));
+  return parameterOf(value, column);
 }

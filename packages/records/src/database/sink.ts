@@ -1,5 +1,5 @@
 import { tmpdir } from 'node:os';
-import { GridError, parseJson } from '@idlegrid/basics';
+import { GridError, parseExactJson } from '@idlegrid/basics';
 import { explainDatabaseError, redactUrl, remedyFor } from '@idlegrid/databases';
 import { type Layout } from '@idlegrid/protocol';
 import { columnKey, excerpt } from '../columns.ts';
@@ -45,7 +45,7 @@ export async function writeTable(
   async function* survey(): AsyncGenerator<string> {
     for await (const batch of resultsOf(outcomes, counts, signal)) {
       for (const json of batch) {
-        for (const [index, value] of columns.rowOf(parseJson(json)).entries())
+        for (const [index, value] of columns.rowOf(parseExactJson(json)).entries())
           kinds[index] = widen(kinds[index], value);
       }
       yield batch.join('\n');
@@ -61,7 +61,7 @@ export async function writeTable(
       piece
         .toString()
         .split('\n')
-        .map((json) => columns.rowOf(parseJson(json)));
+        .map((json) => columns.rowOf(parseExactJson(json)));
     async function* rows(): AsyncGenerator<unknown[][]> {
       yield rowsOf(first.value);
       for await (const piece of pieces) yield rowsOf(piece);

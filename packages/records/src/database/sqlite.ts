@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Statement } from 'better-sqlite3';
 import { GridError } from '@idlegrid/basics';
-import { cellJson, fitsInt64, parameterOf } from './cells.ts';
+import { cellJson, fitsInt64, parameterOf, simplified } from './cells.ts';
 import { type Column, type Database, doubleQuoted, type Purpose } from './database.ts';
 
 const batchLength = 64 * 1024;
@@ -67,7 +67,7 @@ export async function openSqlite(url: string, purpose: Purpose): Promise<Databas
             given.length > 0 ? `(${names.join()}) VALUES (${given.map(() => '?').join()})` : 'DEFAULT VALUES';
           statements.set(shape, database.prepare(`INSERT INTO ${table} ${values}`));
         }
-        statements.get(shape)!.run(given.map((index) => parameter(row[index], columns[index]!)));
+        statements.get(shape)!.run(given.map((index) => parameter(simplified(row[index]), columns[index]!)));
       }
     },
     // The lock is taken at the start, where SQLite can wait for it.
