@@ -23,6 +23,15 @@ describe('a warm runner', () => {
     expect(runners).toHaveLength(count);
   });
 
+  test('is not used again once it is broken', async () => {
+    const { runners, lease, pass, releases } = await startCore({ manner: { slots: 1 } });
+    const [first, next] = await lease({}, {});
+    runners[0].emit({ type: 'broken', lease: first, error: { name: 'Error', message: 'late' } });
+    await pass(10);
+    expect(runners).toMatchObject([{ killed: true }, { leases: [next] }]);
+    expect(releases()).toEqual({ [first]: 'broken' });
+  });
+
   test('is not used again after it failed a careful chunk', async () => {
     const { runners, lease, all } = await startCore({ manner: { slots: 1 } });
     const [careful, next] = await lease({ count: 1, careful: true }, {});

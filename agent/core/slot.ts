@@ -132,6 +132,8 @@ export class Slot {
       case 'unstartable':
       case 'broken':
         chunk.end({ cause: event.type, error: event.error });
+        // A broken runner is about to exit, and would take its next chunk with it.
+        if (event.type === 'broken') this.stop();
         return this.#onChunkEnd(chunk, false);
       case 'extend':
         return chunk.extend(event.index, event.ms);

@@ -1,0 +1,52 @@
+// esbuild follows only the global `require`. Code also loads files through one that it made with createRequire, or
+// through a copy under another name, as moment does for its languages. Left behind, those may be missed in silence.
+import { readFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { Metafile, Plugin } from 'esbuild';
+
+const namespace = 'renamed-requires';
+const renaming = /(?<![\w$])([\w$]+)\s*=\s*(?:require\s*[;,\n]|[\w$.]*createRequire\()/g;
+
+/** For the search alone, such a file imports a stand-in that makes the same calls with the global `require`. */
+export const followRenamedRequires: Plugin = {
+  name: namespace,
+  setup(build) {
+    build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: 'file' }, async ({ path }) => {
+      const source = await readFile(path, 'utf8');
+      const calls = /require/i.test(source) ? callsIn(source, /[\\/]node_modules[\\/]/.test(path)) : '';
+      return calls
+        ? { contents: `${source}\n;import('${namespace}');`, loader: 'default', pluginData: calls }
+        : undefined;
+    });
+    build.onResolve({ filter: new RegExp(`^${namespace}$`) }, ({ importer, pluginData }) => ({
+      path: importer,
+      namespace,
+      pluginData,
+    }));
+    build.onLoad({ filter: /./, namespace }, ({ path, pluginData }) => ({
+      contents: pluginData as string,
+      resolveDir: dirname(path),
+    }));
+  },
+};
+
+/** Gives each file what its stand-in requires, and drops the stand-ins. */
+export function withoutStandIns(inputs: Metafile['inputs']): Metafile['inputs'] {
+  const isStandIn = (name: string): boolean => name.startsWith(`${namespace}:`);
+  const files = Object.entries(inputs).filter(([name]) => !isStandIn(name));
+  for (const [, input] of files)
+    input.imports = input.imports.flatMap((each) => (isStandIn(each.path) ? inputs[each.path]!.imports : each));
+  return Object.fromEntries(files);
+}
+
+/** A package hides from bundlers the other packages and addons that it can do without, so only its own files count. */
+function callsIn(source: string, isInPackage: boolean): string {
+  const names = Array.from(source.matchAll(renaming), ([, name]) => name!.replaceAll('$', '\\$'));
+  const callee = [...names, String.raw`createRequire\([\w.]+\)`].join('|');
+  const calls = source.matchAll(new RegExp(String.raw`(?<![\w$])(?:${callee})\(\s*['"]([^'"\n]+)['"]\s*([+)])`, 'g'));
+  return [...calls]
+    .filter(([, path]) => !isInPackage || (path!.startsWith('.') && !path!.endsWith('.node')))
+    .filter(([, path, next]) => next === ')' || /^\..*\w\//.test(path!))
+    .map(([, path, next]) => `try { require(${JSON.stringify(path)}${next === '+' ? ' + name' : ''}); } catch {}`)
+    .join('\n');
+}

@@ -1,1 +1,0 @@
-export { cannotRead } from '@idlegrid/records/file-errors';
