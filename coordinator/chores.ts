@@ -1,28 +1,38 @@
 // Archives and deletes what has had its time, and gives the space back.
-import { every } from '@idlegrid/basics';
+import { every, messageOf } from '@idlegrid/basics';
+import { Refusal } from '@idlegrid/protocol';
 import type { Scheduler } from './scheduler/scheduler.ts';
 import { deleteActivity } from './store/activity.ts';
-import { deleteUnusedBlobStep, deleteUnusedTasks, expireStep, forgetDeletions, purgeStep } from './store/retention.ts';
-import type { Db } from './store/tables.ts';
+import type { Step } from './store/deleting.ts';
+import { expire, forgetIds, purge } from './store/retention.ts';
+import { deleteUnusedCode } from './store/unused-code.ts';
 
 const intervalMs = 1000;
-/** Looking for unused code reads every job's row, so it is rare. */
+/** Looking for unused code may read every job's row, so it is rare. */
 const sweepIntervalMs = 600_000;
+/** Late enough for agents and submitters to be back after a restart. */
+const firstSweepMs = 30_000;
 /** A submitter uploads code before the job that needs it. */
 const blobGraceMs = 3_600_000;
 const activityKeptMs = 8 * 86_400_000;
-const deletionsRememberedMs = 86_400_000;
+const idsRememberedMs = 86_400_000;
+/** SQLite gives a page back the more slowly, the more are free. So a long deletion gives them back as it goes. */
+const freeBytesAllowed = 32 * 2 ** 20;
+
+type Writer = Pick<Scheduler, 'applyAfterCommit' | 'store' | 'surroundings'>;
 
 export class Chores {
-  readonly #scheduler: Scheduler;
+  readonly #writer: Writer;
   readonly #stopTimer: () => void;
+  /** Why each chore last failed, so that a lasting fault makes one line in the log. */
+  readonly #faults = new Map<string, string>();
   #running: Promise<void> = Promise.resolve();
-  #sweptMs: number;
+  #sweepDueMs: number;
 
-  constructor(scheduler: Scheduler) {
-    const { clock, log } = scheduler.surroundings;
-    this.#scheduler = scheduler;
-    this.#sweptMs = clock.elapsedMs();
+  constructor(writer: Writer) {
+    const { clock, log } = writer.surroundings;
+    this.#writer = writer;
+    this.#sweepDueMs = clock.elapsedMs() + firstSweepMs;
     let busy = false;
     this.#stopTimer = every(clock, intervalMs, () => {
       if (busy) return;
@@ -33,7 +43,7 @@ export class Chores {
     });
   }
 
-  /** Settles once all that is due now has been done. */
+  /** Settles once all that is due now has been done, or has failed and been logged. */
   run(): Promise<void> {
     return (this.#running = this.#running.catch(() => {}).then(() => this.#work()));
   }
@@ -44,29 +54,51 @@ export class Chores {
   }
 
   async #work(): Promise<void> {
-    const { store, surroundings } = this.#scheduler;
-    const { clock } = surroundings;
-    let freed = await this.#repeat((db) => expireStep(db, clock.epochMs()));
-    freed = (await this.#repeat(purgeStep)) || freed;
-    if (clock.elapsedMs() - this.#sweptMs > sweepIntervalMs) {
-      this.#sweptMs = clock.elapsedMs();
-      await this.#step((db) => forgetDeletions(db, clock.epochMs() - deletionsRememberedMs));
-      await this.#step((db) => deleteActivity(db, clock.epochMs() - activityKeptMs));
-      await this.#step(deleteUnusedTasks);
-      freed = (await this.#repeat((db) => deleteUnusedBlobStep(db, clock.epochMs() - blobGraceMs))) || freed;
+    const { clock } = this.#writer.surroundings;
+    const [step, now] = [this.#step, clock.epochMs()];
+    await this.#attempt('expire jobs', () => expire(step, now));
+    await this.#attempt('purge deleted jobs', () => purge(step));
+    if (clock.elapsedMs() >= this.#sweepDueMs) {
+      this.#sweepDueMs = clock.elapsedMs() + sweepIntervalMs;
+      await this.#attempt('forget old ids', () => forgetIds(step, now - idsRememberedMs));
+      await this.#attempt('delete old activity', () => step((db) => deleteActivity(db, now - activityKeptMs)));
+      await this.#attempt('delete unused code', () => deleteUnusedCode(step, now - blobGraceMs));
     }
-    while (freed && (await this.#scheduler.apply(() => store.reclaimSpace())));
+    await this.#attempt('give space back', () => this.#reclaimSpace(0));
   }
 
-  /** Says whether any step found work. */
-  async #repeat(step: (db: Db) => Promise<boolean>): Promise<boolean> {
-    let steps = 0;
-    while (await this.#step(step)) steps++;
-    return steps > 0;
+  /** One chore's failure keeps no other from its turn. A scheduler that is stopping or reloading puts them all off. */
+  async #attempt(chore: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+      this.#faults.delete(chore);
+    } catch (error) {
+      if (error instanceof Refusal) throw error;
+      if (this.#faults.get(chore) !== messageOf(error))
+        this.#writer.surroundings.log.error({ err: error }, `cannot ${chore}; it will be tried again`);
+      this.#faults.set(chore, messageOf(error));
+    }
   }
 
-  /** It runs between two batches, so that it cannot remove what a submit or a retry has just looked up. */
-  #step<T>(step: (db: Db) => Promise<T>): Promise<T> {
-    return this.#scheduler.applyAfterCommit(() => this.#scheduler.store.write(step));
+  readonly #step: Step = async (statements) => {
+    const result = await this.#betweenBatches(() => this.#writer.store.write(statements));
+    // A full disk may refuse this, and deleting must go on. The round's last chore tries again, and logs it.
+    await this.#reclaimSpace(freeBytesAllowed).catch(() => {});
+    return result;
+  };
+
+  async #reclaimSpace(allowedBytes: number): Promise<void> {
+    const { space } = this.#writer.store;
+    while (space && (await space.freeBytes()) > allowedBytes) await this.#betweenBatches(() => space.reclaimSome());
+  }
+
+  /**
+   * There, work cannot remove what a submit or a retry has just looked up. Its error is carried past the scheduler,
+   * which would take it for a failed batch, and drop every agent.
+   */
+  async #betweenBatches<T>(work: () => Promise<T>): Promise<T> {
+    const [outcome] = await this.#writer.applyAfterCommit(() => Promise.allSettled([work()]));
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
   }
 }

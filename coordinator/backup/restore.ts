@@ -4,7 +4,8 @@ import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { GridError, messageOf } from '@idlegrid/basics';
 import { claimFolder, notePostgres, postgresNoteOf, sqliteFileOf } from '../data-folder.ts';
 import { migrate, type Vocabulary } from '../store/migrations.ts';
-import { connectSqlite, sqliteVocabulary } from '../store/sqlite.ts';
+import { connectSqlite, sqliteVocabulary } from '../store/sqlite-connection.ts';
+import { upgradeSqlite } from '../store/sqlite-upgrade.ts';
 import type { Db } from '../store/tables.ts';
 import { insertRows } from '../store/whole-tables.ts';
 import { checkBackup, readBackup, type Header } from './file.ts';
@@ -48,6 +49,7 @@ async function intoFolder(dataDir: string, load: Load): Promise<void> {
       .transaction()
       .execute((transaction) => load(transaction, sqliteVocabulary))
       .finally(() => db.destroy());
+    await upgradeSqlite(draft);
   } catch (error) {
     await discard();
     if (error instanceof GridError) throw error;

@@ -56,7 +56,7 @@ export function onReport(grid: Grid, agent: Agent, report: Report): void {
   const lease = agent.leases.get(report.lease);
   if (!lease) return;
   const { job } = lease;
-  if (report.type === 'log') return appendLog(grid, job, agent, report.text);
+  if (report.type === 'log') return appendLog(grid, job, agent, report.text, 'task');
   if (lease.state !== 'live') return;
 
   if (report.type === 'started') {

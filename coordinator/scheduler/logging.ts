@@ -1,5 +1,6 @@
 import { formatSize } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
+import type { LogRow } from '../store/tables.ts';
 import type { Grid } from './grid.ts';
 import { rootOf, type Agent, type Job } from './model.ts';
 
@@ -7,7 +8,7 @@ import { rootOf, type Agent, type Job } from './model.ts';
 const leastEntryBytes = 100;
 
 /** A workflow has one log, and keeps the start of it. */
-export function appendLog(grid: Grid, job: Job, agent: Agent, text: string): void {
+export function appendLog(grid: Grid, job: Job, agent: Agent, text: string, source: LogRow['source'] = 'grid'): void {
   const root = rootOf(job);
   const offset = root.logBytes;
   if (offset >= limits.logBytesPerJob) return;
@@ -22,6 +23,7 @@ export function appendLog(grid: Grid, job: Job, agent: Agent, text: string): voi
     job: job.seq,
     at: grid.now,
     agent: agent.name,
+    source,
     text: JSON.stringify(text + ending),
   });
   grid.batch.changes.jobs.add(root);

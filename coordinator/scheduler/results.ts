@@ -30,7 +30,7 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
       case 'call':
         return counted((await callResults(db, [each.seq])).get(each.seq)!);
       case 'iterator':
-        return counted(argumentsIn(unpack((await findFirstRuns(db, 'allBlocks', [each.seq]))[0]!.data)));
+        return counted(argumentsIn(unpack((await findFirstRuns(db, 'blocks', [each.seq]))[0]!.data)));
       case 'map':
         streams.push({ at, job: each.id });
         return counted(
@@ -68,7 +68,7 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
 }
 
 async function callResults(db: Db, calls: number[], maxPackedBytes?: number): Promise<Map<number, string>> {
-  const pieces = await findFirstRuns(db, 'allPieces', calls, maxPackedBytes);
+  const pieces = await findFirstRuns(db, 'pieces', calls, maxPackedBytes);
   const small = pieces.filter(({ data }) => maxPackedBytes === undefined || isPlain(data));
   return new Map(small.map(({ job, data }) => [job, unpack(data).toString().trimEnd() || 'null']));
 }

@@ -2,7 +2,7 @@ import type { Machine, NetworkInterface } from '@idlegrid/protocol';
 import { fromJson, toJson } from './jobs.ts';
 import type { AgentRow, Db } from './tables.ts';
 
-export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces'> {
+export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer'> {
   pools: string[];
   machine: Machine | null;
   interfaces: NetworkInterface[];
@@ -23,7 +23,7 @@ export function encodeAgent(agent: StoredAgent): AgentRow {
 
 export async function listAgents(db: Db): Promise<StoredAgent[]> {
   const rows = await db.selectFrom('agents').selectAll().orderBy('name').execute();
-  return rows.map((row) => ({
+  return rows.map(({ bench: _bench, offer: _offer, ...row }) => ({
     ...row,
     pools: JSON.parse(row.pools) as string[],
     machine: fromJson(row.machine),

@@ -1,6 +1,7 @@
 // Code and files, named by their SHA-256. A blob's size is null until its parts have been checked against the name.
 import { createHash } from 'node:crypto';
 import { blobPartBytes, Refusal } from '@idlegrid/protocol';
+import { nextTurn } from './pages.ts';
 import { selectInSlices, slices } from './slices.ts';
 import type { Store } from './store.ts';
 import type { Db } from './tables.ts';
@@ -43,6 +44,7 @@ export async function findBlobPart(db: Db, hash: string, number: number): Promis
 
 /** Reads part by part, outside any transaction, so that a large file holds nothing else up. Agents check it again. */
 export async function sealBlob(store: Store, hash: string, bytes: number, usedAt: number): Promise<void> {
+  await store.write((db) => touchBlobs(db, [hash], usedAt)); // So that no part is deleted once it has been checked.
   const digest = createHash('sha256');
   for (let offset = 0; offset < bytes; offset += blobPartBytes) {
     const part = await findBlobPart(store.db, hash, offset / blobPartBytes);
@@ -53,7 +55,7 @@ export async function sealBlob(store: Store, hash: string, bytes: number, usedAt
       );
     }
     digest.update(part);
-    await new Promise(setImmediate);
+    await nextTurn();
   }
   if (digest.digest('hex') !== hash) {
     throw new Refusal(

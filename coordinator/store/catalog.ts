@@ -1,7 +1,7 @@
 // The tables of a format, found by running its migrations. Backups go by this, so no table can be left out of them.
 import { sql } from 'kysely';
 import { migrate } from './migrations.ts';
-import { connectSqlite, sqliteVocabulary } from './sqlite.ts';
+import { connectSqlite, sqliteVocabulary } from './sqlite-connection.ts';
 
 export interface Table {
   name: string;

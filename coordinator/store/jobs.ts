@@ -1,8 +1,10 @@
 import type { Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
-import type { SelectQueryBuilder } from 'kysely';
 import { readOptions } from './job-options.ts';
+import { nextTurn } from './pages.ts';
 import { selectInSlices } from './slices.ts';
-import type { Db, JobRow, Tables } from './tables.ts';
+import type { Db, JobRow } from './tables.ts';
+
+const childrenCountedAtOnce = 50_000;
 
 export interface MapInput {
   source: Exclude<Input, { from: 'list' }> | { from: 'list' };
@@ -64,19 +66,19 @@ function decodeJobs(rows: JobRow[]): StoredJob[] {
 
 export async function findJobs(db: Db, ids: string[]): Promise<StoredJob[]> {
   return decodeJobs(
-    await selectInSlices(ids, (some) => db.selectFrom('allJobs').selectAll().where('id', 'in', some).execute()),
+    await selectInSlices(ids, (some) => db.selectFrom('jobs').selectAll().where('id', 'in', some).execute()),
   );
 }
 
 export async function findJobBySeq(db: Db, seq: number): Promise<StoredJob | undefined> {
-  return decodeJobs(await db.selectFrom('allJobs').selectAll().where('seq', '=', seq).execute())[0];
+  return decodeJobs(await db.selectFrom('jobs').selectAll().where('seq', '=', seq).execute())[0];
 }
 
 /** Those of the ids that a job has, or lately had. */
 export async function findUsedIds(db: Db, ids: string[]): Promise<Set<string>> {
   const rows = await selectInSlices(ids, (some) =>
     db
-      .selectFrom('allJobs')
+      .selectFrom('jobs')
       .select('id')
       .where('id', 'in', some)
       .unionAll(db.selectFrom('deletions').select('id').where('id', 'in', some))
@@ -86,41 +88,37 @@ export async function findUsedIds(db: Db, ids: string[]): Promise<Set<string>> {
 }
 
 export async function listRoots(db: Db, beforeSeq: number, limit: number): Promise<StoredJob[]> {
-  const roots = db.selectFrom('allJobs').selectAll().where('parent', 'is', null).where('seq', '<', beforeSeq);
+  const roots = db.selectFrom('jobs').selectAll().where('parent', 'is', null).where('seq', '<', beforeSeq);
   return decodeJobs(await roots.orderBy('seq', 'desc').limit(limit).execute());
 }
 
 export async function listChildren(db: Db, parent: number, afterSeq: number, limit: number): Promise<StoredJob[]> {
   // PostgreSQL may walk the jobs in order of age, and no child is older than its parent.
   const from = Math.max(afterSeq, parent);
-  const children = db.selectFrom('allJobs').selectAll().where('parent', '=', parent).where('seq', '>', from);
+  const children = db.selectFrom('jobs').selectAll().where('parent', '=', parent).where('seq', '>', from);
   return decodeJobs(await children.orderBy('seq').limit(limit).execute());
 }
 
 export async function countChildren(db: Db, parent: number, afterSeq: number): Promise<number> {
-  const children = db.selectFrom('allJobs').where('parent', '=', parent).where('seq', '>', afterSeq);
-  return (await children.select((row) => row.fn.countAll<number>().as('count')).executeTakeFirstOrThrow()).count;
+  const children = db.selectFrom('jobs').select('seq').where('parent', '=', parent).orderBy('seq');
+  for (let count = 0, from = Math.max(afterSeq, parent); ; await nextTurn()) {
+    const page = await db
+      .selectFrom(children.where('seq', '>', from).limit(childrenCountedAtOnce).as('page'))
+      .select(({ fn }) => [fn.countAll<number>().as('count'), fn.max('seq').as('last')])
+      .executeTakeFirstOrThrow();
+    [count, from] = [count + page.count, page.last];
+    if (page.count < childrenCountedAtOnce) return count;
+  }
 }
 
 /** The last child of each of these jobs that has any. */
 export async function findLastChildren(db: Db, parents: number[]): Promise<StoredJob[]> {
-  const lastSeqs = new Map<number | null, number>();
-  // A workflow that is being archived has children in both tables.
-  const rows = await selectInSlices(parents, (some) => {
-    const lastIn = (
-      table: 'jobs' | 'archivedJobs',
-    ): SelectQueryBuilder<Tables, typeof table, Pick<JobRow, 'parent' | 'seq'>> =>
-      db
-        .selectFrom(table)
-        .select((row) => ['parent', row.fn.max('seq').as('seq')])
-        .where('parent', 'in', some)
-        .groupBy('parent');
-    return lastIn('jobs').unionAll(lastIn('archivedJobs')).execute();
-  });
-  for (const { parent, seq } of rows) lastSeqs.set(parent, Math.max(seq, lastSeqs.get(parent) ?? 0));
-  const select = (some: number[]): Promise<JobRow[]> =>
-    db.selectFrom('allJobs').selectAll().where('seq', 'in', some).execute();
-  return decodeJobs(await selectInSlices([...lastSeqs.values()], select));
+  const select = (some: number[]): Promise<JobRow[]> => {
+    const children = db.selectFrom('jobs').where('parent', 'in', some).groupBy('parent');
+    const lastSeqs = children.select((row) => row.fn.max('seq').as('seq'));
+    return db.selectFrom('jobs').selectAll().where('seq', 'in', lastSeqs).execute();
+  };
+  return decodeJobs(await selectInSlices(parents, select));
 }
 
 /** Parents come before their children here and below, because a child is always younger. */
@@ -135,7 +133,7 @@ export async function listStoppedDescendants(db: Db, root: number): Promise<Stor
 
 export async function findLastSeq(db: Db): Promise<number> {
   let last = 0;
-  for (const table of ['jobs', 'archivedJobs', 'deletions'] as const) {
+  for (const table of ['jobs', 'deletions'] as const) {
     const row = await db.selectFrom(table).select('seq').orderBy('seq', 'desc').limit(1).executeTakeFirst();
     last = Math.max(last, row?.seq ?? 0);
   }

@@ -1,17 +1,12 @@
 // Migrations only go forward. A released one is never edited: add another.
 import { GridError } from '@idlegrid/basics';
 import { sql } from 'kysely';
+import { secondFormat } from './second-format.ts';
 import { readSetting, writeSetting } from './settings.ts';
+import type { Statement, Vocabulary } from './store.ts';
 import type { Db } from './tables.ts';
 
-/** The few words in which the databases differ. */
-export interface Vocabulary {
-  /** A 64-bit integer. */
-  int: string;
-  /** Text that is indexed or sorted. */
-  key: string;
-  bytes: string;
-}
+export type { Vocabulary };
 
 const firstSchema = ({ int, key, bytes }: Vocabulary): string[] => {
   const job = `
@@ -81,7 +76,7 @@ const firstSchema = ({ int, key, bytes }: Vocabulary): string[] => {
 };
 
 /** A database's format is the number of these that it has had. Every table needs a primary key, for backups. */
-export const migrations = [firstSchema];
+export const migrations: ((vocabulary: Vocabulary) => Statement[])[] = [firstSchema, secondFormat];
 
 /** Refuses a format that is newer than this release. */
 export async function readFormat(db: Db): Promise<number> {
@@ -98,7 +93,7 @@ export async function migrate(db: Db, vocabulary: Vocabulary, to = migrations.le
   const from = await readFormat(db);
   if (from === to) return;
   for (const statement of migrations.slice(from, to).flatMap((migration) => migration(vocabulary))) {
-    await sql.raw(statement).execute(db);
+    await (typeof statement === 'string' ? sql.raw(statement).execute(db) : statement(db));
   }
   await writeSetting(db, 'schema', String(to));
 }

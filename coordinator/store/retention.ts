@@ -1,20 +1,19 @@
-// Deleting and archiving ended workflows. Each function does one small step and says whether it found work,
-// so that no transaction is long, and a crash between two steps only postpones the rest.
-import { blobsOf, type Task } from '@idlegrid/protocol';
-import { sql } from 'kysely';
-import { listSchedules } from './schedules.ts';
-import type { Db } from './tables.ts';
-
-const jobsAtOnce = 500;
-const runsAtOnce = 200;
+// Deleting and archiving ended workflows. It goes in small steps, and a crash between two only postpones the rest.
+import { sql, type RawBuilder } from 'kysely';
+import { bytesPerStep, deleteSome, rowsPerStep, type Step } from './deleting.ts';
+import { readOptions } from './job-options.ts';
+import { upToBytes, walk } from './pages.ts';
+import type { Db, JobRow } from './tables.ts';
 
 type Root = { seq: number; id: string };
+type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'root' | 'options'>[]; mayBeMore: boolean };
 
-/** Hides these roots at once. `purgeStep` removes the rest of their rows. */
+const seqsOf = (jobs: { seq: number }[]): number[] => jobs.map(({ seq }) => seq);
+
+/** Hides these roots at once. `purge` removes the rest of their rows. */
 export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<void> {
   if (roots.length === 0) return;
-  const seqs = roots.map(({ seq }) => seq);
-  for (const table of ['jobs', 'archivedJobs'] as const) await db.deleteFrom(table).where('seq', 'in', seqs).execute();
+  await db.deleteFrom('jobs').where('seq', 'in', seqsOf(roots)).execute();
   await db
     .insertInto('deletions')
     .values(roots.map(({ seq, id }) => ({ seq, id, purged: 0, at })))
@@ -22,101 +21,88 @@ export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<vo
     .execute();
 }
 
-export async function expireStep(db: Db, now: number): Promise<boolean> {
-  const expired = db.selectFrom('jobs').select(['seq', 'id', 'options']).where('expiresAt', '<=', now);
-  const roots = await expired.limit(jobsAtOnce).execute();
-  const { archive = [], remove = [] } = Object.groupBy(roots, ({ options }) =>
-    (JSON.parse(options) as { retain: unknown }).retain === 'archive' ? 'archive' : 'remove',
-  );
-  await deleteRoots(db, remove, now);
-  if (archive.length > 0)
-    await archiveStep(
-      db,
-      archive.map(({ seq }) => seq),
-    );
-  return roots.length > 0;
-}
-
-async function someDescendants(db: Db, table: 'jobs' | 'allJobs', roots: number[]): Promise<number[]> {
-  const descendants = db
-    .selectFrom(table)
-    .select(['root', 'seq'])
-    .where('root', 'in', roots)
-    .where('parent', 'is not', null);
-  // Without an order, PostgreSQL looks for a large workflow's jobs by reading the table from its start.
-  return (await descendants.orderBy('root').orderBy('seq').limit(jobsAtOnce).execute()).map(({ seq }) => seq);
-}
-
-/** Deletes some of these jobs' runs, first copying those that `copy` picks. Says whether there may be more. */
-async function removeRuns(
-  db: Db,
-  table: 'blocks' | 'pieces' | 'archivedBlocks' | 'archivedPieces',
-  jobs: number[],
-  copy?: { to: string; jobs: number[] },
-): Promise<boolean> {
-  const some = db.selectFrom(table).select(['job', 'first']).where('job', 'in', jobs).orderBy('job').orderBy('first');
-  const chosen = sql<boolean>`(job, first) in ${some.limit(runsAtOnce)}`;
-  if (copy && copy.jobs.length > 0) {
-    const copied = db.selectFrom(table).selectAll().where(chosen).where('job', 'in', copy.jobs);
-    await sql`insert into ${sql.table(copy.to)} select * from ${copied} as copied`.execute(db);
-  }
-  const { numDeletedRows } = await db.deleteFrom(table).where(chosen).executeTakeFirst();
-  return numDeletedRows === BigInt(runsAtOnce);
-}
-
-async function archiveStep(db: Db, roots: number[]): Promise<void> {
-  const descendants = await someDescendants(db, 'jobs', roots);
-  const seqs = descendants.length > 0 ? descendants : roots;
-  const jobs = db.selectFrom('jobs').where('seq', 'in', seqs);
-  // Input is dropped, except where it is still read: rejections quote it, and an iterator's result lies there.
-  const quoted = await jobs
-    .select('seq')
-    .where((job) => job.or([job('rejected', '>', 0), job('kind', '=', 'iterator')]))
+/** As many jobs as one step may change. The order must be an index's, or PostgreSQL may read the whole table. */
+async function someJobs(db: Db, matches: RawBuilder<boolean>, order: (keyof JobRow)[]): Promise<JobPage> {
+  const bytes = sql<number>`coalesce(octet_length(input), 0) + coalesce(octet_length(error), 0)`.as('bytes');
+  const matching = db.selectFrom('jobs').select(['seq', 'id', 'root', 'options', bytes]).where(matches);
+  const rows = await order
+    .reduce((query, column) => query.orderBy(column), matching)
+    .limit(rowsPerStep)
     .execute();
-  if (await removeRuns(db, 'blocks', seqs, { to: 'archivedBlocks', jobs: quoted.map(({ seq }) => seq) })) return;
-  if (await removeRuns(db, 'pieces', seqs, { to: 'archivedPieces', jobs: seqs })) return;
-  await db.insertInto('archivedJobs').expression(jobs.selectAll()).execute();
-  await db.deleteFrom('jobs').where('seq', 'in', seqs).execute();
+  const jobs = upToBytes(rows, bytesPerStep);
+  return { jobs, mayBeMore: jobs.length < rows.length || rows.length === rowsPerStep };
 }
 
-export async function purgeStep(db: Db): Promise<boolean> {
-  const deletions = await db.selectFrom('deletions').select('seq').where('purged', '=', 0).limit(jobsAtOnce).execute();
-  const roots = deletions.map(({ seq }) => seq);
-  if (roots.length === 0) return false;
-  const descendants = await someDescendants(db, 'allJobs', roots);
-  const seqs = descendants.length > 0 ? descendants : roots;
-  for (const table of ['blocks', 'pieces', 'archivedBlocks', 'archivedPieces'] as const) {
-    if (await removeRuns(db, table, seqs)) return true;
+function someDescendants(db: Db, matches: RawBuilder<boolean>): Promise<JobPage> {
+  return someJobs(db, sql`${matches} and parent is not null`, ['root', 'seq']);
+}
+
+/** Deletes or archives, as its `retain` says, each workflow whose time has come. */
+export async function expire(step: Step, now: number): Promise<void> {
+  for (let mayBeMore = true; mayBeMore;) {
+    const toArchive = await step(async (db) => {
+      const page = await someJobs(db, sql`"expiresAt" <= ${now}`, ['expiresAt']);
+      mayBeMore = page.mayBeMore;
+      const byFate = Object.groupBy(page.jobs, ({ options }) =>
+        readOptions(options).retain === 'archive' ? 'archive' : 'delete',
+      );
+      await deleteRoots(db, byFate.delete ?? [], now);
+      return seqsOf(byFate.archive ?? []);
+    });
+    if (toArchive.length > 0) await archive(step, toArchive);
   }
-  for (const table of ['jobs', 'archivedJobs'] as const) await db.deleteFrom(table).where('seq', 'in', seqs).execute();
-  await db.deleteFrom('checks').where('job', 'in', seqs).execute();
-  await db.deleteFrom('logs').where('root', 'in', seqs).execute();
-  await db.updateTable('deletions').set({ purged: 1 }).where('seq', 'in', seqs).execute();
+}
+
+/** The roots come last, so that a workflow that is left half archived is still due. */
+async function archive(step: Step, roots: number[]): Promise<void> {
+  await walk(['root', 'seq'], roots, async (matches) => {
+    const { jobs, mayBeMore } = await step((db) => someDescendants(db, matches));
+    while (jobs.length > 0 && (await step((db) => archiveSome(db, seqsOf(jobs)))));
+    return mayBeMore ? [jobs.at(-1)!.root, jobs.at(-1)!.seq] : undefined;
+  });
+  while (await step((db) => archiveSome(db, roots)));
+}
+
+/** An archived job never runs again, so it drops its input and lets go of its task. Says whether more remains. */
+async function archiveSome(db: Db, seqs: number[]): Promise<boolean> {
+  // Input stays where it is still read: rejections quote it, and an iterator's result lies there.
+  const unread = db.selectFrom('jobs').select('seq').where('rejected', '=', 0).where('kind', '<>', 'iterator');
+  if (await deleteSome(db, 'blocks', seqsOf(await unread.where('seq', 'in', seqs).execute()))) return true;
+  await db.updateTable('jobs').set({ task: null, expiresAt: null }).where('seq', 'in', seqs).execute();
+  return false;
+}
+
+/** Removes all that belongs to deleted roots. */
+export async function purge(step: Step): Promise<void> {
+  while (await step(purgeSome));
+}
+
+/** Says whether it found work. */
+async function purgeSome(db: Db): Promise<boolean> {
+  const roots = seqsOf(
+    await db.selectFrom('deletions').select('seq').where('purged', '=', 0).limit(rowsPerStep).execute(),
+  );
+  if (roots.length === 0) return false;
+  const descendants = seqsOf((await someDescendants(db, sql`root in (${sql.join(roots)})`)).jobs);
+  const seqs = descendants.length > 0 ? descendants : roots;
+  let remains = false;
+  for (const table of ['blocks', 'pieces', 'checks', 'logs'] as const)
+    remains = (await deleteSome(db, table, seqs)) || remains;
+  if (remains) return true;
+  if (descendants.length > 0) await db.deleteFrom('jobs').where('seq', 'in', descendants).execute();
+  else await db.updateTable('deletions').set({ purged: 1 }).where('seq', 'in', roots).execute();
   return true;
 }
 
-export async function forgetDeletions(db: Db, before: number): Promise<void> {
-  await db.deleteFrom('deletions').where('purged', '=', 1).where('at', '<', before).execute();
-}
-
-/** An archived job never runs again, so it keeps no task alive. */
-export async function deleteUnusedTasks(db: Db): Promise<void> {
-  const used = db.selectFrom('jobs').select('task').distinct().where('task', 'is not', null);
-  await db.deleteFrom('tasks').where('hash', 'not in', used.$castTo<{ task: string }>()).execute();
-}
-
-/** Deletes one blob that no task or schedule needs, and that nobody has asked about since the given time. */
-export async function deleteUnusedBlobStep(db: Db, unusedSince: number): Promise<boolean> {
-  const stored = await db.selectFrom('tasks').select('definition').execute();
-  const tasks = [
-    ...stored.map(({ definition }) => JSON.parse(definition) as Task),
-    ...(await listSchedules(db)).flatMap(({ definition }) => definition.tasks),
-  ];
-  const needed = new Set(tasks.flatMap(blobsOf).map(({ hash }) => hash));
-  const old = await db.selectFrom('blobs').select('hash').where('usedAt', '<', unusedSince).execute();
-  const unused = old.find(({ hash }) => !needed.has(hash));
-  if (!unused) return false;
-  for (const table of ['blobs', 'blobParts'] as const)
-    await db.deleteFrom(table).where('hash', '=', unused.hash).execute();
-  return true;
+/** Forgets the ids of older deletions and orders, which were kept to know a request that is sent again. */
+export async function forgetIds(step: Step, before: number): Promise<void> {
+  const isOld = { deletions: sql<boolean>`purged = 1 and at < ${before}`, orders: sql<boolean>`at < ${before}` };
+  for (const table of ['deletions', 'orders'] as const) {
+    const forgetSome = async (db: Db): Promise<boolean> => {
+      const some = db.selectFrom(table).select('id').where(isOld[table]).limit(rowsPerStep);
+      const { numDeletedRows } = await db.deleteFrom(table).where('id', 'in', some).executeTakeFirst();
+      return numDeletedRows === BigInt(rowsPerStep);
+    };
+    while (await step(forgetSome));
+  }
 }

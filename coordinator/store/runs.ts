@@ -1,14 +1,18 @@
 // Reading the blocks and pieces of jobs.
-import type { LogEntry } from '@idlegrid/protocol';
+import { unpackedBytes, type LogEntry } from '@idlegrid/protocol';
+import { nextTurn, upToBytes, walk } from './pages.ts';
 import { selectInSlices } from './slices.ts';
 import type { StoredJob } from './jobs.ts';
 import type { Db, PieceRow, RunRow } from './tables.ts';
 
-type RunTable = 'allBlocks' | 'allPieces';
+type RunTable = 'blocks' | 'pieces';
 const pageBytes = 2 ** 20;
+const piecesPerPage = 500;
+const jobsPerPage = 1000;
+const piecesCountedAtOnce = 2000;
 
 /** Where each run of these jobs lies, in order. */
-export function listExtents(db: Db, table: 'blocks' | 'pieces', jobs: number[]): Promise<Omit<RunRow, 'data'>[]> {
+export function listExtents(db: Db, table: RunTable, jobs: number[]): Promise<Omit<RunRow, 'data'>[]> {
   return selectInSlices(jobs, (some) =>
     db
       .selectFrom(table)
@@ -34,7 +38,7 @@ export function findFirstRuns(db: Db, table: RunTable, jobs: number[], maxBytes 
 }
 
 export function findBlockHolding(db: Db, job: number, index: number): Promise<RunRow | undefined> {
-  const blocks = db.selectFrom('allBlocks').selectAll().where('job', '=', job).where('first', '<=', index);
+  const blocks = db.selectFrom('blocks').selectAll().where('job', '=', job).where('first', '<=', index);
   return blocks.orderBy('first', 'desc').limit(1).executeTakeFirst();
 }
 
@@ -45,34 +49,45 @@ export async function listPieces(
   from: number,
   which: 'all' | 'with rejections',
 ): Promise<PieceRow[]> {
-  const pieces = db
-    .selectFrom('allPieces')
-    .where('job', '=', job)
-    .where('first', '>=', from)
-    .where('rejected', '>=', which === 'all' ? 0 : 1)
-    .orderBy('first');
-  const sizes = await pieces
-    .select((row) => ['first', row.fn<number>('length', ['data']).as('bytes')])
-    .limit(500)
-    .execute();
-  let bytes = 0;
-  const last = sizes.find((piece) => (bytes += piece.bytes) >= pageBytes) ?? sizes.at(-1);
-  return last ? pieces.selectAll().where('first', '<=', last.first).execute() : [];
+  const least = which === 'all' ? 0 : 1;
+  // The search for rejections looks at a page of rows at a time, since a job may have millions of pieces without one.
+  for (let start = from; ; await nextTurn()) {
+    const rest = db.selectFrom('pieces').where('job', '=', job).where('first', '>=', start).orderBy('first');
+    const sizes = await rest
+      .select((row) => ['first', 'rejected', row.fn<number>('length', ['data']).as('bytes')])
+      .limit(piecesPerPage)
+      .execute();
+    const wanted = sizes.filter(({ rejected }) => rejected >= least);
+    const last = upToBytes(wanted, pageBytes).at(-1);
+    if (last) return rest.selectAll().where('first', '<=', last.first).where('rejected', '>=', least).execute();
+    if (sizes.length < piecesPerPage) return [];
+    start = sizes.at(-1)!.first + 1;
+  }
 }
 
-/** Every piece from the one that holds an index, or the next after it. */
+/**
+ * Every piece from the one that holds an index, or the next after it. The event loop gets a turn after each megabyte
+ * of lines, which the caller will have unpacked.
+ */
 export async function* readPieces(
   db: Db,
   job: number,
   index: number,
   which: 'all' | 'with rejections',
 ): AsyncGenerator<PieceRow> {
-  const earlier = db.selectFrom('allPieces').select('first').where('job', '=', job).where('first', '<=', index);
+  const earlier = db.selectFrom('pieces').select('first').where('job', '=', job).where('first', '<=', index);
   let from = (await earlier.orderBy('first', 'desc').limit(1).executeTakeFirst())?.first ?? index;
+  let [bytes, rows] = [0, 0];
   for (;;) {
     const pieces = await listPieces(db, job, from, which);
     if (pieces.length === 0) return;
-    yield* pieces;
+    for (const piece of pieces) {
+      yield piece;
+      [bytes, rows] = [bytes + unpackedBytes(piece.data), rows + 1];
+      if (bytes < pageBytes && rows < piecesPerPage) continue;
+      [bytes, rows] = [0, 0];
+      await nextTurn();
+    }
     from = pieces.at(-1)!.first + 1;
   }
 }
@@ -92,7 +107,11 @@ export async function findCheckpoint(db: Db, job: number, index: number): Promis
 
 /** A map or a call has its own entries, and any other job those of its whole workflow. Text is stored as JSON, since PostgreSQL refuses a NUL. */
 export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
-  const entries = db.selectFrom('logs').select(['at', 'agent', 'text']).where('root', '=', job.root).orderBy('offset');
+  const entries = db
+    .selectFrom('logs')
+    .select(['at', 'agent', 'source', 'text'])
+    .where('root', '=', job.root)
+    .orderBy('offset');
   const isInnerLeaf = job.parent !== null && (job.kind === 'map' || job.kind === 'call');
   const rows = await (isInnerLeaf ? entries.where('job', '=', job.seq) : entries).execute();
   return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
@@ -110,18 +129,19 @@ export async function deletePiecesBy(db: Db, job: number, agent: string): Promis
 /** The outcomes that each agent computed for a job, and for a root also those of the jobs inside it. */
 export async function countByAgent(db: Db, job: StoredJob): Promise<Map<string, number>> {
   const records = new Map<string, number>();
-  for (const table of ['pieces', 'archivedPieces'] as const) {
-    const sums = db
-      .selectFrom(table)
-      .select((row) => ['agent', row.cast<number>(row.fn.sum('count'), 'bigint').as('records')])
-      .groupBy('agent');
-    const inside = db.selectFrom('allJobs').select('seq').where('root', '=', job.seq).where('parent', 'is not', null);
-    for (const row of [
-      ...(await sums.where('job', '=', job.seq).execute()),
-      ...(await sums.where('job', 'in', inside).execute()),
-    ]) {
-      records.set(row.agent, (records.get(row.agent) ?? 0) + row.records);
-    }
+  const addPiecesOf = (jobs: number[]): Promise<void> =>
+    walk(['job', 'first'], jobs, async (matches) => {
+      await nextTurn();
+      const pieces = db.selectFrom('pieces').select(['job', 'first', 'count', 'agent']).where(matches);
+      const page = await pieces.orderBy('job').orderBy('first').limit(piecesCountedAtOnce).execute();
+      for (const { agent, count } of page) records.set(agent, (records.get(agent) ?? 0) + count);
+      return page.length < piecesCountedAtOnce ? undefined : [page.at(-1)!.job, page.at(-1)!.first];
+    });
+  const inside = db.selectFrom('jobs').select('seq').where('root', '=', job.seq).where('parent', 'is not', null);
+  for (let jobs = [job.seq]; jobs.length > 0;) {
+    await addPiecesOf(jobs);
+    const page = await inside.where('seq', '>', jobs.at(-1)!).orderBy('seq').limit(jobsPerPage).execute();
+    jobs = page.map(({ seq }) => seq);
   }
   return records;
 }

@@ -51,7 +51,7 @@ onEachDatabase((freshPlace) => {
     const snapshot = await store.snapshot();
     onTestFinished(() => snapshot.close());
     await store.write((db) => writeSetting(db, 'state', 'after'));
-    expect(await store.reclaimSpace()).toBe(false);
+    await store.space?.reclaimSome();
     expect(await readSetting(snapshot.db, 'state')).toBe('before');
     expect(await readSetting(store.db, 'state')).toBe('after');
   });
@@ -141,7 +141,7 @@ onEachDatabase((freshPlace) => {
 
     expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 - 1)).toEqual(blocks[1]);
     expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 + 4)).toEqual(blocks[0]);
-    expect(await runs.findFirstRuns(store.db, 'allBlocks', [1, 2], 255)).toEqual([blocks[2]]);
+    expect(await runs.findFirstRuns(store.db, 'blocks', [1, 2], 255)).toEqual([blocks[2]]);
     expect(firstsOf(await runs.listExtents(store.db, 'blocks', [2, 1]))).toEqual([0, 2 ** 33, 0]);
     await store.write((db) => runs.deleteBlocks(db, 1));
     expect(await runs.listExtents(store.db, 'blocks', [1, 2])).toEqual([{ job: 2, first: 0, count: 1 }]);
@@ -214,12 +214,14 @@ onEachDatabase((freshPlace) => {
     const text = JSON.stringify(awkward);
     await commit(store, ({ logs, audit }) => {
       logs.push(
-        { root: 1, offset: 9, job: 2, at: 2, agent: 'a', text },
-        { root: 1, offset: 0, job: 1, at: 1, agent: 'a', text },
+        { root: 1, offset: 9, job: 2, at: 2, agent: 'a', source: 'task', text },
+        { root: 1, offset: 0, job: 1, at: 1, agent: 'a', source: 'task', text },
       );
       for (const number of [1, 2, 3]) audit.push({ number, at: now, who: 'admin', action: 'submit', detail: text });
     });
-    expect(await runs.listLogs(store.db, jobOf(1))).toEqual([1, 2].map((at) => ({ at, agent: 'a', text: awkward })));
+    expect(await runs.listLogs(store.db, jobOf(1))).toEqual(
+      [1, 2].map((at) => ({ at, agent: 'a', source: 'task', text: awkward })),
+    );
     expect(await runs.listLogs(store.db, jobOf(2, { parent: 1 }))).toMatchObject([{ at: 2 }]);
     expect(await listAudit(store.db, 3, 1)).toEqual([
       { number: 2, at: now, who: 'admin', action: 'submit', detail: awkward },

@@ -1,5 +1,17 @@
 import type { Db } from './tables.ts';
 
+/** The few words in which the databases differ. */
+export interface Vocabulary {
+  /** A 64-bit integer. */
+  int: string;
+  /** Text that is indexed or sorted. */
+  key: string;
+  bytes: string;
+}
+
+/** A part of a migration: SQL, or code for what SQL cannot say. */
+export type Statement = string | ((transaction: Db) => Promise<void>);
+
 export interface Store {
   /** For reading what is committed. Never use it inside `write`. */
   db: Db;
@@ -7,8 +19,12 @@ export interface Store {
   write<T>(statements: (transaction: Db) => Promise<T>): Promise<T>;
   /** All that is committed now, which stays as it is however long it is read, and holds up no write. */
   snapshot(): Promise<Snapshot>;
-  /** Gives some of the space that deleted rows left back to the system. Says whether more remains. */
-  reclaimSpace(): Promise<boolean>;
+  /** SQLite gives the space of deleted rows back only when asked. PostgreSQL sees to that by itself. */
+  space?: {
+    freeBytes(): Promise<number>;
+    /** Gives back as much as takes a moment. */
+    reclaimSome(): Promise<void>;
+  };
   close(): Promise<void>;
 }
 

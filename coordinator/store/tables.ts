@@ -19,6 +19,7 @@ export interface JobRow {
   name: string;
   key: string | null;
   submitter: string;
+  /** Null for a group, a chain, and a job that is archived. */
   task: string | null;
   options: Json;
   delayMs: number;
@@ -90,6 +91,8 @@ export interface LogRow {
   job: number;
   at: number;
   agent: string;
+  /** Whether the task printed it, or the coordinator wrote it. */
+  source: 'task' | 'grid';
   text: Json;
 }
 
@@ -112,6 +115,8 @@ export interface AgentRow {
   twin: Json | null;
   interfaces: Json;
   lastSeenAt: number | null;
+  bench?: Json | null;
+  offer?: Json | null;
 }
 
 export interface TokenRow {
@@ -160,13 +165,8 @@ export interface Tables {
   schedules: ScheduleRow;
   /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */
   deletions: { seq: number; id: string; purged: Flag; at: number };
-  archivedJobs: JobRow;
-  archivedBlocks: RunRow;
-  archivedPieces: PieceRow;
-  /** Views of a live table together with its archive. */
-  allJobs: JobRow;
-  allBlocks: RunRow;
-  allPieces: PieceRow;
+  /** Orders that were carried out, so that one that is sent again is not carried out twice. */
+  orders: { id: string; at: number };
 }
 
 export type Db = Kysely<Tables>;

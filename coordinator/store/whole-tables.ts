@@ -1,6 +1,7 @@
 // Reading and writing any table whole, a page at a time.
 import { sql, type RawBuilder } from 'kysely';
 import type { Table } from './catalog.ts';
+import { upToBytes } from './pages.ts';
 import { slices } from './slices.ts';
 import type { Db } from './tables.ts';
 
@@ -18,10 +19,8 @@ export async function* readTable(db: Db, { name, columns, key }: Table): AsyncGe
   let rest: RawBuilder<unknown> = sql`true`;
   for (let likelyRows = pageRows; ;) {
     const from = sql`from ${sql.id(name)} where ${rest} order by ${keyColumns}`;
-    const sizes = sql<{ size: number }>`select ${sql.join(lengths, sql` + `)} as size ${from} limit ${likelyRows}`;
-    let [count, bytes] = [0, 0];
-    for (const { size } of (await sizes.execute(db)).rows)
-      if (bytes < pageBytes) [count, bytes] = [count + 1, bytes + size];
+    const sizes = sql<{ bytes: number }>`select ${sql.join(lengths, sql` + `)} as bytes ${from} limit ${likelyRows}`;
+    const count = upToBytes((await sizes.execute(db)).rows, pageBytes).length;
     if (count === 0) return;
     const { rows } = await sql<Row>`select * ${from} limit ${count}`.execute(db);
     yield rows;

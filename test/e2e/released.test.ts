@@ -1,8 +1,9 @@
 // What release 0.1.0 stored opens whole and carries on. test/released/ has the data, and the script that made it.
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { gunzipSync } from 'node:zlib';
 import { Grid } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { survey } from '../released/survey.ts';
@@ -24,6 +25,7 @@ async function restore(grid: TestGrid, databaseUrl?: string) {
   rmSync(grid.dataDir, { recursive: true });
   const env = { IDLEGRID_DATABASE: databaseUrl };
   expect(await grid.run(['restore', 'grid.backup', '--data', grid.dataDir], { env })).toMatchObject({ status: 0 });
+  expect(filesHolding('hunter2', grid.dataDir)).toEqual([]);
   grid.databaseUrl = databaseUrl;
 }
 
@@ -34,6 +36,7 @@ async function serveAndCheck(grid: TestGrid) {
   const client = await Grid.connect(notes.links.admin);
   onTestFinished(() => client.close());
   await checkHistory(client, notes);
+  await checkPasswords(grid, client, notes);
   await checkLinks(client, notes);
   await checkUnfinished(grid, client, notes);
   await checkSchedules(client);
@@ -46,9 +49,24 @@ async function checkHistory(client: Grid, { said, ended, gone }: any) {
   expect(rest).toMatchObject(oldRest);
   expect(tokens).toEqual(expect.arrayContaining(oldTokens));
   expect(audit.slice(-oldAudit.length)).toMatchObject(oldAudit);
+  const sourcesOf = async (id: string) => (await client.job(id).logs()).map(({ source }) => source);
+  expect(new Set(await sourcesOf(ended.program))).toEqual(new Set(['task']));
+  expect(await sourcesOf(ended.failedCall)).toEqual(['grid']);
   const listed = async () => (await client.request('listJobs', {})).map(({ id }) => id);
   await expect.poll(listed).not.toContain(gone.expired);
   expect(await listed()).not.toContain(gone.deleted);
+}
+
+const filesHolding = (text: string, folder: string) =>
+  readdirSync(folder).filter((name) => readFileSync(join(folder, name)).includes(text));
+
+/** The release stored a password that was given in a database's URL. */
+async function checkPasswords(grid: TestGrid, client: Grid, { secret }: any) {
+  for (const id of [secret.fired, secret.archived])
+    expect((await client.job(id).status()).error!.message).toContain('postgres://db.invalid/crm in a folder');
+  expect(gunzipSync(readFileSync(join(grid.dir, 'grid.backup'))).includes('hunter2')).toBe(true);
+  expect(gunzipSync(await client.request('takeBackup', {})).includes('hunter2')).toBe(false);
+  expect(filesHolding('hunter2', grid.dataDir)).toEqual([]);
 }
 
 async function checkLinks(client: Grid, { links, ended }: any) {

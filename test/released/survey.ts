@@ -22,7 +22,7 @@ async function surveyJob(client: Grid, id: string) {
     results: isDone && status.kind === 'map' ? await Array.fromAsync(job.results()) : null,
     rejections: status.kind === 'map' ? await Array.fromAsync(job.rejections()) : null,
     logs: (await job.logs()).map((entry) => pick(entry, 'at', 'agent', 'text')),
-    contributions: await client.request('listContributions', { id }),
+    contributions: (await client.request('listContributions', { id })).sort((a, b) => a.agent.localeCompare(b.agent)),
   };
 }
 

@@ -6,6 +6,7 @@ import { Piece } from '../../scheduler/piece.ts';
 import { resultOf } from '../../scheduler/results.ts';
 import type { Scheduler } from '../../scheduler/scheduler.ts';
 import type { StoredJob } from '../../store/jobs.ts';
+import { nextTurn } from '../../store/pages.ts';
 import { countByAgent, findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
 import type { Handlers } from '../handlers.ts';
@@ -42,26 +43,35 @@ export const outcomeHandlers = {
   },
 
   async getRejections({ scheduler: { grid }, params: { id, from } }) {
+    const job = await requireJob(grid, id);
+    const recordLineAt = recordLinesOf(grid.db, job);
     const page: Rejection[] = [];
     let length = 0;
-    for await (const rejection of readRejections(grid.db, await requireJob(grid, id), from)) {
-      length += rejection.recordLine.length + rejection.error.message.length + (rejection.error.stack?.length ?? 0);
-      if (page.push(rejection) === rejectionsPerPage || length > pageLength) break;
+    for await (const { index, error } of readRejections(grid.db, job, from)) {
+      const recordLine = await recordLineAt(index);
+      length += recordLine.length + error.message.length + (error.stack?.length ?? 0);
+      if (page.push({ index, recordLine, error }) === rejectionsPerPage || length > pageLength) break;
     }
+    await requireJob(grid, id); // A deletion during the reading would have left some out.
     return page;
   },
 
   async groupRejections({ scheduler: { grid }, params }) {
-    const groups = new Map<string, { count: number; example: Rejection }>();
+    const job = await requireJob(grid, params.id);
+    const groups = new Map<string, { count: number; example: Omit<Rejection, 'recordLine'> }>();
     let seen = 0;
-    for await (const rejection of readRejections(grid.db, await requireJob(grid, params.id), 0)) {
-      const kind = rejection.error.message.slice(0, 300).replace(/"[^"]*"|'[^']*'|\d+/g, '_');
-      const example = { ...rejection, recordLine: rejection.recordLine.slice(0, 2000) };
+    for await (const example of readRejections(grid.db, job, 0)) {
+      const kind = example.error.message.slice(0, 300).replace(/"[^"]*"|'[^']*'|\d+/g, '_');
       if (groups.has(kind) || groups.size < groupsKept) groups.getOrInsert(kind, { count: 0, example }).count++;
       if (++seen === rejectionsGrouped) break;
-      if (seen % 1000 === 0) await new Promise(setImmediate);
+      if (seen % 1000 === 0) await nextTurn();
     }
-    return [...groups.values()].sort((a, b) => b.count - a.count).slice(0, 100);
+    const recordLineAt = recordLinesOf(grid.db, job);
+    const commonest = [...groups.values()].sort((a, b) => b.count - a.count).slice(0, 100);
+    return Array.fromAsync(commonest, async ({ count, example }) => {
+      const recordLine = (await recordLineAt(example.index)).slice(0, 2000);
+      return { count, example: { ...example, recordLine } };
+    });
   },
 
   async listContributions({ scheduler: { grid }, params }) {
@@ -104,19 +114,25 @@ async function mayStream({ records }: Scheduler, agent: Agent, id: string): Prom
   return false;
 }
 
-async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Rejection> {
-  let block = { first: 0, end: 0, lines: Buffer.alloc(0) as Buffer, offsets: [0] };
+async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Omit<Rejection, 'recordLine'>> {
   for await (const row of readPieces(db, job.seq, from, 'with rejections')) {
-    for (const [index, { name, message, stack }] of new Piece(row).failures) {
-      if (index < from) continue;
-      if (index >= block.end) {
-        const { first, count, data } = (await findBlockHolding(db, job.seq, index))!;
-        const lines = unpack(data);
-        block = { first, end: first + count, lines, offsets: lineOffsets(lines) };
-      }
-      const place = index - block.first;
-      const recordLine = block.lines.toString('utf8', block.offsets[place], block.offsets[place + 1]! - 1);
-      yield { index, recordLine, error: { name, message, stack } };
-    }
+    for (const [index, { name, message, stack }] of new Piece(row).failures)
+      if (index >= from) yield { index, error: { name, message, stack } };
   }
+}
+
+/** Looks up records of a job. It keeps the last block unpacked, and gives the event loop a turn before each new one. */
+function recordLinesOf(db: Db, job: StoredJob): (index: number) => Promise<string> {
+  let block = { first: 0, end: 0, lines: Buffer.alloc(0) as Buffer, offsets: [0] };
+  return async (index) => {
+    if (index < block.first || index >= block.end) {
+      await nextTurn();
+      const row = await findBlockHolding(db, job.seq, index);
+      if (!row || index >= row.first + row.count) throw new Refusal(404, `Job ${job.id} has just been deleted.`);
+      const lines = unpack(row.data);
+      block = { first: row.first, end: row.first + row.count, lines, offsets: lineOffsets(lines) };
+    }
+    const place = index - block.first;
+    return block.lines.toString('utf8', block.offsets[place], block.offsets[place + 1]! - 1);
+  };
 }

@@ -116,7 +116,6 @@ async function openTerm(url: string, epoch: number, connections: Connections): P
         return statements(transaction);
       }),
     snapshot: () => openSnapshot(url),
-    reclaimSpace: async () => false, // That is autovacuum's job.
     close: async () => connections.close(),
   };
   return { store, lost: connections.lost };

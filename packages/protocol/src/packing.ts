@@ -51,6 +51,11 @@ function decompress(packed: Buffer): Buffer {
   return lines;
 }
 
+/** The length of the lines, found without unpacking them. */
+export function unpackedBytes(packed: Buffer): number {
+  return isPlain(packed) ? packed.length - 1 : packed.readUInt32BE(1);
+}
+
 /** Whether the lines are as short as their packed form. */
 export function isPlain(packed: Buffer): boolean {
   return packed[0] === PLAIN;

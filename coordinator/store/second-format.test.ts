@@ -1,0 +1,115 @@
+// What e2e/released.test.ts does not reach: an archive that is larger than the live tables, and odd passwords.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { idOf, newPlace, onEachDatabase, openStore, type Place } from '../../test/support/stores.ts';
+import { tempDir } from '../../test/support/temp-dir.ts';
+import { restoreBackup } from '../backup/restore.ts';
+import { sqliteFileOf } from '../data-folder.ts';
+import { listAudit } from './audit.ts';
+import { listTables } from './catalog.ts';
+import { migrate } from './migrations.ts';
+import { listSchedules } from './schedules.ts';
+import { connectSqlite, sqliteVocabulary } from './sqlite-connection.ts';
+import { insertRows, type Row } from './whole-tables.ts';
+
+/** Restores a backup of format 1 with these rows. A column that they leave out is 1, or null where it is text. */
+async function upgraded(place: Place, contents: Record<string, Row[]>) {
+  const tables = await listTables(1);
+  const pages = Object.entries({ settings: [{ key: 'schema', value: '1' }] as Row[], ...contents }).map(
+    ([table, rows]) => {
+      const { columns } = tables.find(({ name }) => name === table)!;
+      const valuesOf = (row: Row) => columns.map(({ name, type }) => row[name] ?? (type === 'INTEGER' ? 1 : null));
+      return { table, rows: rows.map(valuesOf) };
+    },
+  );
+  const file = join(tempDir(), 'grid.backup');
+  const lines = [{ idlegrid: 'backup', format: 1, release: '0.1.0', madeAt: 0 }, ...pages];
+  writeFileSync(file, gzipSync(lines.map((line) => `${JSON.stringify(line)}\n`).join('')));
+  await restoreBackup({ file, ...place });
+  return (await openStore(place)).db;
+}
+
+onEachDatabase((freshPlace) => {
+  test('the archive joins the live tables, whichever is the larger', async () => {
+    const run = (job: number, bytes: number) => ({ job, agent: 'a', data: Buffer.alloc(bytes).toString('base64') });
+    const db = await upgraded(await freshPlace(), {
+      blocks: [run(1, 30)],
+      archivedBlocks: [run(2, 3)],
+      pieces: [run(1, 3)],
+      archivedPieces: [run(2, 30)],
+    });
+    const sizes = async (table: 'blocks' | 'pieces') =>
+      (await db.selectFrom(table).select('data').orderBy('job').execute()).map(({ data }) => data.length);
+    expect([await sizes('blocks'), await sizes('pieces')]).toEqual([
+      [30, 3],
+      [3, 30],
+    ]);
+    expect((await db.introspection.getTables()).filter(({ name }) => /^(all|archived)/.test(name))).toEqual([]);
+  });
+
+  test('passwords go from all that describes a job, and stay where a task needs them', async () => {
+    const url = 'postgres://me:my secret@db/crm';
+    const message = `there is no file ${url} in a folder that is open to the coordinator.`;
+    const input = { from: 'server', path: url };
+    const tasks = [{ params: { path: 'mysql://me:needed@db/crm' } }];
+    const job = { id: idOf(1), kind: 'map', state: 'failed', submitter: 'a', options: '{}', total: 3 };
+    const details = ['program psql "MySQL://db/crm?password=secret" -c x', 'postgres://me@db:5432/crm, https://a:b@c'];
+    const db = await upgraded(await freshPlace(), {
+      schedules: [
+        { name: 's', submitter: 'a', definition: JSON.stringify({ timezone: 'Asia/Tokyo', tasks, plan: { input } }) },
+      ],
+      archivedJobs: [
+        {
+          ...job,
+          name: 'psql postgresql://me:se/cr@et@db',
+          input: JSON.stringify({ source: input }),
+          error: JSON.stringify({ message }),
+        },
+      ],
+      audit: details.map((detail, number) => ({ number, who: 'a', action: 'submit', detail: JSON.stringify(detail) })),
+      logs: [{ agent: 'a', text: JSON.stringify('Failed: mariadb://me:secret@db/crm is down\n') }],
+    });
+
+    const clean = { from: 'server', path: 'postgres://db/crm' };
+    expect((await listSchedules(db))[0]!.definition).toMatchObject({
+      tasks: [{ ...tasks[0], timezone: 'Asia/Tokyo' }],
+      plan: { input: clean },
+    });
+    expect(await db.selectFrom('jobs').selectAll().execute()).toMatchObject([
+      {
+        name: 'psql postgresql://…',
+        input: JSON.stringify({ source: clean }),
+        error: JSON.stringify({ message: message.replace(url, clean.path) }),
+      },
+    ]);
+    expect((await listAudit(db, 9, 9)).map(({ detail }) => detail)).toEqual([
+      details[1],
+      expect.stringMatching(/^program psql "MySQL:\/\/db\/crm"? -c x$/),
+    ]);
+    expect(await db.selectFrom('logs').select(['source', 'text']).execute()).toEqual([
+      { source: 'grid', text: JSON.stringify('Failed: mariadb://db/crm is down\n') },
+    ]);
+  });
+});
+
+test("a password that only a deleted row held is wiped from SQLite's file", async () => {
+  const place = await newPlace();
+  const { database, db } = connectSqlite(sqliteFileOf(place.dataDir));
+  database.pragma('journal_mode = wal');
+  await migrate(db, sqliteVocabulary, 1);
+  const definition = JSON.stringify({ path: 'postgres://me:hunter2@db/crm' });
+  await insertRows(db, 'schedules', [{ name: 'removed', submitter: 'a', definition }]);
+  database.exec('delete from schedules where name is not null').close();
+  const holders = () =>
+    readdirSync(place.dataDir).filter((name) => readFileSync(join(place.dataDir, name)).includes('hunter2'));
+  expect(holders()).toEqual(['idlegrid.db']);
+
+  const store = await openStore(place);
+  expect(holders()).toEqual([]);
+  await store.write((transaction) => insertRows(transaction, 'orders', [{ id: 'x'.repeat(99_999), at: 1 }]));
+  await store.write((transaction) => transaction.deleteFrom('orders').execute());
+  await store.space!.reclaimSome();
+  expect(await store.space!.freeBytes(), 'the rebuilt file still gives space back').toBe(0);
+});

@@ -1,0 +1,52 @@
+// The migration from format 1, which release 0.1.0 wrote.
+import { sql } from 'kysely';
+import type { Statement, Vocabulary } from './store.ts';
+import { removePasswords } from './stored-passwords.ts';
+import type { Db } from './tables.ts';
+
+/** How the entries begin that the coordinator wrote into a job's log itself. */
+const gridLogStarts = ['A record was rejected: ', 'Failed: ', 'The task could not start: ', 'Three PCs gave three '];
+
+export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
+  `alter table agents add column bench text`,
+  `alter table agents add column offer text`,
+  `create table orders (id ${key} primary key, at ${int} not null)`,
+
+  `alter table logs add column source text not null default 'task'`,
+  `update logs set source = 'grid'
+    where ${gridLogStarts.map((start) => `substr(text, 2, ${start.length}) = '${start}'`).join(' or ')}
+    or text like '"Record %, or one soon after it, has another result on another kind of PC.%'`,
+
+  ...['allJobs', 'allBlocks', 'allPieces'].map((view) => `drop view "${view}"`),
+  `insert into jobs select seq, id, root, parent, previous, kind, state, paused, name, key, submitter, null, options,
+    "delayMs", "notBefore", input, "inputBytes", iteration, verification, total, results, skipped, rejected,
+    "openInputs", "logBytes", error, "createdAt", "endedAt", null from "archivedJobs"`,
+  `drop table "archivedJobs"`,
+  (db) => mergeRuns(db, 'blocks', 'archivedBlocks'),
+  (db) => mergeRuns(db, 'pieces', 'archivedPieces'),
+
+  giveSchedulesTheirZones,
+  removePasswords,
+];
+
+/** The smaller table is copied into the larger, so that a grid that is mostly archive does not need its size again. */
+async function mergeRuns(db: Db, live: string, archived: string): Promise<void> {
+  const sizeOf = (table: string): unknown => sql`(select coalesce(sum(length(data)), 0) from ${sql.id(table)})`;
+  const { rows } = await sql`select 1 where ${sizeOf(archived)} > ${sizeOf(live)}`.execute(db);
+  const [smaller, larger] = rows.length > 0 ? [live, archived] : [archived, live];
+  await sql`insert into ${sql.id(larger)} select * from ${sql.id(smaller)}`.execute(db);
+  await db.schema.dropTable(smaller).execute();
+  if (larger !== live) await db.schema.alterTable(larger).renameTo(live).execute();
+}
+
+async function giveSchedulesTheirZones(db: Db): Promise<void> {
+  for (const { name, definition } of await db.selectFrom('schedules').select(['name', 'definition']).execute()) {
+    const schedule = JSON.parse(definition) as { timezone: string; tasks: { timezone?: string }[] };
+    for (const task of schedule.tasks) task.timezone = schedule.timezone;
+    await db
+      .updateTable('schedules')
+      .set({ definition: JSON.stringify(schedule) })
+      .where('name', '=', name)
+      .execute();
+  }
+}
