@@ -1,7 +1,7 @@
 // Turns a module's exports into tasks, and remembers the bundle that each came from.
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { GridError, messageOf } from '@idlegrid/basics';
 import { call, type LoadedTask } from './builders.ts';
@@ -43,7 +43,7 @@ export async function loadTasks<Module = UntypedModule>(path: string | URL): Pro
 
 /**
  * Runs a module in this process, and gives the workflow that is its default export, or `undefined` where that is none.
- * The workflow's tasks are functions that the module exports.
+ * The workflow's tasks are functions that the module exports. It needs Node 22.15 or later.
  */
 export async function loadWorkflow(path: string | URL): Promise<Workflow | undefined> {
   const bundle = await bundleModule(pathOf(path));
@@ -59,8 +59,10 @@ export async function loadWorkflow(path: string | URL): Promise<Workflow | undef
 /** The bundle and not the source, so that the module loads here just as it will on a PC. */
 async function importBundle({ code }: Bundle): Promise<Record<string, unknown>> {
   const folder = await mkdtemp(join(tmpdir(), 'idlegrid-'));
-  const file = join(folder, 'workflow.mjs');
+  // A bundle names modules up to two folders above itself, and no other load may share those names.
+  const file = join(folder, 'outer/inner/workflow.mjs');
   try {
+    await mkdir(dirname(file), { recursive: true });
     await writeFile(file, code);
     return (await import(pathToFileURL(file).href)) as Record<string, unknown>;
   } finally {
