@@ -39,9 +39,9 @@ export class Audit {
   async checkDatabase(): Promise<Stored[]> {
     const world = this.#world;
     const { db } = this.#office.server.store;
-    const rows = await db.selectFrom('allJobs').selectAll().orderBy('seq').execute();
+    const rows = await db.selectFrom('jobs').selectAll().orderBy('seq').execute();
     const jobs = new Map(rows.map((row) => [row.seq, { ...row, outcomes: new Map<number, string>() }]));
-    for (const piece of await db.selectFrom('allPieces').select(['job', 'first', 'data']).execute()) {
+    for (const piece of await db.selectFrom('pieces').select(['job', 'first', 'data']).execute()) {
       const { id, outcomes } = jobs.get(piece.job)!;
       for (const [place, line] of linesOf(piece.data).entries()) {
         if (outcomes.has(piece.first + place))
@@ -62,7 +62,7 @@ export class Audit {
     const { grid } = server.scheduler;
     const agents = [...grid.agents.values()];
     // A stopped job keeps its checks, for a retry.
-    const checks = db.selectFrom('checks').innerJoin('allJobs', 'seq', 'job').where('state', '=', 'done');
+    const checks = db.selectFrom('checks').innerJoin('jobs', 'seq', 'job').where('state', '=', 'done');
     const left = {
       'stored leases': (await db.selectFrom('leases').selectAll().execute()).length,
       histories: (await db.selectFrom('histories').selectAll().execute()).length,
