@@ -7,8 +7,6 @@ import { describePace, fractionOf } from './words.ts';
 
 const barCells = 20;
 const plainLineMs = { first: 10_000, longest: 60_000 };
-/** Log entries that the task did not print. The summary at the end covers them. */
-const coordinatorsOwn = /^(A record was rejected|The task could not start): /;
 
 function drawBar(job: JobSummary): void {
   const share = job.total > 0 ? job.done / job.total : 0;
@@ -41,12 +39,12 @@ export async function showProgress(job: Job, signal: AbortSignal): Promise<void>
   });
 }
 
-/** Says what the task prints, until the signal and once more after it. */
+/** Says what the task prints, until the signal and once more after it. The summary covers the grid's own entries. */
 export async function showLogs(job: Job, signal: AbortSignal): Promise<void> {
   let shown = 0;
   async function showNew(): Promise<void> {
     const entries = await job.logs();
-    for (const { text } of entries.slice(shown)) if (!coordinatorsOwn.test(text)) say(text.replace(/\n$/, ''));
+    for (const { source, text } of entries.slice(shown)) if (source === 'task') say(text.replace(/\n$/, ''));
     shown = entries.length;
   }
   await repeat(1000, signal, showNew);

@@ -24,7 +24,7 @@ test('results, skips and rejections each go to their place, and what the task pr
     'task.ts': `interface Row { id: string; name: string }
       export default function (row: Row) {
         if (row.name === 'bad') throw new Error('a bad name');
-        console.log('saw', row.id);
+        console.log('A record was rejected: or so it says, and saw', row.id);
         return row.name ? { ...row, name: row.name.toUpperCase() } : undefined;
       }`,
   });

@@ -91,7 +91,7 @@ export const LogEntry = z.object({
   at: Count,
   agent: z.string(),
   /** Whether the task printed it, or the grid wrote it, as with the stack of a rejection. */
-  source: z.enum(['task', 'grid']).optional(),
+  source: z.enum(['task', 'grid']),
   text: z.string(),
 });
 export type LogEntry = z.infer<typeof LogEntry>;
