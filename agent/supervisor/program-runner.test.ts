@@ -56,6 +56,9 @@ test.each([
   ['head -n 1', 'crashed', 'read 2 lines and wrote 1 line.'],
   ['cat; echo 3', 'crashed', 'read 2 lines and wrote 3 lines.'],
   ['head -c 80000000 /dev/zero', 'crashed', 'more than 64MB'],
+  ['while read n; do [ $n = 1 ] || no-such-program || exit; echo $n; done', 'crashed', 'status 127: '],
+  ['read n && exit 126; exit 1', 'crashed', 'status 126'],
+  ['cat | no-such-program', 'unstartable', 'no-such-program: '],
   ['no-such-program', 'unstartable', 'no-such-program: '],
 ])('nothing counts after: %s', async (command, cause, message) => {
   const { program, run } = await startSlots();

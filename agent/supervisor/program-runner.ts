@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '@idlegrid/basics';
 import type { Assignment } from '../core/runner.ts';
+import type { Confinement, Ending } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';
 import { describeEnding } from './endings.ts';
 import { ProgramLines } from './program-lines.ts';
@@ -27,6 +28,11 @@ export class ProgramRunner extends Supervised {
     return task.kind === 'program' ? task.command : '';
   }
 
+  get #launch(): Pick<Confinement, 'start' | 'env'> {
+    const params = Object.entries(this.work.task.params).map(([name, value]) => [variableOf(name), value] as const);
+    return { start: { command: this.#command }, env: Object.fromEntries(params) };
+  }
+
   async #runChunk({ lease, work }: Assignment): Promise<void> {
     const lines = new ProgramLines(work.layout);
     await lines.prepare(lease.data);
@@ -50,11 +56,8 @@ export class ProgramRunner extends Supervised {
 
   /** The time that it took, or nothing where it failed. */
   async #execute(lines: ProgramLines, chunk: Omit<Assignment, 'restored'>): Promise<number | undefined> {
-    const { task } = this.work;
-    const start = { command: this.#command };
-    const env = Object.fromEntries(Object.entries(task.params).map(([name, value]) => [variableOf(name), value]));
     let startedAtMs = 0;
-    const finish = await this.confine({ start, env }, (tree) => {
+    const finish = await this.confine(this.#launch, (tree) => {
       startedAtMs = performance.now();
       this.phase = 'working';
       this.#timeNextLine(lines, chunk);
@@ -71,7 +74,7 @@ export class ProgramRunner extends Supervised {
     const { ending, lastWords } = finish;
     const problem = lines.close();
     if (ending.status !== 0 || ending.exceeded || this.signal.aborted) {
-      const cause = unstartableStatuses.includes(ending.status as number) ? 'unstartable' : 'crashed';
+      const cause = (await this.#cannotStart(ending)) ? 'unstartable' : 'crashed';
       this.end(cause, describeEnding('The program', ending, this.work, lastWords));
       return undefined;
     }
@@ -82,6 +85,16 @@ export class ProgramRunner extends Supervised {
     const workedMs = performance.now() - startedAtMs;
     lastPace = { command: this.#command, msPerRecord: workedMs / lines.expected };
     return workedMs;
+  }
+
+  /** A script may give the shell's status over one record. So the command is blamed only if it gives it with no records too. */
+  async #cannotStart({ status, exceeded }: Ending): Promise<boolean> {
+    if (!unstartableStatuses.includes(status as number) || exceeded || this.signal.aborted) return false;
+    const finish = await this.confine(this.#launch, (tree) => {
+      tree.stdout.resume();
+      tree.stdin.end();
+    });
+    return finish?.ending.status === status;
   }
 
   /** Programs buffer their output, so the next line may take one timeout and the usual time of all the others. */
