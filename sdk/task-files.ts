@@ -35,7 +35,7 @@ export async function findFiles(paths: string[]): Promise<FoundFile[]> {
     if (twin && resolve(twin.path) !== resolve(path)) {
       throw new GridError(`${twin.path} and ${path} would both arrive as ${name}. Rename one, or send their folders.`);
     }
-    found.set(name.toLowerCase(), { path, name, bytes: stats.size, executable: (stats.mode & 0o100) !== 0 });
+    found.set(name.toLowerCase(), { path, name, bytes: stats.size });
     if (found.size > limits.filesPerTask) {
       throw new GridError(`A task may have ${limits.filesPerTask} files at most. Send fewer, or send an archive.`);
     }

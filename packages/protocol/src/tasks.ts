@@ -30,7 +30,6 @@ export const TaskFile = z.object({
   name: FileName,
   hash: Hash,
   bytes: Count.max(limits.fileBytes),
-  executable: z.boolean(),
 });
 export type TaskFile = z.infer<typeof TaskFile>;
 
