@@ -45,19 +45,23 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {} 
   }
 
   function workOf(task, { params = {}, files = {}, region = {}, ...options }) {
-    const sent = Object.entries(files).map(([name, content]) => ({ name, executable: true, ...store(content) }));
+    const sent = Object.entries(files).map(([name, content]) => ({ name, ...store(content) }));
     const defaults = { priority: 0, timeoutMs: 60_000, memoryBytes: 2 ** 29, network: false, concurrency: 1 };
     return { ...defaults, layout: { format: 'json' }, ...options, task: { ...task, ...region, params, files: sent } };
   }
 
   /** `imports` are further source files, by their path from task.ts. */
-  async function module(source, { imports = {}, export: name = 'default', ...options } = {}) {
+  async function module(source, { imports = {}, ...options } = {}) {
     const folder = join(dir, newId(), 'src');
     for (const [path, text] of Object.entries({ ...imports, 'task.ts': source })) {
       mkdirSync(dirname(join(folder, path)), { recursive: true });
       writeFileSync(join(folder, path), text);
     }
-    const { code } = await bundleModule(join(folder, 'task.ts'));
+    return bundled(join(folder, 'task.ts'), options);
+  }
+
+  async function bundled(path, { export: name = 'default', ...options } = {}) {
+    const { code } = await bundleModule(path);
     return workOf({ kind: 'module', code: store(code), export: name }, options);
   }
 
@@ -101,6 +105,7 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {} 
     slots,
     pulls,
     module,
+    bundled,
     lease,
     program: (command, options = {}) => workOf({ kind: 'program', command }, options),
     run: (work, records, fields) => lease(work, records, fields).ended,
