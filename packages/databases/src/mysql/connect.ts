@@ -32,7 +32,7 @@ async function logIn({ driver }: Settings, tls: Tls | false, options: Connection
     connectTimeout: driver.connectTimeout ?? options.connectTimeout,
     ssl: (tls || undefined) as ConnectionOptions['ssl'],
   });
-  // The driver names no host to Node's TLS where it has an IP address, and the certificate would be held against "localhost".
+  // The driver gives Node no name for an IP address, so the certificate would be checked against "localhost".
   Object.assign(socketOf(connection), { _host: driver.host });
   // A lost connection also fails the statement that meets it.
   connection.on('error', () => {});
