@@ -1,4 +1,5 @@
 // Work that a task starts and does not await can still throw. Node would stay for it, so outcomes wait for it too.
+import { createHook } from 'node:async_hooks';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '@idlegrid/basics/units';
 import { isAnyInProgress } from './context.ts';
@@ -13,6 +14,8 @@ export class Leftovers {
   /** How many timers, sockets and the like are active before the module loads, and once it has. */
   #bare = 0;
   #standing = 0;
+  /** Timers, requests and the like that began since all was last quiet. Most tasks start none, and need no look. */
+  #started = 0;
   /** Chunks that end together share one look. */
   #look: Promise<boolean> | undefined;
   /** Waiting for what does not end, such as an interval or a pool's connection, would slow every chunk. */
@@ -29,6 +32,7 @@ export class Leftovers {
     const loaded = await load();
     await nextTurn();
     this.#standing = activeCount();
+    createHook({ init: () => void this.#started++, trackPromises: false }).enable();
     return loaded;
   }
 
@@ -36,9 +40,11 @@ export class Leftovers {
   async settle(onPause: () => void): Promise<void> {
     const givesUpAtMs = performance.now() + patienceMs;
     await nextTurn();
+    this.#started--; // That turn was one.
     // The work of a record in progress cannot be told from leftovers, so the last record to end waits for all.
-    while (!this.#hasGivenUp && !isAnyInProgress()) {
-      if (await (this.#look ??= this.#endSoon().finally(() => (this.#look = undefined)))) return;
+    while (this.#started > 0 && !this.#hasGivenUp && !isAnyInProgress()) {
+      const hasEnded = await (this.#look ??= this.#endSoon().finally(() => (this.#look = undefined)));
+      if (hasEnded) return void (this.#started = 0);
       if (performance.now() >= givesUpAtMs) this.#giveUp();
       onPause();
     }
@@ -56,6 +62,7 @@ export class Leftovers {
     return true;
   }
 
+  /** The loop must have turned since the last time, or Node would exit without a second `beforeExit`. */
   #loopEmptiesSoon(): Promise<boolean> {
     return new Promise((resolve) => {
       const answer = (isEmpty: boolean): void => {
