@@ -32,7 +32,7 @@ export class Leftovers {
     const loaded = await load();
     await nextTurn();
     this.#standing = activeCount();
-    createHook({ init: () => void this.#started++, trackPromises: false }).enable();
+    createHook({ init: () => this.#started++, trackPromises: false }).enable();
     return loaded;
   }
 
