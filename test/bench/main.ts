@@ -1,4 +1,4 @@
-// npm run bench [-- NAME...]. docs/performance.md has the method and the figures. Run it on a quiet machine.
+// npm run bench [-- NAME[:ARGUMENT...]...]. docs/performance.md has the method and the figures. Run it on a quiet machine.
 import { availableParallelism, cpus } from 'node:os';
 import { benchCourtesy } from './courtesy.ts';
 import { benchFailover } from './failover.ts';
@@ -6,8 +6,9 @@ import { benchCalls, benchHistory, benchLatency } from './speed/calls.ts';
 import { benchFleet } from './speed/fleet.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
 import { benchLocal, benchRecovery } from './speed/waits.ts';
+import { benchStalls } from './stalls/index.ts';
 
-const benchmarks: Record<string, () => Promise<void>> = {
+const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   records: benchRecords,
   scale: benchScale,
   'speed-up': benchSpeedUp,
@@ -17,16 +18,19 @@ const benchmarks: Record<string, () => Promise<void>> = {
   local: benchLocal,
   fleet: benchFleet,
   recovery: benchRecovery,
+  stalls: benchStalls,
   failover: () => benchFailover(),
   courtesy: () => benchCourtesy(),
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
-const unknown = names.find((name) => !Object.hasOwn(benchmarks, name));
+const chosen = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks)).map((text) =>
+  text.split(':'),
+);
+const unknown = chosen.map(([name]) => name!).find((name) => !Object.hasOwn(benchmarks, name));
 if (unknown) throw new Error(`There is no benchmark ${unknown}. Choose from: ${Object.keys(benchmarks).join(', ')}.`);
 
 console.log(`${availableParallelism()} cores (${process.arch}, ${cpus()[0]?.model}), Node ${process.versions.node}`);
-for (const name of names) {
+for (const [name, ...args] of chosen) {
   console.log(`\n# ${name}`);
-  await benchmarks[name]!();
+  await benchmarks[name!]!(...args);
 }

@@ -1,0 +1,144 @@
+// What could stall the coordinator, each at the size where it would show. `size` makes it smaller.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { sha256 } from '@idlegrid/basics';
+import type Sqlite from 'better-sqlite3';
+import { idlegridBin } from '../../support/processes.ts';
+import type { Stage } from '../speed/stage.ts';
+import { addMap, addTask, idOf, insert, jobRow, largeRecords, megabyte, tableWithBadRows, times } from './rows.ts';
+
+interface Scene {
+  stage: Stage;
+  /** Waits until a query of the coordinator's database gives 0. */
+  untilNone(query: string): Promise<void>;
+}
+
+interface Load {
+  fill?(database: Sqlite.Database): void;
+  /** Each is measured by itself, in turn. */
+  acts: Record<string, (scene: Scene) => Promise<unknown>>;
+}
+
+const idlegrid =
+  (...args: string[]) =>
+  async ({ stage }: Scene) => {
+    const { status, stderr } = await stage.start([process.execPath, idlegridBin, ...args]).ended;
+    if (status !== 0 && status !== 3) throw new Error(`idlegrid ${args.join(' ')} ended with ${status}:\n${stderr}`);
+  };
+
+async function deleteJob(scene: Scene) {
+  await idlegrid('delete', idOf(1))(scene);
+  await scene.untilNone('select count(*) from deletions where purged = 0');
+  await scene.untilNone('pragma freelist_count');
+}
+
+export const loads: Record<string, (size: (full: number) => number) => Load> = {
+  delete: (size) => ({
+    fill: (database) => addMap(database, largeRecords(size(1500), megabyte)),
+    acts: { [`deleting a map of ${2 * size(1500)} MB`]: deleteJob },
+  }),
+
+  rejections: (size) => ({
+    fill: (database) => addMap(database, tableWithBadRows(size(900))),
+    acts: {
+      [`"job" on a table of ${size(900)} MB with a bad row in each`]: idlegrid('job', idOf(1)),
+      '"results" on it': idlegrid('results', idOf(1), '--output', 'out.jsonl'),
+      '"retry" on it': idlegrid('retry', idOf(1)),
+    },
+  }),
+
+  pieces: (size) => ({
+    fill(database) {
+      const total = size(2_000_000);
+      addMap(database, largeRecords(1, 4), { total, results: total });
+      const piece = { job: 1, count: 1, skipped: 0, rejected: 0, agent: 'gone', data: Buffer.from('\0null\n') };
+      insert(
+        database,
+        'pieces',
+        times(total - 1, (number) => ({ ...piece, first: number + 1 })),
+      );
+    },
+    acts: {
+      [`the rejections and contributions of a map of ${size(2_000_000)} pieces`]: async ({ stage: { api } }) => {
+        await api.call('getRejections', { id: idOf(1), from: 0 });
+        await api.call('listContributions', { id: idOf(1) });
+      },
+      'deleting it': deleteJob,
+    },
+  }),
+
+  archive: (size) => ({
+    fill(database) {
+      addMap(database, largeRecords(size(100), 15 * megabyte), { options: '{"retain":"archive"}' });
+      database.prepare('update jobs set "expiresAt" = ?').run(Date.now() + 10_000);
+    },
+    acts: {
+      [`archiving ${size(100)} results of 15 MB`]: async (scene) => {
+        await scene.untilNone('select count(*) from jobs where "expiresAt" is not null');
+        await scene.untilNone('pragma freelist_count');
+      },
+    },
+  }),
+
+  sweep: (size) => ({
+    fill(database) {
+      insert(
+        database,
+        'jobs',
+        times(size(2_000_000), (number) => jobRow(number + 1)),
+      );
+      addTask(database, 'unused');
+      const [hash, data] = [sha256('unused'), randomBytes(megabyte)];
+      insert(database, 'blobs', [{ hash, bytes: size(1000) * megabyte, usedAt: 1 }]);
+      insert(
+        database,
+        'blobParts',
+        times(size(1000), (number) => ({ hash, number, data })),
+      );
+    },
+    acts: {
+      [`the sweep over ${size(2_000_000)} ended calls, which finds an unused file of ${size(1000)} MB`]: async (
+        scene,
+      ) => {
+        await scene.untilNone(`select count(*) from blobs where "usedAt" = 1`);
+        await scene.untilNone('pragma freelist_count');
+      },
+    },
+  }),
+
+  failure: () => ({
+    fill(database) {
+      addMap(database, largeRecords(1, 4));
+      database.exec(`create trigger refuse before delete on pieces begin select raise(abort, 'on purpose'); end`);
+    },
+    acts: {
+      'a chore that throws': (scene) =>
+        Promise.all([idlegrid('delete', idOf(1))(scene), scene.stage.coordinator.says(/on purpose/)]),
+    },
+  }),
+
+  backup: (size) => ({
+    fill: (database) => addMap(database, largeRecords(50, megabyte)),
+    acts: {
+      [`the end of a backup during which ${size(500)} MB arrived`]: async ({ stage: { api } }) => {
+        const backup = await api.stream('takeBackup', {});
+        const [hash, body] = [sha256('upload'), randomBytes(megabyte)];
+        const upload = async (parts: number) => {
+          for (let number = 0; number < parts; number++) await api.call('putBlobPart', { hash, number, body });
+        };
+        await upload(size(500));
+        await once(backup.resume(), 'end');
+        await upload(200); // The log is copied, and then cut back, at later commits.
+      },
+    },
+  }),
+
+  submit: (size) => ({
+    acts: {
+      // The group itself is the 100,000th job.
+      [`submitting a group of ${size(100_000)}`]: ({ stage }) =>
+        stage.node(fileURLToPath(new URL('submit-group.js', import.meta.url)), String(size(100_000) - 1)),
+    },
+  }),
+};
