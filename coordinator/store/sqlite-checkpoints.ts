@@ -41,13 +41,13 @@ export class Checkpoints {
     if (--this.#holds === 0 && this.#database.open) this.#database.pragma(`wal_autocheckpoint = ${logPages}`);
   }
 
-  /** Copies the log and gives its space back, unless that would have to wait for a reader. */
-  truncateLog(): void {
+  /** Copies the log now, unless that would have to wait for a reader. `truncate` also gives the log's space back. */
+  copyLog(mode: 'passive' | 'truncate'): void {
     if (this.#holds > 0) return;
     const patienceMs = this.#database.pragma('busy_timeout', { simple: true }) as number;
     this.#database.pragma('busy_timeout = 0');
     try {
-      this.#database.pragma('wal_checkpoint(truncate)');
+      this.#database.pragma(`wal_checkpoint(${mode})`);
     } finally {
       this.#database.pragma(`busy_timeout = ${patienceMs}`);
     }

@@ -24,7 +24,8 @@ export async function openSqlite(file: string): Promise<Store> {
       reclaimSome: () =>
         db.connection().execute(async () => {
           database.pragma(`incremental_vacuum(${pagesToReclaim(read('freelist_count'))})`);
-          if (read('freelist_count') === 0) checkpoints.truncateLog();
+          // The file shrinks at a checkpoint, and to cut off gigabytes at once would be slow.
+          checkpoints.copyLog(read('freelist_count') === 0 ? 'truncate' : 'passive');
         }),
     },
     close: () => checkpoints.settled().then(() => db.destroy()),

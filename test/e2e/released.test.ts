@@ -145,6 +145,7 @@ async function checkSchedules(client: Grid) {
   const people = client.job((await named('people')).lastJob!);
   expect(await Array.fromAsync(people.results())).toEqual([{ name: 'Eve', greeting: 'Hello Bath!' }]);
   await expect.poll(() => named('offset')).toMatchObject({ lastState: 'done' });
+  expect(await client.job((await named('offset')).lastJob!).result(), "the schedule's zone is Tokyo's").toBe(-540);
   expect((await named('skipping')).nextAt).toBeGreaterThan(Date.now());
 }
 

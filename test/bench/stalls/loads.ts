@@ -78,6 +78,8 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
         await scene.untilNone('select count(*) from jobs where "expiresAt" is not null');
         await scene.untilNone('pragma freelist_count');
       },
+      '"results" on them': idlegrid('results', idOf(1), '--output', 'out.jsonl'),
+      'a backup of them': async ({ stage }) => once((await stage.api.stream('takeBackup', {})).resume(), 'end'),
     },
   }),
 

@@ -33,8 +33,19 @@ export function jobRow(seq: number, fields: object = {}) {
   const zeros = ['paused', 'delayMs', 'notBefore', 'inputBytes', 'skipped', 'rejected', 'openInputs', 'logBytes'];
   return {
     ...Object.fromEntries(zeros.map((name) => [name, 0])),
-    ...{ seq, id: idOf(seq), root: seq, kind: 'call', state: 'done', name: 'stored', submitter: 'admin' },
-    ...{ task: 'used', options: '{"pool":"none"}', total: 1, results: 1, createdAt: 1, endedAt: 1 },
+    seq,
+    id: idOf(seq),
+    root: seq,
+    kind: 'call',
+    state: 'done',
+    name: 'stored',
+    submitter: 'admin',
+    task: 'used',
+    options: '{"pool":"none"}',
+    total: 1,
+    results: 1,
+    createdAt: 1,
+    endedAt: 1,
     ...fields,
   };
 }
