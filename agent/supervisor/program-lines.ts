@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { ColumnsByCase, countOf, formatSize, parseExactJson, plainJson, stringifyJson } from '@idlegrid/basics';
-import { limits, NEWLINE, rowJson, splitRecordLine, unpack, type Layout } from '@idlegrid/protocol';
+import { ColumnsByCase, countOf, formatSize, parseExactJson, stringifyJson } from '@idlegrid/basics';
+import { limits, NEWLINE, recordJsonFor, splitRecordLine, unpack, type Layout } from '@idlegrid/protocol';
 import { finalLine, resultLine } from '../runner/results.ts';
 
 /** Nothing counts before the program has ended, so the agent holds all of a chunk's output. */
@@ -17,6 +17,7 @@ export class ProgramLines {
   written = 0;
   readonly #layout: Layout;
   readonly #columns: ColumnsByCase | undefined;
+  readonly #inputOf: (json: string) => string;
   /** One for each record. Those of unreadable rows are known from the start. */
   readonly #outcomes: (string | undefined)[] = [];
   #next = 0;
@@ -26,6 +27,7 @@ export class ProgramLines {
 
   constructor(layout: Layout) {
     this.#layout = layout;
+    this.#inputOf = layout.format === 'text' ? (json) => JSON.parse(json) as string : recordJsonFor(layout);
     this.#columns = layout.format === 'table' ? new ColumnsByCase(layout.columns) : undefined;
   }
 
@@ -73,12 +75,6 @@ export class ProgramLines {
       yield { lines: Buffer.from(text), share: count / this.#outcomes.length };
       [text, count] = ['', 0];
     }
-  }
-
-  #inputOf(json: string): string {
-    const layout = this.#layout;
-    if (layout.format === 'text') return JSON.parse(json) as string;
-    return plainJson(layout.format === 'table' ? rowJson(layout.columns, json) : json);
   }
 
   #addLine(line: Buffer): void {

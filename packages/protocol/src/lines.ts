@@ -5,6 +5,7 @@
 //   outcome line   VALUE                   a result, as JSON
 //                  (empty)                 a skip
 //                  !FAILURE                a failed attempt or, once stored, a rejection
+import { plainJson } from '@idlegrid/basics/json/numbers';
 import { itemsOf } from '@idlegrid/basics/outline';
 
 /** What a record line's VALUE is. */
@@ -55,12 +56,15 @@ export function splitRecordLine(text: string): { line: number; json: string; pro
   return { line: Number(line), json: json!, problem: problem && (JSON.parse(problem) as string) };
 }
 
-/** A table's row as a JSON object. It is written as text, because an object would move a column named "2024" first. */
-export function rowJson(columns: string[], cells: string): string {
-  let fields = '';
-  let place = 0;
-  for (const cell of itemsOf(cells)) fields += `${place > 0 ? ',' : ''}${JSON.stringify(columns[place++])}:${cell}`;
-  return `{${fields}}`;
+/** Gives a record's JSON as a task sees it. A row is put together as text, as an object would move a column "2024" first. */
+export function recordJsonFor(layout: Layout): (json: string) => string {
+  if (layout.format !== 'table') return plainJson;
+  const openings = layout.columns.map((name, place) => `${place > 0 ? ',' : ''}${JSON.stringify(name)}:`);
+  return (cells) => {
+    let [fields, place] = ['', 0];
+    for (const cell of itemsOf(plainJson(cells))) fields += openings[place++]! + cell;
+    return `{${fields}}`;
+  };
 }
 
 export function failureLine(failure: Failure): string {

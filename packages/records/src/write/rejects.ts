@@ -1,7 +1,6 @@
 import { rm } from 'node:fs/promises';
-import { plainJson } from '@idlegrid/basics';
 import { isDatabaseUrl } from '@idlegrid/databases';
-import { type Layout, type Rejection, rowJson, splitRecordLine } from '@idlegrid/protocol';
+import { type Layout, type Rejection, recordJsonFor, splitRecordLine } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
 import { deliver, findDestination } from './destination.ts';
 
@@ -16,12 +15,13 @@ export async function writeRejects(
   rejections: AsyncIterable<Rejection> | Iterable<Rejection>,
   { signal }: { signal?: AbortSignal } = {},
 ): Promise<{ path: string; count: number }> {
+  const recordJson = recordJsonFor(layout);
   let count = 0;
   async function* pieces(): AsyncGenerator<string> {
     let piece = '';
     for await (const rejection of rejections) {
       count++;
-      piece += rejectLine(rejection, layout);
+      piece += rejectLine(rejection, recordJson);
       if (piece.length < pieceLength) continue;
       yield piece;
       piece = '';
@@ -48,10 +48,9 @@ export async function writeRejects(
   return { path, count };
 }
 
-function rejectLine({ recordLine, error }: Rejection, layout: Layout): string {
+function rejectLine({ recordLine, error }: Rejection, recordJson: (json: string) => string): string {
   const { line, json, problem } = splitRecordLine(recordLine);
-  const record = layout.format === 'table' && problem === undefined ? rowJson(layout.columns, json) : json;
   const { name, message, code, cause, errors } = error;
   const head = JSON.stringify({ line, error: message || name, code, cause, errors });
-  return `${head.slice(0, -1)},"record":${plainJson(record)}}\n`;
+  return `${head.slice(0, -1)},"record":${problem === undefined ? recordJson(json) : json}}\n`;
 }
