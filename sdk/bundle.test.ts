@@ -83,6 +83,11 @@ describe('a bundle gives what plain Node gives for', () => {
         'marked.cjs': `Object.defineProperty(exports, '__esModule', { value: true }); exports.default = 0; exports.one = 1;`,
         'on.cjs': `module.exports = require('./marked.cjs');`,
       },
+      'a dynamic import in CommonJS': {
+        'task.cjs': `require('./a.mjs'); import('./marked.cjs').then((marked) => console.log(marked.default, typeof require));`,
+        'a.mjs': 'export const a = 1;',
+        'marked.cjs': `exports.__esModule = true; exports.default = 1;`,
+      },
       'the order of loading, cycles and live names': {
         'task.mjs': `import './a.mjs'; import './b.cjs'; import { count, add } from './c.mjs'; add(); console.log(count);`,
         'a.mjs': `import { early } from './cycle.mjs'; export const late = 1; console.log('a', early);`,

@@ -20,14 +20,15 @@ const commonJsNames = {
 };
 
 export async function compile(file: string, input: Metafile['inputs'][string]): Promise<Compiled> {
-  const kind = input.with?.type ?? /\.(json|txt|css)$/.exec(file)?.[1];
-  if (kind) return { ...dataModule(readFileSync(file), kind), isLoose: false };
+  const dataKind = input.with?.type ?? /\.(json|txt|css)$/.exec(file)?.[1];
+  if (dataKind) return { ...dataModule(readFileSync(file), dataKind), isLoose: false };
 
   const source = readFileSync(file, 'utf8');
   const isDeclared = isDeclaredModule(file);
   const format = input.format === 'esm' || (isDeclared && !input.format) ? 'module' : 'commonjs';
   const isTyped = /\.([cm]?ts|[jt]sx)$/i.test(file);
-  const hasImports = input.imports.some((each) => each.kind === 'import-statement');
+  // esbuild lists its own helpers as an import.
+  const hasImports = input.imports.some(({ kind, path }) => kind === 'import-statement' && path !== '<runtime>');
   const isLoose = !isDeclared && (format === 'module' || isTyped || hasImports);
 
   let options: BuildOptions | undefined = isTyped ? {} : undefined;
