@@ -2,13 +2,16 @@
 // for as long as it is open, and to copy all that has gathered by then would stop the process. A thread does it.
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
+import { open, type FileHandle } from 'node:fs/promises';
 import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type Sqlite from 'better-sqlite3';
 
 /** More than SQLite's default, so that a page that changes again and again is copied less often. */
 const logPages = 4000;
 const logBytesKept = 32 * 2 ** 20;
+const flushEveryMs = 10;
 
 /** Each pass copies what was written during the one before it, until little is left. */
 const catchUp = `
@@ -21,6 +24,8 @@ const catchUp = `
 
 export class Checkpoints {
   readonly #database: Sqlite.Database;
+  /** It outlives the connection, because closing any handle on a file drops all this process's locks on it. */
+  #handle: FileHandle | undefined;
   #holds = 0;
   #catchingUp: Promise<unknown> = Promise.resolve();
 
@@ -37,7 +42,8 @@ export class Checkpoints {
 
   /** Call it once the snapshot has closed. */
   async release(): Promise<void> {
-    await (this.#catchingUp = this.#catchingUp.then(() => this.#catchUp()));
+    // Where this fails, the next commit copies the log, and reports any fault of the disk.
+    await (this.#catchingUp = this.#catchingUp.then(() => this.#catchUp()).catch(() => {}));
     if (--this.#holds === 0 && this.#database.open) this.#database.pragma(`wal_autocheckpoint = ${logPages}`);
   }
 
@@ -53,15 +59,19 @@ export class Checkpoints {
     }
   }
 
-  async settled(): Promise<void> {
+  async closeAfter(closeConnection: () => Promise<void>): Promise<void> {
     await this.#catchingUp;
+    await closeConnection();
+    await this.#handle?.close();
   }
 
   async #catchUp(): Promise<void> {
     const file = this.#database.name;
-    if ((statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= logBytesKept) return;
+    if (!this.#database.open || (statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= logBytesKept) return;
     const driver = createRequire(import.meta.url).resolve('better-sqlite3');
-    // Where the thread fails, the next commit copies the log, and reports any fault of the disk.
-    await once(new Worker(catchUp, { eval: true, workerData: { driver, file } }), 'exit').catch(() => {});
+    this.#handle ??= await open(file, 'r+');
+    const copied = once(new Worker(catchUp, { eval: true, workerData: { driver, file } }), 'exit');
+    // Left to the end, the whole copy would go to the disk at once, and commits would queue behind it.
+    while (await Promise.race([copied.then(() => false), sleep(flushEveryMs, true)])) await this.#handle.datasync();
   }
 }

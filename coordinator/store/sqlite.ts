@@ -28,7 +28,7 @@ export async function openSqlite(file: string): Promise<Store> {
           checkpoints.copyLog(read('freelist_count') === 0 ? 'truncate' : 'passive');
         }),
     },
-    close: () => checkpoints.settled().then(() => db.destroy()),
+    close: () => checkpoints.closeAfter(() => db.destroy()),
   };
   try {
     await store.write(async (transaction) => {
