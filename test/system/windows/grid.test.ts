@@ -33,6 +33,7 @@ async function startWindowsAgent(grid) {
 /** Arithmetic, dates, text and hashing. Math.sin and its kind are left out: JavaScript lets their last digit vary. */
 const task = `
 import { createHash } from 'node:crypto';
+import { rate } from './rate.cjs';
 export default async function ({ id, name }) {
   if (id % 97 === 0) throw new Error('unlucky ' + id);
   if (id % 50 === 1) return undefined;
@@ -44,6 +45,7 @@ export default async function ({ id, name }) {
     ratio: (Math.sqrt(id) * id) / 7 + id / 3,
     day: new Date(id * 86_400_000).toISOString(),
     money: new Intl.NumberFormat('de-DE', { minimumFractionDigits: 2 }).format(id * 1234.5),
+    local: [String(new Date(2024, 2, id)), new Date(id * 86_400_000).toLocaleString(), (id * rate).toLocaleString()].join(' '),
     hash: createHash('sha256').update(name).digest('hex').slice(0, 12),
   };
 }`;
@@ -56,25 +58,21 @@ test('it enrols, and alone or beside a Linux agent gives the same bytes', async 
   await Promise.all([startWindowsAgent(grid), grid.startAgent({ name: 'lin', pools: ['linux'] })]);
   expect((await grid.agent('win')).machine.os).toBe('Windows_NT');
   grid.write('task.mjs', task);
+  grid.write('rate.cjs', "exports.rate = require('./rate.json') * require('path').basename(__filename).length;");
+  grid.write('rate.json', '1234.5');
   grid.write('people.csv', people);
   const outputsOf = async (name, ...args) => {
-    const { status, stderr } = await grid.run([
-      'run',
-      'task.mjs',
-      '--input',
-      'people.csv',
-      '--output',
-      `${name}.csv`,
-      '--name',
-      name,
-      ...args,
-    ]);
+    const { status, stderr } = await grid.run(
+      ['run', 'task.mjs', '--input', 'people.csv', '--output', `${name}.csv`, '--name', name, ...args],
+      { env: { TZ: 'Europe/Tirane', LC_ALL: 'sv_SE.UTF-8' } },
+    );
     expect(status, stderr).toBe(3);
     return [grid.read(`${name}.csv`), grid.read(`${name}.csv.rejects.jsonl`)];
   };
 
   const reference = await outputsOf('linux', '--pool', 'linux');
   expect(reference[0]).toContain('STRASSE');
+  expect(reference[0]).toContain('centraleuropeisk sommartid');
   expect(await outputsOf('windows', '--pool', 'windows')).toEqual(reference);
 
   expect(await outputsOf('both')).toEqual(reference);
