@@ -10,7 +10,11 @@ const lingerMs = 500;
 
 export function socketTransport(endpoint: Endpoint): Transport {
   return async (listener) => {
-    const socket = await endpoint.openSocket(agentSocketPath, () => listener.onBytes());
+    const socket = await endpoint.openSocket(
+      agentSocketPath,
+      () => listener.onBytes(),
+      () => listener.heartbeatMs(),
+    );
     socket.on('message', (frame: Buffer) => listener.onFrame(frame));
     socket.on('close', () => listener.onClose());
     return {

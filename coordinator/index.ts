@@ -1,19 +1,19 @@
-// Puts the coordinator together: the store, the scheduler on it, and the API in front of both.
+// Puts the coordinator together: the store, the writer on it, and the API in front of both.
 import { join, resolve } from 'node:path';
 import { newId, systemClock, type Clock } from '@idlegrid/basics';
 import { formatAddress, formatLink, parseAddress, type Address } from '@idlegrid/protocol';
 import { pino } from 'pino';
-import { ensureAdminToken, saveAdminLink } from './admin-link.ts';
+import { ensureAdminToken, saveAdminLink } from './startup/admin-link.ts';
 import { guessAddresses, isEveryInterface } from './api/addresses.ts';
 import { Authority } from './api/authority.ts';
 import { Certificates, type CertificateFiles } from './api/certificates.ts';
 import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
-import { claimFolder, openDatabase } from './data-folder.ts';
-import { defaultKeepFreeDiskBytes, diskShortage } from './disk-space.ts';
-import { Leading } from './leading.ts';
-import { startServices } from './services.ts';
-import type { WebhookOptions } from './webhook.ts';
+import { claimFolder, openDatabase } from './store/data-folder.ts';
+import { defaultKeepFreeDiskBytes, diskShortage } from './startup/disk-space.ts';
+import { Leading } from './startup/leading.ts';
+import { startServices } from './startup/services.ts';
+import type { WebhookOptions } from './background/webhook.ts';
 
 export { restoreBackup } from './backup/restore.ts';
 

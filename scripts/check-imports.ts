@@ -6,6 +6,19 @@ const packages = ['packages/'];
 const [basics, protocol] = ['packages/basics/', 'packages/protocol/'];
 const forDecisions = [basics, protocol, 'packages/policy/'];
 
+const forCoordinator = [...forDecisions, 'packages/databases/', 'coordinator/store/'];
+const apiServices = ['coordinator/files/', 'coordinator/backup/', 'coordinator/background/chores'];
+
+/** The coordinator's rooms, from the bottom up. Each may use those before it, by their index.ts alone. */
+const rooms = ['fleet', 'jobs', 'work', 'blame', 'writer', 'views'];
+const faces = (names: string[]): string[] => names.map((name) => `coordinator/${name}/index`);
+const withRooms = (names: string[], ...others: string[]): string[] => [
+  ...forCoordinator,
+  'coordinator/common/',
+  ...faces(names),
+  ...others,
+];
+
 /** A file follows the first folder here that holds it, and may always import from that folder. */
 const allowed: Record<string, string[]> = {
   [basics]: [],
@@ -15,15 +28,22 @@ const allowed: Record<string, string[]> = {
   'packages/policy/': [basics, protocol],
   'packages/databases/': [basics],
   'packages/records/': [basics, protocol, 'packages/databases/'],
-  'coordinator/store/': [...forDecisions, 'packages/databases/'],
-  'coordinator/scheduler/': [...forDecisions, 'coordinator/store/'],
-  'coordinator/': [...forDecisions, 'packages/databases/'],
+  'coordinator/store/': forCoordinator,
+  ...Object.fromEntries(
+    rooms.map((room, place) => [`coordinator/${room}/`, withRooms(room === 'jobs' ? [] : rooms.slice(0, place))]),
+  ),
+  'coordinator/common/': forCoordinator,
+  'coordinator/backup/': forCoordinator,
+  'coordinator/files/': forCoordinator,
+  'coordinator/background/': withRooms(['jobs', 'writer'], 'coordinator/files/'),
+  'coordinator/api/': [...forCoordinator, ...faces(['writer', 'views']), ...apiServices],
+  'coordinator/': forCoordinator,
   'agent/core/': [...forDecisions, 'agent/platform/platform'],
   'agent/platform/': forDecisions,
   'agent/': [...forDecisions, 'packages/endpoint/'],
   'sdk/': packages,
   'dashboard/': [basics, protocol],
-  'cli/': [...packages, 'sdk/', 'coordinator/index'],
+  'cli/': [...packages, 'sdk/index', 'coordinator/index'],
   'local/': [...packages, 'coordinator/index', 'agent/index'],
   'installers/': [basics, protocol, 'agent/platform/', 'package.json', 'package-lock.json'],
 };

@@ -208,7 +208,12 @@ export class Agent {
         const restored = this.#restore?.lease === message.lease ? this.#restore.data : undefined;
         this.#restore = undefined;
         return this.#slots.add(
-          new Chunk({ lease: message, work: this.#work, restored }, this.#parts.clock, this.#send),
+          new Chunk(
+            { lease: message, work: this.#work, restored },
+            this.#parts.clock,
+            this.#send,
+            this.#uplink.pace.pieceMs,
+          ),
         );
       }
       case 'answer':

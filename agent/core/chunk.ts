@@ -1,11 +1,10 @@
-import { FAILURE_MARK, limits, NEWLINE, pack } from '@idlegrid/protocol';
+import { FAILURE_MARK, limits, NEWLINE, pack, usualPace } from '@idlegrid/protocol';
 import type { Clock } from '@idlegrid/basics';
 import type { AgentMessage, Release, Work } from '@idlegrid/protocol';
 import { handOverMs, type Assignment, type Lease } from './runner.ts';
 
-const pieceEveryMs = 1000;
-const progressEveryMs = 100;
-/** Large checkpoints go out less often than once a second, so that they cannot swamp a slow line. */
+const progressReportsPerPiece = 10;
+/** Large checkpoints go out less often than pieces, so that they cannot swamp a slow line. */
 const checkpointBytesPerMs = 512;
 
 /** A chunk that this agent holds. It gathers the runner's outcomes into pieces, and times the records. */
@@ -17,6 +16,8 @@ export class Chunk implements Assignment {
   over = false;
   recalled = false;
   readonly #clock: Clock;
+  /** How often outcomes go out while it runs. Its end, or a yield, sends them at once. */
+  readonly #pieceMs: number;
   readonly #send: (message: AgentMessage) => void;
   /** Records with an outcome, and those of them that are in the open piece. */
   #done = 0;
@@ -32,7 +33,13 @@ export class Chunk implements Assignment {
   #deadlines = new Map<number, number>();
   #nextDeadlineMs = Infinity;
 
-  constructor({ lease, work, restored }: Assignment, clock: Clock, send: (message: AgentMessage) => void) {
+  constructor(
+    { lease, work, restored }: Assignment,
+    clock: Clock,
+    send: (message: AgentMessage) => void,
+    pieceMs = usualPace.pieceMs,
+  ) {
+    this.#pieceMs = pieceMs;
     this.lease = lease;
     this.work = work;
     this.restored = restored;
@@ -116,10 +123,10 @@ export class Chunk implements Assignment {
     const nowMs = this.#clock.elapsedMs();
     if (this.#progress && nowMs >= this.#progressDueAtMs) {
       this.#send({ type: 'progress', lease: this.id, ...this.#progress });
-      [this.#progress, this.#progressDueAtMs] = [undefined, nowMs + progressEveryMs];
+      [this.#progress, this.#progressDueAtMs] = [undefined, nowMs + this.#pieceMs / progressReportsPerPiece];
     }
     if (this.#checkpoints.size > 0 && nowMs >= this.#checkpointDueAtMs) this.#flush();
-    else if (nowMs - this.#flushedAtMs >= pieceEveryMs) this.#closePiece();
+    else if (nowMs - this.#flushedAtMs >= this.#pieceMs) this.#closePiece();
   }
 
   yielded(): Release {
@@ -146,7 +153,7 @@ export class Chunk implements Assignment {
     for (const [index, line] of this.#checkpoints) {
       const data = pack(line);
       this.#send({ type: 'checkpoint', lease: this.id, index, data });
-      this.#checkpointDueAtMs = this.#flushedAtMs + Math.max(pieceEveryMs, data.length / checkpointBytesPerMs);
+      this.#checkpointDueAtMs = this.#flushedAtMs + Math.max(this.#pieceMs, data.length / checkpointBytesPerMs);
     }
     this.#checkpoints.clear();
   }

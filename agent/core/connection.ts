@@ -1,7 +1,7 @@
-import { backOffMs, every, messageOf } from '@idlegrid/basics';
+import { backOffMs, messageOf } from '@idlegrid/basics';
 import { CoordinatorMessage, decodeFrame, encodeFrames } from '@idlegrid/protocol';
 import { type Clock } from '@idlegrid/basics';
-import { Refusal, timing, type AgentMessage } from '@idlegrid/protocol';
+import { Refusal, silenceMsAt, usualPace, type AgentMessage, type Pace } from '@idlegrid/protocol';
 
 export interface Socket {
   send(frame: Buffer): void;
@@ -10,6 +10,8 @@ export interface Socket {
 }
 
 export interface SocketListener {
+  /** How long a sound connection may be quiet. */
+  heartbeatMs(): number;
   /** Any sign of life, such as a part of a long frame. */
   onBytes(): void;
   onFrame(frame: Buffer): void;
@@ -43,11 +45,17 @@ export class Connection {
   /** Tells the present try's events from those of an earlier one. */
   #attempt = 0;
   #failures = 0;
+  #pace = usualPace;
   #unsent: AgentMessage[] = [];
   #stopTimer = (): void => {};
 
   constructor(parts: ConnectionParts) {
     this.#parts = parts;
+  }
+
+  /** What the coordinator last asked for. */
+  get pace(): Pace {
+    return this.#pace;
   }
 
   get isOpen(): boolean {
@@ -65,18 +73,22 @@ export class Connection {
       };
     // Beats are counted instead of time, so that the agent's own sleep is not taken for the coordinator's silence.
     let silentBeats = 0;
+    const awaitBeat = (): void => void (this.#stopTimer = this.#parts.clock.after(this.#pace.heartbeatMs, beat));
     const beat = (): void => {
-      if (silentBeats++ * timing.heartbeatMs >= timing.silenceMs) this.#retry('The coordinator went silent.');
-      else this.#flush();
+      if (silentBeats++ * this.#pace.heartbeatMs >= silenceMsAt(this.#pace))
+        return this.#retry('The coordinator went silent.');
+      awaitBeat();
+      this.#flush();
     };
     const onOpen = (socket: Socket): void => {
       if (attempt !== this.#attempt) return socket.close();
       this.#socket = socket;
-      this.#stopTimer = every(this.#parts.clock, timing.heartbeatMs, beat);
+      awaitBeat();
       this.#parts.onOpen();
     };
     this.#parts
       .transport({
+        heartbeatMs: () => this.#pace.heartbeatMs,
         onBytes: () => (silentBeats = 0),
         onFrame: whileCurrent((frame: Buffer) => this.#onFrame(frame)),
         onClose: whileCurrent<void>(() => this.#retry('The connection to the coordinator closed.')),
@@ -125,6 +137,7 @@ export class Connection {
     if (messages.length === 0) this.#failures = 0;
     for (const message of messages) {
       if (message.type === 'goodbye') return this.#retry(message.reason);
+      if (message.type === 'settings') this.#pace = message.pace;
       this.#parts.onMessage(message);
     }
   }

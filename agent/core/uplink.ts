@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AgentMessage, Capacity, CoordinatorMessage } from '@idlegrid/protocol';
+import type { AgentMessage, Capacity, CoordinatorMessage, Pace } from '@idlegrid/protocol';
 import { Backlog } from './backlog.ts';
 import { Connection, type ConnectionParts } from './connection.ts';
 import type { Outbox } from './outbox.ts';
@@ -26,6 +26,10 @@ export class Uplink {
       onOpen: () => this.#greet(),
       onMessage: (message) => this.#onMessage(message),
     });
+  }
+
+  get pace(): Pace {
+    return this.#connection.pace;
   }
 
   open(): void {

@@ -2,10 +2,9 @@
 import type { IncomingMessage } from 'node:http';
 import { newSecret, sha256 } from '@idlegrid/basics';
 import { protocolMismatch, Refusal, type Caller, type TokenSummary } from '@idlegrid/protocol';
-import type { Agent } from '../scheduler/model.ts';
-import type { Scheduler } from '../scheduler/scheduler.ts';
 import { findSignedInToken } from '../store/sign-ins.ts';
 import { findToken } from '../store/tokens.ts';
+import type { Agent, Writer } from '../writer/index.ts';
 import { signInOf } from './web/cookie.ts';
 import { Failures, Unidentified } from './web/failures.ts';
 
@@ -25,13 +24,13 @@ export type Identity =
 const remedy = 'Ask the admin for a new link.';
 
 export class Access {
-  readonly #scheduler: Scheduler;
+  readonly #writer: Writer;
   readonly #children = new Map<string, Child>();
   readonly #failures: Failures;
 
-  constructor(scheduler: Scheduler) {
-    this.#scheduler = scheduler;
-    this.#failures = new Failures(scheduler.surroundings);
+  constructor(writer: Writer) {
+    this.#writer = writer;
+    this.#failures = new Failures(writer.surroundings);
   }
 
   /** Every way of presenting a secret comes through here. */
@@ -44,7 +43,7 @@ export class Access {
     }
     const signIn = signInOf(headers);
     if (!signIn) throw new Unidentified('This needs a link. Use "idlegrid login LINK", or set IDLEGRID_LINK.');
-    const { store, surroundings } = this.#scheduler;
+    const { store, surroundings } = this.#writer;
     const token = await findSignedInToken(store.db, signIn, surroundings.clock.epochMs());
     if (!token) return this.#failures.refuse(address, 'This sign-in has ended. Sign in again.');
     return { ...identityOf(token), signIn };
@@ -57,9 +56,9 @@ export class Access {
   }
 
   async #holderOf(secret: string): Promise<Identity | undefined> {
-    const { grid, store, surroundings } = this.#scheduler;
+    const { grid, store, surroundings } = this.#writer;
     const hash = sha256(secret);
-    const agent = grid.agentsByCredential.get(hash);
+    const agent = grid.fleet.withCredential(hash);
     if (agent) return { role: 'enrolled', name: agent.name, agent };
     if (this.#children.has(hash)) return this.#children.get(hash);
     const token = await findToken(store.db, secret, surroundings.clock.epochMs());

@@ -5,9 +5,9 @@ import type { Server } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { every, GridError, messageOf, sha256 } from '@idlegrid/basics';
 import { pinnedServerName } from '@idlegrid/protocol';
-import type { Surroundings } from '../scheduler/grid.ts';
 import { readSetting, writeSetting } from '../store/settings.ts';
 import type { Database } from '../store/store.ts';
+import type { Surroundings } from '../writer/index.ts';
 import type { Authority, Credentials } from './authority.ts';
 
 export interface CertificateFiles {

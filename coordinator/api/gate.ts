@@ -3,8 +3,14 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { healthPath, type Health } from '@idlegrid/protocol';
-import type { RunningServices } from '../services.ts';
+import type { Writer } from '../writer/index.ts';
 import type { Listener } from './server.ts';
+
+export interface RunningServices extends AsyncDisposable {
+  writer: Writer;
+  onRequest: (request: IncomingMessage, response: ServerResponse) => void;
+  onUpgrade: (request: IncomingMessage, stream: Duplex, head: Buffer) => void;
+}
 
 export class Gate {
   readonly #listener: Listener;
@@ -33,7 +39,7 @@ export class Gate {
     const state = this.#state;
     if ('why' in state) return answer(response, 503, { error: state.why });
     if (request.url?.split('?')[0] !== healthPath) return state.services.onRequest(request, response);
-    if (!state.services.scheduler.isRunning) return answer(response, 503, { error: 'it cannot save its work' });
+    if (!state.services.writer.isRunning) return answer(response, 503, { error: 'it cannot save its work' });
     answer(response, 200, { leadingForMs: Math.round(performance.now() - state.sinceMs) });
   }
 

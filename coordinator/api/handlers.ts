@@ -1,16 +1,14 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
-import type { Chores } from '../chores.ts';
-import type { ChildClient } from '../child-client.ts';
-import type { Scheduler } from '../scheduler/scheduler.ts';
-import type { Grid } from '../scheduler/grid.ts';
-import { signatureOf } from '../store/tokens.ts';
-import { tokenOf, type Access, type Identity } from './access.ts';
+import type { Chores } from '../background/chores.ts';
+import type { ChildClient } from '../files/child-client.ts';
+import type { Writer } from '../writer/index.ts';
+import type { Access, Identity } from './access.ts';
 import type { Watchers } from './watchers.ts';
 
 /** What handlers work with. */
 export interface Services {
-  scheduler: Scheduler;
+  writer: Writer;
   chores: Chores;
   watchers: Watchers;
   linkFor: (secret: string) => string;
@@ -36,17 +34,3 @@ type Answer<Name extends RouteName> =
 export type Handlers<Names extends RouteName = RouteName> = {
   [Name in Names]: (call: Call<Name>) => Answer<Name> | Promise<Answer<Name>>;
 };
-
-/** Carries out a person's order, and commits its line in the audit log with it. */
-export function order<T>(
-  { scheduler, caller }: { scheduler: Scheduler; caller: Identity },
-  action: string,
-  detail: string | ((result: T) => string),
-  handler: (grid: Grid) => T | Promise<T>,
-): Promise<T> {
-  return scheduler.applyAfterCommit(async (grid) => {
-    const result = await handler(grid);
-    grid.audit(signatureOf(tokenOf(caller)), action, typeof detail === 'string' ? detail : detail(result));
-    return result;
-  });
-}

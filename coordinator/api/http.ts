@@ -2,20 +2,13 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { formatCount, formatSize, GridError, holdsMoreValuesThan } from '@idlegrid/basics';
-import {
-  api,
-  describeIssue,
-  limits,
-  protocolHeader,
-  Refusal,
-  type Caller,
-  type Route,
-  type RouteName,
-} from '@idlegrid/protocol';
+import { api, limits, protocolHeader, Refusal, type Caller, type Route, type RouteName } from '@idlegrid/protocol';
 import { Hono, type Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import type { Logger } from 'pino';
 import type * as z from 'zod';
 import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
+import { validate, validateSubmission } from './validating.ts';
 import { Unidentified } from './web/failures.ts';
 import { download } from './web/download.ts';
 import { requireOwnOrigin } from './web/origin.ts';
@@ -71,7 +64,11 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
       const bytes = route.body && (await readBody(context, bodyBytesOf[caller.role] ?? limits.requestBytes));
-      const body = bytes && route.body !== 'bytes' ? validate(route.body!, parseBody(bytes)) : bytes;
+      const json = bytes && route.body !== 'bytes' ? parseBody(bytes) : undefined;
+      const body =
+        json === undefined
+          ? bytes
+          : await (name === 'submit' ? validateSubmission(json) : validate(route.body as z.ZodType, json));
       return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));
     });
   }
@@ -79,18 +76,18 @@ export function createApp(services: Services, access: Access): Hono<Env> {
     context.json({ error: 'The coordinator has no such route. Is it older than this client?' }, 404),
   );
   app.onError((error, context) => {
-    if (!(error instanceof GridError))
-      services.scheduler.surroundings.log.error({ err: error, path: context.req.path }, 'request failed');
-    const { status, message } = refusalFor(error);
+    const { status, message } = refusalFor(error, services.writer.surroundings.log, context.req.path);
     if (error instanceof Unidentified) context.env.outgoing.setHeaders(error.headers);
     return context.json({ error: message }, status as ContentfulStatusCode);
   });
   return app;
 }
 
-export function refusalFor(error: unknown): Refusal {
+/** An error that is no refusal is the coordinator's own fault. It is logged, and not shown. */
+export function refusalFor(error: unknown, log: Logger, path: string | undefined): Refusal {
   if (error instanceof Refusal) return error;
   if (error instanceof GridError) return new Refusal(400, error.message);
+  log.error({ err: error, path }, 'request failed');
   return new Refusal(500, 'The coordinator could not do that. Its log says why.');
 }
 
@@ -115,13 +112,6 @@ function parseBody(bytes: Buffer): unknown {
   } catch {
     throw new Refusal(400, "The request's body must be JSON.");
   }
-}
-
-function validate(schema: z.ZodType, value: unknown): unknown {
-  // Only the first issue is told, and a long bad list would build a million. Zod's types omit this option.
-  const parsed = schema.safeParse(value, { abortEarly: true } as object);
-  if (!parsed.success) throw new Refusal(400, `The request is not valid (${describeIssue(parsed.error)}).`);
-  return parsed.data;
 }
 
 function respond(context: Context<Env>, route: Route, answer: unknown): Response | Promise<Response> {

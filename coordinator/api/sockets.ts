@@ -3,8 +3,7 @@ import { STATUS_CODES, type IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { agentSocketPath, eventsSocketPath, limits, protocolHeader, Refusal } from '@idlegrid/protocol';
 import { WebSocketServer, type WebSocket } from 'ws';
-import type { Wire } from '../scheduler/model.ts';
-import { Session } from '../scheduler/session.ts';
+import { Session, type Wire } from '../writer/index.ts';
 import { requireCaller, requireProtocol, type Access } from './access.ts';
 import type { Services } from './handlers.ts';
 import { refusalFor } from './http.ts';
@@ -15,7 +14,7 @@ const backlogBytes = 256 * 2 ** 20;
 const lingerMs = 2000;
 
 export function upgradeHandler(
-  { scheduler, watchers }: Services,
+  { writer, watchers }: Services,
   access: Access,
 ): (request: IncomingMessage, stream: Duplex, head: Buffer) => void {
   const forAgents = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: limits.frameBytes });
@@ -35,7 +34,7 @@ export function upgradeHandler(
       socket.on('error', () => {}); // A close follows.
       if ('token' in caller) return watchers.accept(socket, caller.token);
       if (caller.role !== 'enrolled') return;
-      const session = new Session(scheduler, caller.agent.id, wireOf(socket, request));
+      const session = new Session(writer, caller.agent.id, wireOf(socket, request));
       stream.on('data', () => session.heard());
       socket.on('message', (frame: Buffer) => session.receive(frame));
       socket.on('close', () => session.closed());
@@ -45,7 +44,7 @@ export function upgradeHandler(
   return (request, stream, head) => {
     stream.on('error', () => stream.destroy());
     upgrade(request, stream, head).catch((error: unknown) => {
-      const { status, message } = refusalFor(error);
+      const { status, message } = refusalFor(error, writer.surroundings.log, request.url);
       const body = JSON.stringify({ error: message });
       const headers = `Connection: close\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
       stream.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`, () => stream.destroy());

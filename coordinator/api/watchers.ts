@@ -2,13 +2,10 @@
 import { every } from '@idlegrid/basics';
 import { hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummary } from '@idlegrid/protocol';
 import type { WebSocket } from 'ws';
-import type { Grid } from '../scheduler/grid.ts';
-import type { Job } from '../scheduler/model.ts';
-import { smallResults } from '../scheduler/results.ts';
-import type { Scheduler } from '../scheduler/scheduler.ts';
-import { eventOf } from '../scheduler/summaries.ts';
 import { findJobs } from '../store/jobs.ts';
 import { slices } from '../store/slices.ts';
+import { eventOf, smallResults } from '../views/index.ts';
+import type { Grid, Job, Writer } from '../writer/index.ts';
 
 interface Watcher {
   socket: WebSocket;
@@ -25,17 +22,17 @@ const inlineResultLength = 8192;
 const backlogBytes = 64 * 2 ** 20;
 
 export class Watchers {
-  readonly #scheduler: Scheduler;
+  readonly #writer: Writer;
   readonly #all = new Set<Watcher>();
   readonly #byJob = new Map<string, Watcher[]>();
 
-  constructor(scheduler: Scheduler) {
-    this.#scheduler = scheduler;
-    scheduler.on('moved', (jobs) => this.#onMoved(jobs));
+  constructor(writer: Writer) {
+    this.#writer = writer;
+    writer.on('moved', (jobs) => this.#onMoved(jobs));
   }
 
   accept(socket: WebSocket, token: TokenSummary): void {
-    const { clock } = this.#scheduler.surroundings;
+    const { clock } = this.#writer.surroundings;
     const loaded = this.#loadedGrid;
     const watcher: Watcher = { socket, token, jobs: new Set(), unsent: new Map(), cancelFlush: undefined };
     this.#all.add(watcher);
@@ -68,25 +65,27 @@ export class Watchers {
   }
 
   get #loadedGrid(): Grid | undefined {
-    return this.#scheduler.isRunning ? this.#scheduler.grid : undefined;
+    return this.#writer.isRunning ? this.#writer.grid : undefined;
   }
 
   async #onRequest(watcher: Watcher, { watch }: WatchRequest): Promise<void> {
     if (!this.#all.has(watcher)) return;
     if (watcher.jobs.size + watch.length > 2 * limits.unfinishedJobs)
       throw new RangeError('Too many jobs are watched.');
-    const { grid } = this.#scheduler;
+    const { grid } = this.#writer;
     const notLive: string[] = [];
     for (const id of watch) {
       if (!watcher.jobs.has(id)) this.#byJob.set(id, [watcher, ...(this.#byJob.get(id) ?? [])]);
       watcher.jobs.add(id);
-      const live = grid.jobs.get(id);
-      if (live) this.#tell(watcher, eventOf(live, live));
+      const live = grid.jobs.unfinished.get(id);
+      if (live) this.#tell(watcher, eventOf(grid, live, live));
       else notLive.push(id);
     }
-    const stored = await findJobs(grid.db, notLive);
-    const results = await smallResults(grid.db, stored);
-    const events = new Map(stored.map((job) => [job.id, { ...eventOf(job, undefined), result: results.get(job.seq) }]));
+    const stored = await findJobs(grid.batch.db, notLive);
+    const results = await smallResults(grid.batch.db, stored);
+    const events = new Map(
+      stored.map((job) => [job.id, { ...eventOf(grid, job, undefined), result: results.get(job.seq) }]),
+    );
     // A job that ended during the reading has been told of, and is no longer watched.
     for (const id of notLive)
       if (watcher.jobs.has(id)) this.#tell(watcher, events.get(id) ?? { id, state: 'unknown', done: 0, total: 0 });
@@ -98,13 +97,12 @@ export class Watchers {
     for (const [job, result] of jobs) {
       const watchers = this.#byJob.get(job.id);
       if (!watchers) continue;
-      const event = eventOf(job, job);
+      const event = eventOf(this.#writer.grid, job, job);
       if (result !== undefined && result.length <= inlineResultLength) event.result = result || 'null';
       for (const watcher of watchers) {
         this.#tell(watcher, event);
         if (job.endedAt !== null) urgent.add(watcher);
-        else
-          watcher.cancelFlush ??= this.#scheduler.surroundings.clock.after(progressEveryMs, () => this.#flush(watcher));
+        else watcher.cancelFlush ??= this.#writer.surroundings.clock.after(progressEveryMs, () => this.#flush(watcher));
       }
     }
     for (const watcher of urgent) this.#flush(watcher);

@@ -25,7 +25,7 @@ const headerBytes = 1024;
 const lineBytes = 256 * 2 ** 20;
 const chunkSize = 256 * 1024;
 
-/** Compressing runs on another thread, and the scheduler gets a turn after each page. */
+/** Compressing runs on another thread, and the writer gets a turn after each page. */
 export function writeBackup(snapshot: Db, madeAt: number): Readable {
   async function* lines(): AsyncGenerator<string> {
     const header: Header = { idlegrid: 'backup', format: migrations.length, release, madeAt };

@@ -15,7 +15,7 @@ import {
   openStore,
 } from '../../test/support/stores.ts';
 import { tempDir } from '../../test/support/temp-dir.ts';
-import { claimFolder } from '../data-folder.ts';
+import { claimFolder } from '../store/data-folder.ts';
 import { listTables } from '../store/catalog.ts';
 import { migrations, readFormat } from '../store/migrations.ts';
 import type { Store } from '../store/store.ts';

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { GridError, messageOf } from '@idlegrid/basics';
-import { claimFolder, notePostgres, postgresNoteOf, sqliteFileOf } from '../data-folder.ts';
+import { claimFolder, notePostgres, postgresNoteOf, sqliteFileOf } from '../store/data-folder.ts';
 import { migrate, type Vocabulary } from '../store/migrations.ts';
 import { connectSqlite, sqliteVocabulary } from '../store/sqlite-connection.ts';
 import { upgradeSqlite } from '../store/sqlite-upgrade.ts';

@@ -1,4 +1,4 @@
-import type { Machine, NetworkInterface } from '@idlegrid/protocol';
+import type { Machine, NetworkInterface, SandboxLevel } from '@idlegrid/protocol';
 import { fromJson, toJson } from './jobs.ts';
 import type { AgentRow, Db } from './tables.ts';
 
@@ -8,6 +8,9 @@ export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin'
   interfaces: NetworkInterface[];
   /** When another PC last presented this agent's credential, and from which address. */
   twin: { at: number; from: string } | null;
+  bench: { since: number; lengthMs: number; cause: string } | null;
+  /** The most that it has offered, which stands for it while it is away. */
+  offer: { onlyPools: string[]; slots: number; memoryBytes: number; sandbox: SandboxLevel } | null;
 }
 
 export function encodeAgent(agent: StoredAgent): AgentRow {
@@ -16,6 +19,8 @@ export function encodeAgent(agent: StoredAgent): AgentRow {
     pools: JSON.stringify(agent.pools),
     machine: toJson(agent.machine),
     twin: toJson(agent.twin),
+    bench: toJson(agent.bench),
+    offer: toJson(agent.offer),
     interfaces: JSON.stringify(agent.interfaces),
   };
   return { id, name, credentialHash, standing, instance, lastSeenAt, ...json };
@@ -23,11 +28,13 @@ export function encodeAgent(agent: StoredAgent): AgentRow {
 
 export async function listAgents(db: Db): Promise<StoredAgent[]> {
   const rows = await db.selectFrom('agents').selectAll().orderBy('name').execute();
-  return rows.map(({ bench: _bench, offer: _offer, ...row }) => ({
+  return rows.map((row) => ({
     ...row,
     pools: JSON.parse(row.pools) as string[],
     machine: fromJson(row.machine),
     twin: fromJson(row.twin),
+    bench: fromJson(row.bench),
+    offer: fromJson(row.offer),
     interfaces: JSON.parse(row.interfaces) as NetworkInterface[],
   }));
 }

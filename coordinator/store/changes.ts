@@ -35,9 +35,10 @@ export class Changes {
   readonly logs: LogRow[] = [];
   readonly audit: AuditRow[] = [];
 
-  get isEmpty(): boolean {
+  /** How many rows and statements it has to write. */
+  get rows(): number {
     const kinds = Object.values(this) as (unknown[] | { size: number })[];
-    return kinds.every((rows) => ('size' in rows ? rows.size : rows.length) === 0);
+    return kinds.reduce((sum, rows) => sum + ('size' in rows ? rows.size : rows.length), 0);
   }
 
   async writeTo(db: Db): Promise<void> {
@@ -110,14 +111,14 @@ function encodeJob(job: StoredJob): JobRow {
     name: job.name,
     key: job.key,
     submitter: job.submitter,
-    task: job.task,
+    task: 'task' in job ? job.task : null,
     options: optionsText(job.options),
     delayMs: job.delayMs,
     notBefore: job.notBefore,
-    input: toJson(job.input),
+    input: job.kind === 'map' ? toJson(job.input) : null,
     inputBytes: job.inputBytes,
-    iteration: toJson(job.iteration),
-    verification: toJson(job.verification),
+    iteration: job.kind === 'iterator' ? toJson(job.iteration) : null,
+    verification: job.kind === 'map' ? toJson(job.verification) : null,
     total: job.total,
     results: job.results,
     skipped: job.skipped,

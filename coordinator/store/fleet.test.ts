@@ -21,7 +21,15 @@ onEachDatabase((freshPlace) => {
 
   test('agents are listed by name', async () => {
     const store = await freshStore();
-    const unseen = { instance: null, machine: null, twin: null, interfaces: [], lastSeenAt: null };
+    const unseen = {
+      instance: null,
+      machine: null,
+      twin: null,
+      bench: null,
+      offer: null,
+      interfaces: [],
+      lastSeenAt: null,
+    };
     const agents = ['Zed', 'ana', 'Émile'].map((name): StoredAgent => ({
       id: name,
       name,

@@ -1,7 +1,7 @@
-import type { JobOptions } from '@idlegrid/protocol';
+import { defaultJobOptions, type JobOptions } from '@idlegrid/protocol';
 
 /** A row leaves out the options that have these values. They are part of the format, whatever the defaults become. */
-const implied: JobOptions = {
+const implied: Partial<JobOptions> = {
   pool: null,
   priority: 0,
   retries: 2,
@@ -27,5 +27,5 @@ export function optionsText(options: JobOptions): string {
 }
 
 export function readOptions(text: string): JobOptions {
-  return { ...implied, ...(JSON.parse(text) as Partial<JobOptions>) };
+  return { ...defaultJobOptions, ...implied, ...(JSON.parse(text) as Partial<JobOptions>) };
 }

@@ -31,37 +31,62 @@ export interface Verification {
   unrepeatable: boolean;
 }
 
-/** A job's row with its JSON read. The counts include those of every job inside it. */
-export interface StoredJob extends Omit<
+/** What every job's row holds, with its JSON read. The counts include those of every job inside it. */
+interface Common extends Omit<
   JobRow,
-  'paused' | 'options' | 'input' | 'iteration' | 'verification' | 'error'
+  'kind' | 'paused' | 'task' | 'options' | 'input' | 'iteration' | 'verification' | 'error'
 > {
   paused: boolean;
   options: JobOptions;
-  input: MapInput | null;
-  iteration: Iteration | null;
-  verification: Verification | null;
   error: TaskError | null;
 }
 
-export function doneOf(job: StoredJob): number {
+export interface StoredCall extends Common {
+  kind: 'call';
+  /** The hash of its task, here and below. */
+  task: string;
+}
+
+export interface StoredMap extends Common {
+  kind: 'map';
+  task: string;
+  input: MapInput;
+  verification: Verification | null;
+}
+
+export interface StoredIterator extends Common {
+  kind: 'iterator';
+  task: string;
+  iteration: Iteration;
+}
+
+export interface StoredGroupOrChain extends Common {
+  kind: 'group' | 'chain';
+}
+
+export type StoredJob = StoredCall | StoredMap | StoredIterator | StoredGroupOrChain;
+
+export function doneOf(job: Readonly<StoredJob>): number {
   return job.results + job.skipped + job.rejected;
 }
 
 export const toJson = (value: object | null): string | null => value && JSON.stringify(value);
 export const fromJson = <T>(text: string | null): T | null => (text === null ? null : (JSON.parse(text) as T));
 
-function decodeJobs(rows: JobRow[]): StoredJob[] {
+export function decodeJobs(rows: JobRow[]): StoredJob[] {
   const optionsByText = new Map<string, JobOptions>();
-  return rows.map((row) => ({
-    ...row,
-    paused: row.paused === 1,
-    options: optionsByText.getOrInsertComputed(row.options, readOptions),
-    input: fromJson(row.input),
-    iteration: fromJson(row.iteration),
-    verification: fromJson(row.verification),
-    error: fromJson(row.error),
-  }));
+  return rows.map(
+    (row) =>
+      ({
+        ...row,
+        paused: row.paused === 1,
+        options: optionsByText.getOrInsertComputed(row.options, readOptions),
+        input: fromJson(row.input),
+        iteration: fromJson(row.iteration),
+        verification: fromJson(row.verification),
+        error: fromJson(row.error),
+      }) as StoredJob,
+  );
 }
 
 export async function findJobs(db: Db, ids: string[]): Promise<StoredJob[]> {
@@ -121,14 +146,9 @@ export async function findLastChildren(db: Db, parents: number[]): Promise<Store
   return decodeJobs(await selectInSlices(parents, select));
 }
 
-/** Parents come before their children here and below, because a child is always younger. */
+/** Parents come before their children, because a child is always younger. */
 export async function listUnfinishedJobs(db: Db): Promise<StoredJob[]> {
   return decodeJobs(await db.selectFrom('jobs').selectAll().where('endedAt', 'is', null).orderBy('seq').execute());
-}
-
-export async function listStoppedDescendants(db: Db, root: number): Promise<StoredJob[]> {
-  const descendants = db.selectFrom('jobs').selectAll().where('root', '=', root).where('parent', 'is not', null);
-  return decodeJobs(await descendants.where('state', '<>', 'done').orderBy('seq').execute());
 }
 
 export async function findLastSeq(db: Db): Promise<number> {
@@ -140,7 +160,7 @@ export async function findLastSeq(db: Db): Promise<number> {
   return last;
 }
 
-export async function findTasks(db: Db, jobs: StoredJob[]): Promise<Map<string, Task>> {
+export async function findTasks(db: Db, jobs: { seq?: number; task?: string | null }[]): Promise<Map<string, Task>> {
   const hashes = [...new Set(jobs.flatMap(({ task }) => task ?? []))];
   const rows = await selectInSlices(hashes, (some) =>
     db.selectFrom('tasks').selectAll().where('hash', 'in', some).execute(),

@@ -11,19 +11,6 @@ const piecesPerPage = 500;
 const jobsPerPage = 1000;
 const piecesCountedAtOnce = 2000;
 
-/** Where each run of these jobs lies, in order. */
-export function listExtents(db: Db, table: RunTable, jobs: number[]): Promise<Omit<RunRow, 'data'>[]> {
-  return selectInSlices(jobs, (some) =>
-    db
-      .selectFrom(table)
-      .select(['job', 'first', 'count'])
-      .where('job', 'in', some)
-      .orderBy('job')
-      .orderBy('first')
-      .execute(),
-  );
-}
-
 /** The arguments or the results of calls, and the states of iterators: all stand at index 0. */
 export function findFirstRuns(db: Db, table: RunTable, jobs: number[], maxBytes = 2 ** 30): Promise<RunRow[]> {
   return selectInSlices(jobs, (some) =>
@@ -92,14 +79,6 @@ export async function* readPieces(
   }
 }
 
-export async function deleteBlocks(db: Db, job: number): Promise<void> {
-  await db.deleteFrom('blocks').where('job', '=', job).execute();
-}
-
-export async function deletePiecesWithRejections(db: Db, job: number): Promise<void> {
-  await db.deleteFrom('pieces').where('job', '=', job).where('rejected', '>', 0).execute();
-}
-
 export async function findCheckpoint(db: Db, job: number, index: number): Promise<Buffer | undefined> {
   const checkpoint = db.selectFrom('checkpoints').select('data').where('job', '=', job).where('index', '=', index);
   return (await checkpoint.executeTakeFirst())?.data;
@@ -115,15 +94,6 @@ export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
   const isInnerLeaf = job.parent !== null && (job.kind === 'map' || job.kind === 'call');
   const rows = await (isInnerLeaf ? entries.where('job', '=', job.seq) : entries).execute();
   return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
-}
-
-export function listPiecesBy(db: Db, job: number, agent: string): Promise<Omit<PieceRow, 'data' | 'agent' | 'job'>[]> {
-  const pieces = db.selectFrom('pieces').select(['first', 'count', 'skipped', 'rejected']);
-  return pieces.where('job', '=', job).where('agent', '=', agent).orderBy('first').execute();
-}
-
-export async function deletePiecesBy(db: Db, job: number, agent: string): Promise<void> {
-  await db.deleteFrom('pieces').where('job', '=', job).where('agent', '=', agent).execute();
 }
 
 /** The outcomes that each agent computed for a job, and for a root also those of the jobs inside it. */

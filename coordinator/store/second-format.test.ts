@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { idOf, newPlace, onEachDatabase, openStore, type Place } from '../../test/support/stores.ts';
 import { tempDir } from '../../test/support/temp-dir.ts';
 import { restoreBackup } from '../backup/restore.ts';
-import { sqliteFileOf } from '../data-folder.ts';
+import { sqliteFileOf } from './data-folder.ts';
 import { listAudit } from './audit.ts';
 import { listTables } from './catalog.ts';
 import { migrate } from './migrations.ts';

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { newPlace, openStore } from '../../test/support/stores.ts';
-import { sqliteFileOf } from '../data-folder.ts';
+import { sqliteFileOf } from './data-folder.ts';
 import { putBlobPart } from './blobs.ts';
 import type { Store } from './store.ts';
 

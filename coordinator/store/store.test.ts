@@ -18,12 +18,14 @@ import { placeOf } from './changes.ts';
 import * as jobs from './jobs.ts';
 import { listChecks, listHistories, listLeases } from './leases.ts';
 import { migrations, readFormat } from './migrations.ts';
+import * as reloading from './reloading.ts';
 import * as runs from './runs.ts';
 import { readSetting, writeSetting } from './settings.ts';
 
 const awkward = 'NUL \0, half a pair \ud800, \u2028 \\ \' " é 😀';
 const now = 1_800_000_000_000;
 const seqsOf = (found: { seq: number }[]) => found.map(({ seq }) => seq);
+const allOf = async (pages) => (await Array.fromAsync(pages)).flat();
 const firstsOf = (found: { first: number }[]) => found.map(({ first }) => first);
 
 onEachDatabase((freshPlace) => {
@@ -127,7 +129,7 @@ onEachDatabase((freshPlace) => {
     expect(await jobs.countChildren(store.db, 2, 4)).toBe(2498);
     expect((await jobs.findLastChildren(store.db, [2]))[0]?.seq).toBe(2502);
     expect(seqsOf(await jobs.listUnfinishedJobs(store.db))).toEqual([1, 2, 3]);
-    expect(seqsOf(await jobs.listStoppedDescendants(store.db, 2))).toEqual([3, 4]);
+    expect(seqsOf(await reloading.listStoppedDescendants(store.db, 2, 2, 9))).toEqual([4]);
   });
 
   test('blocks are found by any record in them, and keep every byte', async () => {
@@ -142,9 +144,9 @@ onEachDatabase((freshPlace) => {
     expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 - 1)).toEqual(blocks[1]);
     expect(await runs.findBlockHolding(store.db, 1, 2 ** 33 + 4)).toEqual(blocks[0]);
     expect(await runs.findFirstRuns(store.db, 'blocks', [1, 2], 255)).toEqual([blocks[2]]);
-    expect(firstsOf(await runs.listExtents(store.db, 'blocks', [2, 1]))).toEqual([0, 2 ** 33, 0]);
-    await store.write((db) => runs.deleteBlocks(db, 1));
-    expect(await runs.listExtents(store.db, 'blocks', [1, 2])).toEqual([{ job: 2, first: 0, count: 1 }]);
+    expect(firstsOf(await allOf(reloading.readBlockExtents(store.db, [2, 1])))).toEqual([0, 2 ** 33, 0]);
+    await store.write((db) => Promise.all([0, 2 ** 33].map((first) => reloading.deleteRun(db, 'blocks', 1, first))));
+    expect(await allOf(reloading.readBlockExtents(store.db, [1, 2]))).toMatchObject([{ job: 2, first: 0, count: 1 }]);
   });
 
   test('pieces are read in order and in pages, counted by agent, and deleted by kind', async () => {
@@ -163,11 +165,29 @@ onEachDatabase((freshPlace) => {
     expect(firstsOf(await runs.listPieces(store.db, 1, 0, 'all'))).toEqual([0, 10]);
     expect(firstsOf(await runs.listPieces(store.db, 1, 0, 'with rejections'))).toEqual([10]);
     expect(firstsOf(await Array.fromAsync(runs.readPieces(store.db, 1, 15, 'all')))).toEqual([10, 20]);
-    expect(await runs.listPiecesBy(store.db, 1, 'b')).toEqual([{ first: 20, count: 10, skipped: 0, rejected: 0 }]);
+    expect(await reloading.findPiece(store.db, 1, 20)).toMatchObject({
+      count: 10,
+      skipped: 0,
+      rejected: 0,
+      agent: 'b',
+    });
     expect(Object.fromEntries(await runs.countByAgent(store.db, jobOf(1)))).toEqual({ a: 2 ** 32 + 20, b: 10 });
     await expect(commit(store, (changes) => changes.pieces.push(pieceOf(1, 0)))).rejects.toThrow(/unique/i);
-    await store.write((db) => Promise.all([runs.deletePiecesBy(db, 1, 'b'), runs.deletePiecesWithRejections(db, 1)]));
-    expect(await runs.listExtents(store.db, 'pieces', [1])).toEqual([{ job: 1, first: 0, count: 10 }]);
+    await store.write((db) => Promise.all([10, 20].map((first) => reloading.deleteRun(db, 'pieces', 1, first))));
+    expect(await allOf(reloading.readPieceExtents(store.db, [1]))).toMatchObject([
+      { job: 1, first: 0, count: 10, agent: 'a' },
+    ]);
+  });
+
+  test('the extents of jobs come whole and in order, however the pages fall', async () => {
+    const store = await freshStore();
+    const sizes = [1, 4100, 0, 1999, 2000, 3];
+    const rows = sizes.flatMap((size, place) => Array.from({ length: size }, (_, n) => pieceOf(place + 1, 10 * n)));
+    await commit(store, (changes) => changes.pieces.push(...rows));
+
+    const pages = await Array.fromAsync(reloading.readPieceExtents(store.db, [6, 5, 4, 3, 2, 1]));
+    expect(Math.max(...pages.map((page) => page.length))).toBe(2000);
+    expect(pages.flat().map(({ job, first }) => [job, first])).toEqual(rows.map(({ job, first }) => [job, first]));
   });
 
   test('leases, histories, checks and checkpoints are replaced and deleted', async () => {

@@ -115,8 +115,8 @@ export interface AgentRow {
   twin: Json | null;
   interfaces: Json;
   lastSeenAt: number | null;
-  bench?: Json | null;
-  offer?: Json | null;
+  bench: Json | null;
+  offer: Json | null;
 }
 
 export interface TokenRow {

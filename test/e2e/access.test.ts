@@ -187,7 +187,7 @@ test('the view role gets no record, log or error text', async () => {
   const { client, tasks } = await connect(grid, 'export const same = (n) => n;');
   const agent = await ScriptedAgent.start(grid, 'pc');
   const job = await client.submit(tasks.same('salary 90000').with({ retries: 0 }));
-  await agent.report(await agent.next('lease'), 0, ['!{"name":"Error","message":"bad: salary 90000"}']);
+  await agent.failCall('bad: salary 90000');
   await expect(job.result()).rejects.toThrow(/salary/);
 
   await using viewer = await Grid.connect(await grid.createLink({ role: 'view' }));

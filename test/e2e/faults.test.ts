@@ -123,13 +123,13 @@ describeNeeding(['bwrap'], 'faults', () => {
     grid.write(
       'task.ts',
       `export default async function (n) {
-        if (${pcMark} === 0o007) ${fault};
+        if (${pcMark} === 7) ${fault};
         await new Promise((resolve) => setTimeout(resolve, 10));
         return n;
       }`,
     );
-    await startMarkedAgent(grid, 'bad', 0o007);
-    await startMarkedAgent(grid, 'good', 0o022);
+    await startMarkedAgent(grid, 'bad', 7);
+    await startMarkedAgent(grid, 'good', 22);
     const run = grid.start(['run', 'task.ts', '--input', '-', '--input-format', 'jsonl', '--output', 'out.jsonl'], {
       input: false,
     });

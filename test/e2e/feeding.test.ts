@@ -65,7 +65,7 @@ describeNeeding(['bwrap'], 'rejections', () => {
     const grid = await startGrid();
     const { client, tasks } = await connect(grid, source);
     const agent = await grid.startAgent();
-    const chained = await client.submit(chain(map(tasks.oddOnly, upTo(4)), map(tasks.same)));
+    const chained = await client.submit(chain(map(tasks.oddOnly, upTo(4)).with({ maxRejects: 2 }), map(tasks.same)));
     const { status, stdout, stderr } = await grid.run(['results', chained.id, '--output-format', 'jsonl']);
     expect([status, stdout]).toEqual([3, '1\n3\n']);
     expect(stderr).toContain("2 records of this workflow's maps went no further");

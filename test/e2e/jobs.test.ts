@@ -282,7 +282,7 @@ describeNeeding(['bwrap'], 'with real agents', () => {
   test('a job fails past --max-rejects, and at once where no agent can load its task', async () => {
     const grid = await startGrid();
     await Promise.all([grid.startAgent(), grid.startAgent()]);
-    grid.write('throws.ts', 'export default () => { throw new Error("always") };');
+    grid.write('throws.ts', 'export default (n) => { if (n > 1) throw new Error("nearly always") };');
     const many = await grid.run([
       'run',
       'throws.ts',

@@ -108,7 +108,7 @@ test('the webhook hears of ended and failed jobs and of a silent fleet, also aft
 
   const done = await client.submit(group().with({ name: 'nightly' }));
   await client.submit(tasks.same(1).with({ retries: 0 }));
-  await agent.report(await agent.next('lease'), 0, ['!{"name":"Error","message":"salary 90000"}']);
+  await agent.failCall('salary 90000');
   agent.socket.terminate();
   await expect
     .poll(() => heard.map(({ event }) => event).slice(-3))
@@ -170,20 +170,20 @@ if (onSqlite) {
 describeNeeding(['bwrap'], '--verify', () => {
   const source = `
     const pause = () => new Promise((resolve) => setTimeout(resolve, 5));
-    export const square = async (n) => (await pause(), ${pcMark} === 0o007 ? -1 : n * n);
+    export const square = async (n) => (await pause(), ${pcMark} === 7 ? -1 : n * n);
     export const random = async () => (await pause(), Math.random());`;
 
   test("benches the PC that is outvoted, and redoes that PC's part", async () => {
     const grid = await startGrid();
     const { client, tasks } = await connect(grid, source);
-    await startMarkedAgent(grid, 'wrong', 0o007);
+    await startMarkedAgent(grid, 'wrong', 7);
     const job = await client.submit(map(tasks.square, upTo(200)).with({ verify: 0.05 }));
     await expect.poll(async () => (await job.status()).reason).toMatch(/waits for a second PC/);
-    await startMarkedAgent(grid, 'second', 0o022);
+    await startMarkedAgent(grid, 'second', 22);
     await expect.poll(async () => (await job.status()).reason).toMatch(/waits for a third/);
     await grid.coordinator.kill();
     await grid.serve();
-    await startMarkedAgent(grid, 'third', 0o022);
+    await startMarkedAgent(grid, 'third', 22);
 
     expect(await Array.fromAsync(job.results())).toEqual(upTo(200).map((n) => n * n));
     expect((await job.status()).verification).toMatchObject({ wrongAgents: ['wrong'], unrepeatable: false });

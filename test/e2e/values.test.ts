@@ -22,10 +22,12 @@ test('an error that was not awaited rejects its own record and no other, with it
   const args = 'run task.mjs --local --range 1..10 --retries 0 --output out.jsonl'.split(' ');
   const { status, stderr } = await shell.run([idlegridBin, ...args]);
   expect([status, lines('out.jsonl').map(Number)]).toEqual([3, [1, 2, 3, 4, 6, 7, 8, 9]]);
-  expect(lines('out.jsonl.rejects.jsonl').map((line) => JSON.parse(line))).toMatchObject(
+  expect(lines('out.jsonl.rejects.jsonl').map((line) => JSON.parse(line))).toEqual(
     [5, 10].map((n) => ({
       line: n,
       error: `bad ${n}`,
+      code: 'E5',
+      cause: { name: 'RangeError', message: 'why' },
       record: n,
     })),
   );
@@ -50,7 +52,7 @@ test('through the SDK, numbers keep their types and errors their detail', async 
       assert.deepEqual(results, [1n, 1e16]);
       assert.throws(() => same({ keys: new Map().keys() }), /a Map Iterator \\(at "keys"\\)/);
       const error = await (await grid.submit(fail().with({ retries: 0 }))).result().catch((thrown) => thrown);
-      assert.match(error.stack, /code: E1\\nCaused by: Error: why/);
+      assert.deepEqual([error.code, error.cause?.message], ['E1', 'why']);
       await grid.close();`,
   });
   expect(await shell.run(['node', 'main.mjs'])).toMatchObject({

@@ -131,7 +131,7 @@ describeNeeding(['bwrap'], 'workflows', () => {
   test("a child's failure fails its parents and cancels what is left, and retry takes it up again", async () => {
     const { grid, tasks, submit } = await start();
     const job = await submit(
-      chain(tasks.same(1), group(tasks.forEver(), tasks.fail('no').with({ retries: 0 })), tasks.same()),
+      chain(tasks.same(1), group(tasks.forEver(), tasks.fail('no').with({ retries: 1 })), tasks.same()),
     );
     await expect(job.result()).rejects.toMatchObject({ name: 'RangeError', message: 'no' });
     const states = async () => (await job.status()).descendants.map(({ name, state }: any) => `${name} ${state}`);
@@ -144,7 +144,7 @@ describeNeeding(['bwrap'], 'workflows', () => {
     await expect(job.result()).rejects.toThrow('no');
     expect([await states(), await attemptsOf(job), (await job.status()).descendants[0].endedAt]).toEqual([
       ended,
-      2,
+      4,
       firstEnd,
     ]);
   });

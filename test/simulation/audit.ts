@@ -1,8 +1,10 @@
 // Checks that hold at any moment: on what is committed, and on what is left at the end.
-import type { Grid } from '../../coordinator/scheduler/grid.ts';
+import { hasTask } from '../../coordinator/jobs/index.ts';
 import type { JobRow } from '../../coordinator/store/tables.ts';
+import type { Grid } from '../../coordinator/writer/index.ts';
 import { linesOf } from './ledger.ts';
 import type { Office } from './office.ts';
+import { recount } from './recount.ts';
 import type { World } from './world.ts';
 
 /** A job's row, with its outcome lines by their index. */
@@ -21,11 +23,15 @@ export class Audit {
     this.#office = office;
   }
 
-  checkCommit({ jobs, batch }: Grid): void {
+  checkCommit(grid: Grid): void {
+    const { jobs, batch, work } = grid;
+    for (const fault of recount(grid).take(1)) this.#world.fail(fault);
     for (const { id, state } of batch.changes.jobs) if (state === 'failed') this.#everFailed.add(id);
     const world = this.#world;
     const keys = new Set<string>();
-    for (const { id, key, backlog } of jobs.values()) {
+    for (const job of jobs.unfinished.values()) {
+      const { id, key } = job;
+      const backlog = hasTask(job) ? work.backlogs.find(job) : undefined;
       if (key !== null && keys.size === keys.add(key).size) world.fail(`Two unfinished jobs hold the key ${key}.`);
       for (const [index, { charges }] of backlog?.histories ?? []) {
         const failures = world.ledger.failuresOf(id, index);
@@ -59,8 +65,9 @@ export class Audit {
   async checkNothingIsLeft(): Promise<void> {
     const { server, pcs } = this.#office;
     const { db } = server.store;
-    const { grid } = server.scheduler;
-    const agents = [...grid.agents.values()];
+    const { grid } = server.writer;
+    const { leases, queues, backlogs } = grid.work;
+    const holdings = [...grid.fleet.agents.values()].map((agent) => leases.heldBy(agent));
     // A stopped job keeps its checks, for a retry.
     const checks = db.selectFrom('checks').innerJoin('jobs', 'seq', 'job').where('state', '=', 'done');
     const left = {
@@ -68,10 +75,10 @@ export class Audit {
       histories: (await db.selectFrom('histories').selectAll().execute()).length,
       checkpoints: (await db.selectFrom('checkpoints').selectAll().execute()).length,
       checks: (await checks.select('job').execute()).length,
-      leases: grid.leases.size + grid.unstarted.size + agents.filter(({ leases }) => leases.size > 0).length,
-      'loads on agents': agents.filter(({ weight, load }) => Math.abs(weight) + Math.abs(load) > 1e-6).length,
-      lanes: [...grid.lanes.inOrder()].length,
-      'keys and uploads': grid.jobsByKey.size + grid.uploads.size,
+      leases: leases.live.size + leases.unstarted.size + holdings.filter((each) => each.leases.size > 0).length,
+      'loads on agents': holdings.filter(({ busy, filled }) => Math.abs(busy) + Math.abs(filled) > 1e-6).length,
+      'queues and backlogs': [...queues.needs(), ...backlogs.all()].length,
+      'awaited inputs': [...grid.jobs.inputs.awaited()].length,
       'running chunks': pcs.filter(({ agent }) => agent.status.chunks > 0).length,
       'unanswered pieces': pcs.filter(({ outbox }) => outbox.size > 0).length,
     };

@@ -1,9 +1,6 @@
 // The people who submit work.
 import { pack, Refusal, timing, type Plan } from '@idlegrid/protocol';
-import type { Grid } from '../../coordinator/scheduler/grid.ts';
-import { onBlock, onInputReport } from '../../coordinator/scheduler/input.ts';
-import { onSchedule, onUnschedule } from '../../coordinator/scheduler/schedules.ts';
-import { onSubmit } from '../../coordinator/scheduler/submitting.ts';
+import type { Grid } from '../../coordinator/writer/index.ts';
 import { token } from './office.ts';
 import { Planner } from './plans.ts';
 import type { Server } from './server.ts';
@@ -30,8 +27,10 @@ export class Authors {
     const submission = this.planner.submission({ ...plan, id });
     this.plans.set(id, plan);
     this.#world.note('submit', `${id} ${JSON.stringify(plan)}`);
-    const [answer] = await this.#server.request((grid) => onSubmit(grid, submission, token), 'apply');
-    this.#world.ledger.accepted.getOrInsert(answer!, 0);
+    const [answer] = await this.#server
+      .requestInSteps(({ jobs }) => jobs.submissions.submit(submission, token), { joinsBatch: true })
+      .catch((error) => (refusedWith(409)(error), []));
+    if (answer) this.#world.ledger.accepted.getOrInsert(answer, 0);
     if (answer === id) await Promise.all(uploadsIn(plan).map((map) => this.#upload(map, blockRecords, pauseMs)));
     else this.#world.note('key was held');
   }
@@ -45,9 +44,9 @@ export class Authors {
     const timing = { cron: `*/${schedule.everySeconds} * * * * *`, timezone: 'UTC', catchUp: random.chance(0.5) };
     const definition = { ...timing, overlap: this.mayOverlap, plan: plans[0]!, tasks };
     this.#world.note('schedule', JSON.stringify(definition));
-    await this.#server.request((grid) => onSchedule(grid, schedule.name, definition, token.name));
+    await this.#server.request((grid) => grid.jobs.schedules.set(schedule.name, definition, token.name));
     await timeline.sleep(ms);
-    await this.#server.request((grid) => onUnschedule(grid, schedule.name)).catch(refusedWith(404));
+    await this.#server.request((grid) => grid.jobs.schedules.remove(schedule.name)).catch(refusedWith(404));
   }
 
   async #upload(id: string, blockRecords: number, pauseMs: number): Promise<void> {
@@ -58,17 +57,17 @@ export class Authors {
       await this.#server.request(handler, 'apply').finally(silence);
     };
     try {
-      await send((grid) => onInputReport(grid, id, { state: 'open', layout: { format: 'json' } }));
+      await send((grid) => grid.jobs.inputs.onReport(id, { state: 'open', layout: { format: 'json' } }));
       let blocks = 0;
       for (; lines.length > 0; blocks++) {
         await timeline.sleep(random.between(0, pauseMs));
         if (!this.#world.isCalm && random.chance(0.005)) return void ledger.abandoned.add(id);
         const some = lines.splice(0, blockRecords);
         const number = blocks;
-        await send((grid) => onBlock(grid, id, number, { count: some.length, data: pack(some.join('')) }));
+        await send((grid) => grid.jobs.inputs.onBlock(id, number, { count: some.length, data: pack(some.join('')) }));
         ledger.accepted.set(id, blocks + 1);
       }
-      await send((grid) => onInputReport(grid, id, { state: 'whole', blocks }));
+      await send((grid) => grid.jobs.inputs.onReport(id, { state: 'whole', blocks }));
     } catch (error) {
       if (!/has failed|was cancelled/.test((error as Error).message)) throw error;
     }

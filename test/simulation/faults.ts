@@ -1,7 +1,6 @@
 // All that goes wrong in an office, and all that its people order. Each ends by itself, or when calm comes.
 import type { Body } from '@idlegrid/protocol';
-import { onAgentControl, onJobControl, onPauseFleet } from '../../coordinator/scheduler/controls.ts';
-import { onPolicy } from '../../coordinator/scheduler/enrolment.ts';
+import { controlAgent, controlJob } from '../../coordinator/writer/index.ts';
 import { refusedWith } from './authors.ts';
 import { token, type Office } from './office.ts';
 import type { Pc } from './pc.ts';
@@ -25,9 +24,9 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
   const aWhileMs = () => random.pick([200, 2000, 7000, 20_000]) * (0.5 + random.next());
   const aWhile = () => timeline.sleep(aWhileMs());
   const jumpMs = () => random.pick([-1, 1]) * random.pick([2000, 45_000, 3_600_000]);
-  const someJob = () => random.pick([...(server.isUp ? server.scheduler.grid.jobs.keys() : [])]);
+  const someJob = () => random.pick([...(server.isUp ? server.writer.grid.jobs.unfinished.keys() : [])]);
   const order = (id: string | undefined, body: Body<'controlJob'>) =>
-    id && server.request((grid) => onJobControl(grid, id, body)).catch(refusedWith(404, 409));
+    id && server.requestInSteps((grid) => controlJob(grid, id, body, () => {})).catch(refusedWith(404, 409));
   const atNextCommit = (fault: CommitFault) => () => (server.commitFault = fault);
   const restart = (how: 'stopped' | 'killed' | 'power cut') => async (pc: Pc) => {
     const { process } = pc;
@@ -80,7 +79,7 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
     'chores run': () => void (server.isUp && server.chores.run().catch(refusedWith(503))),
     'policy changes': () => {
       const text = writePolicy(world, makeUpTerms(world));
-      return server.request((grid) => onPolicy(grid, { text }, token.name));
+      return server.request((grid) => grid.fleet.applyPolicy({ text }, token.name));
     },
     'job is cancelled': () => {
       const id = someJob();
@@ -100,14 +99,14 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
       return order(id, { action: 'retry' });
     },
     'agent is paused': async ({ name }) => {
-      await server.request((grid) => onAgentControl(grid, name, { action: 'pause' }));
+      await server.request((grid) => controlAgent(grid, name, { action: 'pause' }));
       await aWhile();
-      await server.request((grid) => onAgentControl(grid, name, { action: 'resume' }));
+      await server.request((grid) => controlAgent(grid, name, { action: 'resume' }));
     },
     'grid is paused': async () => {
-      await server.request((grid) => onPauseFleet(grid, true));
+      await server.request((grid) => grid.fleet.membership.setAllPaused(true));
       await aWhile();
-      await server.request((grid) => onPauseFleet(grid, false));
+      await server.request((grid) => grid.fleet.membership.setAllPaused(false));
     },
   };
 }

@@ -10,20 +10,20 @@ const seedsTried = 500;
 export const guards = [
   {
     name: 'only records without an outcome are stored',
-    file: 'coordinator/scheduler/outcomes.ts',
-    sound: 'backlogOf(job).done.gapsIn(piece)',
+    file: 'coordinator/work/outcomes.ts',
+    sound: 'backlog.done.gapsIn(piece)',
     broken: '[piece]',
   },
   {
     name: 'a resent piece is not charged again',
-    file: 'coordinator/scheduler/outcomes.ts',
+    file: 'coordinator/work/outcomes.ts',
     sound: 'piece.first < lease.next',
     broken: 'false',
   },
   {
     name: 'nothing is acknowledged before its commit',
-    file: 'coordinator/scheduler/outcomes.ts',
-    sound: "grid.send(agent, { type: 'answer', lease: id, first, refusal })",
+    file: 'coordinator/work/outcomes.ts',
+    sound: "fleet.send(agent, { type: 'answer', lease: id, first, refusal })",
     broken: "agent.connection.wire.send(encodeFrames([{ type: 'answer', lease: id, first, refusal }])[0])",
     imports: "import { encodeFrames } from '@idlegrid/protocol';",
   },
@@ -41,9 +41,9 @@ export const guards = [
   },
   {
     name: "a lease's unreported records are queued again",
-    file: 'coordinator/scheduler/leases.ts',
-    sound: 'requeue(grid, lease.job, restOf(lease))',
-    broken: 'review(grid, lease.job)',
+    file: 'coordinator/work/leases.ts',
+    sound: 'this.#backlogs.requeue(job, restOf(lease))',
+    broken: 'this.#backlogs.review(job)',
   },
 ];
 

@@ -2,7 +2,7 @@ import { unpack, type AgentMessage } from '@idlegrid/protocol';
 
 type Piece = Extract<AgentMessage, { type: 'piece' }>;
 
-/** What really happened, as seen from outside the scheduler. The checks compare the database with it. */
+/** What really happened, as seen from outside the writer. The checks compare the database with it. */
 export class Ledger {
   /** The time for which runners have computed. */
   computedMs = 0;

@@ -2,7 +2,7 @@
 import { crc32 } from 'node:zlib';
 import type { CoordinatorMessage } from '@idlegrid/protocol';
 import type { Socket, SocketListener } from '../../agent/core/connection.ts';
-import { Session } from '../../coordinator/scheduler/session.ts';
+import { Session } from '../../coordinator/writer/index.ts';
 import type { Pc } from './pc.ts';
 import type { Server } from './server.ts';
 import type { Process } from './timeline.ts';
@@ -45,7 +45,7 @@ export class Line implements Socket {
     this.#closeAtAgent = once(() => listener.onClose());
     this.#closeAtServer = once(() => this.#session.closed());
     let isOpen = true;
-    this.#session = new Session(server.scheduler, pc.agentId, {
+    this.#session = new Session(server.writer, pc.agentId, {
       remoteAddress: pc.name,
       send: (frame) => {
         if (!isOpen) return;

@@ -1,9 +1,8 @@
 // A coordinator, its PCs, and the people at them.
 import type { TokenSummary } from '@idlegrid/protocol';
-import { onAgentControl, onApproveAll } from '../../coordinator/scheduler/controls.ts';
-import { onEnrol, onPolicy } from '../../coordinator/scheduler/enrolment.ts';
 import { sealBlob } from '../../coordinator/store/blobs.ts';
 import { openSqlite } from '../../coordinator/store/sqlite.ts';
+import { approveAll, controlAgent } from '../../coordinator/writer/index.ts';
 import { Pc, type Build } from './pc.ts';
 import { writePolicy, type Terms } from './policies.ts';
 import { Server } from './server.ts';
@@ -32,12 +31,12 @@ export async function openOffice(world: World, builds: Build[], terms: Terms, co
   const pcs = builds.map((build, place) => new Pc(world, server, `pc${place + 1}`, build));
   server.onCrash = (silently) => pcs.forEach(({ line }) => (silently ? line?.silence() : line?.reset()));
   await server.start();
-  await server.scheduler.apply((grid) => {
-    onPolicy(grid, { text: writePolicy(world, terms) }, token.name);
+  await server.writer.apply((grid) => {
+    grid.fleet.applyPolicy({ text: writePolicy(world, terms) }, token.name);
     for (const pc of pcs)
-      pc.agentId = grid.agentsByName.get(onEnrol(grid, token, { name: pc.name, credential: pc.name }))!.id;
-    onApproveAll(grid);
-    for (const { name } of pcs.slice(0, 2)) onAgentControl(grid, name, { action: 'pools', pools: [pool] });
+      pc.agentId = grid.fleet.named(grid.fleet.membership.enrol(token, { name: pc.name, credential: pc.name })).id;
+    approveAll(grid);
+    for (const { name } of pcs.slice(0, 2)) controlAgent(grid, name, { action: 'pools', pools: [pool] });
   });
   for (const pc of pcs) pc.start();
   return { server, pcs, [Symbol.asyncDispose]: () => store.close() };

@@ -33,7 +33,7 @@ export class Planner {
     if (random.chance(0.15)) options.memoryBytes = 2048 * MB;
     if (random.chance(0.15)) options.concurrency = 3;
     if (random.chance(0.1)) options.retain = 'archive';
-    if (random.chance(0.05)) options.maxRejects = 1;
+    options.maxRejects = random.chance(0.05) ? 1 : random.pick([null, 1000, 1000]);
     if (random.chance(0.1)) options.pool = pool;
     const key = random.chance(0.25) ? 'nightly' : undefined;
     return { ...plan, key, options: { ...options, ...plan.options } };

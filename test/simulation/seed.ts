@@ -1,6 +1,5 @@
 // One seed: a compressed working day full of faults, then calm, in which everything must finish.
-import { onPolicy } from '../../coordinator/scheduler/enrolment.ts';
-import { reasonFor } from '../../coordinator/scheduler/reasons.ts';
+import { reasonFor } from '../../coordinator/views/reasons.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
 import { faultsOf, makeUpTerms } from './faults.ts';
@@ -82,13 +81,16 @@ async function calm(world: World, { server, pcs }: Office): Promise<void> {
   server.commitFault = undefined;
   for (const machine of [server, ...pcs]) machine.clockAheadMs = 0;
   const text = writePolicy(world, { idleAfterMs: 1000, coresPercent: 100 });
-  await server.request((grid) => onPolicy(grid, { text }, token.name));
+  await server.request((grid) => grid.fleet.applyPolicy({ text }, token.name));
 
-  const { grid } = server.scheduler;
+  const { grid } = server.writer;
   const endMs = timeline.nowMs + finishWithinMs;
-  while (grid.jobs.size > 0 && timeline.nowMs < endMs) await timeline.sleep(500);
-  const stuck = [...grid.jobs.values()].findLast(({ state }) => state === 'active');
-  if (stuck) world.fail(`The ${stuck.kind} ${stuck.id} (${stuck.name}) never ends. It says: ${reasonFor(grid, stuck)}`);
+  while (grid.jobs.unfinished.size > 0 && timeline.nowMs < endMs) await timeline.sleep(500);
+  const stuck = [...grid.jobs.unfinished.values()].findLast(({ state }) => state === 'active');
+  if (stuck)
+    world.fail(
+      `The ${stuck.kind} ${stuck.id} (${stuck.name}) never ends. It says: ${reasonFor(grid, stuck, { seesData: true })}`,
+    );
 
   // A dead connection is found out within this time.
   const isAtRest = () => pcs.every(({ agent, outbox }) => agent.status.chunks === 0 && outbox.size === 0);
@@ -98,7 +100,7 @@ async function calm(world: World, { server, pcs }: Office): Promise<void> {
 async function shutDown(world: World, { server, pcs }: Office): Promise<void> {
   await Promise.all(pcs.map((pc) => pc.stop()));
   await world.timeline.sleep(1000);
-  await server.scheduler.stop();
+  await server.writer.stop();
   // The longest timer that may outlast a stop is the wait for the hello of a dead connection.
   await world.timeline.sleep(11_000);
   for (const { process, name } of [{ process: server.process, name: 'the coordinator' }, ...pcs])

@@ -1,10 +1,9 @@
 // The coordinator's machine: the real scheduler, on a real store that outlives its crashes.
 import { Refusal } from '@idlegrid/protocol';
-import { Chores } from '../../coordinator/chores.ts';
-import { feedMaps, type FileFeeding } from '../../coordinator/feeding.ts';
-import type { Grid, Surroundings } from '../../coordinator/scheduler/grid.ts';
-import { Scheduler } from '../../coordinator/scheduler/scheduler.ts';
+import { Chores } from '../../coordinator/background/chores.ts';
+import { feedMaps, type FileFeeding } from '../../coordinator/background/feeding.ts';
 import type { Store } from '../../coordinator/store/store.ts';
+import { Writer, type Grid, type Steps, type Surroundings } from '../../coordinator/writer/index.ts';
 import { Process } from './timeline.ts';
 import type { World } from './world.ts';
 
@@ -15,7 +14,7 @@ class InjectedFault extends Error {}
 export class Server {
   readonly store: Store;
   process!: Process;
-  scheduler!: Scheduler;
+  writer!: Writer;
   chores!: Chores;
   clockAheadMs = 0;
   /** What befalls the next commit. */
@@ -36,7 +35,7 @@ export class Server {
   }
 
   get isUp(): boolean {
-    return !this.process.isDead && !this.process.overdue && this.scheduler.isRunning;
+    return !this.process.isDead && !this.process.overdue && this.writer.isRunning;
   }
 
   async start(): Promise<void> {
@@ -49,11 +48,11 @@ export class Server {
     const log = { debug: say, info: say, warn: say, error } as unknown as Surroundings['log'];
     const store: Store = { ...this.store, write: (statements) => this.#write(clock, statements) };
     const { id: newId, next: random } = world.random;
-    this.scheduler = new Scheduler(store, { clock, newId, random, log, local: false, diskShortage: () => undefined });
-    feedMaps(this.scheduler, {} as FileFeeding);
-    this.chores = new Chores(this.scheduler);
+    this.writer = new Writer(store, { clock, newId, random, log, local: false, diskShortage: () => undefined });
+    feedMaps(this.writer, {} as FileFeeding);
+    this.chores = new Chores(this.writer);
     await this.chores.stop(); // They run when they are told to. Once a second, they would cost more than all the rest.
-    await this.scheduler.start().catch((failure: unknown) => {
+    await this.writer.start().catch((failure: unknown) => {
       if (!(failure instanceof InjectedFault)) throw failure;
       this.crash();
     });
@@ -70,13 +69,21 @@ export class Server {
   }
 
   /** Sends a request until it is answered, as the SDK does. So one whose answer is lost is carried out again. */
-  async request<T>(handler: (grid: Grid) => T | Promise<T>, via: 'apply' | 'applyAfterCommit' = 'applyAfterCommit') {
+  request<T>(handler: (grid: Grid) => T | Promise<T>, via: 'apply' | 'applyAfterCommit' = 'applyAfterCommit') {
+    return this.#persist(() => this.writer[via](handler));
+  }
+
+  requestInSteps<T>(begin: (grid: Grid) => Steps<T>, options?: { joinsBatch: boolean }) {
+    return this.#persist(() => this.writer.applyInSteps(begin, options));
+  }
+
+  async #persist<T>(attempt: () => Promise<T>): Promise<T> {
     const { random, timeline } = this.#world;
     for (; ; await timeline.sleep(random.between(100, 1500))) {
       if (!this.isUp) continue;
       const { promise, resolve, reject } = Promise.withResolvers<T>();
       this.#requests.add(reject);
-      this.scheduler[via](handler).then(resolve, reject);
+      attempt().then(resolve, reject);
       try {
         const answer = await promise;
         if (this.#world.isCalm || random.chance(0.95)) return answer;
@@ -104,7 +111,7 @@ export class Server {
         await this.onLoss();
         throw error;
       });
-    if (this.scheduler.isRunning) this.onCommit(this.scheduler.grid);
+    if (this.writer.isRunning) this.onCommit(this.writer.grid);
     if (fault === 'commit seems to fail') throw new InjectedFault(fault);
     return fault === 'crash after commit' ? this.#die() : value;
   }

@@ -1,12 +1,12 @@
 // Once all has ended: works out what each job should have given, and compares.
-import type { Plan } from '@idlegrid/protocol';
-import { resultOf } from '../../coordinator/scheduler/results.ts';
+import { defaultMaxRejects, type Plan } from '@idlegrid/protocol';
 import { readOptions } from '../../coordinator/store/job-options.ts';
 import { findJobBySeq } from '../../coordinator/store/jobs.ts';
+import { resultOf } from '../../coordinator/jobs/index.ts';
 import { outvotedIn, type Stored } from './audit.ts';
 import { schedule, type Authors } from './authors.ts';
 import type { Office } from './office.ts';
-import { fateOf, isPoison, type Behaviour } from './tasks.ts';
+import { fateOf, isPoison, type Behaviour, type Quirk } from './tasks.ts';
 import type { World } from './world.ts';
 
 /** A job's result, and the records that a map after it would get. */
@@ -47,7 +47,8 @@ export class Verdict {
     const plans = 'jobs' in plan ? plan.jobs : (task!.steps?.flat() ?? []);
     if (children.length > plans.length || (job.state === 'done' && children.length < plans.length))
       this.#fail(job, `has ${children.length} children, not ${plans.length}`);
-    this.#judgeEnding(job, task, children);
+    const records = this.#recordsOf(job, plan, previous);
+    this.#judgeEnding(job, task, children, records);
     this.#judgeDelay(job);
 
     const values = children.slice(0, plans.length).map((child, place) => {
@@ -65,14 +66,9 @@ export class Verdict {
       }
       case 'iterator':
         return { json: String(task!.steps!.length), records: [] };
-      case 'call': {
-        const args = `[${[...plan.args, ...(previous ? [previous.json] : [])].join(',')}]`;
-        return { json: this.#judgeRecords(job, task!, [args])[0] ?? 'null', records: [] };
-      }
+      case 'call':
+        return { json: this.#judgeRecords(job, task!, records)[0] ?? 'null', records: [] };
       case 'map': {
-        const { input } = plan;
-        const records =
-          input.from === 'list' ? input.records : (this.#authors.planner.uploads.get(job.id) ?? previous!.records);
         const json = JSON.stringify({
           job: job.id,
           results: job.results,
@@ -82,6 +78,14 @@ export class Verdict {
         return { json, records: this.#judgeRecords(job, task!, records), isMap: true };
       }
     }
+  }
+
+  #recordsOf(job: Stored, plan: Plan, previous: Value | undefined): string[] {
+    if (plan.kind === 'call') return [`[${[...plan.args, ...(previous ? [previous.json] : [])].join(',')}]`];
+    if (plan.kind !== 'map') return [];
+    return plan.input.from === 'list'
+      ? plan.input.records
+      : (this.#authors.planner.uploads.get(job.id) ?? previous!.records);
   }
 
   /** Gives the results. */
@@ -98,7 +102,8 @@ export class Verdict {
       const line = job.outcomes.get(index);
       const fate = fateOf(task, json);
       if (line?.startsWith('!')) {
-        this.#world.note(isPoison(fate.quirk) ? 'poison rejected' : 'sound record rejected');
+        this.#world.note('record rejected');
+        if (!isAtFault(job, fate.quirk)) this.#fail(job, `rejected the good record ${index}`);
         if (!this.#hasUsedUpRetries(job, index)) this.#fail(job, `rejected record ${index} with retries left`);
       } else if (line !== undefined && (line !== fate.line || isPoison(fate.quirk)) && (isDone || !task.verified)) {
         this.#fail(job, `has "${line}" for record ${index}, not "${fate.line}"`);
@@ -108,7 +113,7 @@ export class Verdict {
   }
 
   /** A job stops only for a cause of its own, or with its workflow. */
-  #judgeEnding(job: Stored, task: Behaviour | undefined, children: Stored[]): void {
+  #judgeEnding(job: Stored, task: Behaviour | undefined, children: Stored[], records: string[]): void {
     const { ledger } = this.#world;
     const parent = this.#jobs.find(({ seq }) => seq === job.parent);
     if (job.state === 'done') {
@@ -123,9 +128,12 @@ export class Verdict {
       const hasCause =
         task?.unloadable ||
         ledger.abandoned.has(job.id) ||
-        job.rejected > readOptions(job.options).maxRejects ||
+        job.rejected > (readOptions(job.options).maxRejects ?? defaultMaxRejects) ||
+        (job.rejected > 0 &&
+          message.includes('would get only a part') &&
+          readOptions(job.options).maxRejects === null) ||
         (task?.waitsAt !== undefined && message.includes('none is running')) ||
-        (job.kind !== 'map' && this.#hasUsedUpRetries(job, JSON.parse(job.iteration ?? '{}').answered ?? 0));
+        (task !== undefined && this.#hasOnlyBadRecordsLeft(job, task, records));
       if (!hasCause) this.#fail(job, `failed without cause: ${message}`);
     }
   }
@@ -137,6 +145,14 @@ export class Verdict {
       this.#fail(job, 'began before its delay was over');
   }
 
+  /** A call fails by its one record. A map fails once where no PC could complete any of its records. */
+  #hasOnlyBadRecordsLeft(job: Stored, task: Behaviour, records: string[]): boolean {
+    const first = JSON.parse(job.iteration ?? '{}').answered ?? 0;
+    const left = job.kind === 'iterator' ? [`[${first}]`] : records;
+    const areBad = left.every((json) => isAtFault(job, fateOf(task, json).quirk));
+    return areBad && left.length > 0 && (job.kind === 'map' || this.#hasUsedUpRetries(job, first));
+  }
+
   #hasUsedUpRetries(job: Stored, index: number): boolean {
     return this.#world.ledger.failuresOf(job.id, index) > readOptions(job.options).retries;
   }
@@ -144,4 +160,9 @@ export class Verdict {
   #fail({ kind, id, name }: Stored, what: string): void {
     this.#world.fail(`The ${kind} ${id} (${name}) ${what}.`);
   }
+}
+
+/** A record that throws once is at fault only where it gets no second attempt. */
+function isAtFault(job: Stored, quirk: Quirk | undefined): boolean {
+  return isPoison(quirk) || (quirk === 'flaky' && readOptions(job.options).retries === 0);
 }

@@ -69,7 +69,7 @@ async function keepQueueFull(world: World, { server }: Office): Promise<never> {
   world.tasks.set(task.name, task);
   world.isCalm = true;
   for (;;) {
-    if (server.isUp && server.scheduler.grid.jobs.size < jobsQueued) {
+    if (server.isUp && server.writer.grid.jobs.unfinished.size < jobsQueued) {
       const id = world.random.id();
       authors.planner.uploads.set(id, records);
       await authors.submit({ kind: 'map', id, task: task.name, input: { from: 'upload' } }, 10_000, 0);

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { newId } from '@idlegrid/basics';
-import { AgentMessage, decodeFrame, encodeFrames, pack, Unreachable } from '@idlegrid/protocol';
+import { AgentMessage, decodeFrame, encodeFrames, pack, Unreachable, usualPace } from '@idlegrid/protocol';
 import { Agent } from '../../agent/core/agent.ts';
 import { Outbox } from '../../agent/core/outbox.ts';
 
@@ -48,6 +48,7 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
   };
   const settings = (changes) => ({
     type: 'settings',
+    pace: usualPace,
     name: 'pc',
     pools: [],
     policy,

@@ -28,6 +28,8 @@ export interface AgentOptions {
   /** True unless the test is about presence, windows or load. */
   dedicated?: boolean;
   args?: string[];
+  /** A command that runs the agent. */
+  under?: string[];
   env?: RunOptions['env'];
   /** Without this, a link is made for it. */
   link?: string;
@@ -119,6 +121,7 @@ export class TestGrid {
     const link = options.link ?? (enrolled ? undefined : await this.createLink({ role: 'agent', pools }));
     const flags = [...(link ? ['--join', link] : []), ...(dedicated ? ['--dedicated'] : []), ...args];
     const command = [
+      ...(options.under ?? []),
       process.execPath,
       agentBin,
       'run',

@@ -1,14 +1,9 @@
-import type { TestGrid } from './grid.ts';
+import type { AgentOptions, TestGrid } from './grid.ts';
 
-/** An expression by which a task tells which PC it is on. The umask is one of the few things that a runner inherits. */
-export const pcMark = 'process.umask()';
+/** An expression by which a task tells which PC it is on, by a limit that runners inherit and no task meets. */
+export const pcMark = `Number(/msgqueue size +(\\d+)/.exec(process.getBuiltinModule('fs').readFileSync('/proc/self/limits', 'utf8'))[1])`;
 
 /** Starts a real agent on which `pcMark` has the given value. */
-export async function startMarkedAgent(grid: TestGrid, name: string, mark: number) {
-  const usual = process.umask(mark);
-  try {
-    return await grid.startAgent({ name });
-  } finally {
-    process.umask(usual);
-  }
+export function startMarkedAgent(grid: TestGrid, name: string, mark: number, options?: AgentOptions) {
+  return grid.startAgent({ ...options, name, under: ['prlimit', `--msgqueue=${mark}`] });
 }

@@ -13,7 +13,7 @@ import {
   type AgentMessage,
   type Capacity,
 } from '@idlegrid/protocol';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import type { WebSocket } from 'ws';
 import type { TestGrid } from './grid.ts';
 
@@ -82,6 +82,15 @@ export class ScriptedAgent {
       },
       { timeout: 60_000, interval: 5 },
     );
+  }
+
+  /** Fails a call that has no retries: once in a warm runner, and again in the fresh one that it then gets. */
+  async failCall(message: string) {
+    for (const careful of [false, true]) {
+      const lease = await this.next('lease');
+      expect(lease.careful).toBe(careful);
+      await this.report(lease, 0, [`!${JSON.stringify({ name: 'Error', message })}`]);
+    }
   }
 
   /** Reports outcome lines from a record on, and gives the coordinator's answer. */

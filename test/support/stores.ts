@@ -1,7 +1,7 @@
 // Real stores of both kinds, and rows to put in them.
 import { defaultJobOptions } from '@idlegrid/protocol';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
-import { openDatabase } from '../../coordinator/data-folder.ts';
+import { openDatabase } from '../../coordinator/store/data-folder.ts';
 import { Changes } from '../../coordinator/store/changes.ts';
 import type { StoredJob } from '../../coordinator/store/jobs.ts';
 import type { Store } from '../../coordinator/store/store.ts';

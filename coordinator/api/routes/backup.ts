@@ -1,7 +1,8 @@
 import { Refusal } from '@idlegrid/protocol';
 import { writeBackup } from '../../backup/file.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
-import { order, type Handlers } from '../handlers.ts';
+import type { Writer } from '../../writer/index.ts';
+import type { Handlers } from '../handlers.ts';
+import { order } from '../orders.ts';
 
 const backupsAtOnce = 2;
 /** While a snapshot is open, the database can reuse no space. */
@@ -14,11 +15,11 @@ export const backupHandlers = {
     if (underWay >= backupsAtOnce)
       throw new Refusal(409, `${backupsAtOnce} backups are under way. Wait for one to end.`);
     await order(call, 'back up', '', () => {});
-    return streamBackup(call.scheduler);
+    return streamBackup(call.writer);
   },
 } satisfies Partial<Handlers>;
 
-async function* streamBackup({ store, surroundings: { clock } }: Scheduler): AsyncGenerator<Buffer> {
+async function* streamBackup({ store, surroundings: { clock } }: Writer): AsyncGenerator<Buffer> {
   await using held = new AsyncDisposableStack();
   underWay++;
   held.defer(() => {

@@ -9,8 +9,8 @@ test('an upload is checked once, however often its seal is asked for', async () 
   onTestFinished(() => store.close());
   const data = Buffer.from('a file');
   const hash = sha256(data);
-  const scheduler = { store, surroundings: { clock: systemClock } };
-  const seal = () => blobHandlers.sealBlob({ scheduler, params: { hash }, body: { bytes: data.length } } as never);
+  const writer = { store, surroundings: { clock: systemClock } };
+  const seal = () => blobHandlers.sealBlob({ writer, params: { hash }, body: { bytes: data.length } } as never);
   await expect(seal()).rejects.toThrow('Part 0 of the upload is missing');
 
   await store.write((db) => putBlobPart(db, hash, 0, data, 0));

@@ -1,32 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatSize } from '@idlegrid/basics';
 import { blobPartBytes, blobsOf, Refusal } from '@idlegrid/protocol';
-import type { Grid } from '../../scheduler/grid.ts';
-import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
-import { requireDiskSpace } from '../../scheduler/submitting.ts';
-import { chargeTransfer, transferBytesPerSecond, transferWaitMs } from '../../scheduler/transfer.ts';
 import { findBlobPart, findBlobSizes, putBlobPart, sealBlob, touchBlobs } from '../../store/blobs.ts';
 import type { Store } from '../../store/store.ts';
+import { requireDiskSpace, type Agent, type Grid } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
 const pacedSliceBytes = 8192;
 const sealings = new WeakMap<Store, Map<string, Promise<void>>>();
 
 export const blobHandlers = {
-  async findMissingBlobs({ scheduler: { store, surroundings }, body: { hashes } }) {
+  async findMissingBlobs({ writer: { store, surroundings }, body: { hashes } }) {
     await store.write((db) => touchBlobs(db, hashes, surroundings.clock.epochMs()));
     const sizes = await findBlobSizes(store.db, hashes);
     return { hashes: hashes.filter((hash) => !sizes.has(hash)) };
   },
 
-  async putBlobPart({ scheduler: { store, surroundings }, params: { hash, number }, body }) {
+  async putBlobPart({ writer: { store, surroundings }, params: { hash, number }, body }) {
     requireDiskSpace(surroundings);
     if (body.length > blobPartBytes) throw new Refusal(413, `A part may be ${formatSize(blobPartBytes)}.`);
     await store.write((db) => putBlobPart(db, hash, number, body, surroundings.clock.epochMs()));
   },
 
   /** Checking a large file may outlast the client's wait. The request that it sends again must not start afresh. */
-  async sealBlob({ scheduler: { store, surroundings }, params: { hash }, body: { bytes } }) {
+  async sealBlob({ writer: { store, surroundings }, params: { hash }, body: { bytes } }) {
     if ((await findBlobSizes(store.db, [hash])).get(hash) === bytes) return;
     const underWay = sealings.getOrInsert(store, new Map());
     await underWay.getOrInsertComputed(`${hash} ${bytes}`, (key) =>
@@ -34,9 +31,9 @@ export const blobHandlers = {
     );
   },
 
-  async getBlobPart({ scheduler: { grid, store }, caller, params: { hash, number } }) {
+  async getBlobPart({ writer: { grid, store }, caller, params: { hash, number } }) {
     const tasks = new Set(
-      caller.role === 'enrolled' ? liveLeasesOf(caller.agent).map(({ job }) => job.definition!) : [],
+      caller.role === 'enrolled' ? grid.work.leases.liveOn(caller.agent).map(({ job }) => job.definition) : [],
     );
     if (
       caller.role !== 'enrolled' ||
@@ -49,7 +46,7 @@ export const blobHandlers = {
     }
     const part = await findBlobPart(store.db, hash, number);
     if (!part) throw new Refusal(404, `Blob ${hash} has no part ${number}.`);
-    return transferBytesPerSecond(grid, caller.agent) === Infinity ? part : paced(grid, caller.agent, part);
+    return grid.fleet.transfer.bytesPerSecond(caller.agent) === Infinity ? part : paced(grid, caller.agent, part);
   },
 } satisfies Partial<Handlers>;
 
@@ -57,8 +54,8 @@ export const blobHandlers = {
 async function* paced(grid: Grid, agent: Agent, part: Buffer): AsyncGenerator<Buffer> {
   for (let offset = 0; offset < part.length; offset += pacedSliceBytes) {
     const slice = part.subarray(offset, offset + pacedSliceBytes);
-    const waitMs = transferWaitMs(grid, agent, grid.surroundings.clock.elapsedMs());
-    chargeTransfer(grid, agent, slice.length);
+    const waitMs = grid.fleet.transfer.waitMs(agent);
+    grid.fleet.transfer.charge(agent, slice.length);
     if (waitMs > 0) await sleep(Math.min(waitMs, 5000));
     yield slice;
   }

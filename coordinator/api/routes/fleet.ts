@@ -1,48 +1,51 @@
 import { Refusal, type PolicyVersion } from '@idlegrid/protocol';
-import { onAgentControl, onApproveAll } from '../../scheduler/controls.ts';
-import { onEnrol, onPolicy } from '../../scheduler/enrolment.ts';
-import { summariseAgent } from '../../scheduler/summaries.ts';
 import { findLatestPolicy, findPolicy, listPolicies } from '../../store/policies.ts';
 import { findTokenById } from '../../store/tokens.ts';
+import { summariseAgent } from '../../views/index.ts';
+import { approveAll, controlAgent } from '../../writer/index.ts';
 import { tokenOf } from '../access.ts';
-import { order, type Handlers } from '../handlers.ts';
+import type { Handlers } from '../handlers.ts';
+import { order, orderOnce } from '../orders.ts';
 
 export const fleetHandlers = {
-  enrol: ({ scheduler, caller, body }) =>
-    scheduler.applyAfterCommit(async (grid) => {
+  enrol: ({ writer, caller, body }) =>
+    writer.applyAfterCommit(async (grid) => {
       // Read again, because another PC may have used the link since this request came in.
-      const token = await findTokenById(grid.db, tokenOf(caller).id, grid.now);
-      return { name: onEnrol(grid, token!, body) };
+      const token = await findTokenById(grid.batch.db, tokenOf(caller).id, grid.batch.now);
+      return { name: grid.fleet.membership.enrol(token!, body) };
     }),
 
-  listAgents: ({ scheduler: { grid } }) =>
-    [...grid.agents.values()].map((agent) => summariseAgent(grid, agent)).sort((a, b) => (a.name < b.name ? -1 : 1)),
+  listAgents: ({ writer: { grid } }) =>
+    [...grid.fleet.agents.values()]
+      .map((agent) => summariseAgent(grid, agent))
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
 
-  controlAgent: ({ params: { name }, body, ...call }) =>
-    order(
-      call,
-      body.action === 'pools' ? 'set pools' : `${body.action} agent`,
-      'pools' in body ? `${name}: ${body.pools.join(', ')}` : name,
-      (grid) => onAgentControl(grid, name, body),
-    ),
+  controlAgent({ params: { name, order: id }, body, ...call }) {
+    const action = body.action === 'pools' ? 'set pools' : `${body.action} agent`;
+    const detail = 'pools' in body ? `${name}: ${body.pools.join(', ')}` : name;
+    return orderOnce(call, { id, action, detail }, (grid, done) => {
+      controlAgent(grid, name, body);
+      done();
+    });
+  },
 
   approveAgents: async (call) => ({
-    names: await order(call, 'approve agents', (names: string[]) => names.join(', '), onApproveAll),
+    names: await order(call, 'approve agents', (names: string[]) => names.join(', '), approveAll),
   }),
 
-  async getPolicy({ scheduler: { store }, params: { version } }) {
+  async getPolicy({ writer: { store }, params: { version } }) {
     const policy = await (version === undefined ? findLatestPolicy(store.db) : findPolicy(store.db, version));
     if (!policy) throw new Refusal(404, `The policy has no version ${version}. "idlegrid policy history" lists them.`);
     return policy;
   },
 
-  listPolicies: ({ scheduler: { store } }) => listPolicies(store.db),
+  listPolicies: ({ writer: { store } }) => listPolicies(store.db),
 
   applyPolicy: ({ body, ...call }) =>
     order<PolicyVersion>(
       call,
       'apply policy',
       ({ version }) => `version ${version}`,
-      (grid) => onPolicy(grid, body, call.caller.name),
+      (grid) => grid.fleet.applyPolicy(body, call.caller.name),
     ),
 } satisfies Partial<Handlers>;

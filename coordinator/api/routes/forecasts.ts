@@ -1,5 +1,4 @@
 import {
-  emptyHistory,
   hoursKnown,
   idleByHour,
   parsePolicy,
@@ -11,16 +10,15 @@ import {
   type Rules,
 } from '@idlegrid/policy';
 import { hoursPerWeek, Refusal } from '@idlegrid/protocol';
-import type { Grid } from '../../scheduler/grid.ts';
-import { firstPoolOf } from '../../scheduler/idle-history.ts';
-import type { Agent } from '../../scheduler/model.ts';
+import { firstPoolOf } from '../../views/index.ts';
+import type { Agent, Grid } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
 const replaysAtOnce = 4;
 let replaying = 0;
 
 export const forecastHandlers = {
-  describePolicy({ scheduler: { grid }, body }) {
+  describePolicy({ writer: { grid }, body }) {
     const policy = parsePolicy(body.text);
     return forEachPool(grid, policy, (pool, _desks, history) => {
       const { windows, timezone = null } = rulesFor(policy, [pool]);
@@ -37,7 +35,7 @@ export const forecastHandlers = {
     text: withWindows(text, pool ?? undefined, windows ?? undefined),
   }),
 
-  previewPolicy({ scheduler: { grid }, body }) {
+  previewPolicy({ writer: { grid }, body }) {
     const proposed = parsePolicy(body.text);
     return forEachPool(grid, proposed, (pool, desks, history) => {
       const cores = desks.reduce((sum, { machine }) => sum + (machine?.cores ?? 0), 0);
@@ -52,7 +50,10 @@ export const forecastHandlers = {
       if (known < hoursPerWeek) return { hoursKnown: known, forecast: null };
       return {
         hoursKnown: known,
-        forecast: { current: week(rulesFor(grid.policy.parsed, [pool])), proposed: week(rulesFor(proposed, [pool])) },
+        forecast: {
+          current: week(rulesFor(grid.fleet.policy.parsed, [pool])),
+          proposed: week(rulesFor(proposed, [pool])),
+        },
       };
     });
   },
@@ -65,7 +66,7 @@ async function forEachPool<T>(
   describe: (pool: string, desks: Agent[], history: IdleHistory) => T,
 ): Promise<(T & { pool: string | null; agents: number })[]> {
   const members = Map.groupBy(
-    grid.agents.values().filter(({ standing }) => standing !== 'unapproved'),
+    grid.fleet.agents.values().filter(({ standing }) => standing !== 'unapproved'),
     firstPoolOf,
   );
   if (replaying >= replaysAtOnce)
@@ -80,7 +81,7 @@ async function forEachPool<T>(
     described.push({
       pool: pool || null,
       agents: agents.length,
-      ...describe(pool, desks, grid.idleHistories.get(pool) ?? emptyHistory()),
+      ...describe(pool, desks, grid.fleet.idleHistories.of(pool)),
     });
     await new Promise(setImmediate); // A replay takes some milliseconds, and there may be hundreds of pools.
   }

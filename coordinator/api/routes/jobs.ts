@@ -1,50 +1,48 @@
-import { limits, lineOffsets, Refusal, unpack, type JobSummary } from '@idlegrid/protocol';
-import { onDelete, onJobControl, requireJob } from '../../scheduler/controls.ts';
-import type { Grid } from '../../scheduler/grid.ts';
-import { onBlock, onInputReport } from '../../scheduler/input.ts';
-import { onSubmit } from '../../scheduler/submitting.ts';
-import { detailJob, summariseJobs } from '../../scheduler/summaries.ts';
-import { findJobBySeq, listRoots } from '../../store/jobs.ts';
+import { limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
+import { detailJob, listJobs, type Reader } from '../../views/index.ts';
+import { controlJob, deleteJob, requireJob, type Grid } from '../../writer/index.ts';
 import { tokenOf, type Identity } from '../access.ts';
-import { order, type Handlers } from '../handlers.ts';
+import type { Handlers } from '../handlers.ts';
+import { orderOnce } from '../orders.ts';
 
 export const jobHandlers = {
-  submit: async ({ scheduler, caller, body }) => ({
-    ids: await scheduler.apply((grid) => onSubmit(grid, body, tokenOf(caller))),
+  submit: async ({ writer, caller, body }) => ({
+    ids: await writer.applyInSteps(({ jobs }) => jobs.submissions.submit(body, tokenOf(caller)), { joinsBatch: true }),
   }),
 
-  reportInput: ({ scheduler, caller, params: { id }, body }) =>
-    scheduler.apply((grid) => onInputReport(grid, requireUploader(grid, caller, id), body)),
+  reportInput: ({ writer, caller, params: { id }, body }) =>
+    writer.apply((grid) => grid.jobs.inputs.onReport(requireUploader(grid, caller, id), body)),
 
-  putBlock({ scheduler, caller, params: { id, number }, body: data }) {
+  putBlock({ writer, caller, params: { id, number }, body: data }) {
     const lines = unpack(data);
     const offsets = lineOffsets(lines, limits.blockRecords);
     if (lines.length === 0 || offsets.at(-1) !== lines.length) {
       throw new Refusal(400, `A block must hold from 1 to ${limits.blockRecords} whole lines.`);
     }
     const block = { count: offsets.length - 1, data };
-    return scheduler.apply((grid) => onBlock(grid, requireUploader(grid, caller, id), number, block));
+    return writer.apply((grid) => grid.jobs.inputs.onBlock(requireUploader(grid, caller, id), number, block));
   },
 
-  async listJobs({ scheduler: { grid }, caller, params: { limit = 100, before } }) {
+  async listJobs({ writer: { grid }, caller, params: { limit = 100, before } }) {
     const beforeSeq = before === undefined ? Number.MAX_SAFE_INTEGER : (await requireJob(grid, before)).seq;
-    return summariseJobs(grid, await listRoots(grid.db, beforeSeq, limit)).map((job) => seenBy(caller, job));
+    return listJobs(grid, readerOf(caller), beforeSeq, limit);
   },
 
-  async getJob({ scheduler: { grid }, caller, params }) {
-    const job = await requireJob(grid, params.id);
-    const detail = await detailJob(grid, job, await findJobBySeq(grid.db, job.parent ?? 0));
-    const descendants = detail.descendants.map((each) => seenBy(caller, each));
-    return { ...seenBy(caller, detail), descendants, layout: caller.role === 'view' ? null : detail.layout };
+  async getJob({ writer: { grid }, caller, params }) {
+    return detailJob(grid, readerOf(caller), await requireJob(grid, params.id));
   },
 
-  controlJob: ({ params: { id }, body, ...call }) =>
-    order(call, `${body.action} job`, 'priority' in body ? `${id} to ${body.priority}` : id, (grid) =>
-      onJobControl(grid, id, body),
+  controlJob: ({ params: { id, order }, body, ...call }) =>
+    orderOnce(
+      call,
+      { id: order, action: `${body.action} job`, detail: 'priority' in body ? `${id} to ${body.priority}` : id },
+      (grid, done) => controlJob(grid, id, body, done),
     ),
 
   async deleteJob({ chores, params, ...call }) {
-    await order(call, 'delete job', params.id, (grid) => onDelete(grid, params.id));
+    await orderOnce(call, { id: params.order, action: 'delete job', detail: params.id }, (grid, done) =>
+      deleteJob(grid, params.id, done),
+    );
     // A small job's space is back by the time of the reply. A huge one's purge goes on after it.
     await Promise.race([chores.run(), new Promise<void>((resolve) => setTimeout(resolve, 5000).unref())]);
   },
@@ -52,12 +50,12 @@ export const jobHandlers = {
 
 /** A feeder uploads to its own map alone, and nobody else to a map that the coordinator feeds. */
 function requireUploader(grid: Grid, caller: Identity, id: string): string {
-  const source = grid.jobs.get(id)?.input?.source.from ?? 'upload';
+  const job = grid.jobs.unfinished.get(id);
+  const source = job?.kind === 'map' ? job.input.source.from : 'upload';
   if (caller.role === 'feeder' ? caller.job === id : source === 'upload') return id;
   throw new Refusal(403, `The input of job ${id} is not yours to upload.`);
 }
 
-/** An error's text may quote a record. */
-function seenBy<Summary extends JobSummary>(caller: Identity, job: Summary): Summary {
-  return caller.role === 'view' ? { ...job, error: undefined } : job;
+function readerOf({ role }: Identity): Reader {
+  return { seesData: role !== 'view' };
 }

@@ -1,20 +1,18 @@
-import { readActivity } from '../../scheduler/activity.ts';
-import { onPauseFleet } from '../../scheduler/controls.ts';
-import { summariseFleet } from '../../scheduler/fleet.ts';
 import { listAudit } from '../../store/audit.ts';
-import { order, type Handlers } from '../handlers.ts';
-import { formatMetrics } from '../metrics.ts';
+import { formatMetrics, readActivity, summariseFleet } from '../../views/index.ts';
+import type { Handlers } from '../handlers.ts';
+import { order } from '../orders.ts';
 import { describeApi } from '../openapi.ts';
 
 let description: ReturnType<typeof describeApi> | undefined;
 
 export const operationHandlers = {
-  getFleet: ({ scheduler }) => summariseFleet(scheduler.grid),
+  getFleet: ({ writer }) => summariseFleet(writer.grid),
   pauseFleet: ({ body: { paused }, ...call }) =>
-    order(call, paused ? 'pause grid' : 'resume grid', '', (grid) => onPauseFleet(grid, paused)),
-  getActivity: ({ scheduler, params }) => readActivity(scheduler.grid, params.span),
-  listAudit: ({ scheduler, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
-    listAudit(scheduler.store.db, before, limit),
-  getMetrics: ({ scheduler }) => Buffer.from(formatMetrics(scheduler.grid)),
+    order(call, paused ? 'pause grid' : 'resume grid', '', (grid) => grid.fleet.membership.setAllPaused(paused)),
+  getActivity: ({ writer, params }) => readActivity(writer.grid, params.span),
+  listAudit: ({ writer, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
+    listAudit(writer.store.db, before, limit),
+  getMetrics: ({ writer }) => Buffer.from(formatMetrics(writer.grid)),
   getOpenApi: () => (description ??= describeApi()),
 } satisfies Partial<Handlers>;

@@ -1,14 +1,10 @@
-import { encodeFrames, lineOffsets, pack, Refusal, unpack, type Rejection } from '@idlegrid/protocol';
-import { requireJob } from '../../scheduler/controls.ts';
-import type { Grid } from '../../scheduler/grid.ts';
-import { liveLeasesOf, type Agent } from '../../scheduler/model.ts';
-import { Piece } from '../../scheduler/piece.ts';
-import { resultOf } from '../../scheduler/results.ts';
-import type { Scheduler } from '../../scheduler/scheduler.ts';
+import { encodeFrames, lineOffsets, pack, Refusal, taskErrorOf, unpack, type Rejection } from '@idlegrid/protocol';
 import type { StoredJob } from '../../store/jobs.ts';
 import { nextTurn } from '../../store/pages.ts';
 import { countByAgent, findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
+import { Piece, resultOf } from '../../views/index.ts';
+import { requireJob, type Agent, type Grid, type Writer } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
 const rejectionsPerPage = 1000;
@@ -17,20 +13,20 @@ const groupsKept = 1000;
 const pageLength = 2 ** 20;
 
 export const outcomeHandlers = {
-  async getResult({ scheduler: { grid }, params }) {
-    const { json } = await resultOf(grid.db, await requireDone(grid, params.id));
+  async getResult({ writer: { grid }, params }) {
+    const { json } = await resultOf(grid.batch.db, await requireDone(grid, params.id));
     await requireDone(grid, params.id); // A deletion during the reading would have left children out.
     return Buffer.from(json);
   },
 
-  async getOutcomes({ scheduler, caller, params: { id, from, codec } }) {
-    if (caller.role === 'enrolled' && !(await mayStream(scheduler, caller.agent, id))) {
+  async getOutcomes({ writer, caller, params: { id, from, codec } }) {
+    if (caller.role === 'enrolled' && !(await mayStream(writer, caller.agent, id))) {
       throw new Refusal(403, 'No lease of this agent reads the results of that job.');
     }
-    const job = await requireDone(scheduler.grid, id);
+    const job = await requireDone(writer.grid, id);
     if (job.kind !== 'map')
       throw new Refusal(409, `Job ${id} is a ${job.kind}, and has one result. Only a map has a file of them.`);
-    const pieces = await listPieces(scheduler.store.db, job.seq, from, 'all');
+    const pieces = await listPieces(writer.store.db, job.seq, from, 'all');
     // Pieces that follow each other show that no retry or deletion has come between two pages.
     const follows = pieces.every(
       ({ first }, place) => first === (place === 0 ? from : pieces[place - 1]!.first + pieces[place - 1]!.count),
@@ -42,12 +38,12 @@ export const outcomeHandlers = {
     return encodeFrames(codec === 'brotli' ? inBrotli(stored) : stored)[0]!;
   },
 
-  async getRejections({ scheduler: { grid }, params: { id, from } }) {
+  async getRejections({ writer: { grid }, params: { id, from } }) {
     const job = await requireJob(grid, id);
-    const recordLineAt = recordLinesOf(grid.db, job);
+    const recordLineAt = recordLinesOf(grid.batch.db, job);
     const page: Rejection[] = [];
     let length = 0;
-    for await (const { index, error } of readRejections(grid.db, job, from)) {
+    for await (const { index, error } of readRejections(grid.batch.db, job, from)) {
       const recordLine = await recordLineAt(index);
       length += recordLine.length + error.message.length + (error.stack?.length ?? 0);
       if (page.push({ index, recordLine, error }) === rejectionsPerPage || length > pageLength) break;
@@ -56,17 +52,17 @@ export const outcomeHandlers = {
     return page;
   },
 
-  async groupRejections({ scheduler: { grid }, params }) {
+  async groupRejections({ writer: { grid }, params }) {
     const job = await requireJob(grid, params.id);
     const groups = new Map<string, { count: number; example: Omit<Rejection, 'recordLine'> }>();
     let seen = 0;
-    for await (const example of readRejections(grid.db, job, 0)) {
+    for await (const example of readRejections(grid.batch.db, job, 0)) {
       const kind = example.error.message.slice(0, 300).replace(/"[^"]*"|'[^']*'|\d+/g, '_');
       if (groups.has(kind) || groups.size < groupsKept) groups.getOrInsert(kind, { count: 0, example }).count++;
       if (++seen === rejectionsGrouped) break;
       if (seen % 1000 === 0) await nextTurn();
     }
-    const recordLineAt = recordLinesOf(grid.db, job);
+    const recordLineAt = recordLinesOf(grid.batch.db, job);
     const commonest = [...groups.values()].sort((a, b) => b.count - a.count).slice(0, 100);
     return Array.fromAsync(commonest, async ({ count, example }) => {
       const recordLine = (await recordLineAt(example.index)).slice(0, 2000);
@@ -74,16 +70,16 @@ export const outcomeHandlers = {
     });
   },
 
-  async listContributions({ scheduler: { grid }, params }) {
-    const counts = await countByAgent(grid.db, await requireJob(grid, params.id));
+  async listContributions({ writer: { grid }, params }) {
+    const counts = await countByAgent(grid.batch.db, await requireJob(grid, params.id));
     const named = [...counts].map(([id, records]) => ({
-      agent: grid.agents.get(id)?.name ?? 'a revoked agent',
+      agent: grid.fleet.agents.get(id)?.name ?? 'a revoked agent',
       records,
     }));
     return named.sort((a, b) => b.records - a.records);
   },
 
-  getLogs: async ({ scheduler: { grid }, params }) => listLogs(grid.db, await requireJob(grid, params.id)),
+  getLogs: async ({ writer: { grid }, params }) => listLogs(grid.batch.db, await requireJob(grid, params.id)),
 } satisfies Partial<Handlers>;
 
 /** For a client that lacks zstd. It stops early, because a page of small pieces may unpack to gigabytes. */
@@ -107,8 +103,8 @@ async function requireDone(grid: Grid, id: string): Promise<StoredJob> {
   throw new Refusal(409, `Job ${id} ${ending}, so its results are not whole. "idlegrid retry ${id}" finishes it.`);
 }
 
-async function mayStream({ records }: Scheduler, agent: Agent, id: string): Promise<boolean> {
-  for (const { job } of liveLeasesOf(agent)) {
+async function mayStream({ grid: { records, work } }: Writer, agent: Agent, id: string): Promise<boolean> {
+  for (const { job } of work.leases.liveOn(agent)) {
     if ((await records.previousResult(job))?.streams.some((stream) => stream.job === id)) return true;
   }
   return false;
@@ -116,8 +112,8 @@ async function mayStream({ records }: Scheduler, agent: Agent, id: string): Prom
 
 async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Omit<Rejection, 'recordLine'>> {
   for await (const row of readPieces(db, job.seq, from, 'with rejections')) {
-    for (const [index, { name, message, stack }] of new Piece(row).failures)
-      if (index >= from) yield { index, error: { name, message, stack } };
+    for (const [index, failure] of new Piece(row).failures)
+      if (index >= from) yield { index, error: taskErrorOf(failure) };
   }
 }
 

@@ -1,37 +1,39 @@
 import type { ScheduleSummary } from '@idlegrid/protocol';
-import { requireOpenPaths } from '../../open-folders.ts';
-import type { Grid } from '../../scheduler/grid.ts';
-import { onSchedule, onUnschedule } from '../../scheduler/schedules.ts';
-import { describeTasks } from '../../scheduler/submitting.ts';
-import { eventOf } from '../../scheduler/summaries.ts';
+import { requireOpenPaths } from '../../files/open-folders.ts';
 import { findJobs } from '../../store/jobs.ts';
 import type { Schedule } from '../../store/schedules.ts';
-import { order, type Handlers } from '../handlers.ts';
+import { eventOf } from '../../views/index.ts';
+import { describeTasks, type Grid } from '../../writer/index.ts';
+import type { Handlers } from '../handlers.ts';
+import { order, orderOnce } from '../orders.ts';
 
 export const scheduleHandlers = {
-  listSchedules: ({ scheduler: { grid } }) => summarise(grid, [...grid.schedules.values()]),
+  listSchedules: ({ writer: { grid } }) => summarise(grid, [...grid.jobs.schedules.all()]),
 
-  async putSchedule({ scheduler, caller, params, body, openFolders }) {
+  async putSchedule({ writer, caller, params, body, openFolders }) {
     await requireOpenPaths(body.plan, openFolders);
     const schedule = await order(
-      { scheduler, caller },
+      { writer, caller },
       'set schedule',
       `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`,
-      (grid) => onSchedule(grid, params.name, body, caller.name),
+      (grid) => grid.jobs.schedules.set(params.name, body, caller.name),
     );
-    return (await summarise(scheduler.grid, [schedule]))[0]!;
+    return (await summarise(writer.grid, [schedule]))[0]!;
   },
 
   deleteSchedule: ({ params, ...call }) =>
-    order(call, 'remove schedule', params.name, (grid) => onUnschedule(grid, params.name)),
+    orderOnce(call, { id: params.order, action: 'remove schedule', detail: params.name }, ({ jobs }, done) => {
+      jobs.schedules.remove(params.name);
+      done();
+    }),
 } satisfies Partial<Handlers>;
 
 async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSummary[]> {
   const lastJobs = await findJobs(
-    grid.db,
+    grid.batch.db,
     schedules.flatMap(({ lastJob }) => lastJob ?? []),
   );
-  const states = new Map(lastJobs.map((job) => [job.id, eventOf(job, grid.jobs.get(job.id)).state]));
+  const states = new Map(lastJobs.map((job) => [job.id, eventOf(grid, job, grid.jobs.unfinished.get(job.id)).state]));
   return schedules.map(({ name, definition: { cron, timezone, overlap, catchUp }, nextAt, lastAt, lastJob }) => {
     const lastState = states.get(lastJob ?? '') ?? null;
     return { name, cron, timezone, overlap, catchUp, nextAt, lastAt, lastJob, lastState } as ScheduleSummary;

@@ -5,9 +5,9 @@ import { mkdtemp, open, rm, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Refusal, type Params } from '@idlegrid/protocol';
-import { runChild } from '../../child-client.ts';
-import { requireJob } from '../../scheduler/controls.ts';
+import { runChild } from '../../files/child-client.ts';
 import type { StoredJob } from '../../store/jobs.ts';
+import { requireJob } from '../../writer/index.ts';
 import type { Call } from '../handlers.ts';
 
 type Format = Params<'download'>['format'];
@@ -19,12 +19,12 @@ const extensions = { csv: '.csv', jsonl: '.jsonl', rejects: '.rejects.jsonl' };
 let underWay = 0;
 
 export async function download(call: Call<'download'>): Promise<AsyncIterable<Buffer>> {
-  const { scheduler, request, response, params } = call;
-  const job = await requireJob(scheduler.grid, params.id);
+  const { writer, request, response, params } = call;
+  const job = await requireJob(writer.grid, params.id);
   const instead = `"idlegrid results ${job.id} --output FILE" writes it on your own machine.`;
   const obstacle = whyNoFile(job, params.format);
   if (obstacle) throw new Refusal(409, `Job ${job.id} ${obstacle}`);
-  if (scheduler.surroundings.diskShortage())
+  if (writer.surroundings.diskShortage())
     throw new Refusal(507, `The coordinator's disk is too full to prepare a file. ${instead}`);
   if (underWay >= downloadsAtOnce)
     throw new Refusal(429, `${downloadsAtOnce} downloads are under way. Try again in a moment. ${instead}`);

@@ -2,7 +2,7 @@
 // one address, and 256 random bits cannot be guessed at any rate.
 import { Refusal } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
-import type { Surroundings } from '../../scheduler/grid.ts';
+import type { Surroundings } from '../../writer/index.ts';
 
 const failuresAllowed = 20;
 const periodMs = 60_000;

@@ -2,7 +2,8 @@ import { newSecret } from '@idlegrid/basics';
 import { Refusal } from '@idlegrid/protocol';
 import { deleteSignIn, insertSignIn } from '../../store/sign-ins.ts';
 import { tokenOf } from '../access.ts';
-import { order, type Handlers } from '../handlers.ts';
+import type { Handlers } from '../handlers.ts';
+import { order } from '../orders.ts';
 import { formatCookie, hashOfSignIn } from './cookie.ts';
 
 const signInMs = 7 * 86_400_000;
@@ -13,11 +14,11 @@ export const signInHandlers = {
     if ('signIn' in call.caller) throw new Refusal(403, 'Signing in needs a link or its token.');
     const token = tokenOf(call.caller);
     const [cookie, proof] = [newSecret(), newSecret()];
-    const now = call.scheduler.surroundings.clock.epochMs();
+    const now = call.writer.surroundings.clock.epochMs();
     const expiresAt = Math.min(now + signInMs, token.expiresAt ?? Infinity);
     const signIn = { hash: hashOfSignIn(cookie, proof), token: token.id, expiresAt };
     await order(call, 'sign in', `from ${request.socket.remoteAddress}`, ({ batch }) => {
-      batch.changes.statements.push((db) => insertSignIn(db, signIn, now));
+      batch.write((db) => insertSignIn(db, signIn, now));
     });
     response.setHeader('set-cookie', formatCookie(cookie, expiresAt - now));
     return { proof, expiresAt };
@@ -27,7 +28,7 @@ export const signInHandlers = {
     const signIn = 'signIn' in call.caller ? call.caller.signIn : undefined;
     if (!signIn) throw new Refusal(400, 'A link has no sign-in to end. "idlegrid token revoke" ends the link itself.');
     await order(call, 'sign out', '', ({ batch }) => {
-      batch.changes.statements.push((db) => deleteSignIn(db, signIn));
+      batch.write((db) => deleteSignIn(db, signIn));
     });
     response.setHeader('set-cookie', formatCookie('', 0));
   },

@@ -54,7 +54,7 @@ export class Endpoint {
   }
 
   /** Opens a WebSocket. `onBytes` hears all that arrives, so that a long frame on a slow line is not taken for silence. */
-  openSocket(path: string, onBytes: () => void): Promise<WebSocket> {
+  openSocket(path: string, onBytes: () => void, heartbeatMs?: () => number): Promise<WebSocket> {
     return this.#reach(
       (address, agent) =>
         new Promise((resolve, reject) => {
@@ -66,7 +66,7 @@ export class Endpoint {
             handshakeTimeout: timing.silenceMs,
             finishRequest: (outgoing) => this.#boundHandshake(outgoing).end(),
           });
-          const watch = watchForSuccessor(this.#findLeader, () => socket.terminate());
+          const watch = watchForSuccessor(this.#findLeader, () => socket.terminate(), heartbeatMs);
           const hear = (): void => {
             watch.heard();
             onBytes();

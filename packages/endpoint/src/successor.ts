@@ -1,20 +1,24 @@
 // A frozen or powered-off leader closes no connection. A client that has heard nothing for a while looks for a
 // coordinator that has begun to lead since, which tells a dead connection from a slow one without waiting it out.
 
-/** Longer than the gap between two heartbeats, and about when a standby has taken over. */
-const overdueMs = 8000;
+import { timing } from '@idlegrid/protocol';
+
+/** How long after a heartbeat was due it looks. At the usual pace, that is about when a standby has taken over. */
+const marginMs = 3000;
 const askEveryMs = 500;
 
 /** `findLeader` gives the `performance.now()` at which the leader began, or fails where it finds none. */
 export function watchForSuccessor(
   findLeader: () => Promise<number>,
   onSucceeded: () => void,
+  heartbeatMs = (): number => timing.heartbeatMs,
 ): { heard: () => void; stop: () => void } {
   let heardMs = performance.now();
   let stopped = false;
-  let timer = setTimeout(() => void look(), overdueMs).unref();
+  let timer = setTimeout(() => void look(), heartbeatMs() + marginMs).unref();
 
   async function look(): Promise<void> {
+    const overdueMs = heartbeatMs() + marginMs;
     const isOverdue = performance.now() - heardMs >= overdueMs;
     const ledSinceMs = isOverdue ? await findLeader().catch(() => undefined) : undefined;
     if (stopped) return;

@@ -68,7 +68,7 @@ export const jobOptions = {
   maxRejects: {
     kind: 'whole',
     range: [0, Number.MAX_SAFE_INTEGER],
-    default: 1000,
+    default: null,
     help: `fail once more records than this are rejected (default: ${defaultMaxRejects})`,
   },
   /** The part of a map's records to run again on another PC: from 0 to 1, or text such as `5%`. */

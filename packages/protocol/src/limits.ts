@@ -46,6 +46,7 @@ export const limits = {
 } as const;
 
 export const timing = {
+  /** For clients, and for the agents of a small grid. */
   heartbeatMs: 5000,
   /** Either end gives up a connection that has been silent this long. */
   silenceMs: 15_000,

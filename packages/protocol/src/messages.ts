@@ -1,7 +1,7 @@
 // What an agent and the coordinator say over their WebSocket. A `data` field holds packed lines.
 import * as z from 'zod';
-import { limits } from './limits.ts';
-import { JobOptions } from './plans.ts';
+import { limits, timing } from './limits.ts';
+import { RunnerOptions } from './plans.ts';
 import { Count, ErrorText, Id, LayoutSchema, Name, Pools, Task, TaskErrorSchema } from './tasks.ts';
 
 export const agentSocketPath = '/api/agent';
@@ -111,14 +111,19 @@ export const AgentMessage = z.discriminatedUnion('type', [
 ]);
 export type AgentMessage = z.infer<typeof AgentMessage>;
 
+/** How often an agent sends the outcomes of a running chunk, and a heartbeat. The coordinator sets it by the fleet's size. */
+export const Pace = z.object({ pieceMs: Count.min(1), heartbeatMs: Count.min(1) });
+export type Pace = z.infer<typeof Pace>;
+
+export const usualPace: Pace = { pieceMs: 1000, heartbeatMs: timing.heartbeatMs };
+
+/** Either end gives up an agent's connection once it has been silent this long. */
+export function silenceMsAt({ heartbeatMs }: Pace): number {
+  return (timing.silenceMs / timing.heartbeatMs) * heartbeatMs;
+}
+
 /** All that a runner needs besides the records. */
-export const Work = JobOptions.pick({
-  priority: true,
-  timeoutMs: true,
-  memoryBytes: true,
-  network: true,
-  concurrency: true,
-}).extend({ task: Task, layout: LayoutSchema });
+export const Work = RunnerOptions.extend({ task: Task, layout: LayoutSchema });
 export type Work = z.infer<typeof Work>;
 
 export const CoordinatorMessage = z.discriminatedUnion('type', [
@@ -130,6 +135,7 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
     policy: z.string().max(limits.policyBytes),
     /** Why the coordinator gives this agent no work: it is paused, benched or not yet approved. */
     hold: ErrorText.nullable(),
+    pace: Pace,
     epochMs: Count,
   }),
   /** Whether work that this agent could take is queued or on its way. It follows the first settings, and each change. */

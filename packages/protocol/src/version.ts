@@ -1,7 +1,7 @@
 export const release = '0.1.0';
 
 /** Raised whenever an older agent or client could misread a message or a policy. */
-export const protocolVersion = 1;
+export const protocolVersion = 2;
 export const protocolHeader = 'idlegrid-protocol';
 
 /** Says which side to upgrade, or nothing where the versions agree. */

@@ -20,19 +20,10 @@ interface Load {
   acts: Record<string, (scene: Scene) => Promise<unknown>>;
 }
 
-/** Its output is dropped, because a client's writes would not go to the coordinator's disk. */
 const idlegrid =
   (...args: string[]) =>
   async ({ stage }: Scene) => {
-    const { status, stderr } = await stage.start([
-      'sh',
-      '-c',
-      '"$@" >/dev/null',
-      'sh',
-      process.execPath,
-      idlegridBin,
-      ...args,
-    ]).ended;
+    const { status, stderr } = await stage.start([process.execPath, idlegridBin, ...args]).ended;
     if (status !== 0 && status !== 3) throw new Error(`idlegrid ${args.join(' ')} ended with ${status}:\n${stderr}`);
   };
 
@@ -52,7 +43,7 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
     fill: (database) => addMap(database, tableWithBadRows(size(900))),
     acts: {
       [`"job" on a table of ${size(900)} MB with a bad row in each`]: idlegrid('job', idOf(1)),
-      '"results" on it': idlegrid('results', idOf(1), '--output', '-'),
+      '"results" on it': idlegrid('results', idOf(1), '--output', 'out.jsonl'),
       '"retry" on it': idlegrid('retry', idOf(1)),
     },
   }),
@@ -87,7 +78,7 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
         await scene.untilNone('select count(*) from jobs where "expiresAt" is not null');
         await scene.untilNone('pragma freelist_count');
       },
-      '"results" on them': idlegrid('results', idOf(1), '--output', '-'),
+      '"results" on them': idlegrid('results', idOf(1), '--output', 'out.jsonl'),
       'a backup of them': async ({ stage }) => once((await stage.api.stream('takeBackup', {})).resume(), 'end'),
     },
   }),

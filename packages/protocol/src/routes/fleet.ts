@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { AgentSummary, PolicyVersion } from '../reports.ts';
 import { Count, Name, Pools, Secret } from '../tasks.ts';
-import { admins, named, viewers, Whole, type Route } from './route.ts';
+import { admins, named, ordered, viewers, Whole, type Route } from './route.ts';
 
 export const fleetRoutes = {
   enrol: {
@@ -25,7 +25,7 @@ export const fleetRoutes = {
     path: '/api/agents/:name/control',
     summary: 'Pause, resume, approve or revoke an agent, or set its pools',
     callers: admins,
-    params: named,
+    params: named.extend(ordered),
     body: z.discriminatedUnion('action', [
       z.object({ action: z.enum(['pause', 'resume', 'approve', 'revoke']) }),
       z.object({ action: z.literal('pools'), pools: Pools }),

@@ -2,10 +2,7 @@ import * as z from 'zod';
 import { JobOptions, Submission } from '../plans.ts';
 import { JobDetail, JobSummary, LogEntry, Rejection } from '../reports.ts';
 import { Count, ErrorText, Id, LayoutSchema } from '../tasks.ts';
-import { job, submitters, viewers, Whole, type Route } from './route.ts';
-
-/** The sender gives each order an id, and keeps it when it resends. An order that was carried out is then not repeated. */
-const ordered = job.extend({ order: Id.optional() });
+import { job, ordered, submitters, viewers, Whole, type Route } from './route.ts';
 
 export const jobRoutes = {
   submit: {
@@ -63,7 +60,7 @@ export const jobRoutes = {
     path: '/api/jobs/:id/control',
     summary: 'Cancel, pause, resume or retry a job, or change its priority',
     callers: submitters,
-    params: ordered,
+    params: job.extend(ordered),
     body: z.discriminatedUnion('action', [
       z.object({ action: z.enum(['cancel', 'pause', 'resume', 'retry']) }),
       z.object({ action: z.literal('prioritise'), priority: JobOptions.shape.priority }),
@@ -74,7 +71,7 @@ export const jobRoutes = {
     path: '/api/jobs/:id',
     summary: 'Delete an ended job with its records, outcomes and logs',
     callers: submitters,
-    params: ordered,
+    params: job.extend(ordered),
   },
   getResult: {
     method: 'GET',

@@ -28,3 +28,6 @@ export const viewers = [...submitters, 'view'] as const;
 export const Whole = z.coerce.number<number>().int().nonnegative();
 export const job = z.object({ id: Id });
 export const named = z.object({ name: Name });
+
+/** The sender gives each order an id, and keeps it when it resends. An order that was carried out is then not repeated. */
+export const ordered = { order: Id.optional() };

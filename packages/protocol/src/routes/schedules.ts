@@ -3,7 +3,7 @@ import { limits } from '../limits.ts';
 import { Plan } from '../plans.ts';
 import { ScheduleSummary } from '../reports.ts';
 import { Name, Task } from '../tasks.ts';
-import { named, submitters, viewers, type Route } from './route.ts';
+import { named, ordered, submitters, viewers, type Route } from './route.ts';
 
 export const scheduleRoutes = {
   listSchedules: {
@@ -34,6 +34,6 @@ export const scheduleRoutes = {
     path: '/api/schedules/:name',
     summary: 'Remove a schedule. Its jobs stay',
     callers: submitters,
-    params: named,
+    params: named.extend(ordered),
   },
 } as const satisfies Record<string, Route>;

@@ -1,0 +1,40 @@
+// A person's order is committed together with its line in the audit log.
+import { insertOrder, wasCarriedOut } from '../store/orders.ts';
+import { signatureOf } from '../store/tokens.ts';
+import type { Done, Grid, Steps, Writer } from '../writer/index.ts';
+import { tokenOf, type Identity } from './access.ts';
+
+interface Orderer {
+  writer: Writer;
+  caller: Identity;
+}
+
+export function order<T>(
+  { writer, caller }: Orderer,
+  action: string,
+  detail: string | ((result: T) => string),
+  handler: (grid: Grid) => T | Promise<T>,
+): Promise<T> {
+  return writer.applyAfterCommit(async (grid) => {
+    const result = await handler(grid);
+    grid.batch.audit(signatureOf(tokenOf(caller)), action, typeof detail === 'string' ? detail : detail(result));
+    return result;
+  });
+}
+
+/** For an order that would fail if it came twice. Where its reply was lost, its id shows that it has been carried out. */
+export function orderOnce(
+  { writer, caller }: Orderer,
+  { id, action, detail }: { id: string | undefined; action: string; detail: string },
+  handler: (grid: Grid, done: Done) => Steps | void,
+): Promise<void> {
+  return writer.applyInSteps(async function* (grid) {
+    const { batch } = grid;
+    if (id !== undefined && (await wasCarriedOut(batch.db, id))) return;
+    const steps = handler(grid, () => {
+      batch.audit(signatureOf(tokenOf(caller)), action, detail);
+      if (id !== undefined) batch.write((db) => insertOrder(db, id, batch.now));
+    });
+    if (steps) yield* steps;
+  });
+}

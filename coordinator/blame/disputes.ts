@@ -1,0 +1,225 @@
+// A dispute is work that has failed, or could not start, only on PCs that have not shown that they can do it.
+// The job waits for a PC that has. Where none will come, it fails once, and rejects no record.
+import { countOf, formatDuration } from '@idlegrid/basics';
+import { limits, type TaskError } from '@idlegrid/protocol';
+import { stepLimits, type Batch } from '../common/batch.ts';
+import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
+import { isActive, isRunnable, recordsOf, type Jobs, type TaskJob } from '../jobs/index.ts';
+import { fits, needsOf, rejectionsAllowed, usualOfferOf, workloadOf, type Work } from '../work/index.ts';
+import { isConvicted, isSpent, type Retries } from './retries.ts';
+import type { TrackRecords } from './track-records.ts';
+
+const hourMs = 3_600_000;
+/** A PC that has not been seen for this long is not waited for. */
+const latelyMs = 24 * hourMs;
+/** One or two PCs may well lack something, so the others get a working day to come. Several rarely all do. */
+const patience = { ms: 12 * hourMs, several: 3, msOfSeveral: 300_000, enough: 10 };
+const weighedPerTick = 20;
+/** Calls are jobs of their own, so a failing agent takes no new ones while this many of their kind are disputed. */
+const mostDisputedCalls = 1000;
+
+/** How a dispute stands. */
+export interface Standing {
+  /** The agents that have tried all that they may, and the error of one. */
+  failedOn: Agent[];
+  error: TaskError;
+  /** The agents that might yet do better. */
+  awaited: Agent[];
+  endsInMs: number;
+}
+
+interface Parts {
+  batch: Batch;
+  jobs: Jobs;
+  fleet: Fleet;
+  work: Work;
+  tracks: TrackRecords;
+  retries: Retries;
+}
+
+export class Disputes {
+  readonly #parts: Parts;
+  /** With when each began. The one that was weighed longest ago comes first. */
+  readonly #open = new Map<TaskJob, { sinceMs: number; workload: string }>();
+  readonly #countByWorkload = new Map<string, number>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  isCrowded(job: TaskJob): boolean {
+    return this.#open.size > 0 && (this.#countByWorkload.get(workloadOf(job)) ?? 0) >= mostDisputedCalls;
+  }
+
+  /** Call after each failure that does not count. */
+  raise(job: TaskJob): void {
+    if (!this.#open.has(job)) {
+      const workload = workloadOf(job);
+      this.#open.set(job, { sinceMs: this.#parts.batch.nowMs, workload });
+      this.#countByWorkload.set(workload, (this.#countByWorkload.get(workload) ?? 0) + 1);
+    }
+    this.#weigh(job);
+  }
+
+  close(job: TaskJob): void {
+    const dispute = this.#open.get(job);
+    if (!dispute) return;
+    this.#open.delete(job);
+    const count = this.#countByWorkload.get(dispute.workload)! - 1;
+    if (count > 0) this.#countByWorkload.set(dispute.workload, count);
+    else this.#countByWorkload.delete(dispute.workload);
+  }
+
+  tick(): void {
+    for (const [job, dispute] of this.#open.entries().take(weighedPerTick).toArray()) {
+      if (!this.#open.delete(job)) continue;
+      this.#open.set(job, dispute);
+      this.#weigh(job);
+    }
+  }
+
+  /** Nothing unless some agent has run out of things to try. */
+  standingOf(job: TaskJob): Standing | undefined {
+    const { batch, fleet, tracks } = this.#parts;
+    const failedOn = tracks
+      .of(job)
+      .keys()
+      .filter((agent) => this.#hasGivenUp(agent, job))
+      .toArray();
+    const error = failedOn[0] && this.#errorOn(failedOn[0], job);
+    if (!error) return undefined;
+
+    // One that has completed records gives up only where there is no control. It has most likely met a run of bad ones.
+    const waitsForAll = !failedOn.some((agent) => this.#hasSucceeded(agent, job));
+    const givenUp = new Set(failedOn);
+    const awaited = fleet.agents
+      .values()
+      .filter((agent) => !givenUp.has(agent) && (waitsForAll || isAvailable(agent)) && this.#mayCome(agent, job))
+      .toArray();
+    const patienceMs = failedOn.length < patience.several ? patience.ms : patience.msOfSeveral;
+    const sinceMs = this.#open.get(job)?.sinceMs ?? batch.nowMs;
+    return { failedOn, error, awaited, endsInMs: Math.max(0, sinceMs + patienceMs - batch.nowMs) };
+  }
+
+  #weigh(job: TaskJob): void {
+    const { work, retries, tracks } = this.#parts;
+    if (!isRunnable(job) || work.leases.liveOf(job).some(() => true)) return;
+    const standing = this.standingOf(job);
+    if (!standing) return this.close(job);
+
+    const { failedOn, awaited, endsInMs } = standing;
+    const isAgreed = awaited.length === 0 || failedOn.length >= patience.enough;
+    if (!isAgreed && (endsInMs > 0 || awaited.some((agent) => retries.canRunNow(agent, job)))) return;
+
+    const ran = failedOn.filter((agent) => !tracks.find(job, agent)!.cannotStart);
+    if (ran.length === 0) return this.#failUnstartable(job, standing);
+    const believed = isAgreed ? ran.filter((agent) => this.#isCredible(agent, job)) : [];
+    if (job.kind === 'map' && believed.length > 0) this.#believe(job, believed);
+    else this.#fail(job, { ...standing, error: this.#errorOn(ran[0]!, job)! }, isAgreed);
+  }
+
+  /** It cannot start the task, or it fails, is barred from every record that waits, and has no other way to prove itself. */
+  #hasGivenUp(agent: Agent, job: TaskJob): boolean {
+    const { work, tracks, retries } = this.#parts;
+    const track = tracks.find(job, agent)!;
+    // Where the task has run before, it is sound, and this PC is tried again later.
+    if (track.cannotStart) return track.succeededAt === undefined;
+    const backlog = work.backlogs.find(job);
+    if (!backlog || track.failuresInRow === 0 || tracks.mayRunControl(job, agent)) return false;
+    const { singles, steppedBack, resting, parts, fresh, histories } = backlog;
+    if (singles.size + steppedBack.size === 0 || resting.size + parts.length > 0) return false;
+    const hasMore = fresh.size > 0 || (job.kind === 'map' && !job.input.whole);
+    if (hasMore && retries.mayTakeFresh(agent, job)) return false;
+    return [singles, steppedBack].every((queue) =>
+      queue.values().every((index) => retries.isBarred(agent, job, histories.get(index)!)),
+    );
+  }
+
+  #mayCome(agent: Agent, job: TaskJob): boolean {
+    const { connection, graceEndsMs, lastSeenAt, standing } = agent;
+    if (lastSeenAt === null || standing === 'unapproved' || isConvicted(agent, job)) return false;
+    if ((agent.benchEndsMs ?? 0) > this.#parts.batch.nowMs + hourMs) return false;
+    const isAround = connection || graceEndsMs !== undefined || this.#parts.batch.now - lastSeenAt < latelyMs;
+    return Boolean(isAround) && fits(needsOf(job), usualOfferOf(agent)).ok;
+  }
+
+  #hasSucceeded(agent: Agent, job: TaskJob): boolean {
+    return this.#parts.tracks.find(job, agent)!.succeededAt !== undefined;
+  }
+
+  /** Where every PC fails: whether this one's failures look like the records' faults, and not the task's or its own. */
+  #isCredible(agent: Agent, job: TaskJob): boolean {
+    const { work, tracks } = this.#parts;
+    if (tracks.hasFailedControls(job, agent)) return false;
+    if (this.#hasSucceeded(agent, job) || job.results + job.skipped > 0) return true;
+    const { singles, steppedBack, fresh } = work.backlogs.of(job);
+    const failing = singles.size + steppedBack.size;
+    if (fresh.size > 0 || failing > Math.max(1, rejectionsAllowed(job))) return false;
+    return failing === 1 || tracks.find(job, agent)!.errorsDiffer;
+  }
+
+  #believe(job: TaskJob, agents: Agent[]): void {
+    const { work, tracks } = this.#parts;
+    this.close(job);
+    for (const agent of agents) tracks.believe(job, agent);
+    for (const [index, history] of work.backlogs.of(job).histories) {
+      const agent = agents.find(({ id }) => id === history.failedOn.at(-1));
+      if (agent && isSpent(job, history) && isActive(job)) work.outcomes.reject(agent, job, index, history.error!);
+    }
+    work.queues.stir();
+  }
+
+  #fail(job: TaskJob, standing: Standing, isAgreed: boolean): void {
+    const { jobs, work } = this.#parts;
+    const { failedOn, error } = standing;
+    if (job.kind !== 'map' && isAgreed) return work.outcomes.reject(failedOn[0]!, job, recordsOf(job) - 1, error);
+    const what =
+      job.kind === 'map'
+        ? `Every record that was tried failed on ${nameAll(failedOn)}`
+        : `It failed on ${nameAll(failedOn)}`;
+    jobs.lifecycle.fail(job, withMessage(error, `${what}${this.#nobodyCame(job, isAgreed)}: ${error.message}`));
+  }
+
+  /** Calls of the same workload would each find the same, so they fail with it, some in each batch. */
+  #failUnstartable(job: TaskJob, { failedOn, awaited, error }: Standing): void {
+    const { jobs, work, tracks } = this.#parts;
+    const where =
+      awaited.length === 0
+        ? ''
+        : ` on ${nameAll(failedOn)}${this.#nobodyCame(job, failedOn.length >= patience.enough)}`;
+    const failure = withMessage(error, `The task could not start${where}: ${error.message}`);
+    const workload = workloadOf(job);
+    const queued =
+      job.kind === 'map' ? [] : work.queues.jobs().filter((each) => each !== job && workloadOf(each) === workload);
+    const alike = [...queued[Symbol.iterator]().take(stepLimits.rows)];
+    for (const each of alike) jobs.lifecycle.fail(each, failure);
+    if (alike.length === stepLimits.rows) return;
+    jobs.lifecycle.fail(job, failure);
+    tracks.forget(job);
+  }
+
+  #nobodyCame(job: TaskJob, isAgreed: boolean): string {
+    const waitedMs = this.#parts.batch.nowMs - this.#open.get(job)!.sinceMs;
+    return isAgreed ? '' : `, and no other PC was free within ${formatDuration(waitedMs)}`;
+  }
+
+  /** A call has an error of its own. A map's agent has failed many records, and its latest stands for them. */
+  #errorOn(agent: Agent, job: TaskJob): TaskError | undefined {
+    const { work, tracks } = this.#parts;
+    const track = tracks.find(job, agent)!;
+    const first = work.backlogs
+      .find(job)
+      ?.histories.values()
+      .find(({ error }) => error)?.error;
+    return track.cannotStart?.error ?? (job.kind === 'map' ? (track.error ?? first) : first);
+  }
+}
+
+export function nameAll(agents: Agent[]): string {
+  const names = agents.slice(0, 3).map(({ name }) => name);
+  return agents.length > 3 ? `${names.join(', ')} and ${countOf(agents.length - 3, 'other PC')}` : names.join(', ');
+}
+
+function withMessage(error: TaskError, message: string): TaskError {
+  return { ...error, message: message.slice(0, limits.errorLength) };
+}

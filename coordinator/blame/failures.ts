@@ -1,0 +1,167 @@
+// What follows a failed attempt. A record is rejected only for its own fault: never for its PC's, or its runner's.
+import { taskErrorOf, type Failure, type TaskError } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import { only, sizeOf } from '../common/ranges.ts';
+import type { Agent, Fleet } from '../fleet/index.ts';
+import { isActive, type Jobs, type TaskJob } from '../jobs/index.ts';
+import { isLive, restOf, type History, type Lease, type Piece, type Stored, type Work } from '../work/index.ts';
+import type { Benching } from './benching.ts';
+import type { Disputes } from './disputes.ts';
+import { isSpent, type Retries } from './retries.ts';
+import { kindOf, type TrackRecords } from './track-records.ts';
+
+const longestDelayMs = 366 * 86_400_000;
+
+/** What an attempt says about its runner. */
+interface Attempt {
+  /** A fresh runner had it to itself. */
+  wasAlone: boolean;
+  /** Its runner went on to complete a later record. */
+  wasHarmless: boolean;
+  crashed: boolean;
+}
+
+interface Parts {
+  batch: Batch;
+  jobs: Jobs;
+  fleet: Fleet;
+  work: Work;
+  tracks: TrackRecords;
+  retries: Retries;
+  benching: Benching;
+  disputes: Disputes;
+}
+
+export class Failures {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  onStored(lease: Lease, piece: Piece, { completed, failed }: Stored): void {
+    const { job, agent } = lease;
+    let lastSuccess = piece.end - 1;
+    while (piece.failures.has(lastSuccess)) lastSuccess--;
+    if (lastSuccess >= piece.first) this.#onSuccess(agent, job, completed);
+
+    const wasAlone = sizeOf(lease) === 1 && (lease.careful || job.definition.kind === 'program');
+    const isInTurn = job.options.concurrency === 1;
+    let isDisputed = false;
+    for (const index of failed) {
+      if (!isActive(job)) return;
+      const attempt = { wasAlone, wasHarmless: isInTurn && index < lastSuccess, crashed: false };
+      if (this.#onFailure(agent, job, index, piece.failures.get(index)!, attempt) === 'disputed') isDisputed = true;
+    }
+    if (isDisputed) this.#parts.disputes.raise(job);
+  }
+
+  /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */
+  onCrash(lease: Lease, error: TaskError, alone: boolean): void {
+    const { work, tracks, disputes } = this.#parts;
+    const { job, agent, next, careful } = lease;
+    const counts = isLive(lease) && !work.backlogs.of(job).done.covers(only(next));
+    work.leases.forget(lease);
+    if (!counts) return;
+
+    if (alone && sizeOf(lease) === 1) {
+      const attempt = { wasAlone: careful || job.definition.kind === 'program', wasHarmless: false, crashed: true };
+      if (this.#onFailure(agent, job, next, error, attempt) === 'disputed') disputes.raise(job);
+      return;
+    }
+    tracks.noteFailure(job, agent);
+    // A careful runner reports each record at once, so its first unreported one is the likely cause.
+    // Halving would find it too, but would wait out a hang's timeout a dozen times.
+    const namesTheCause = careful && job.definition.kind === 'module' && job.options.concurrency === 1;
+    const suspects = namesTheCause ? only(next) : restOf(lease);
+    if (sizeOf(suspects) > 1) return work.backlogs.cut(job, suspects, { parts: 2, careful: true });
+    work.backlogs.amendHistory(job, next, (history) => (history.crashed = true));
+    work.backlogs.requeue(job, suspects);
+  }
+
+  /** It is the PC's fault, until the others agree. */
+  onUnstartable(lease: Lease, error: TaskError): void {
+    const { work, tracks, jobs, disputes } = this.#parts;
+    const { job, agent } = lease;
+    const wasLive = isLive(lease);
+    work.interruptions.onGivenBack(lease, 0);
+    if (!wasLive) return;
+    if (tracks.mayStart(job, agent)) {
+      jobs.log(job, {
+        agent: agent.name,
+        source: 'grid',
+        text: `The task could not start: ${error.stack ?? error.message}\n`,
+      });
+    }
+    tracks.noteCannotStart(job, agent, error);
+    disputes.raise(job);
+  }
+
+  #onSuccess(agent: Agent, job: TaskJob, completed: History[]): void {
+    const { fleet, tracks, retries, benching, disputes } = this.#parts;
+    tracks.noteSuccess(job, agent);
+    benching.noteSuccess(agent);
+    disputes.close(job);
+    for (const { failedOn, harmlessError } of completed) {
+      if (harmlessError !== undefined) retries.setConfirmed(job, harmlessError, false);
+      for (const id of new Set(failedOn)) {
+        const other = fleet.agents.get(id);
+        // A task that fails now and then on every PC says nothing about this one.
+        if (other && other !== agent && tracks.isFailing(job, other)) benching.strike(other);
+      }
+    }
+  }
+
+  #onFailure(agent: Agent, job: TaskJob, index: number, failure: Failure, attempt: Attempt): 'disputed' | undefined {
+    const { work, tracks, retries } = this.#parts;
+    const before = work.backlogs.historyOf(job, index);
+    // On a PC that works, a record that has failed on one that works says nothing of the PC.
+    const isKnownBad = this.#hasSucceeded(job, agent.id) && before?.failedOn.some((id) => this.#hasSucceeded(job, id));
+    const history = work.backlogs.amendHistory(job, index, (each) => this.#charge(each, agent, job, failure, attempt));
+    const { restart } = failure;
+    if (!restart && !attempt.wasHarmless && !(isKnownBad && tracks.isTrusted(job, agent, history))) {
+      tracks.noteFailure(job, agent, history.error, isSpent(job, history));
+    }
+
+    const isTrusted = attempt.wasHarmless || tracks.isTrusted(job, agent, history);
+    const isOwnFault = restart ? true : isTrusted && (attempt.wasAlone || retries.isKnownError(job, history));
+    if (isOwnFault && this.#ownCharges(job, history, agent) > job.options.retries) {
+      if (!restart && attempt.wasAlone && job.kind === 'map') retries.setConfirmed(job, kindOf(failure), true);
+      work.outcomes.reject(agent, job, index, failure);
+      return undefined;
+    }
+    work.backlogs.requeue(job, only(index));
+    return restart || isTrusted ? undefined : 'disputed';
+  }
+
+  #charge(history: History, agent: Agent, job: TaskJob, failure: Failure, attempt: Attempt): void {
+    const { now } = this.#parts.batch;
+    const { restart } = failure;
+    history.delayMs = Math.min(restart?.delayMs ?? job.options.retryDelayMs, longestDelayMs);
+    if (restart?.charged !== false) history.charges++;
+    if (!restart) {
+      const kind = kindOf(failure);
+      history.failedOn.push(agent.id);
+      history.firstFailedAt ??= now;
+      history.error = taskErrorOf(failure);
+      history.failedAlone = attempt.wasAlone;
+      history.harmlessError = attempt.wasHarmless || history.harmlessError === kind ? kind : undefined;
+      history.crashed ||= attempt.crashed;
+    }
+    // The delay belongs to the retries. An attempt beyond them only tests the PC or the runner.
+    if (!restart && history.charges > job.options.retries) history.delayMs = 0;
+    history.notBefore = now + history.delayMs;
+  }
+
+  /** Attempts on other PCs that fail everything use up none of a record's retries. */
+  #ownCharges(job: TaskJob, { charges, failedOn }: Readonly<History>, judge: Agent): number {
+    const { fleet, tracks } = this.#parts;
+    const others = failedOn.flatMap((id) => (id === judge.id ? [] : (fleet.agents.get(id) ?? [])));
+    return charges - others.filter((other) => tracks.isFailing(job, other)).length;
+  }
+
+  #hasSucceeded(job: TaskJob, id: string): boolean {
+    const agent = this.#parts.fleet.agents.get(id);
+    return agent !== undefined && this.#parts.tracks.find(job, agent)?.succeededAt !== undefined;
+  }
+}

@@ -1,0 +1,135 @@
+// Who tries a failed record next, and whether it needs a fresh runner.
+import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
+import type { TaskJob } from '../jobs/index.ts';
+import { fits, needsOf, offerOf, rejectionsAllowed, type History, type Work } from '../work/index.ts';
+import { kindOf, longRun, type TrackRecords } from './track-records.ts';
+
+type Past = Readonly<History>;
+
+/** An agent that completes nothing takes no more fresh records while this many wait for a retry. */
+const mostInDoubt = 10_000;
+
+/** How good an agent is for a record's next attempt. The best that is available gets it. */
+const rank = { barred: 0, lastResort: 1, unproven: 2, failedItToo: 3, secondOpinion: 4, best: 5 };
+
+/** It has used up its retries, the last in a fresh runner. All that it lacks is the word of a PC that is seen to work. */
+export function isSpent(job: TaskJob, { charges, failedAlone }: Past): boolean {
+  return charges > job.options.retries && failedAlone === true;
+}
+
+export class Retries {
+  readonly #fleet: Fleet;
+  readonly #work: Work;
+  readonly #tracks: TrackRecords;
+  /** For each map, the kinds of error that its records have thrown in a fresh runner too. */
+  readonly #confirmed = new WeakMap<TaskJob, Set<string>>();
+
+  constructor(fleet: Fleet, work: Work, tracks: TrackRecords) {
+    this.#fleet = fleet;
+    this.#work = work;
+    this.#tracks = tracks;
+  }
+
+  mayRun(agent: Agent, job: TaskJob): boolean {
+    return !isConvicted(agent, job) && this.#tracks.mayStart(job, agent);
+  }
+
+  /** It would take a chunk of this job now, if it had room. */
+  canRunNow(agent: Agent, job: TaskJob): boolean {
+    return isAvailable(agent) && fits(needsOf(job), offerOf(agent)).ok && this.mayRun(agent, job);
+  }
+
+  mayRetry(agent: Agent, job: TaskJob, history: Past): boolean {
+    if (history.failedOn.length === 0) return true;
+    const own = this.#rank(agent, job, history);
+    if (own === rank.barred || own === rank.best) return own === rank.best;
+    return !this.#someOther(agent, job, (other) => this.#rank(other, job, history) > own);
+  }
+
+  isBarred(agent: Agent, job: TaskJob, history: Past): boolean {
+    return history.failedOn.length > 0 && this.#rank(agent, job, history) === rank.barred;
+  }
+
+  /** An agent that is barred from a record shows that it works by a control, unless a trusted one can take the record. */
+  shouldRunControl(agent: Agent, job: TaskJob, history: Past): boolean {
+    if (!this.isBarred(agent, job, history) || !this.#tracks.mayRunControl(job, agent)) return false;
+    const isRunningOne = this.#work.leases.liveOn(agent).some((lease) => lease.isRepeat && lease.job === job);
+    return !isRunningOne && !this.#someOther(agent, job, (other) => this.#tracks.isTrusted(job, other, history));
+  }
+
+  /** A failing agent goes on until it is clear that the job would fail anyway, since the first records may all be bad. */
+  mayTakeFresh(agent: Agent, job: TaskJob): boolean {
+    if (!this.#tracks.isFailing(job, agent)) return true;
+    const backlog = this.#work.backlogs.find(job);
+    const inDoubt = backlog ? backlog.singles.size + backlog.resting.size : 0;
+    return inDoubt <= Math.min(mostInDoubt, Math.max(longRun, rejectionsAllowed(job)));
+  }
+
+  /**
+   * An attempt that may be the last gets a fresh runner, since a warm one may have leaked or been spoiled. That is spared
+   * only where the record's error has left a runner unharmed, and is of a kind that fresh runners have seen too.
+   */
+  needsFreshRunner(job: TaskJob, history: Past): boolean {
+    if (history.crashed) return true;
+    return history.failedOn.length > 0 && history.charges >= job.options.retries && !this.isKnownError(job, history);
+  }
+
+  isKnownError(job: TaskJob, { harmlessError }: Past): boolean {
+    return harmlessError !== undefined && (this.#confirmed.get(job)?.has(harmlessError) ?? false);
+  }
+
+  /** Notes whether records that throw this kind of error have proved to be bad. */
+  setConfirmed(job: TaskJob, kind: string, isConfirmed: boolean): void {
+    const kinds = this.#confirmed.getOrInsertComputed(job, () => new Set());
+    if (!isConfirmed) kinds.delete(kind);
+    else if (kinds.size < mostInDoubt) kinds.add(kind);
+  }
+
+  #rank(agent: Agent, job: TaskJob, history: Past): number {
+    const { failedOn, charges } = history;
+    const tracks = this.#tracks;
+    const failedHere = failedOn.includes(agent.id);
+    if (tracks.isTrusted(job, agent, history)) return failedHere ? rank.failedItToo : rank.best;
+
+    const track = tracks.find(job, agent);
+    const isLast = charges >= job.options.retries;
+    if (this.#failsAllAlike(agent, job, history)) return rank.barred;
+    if (failedHere && track?.failuresInRow) {
+      const canProveItself = tracks.mayRunControl(job, agent) || this.#isStillTryingFresh(agent, job);
+      return isSpent(job, history) || (isLast && canProveItself) ? rank.barred : rank.lastResort;
+    }
+    if (failedHere || tracks.isFailing(job, agent)) return rank.unproven;
+    if (!isLast) return rank.best;
+    return failedOn.every((id) => id === failedOn[0]) ? rank.secondOpinion : rank.unproven;
+  }
+
+  /** It has failed many last attempts with this record's kind of error, so to try this one too would tell nothing. */
+  #failsAllAlike(agent: Agent, job: TaskJob, history: Past): boolean {
+    const track = this.#tracks.find(job, agent);
+    if (!track?.error || !history.error || track.lastAttemptsFailed < longRun) return false;
+    return (job.kind === 'map' || isSpent(job, history)) && kindOf(track.error) === kindOf(history.error);
+  }
+
+  #isStillTryingFresh(agent: Agent, job: TaskJob): boolean {
+    const hasFresh = this.#work.backlogs.of(job).fresh.size > 0;
+    return hasFresh && this.#tracks.find(job, agent)!.failuresInRow < longRun && this.mayTakeFresh(agent, job);
+  }
+
+  /** Only agents that can run the job now are waited for; otherwise it might never end. */
+  #someOther(agent: Agent, job: TaskJob, isBetter: (other: Agent) => boolean): boolean {
+    return this.#fleet.agents
+      .values()
+      .some(
+        (other) =>
+          other !== agent &&
+          this.canRunNow(other, job) &&
+          !this.#tracks.find(job, other)?.cannotStart &&
+          isBetter(other),
+      );
+  }
+}
+
+/** Its results for this job were outvoted. */
+export function isConvicted(agent: Agent, job: TaskJob): boolean {
+  return job.kind === 'map' && job.verification !== null && job.verification.wrong.some(({ id }) => id === agent.id);
+}

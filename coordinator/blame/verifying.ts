@@ -1,0 +1,239 @@
+// Runs a sample of a map's records again on another PC. Where two disagree, a third decides.
+import { createHash, type Hash } from 'node:crypto';
+import { sha256 } from '@idlegrid/basics';
+import type { Batch, Steps } from '../common/batch.ts';
+import { only, RangeSet, sizeOf, type Range } from '../common/ranges.ts';
+import type { Agent, Fleet } from '../fleet/index.ts';
+import type { Jobs, MapJob, TaskJob } from '../jobs/index.ts';
+import { placeOf } from '../store/changes.ts';
+import type { Verification } from '../store/jobs.ts';
+import { listChecks } from '../store/leases.ts';
+import { fits, needsOf, offerOf, PerWorkload, type Lease, type Piece, type Work } from '../work/index.ts';
+import { isConvicted } from './retries.ts';
+import type { TrackRecords } from './track-records.ts';
+
+const abstentionsAllowed = 3;
+const checkAgainAfterMs = 30_000;
+/** Wrong answers point at bad hardware, which a minute's rest does not mend. */
+const benchedMs = 86_400_000;
+
+/** Records that have outcomes, and are run again to compare them. */
+export interface Check extends Range {
+  /** A digest of each agent's outcomes. The first is that of the stored ones. */
+  votes: { agent: string; digest: string }[];
+  /** The agent of each run that failed, and so gave no vote. */
+  abstentions: string[];
+  running: { lease: Lease; digest: Hash } | undefined;
+}
+
+interface Parts {
+  batch: Batch;
+  jobs: Jobs;
+  fleet: Fleet;
+  work: Work;
+  tracks: TrackRecords;
+}
+
+export class Verifying {
+  readonly #parts: Parts;
+  /** Each map's unconfirmed samples, by their first record. */
+  readonly #checks = new WeakMap<TaskJob, Map<number, Check>>();
+  /** Of each agent: its records that are due to be checked, and until when it checks no others. */
+  readonly #agents = new PerWorkload(() => ({ due: 1, restsUntilMs: 0 }));
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  async load(maps: MapJob[]): Promise<void> {
+    const { batch } = this.#parts;
+    const bySeq = new Map(maps.filter(({ verification }) => verification).map((job) => [job.seq, job]));
+    for (const { job, first, count, votes } of await listChecks(batch.db, [...bySeq.keys()])) {
+      const check = { first, end: first + count, votes: JSON.parse(votes) as Check['votes'] };
+      this.#checksOf(bySeq.get(job)!).set(first, { ...check, abstentions: [], running: undefined });
+    }
+    for (const job of bySeq.values()) {
+      this.#update(job);
+      for (const { id, undone } of job.verification!.wrong) if (!undone) batch.inBackground(this.#undo(job, id));
+    }
+  }
+
+  /** One that waits, for the reason why a job does. */
+  firstCheckOf(job: TaskJob): Readonly<Check> | undefined {
+    return this.#checks.get(job)?.values().next().value;
+  }
+
+  /** A check goes to an agent that has no vote in it yet, and of the same platform as the first where there is one. */
+  checkFor(agent: Agent, job: TaskJob): Range | undefined {
+    const { fleet, batch } = this.#parts;
+    return this.#checks
+      .get(job)
+      ?.values()
+      .find(({ running, votes }) => {
+        const mayVote = (each: Agent): boolean =>
+          votes.every((vote) => vote.agent !== each.id) &&
+          (this.#agents.find(job, each)?.restsUntilMs ?? 0) <= batch.nowMs;
+        if (running || !mayVote(agent)) return false;
+        const platform = platformOf(fleet.agents.get(votes[0]!.agent));
+        const isPeer = (each: Agent): boolean => platformOf(each) === platform && mayVote(each) && suits(each, job);
+        return platformOf(agent) === platform || !fleet.agents.values().some(isPeer);
+      });
+  }
+
+  onLeased(lease: Lease): void {
+    this.#checks.get(lease.job)!.get(lease.first)!.running = { lease, digest: createHash('sha256') };
+    this.#update(lease.job as MapJob);
+  }
+
+  /** The check that a lease runs, if it runs one. */
+  checkOf(lease: Lease): Check | undefined {
+    const check = this.#checks.get(lease.job)?.get(lease.first);
+    return check?.running?.lease === lease ? check : undefined;
+  }
+
+  onLeaseEnded(lease: Lease): void {
+    const check = this.checkOf(lease);
+    if (!check) return;
+    check.running = undefined;
+    this.#update(lease.job as MapJob);
+  }
+
+  /** Picks records to check from a run that has been stored. An agent's first run always has some. */
+  sample(agent: Agent, job: MapJob, piece: Piece, run: Range): void {
+    if (!job.verification || job.verification.unrepeatable) return;
+    const failed = new RangeSet();
+    for (const index of piece.failures.keys()) failed.add(only(index));
+    const counts = this.#agents.findOrAdd(job, agent);
+    for (const part of failed.gapsIn(run)) {
+      counts.due += job.options.verify * sizeOf(part);
+      const records = Math.min(Math.floor(counts.due), sizeOf(part));
+      if (records === 0) continue;
+      counts.due -= records;
+      const first = part.first + Math.floor(this.#parts.batch.surroundings.random() * (sizeOf(part) - records + 1));
+      const range = { first, end: first + records };
+      const votes = [{ agent: agent.id, digest: sha256(piece.lines(range)) }];
+      this.#keep(job, { ...range, votes, abstentions: [], running: undefined });
+    }
+  }
+
+  onPiece(lease: Lease, check: Check, piece: Piece): void {
+    const { work, tracks } = this.#parts;
+    if (piece.failures.size < sizeOf(piece)) tracks.noteSuccess(lease.job, lease.agent);
+    if (piece.first !== lease.next || piece.failures.size > 0) return this.abstain(lease, check);
+    const digest = check.running!.digest.update(piece.lines(piece));
+    work.leases.advance(lease, piece.end);
+    if (piece.end < lease.end) return;
+    check.running = undefined;
+    this.#vote(lease.agent, lease.job as MapJob, check, digest.digest('hex'));
+  }
+
+  /** A run that fails says nothing of whether the stored outcomes are right. */
+  abstain(lease: Lease, check: Check): void {
+    const { work, tracks, batch } = this.#parts;
+    const { agent, job } = lease;
+    const hasSucceeded = tracks.find(job, agent)?.succeededAt !== undefined;
+    tracks.noteFailure(job, agent);
+    work.leases.revoke(lease, 'withdrawn');
+    // A PC that fails everything must not be able to use up a check's tries, and so let wrong results pass.
+    if (!hasSucceeded) this.#agents.findOrAdd(job, agent).restsUntilMs = batch.nowMs + checkAgainAfterMs;
+    if (hasSucceeded || !check.abstentions.includes(agent.id)) check.abstentions.push(agent.id);
+    if (check.abstentions.length >= abstentionsAllowed) this.#drop(job as MapJob, check);
+  }
+
+  forget(job: TaskJob): void {
+    this.#agents.forget(job);
+  }
+
+  #vote(agent: Agent, job: MapJob, check: Check, digest: string): void {
+    const { fleet } = this.#parts;
+    const agreeing = check.votes.find((vote) => vote.digest === digest);
+    check.votes.push({ agent: agent.id, digest });
+    if (!agreeing && check.votes.length < 3) return this.#keep(job, check);
+    if (!agreeing) {
+      this.#log(
+        agent,
+        job,
+        'Three PCs gave three different answers, so the task is not repeatable. Checking has stopped.',
+      );
+      for (const each of this.#checksOf(job).values()) this.#drop(job, each);
+      return this.#update(job, { unrepeatable: true });
+    }
+
+    if (agreeing === check.votes[0]) this.#update(job, { confirmed: job.verification!.confirmed + sizeOf(check) });
+    this.#drop(job, check);
+    const outvoted = check.votes.find((vote) => vote.digest !== digest);
+    if (!outvoted) return;
+    const platforms = [agent, fleet.agents.get(agreeing.agent)].map(platformOf);
+    if (platforms.includes(platformOf(fleet.agents.get(outvoted.agent)))) return this.#convict(job, outvoted.agent);
+    this.#log(agent, job, `Record ${check.first + 1}, or one soon after it, has another result on another kind of PC.`);
+  }
+
+  #convict(job: MapJob, id: string): void {
+    const { fleet, batch } = this.#parts;
+    const agent = fleet.agents.get(id);
+    const convicted = { id, name: agent?.name ?? 'a revoked agent', undone: false };
+    this.#update(job, { wrong: [...job.verification!.wrong, convicted] });
+    if (agent)
+      fleet.membership.bench(agent, benchedMs, `its results for job ${job.id} differed from those of two other PCs`);
+    for (const check of this.#checksOf(job).values()) {
+      const place = check.votes.findIndex((vote) => vote.agent === id);
+      if (place === 0) this.#drop(job, check);
+      else if (place > 0) this.#keep(job, Object.assign(check, { votes: check.votes.toSpliced(place, 1) }));
+    }
+    batch.inBackground(this.#undo(job, id));
+  }
+
+  async *#undo(job: MapJob, id: string): Steps {
+    const steps = this.#parts.work.storedOutcomes.dropAllBy(job, id);
+    while (job.endedAt === null && !(await steps.next()).done) yield;
+    if (job.endedAt !== null) return;
+    const wrong = job.verification!.wrong.map((each) => (each.id === id ? { ...each, undone: true } : each));
+    this.#update(job, { wrong });
+  }
+
+  #keep(job: MapJob, check: Check): void {
+    this.#checksOf(job).set(check.first, check);
+    const row = { job: job.seq, first: check.first, count: sizeOf(check), votes: JSON.stringify(check.votes) };
+    this.#parts.batch.changes.checks.set(placeOf(job.seq, check.first), row);
+    this.#update(job);
+  }
+
+  #drop(job: MapJob, { first, running }: Check): void {
+    this.#checksOf(job).delete(first);
+    if (running?.lease.state === 'live') this.#parts.work.leases.revoke(running.lease, 'withdrawn');
+    this.#parts.batch.changes.checks.set(placeOf(job.seq, first), null);
+    this.#update(job);
+  }
+
+  /** Tells the job whether it may end, and the queue whether a check waits. */
+  #update(job: MapJob, fields?: Partial<Verification>): void {
+    if (job.endedAt !== null) return;
+    const checks = this.#checksOf(job);
+    const verification = { ...job.verification!, ...fields };
+    const isBeingChecked = checks.size > 0 || verification.wrong.some(({ undone }) => !undone);
+    if (fields || isBeingChecked !== job.isBeingChecked)
+      this.#parts.jobs.setVerification(job, verification, isBeingChecked);
+    this.#parts.work.backlogs.setWantsAgent(
+      job,
+      checks.values().some(({ running }) => !running),
+    );
+  }
+
+  #checksOf(job: MapJob): Map<number, Check> {
+    return this.#checks.getOrInsertComputed(job, () => new Map());
+  }
+
+  #log(agent: Agent, job: MapJob, text: string): void {
+    this.#parts.jobs.log(job, { agent: agent.name, source: 'grid', text: `${text}\n` });
+  }
+}
+
+/** Functions such as Math.sin may differ in their last digit from one system or processor to another. */
+function platformOf(agent: Agent | undefined): string {
+  return `${agent?.machine?.os} ${agent?.machine?.arch}`;
+}
+
+function suits(agent: Agent, job: TaskJob): boolean {
+  if (!agent.connection || agent.standing === 'unapproved' || isConvicted(agent, job)) return false;
+  return fits(needsOf(job), offerOf(agent)).ok;
+}

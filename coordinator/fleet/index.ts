@@ -1,0 +1,115 @@
+// The fleet: which PCs there are, whether they may work, and the mail to them. It knows nothing of jobs.
+import { parsePolicy } from '@idlegrid/policy';
+import { Refusal, type Body, type Pace, type PolicyVersion } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import type { Events } from '../common/events.ts';
+import { listAgents } from '../store/agents.ts';
+import { findLatestPolicy, insertPolicy } from '../store/policies.ts';
+import { readSetting } from '../store/settings.ts';
+import type { Agent, Connection } from './agent.ts';
+import { Connections } from './connections.ts';
+import { IdleHistories } from './idle-histories.ts';
+import { Membership } from './membership.ts';
+import { Roster, type Outgoing } from './roster.ts';
+import { Transfer } from './transfer.ts';
+import { Waking } from './waking.ts';
+
+export * from './agent.ts';
+export type { Hello } from './connections.ts';
+export type { Outgoing };
+
+export class Fleet {
+  /** By id. */
+  readonly agents: ReadonlyMap<string, Agent>;
+  readonly changed: Events<Agent>;
+  readonly connections: Connections;
+  readonly membership: Membership;
+  readonly transfer: Transfer;
+  readonly idleHistories: IdleHistories;
+  readonly waking: Waking;
+  readonly #roster: Roster;
+
+  private constructor(roster: Roster) {
+    this.#roster = roster;
+    this.agents = roster.byId;
+    this.changed = roster.changed;
+    this.connections = new Connections(roster);
+    this.membership = new Membership(roster, this.connections);
+    this.transfer = new Transfer(roster);
+    this.idleHistories = new IdleHistories(roster.batch);
+    this.waking = new Waking(roster);
+  }
+
+  static async load(batch: Batch): Promise<Fleet> {
+    const { db } = batch;
+    const roster = new Roster(batch, await findLatestPolicy(db), (await readSetting(db, 'paused')) === 'true');
+    for (const stored of await listAgents(db)) roster.add(stored);
+    roster.reviewPace();
+    const fleet = new Fleet(roster);
+    fleet.connections.expectAll();
+    await fleet.idleHistories.load();
+    return fleet;
+  }
+
+  get policy(): Readonly<Roster['policy']> {
+    return this.#roster.policy;
+  }
+
+  get paused(): boolean {
+    return this.#roster.paused;
+  }
+
+  get pace(): Pace {
+    return this.#roster.pace;
+  }
+
+  /** The slots that connected agents report. */
+  get slots(): number {
+    return this.#roster.slots;
+  }
+
+  named(name: string): Agent {
+    const agent = this.#roster.byName.get(name);
+    if (agent) return agent;
+    throw new Refusal(404, `There is no agent named ${name}. "idlegrid agents" lists them.`);
+  }
+
+  withCredential(hash: string): Agent | undefined {
+    return this.#roster.byCredential.get(hash);
+  }
+
+  applyPolicy({ text, replaces }: Body<'applyPolicy'>, author: string): PolicyVersion {
+    const roster = this.#roster;
+    const parsed = parsePolicy(text);
+    const current = roster.policy;
+    if (replaces !== undefined && replaces !== current.version) {
+      throw new Refusal(
+        409,
+        `The policy has changed: ${current.author} applied version ${current.version}. Look at it, then make your change again.`,
+      );
+    }
+    const policy = { version: current.version + 1, text, author, createdAt: roster.batch.now };
+    roster.policy = { ...policy, parsed };
+    roster.batch.write((db) => insertPolicy(db, policy));
+    roster.renewAllTerms();
+    this.transfer.reset();
+    return policy;
+  }
+
+  /** `stalledMs` is how late the tick came. */
+  tick(stalledMs: number): void {
+    this.#roster.reviewPace();
+    this.connections.tick(stalledMs);
+  }
+
+  /** The message leaves once the batch is committed. */
+  send(agent: Agent, message: Outgoing): void {
+    this.#roster.send(agent, message);
+  }
+
+  takeOutgoing(): Map<Connection, Outgoing[]> {
+    const { outgoing } = this.#roster;
+    this.#roster.outgoing = new Map();
+    return outgoing;
+  }
+}

@@ -1,0 +1,110 @@
+// Who belongs to the grid, and who may work: enrolment, the admin's controls, and benches.
+import { formatCount, sha256 } from '@idlegrid/basics';
+import { limits, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
+import { deleteAgent } from '../store/agents.ts';
+import { writeSetting } from '../store/settings.ts';
+import { retireToken, signatureOf } from '../store/tokens.ts';
+import type { Agent } from './agent.ts';
+import type { Connections } from './connections.ts';
+import type { Roster } from './roster.ts';
+
+export class Membership {
+  readonly #roster: Roster;
+  readonly #connections: Connections;
+
+  constructor(roster: Roster, connections: Connections) {
+    this.#roster = roster;
+    this.#connections = connections;
+  }
+
+  /** Gives the agent's name. The token must have been read after every earlier enrolment was committed. */
+  enrol(token: TokenSummary, request: Body<'enrol'>): string {
+    const roster = this.#roster;
+    const { batch } = roster;
+    const credentialHash = sha256(request.credential);
+    const known = roster.byCredential.get(credentialHash);
+    if (known) return known.name;
+    if (token.state !== 'valid') {
+      throw new Refusal(
+        401,
+        'This link has already enrolled a PC. Make another with "idlegrid token create --role agent", adding --many for a roll-out.',
+      );
+    }
+    if (roster.byId.size >= limits.agents) {
+      throw new Refusal(
+        429,
+        `A grid may have ${formatCount(limits.agents)} agents. Revoke some with "idlegrid agent NAME revoke".`,
+      );
+    }
+
+    const name = this.#freeName(request.name);
+    const standing = token.many ? 'unapproved' : 'active';
+    const blank = { instance: null, machine: null, offer: null, twin: null, bench: null, lastSeenAt: null };
+    const id = batch.surroundings.newId();
+    roster.change(roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], ...blank }), {});
+    if (!token.many) batch.write((db) => retireToken(db, token.id, 'used'));
+    batch.surroundings.log.info({ agent: name, standing }, 'agent enrolled');
+    batch.audit(signatureOf(token), 'enrol agent', name);
+    return name;
+  }
+
+  approve(agent: Agent): void {
+    if (agent.standing === 'unapproved') this.#changeTerms(agent, { standing: 'active' });
+  }
+
+  setPools(agent: Agent, pools: string[]): void {
+    this.#changeTerms(agent, { pools: [...new Set(pools)] });
+  }
+
+  /** To resume also ends a bench. */
+  setPaused(agent: Agent, paused: boolean): void {
+    if (agent.standing === 'unapproved') {
+      throw new Refusal(409, `Agent ${agent.name} is not approved yet. Approve or revoke it.`);
+    }
+    this.#changeTerms(agent, paused ? { standing: 'paused' } : { standing: 'active', ...offTheBench });
+  }
+
+  setAllPaused(paused: boolean): void {
+    this.#roster.paused = paused;
+    this.#roster.batch.write((db) => writeSetting(db, 'paused', String(paused)));
+    this.#roster.renewAllTerms();
+  }
+
+  bench(agent: Agent, lengthMs: number, cause: string): void {
+    const { now, nowMs, surroundings } = this.#roster.batch;
+    surroundings.log.warn({ agent: agent.name }, `agent benched: ${cause}`);
+    this.#changeTerms(agent, { bench: { since: now, lengthMs, cause }, benchEndsMs: nowMs + lengthMs });
+  }
+
+  /** Gives the agents whose time on the bench is over. */
+  endBenches(): Agent[] {
+    const { byId, batch } = this.#roster;
+    const rested = byId
+      .values()
+      .filter(({ benchEndsMs = Infinity }) => benchEndsMs <= batch.nowMs)
+      .toArray();
+    for (const agent of rested) this.#changeTerms(agent, offTheBench);
+    return rested;
+  }
+
+  revoke(agent: Agent): void {
+    this.#connections.dismiss(agent, 'The admin has revoked this agent.');
+    this.#roster.remove(agent);
+    this.#roster.batch.write((db) => deleteAgent(db, agent.id));
+  }
+
+  #changeTerms(agent: Agent, fields: Partial<Agent>): void {
+    this.#roster.change(agent, fields);
+    this.#roster.renewTerms(agent);
+  }
+
+  #freeName(wanted: string): string {
+    let name = wanted;
+    for (let number = 2; this.#roster.byName.has(name); number++) {
+      name = `${wanted.slice(0, limits.nameLength - 7)}-${number}`;
+    }
+    return name;
+  }
+}
+
+const offTheBench = { bench: null, benchEndsMs: undefined };

@@ -1,0 +1,111 @@
+// The agents in memory, and the terms that they work on. Every change to an agent goes through here.
+import { parsePolicy, rulesFor, type Policy } from '@idlegrid/policy';
+import { limits, usualPace, type CoordinatorMessage, type PolicyVersion } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import { Events } from '../common/events.ts';
+import type { Writable } from '../common/writable.ts';
+import type { StoredAgent } from '../store/agents.ts';
+import { slotsOf, type Agent, type Connection } from './agent.ts';
+import { paceFor } from './pace.ts';
+
+/** A new lease goes out as its id, because its records are fetched only after the commit. */
+export type Outgoing = CoordinatorMessage | { type: 'issue'; lease: string };
+
+export class Roster {
+  readonly batch: Batch;
+  readonly byId = new Map<string, Agent>();
+  readonly byName = new Map<string, Agent>();
+  readonly byCredential = new Map<string, Agent>();
+  readonly changed = new Events<Agent>();
+  outgoing = new Map<Connection, Outgoing[]>();
+  policy: PolicyVersion & { parsed: Policy };
+  paused: boolean;
+  pace = usualPace;
+  /** The slots that connected agents report. */
+  slots = 0;
+
+  constructor(batch: Batch, policy: PolicyVersion, paused: boolean) {
+    this.batch = batch;
+    this.policy = { ...policy, parsed: parsePolicy(policy.text) };
+    this.paused = paused;
+  }
+
+  add(stored: StoredAgent): Agent {
+    const { now, nowMs } = this.batch;
+    const { bench } = stored;
+    const agent: Agent = {
+      ...stored,
+      ...this.#termsOf(stored),
+      // The clock may have been set back since the bench began.
+      benchEndsMs: bench ? nowMs + Math.min(bench.lengthMs, bench.since + bench.lengthMs - now) : undefined,
+      connection: undefined,
+      capacity: undefined,
+      graceEndsMs: undefined,
+      freeSinceMs: nowMs,
+    };
+    this.byId.set(agent.id, agent);
+    this.byName.set(agent.name, agent);
+    this.byCredential.set(agent.credentialHash, agent);
+    return agent;
+  }
+
+  remove(agent: Agent): void {
+    this.byId.delete(agent.id);
+    this.byName.delete(agent.name);
+    this.byCredential.delete(agent.credentialHash);
+    this.batch.changes.agents.delete(agent);
+  }
+
+  /** Changes fields that are stored. */
+  change(agent: Agent, fields: Partial<Writable<Agent>>): void {
+    this.note(agent, fields);
+    this.batch.changes.agents.add(agent);
+  }
+
+  /** Changes fields that only memory holds. */
+  note(agent: Agent, fields: Partial<Writable<Agent>>): void {
+    this.slots -= slotsOf(agent);
+    Object.assign(agent, fields);
+    this.slots += slotsOf(agent);
+    this.changed.add(agent);
+  }
+
+  /** Works out the agent's rules and hold anew, and tells it. */
+  renewTerms(agent: Agent): void {
+    this.note(agent, this.#termsOf(agent));
+    const { name, pools, standing, hold = null } = agent;
+    const policy = standing === 'unapproved' ? '[default]' : this.policy.text;
+    this.send(agent, { type: 'settings', name, pools, policy, hold, pace: this.pace, epochMs: this.batch.now });
+  }
+
+  renewAllTerms(): void {
+    for (const agent of this.byId.values()) this.renewTerms(agent);
+  }
+
+  reviewPace(): void {
+    let cores = 0;
+    for (const { offer, machine, standing } of this.byId.values()) {
+      if (standing !== 'unapproved') cores += Math.min(limits.slotsPerAgent, offer?.slots ?? machine?.cores ?? 0);
+    }
+    const pace = paceFor(this.byId.size, cores);
+    if (pace.pieceMs === this.pace.pieceMs && pace.heartbeatMs === this.pace.heartbeatMs) return;
+    this.pace = pace;
+    this.renewAllTerms();
+  }
+
+  send({ connection }: Agent, message: Outgoing): void {
+    if (connection) this.outgoing.getOrInsert(connection, []).push(message);
+  }
+
+  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'hold'> {
+    const rules = rulesFor(this.policy.parsed, agent.pools);
+    return { rules: this.batch.surroundings.local ? { ...rules, network: true } : rules, hold: this.#holdOn(agent) };
+  }
+
+  #holdOn({ standing, bench }: Readonly<StoredAgent>): string | undefined {
+    if (standing === 'unapproved') return "waiting for the admin's approval";
+    if (this.paused) return 'the admin has paused the whole grid';
+    if (standing === 'paused') return 'paused by the admin';
+    return bench ? `benched for a while, because ${bench.cause}` : undefined;
+  }
+}

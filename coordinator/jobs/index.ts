@@ -1,0 +1,85 @@
+// Jobs: what was submitted, how far it is, and what follows when a part of it ends. They know nothing of agents.
+import type { LogEntry } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import type { Events } from '../common/events.ts';
+import { findLastSeq, type Verification } from '../store/jobs.ts';
+import { Inputs } from './inputs.ts';
+import { Iterating } from './iterating.ts';
+import type { CallJob, Job, MapJob, TaskJob } from './job.ts';
+import { Lifecycle } from './lifecycle.ts';
+import { Loading } from './loading.ts';
+import { appendLog } from './logs.ts';
+import { setProgress } from './progress.ts';
+import { Schedules } from './schedules.ts';
+import { Submissions } from './submissions.ts';
+import { JobTable, type Counts } from './table.ts';
+
+export { BlockBuilder, type Block } from './blocks.ts';
+export * from './job.ts';
+export { describeTasks, requireDiskSpace } from './plans.ts';
+export * from './results.ts';
+
+export class Jobs {
+  /** By id. */
+  readonly unfinished: ReadonlyMap<string, Job>;
+  readonly changed: Events<TaskJob>;
+  /** Maps whose input the coordinator must now fetch. */
+  readonly toFeed: Events<MapJob>;
+  readonly lifecycle: Lifecycle;
+  readonly inputs: Inputs;
+  readonly submissions: Submissions;
+  readonly iterating: Iterating;
+  readonly schedules: Schedules;
+  readonly loading: Loading;
+  readonly #table: JobTable;
+
+  private constructor(table: JobTable) {
+    this.#table = table;
+    this.unfinished = table.byId;
+    this.changed = table.changed;
+    this.toFeed = table.toFeed;
+    this.lifecycle = new Lifecycle(table);
+    this.inputs = new Inputs(table, this.lifecycle);
+    this.submissions = new Submissions(table, this.lifecycle, this.inputs);
+    this.iterating = new Iterating(table, this.lifecycle, this.inputs);
+    this.schedules = new Schedules(table, this.submissions);
+    this.loading = new Loading(table);
+  }
+
+  /** It has its schedules, and no jobs yet. */
+  static async open(batch: Batch): Promise<Jobs> {
+    const jobs = new Jobs(new JobTable(batch, await findLastSeq(batch.db)));
+    await jobs.schedules.load();
+    return jobs;
+  }
+
+  /** Counts outcomes that are stored or, where the numbers are negative, dropped. A call's result goes to its watchers. */
+  countOutcomes(job: TaskJob, counts: Pick<Counts, 'results' | 'skipped' | 'rejected'>, result?: string): void {
+    this.#table.count(job, counts);
+    if (result !== undefined) this.#table.moved.set(job, result);
+  }
+
+  setProgress(call: CallJob, done: number, total: number): void {
+    setProgress(this.#table, call, { done: Math.min(done, total), total });
+  }
+
+  setVerification(map: MapJob, verification: Verification, isBeingChecked: boolean): void {
+    this.#table.change(map, { verification, isBeingChecked });
+  }
+
+  log(job: Job, entry: Omit<LogEntry, 'at'>): void {
+    appendLog(this.#table, job, entry);
+  }
+
+  /** Lets its watchers hear that it runs. */
+  announce(job: Job): void {
+    this.#table.moved.getOrInsert(job, undefined);
+  }
+
+  /** The jobs that have changed since the last call, with the results of calls that have ended. */
+  takeMoved(): Map<Job, string | undefined> {
+    const { moved } = this.#table;
+    this.#table.moved = new Map();
+    return moved;
+  }
+}

@@ -1,0 +1,121 @@
+// Turns checked plans into pending jobs.
+import { sha256 } from '@idlegrid/basics';
+import { defaultJobOptions, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
+import { optionsText } from '../store/job-options.ts';
+import type { StoredJob } from '../store/jobs.ts';
+import type { Inputs } from './inputs.ts';
+import type { Job, Parent } from './job.ts';
+import type { Origin } from './plans.ts';
+import type { JobTable } from './table.ts';
+
+const taskHashes = new WeakMap<Task, string>();
+
+/** Makes the jobs of one submit, firing or step. They get consecutive numbers, and one time of creation. */
+export class JobMaker {
+  /** All that it has made, parents first. They are not in the table yet. */
+  readonly made: Job[] = [];
+  readonly #table: JobTable;
+  readonly #inputs: Inputs;
+  readonly #origin: Origin;
+  readonly #createdAt: number;
+  readonly #sharedOptions = new Map<string, JobOptions>();
+  #lastSeq: number;
+
+  /** It sets numbers aside for `most` jobs. */
+  constructor(table: JobTable, inputs: Inputs, origin: Origin, most: number) {
+    this.#table = table;
+    this.#inputs = inputs;
+    this.#origin = origin;
+    this.#createdAt = table.batch.now;
+    this.#lastSeq = table.lastSeq;
+    table.lastSeq += most;
+  }
+
+  /** Yields each job that it makes, so that its caller can pause, and returns the plan's own. */
+  *make(plan: Plan, up?: Parent, previous: number | null = null): Generator<Job, Job> {
+    const job = this.#makeOne(plan, up, previous);
+    yield job;
+    for (const child of 'jobs' in plan ? plan.jobs : []) {
+      const { seq } = yield* this.make(child, job as Parent, previous);
+      if (plan.kind === 'chain') previous = seq;
+    }
+    return job;
+  }
+
+  /** Makes a plan at a stretch, and puts its jobs in the table. */
+  add(plan: Plan, up?: Parent): Job {
+    const jobs = [...this.make(plan, up)];
+    for (const job of jobs) this.#table.add(job);
+    return jobs[0]!;
+  }
+
+  #makeOne(plan: Plan, up: Parent | undefined, previous: number | null): Job {
+    const table = this.#table;
+    const task = 'task' in plan ? this.#origin.taskOf(plan.task) : undefined;
+    const hash = task && taskHashes.getOrInsertComputed(task, () => sha256(JSON.stringify(task)).slice(0, 32));
+    if (task) table.batch.changes.tasks.set(hash!, task);
+
+    const seq = ++this.#lastSeq;
+    const options = this.#optionsOf(up?.options ?? defaultJobOptions, plan.options);
+    const stored = {
+      seq,
+      id: plan.id ?? table.batch.surroundings.newId(),
+      root: up?.root ?? seq,
+      parent: up?.seq ?? null,
+      previous,
+      kind: plan.kind,
+      state: 'pending',
+      paused: up?.paused ?? false,
+      name: plan.name ?? (task?.kind === 'module' ? task.export : plan.kind),
+      key: plan.key ?? null,
+      submitter: this.#origin.submitter,
+      options,
+      delayMs: plan.delayMs ?? 0,
+      notBefore: 0,
+      inputBytes: 0,
+      total: 0,
+      results: 0,
+      skipped: 0,
+      rejected: 0,
+      openInputs: 0,
+      logBytes: 0,
+      error: null,
+      createdAt: this.#createdAt,
+      endedAt: null,
+      expiresAt: null,
+    };
+    const job = table.build(Object.assign(stored, fieldsOfKind(plan, hash, options)) as StoredJob, up, task);
+    this.made.push(job);
+
+    table.count(job, plan.kind === 'call' ? { total: 1 } : { openInputs: task ? 1 : 0 });
+    if (job.kind === 'call' && plan.kind === 'call') this.#inputs.setArguments(job, plan.args);
+    if (job.kind === 'iterator' && plan.kind === 'iterator') this.#inputs.setArguments(job, [plan.state]);
+    if (job.kind === 'map' && plan.kind === 'map' && plan.input.from === 'list') {
+      this.#inputs.setList(job, plan.input.records);
+    }
+    return job;
+  }
+
+  /** Jobs with the same options share one object, which keeps a queued call small. */
+  #optionsOf(inherited: JobOptions, own: Plan['options']): JobOptions {
+    if (!own) return inherited;
+    const text = optionsText(inherited) + JSON.stringify(own);
+    return this.#sharedOptions.getOrInsertComputed(text, () => ({ ...inherited, ...own }));
+  }
+}
+
+function fieldsOfKind(plan: Plan, task: string | undefined, options: JobOptions): Partial<StoredJob> {
+  switch (plan.kind) {
+    case 'call':
+      return { task };
+    case 'iterator':
+      return { task, iteration: { answered: 0, phase: 'resting', stepDue: true, stateHash: sha256(plan.state) } };
+    case 'map': {
+      const source = plan.input.from === 'list' ? ({ from: 'list' } as const) : plan.input;
+      const verification = options.verify > 0 ? { confirmed: 0, wrong: [], unrepeatable: false } : null;
+      return { task, input: { source, layout: null, blocks: 0, whole: false }, verification };
+    }
+    default:
+      return {};
+  }
+}

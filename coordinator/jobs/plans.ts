@@ -1,0 +1,124 @@
+// Refuses plans that could not run. Everything is checked before anything changes, so a submit is taken whole or not at all.
+import { formatCount, formatSize } from '@idlegrid/basics';
+import { isDatabaseUrl } from '@idlegrid/databases';
+import { blobsOf, defaultJobOptions, limits, Refusal } from '@idlegrid/protocol';
+import type { JobOptions, Plan, Task } from '@idlegrid/protocol';
+import type { Surroundings } from '../common/batch.ts';
+import { findBlobSizes } from '../store/blobs.ts';
+import type { Db } from '../store/tables.ts';
+import { withAncestors, type Job } from './job.ts';
+
+/** Who adds the jobs, and what their plans' task references mean. */
+export interface Origin {
+  submitter: string;
+  taskOf(reference: number | string): Task | undefined;
+  /** Only a submitter who is present can upload. */
+  mayUpload: boolean;
+}
+
+export function originOf(submitter: string, tasks: Task[], mayUpload: boolean): Origin {
+  return {
+    submitter,
+    mayUpload,
+    taskOf: (reference) => (typeof reference === 'number' ? tasks[reference] : undefined),
+  };
+}
+
+/** Every plan in these, parents first. */
+export function flatten(plans: Plan[], all: Plan[] = []): Plan[] {
+  for (const plan of plans) {
+    all.push(plan);
+    if ('jobs' in plan) flatten(plan.jobs, all);
+  }
+  return all;
+}
+
+/** `room` is how many more jobs the grid takes, and `within` the iterator that they would be children of. */
+export function checkPlans(plans: Plan[], origin: Origin, { room, within }: { room: number; within?: Job }): void {
+  const ids = new Set<string>();
+  let jobs = 0;
+
+  function check(plan: Plan, depth: number, hasPrevious: boolean, inherited: JobOptions): void {
+    const options = plan.options ? { ...inherited, ...plan.options } : inherited;
+    if (options.verify > 0 && options.network) {
+      refuse(
+        '--verify cannot be used with --network: it would repeat what the task does there, and answers may change.',
+      );
+    }
+    if (++jobs > limits.jobsPerSubmit) {
+      refuse(`One submit may hold ${formatCount(limits.jobsPerSubmit)} jobs. Use an iterator or a map for more.`);
+    }
+    if (depth >= limits.workflowDepth) refuse(`A workflow may nest ${limits.workflowDepth} deep. Flatten it.`);
+    if (depth > 0 && plan.key !== undefined) {
+      refuse('Only the job that is submitted can have a key. Move the key to the outermost job.');
+    }
+    if (plan.id !== undefined) {
+      if (!origin.mayUpload || ids.has(plan.id)) refuse(`The job id ${plan.id} cannot be used here.`);
+      ids.add(plan.id);
+    }
+    if (!('jobs' in plan)) return checkLeaf(plan, origin, hasPrevious);
+    for (const [place, child] of plan.jobs.entries()) {
+      check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options);
+    }
+  }
+
+  const depth = within ? [...withAncestors(within)].length : 0;
+  for (const plan of plans) check(plan, depth, false, within?.options ?? defaultJobOptions);
+  if (jobs <= room) return;
+  throw new Refusal(
+    429,
+    `The grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs. Wait for some to end, or use an iterator.`,
+  );
+}
+
+function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPrevious: boolean): void {
+  const task = origin.taskOf(plan.task) ?? refuse(`There is no task ${plan.task} here.`);
+  if (plan.kind !== 'map') {
+    if (task.kind === 'program') refuse('A program can only be the task of a map.');
+    const args = plan.kind === 'call' ? plan.args : [plan.state];
+    if (args.reduce((bytes, text) => bytes + Buffer.byteLength(text), 0) <= limits.recordBytes) return;
+    refuse(
+      `A call's arguments may be ${formatSize(limits.recordBytes)}. Send more as a file, or as the records of a map.`,
+    );
+  }
+
+  const { input } = plan;
+  if (input.from === 'previous' && !hasPrevious) refuse('A map with no input must follow another job in a chain.');
+  if (input.from === 'upload' && !origin.mayUpload) {
+    refuse(
+      "Nobody will be there to upload this map's input. Give it an array, or a file in a folder that is open to the coordinator.",
+    );
+  }
+  if (input.from === 'list' && input.records.some((text) => Buffer.byteLength(text) > limits.recordBytes)) {
+    refuse(`A record may be ${formatSize(limits.recordBytes)}.`);
+  }
+  // The URL is not repeated, since it may hold a password.
+  if (input.from === 'server' && isDatabaseUrl(input.path)) {
+    refuse(
+      "The coordinator reads files, not databases, and stores no database's URL. Export the rows to a file in an open folder.",
+    );
+  }
+}
+
+export async function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
+  const blobs = tasks.flatMap(blobsOf);
+  const sizes = await findBlobSizes(db, [...new Set(blobs.map(({ hash }) => hash))]);
+  const missing = blobs.find(({ hash, bytes }) => sizes.get(hash) !== bytes);
+  if (!missing) return;
+  throw new Refusal(412, `The code or file ${missing.hash} is not on the coordinator. Upload it, then submit again.`);
+}
+
+export function requireDiskSpace(surroundings: Surroundings): void {
+  const shortage = surroundings.diskShortage();
+  if (shortage) throw new Refusal(507, shortage);
+}
+
+/** Names code by its hash, so that the audit log says exactly what ran. */
+export function describeTasks(tasks: Task[]): string {
+  const each = tasks.map((task) => (task.kind === 'module' ? `code ${task.code.hash}` : `program ${task.command}`));
+  return [...new Set(each)].join(', ');
+}
+
+function refuse(message: string): never {
+  throw new Refusal(400, message);
+}

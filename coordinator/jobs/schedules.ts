@@ -1,0 +1,117 @@
+// A firing and the job that it makes are committed together, so each happens once.
+import { formatCount, GridError } from '@idlegrid/basics';
+import { limits, Refusal } from '@idlegrid/protocol';
+import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
+import { nextFiring } from './cron.ts';
+import { checkBlobs, checkPlans, originOf } from './plans.ts';
+import type { Submissions } from './submissions.ts';
+import type { JobTable } from './table.ts';
+
+/** A firing that is later than this was missed: the coordinator was down. */
+const missedAfterMs = 5000;
+const smallCorrectionMs = 86_400_000;
+
+export class Schedules {
+  readonly #table: JobTable;
+  readonly #submissions: Submissions;
+  readonly #byName = new Map<string, Schedule>();
+  /** Those whose due firing has been refused, and logged. */
+  readonly #putOff = new WeakSet<Schedule>();
+  /** At the start, the clock may have been put back by any amount. */
+  #lastTickAt = Infinity;
+
+  constructor(table: JobTable, submissions: Submissions) {
+    this.#table = table;
+    this.#submissions = submissions;
+  }
+
+  async load(): Promise<void> {
+    for (const schedule of await listSchedules(this.#table.batch.db)) this.#byName.set(schedule.name, schedule);
+  }
+
+  all(): IteratorObject<Readonly<Schedule>> {
+    return this.#byName.values();
+  }
+
+  async set(name: string, definition: Schedule['definition'], submitter: string): Promise<Readonly<Schedule>> {
+    const { batch } = this.#table;
+    const earlier = this.#byName.get(name);
+    if (!earlier && this.#byName.size >= limits.schedules) {
+      throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
+    }
+    const { cron, timezone, plan, tasks } = definition;
+    const next = nextFiring(cron, timezone, batch.now);
+    if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
+    checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity });
+    await checkBlobs(batch.db, tasks);
+
+    // An application that declares its schedules at each start must not lose a firing that is due.
+    const sameTimes = earlier?.definition.cron === cron && earlier.definition.timezone === timezone;
+    const last = { lastAt: earlier?.lastAt ?? null, lastJob: earlier?.lastJob ?? null };
+    const schedule = { name, definition, submitter, nextAt: sameTimes ? earlier.nextAt : next, ...last };
+    this.#byName.set(name, schedule);
+    batch.write((db) => replaceSchedule(db, schedule));
+    return schedule;
+  }
+
+  remove(name: string): void {
+    if (!this.#byName.delete(name)) {
+      throw new Refusal(404, `There is no schedule named ${name}. "idlegrid schedule list" shows them.`);
+    }
+    this.#table.batch.write((db) => deleteSchedule(db, name));
+  }
+
+  async fireDue(): Promise<void> {
+    const { now, surroundings } = this.#table.batch;
+    if (now < this.#lastTickAt) this.#dropFiringsFromTheFuture();
+    this.#lastTickAt = now;
+    for (const schedule of this.#byName.values()) {
+      const { name, nextAt, lastJob, definition } = schedule;
+      if (nextAt === null || nextAt > now) continue;
+      if (!definition.overlap && lastJob !== null && this.#table.byId.has(lastJob)) {
+        surroundings.log.warn({ schedule: name }, 'firing skipped: the last job is unfinished');
+      } else if ((definition.catchUp || now - nextAt <= missedAfterMs) && !(await this.#fire(schedule))) {
+        continue;
+      }
+      this.#planNext(schedule);
+    }
+  }
+
+  /** Where the grid cannot take the job just now, the firing stays due. */
+  async #fire(schedule: Schedule): Promise<boolean> {
+    const { name, submitter, definition } = schedule;
+    const { now, surroundings } = this.#table.batch;
+    try {
+      const job = await this.#submissions.fire(
+        { name, ...definition.plan },
+        originOf(submitter, definition.tasks, false),
+      );
+      [schedule.lastJob, schedule.lastAt] = [job.id, now];
+      this.#putOff.delete(schedule);
+      return true;
+    } catch (error) {
+      if (!(error instanceof GridError)) throw error;
+      if (!this.#putOff.has(schedule)) surroundings.log.warn({ schedule: name }, `firing put off: ${error.message}`);
+      this.#putOff.add(schedule);
+      return false;
+    }
+  }
+
+  /**
+   * A clock that is put back a little must repeat no firing. But one that was far ahead, and has been corrected,
+   * must not leave a schedule waiting for that future.
+   */
+  #dropFiringsFromTheFuture(): void {
+    for (const schedule of this.#byName.values()) {
+      const { cron, timezone } = schedule.definition;
+      const latest = nextFiring(cron, timezone, this.#table.batch.now + smallCorrectionMs) ?? Infinity;
+      if ((schedule.nextAt ?? 0) > latest) this.#planNext(schedule);
+    }
+  }
+
+  #planNext(schedule: Schedule): void {
+    const { batch } = this.#table;
+    schedule.nextAt = nextFiring(schedule.definition.cron, schedule.definition.timezone, batch.now);
+    batch.write((db) => recordFiring(db, schedule));
+  }
+}

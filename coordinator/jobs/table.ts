@@ -1,0 +1,110 @@
+// The unfinished jobs. Every change to one goes through here, which marks its row and tells all whom it concerns.
+import type { Task } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import { Events } from '../common/events.ts';
+import type { Writable } from '../common/writable.ts';
+import type { StoredJob } from '../store/jobs.ts';
+import { hasTask, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
+
+/** What to add to a job's counts. */
+export type Counts = Partial<Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'openInputs'>>;
+
+export class JobTable {
+  readonly batch: Batch;
+  readonly byId = new Map<string, Job>();
+  readonly byKey = new Map<string, Job>();
+  /** Maps that are being uploaded, with when their submitter was last heard. */
+  readonly uploads = new Map<MapJob, number>();
+  /** Maps whose input the coordinator is fetching, and those of them that it has yet to hear of. */
+  readonly feeding = new Set<MapJob>();
+  readonly toFeed = new Events<MapJob>();
+  /** Jobs that may be able to go on or end. */
+  readonly unsettled = new Events<Job>();
+  /** Jobs whose records may have to be queued, or taken out of the queue. */
+  readonly changed = new Events<TaskJob>();
+  /** Jobs whose watchers should hear of them, with the results of calls that have just ended. */
+  moved = new Map<Job, string | undefined>();
+  lastSeq: number;
+
+  constructor(batch: Batch, lastSeq: number) {
+    this.batch = batch;
+    this.lastSeq = lastSeq;
+  }
+
+  /** Gives a stored job its fields in memory, and its place among its parent's children. */
+  build(stored: StoredJob, up: Parent | undefined, definition: Task | undefined): Job {
+    const job = Object.assign(stored, { up, isDelayed: false, partlyDone: 0 }, fieldsOf(stored, definition)) as Job;
+    (up?.children as Set<Job> | undefined)?.add(job);
+    return job;
+  }
+
+  add(job: Job): void {
+    this.byId.set(job.id, job);
+    if (job.key !== null) this.byKey.set(job.key, job);
+    if (job.kind === 'map' && job.input.source.from === 'upload' && !job.input.whole) {
+      this.uploads.set(job, this.batch.nowMs);
+    }
+  }
+
+  remove(job: Job): void {
+    this.byId.delete(job.id);
+    if (job.key !== null) this.byKey.delete(job.key);
+    if (job.kind === 'map') this.stopAwaitingInput(job);
+    this.leaveParent(job);
+  }
+
+  leaveParent(job: Job): void {
+    (job.up?.children as Set<Job> | undefined)?.delete(job);
+  }
+
+  stopAwaitingInput(job: MapJob): void {
+    this.uploads.delete(job);
+    this.feeding.delete(job);
+  }
+
+  /** Changes fields that are stored. */
+  change<Kind extends Job>(job: Kind, fields: NoInfer<Partial<Kind>>): void {
+    this.note(job, fields);
+    this.batch.changes.jobs.add(job);
+  }
+
+  /** Changes fields that only memory holds. */
+  note<Kind extends Job>(job: Kind, fields: NoInfer<Partial<Kind>>): void {
+    Object.assign(job, fields);
+    this.#announce(job);
+  }
+
+  /** Adds to the counts of a job and of every job around it. */
+  count(job: Job, { total = 0, results = 0, skipped = 0, rejected = 0, openInputs = 0 }: Counts): void {
+    for (let each: Writable<Job> | undefined = job; each; each = each.up) {
+      each.total += total;
+      each.results += results;
+      each.skipped += skipped;
+      each.rejected += rejected;
+      each.openInputs += openInputs;
+      if (each.kind !== 'call') each.meter?.add(Math.max(0, results + skipped + rejected), this.batch.nowMs);
+      this.batch.changes.jobs.add(each);
+      this.#announce(each);
+    }
+  }
+
+  #announce(job: Job): void {
+    this.moved.getOrInsert(job, undefined);
+    if (job.state === 'pending') return;
+    this.unsettled.add(job);
+    if (hasTask(job)) this.changed.add(job);
+  }
+}
+
+function fieldsOf({ kind }: StoredJob, definition: Task | undefined): object {
+  switch (kind) {
+    case 'call':
+      return { definition, arguments: undefined, progress: undefined };
+    case 'map':
+      return { definition, blockEnds: [], isBeingChecked: false, meter: undefined };
+    case 'iterator':
+      return { definition, arguments: undefined, children: new Set(), meter: undefined };
+    default:
+      return { children: new Set(), meter: undefined };
+  }
+}

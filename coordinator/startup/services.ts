@@ -1,0 +1,48 @@
+// All that runs on an open store: the writer, its chores, and the API in front of them.
+import { getRequestListener } from '@hono/node-server';
+import { Access } from '../api/access.ts';
+import type { RunningServices } from '../api/gate.ts';
+import { createApp } from '../api/http.ts';
+import { upgradeHandler } from '../api/sockets.ts';
+import { Watchers } from '../api/watchers.ts';
+import { Chores } from '../background/chores.ts';
+import type { ChildClient } from '../files/child-client.ts';
+import { feedMaps } from '../background/feeding.ts';
+import type { Store } from '../store/store.ts';
+import { callWebhook, type WebhookOptions } from '../background/webhook.ts';
+import { Writer, type Surroundings } from '../writer/index.ts';
+
+export interface ServiceOptions {
+  linkFor: (secret: string) => string;
+  childClient: ChildClient;
+  openFolders: string[];
+  webhook: WebhookOptions | undefined;
+}
+
+export async function startServices(
+  store: Store,
+  surroundings: Surroundings,
+  options: ServiceOptions,
+): Promise<RunningServices> {
+  const { linkFor, childClient, openFolders, webhook } = options;
+  await using parts = new AsyncDisposableStack();
+  const writer = new Writer(store, surroundings);
+  const access = new Access(writer);
+  const chores = new Chores(writer);
+  const services = { writer, chores, watchers: new Watchers(writer), linkFor, childClient, openFolders };
+  parts.defer(() => chores.stop());
+  parts.defer(() => writer.stop());
+  parts.defer(() => services.watchers.dismiss());
+  parts.defer(feedMaps(writer, { openFolders, client: childClient, lend: (job) => access.lendToChild('feeder', job) }));
+  if (webhook) parts.defer(callWebhook(writer, webhook));
+  await writer.start();
+
+  const serve = getRequestListener(createApp(services, access).fetch);
+  const running = parts.move();
+  return {
+    writer,
+    onRequest: (request, response) => void serve(request, response),
+    onUpgrade: upgradeHandler(services, access),
+    [Symbol.asyncDispose]: () => running.disposeAsync(),
+  };
+}

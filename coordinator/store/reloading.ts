@@ -1,0 +1,117 @@
+// What the rooms read back and rewrite at a start or a retry. Whatever may be long comes a page at a time.
+import type { Task } from '@idlegrid/protocol';
+import { sql } from 'kysely';
+import { decodeJobs, findTasks, type MapInput, type StoredJob } from './jobs.ts';
+import { readSetting, writeSetting } from './settings.ts';
+import { slices } from './slices.ts';
+import type { Db, PieceRow, RunRow } from './tables.ts';
+
+const extentsPerPage = 2000;
+
+/** Where a run lies, without its data. */
+type Extent<Row> = Omit<Row, 'data'> & { bytes: number };
+
+/** The blocks of these jobs, in order. */
+export function readBlockExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<RunRow>[]> {
+  return readExtents(db, 'blocks', ['count'], jobs);
+}
+
+export function readPieceExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<PieceRow>[]> {
+  return readExtents(db, 'pieces', ['count', 'skipped', 'rejected', 'agent'], jobs);
+}
+
+async function* readExtents<Row extends Extent<RunRow>>(
+  db: Db,
+  table: string,
+  columns: string[],
+  jobs: number[],
+): AsyncGenerator<Row[]> {
+  const select = sql`select job, first, ${sql.join(columns.map((name) => sql.id(name)))}, length(data) as bytes from ${sql.id(table)}`;
+  const pageWhere = async (matches: unknown): Promise<Row[]> =>
+    (await sql<Row>`${select} where ${matches} order by job, first limit ${extentsPerPage}`.execute(db)).rows;
+
+  for (let rest of slices(jobs.toSorted((a, b) => a - b))) {
+    while (rest.length > 0) {
+      let page = await pageWhere(sql`job in (${sql.join(rest)})`);
+      const cutShort = page[extentsPerPage - 1]?.job ?? Infinity;
+      yield page;
+      // One condition for both cases would make SQLite read a large job from its start for each page.
+      while (page.length === extentsPerPage)
+        yield (page = await pageWhere(sql`job = ${cutShort} and first > ${page.at(-1)!.first}`));
+      rest = rest.filter((job) => job > cutShort);
+    }
+  }
+}
+
+export function findPiece(db: Db, job: number, first: number): Promise<PieceRow | undefined> {
+  return db.selectFrom('pieces').selectAll().where('job', '=', job).where('first', '=', first).executeTakeFirst();
+}
+
+export async function deleteRun(db: Db, table: 'blocks' | 'pieces', job: number, first: number): Promise<void> {
+  await db.deleteFrom(table).where('job', '=', job).where('first', '=', first).execute();
+}
+
+/** Parents come before their children, because a child is always younger. */
+export async function listStoppedDescendants(
+  db: Db,
+  root: number,
+  afterSeq: number,
+  limit: number,
+): Promise<StoredJob[]> {
+  const descendants = db.selectFrom('jobs').selectAll().where('root', '=', root).where('parent', 'is not', null);
+  const stopped = descendants.where('state', 'in', ['failed', 'cancelled']).where('seq', '>', afterSeq);
+  return decodeJobs(await stopped.orderBy('seq').limit(limit).execute());
+}
+
+/** How many jobs a retry would take up again, and whether one of them lacks a part of its upload. */
+export async function surveyStoppedJobs(
+  db: Db,
+  root: StoredJob,
+): Promise<{ count: number; hasPartialUpload: boolean }> {
+  const kinds = await db
+    .selectFrom('jobs')
+    .select(({ fn }) => [
+      sql<string | null>`case when "openInputs" > 0 then input end`.as('open'),
+      fn.countAll<number>().as('count'),
+    ])
+    .where('root', '=', root.seq)
+    .where('parent', 'is not', null)
+    .where('state', '<>', 'done')
+    .groupBy('open')
+    .execute();
+  const inputs = kinds.flatMap(({ open }) => (open === null ? [] : (JSON.parse(open) as MapInput)));
+  if (root.kind === 'map') inputs.push(root.input);
+  return {
+    count: kinds.reduce((sum, { count }) => sum + count, 1),
+    hasPartialUpload: inputs.some(({ source, whole }) => source.from === 'upload' && !whole),
+  };
+}
+
+/** The tasks that a root was submitted with. Those of an iterator's children, which are made later, are left out. */
+export async function findPlannedTasks(db: Db, root: Readonly<StoredJob>): Promise<Task[]> {
+  const descendants = db.selectFrom('jobs').where('root', '=', root.seq).where('parent', 'is not', null);
+  const rows = await descendants.where('createdAt', '=', root.createdAt).select('task').distinct().execute();
+  return [...(await findTasks(db, [root, ...rows])).values()];
+}
+
+/** The numbers of the jobs in a submit that is still being written. */
+export interface Draft {
+  firstSeq: number;
+  lastSeq: number;
+}
+
+export function saveDraft(db: Db, draft: Draft | undefined): Promise<void> {
+  return writeSetting(db, 'draft', JSON.stringify(draft ?? null));
+}
+
+/** Removes what a submit had written when the coordinator stopped. Its submitter was never answered. */
+export async function discardDraft(transaction: Db): Promise<void> {
+  const { firstSeq, lastSeq } = (await findDraft(transaction))!;
+  await transaction.deleteFrom('blocks').where('job', '>=', firstSeq).where('job', '<=', lastSeq).execute();
+  await transaction.deleteFrom('jobs').where('seq', '>=', firstSeq).where('seq', '<=', lastSeq).execute();
+  await saveDraft(transaction, undefined);
+}
+
+export async function findDraft(db: Db): Promise<Draft | undefined> {
+  return (JSON.parse((await readSetting(db, 'draft')) ?? 'null') as Draft | null) ?? undefined;
+}

@@ -1,0 +1,84 @@
+// Agents, and the whole fleet, as clients see them.
+import { formatCount, formatDuration } from '@idlegrid/basics';
+import type { AgentSummary, Reply } from '@idlegrid/protocol';
+import { isAvailable, slotsOf, type Agent } from '../fleet/index.ts';
+import type { Grid } from '../writer/index.ts';
+
+const twinShownMs = 86_400_000;
+
+export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
+  const { now, nowMs } = grid.batch;
+  const { name, pools, standing, machine, twin, bench, benchEndsMs = nowMs, capacity } = agent;
+  const warnings = [
+    twin &&
+      now - twin.at < twinShownMs &&
+      `A clone of this PC, at ${twin.from}, presented the same credential. Enrol that PC anew.`,
+    bench && `Benched for another ${formatDuration(Math.max(0, benchEndsMs - nowMs))}: ${bench.cause}.`,
+    capacity?.fault,
+  ];
+  const state = stateOf(grid, agent);
+  return {
+    name,
+    pools,
+    standing,
+    machine,
+    state,
+    reason: reasonOf(grid, agent, state),
+    benched: bench !== null,
+    slots: isAvailable(agent) ? slotsOf(agent) : 0,
+    chunks: grid.work.leases.liveOn(agent).length,
+    recordsPerSecond: rateOf(grid, agent),
+    sandbox: capacity?.sandbox ?? null,
+    warnings: warnings.filter((warning) => typeof warning === 'string'),
+    lastSeenAt: agent.connection ? now : agent.lastSeenAt,
+  };
+}
+
+export function summariseFleet(grid: Grid): Reply<'getFleet'> {
+  const { fleet, work, jobs, batch } = grid;
+  const agents = { working: 0, ready: 0, waiting: 0, offline: 0 };
+  let [unapproved, slots, recordsPerSecond] = [0, 0, 0];
+  for (const agent of fleet.agents.values()) {
+    agents[stateOf(grid, agent)]++;
+    if (agent.standing === 'unapproved') unapproved++;
+    if (isAvailable(agent)) slots += slotsOf(agent);
+    recordsPerSecond += rateOf(grid, agent);
+  }
+  const shortage = batch.surroundings.diskShortage();
+  return {
+    paused: fleet.paused,
+    agents,
+    unapproved,
+    slots,
+    coresAtWork: work.coresAtWork(),
+    recordsPerSecond,
+    unfinishedJobs: jobs.unfinished.size,
+    warnings: shortage ? [shortage] : [],
+  };
+}
+
+function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
+  if (!agent.connection) return 'offline';
+  if (!isAvailable(agent)) return 'waiting';
+  return holdsWork(grid, agent) ? 'working' : 'ready';
+}
+
+function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): string {
+  if (state === 'offline') return 'not connected to the coordinator';
+  if (state === 'waiting') return whyUnavailable(agent);
+  if (state === 'ready') return 'free, with no work to do';
+  const jobs = [...new Set(work.leases.liveOn(agent).map(({ job }) => job))];
+  return `working on ${jobs.length === 1 ? `job ${jobs[0]!.id}` : `${formatCount(jobs.length)} jobs`}`;
+}
+
+export function whyUnavailable({ connection, hold, capacity }: Agent): string {
+  return connection ? (hold ?? capacity?.reason ?? 'starting up') : 'offline';
+}
+
+function holdsWork({ work }: Grid, agent: Agent): boolean {
+  return work.leases.heldBy(agent).busy > 1e-9;
+}
+
+function rateOf(grid: Grid, agent: Agent): number {
+  return holdsWork(grid, agent) ? grid.work.activity.recordsPerSecond(agent) : 0;
+}

@@ -1,0 +1,9 @@
+// What clients are told. Nothing here changes anything.
+export { firstPoolOf } from '../fleet/index.ts';
+export { resultOf, smallResults } from '../jobs/index.ts';
+export { Piece } from '../work/index.ts';
+export { readActivity } from './activity.ts';
+export { summariseAgent, summariseFleet } from './agents.ts';
+export { detailJob, eventOf, listJobs } from './jobs.ts';
+export { formatMetrics } from './metrics.ts';
+export type { Reader } from './reasons.ts';

@@ -1,0 +1,42 @@
+import { doneOf } from '../store/jobs.ts';
+import type { Grid } from '../writer/index.ts';
+import { summariseFleet } from './agents.ts';
+
+/** Prometheus's text format. No label holds a user's text, so nothing needs escaping. */
+export function formatMetrics(grid: Grid): string {
+  const fleet = summariseFleet(grid);
+  const roots = [...grid.jobs.unfinished.values()].filter(({ up }) => !up);
+  const gauge = (name: string, help: string, values: number | Record<string, number>): string => {
+    const samples =
+      typeof values === 'number'
+        ? [` ${values}`]
+        : Object.entries(values).map(([state, value]) => `{state="${state}"} ${value}`);
+    return `# HELP idlegrid_${name} ${help}\n# TYPE idlegrid_${name} gauge\n${samples.map((sample) => `idlegrid_${name}${sample}\n`).join('')}`;
+  };
+  return [
+    gauge('agents', 'Agents by state.', fleet.agents),
+    gauge('agents_unapproved', 'Agents that wait for approval.', fleet.unapproved),
+    gauge(
+      'agents_benched',
+      'Agents that are benched.',
+      [...grid.fleet.agents.values()].filter(({ bench }) => bench).length,
+    ),
+    gauge('slots', 'Slots on the agents that may work.', fleet.slots),
+    gauge('cores_at_work', 'Slots that hold work.', fleet.coresAtWork),
+    gauge('records_per_second', 'Outcomes stored each second, lately.', fleet.recordsPerSecond),
+    gauge('jobs_unfinished', 'Unfinished jobs, the parts of workflows included.', fleet.unfinishedJobs),
+    gauge(
+      'records_remaining',
+      'Records of unfinished jobs that have no outcome.',
+      roots.reduce((sum, job) => sum + job.total - doneOf(job), 0),
+    ),
+    gauge('leases', 'Chunks that agents hold.', grid.work.leases.live.size),
+    gauge('paused', '1 while the whole grid is paused.', Number(fleet.paused)),
+    gauge(
+      'disk_low',
+      '1 while new jobs are refused for lack of disk space.',
+      Number(grid.batch.surroundings.diskShortage() !== undefined),
+    ),
+    gauge('resident_memory_bytes', "The coordinator's resident memory.", process.memoryUsage.rss()),
+  ].join('');
+}

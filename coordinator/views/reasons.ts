@@ -1,0 +1,116 @@
+// Why a job is waiting, in words for its author.
+import { formatCount, formatDuration } from '@idlegrid/basics';
+import { isConvicted, nameAll } from '../blame/index.ts';
+import { isAvailable, type Agent } from '../fleet/index.ts';
+import { awaitsFeed, hasChildren, hasTask, type Job, type TaskJob } from '../jobs/index.ts';
+import { fits, needsOf, offerOf, whyNoneFits } from '../work/index.ts';
+import type { Grid } from '../writer/index.ts';
+import { whyUnavailable } from './agents.ts';
+
+const yieldsWorthTelling = 3;
+
+/** Errors and column names may quote records, so not every caller may read them. */
+export interface Reader {
+  seesData: boolean;
+}
+
+/** Null for a job that is running unhindered. */
+export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
+  if (job.paused) return `It is paused. "idlegrid resume ${job.id}" lets it go on.`;
+  if (job.state === 'pending')
+    return job.up ? 'It waits for its turn in the workflow.' : 'The coordinator is preparing it.';
+  if (job.isDelayed) return `It is delayed for another ${formatDuration(Math.max(0, job.notBefore - grid.batch.now))}.`;
+  const isStepping = job.kind === 'iterator' && job.iteration.phase === 'stepping';
+  if (hasChildren(job) && job.children.size > 0 && !isStepping) {
+    // The oldest children run first, so a few stand for a wide workflow.
+    const active = job.children
+      .values()
+      .take(20)
+      .filter(({ state }) => state === 'active');
+    const reasons = active.map((child) => reasonFor(grid, child, reader)).toArray();
+    return reasons.includes(null) ? null : (reasons[0] ?? null);
+  }
+  if (!hasTask(job)) return null;
+  const isLeased = grid.work.leases.liveOf(job).some(() => true);
+  return starvation(grid, job) ?? (isLeased ? null : (whyNothingIsQueued(grid, job) ?? whyNoAgent(grid, job, reader)));
+}
+
+function starvation({ work }: Grid, job: TaskJob): string | undefined {
+  const starved = work.backlogs
+    .find(job)
+    ?.histories.entries()
+    .find(([, { yields }]) => yields >= yieldsWorthTelling);
+  if (!starved) return undefined;
+  const [index, { yields }] = starved;
+  const what = job.kind === 'map' ? `Record ${formatCount(index + 1)}` : 'It';
+  const remedy =
+    job.definition.kind === 'module'
+      ? 'Let the task save its state with context().checkpoint().'
+      : 'It needs a PC that is left alone for longer.';
+  return `${what} has had to give way ${yields} times and start again. ${remedy}`;
+}
+
+function whyNothingIsQueued({ work, blame }: Grid, job: TaskJob): string | undefined {
+  if (awaitsFeed(job)) return 'The coordinator is reading its input.';
+  const backlog = work.backlogs.find(job);
+  if (backlog ? backlog.hasQueued : work.queues.has(job)) return undefined;
+  const check = blame.verifying.firstCheckOf(job);
+  if (check) {
+    const why =
+      check.votes.length === 1
+        ? 'A sample of its results waits for a second PC'
+        : 'Two PCs disagree on a result, and it waits for a third';
+    return `${why} to check it, as --verify asks.`;
+  }
+  if (backlog?.resting.size) return 'It waits for the delay before a retry.';
+  return job.openInputs > 0 ? 'It waits for more of its input.' : undefined;
+}
+
+function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
+  const { fleet, blame, work } = grid;
+  const agents = [...fleet.agents.values()];
+  if (agents.length === 0)
+    return 'No PC has joined the grid yet. "idlegrid token create --role agent" makes a link for one.';
+  const needs = needsOf(job);
+  const unmet = whyNoneFits(needs, agents.map(offerOf));
+  if (unmet) return unmet;
+
+  const dispute = blame.disputes.standingOf(job);
+  const fitting = agents.filter((agent) => fits(needs, offerOf(agent)).ok);
+  if (dispute) {
+    const { failedOn, error, awaited, endsInMs } = dispute;
+    const how = blame.tracks.find(job, failedOn[0]!)!.cannotStart ? 'The task could not start' : 'It has only failed';
+    const cause = reader.seesData ? `: ${error.message.replace(/\s+/g, ' ').slice(0, 300).replace(/\.$/, '')}` : '';
+    const others =
+      awaited.length > 0 ? ` It waits up to ${formatDuration(endsInMs)} more for another PC: ${tally(awaited)}.` : '';
+    return `${how} on ${nameAll(failedOn)}${cause}.${others}`;
+  }
+
+  const online = fitting.filter(({ capacity }) => capacity);
+  if (online.length === 0) {
+    if (agents.some(({ capacity }) => capacity)) return `The PCs that it fits are offline: ${nameAll(fitting)}.`;
+    return `No agent${needs.pool === null ? '' : ` of the pool "${needs.pool}"`} is online.`;
+  }
+  const trusted = online.filter((agent) => !isConvicted(agent, job));
+  if (trusted.length === 0) return 'The agents that are online were found to give wrong results for it.';
+  const able = trusted.filter((agent) => blame.tracks.mayStart(job, agent));
+  if (able.length === 0) {
+    return `The task could not start on ${nameAll(trusted)}; "idlegrid logs ${job.id}" says why. It will be tried again.`;
+  }
+  if (!able.some(isAvailable)) return `No PC is free: ${tally(able)}.`;
+  if (able.every((agent) => !isAvailable(agent) || fleet.transfer.waitMs(agent) > 0)) {
+    return "It waits for the policy's limit on the rate of transfer.";
+  }
+  const backlog = work.backlogs.find(job);
+  const hasOnlyRetries = backlog !== undefined && backlog.fresh.size === 0 && backlog.singles.size > 0;
+  const isTakingThem = able.some((agent) => work.leases.heldBy(agent).busy >= 1);
+  return hasOnlyRetries && !isTakingThem
+    ? 'Records that failed on one PC wait for another.'
+    : 'The agents are busy with other jobs.';
+}
+
+function tally(agents: Agent[]): string {
+  const byReason = Map.groupBy(agents, (agent) => whyUnavailable(agent) || 'busy with other jobs');
+  const commonest = [...byReason].sort(([, a], [, b]) => b.length - a.length).slice(0, 3);
+  return commonest.map(([reason, { length }]) => `${reason} (${formatCount(length)})`).join('; ');
+}

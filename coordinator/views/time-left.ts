@@ -1,0 +1,73 @@
+// How long a job still needs. Tonight's speed says little of a job that will not be done before the office opens.
+import { hourOfWeek, periodAt, slotsOf as slotsUnder } from '@idlegrid/policy';
+import { firstPoolOf, slotsOf, type Agent } from '../fleet/index.ts';
+import { hasTask, withDescendants, type Job } from '../jobs/index.ts';
+import { doneOf } from '../store/jobs.ts';
+import { fits, needsOf, restOf, usualOfferOf, type Lease } from '../work/index.ts';
+import type { Grid } from '../writer/index.ts';
+
+const stepMs = 900_000;
+const horizonMs = 28 * 86_400_000;
+
+/** Null where it cannot be told. It assumes that other jobs leave it the PCs. */
+export function timeLeftMs(grid: Grid, job: Job, leases: Lease[], recordsPerSecond: number): number | null {
+  if (job.openInputs > 0 || job.paused || job.kind === 'call') return null;
+  const records = job.total - doneOf(job);
+  // A job is not done before its slowest chunk, however quick its other records were.
+  const slowestMs = leases.reduce((most, lease) => Math.max(most, chunkLeftMs(lease)), 0);
+  const atThisRateMs = Math.max((1000 * records) / recordsPerSecond, slowestMs);
+  if (atThisRateMs <= stepMs) return Math.round(atThisRateMs);
+
+  // A workflow is taken to go on as it now runs.
+  const current = leases[0]?.job ?? withDescendants(job).find(hasTask);
+  if (!current) return null;
+  const coresNow = coresHeld(leases);
+  const isRunning = coresNow > 0 && Number.isFinite(atThisRateMs);
+  const paces = isRunning
+    ? []
+    : [...grid.work.speeds.of(current).values()].flatMap(({ msPerRecord }) => msPerRecord ?? []);
+  if (!isRunning && paces.length === 0) return null;
+  let coreMs = isRunning ? atThisRateMs * coresNow : (records * paces.reduce((sum, pace) => sum + pace)) / paces.length;
+
+  const needs = needsOf(current);
+  const members = grid.fleet.agents
+    .values()
+    .filter((agent) => agent.machine && !agent.hold && fits(needs, usualOfferOf(agent)).ok);
+  const kinds = [...Map.groupBy(members, kindOf).values()];
+  for (let ms = 0; ms < horizonMs; ms += stepMs) {
+    const at = grid.batch.now + ms;
+    const cores =
+      ms === 0 ? coresNow : kinds.reduce((sum, alike) => sum + alike.length * expectedCores(grid, alike[0]!, at), 0);
+    if (cores > 0 && coreMs <= cores * stepMs) return Math.round(ms + coreMs / cores);
+    coreMs -= cores * stepMs;
+  }
+  return null;
+}
+
+function chunkLeftMs(lease: Lease): number {
+  const { first, end } = restOf(lease);
+  return lease.next === lease.first ? 0 : (end - first) * (lease.msPerRecord ?? 0);
+}
+
+function coresHeld(leases: Lease[]): number {
+  const parts = new Map<Agent, number>();
+  for (const { agent, agentPart } of leases) parts.set(agent, (parts.get(agent) ?? 0) + agentPart);
+  return parts.entries().reduce((sum, [agent, part]) => sum + Math.min(1, part) * slotsOf(agent), 0);
+}
+
+function kindOf(agent: Agent): string {
+  const { cores, timezone, dedicated } = agent.machine!;
+  return `${firstPoolOf(agent)} ${cores} ${timezone} ${dedicated} ${agent.connection === undefined}`;
+}
+
+/** With no history, a PC that is on is taken to be idle whenever its window is open. */
+function expectedCores({ fleet }: Grid, agent: Agent, at: number): number {
+  const { rules, connection } = agent;
+  const { cores, timezone = 'UTC', dedicated } = agent.machine!;
+  if (dedicated) return slotsOf(agent);
+  const { opening } = periodAt(rules, { timezone }, at);
+  if (typeof opening !== 'object') return 0;
+  const busy = fleet.idleHistories.usualWeekOf(agent)?.busy[hourOfWeek(rules.timezone ?? timezone, at) ?? -1];
+  if (busy !== undefined) return busy * cores;
+  return connection ? slotsUnder(opening.cores ?? rules.cores, cores) : 0;
+}

@@ -1,0 +1,117 @@
+import { only, RangeSet, sizeOf, type Range } from '../common/ranges.ts';
+import { hasSteppedBack, type History } from './history.ts';
+import type { Lease } from './lease.ts';
+
+/** Records that have been cut to size already. */
+export interface Part extends Range {
+  careful: boolean;
+}
+
+/** Where each record of one job stands: it is done, or under a live lease, or queued in one of five places. */
+export class Backlog {
+  readonly done = new RangeSet();
+  /** Records that nothing has befallen. */
+  readonly fresh = new RangeSet();
+  /** What is left of chunks that crashed, were late, or were lost to a yield. */
+  parts: Part[] = [];
+  /** Records with a history: those that are due, that wait out a delay, and that are yielded again and again. */
+  readonly singles = new Set<number>();
+  readonly resting = new Set<number>();
+  readonly steppedBack = new Set<number>();
+  readonly histories = new Map<number, History>();
+
+  readonly leases = new Set<Lease>();
+  /** Those of its live leases that may share records with another, as a second copy does. */
+  contested: Set<Lease> | undefined;
+  /** Something besides its records waits for an agent. */
+  wantsAgent = false;
+  /** The quickest record that is known to be good. */
+  knownGood: { index: number; ms: number } | undefined;
+  #records = 0;
+
+  get hasQueued(): boolean {
+    return this.fresh.size > 0 || this.singles.size > 0 || this.parts.length > 0 || this.steppedBack.size > 0;
+  }
+
+  /** Queues the records that have arrived since the last call, and says whether there were any. */
+  growTo(records: number): boolean {
+    if (records <= this.#records) return false;
+    this.fresh.add({ first: this.#records, end: records });
+    this.#records = records;
+    return true;
+  }
+
+  /** Queues records that are not done. Returns those that must rest first. */
+  queue(range: Range, now: number): number[] {
+    this.take(range);
+    this.fresh.add(range);
+    const indexes = this.#withHistory(range);
+    for (const index of indexes) {
+      this.fresh.remove(only(index));
+      const history = this.histories.get(index)!;
+      history.notBefore = Math.min(history.notBefore, now + history.delayMs);
+      const due = hasSteppedBack(history) ? this.steppedBack : this.singles;
+      (history.notBefore > now ? this.resting : due).add(index);
+    }
+    return indexes.filter((index) => this.resting.has(index));
+  }
+
+  /** Makes the fresh records of a range a chunk of their own. */
+  cut(range: Range, careful: boolean): void {
+    for (const part of this.fresh.partsOf(range)) this.parts.push({ ...part, careful });
+    this.fresh.remove(range);
+  }
+
+  /** Takes a range out of every queue. */
+  take(range: Range): void {
+    this.fresh.remove(range);
+    for (const index of this.#withHistory(range)) {
+      for (const queue of [this.singles, this.resting, this.steppedBack]) queue.delete(index);
+    }
+    if (this.parts.length === 0) return;
+    this.parts = this.parts
+      .flatMap((part) => [
+        { ...part, end: Math.min(part.end, range.first) },
+        { ...part, first: Math.max(part.first, range.end) },
+      ])
+      .filter((rest) => sizeOf(rest) > 0);
+  }
+
+  /** Returns the histories that end here. */
+  finish(range: Range): [index: number, History][] {
+    this.take(range);
+    this.done.add(range);
+    return this.#withHistory(range).map((index) => {
+      const history = this.histories.get(index)!;
+      this.histories.delete(index);
+      return [index, history];
+    });
+  }
+
+  #withHistory({ first, end }: Range): number[] {
+    const { histories } = this;
+    if (histories.size === 0) return [];
+    if (histories.size < end - first)
+      return histories
+        .keys()
+        .filter((index) => index >= first && index < end)
+        .toArray();
+    return Array.from({ length: end - first }, (_, place) => first + place).filter((index) => histories.has(index));
+  }
+}
+
+/** A backlog as other rooms see it. */
+export interface BacklogView {
+  readonly done: Pick<RangeSet, 'size' | 'covers' | 'gapsIn'>;
+  readonly fresh: Pick<RangeSet, 'size' | 'lowest' | 'covers'>;
+  readonly parts: readonly Readonly<Part>[];
+  readonly singles: ReadonlySet<number>;
+  readonly resting: ReadonlySet<number>;
+  readonly steppedBack: ReadonlySet<number>;
+  readonly histories: ReadonlyMap<number, Readonly<History>>;
+  readonly leases: ReadonlySet<Lease>;
+  readonly contested: ReadonlySet<Lease> | undefined;
+  readonly knownGood: { readonly index: number } | undefined;
+  readonly hasQueued: boolean;
+  readonly wantsAgent: boolean;
+}

@@ -1,0 +1,35 @@
+import type { TaskError } from '@idlegrid/protocol';
+
+/** What has befallen one record. A record with a history is always leased by itself. It is stored as JSON. */
+export interface History {
+  /** Failed attempts, and restarts that count as such. */
+  charges: number;
+  /** The agent of each failed attempt. */
+  failedOn: string[];
+  firstFailedAt?: number;
+  /** The error of its last failed attempt, and whether a fresh runner had that attempt to itself. */
+  error?: TaskError;
+  failedAlone?: boolean;
+  /** The kind of error that it has thrown in a runner which went on to complete another record. */
+  harmlessError?: string;
+  /** It has brought a runner down, so it gets one to itself. */
+  crashed: boolean;
+  /** Its next attempt waits this long, which is until `notBefore` unless the clock is set back. */
+  delayMs: number;
+  notBefore: number;
+  checkpointed: boolean;
+  /** Yields that cost it real work since its last checkpoint, and what they cost in all. */
+  yields: number;
+  lostMs?: number;
+}
+
+export function blankHistory(): History {
+  return { charges: 0, failedOn: [], crashed: false, delayMs: 0, notBefore: 0, checkpointed: false, yields: 0 };
+}
+
+const mostWastedMs = 20_000;
+
+/** One yield is bad luck. After more that waste much time, other work goes first, or the record could take up a slot for ever. */
+export function hasSteppedBack({ yields, lostMs = 0 }: Readonly<History>): boolean {
+  return yields >= 2 && lostMs >= mostWastedMs;
+}

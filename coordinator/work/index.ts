@@ -1,0 +1,115 @@
+// Work: which records wait, who holds which, and their outcomes. It follows the changes that jobs and agents announce.
+import type { Batch } from '../common/batch.ts';
+import { only } from '../common/ranges.ts';
+import { isGivenUp, type Agent, type Fleet } from '../fleet/index.ts';
+import { hasTask, type Job, type Jobs, type TaskJob } from '../jobs/index.ts';
+import { listHistories, listLeases } from '../store/leases.ts';
+import { Activity } from './activity.ts';
+import type { BacklogView } from './backlog.ts';
+import { Backlogs } from './backlogs.ts';
+import type { History } from './history.ts';
+import { Interruptions } from './interruptions.ts';
+import { isLive } from './lease.ts';
+import { Leases } from './leases.ts';
+import { fits, needsOf, offerOf } from './needs.ts';
+import { Outcomes } from './outcomes.ts';
+import { Queues } from './queues.ts';
+import { Speeds } from './speeds.ts';
+import { StoredOutcomes } from './stored-outcomes.ts';
+
+export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
+export type { BacklogView, History };
+export { agentPartOf, cutFresh, targetChunkMs } from './cutting.ts';
+export { deliver } from './delivery.ts';
+export { hasSteppedBack } from './history.ts';
+export * from './lease.ts';
+export { LeasedRecords } from './leased-records.ts';
+export * from './needs.ts';
+export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts';
+export { Piece } from './piece.ts';
+export * from './workload.ts';
+
+export class Work {
+  readonly queues = new Queues();
+  readonly speeds = new Speeds();
+  readonly activity: Activity;
+  readonly backlogs: Omit<Backlogs, 'of' | 'review' | 'drop' | 'finish'> & { of(job: TaskJob): BacklogView };
+  readonly leases: Leases;
+  readonly outcomes: Outcomes;
+  readonly storedOutcomes: StoredOutcomes;
+  readonly interruptions: Interruptions;
+  readonly #batch: Batch;
+  readonly #fleet: Fleet;
+  readonly #backlogs: Backlogs;
+
+  constructor(batch: Batch, jobs: Jobs, fleet: Fleet) {
+    const { queues, speeds } = this;
+    const activity = (this.activity = new Activity(batch));
+    const backlogs = (this.backlogs = this.#backlogs = new Backlogs(batch, queues));
+    const leases = (this.leases = new Leases(batch, fleet, queues, backlogs, speeds));
+    this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity });
+    this.storedOutcomes = new StoredOutcomes(batch, jobs, backlogs);
+    this.interruptions = new Interruptions({ batch, backlogs, leases, speeds });
+    this.#batch = batch;
+    this.#fleet = fleet;
+  }
+
+  /** Takes up the stored histories and leases, once it is known which of the jobs' records are done. */
+  async restore(jobs: Job[]): Promise<void> {
+    const { db } = this.#batch;
+    const bySeq = new Map(jobs.filter(hasTask).map((job) => [job.seq, job]));
+    for (const { job: seq, index, history } of await listHistories(db)) {
+      const job = bySeq.get(seq)!;
+      this.#backlogs.of(job).histories.set(index, JSON.parse(history) as History);
+      this.#backlogs.requeue(job, only(index));
+    }
+    const leases = Map.groupBy(await listLeases(db), ({ job }) => job);
+    for (const [seq, rows] of leases) this.leases.restore(bySeq.get(seq)!, rows);
+  }
+
+  followJob(job: TaskJob): void {
+    const { leases } = this;
+    if (job.endedAt === null) {
+      if (job.paused) for (const lease of leases.liveOf(job)) leases.revoke(lease, 'withdrawn');
+      return this.#backlogs.review(job);
+    }
+    for (const lease of this.#backlogs.find(job)?.leases ?? []) leases.cancel(lease);
+    this.#backlogs.drop(job);
+    if (job.kind === 'map') this.speeds.forget(job);
+  }
+
+  followAgent(agent: Agent): void {
+    const { leases } = this;
+    // A chunk that has begun keeps its memory, so only the agent can tell when that no longer fits.
+    const offer = { ...offerOf(agent), memoryBytes: Infinity };
+    for (const lease of leases.liveOn(agent)) {
+      if (agent.hold || !fits(needsOf(lease.job), offer).ok) leases.revoke(lease, 'withdrawn');
+      else if (isGivenUp(agent)) leases.revoke(lease, 'lost');
+    }
+    leases.recount(agent);
+  }
+
+  /** Settles which leases an agent that has connected still has. A new process runs nothing of the old one's. */
+  onHello(agent: Agent, holds: string[], isNewProcess: boolean): void {
+    const { leases } = this;
+    const known = leases.heldBy(agent).leases;
+    const held = new Set(holds);
+    for (const id of held) if (!known.has(id)) this.#fleet.send(agent, { type: 'cancel', lease: id });
+    for (const lease of known.values()) {
+      if (!held.has(lease.id)) leases.forget(lease);
+      else if (isNewProcess || !(isLive(lease) || leases.revive(lease))) leases.revoke(lease, 'withdrawn');
+    }
+  }
+
+  coresAtWork(): number {
+    const cores = this.#fleet.agents.values().reduce((sum, agent) => sum + this.leases.coresAtWork(agent), 0);
+    return Math.round(cores * 100) / 100;
+  }
+
+  tick(passedMs: number): void {
+    this.leases.saveUnsaved();
+    this.activity.addCoreTime(this.leases.live.size > 0 ? this.coresAtWork() * passedMs : 0);
+    // Transfer rates and preferences among agents change with time alone.
+    this.queues.stir();
+  }
+}

@@ -1,0 +1,61 @@
+// What a yield or a checkpoint means for the records that were in progress. Neither is ever a failure.
+import type { Batch } from '../common/batch.ts';
+import { only, sizeOf } from '../common/ranges.ts';
+import { placeOf } from '../store/changes.ts';
+import type { Backlogs } from './backlogs.ts';
+import { isLive, restOf, type Lease } from './lease.ts';
+import type { Leases } from './leases.ts';
+import type { Speeds } from './speeds.ts';
+
+/** A yield that costs less than this changes nothing. */
+const costlyMs = 1000;
+const partsOfLostChunk = 8;
+
+interface Parts {
+  batch: Batch;
+  backlogs: Backlogs;
+  leases: Leases;
+  speeds: Speeds;
+}
+
+export class Interruptions {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Ends a lease that was given back, `lostMs` after its last outcome or checkpoint. */
+  onGivenBack(lease: Lease, lostMs: number): void {
+    const { backlogs, leases, speeds } = this.#parts;
+    const { job, agent, next } = lease;
+    const rest = restOf(lease);
+    const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
+    const isCostly = counts && lostMs > costlyMs;
+    // A module reports as it goes, so what it lost was one record's work. A program loses its whole chunk.
+    const isOneRecord = job.definition.kind === 'module' || sizeOf(rest) === 1;
+    if (isCostly && isOneRecord) {
+      backlogs.amendHistory(job, next, (history) => {
+        history.yields++;
+        history.lostMs = (history.lostMs ?? 0) + lostMs;
+      });
+    }
+    leases.forget(lease);
+    if (isCostly && !isOneRecord) {
+      speeds.slowTo(job, agent, lostMs / sizeOf(rest));
+      backlogs.cut(job, rest, { parts: partsOfLostChunk, careful: lease.careful });
+    } else if (counts && lease.careful) {
+      backlogs.cut(job, rest, { careful: true });
+    }
+  }
+
+  onCheckpoint(lease: Lease, index: number, data: Buffer): void {
+    const { backlogs, batch } = this.#parts;
+    const { job, next, keptEnd } = lease;
+    if (index < next || index >= keptEnd || backlogs.of(job).done.covers(only(index))) return;
+    backlogs.amendHistory(job, index, (history) =>
+      Object.assign(history, { checkpointed: true, yields: 0, lostMs: 0 }),
+    );
+    batch.changes.checkpoints.set(placeOf(job.seq, index), { job: job.seq, index, data });
+  }
+}

@@ -1,0 +1,52 @@
+import type { Range } from '../common/ranges.ts';
+import type { Agent } from '../fleet/index.ts';
+import type { TaskJob } from '../jobs/index.ts';
+
+export interface Chunk {
+  job: TaskJob;
+  range: Range;
+  /** It gets a fresh runner to itself, which reports each record at once. */
+  careful: boolean;
+  /** Its records have outcomes already, and run again only to test a PC. Such a lease is not stored. */
+  isRepeat?: boolean;
+}
+
+export interface Lease extends Readonly<Range> {
+  readonly id: string;
+  readonly job: TaskJob;
+  readonly agent: Agent;
+  /** The first record that none of its pieces has reported. */
+  readonly next: number;
+  /** Records from here on have been taken back, for other slots. Its agent is stopped when it gets there. */
+  readonly keptEnd: number;
+  /**
+   * Only a live lease keeps records out of the queue, or can fail them. The others may still deliver outcomes:
+   * a lost one's agent went away, and a withdrawn one was told to stop.
+   */
+  readonly state: 'live' | 'lost' | 'withdrawn';
+  readonly careful: boolean;
+  readonly isRepeat: boolean;
+  readonly issuedAt: number;
+  readonly issuedMs: number;
+  readonly startedMs: number | undefined;
+  /** When it started, or its last piece came. */
+  readonly reportedMs: number;
+  /** By its agent's speed when it was issued. */
+  readonly expectedMs: number | undefined;
+  /** That speed, until its own pieces tell better. */
+  readonly msPerRecord: number | undefined;
+  /** The part of its agent that it takes up while it runs. */
+  readonly agentPart: number;
+  /** 1 for a chunk that keeps a slot busy through a round trip. Less for a moment's work, of which a slot holds many. */
+  readonly slotFill: number;
+  readonly recalled: boolean;
+}
+
+/** The records that a lease keeps, and has yet to report. */
+export function restOf({ next, keptEnd }: Lease): Range {
+  return { first: next, end: Math.max(next, keptEnd) };
+}
+
+export function isLive(lease: Lease): boolean {
+  return lease.state === 'live';
+}

@@ -1,0 +1,128 @@
+// Fetches the records of new leases. An agent gets the lines of its chunk, and no others.
+import { formatSize, GridError, outlineJson } from '@idlegrid/basics';
+import { limits, lineOffsets, pack, Refusal, unpack, type CoordinatorMessage } from '@idlegrid/protocol';
+import { LRUCache } from 'lru-cache';
+import { firstWhere, sizeOf } from '../common/ranges.ts';
+import {
+  argumentsIn,
+  resultOf,
+  type CallJob,
+  type IteratorJob,
+  type MapJob,
+  type Result,
+  type TaskJob,
+} from '../jobs/index.ts';
+import { placeOf } from '../store/changes.ts';
+import { findJobBySeq } from '../store/jobs.ts';
+import { findBlockHolding, findCheckpoint } from '../store/runs.ts';
+import type { Db, RunRow } from '../store/tables.ts';
+import type { Backlogs } from './backlogs.ts';
+import type { Carriers } from './delivery.ts';
+import type { Lease } from './lease.ts';
+
+interface OpenBlock {
+  first: number;
+  lines: Buffer;
+  offsets: number[];
+}
+
+const cacheBytes = 24 * 2 ** 20;
+
+export class LeasedRecords {
+  readonly #db: Db;
+  readonly #backlogs: Pick<Backlogs, 'historyOf'>;
+  /** Slow records are leased a few at a time from the same block. */
+  readonly #blocks = new LRUCache<string, OpenBlock>({
+    maxSize: cacheBytes,
+    sizeCalculation: ({ lines, offsets }) => lines.length + 8 * offsets.length + 500,
+  });
+  /** Every child of a group takes the same result. */
+  readonly #results = new LRUCache<number, Result>({
+    maxSize: cacheBytes,
+    sizeCalculation: ({ json }) => json.length + 500,
+  });
+
+  constructor(db: Db, backlogs: Pick<Backlogs, 'historyOf'>) {
+    this.#backlogs = backlogs;
+    this.#db = db;
+  }
+
+  /** `written` has the blocks of the last batch, which spares reading them back. */
+  async fetch(leases: Map<string, Lease>, written: Map<string, RunRow>): Promise<Carriers> {
+    const fetched: Carriers = new Map();
+    for (const [id, lease] of leases) {
+      try {
+        fetched.set(id, { lease, messages: await this.#messages(lease, written) });
+      } catch (error) {
+        if (!(error instanceof GridError)) throw error;
+        fetched.set(id, { lease, messages: error });
+      }
+    }
+    return fetched;
+  }
+
+  /** The result that a call or an iterator takes from the job before it. */
+  async previousResult(job: TaskJob): Promise<Result | undefined> {
+    if (job.previous === null || job.kind === 'map') return undefined;
+    const result =
+      this.#results.get(job.previous) ??
+      (await resultOf(this.#db, (await findJobBySeq(this.#db, job.previous))!, limits.recordBytes));
+    this.#results.set(job.previous, result);
+    return result;
+  }
+
+  async #messages(lease: Lease, written: Map<string, RunRow>): Promise<CoordinatorMessage[]> {
+    const { id, job, first, careful } = lease;
+    const records =
+      job.kind === 'map'
+        ? { data: await this.#slice(job, lease, written.get(placeOf(job.seq, first))) }
+        : await this.#arguments(job);
+    const message = {
+      type: 'lease',
+      lease: id,
+      job: job.id,
+      first,
+      count: sizeOf(lease),
+      careful,
+      ...records,
+    } as const;
+    const checkpoint =
+      this.#backlogs.historyOf(job, first)?.checkpointed && (await findCheckpoint(this.#db, job.seq, first));
+    return checkpoint ? [{ type: 'restore', lease: id, data: checkpoint }, message] : [message];
+  }
+
+  async #slice(job: MapJob, { first, end }: Lease, atHand: RunRow | undefined): Promise<Buffer> {
+    const { blockEnds } = job;
+    const key = placeOf(
+      job.seq,
+      firstWhere(blockEnds, (blockEnd) => blockEnd > first),
+    );
+    let open = this.#blocks.get(key);
+    if (!open) {
+      const block = atHand ?? (await findBlockHolding(this.#db, job.seq, first))!;
+      if (block.count === end - first) return block.data;
+      const lines = unpack(block.data);
+      this.#blocks.set(key, (open = { first: block.first, lines, offsets: lineOffsets(lines) }));
+    }
+    return pack(open.lines.subarray(open.offsets[first - open.first], open.offsets[end - open.first]));
+  }
+
+  async #arguments(job: CallJob | IteratorJob): Promise<{ data: Buffer; streams?: Result['streams'] }> {
+    const data = job.arguments ?? (await findBlockHolding(this.#db, job.seq, 0))!.data;
+    const previous = job.previous === null ? undefined : await this.previousResult(job);
+    if (!previous) return { data };
+
+    const own = argumentsIn(unpack(data));
+    const line = `[1,[${own}${own === '' ? '' : ','}${previous.json}]]\n`;
+    if (Buffer.byteLength(line) > limits.recordBytes + 16 || previous.streams.length > limits.streamsPerCall) {
+      const most = `${formatSize(limits.recordBytes)} and the results of ${limits.streamsPerCall} maps`;
+      throw new Refusal(
+        413,
+        `With the result of the job before it, its arguments are too large: a call can take ${most}.`,
+      );
+    }
+    if (previous.streams.length === 0) return { data: pack(line) };
+    const place = own === '' ? 0 : outlineJson(Buffer.from(own)).items;
+    return { data: pack(line), streams: previous.streams.map(({ at, job: id }) => ({ at: [place, ...at], job: id })) };
+  }
+}

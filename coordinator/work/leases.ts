@@ -1,0 +1,276 @@
+// The life of a lease. Each change to one also saves its row, queues what it lets go of, and asks for a dispatch.
+import type { Batch } from '../common/batch.ts';
+import { Events } from '../common/events.ts';
+import { sizeOf } from '../common/ranges.ts';
+import type { Writable } from '../common/writable.ts';
+import { slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
+import { isRunnable, type TaskJob } from '../jobs/index.ts';
+import type { LeaseRow } from '../store/tables.ts';
+import type { Backlogs } from './backlogs.ts';
+import { agentPartOf, bytesPerRecord, slotFillOf } from './cutting.ts';
+import { isLive, restOf, type Chunk, type Lease } from './lease.ts';
+import type { Queues } from './queues.ts';
+import type { Speeds } from './speeds.ts';
+
+/** What one agent holds. */
+export interface Holding {
+  readonly leases: ReadonlyMap<string, Lease>;
+  /** The sum of its live leases' parts of it. Above 1, some wait their turn. */
+  readonly busy: number;
+  /** The same, with each scaled by how much it fills a slot. */
+  readonly filled: number;
+}
+
+type OwnHolding = { leases: Map<string, Lease>; busy: number; filled: number };
+const nothingHeld: Holding = { leases: new Map(), busy: 0, filled: 0 };
+const own = (lease: Lease): Writable<Lease> => lease;
+
+export class Leases {
+  /** Agents that may have room for work. */
+  readonly freed = new Events<Agent>();
+  readonly endedRepeats = new Events<Lease>();
+  readonly #batch: Batch;
+  readonly #fleet: Fleet;
+  readonly #queues: Queues;
+  readonly #backlogs: Backlogs;
+  readonly #speeds: Speeds;
+  readonly #holdings = new WeakMap<Agent, OwnHolding>();
+  readonly #live = new Set<Lease>();
+  readonly #unstarted = new Set<Lease>();
+  /** Leases that have no row yet. */
+  readonly #unsaved = new Set<Lease>();
+  #issued = new Map<string, Lease>();
+
+  constructor(batch: Batch, fleet: Fleet, queues: Queues, backlogs: Backlogs, speeds: Speeds) {
+    this.#batch = batch;
+    this.#fleet = fleet;
+    this.#queues = queues;
+    this.#backlogs = backlogs;
+    this.#speeds = speeds;
+  }
+
+  get live(): ReadonlySet<Lease> {
+    return this.#live;
+  }
+
+  /** The live ones that have not started, and have not been recalled. */
+  get unstarted(): ReadonlySet<Lease> {
+    return this.#unstarted;
+  }
+
+  heldBy(agent: Agent): Holding {
+    return this.#holdings.get(agent) ?? nothingHeld;
+  }
+
+  liveOn(agent: Agent): Lease[] {
+    return this.heldBy(agent).leases.values().filter(isLive).toArray();
+  }
+
+  liveOf(job: TaskJob): IteratorObject<Lease> {
+    return (this.#backlogs.find(job)?.leases ?? []).values().filter(isLive);
+  }
+
+  issue(agent: Agent, chunk: Chunk): Lease {
+    const { job, range } = chunk;
+    const lease = this.#build(this.#batch.surroundings.newId(), agent, chunk);
+    this.#attach(lease);
+    // Most quick calls end before the next tick, which saves the rest. After a crash, one that was not saved runs again.
+    if (job.kind === 'call' && lease.slotFill < 1 && !job.options.network) this.#unsaved.add(lease);
+    else this.#save(lease);
+    this.#fleet.transfer.charge(agent, bytesPerRecord(job) * sizeOf(range));
+    this.#fleet.send(agent, { type: 'issue', lease: lease.id });
+    this.#issued.set(lease.id, lease);
+    return lease;
+  }
+
+  /** Gives another agent the same records. The first outcome for each is the one that counts. */
+  issueCopy(agent: Agent, original: Lease): void {
+    const { job, careful } = original;
+    this.#contest(original);
+    this.#contest(this.issue(agent, { job, range: restOf(original), careful }));
+  }
+
+  takeIssued(): Map<string, Lease> {
+    const issued = this.#issued;
+    this.#issued = new Map();
+    return issued;
+  }
+
+  /** Takes up one job's stored leases. */
+  restore(job: TaskJob, rows: LeaseRow[]): void {
+    let furthest: Lease | undefined;
+    for (const { id, agent, first, count, next, state, careful, issuedAt } of rows.toSorted(
+      (a, b) => a.next - b.next,
+    )) {
+      const chunk = { job, range: { first, end: first + count }, careful: careful === 1 };
+      const lease = Object.assign(this.#build(id, this.#fleet.agents.get(agent)!, chunk), { next, state, issuedAt });
+      this.#attach(lease);
+      if (!isLive(lease)) continue;
+      if (furthest && next < furthest.end) for (const each of [furthest, lease]) this.#contest(each);
+      if (!furthest || lease.end > furthest.end) furthest = lease;
+    }
+  }
+
+  markStarted(lease: Lease): void {
+    own(lease).startedMs ??= this.#batch.nowMs;
+    own(lease).reportedMs = this.#batch.nowMs;
+    this.#unstarted.delete(lease);
+  }
+
+  /** Notes a piece that reaches up to `next`. */
+  advance(lease: Lease, next: number, msPerRecord = lease.msPerRecord): void {
+    own(lease).next = next;
+    own(lease).msPerRecord = msPerRecord;
+    if (next === lease.end) this.forget(lease);
+    else if (next >= lease.keptEnd && isLive(lease)) this.revoke(lease, 'withdrawn');
+    else this.#save(lease);
+  }
+
+  /** Queues a live lease's records from an index on. Its agent is not told, since it can only be stopped outright. */
+  shorten(lease: Lease, keptEnd: number): void {
+    const tail = { first: keptEnd, end: lease.keptEnd };
+    own(lease).keptEnd = keptEnd;
+    this.#backlogs.requeue(lease.job, tail);
+  }
+
+  /** Asks for a chunk back, unless it has started. */
+  recall(lease: Lease): void {
+    own(lease).recalled = true;
+    this.#unstarted.delete(lease);
+    this.#fleet.send(lease.agent, { type: 'recall', lease: lease.id });
+  }
+
+  /** Takes a lease's records back. The lease stays known, because its agent may still deliver outcomes. */
+  revoke(lease: Lease, state: 'lost' | 'withdrawn'): void {
+    if (state === 'withdrawn') this.#fleet.send(lease.agent, { type: 'cancel', lease: lease.id });
+    if (lease.isRepeat) return this.forget(lease);
+    const wasLive = isLive(lease);
+    own(lease).state = state;
+    this.#save(lease);
+    if (wasLive) this.#letGo(lease);
+  }
+
+  /** Ends a lease for good. If it was live, what it did not report is queued again. */
+  forget(lease: Lease): void {
+    this.#backlogs.of(lease.job).leases.delete(lease);
+    this.#holdingOf(lease.agent).leases.delete(lease.id);
+    if (!this.#unsaved.delete(lease) && !lease.isRepeat) this.#batch.changes.leases.set(lease.id, null);
+    if (!isLive(lease)) return;
+    own(lease).state = 'withdrawn';
+    this.#letGo(lease);
+  }
+
+  /** Ends a lease for good, and tells its agent to stop. */
+  cancel(lease: Lease): void {
+    if (lease.state !== 'withdrawn') this.#fleet.send(lease.agent, { type: 'cancel', lease: lease.id });
+    this.forget(lease);
+  }
+
+  /** An agent that was given up keeps its chunk, if nobody else has taken any of it. Says whether it does. */
+  revive(lease: Lease): boolean {
+    const { fresh, singles, steppedBack } = this.#backlogs.of(lease.job);
+    const rest = restOf(lease);
+    const isQueued =
+      fresh.covers(rest) || (sizeOf(rest) === 1 && (singles.has(rest.first) || steppedBack.has(rest.first)));
+    if (lease.state !== 'lost' || !isQueued || !isRunnable(lease.job) || lease.agent.hold) return false;
+    own(lease).state = 'live';
+    this.#attach(lease);
+    this.#save(lease);
+    return true;
+  }
+
+  /** Works an agent's load out anew, for when its slots or its memory have changed. */
+  recount(agent: Agent): void {
+    const holding = this.#holdingOf(agent);
+    [holding.busy, holding.filled] = [0, 0];
+    for (const lease of holding.leases.values().filter(isLive)) {
+      own(lease).agentPart = agentPartOf(agent, lease.job, sizeOf(lease));
+      holding.busy += lease.agentPart;
+      holding.filled += lease.agentPart * lease.slotFill;
+    }
+    this.freed.add(agent);
+  }
+
+  saveUnsaved(): void {
+    for (const lease of this.#unsaved) this.#save(lease);
+  }
+
+  /** The slots of an agent that hold work. */
+  coresAtWork(agent: Agent): number {
+    return Math.max(0, Math.min(1, this.heldBy(agent).busy)) * slotsOf(agent);
+  }
+
+  #build(id: string, agent: Agent, { job, range, careful, isRepeat = false }: Chunk): Lease {
+    const { first, end } = range;
+    const msPerRecord = this.#speeds.find(job, agent)?.msPerRecord;
+    const expectedMs = msPerRecord === undefined ? undefined : msPerRecord * sizeOf(range);
+    const { now, nowMs } = this.#batch;
+    return {
+      id,
+      job,
+      agent,
+      first,
+      end,
+      next: first,
+      keptEnd: end,
+      state: 'live',
+      careful,
+      isRepeat,
+      issuedAt: now,
+      issuedMs: nowMs,
+      startedMs: undefined,
+      reportedMs: nowMs,
+      expectedMs,
+      msPerRecord,
+      agentPart: agentPartOf(agent, job, sizeOf(range)),
+      slotFill: slotFillOf(job, sizeOf(range), expectedMs),
+      recalled: false,
+    };
+  }
+
+  #attach(lease: Lease): void {
+    const backlog = this.#backlogs.of(lease.job);
+    backlog.leases.add(lease);
+    this.#holdingOf(lease.agent).leases.set(lease.id, lease);
+    if (!isLive(lease)) return;
+    this.#live.add(lease);
+    if (lease.startedMs === undefined) this.#unstarted.add(lease);
+    this.#weigh(lease, 1);
+    if (!lease.isRepeat) backlog.take(restOf(lease));
+    this.#backlogs.review(lease.job);
+  }
+
+  #letGo(lease: Lease): void {
+    const { job, agent } = lease;
+    this.#live.delete(lease);
+    this.#unstarted.delete(lease);
+    this.#backlogs.of(job).contested?.delete(lease);
+    this.#weigh(lease, -1);
+    this.freed.add(agent);
+    if (lease.isRepeat) this.endedRepeats.add(lease);
+    else if (lease.next < lease.keptEnd) this.#backlogs.requeue(job, restOf(lease));
+  }
+
+  #weigh({ agent, job, agentPart, slotFill }: Lease, sign: 1 | -1): void {
+    const holding = this.#holdingOf(agent);
+    holding.busy += sign * agentPart;
+    holding.filled += sign * agentPart * slotFill;
+    this.#queues.hold(job, sign * slotFill);
+  }
+
+  #contest(lease: Lease): void {
+    (this.#backlogs.of(lease.job).contested ??= new Set()).add(lease);
+  }
+
+  #holdingOf(agent: Agent): OwnHolding {
+    return this.#holdings.getOrInsertComputed(agent, () => ({ leases: new Map(), busy: 0, filled: 0 }));
+  }
+
+  #save(lease: Lease): void {
+    if (lease.isRepeat) return;
+    this.#unsaved.delete(lease);
+    const { id, job, agent, first, next, state, issuedAt } = lease;
+    const row = { id, job: job.seq, agent: agent.id, first, count: sizeOf(lease), next, state, issuedAt };
+    this.#batch.changes.leases.set(id, { ...row, careful: lease.careful ? 1 : 0 });
+  }
+}

@@ -1,0 +1,180 @@
+// Stores outcomes, each record's once. A failure becomes one only when the blame room says so.
+import { formatCount, GridError, outlineJson } from '@idlegrid/basics';
+import { defaultMaxRejects, failureLine, pack, taskErrorOf, type TaskError } from '@idlegrid/protocol';
+import type { Batch } from '../common/batch.ts';
+import { only, RangeSet, sizeOf, type Range } from '../common/ranges.ts';
+import type { Agent, Fleet } from '../fleet/index.ts';
+import { gridError, isActive, type Jobs, type TaskJob } from '../jobs/index.ts';
+import type { Activity } from './activity.ts';
+import type { Backlogs } from './backlogs.ts';
+import type { History } from './history.ts';
+import { isLive, restOf, type Lease } from './lease.ts';
+import type { Leases } from './leases.ts';
+import { Piece } from './piece.ts';
+import type { Speeds } from './speeds.ts';
+
+/** Rejections whose stacks go to the job's log. The rest would only crowd out what the task prints. */
+const rejectionsLogged = 20;
+
+export interface PieceReport {
+  lease: string;
+  first: number;
+  workedMs: number;
+  /** Or why it could not be read. */
+  piece: Piece | GridError;
+}
+
+/** What came of a piece. */
+export interface Stored {
+  /** The runs of its records that got their outcomes from it. */
+  runs: Range[];
+  /** The histories of those that it completed. */
+  completed: History[];
+  /** The records that failed under its lease, and have no outcome. */
+  failed: number[];
+}
+
+interface Parts {
+  batch: Batch;
+  jobs: Jobs;
+  fleet: Fleet;
+  backlogs: Backlogs;
+  leases: Leases;
+  speeds: Speeds;
+  activity: Activity;
+}
+
+export class Outcomes {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Answers a piece. Gives it with its lease where it is news, and 'refused' where a sound agent would not have sent it. */
+  answer(agent: Agent, { lease: id, first, piece }: PieceReport): [Lease, Piece] | 'refused' | undefined {
+    const { fleet, leases, batch } = this.#parts;
+    const lease = leases.heldBy(agent).leases.get(id);
+    const answer = (refusal?: string): void => fleet.send(agent, { type: 'answer', lease: id, first, refusal });
+    if (!lease || !isActive(lease.job)) {
+      answer('This lease has ended, or was not issued to this agent.');
+      return undefined;
+    }
+    if (piece instanceof GridError || !fitsLease(piece, lease)) {
+      const refusal = piece instanceof GridError ? piece.message : 'The piece does not fit its lease.';
+      batch.surroundings.log.warn({ agent: agent.name, job: lease.job.id }, `piece refused: ${refusal}`);
+      answer(refusal);
+      leases.revoke(lease, 'withdrawn');
+      return 'refused';
+    }
+    answer();
+    leases.markStarted(lease);
+    // A piece is sent again where its answer was lost. Charging its failures twice would be wrong.
+    return piece.first < lease.next ? undefined : [lease, piece];
+  }
+
+  /** Stores a piece's results, skips and final failures, and queues the records that it has passed without an outcome. */
+  store(lease: Lease, piece: Piece, workedMs: number): Stored {
+    const { backlogs, leases } = this.#parts;
+    const { job, agent } = lease;
+    const backlog = backlogs.of(job);
+    const kept = isLive(lease) ? { first: lease.next, end: Math.min(piece.end, lease.keptEnd) } : undefined;
+    const mayOverlapOthers = (!kept || piece.end > kept.end) && !backlog.fresh.covers(piece);
+    const msPerRecord = this.#measure(lease, piece, workedMs);
+    leases.advance(lease, piece.end, msPerRecord);
+
+    const stored: Stored = { runs: backlog.done.gapsIn(piece), completed: [], failed: [] };
+    if (piece.failures.size > 0) {
+      const withoutOutcome = new RangeSet();
+      for (const [index, { final }] of piece.failures) {
+        const counts = kept !== undefined && index < kept.end && !backlog.done.covers(only(index));
+        if (!counts || !final) withoutOutcome.add(only(index));
+        if (counts && !final) stored.failed.push(index);
+      }
+      stored.runs = stored.runs.flatMap((run) => withoutOutcome.gapsIn(run));
+    }
+    for (const run of stored.runs) if (isActive(job)) stored.completed.push(...this.#storeRun(agent, job, piece, run));
+    if (!isActive(job)) return { ...stored, failed: [] };
+
+    const good = job.kind === 'map' && stored.runs.find(({ first }) => !piece.failures.has(first));
+    const ms = workedMs / sizeOf(piece);
+    if (good && ms < (backlog.knownGood?.ms ?? Infinity)) backlog.knownGood = { index: good.first, ms };
+    if (kept && !backlog.done.covers(kept)) backlogs.requeue(job, kept);
+    this.#withdrawNeedless(job, mayOverlapOthers ? backlog.leases : backlog.contested);
+    return stored;
+  }
+
+  /** For a call or an iterator, that fails the job. */
+  reject(agent: Agent, job: TaskJob, index: number, error: TaskError): void {
+    const piece = new Piece({ first: index, count: 1, data: pack(failureLine(taskErrorOf(error))) });
+    this.#storeRun(agent, job, piece, piece);
+    if (isActive(job)) this.#withdrawNeedless(job, this.#parts.backlogs.of(job).contested);
+  }
+
+  /** A careful chunk's time is mostly its runner's start, and a failure's says nothing of a result's. */
+  #measure({ job, agent, careful, first }: Lease, piece: Piece, workedMs: number): number | undefined {
+    if (careful || piece.failures.size === sizeOf(piece)) return undefined;
+    const msPerRecord = Math.max(workedMs / sizeOf(piece), 1e-4);
+    this.#parts.speeds.measure(job, agent, msPerRecord, piece.end - first);
+    return msPerRecord;
+  }
+
+  /** Gives the histories of the records that it completes. */
+  #storeRun(agent: Agent, job: TaskJob, piece: Piece, run: Range): History[] {
+    const { backlogs, jobs, batch, activity } = this.#parts;
+    const tally = piece.tally(run);
+    const histories = backlogs.finish(job, run);
+    const rejection = tally.rejected > 0 ? this.#logRejection(agent, job, piece, run) : undefined;
+    if (rejection && job.kind !== 'map') jobs.lifecycle.fail(job, rejection);
+    else if (job.kind === 'iterator') jobs.iterating.onAnswer(job, piece.lines(run));
+    else {
+      const { skipped, rejected } = tally;
+      const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, agent: agent.id };
+      batch.changes.pieces.push({ ...row, data: piece.packed(run) });
+      jobs.countOutcomes(job, tally, job.kind === 'call' ? piece.text(0) : undefined);
+      activity.addRecords(agent, sizeOf(run));
+      if (rejection) this.#limitRejections(job, rejection);
+    }
+    return rejection ? [] : histories;
+  }
+
+  /** Gives the error of the run's first rejection. */
+  #logRejection(agent: Agent, job: TaskJob, piece: Piece, run: Range): TaskError {
+    let index = run.first;
+    while (!piece.failures.has(index)) index++;
+    const error = taskErrorOf(piece.failures.get(index)!);
+    if (job.rejected < rejectionsLogged && error.stack) {
+      const text = `${job.kind === 'map' ? 'A record was rejected' : 'Failed'}: ${error.stack}\n`;
+      this.#parts.jobs.log(job, { agent: agent.name, source: 'grid', text });
+    }
+    return error;
+  }
+
+  #limitRejections(job: TaskJob, last: TaskError): void {
+    const limit = rejectionsAllowed(job);
+    if (job.rejected <= limit) return;
+    const message =
+      `More than ${formatCount(limit)} records were rejected, the last with: ${last.message.slice(0, 1000)}\n` +
+      'Mend the task or the input, or raise --max-rejects.';
+    this.#parts.jobs.lifecycle.fail(job, { ...gridError(message), stack: last.stack });
+  }
+
+  #withdrawNeedless(job: TaskJob, candidates: Iterable<Lease> = []): void {
+    const { backlogs, leases } = this.#parts;
+    for (const lease of candidates) {
+      if (isLive(lease) && !lease.isRepeat && backlogs.of(job).done.covers(restOf(lease)))
+        leases.revoke(lease, 'withdrawn');
+    }
+  }
+}
+
+export function rejectionsAllowed({ options }: TaskJob): number {
+  return options.maxRejects ?? defaultMaxRejects;
+}
+
+function fitsLease(piece: Piece, { first, end, job }: Lease): boolean {
+  if (piece.first < first || piece.end > end) return false;
+  if (job.kind === 'map' || piece.failures.size > 0) return true;
+  // This result may be spliced into others, so it must be one whole value.
+  return outlineJson(piece.lines(piece)).isSelfContained;
+}

@@ -1,0 +1,79 @@
+// Reads an agent's piece far enough to count its outcomes. Results themselves are not parsed.
+import { GridError } from '@idlegrid/basics';
+import {
+  FAILURE_MARK,
+  FailureSchema,
+  limits,
+  lineOffsets,
+  NEWLINE,
+  pack,
+  unpack,
+  type Failure,
+} from '@idlegrid/protocol';
+import type { Range } from '../common/ranges.ts';
+
+/** A name, a message and a stack, even with each character escaped. */
+const longestFailure = 16 * limits.errorLength;
+
+export class Piece implements Range {
+  readonly first: number;
+  readonly end: number;
+  readonly #data: Buffer;
+  readonly #lines: Buffer;
+  readonly #offsets: number[];
+  /** The records that failed, in order. */
+  readonly failures = new Map<number, Failure>();
+
+  /** Throws where the data is not `count` outcome lines. */
+  constructor({ first, count, data }: { first: number; count: number; data: Buffer }) {
+    [this.first, this.end, this.#data] = [first, first + count, data];
+    const lines = (this.#lines = unpack(data));
+    const offsets = (this.#offsets = lineOffsets(lines, count));
+    if (offsets[count] !== lines.length) throw new GridError(`The piece does not hold ${count} outcomes.`);
+    for (let place = 0; place < count; place++) {
+      if (offsets[place + 1]! - offsets[place]! > limits.recordBytes + 1)
+        throw new GridError('An outcome is too large.');
+      if (lines[offsets[place]!] === FAILURE_MARK)
+        this.failures.set(first + place, readFailure(this.text(first + place)));
+    }
+  }
+
+  get bytes(): number {
+    return this.#lines.length;
+  }
+
+  text(index: number): string {
+    return this.#lines.toString('utf8', this.#offset(index), this.#offset(index + 1) - 1);
+  }
+
+  lines({ first, end }: Range): Buffer {
+    return this.#lines.subarray(this.#offset(first), this.#offset(end));
+  }
+
+  packed(range: Range): Buffer {
+    return range.first === this.first && range.end === this.end ? this.#data : pack(this.lines(range));
+  }
+
+  tally({ first, end }: Range): { results: number; skipped: number; rejected: number } {
+    let [skipped, rejected] = [0, 0];
+    for (let index = first; index < end; index++) {
+      const mark = this.#lines[this.#offset(index)];
+      if (mark === NEWLINE) skipped++;
+      else if (mark === FAILURE_MARK) rejected++;
+    }
+    return { results: end - first - skipped - rejected, skipped, rejected };
+  }
+
+  #offset(index: number): number {
+    return this.#offsets[index - this.first]!;
+  }
+}
+
+function readFailure(line: string): Failure {
+  if (line.length > longestFailure) throw new GridError('A failure in the piece is too large.');
+  try {
+    return FailureSchema.parse(JSON.parse(line.slice(1)));
+  } catch (cause) {
+    throw new GridError('A failure in the piece is malformed.', { cause });
+  }
+}

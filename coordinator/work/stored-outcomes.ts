@@ -1,0 +1,93 @@
+// Reads and drops a map's stored outcomes. There may be gigabytes of them, so all of this goes in steps.
+import { stepLimits, type Batch, type Steps } from '../common/batch.ts';
+import { only, RangeSet, sizeOf } from '../common/ranges.ts';
+import type { Jobs, MapJob } from '../jobs/index.ts';
+import { doneOf } from '../store/jobs.ts';
+import { deleteRun, findPiece, readPieceExtents } from '../store/reloading.ts';
+import type { PieceRow } from '../store/tables.ts';
+import type { Backlogs } from './backlogs.ts';
+import { Piece } from './piece.ts';
+
+/** What deleting or rewriting a row costs besides its bytes. */
+const rowBytes = 16 * 1024;
+
+export class StoredOutcomes {
+  readonly #batch: Batch;
+  readonly #jobs: Jobs;
+  readonly #backlogs: Backlogs;
+
+  constructor(batch: Batch, jobs: Jobs, backlogs: Backlogs) {
+    this.#batch = batch;
+    this.#jobs = jobs;
+    this.#backlogs = backlogs;
+  }
+
+  /** Finds which records are done. Gives the agents that have completed some, for each map. */
+  async *load(maps: MapJob[]): Steps<Map<MapJob, Set<string>>> {
+    const bySeq = new Map(maps.filter((job) => doneOf(job) > 0).map((job) => [job.seq, job]));
+    const completers = new Map<MapJob, Set<string>>();
+    for await (const page of readPieceExtents(this.#batch.db, [...bySeq.keys()])) {
+      for (const { job: seq, first, count, rejected, agent } of page) {
+        const job = bySeq.get(seq)!;
+        const backlog = this.#backlogs.of(job);
+        backlog.finish({ first, end: first + count });
+        if (rejected === 0) backlog.knownGood ??= { index: first, ms: Infinity };
+        if (rejected < count) completers.getOrInsertComputed(job, () => new Set()).add(agent);
+      }
+      yield;
+    }
+    return completers;
+  }
+
+  /** For a retry, before `load`. Each piece with rejections is replaced by the runs between them. */
+  async *dropRejections(job: MapJob): Steps {
+    const batch = this.#batch;
+    let bytes = 0;
+    for await (const page of readPieceExtents(batch.db, [job.seq])) {
+      for (const { first, rejected } of page.filter((extent) => extent.rejected > 0)) {
+        const row = (await findPiece(batch.db, job.seq, first))!;
+        const piece = new Piece(row);
+        batch.write((db) => deleteRun(db, 'pieces', job.seq, first));
+        for (const kept of withoutRejections(row, piece)) batch.changes.pieces.push(kept);
+        this.#jobs.countOutcomes(job, { rejected: -rejected });
+        if ((bytes += piece.bytes + rowBytes) < stepLimits.bytes) continue;
+        bytes = 0;
+        yield;
+      }
+      yield;
+    }
+  }
+
+  /** Queues again all that one agent has computed. */
+  async *dropAllBy(job: MapJob, agent: string): Steps {
+    const batch = this.#batch;
+    let stepBytes = 0;
+    for await (const page of readPieceExtents(batch.db, [job.seq])) {
+      for (const { first, count, skipped, rejected, bytes } of page.filter((extent) => extent.agent === agent)) {
+        const [range, backlog] = [{ first, end: first + count }, this.#backlogs.of(job)];
+        batch.write((db) => deleteRun(db, 'pieces', job.seq, first));
+        this.#jobs.countOutcomes(job, { results: skipped + rejected - count, skipped: -skipped, rejected: -rejected });
+        backlog.done.remove(range);
+        this.#backlogs.requeue(job, range);
+        if (backlog.knownGood && !backlog.done.covers(only(backlog.knownGood.index))) backlog.knownGood = undefined;
+        if ((stepBytes += bytes + rowBytes) < stepLimits.bytes) continue;
+        stepBytes = 0;
+        yield;
+      }
+      yield;
+    }
+  }
+}
+
+function withoutRejections(row: PieceRow, piece: Piece): PieceRow[] {
+  const rejected = new RangeSet();
+  for (const index of piece.failures.keys()) rejected.add(only(index));
+  return rejected.gapsIn(piece).map((run) => ({
+    ...row,
+    first: run.first,
+    count: sizeOf(run),
+    skipped: piece.tally(run).skipped,
+    rejected: 0,
+    data: piece.packed(run),
+  }));
+}

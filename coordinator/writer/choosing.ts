@@ -1,0 +1,74 @@
+// Chooses an agent's next chunk. Nothing is taken out of a queue until the chunk is leased.
+import { longRun } from '../blame/index.ts';
+import { only } from '../common/ranges.ts';
+import type { Agent } from '../fleet/index.ts';
+import { recordsOf, type TaskJob } from '../jobs/index.ts';
+import { cutFresh, hasSteppedBack, offerOf, type Chunk, type History } from '../work/index.ts';
+import type { Grid } from './grid.ts';
+
+const recordsSearched = 32;
+/** A PC that nobody has touched for this long is likely to be left for the night. */
+const longestProofOfQuietMs = 1_800_000;
+
+/** An agent that `hasNothingElse` also gets records that it will probably have to yield again. */
+export function bestChunk(grid: Grid, agent: Agent, hasNothingElse = false): Chunk | undefined {
+  return grid.work.queues.find(offerOf(agent), (job) => chunkOf(grid, agent, job, hasNothingElse));
+}
+
+function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean): Chunk | undefined {
+  const { work, blame, fleet } = grid;
+  if (!blame.retries.mayRun(agent, job)) return undefined;
+  const isFailing = blame.tracks.isFailing(job, agent);
+  if (job.kind !== 'map' && !work.backlogs.find(job)) {
+    const isHeldBack = isFailing && blame.disputes.isCrowded(job);
+    return isHeldBack ? undefined : { job, range: only(recordsOf(job) - 1), careful: false };
+  }
+
+  const backlog = work.backlogs.of(job);
+  let refused: Readonly<History> | undefined;
+  for (const queue of [backlog.singles, backlog.steppedBack]) {
+    for (let left = Math.min(queue.size, recordsSearched); left > 0; left--) {
+      const index = queue.values().next().value!;
+      const history = backlog.histories.get(index)!;
+      if (mayTake(grid, agent, job, history, hasNothingElse)) {
+        return { job, range: only(index), careful: blame.retries.needsFreshRunner(job, history) };
+      }
+      if (!refused && blame.retries.isBarred(agent, job, history)) refused = history;
+      work.backlogs.passOver(job, index);
+    }
+  }
+
+  const check = blame.verifying.checkFor(agent, job);
+  if (check) return { job, range: check, careful: false, isRepeat: true };
+  const [part] = backlog.parts;
+  if (part) return { job, range: part, careful: part.careful };
+
+  // A PC that fails all that it touches gets only a few records at a time.
+  const isInLongRun = (blame.tracks.find(job, agent)?.failuresInRow ?? 0) >= longRun;
+  const speed = isInLongRun ? undefined : work.speeds.find(job, agent);
+  const fresh = blame.retries.mayTakeFresh(agent, job) ? cutFresh(fleet, agent, job, backlog, speed) : undefined;
+  if (refused && (!fresh || isInLongRun) && blame.retries.shouldRunControl(agent, job, refused)) {
+    return { job, range: only(backlog.knownGood!.index), careful: true, isRepeat: true };
+  }
+  return fresh && { job, range: fresh, careful: false };
+}
+
+/** Whether a record with this history should go to this agent, and not wait for another. */
+export function mayTake(
+  grid: Grid,
+  agent: Agent,
+  job: TaskJob,
+  history: Readonly<History>,
+  hasNothingElse: boolean,
+): boolean {
+  const { blame, fleet, batch } = grid;
+  if (!blame.retries.mayRetry(agent, job, history)) return false;
+  if (!hasSteppedBack(history)) return true;
+
+  const quietMs = Math.min((2 * history.lostMs!) / history.yields, longestProofOfQuietMs);
+  const isLeftAlone = (each: Agent): boolean =>
+    each.machine?.dedicated === true || batch.nowMs - each.freeSinceMs > quietMs;
+  const isBetter = (other: Agent): boolean =>
+    isLeftAlone(other) && blame.retries.canRunNow(other, job) && blame.retries.mayRetry(other, job, history);
+  return isLeftAlone(agent) || (hasNothingElse && !fleet.agents.values().some(isBetter));
+}

@@ -1,0 +1,101 @@
+// Hands out work, at the end of each batch.
+import { limits } from '@idlegrid/protocol';
+import { isAvailable, type Agent } from '../fleet/index.ts';
+import { fits, needsOf, offerOf, type Chunk, type Needs } from '../work/index.ts';
+import { bestChunk } from './choosing.ts';
+import type { Grid } from './grid.ts';
+import { hasFreeSlot, recallForIdle, slack } from './recalls.ts';
+
+/** An agent holds a chunk for each slot, and as many again in reserve. */
+const fullLoad = { running: 1, withReserve: 2 };
+const awaitedMapsLookedAt = 200;
+
+export class Dispatcher {
+  readonly #grid: Grid;
+  /** The available agents that have room. Busy ones cost a dispatch nothing. */
+  readonly #hungry = new Set<Agent>();
+  /** What each connection was last told of the demand, and the needs that it was told by. */
+  readonly #toldDemand = new WeakMap<object, boolean>();
+  #demandKey = '';
+
+  constructor(grid: Grid) {
+    this.#grid = grid;
+  }
+
+  /** The available agents that have a slot with nothing in it. */
+  idleAgents(): IteratorObject<Agent> {
+    const { work, fleet } = this.#grid;
+    return this.#hungry
+      .values()
+      .filter((agent) => isAvailable(agent) && hasFreeSlot(work, agent) && fleet.transfer.waitMs(agent) === 0);
+  }
+
+  dispatch(): void {
+    const { work, fleet } = this.#grid;
+    const { leases, queues } = work;
+    const freed = [...leases.freed.take()];
+    for (const agent of freed) {
+      if (isAvailable(agent)) this.#hungry.add(agent);
+      else this.#hungry.delete(agent);
+    }
+
+    const isStirred = queues.takeStirred();
+    const takers = queues.isEmpty
+      ? []
+      : isStirred
+        ? [...this.#hungry]
+        : freed.filter((agent) => this.#hungry.has(agent));
+    // Under a transfer rate, those who have waited longest go first.
+    takers.sort(
+      (a, b) => leases.heldBy(a).busy - leases.heldBy(b).busy || fleet.transfer.readyMs(a) - fleet.transfer.readyMs(b),
+    );
+    // Every free slot is filled before any agent gets a chunk to hold in reserve.
+    this.#fill(takers, fullLoad.running, (agent) => bestChunk(this.#grid, agent));
+    this.#fill(takers, fullLoad.running, (agent) =>
+      hasFreeSlot(work, agent) ? bestChunk(this.#grid, agent, true) : undefined,
+    );
+    this.#fill(takers, fullLoad.withReserve, (agent) => bestChunk(this.#grid, agent));
+
+    if (isStirred || freed.length > 0) recallForIdle(this.#grid);
+    this.#tellDemand(freed);
+  }
+
+  #fill(agents: Agent[], load: number, choose: (agent: Agent) => Chunk | undefined): void {
+    const { work, fleet, blame } = this.#grid;
+    const offer = (agent: Agent): boolean => {
+      if (work.queues.isEmpty) return false;
+      const { filled, leases } = work.leases.heldBy(agent);
+      const isFull = filled >= fullLoad.withReserve - slack || leases.size >= limits.leasesPerAgent;
+      if (isFull || !isAvailable(agent)) this.#hungry.delete(agent);
+      const hasRoom = this.#hungry.has(agent) && filled < load - slack;
+      const chunk = hasRoom && fleet.transfer.waitMs(agent) === 0 ? choose(agent) : undefined;
+      if (!chunk) return false;
+      const lease = work.leases.issue(agent, chunk);
+      if (lease.isRepeat && !lease.careful) blame.verifying.onLeased(lease);
+      return true;
+    };
+    for (let round = agents; round.length > 0;) round = round.filter(offer);
+  }
+
+  /** Tells agents whether work that they could take is queued or on its way, so that they keep their PCs awake for it. */
+  #tellDemand(changed: Agent[]): void {
+    const { work, jobs, fleet } = this.#grid;
+    const wanted = new Map<string, Needs>(work.queues.needs());
+    const awaited = jobs.inputs
+      .awaited()
+      .take(awaitedMapsLookedAt)
+      .filter(({ paused }) => !paused);
+    for (const needs of new Set(awaited.map(needsOf))) wanted.set(JSON.stringify(needs), needs);
+    const key = [...wanted.keys()].join();
+
+    for (const agent of key === this.#demandKey ? changed : fleet.agents.values()) {
+      if (!agent.connection || !agent.capacity) continue;
+      const offer = offerOf(agent);
+      const exists = wanted.values().some((needs) => fits(needs, offer).ok);
+      if (exists === this.#toldDemand.get(agent.connection)) continue;
+      this.#toldDemand.set(agent.connection, exists);
+      fleet.send(agent, { type: 'demand', exists });
+    }
+    this.#demandKey = key;
+  }
+}

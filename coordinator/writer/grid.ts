@@ -1,0 +1,57 @@
+// The grid in memory: its rooms, and the rule that each catches up with those below it.
+import { Blame } from '../blame/index.ts';
+import { stepLimits, type Batch } from '../common/batch.ts';
+import type { Fleet } from '../fleet/index.ts';
+import type { Jobs } from '../jobs/index.ts';
+import { LeasedRecords, Work } from '../work/index.ts';
+import { Dispatcher } from './dispatch.ts';
+
+export class Grid {
+  readonly batch: Batch;
+  readonly jobs: Jobs;
+  readonly fleet: Fleet;
+  readonly work: Work;
+  readonly blame: Blame;
+  readonly dispatcher: Dispatcher;
+  readonly records: LeasedRecords;
+
+  constructor(batch: Batch, jobs: Jobs, fleet: Fleet) {
+    this.batch = batch;
+    this.jobs = jobs;
+    this.fleet = fleet;
+    this.work = new Work(batch, jobs, fleet);
+    this.blame = new Blame(batch, jobs, fleet, this.work);
+    this.dispatcher = new Dispatcher(this);
+    this.records = new LeasedRecords(batch.db, this.work.backlogs);
+  }
+
+  /** Some consequences of the last batch were too many for it, and need another. */
+  get isBehind(): boolean {
+    return this.jobs.lifecycle.hasFollowers || !this.fleet.changed.isEmpty;
+  }
+
+  /** Follows every event, so that the next finds a consistent grid. */
+  settle(): void {
+    const { batch, jobs, fleet, work, blame } = this;
+    // To pause a large fleet takes back all its leases, which is spread over several batches.
+    const mostLeases = batch.changes.leases.size + 2 * stepLimits.rows;
+    for (const agent of fleet.changed.take()) {
+      if (fleet.agents.has(agent.id)) work.followAgent(agent);
+      if (batch.changes.leases.size > mostLeases) break;
+    }
+    blame.followLeases();
+    jobs.lifecycle.settle();
+    for (const job of jobs.changed.take()) {
+      work.followJob(job);
+      blame.followJob(job);
+    }
+    blame.followLeases();
+  }
+
+  /** Comes before each commit. */
+  finishBatch(): void {
+    this.jobs.lifecycle.leadFollowers();
+    this.settle();
+    this.dispatcher.dispatch();
+  }
+}

@@ -1,0 +1,106 @@
+// Slots that have nothing to do help with chunks that hold a job up. Several records are split, and one is copied.
+import { sizeOf } from '../common/ranges.ts';
+import { slotsOf, type Agent } from '../fleet/index.ts';
+import { restOf, targetChunkMs, type Lease } from '../work/index.ts';
+import { bestChunk } from './choosing.ts';
+import type { Grid } from './grid.ts';
+import { isMovable, searchLength } from './recalls.ts';
+
+/** No chunk is late any sooner than this. */
+const lateMs = 2000;
+/** An agent may need this long to fetch a task's files. */
+const startUpMs = 60_000;
+/** A program is stopped to split its chunk, which loses its work. So that is done only early, and into many parts. */
+const programSplit = { withinChunks: 3, parts: 32 };
+
+/** The slots that each idle agent has free. */
+type FreeSlots = Map<Agent, number>;
+
+export function helpLateChunks(grid: Grid): void {
+  const { work, dispatcher } = grid;
+  const free: FreeSlots = new Map();
+  for (const agent of work.leases.live.size > 0 ? dispatcher.idleAgents().take(searchLength) : []) {
+    const slots = Math.round((1 - work.leases.heldBy(agent).busy) * slotsOf(agent));
+    if (slots > 0 && !bestChunk(grid, agent)) free.set(agent, slots);
+  }
+  if (free.size === 0) return;
+
+  // A task with the network may have side effects, and an iterator takes one step at a time.
+  const candidates = work.leases.live
+    .values()
+    .filter((lease) => runMs(grid, lease) > lateMs / 2 && !lease.job.options.network && lease.job.kind !== 'iterator')
+    .map((lease) => ({ lease, leftMs: timeLeftMs(grid, lease) }))
+    .filter(({ lease, leftMs }) => leftMs > lateMs || runMs(grid, lease) > lateMs)
+    .toArray();
+  for (const { lease, leftMs } of candidates.sort((a, b) => b.leftMs - a.leftMs).slice(0, searchLength)) {
+    if (free.size === 0) return;
+    if (work.backlogs.of(lease.job).contested?.has(lease)) continue;
+    const helpers = free
+      .keys()
+      .filter((agent) => isMovable(grid, lease, agent))
+      .toArray();
+    if (helpers.length > 0 && !split(grid, lease, leftMs, helpers, free)) copy(grid, lease, helpers, free);
+  }
+}
+
+/** Says whether the chunk is one to split, now or later. */
+function split(grid: Grid, lease: Lease, leftMs: number, helpers: Agent[], free: FreeSlots): boolean {
+  const { work, fleet } = grid;
+  const { job, careful } = lease;
+  const rest = restOf(lease);
+  if (sizeOf(rest) <= job.options.concurrency || lease.startedMs === undefined) return false;
+  const slots = helpers.reduce((sum, agent) => sum + free.get(agent)!, 0);
+
+  if (job.definition.kind === 'program') {
+    const [ranMs, targetMs] = [runMs(grid, lease), targetChunkMs(fleet, job)];
+    if (ranMs > programSplit.withinChunks * targetMs) return false;
+    if (ranMs < Math.max(lateMs, 2 * Math.min(lease.expectedMs ?? targetMs, targetMs))) return true;
+    work.leases.revoke(lease, 'withdrawn');
+    work.backlogs.cut(job, rest, { parts: programSplit.parts, careful });
+    take(free, helpers, slots);
+    return true;
+  }
+
+  // Its agent is stopped up to a piece after it has reached the split, so each part must be worth more than that.
+  const shares = Math.min(
+    slots + 1,
+    Math.ceil(sizeOf(rest) / job.options.concurrency),
+    Math.floor(leftMs / (1.5 * fleet.pace.pieceMs)),
+  );
+  if (shares < 2) return true;
+  const tail = { first: rest.first + Math.ceil(sizeOf(rest) / shares), end: rest.end };
+  work.leases.shorten(lease, tail.first);
+  work.backlogs.cut(job, tail, { parts: shares - 1, careful });
+  take(free, helpers, shares - 1);
+  return true;
+}
+
+function copy(grid: Grid, lease: Lease, helpers: Agent[], free: FreeSlots): void {
+  const ranMs = runMs(grid, lease);
+  // Before its own agent has been measured, the free agent's speed stands in.
+  const expectedMs = (agent: Agent): number =>
+    lease.expectedMs ?? (grid.work.speeds.find(lease.job, agent)?.msPerRecord ?? Infinity) * sizeOf(lease);
+  const helper = helpers.find((agent) => agent !== lease.agent && ranMs > Math.max(lateMs, 2 * expectedMs(agent)));
+  if (!helper) return;
+  grid.work.leases.issueCopy(helper, lease);
+  take(free, [helper], 1);
+}
+
+function take(free: FreeSlots, agents: Agent[], slots: number): void {
+  for (const agent of agents) {
+    const left = free.get(agent)! - slots;
+    if (left > 0) return void free.set(agent, left);
+    free.delete(agent);
+    slots = -left;
+  }
+}
+
+function runMs({ batch }: Grid, lease: Lease): number {
+  return batch.nowMs - (lease.startedMs ?? lease.issuedMs + startUpMs);
+}
+
+/** By the speed of its last piece. One that has long been silent is taken to need as long again. */
+function timeLeftMs({ batch, fleet }: Grid, lease: Lease): number {
+  const silentMs = batch.nowMs - lease.reportedMs;
+  return Math.max(sizeOf(restOf(lease)) * (lease.msPerRecord ?? 0) - silentMs, silentMs - fleet.pace.pieceMs);
+}

@@ -1,0 +1,68 @@
+// Asks agents to give back chunks that they hold in reserve.
+import { sizeOf } from '../common/ranges.ts';
+import type { Agent } from '../fleet/index.ts';
+import { agentPartOf, type Lease, type Work } from '../work/index.ts';
+import { bestChunk, mayTake } from './choosing.ts';
+import type { Grid } from './grid.ts';
+
+/** Sums of fractions are not exact. */
+export const slack = 1e-6;
+/** How many leases or agents one search looks at, so that a batch stays short in a large grid. */
+export const searchLength = 200;
+/** A small chunk is left to its agent for this long before it is moved. */
+const patienceMs = 250;
+
+export function hasFreeSlot({ leases }: Work, agent: Agent): boolean {
+  return leases.heldBy(agent).busy < 1 - slack;
+}
+
+function standsInLine({ leases }: Work, { agent }: Lease): boolean {
+  return agent.connection !== undefined && leases.heldBy(agent).busy > 1 + slack;
+}
+
+/** Moves chunks that stand in line on busy agents to those that have nothing to do. */
+export function recallForIdle(grid: Grid): void {
+  const { work, batch } = grid;
+  let waiting: Lease[] | undefined;
+  for (const agent of grid.dispatcher.idleAgents().take(searchLength)) {
+    waiting ??= work.leases.unstarted
+      .values()
+      .take(searchLength)
+      .filter(
+        (lease) => standsInLine(work, lease) && (lease.slotFill === 1 || batch.nowMs - lease.issuedMs > patienceMs),
+      )
+      .toArray();
+    if (waiting.length === 0) return;
+    let room = 1 - work.leases.heldBy(agent).busy;
+    for (const lease of waiting) {
+      if (room < slack) break;
+      if (lease.recalled || !isMovable(grid, lease, agent)) continue;
+      work.leases.recall(lease);
+      room -= agentPartOf(agent, lease.job, sizeOf(lease));
+    }
+  }
+}
+
+/** Makes room in agents' reserves for work of a higher priority. */
+export function recallOutranked(grid: Grid): void {
+  const { work } = grid;
+  const { highestPriority } = work.queues;
+  const bestWaiting = new Map<Agent, number>();
+  for (const lease of work.leases.unstarted) {
+    const { priority } = lease.job.options;
+    if (priority >= highestPriority || !standsInLine(work, lease)) continue;
+    const best = bestWaiting.getOrInsertComputed(
+      lease.agent,
+      (agent) => bestChunk(grid, agent)?.job.options.priority ?? -Infinity,
+    );
+    if (best > priority) work.leases.recall(lease);
+  }
+}
+
+/** A retry or a check was given to its agent for a reason, and a PC that is failing gets no others' work. */
+export function isMovable(grid: Grid, { job, next, isRepeat }: Lease, to: Agent): boolean {
+  const { blame, work } = grid;
+  if (isRepeat || blame.tracks.isFailing(job, to) || !blame.retries.canRunNow(to, job)) return false;
+  const history = work.backlogs.historyOf(job, next);
+  return !history || (!history.failedOn.includes(to.id) && mayTake(grid, to, job, history, false));
+}

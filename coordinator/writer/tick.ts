@@ -1,0 +1,23 @@
+// What the passing of time brings about.
+import { fits, usualOfferOf } from '../work/index.ts';
+import type { Grid } from './grid.ts';
+import { helpLateChunks } from './late-chunks.ts';
+import { recallOutranked } from './recalls.ts';
+
+export const tickMs = 250;
+
+/** `stalledMs` is how late the tick came. Nobody could be heard for that long, so it counts against no one. */
+export async function onTick(grid: Grid, passedMs: number, stalledMs: number): Promise<void> {
+  const { jobs, fleet, work, blame } = grid;
+  fleet.tick(stalledMs);
+  jobs.inputs.tick(stalledMs);
+  await jobs.schedules.fireDue();
+  grid.settle();
+  blame.tick();
+  grid.settle();
+  work.tick(passedMs);
+  recallOutranked(grid);
+  helpLateChunks(grid);
+  if (work.queues.isEmpty) return;
+  fleet.waking.wakeSleepers((agent) => work.queues.needs().some(([, needs]) => fits(needs, usualOfferOf(agent)).ok));
+}

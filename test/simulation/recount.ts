@@ -1,0 +1,79 @@
+// The rooms keep sums, queues and sets up to date as they go. This works them out anew, and compares.
+import { only } from '../../coordinator/common/ranges.ts';
+import { slotsOf } from '../../coordinator/fleet/index.ts';
+import { hasChildren, hasTask, isActive, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
+import { shareOf } from '../../coordinator/work/line.ts';
+import { fits, isLive, needsOf, offerOf, restOf } from '../../coordinator/work/index.ts';
+import type { Grid } from '../../coordinator/writer/index.ts';
+
+const differs = (kept: number, counted: number) => Math.abs(kept - counted) > 1e-5;
+const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+
+/** What is wrong with the grid at a commit. */
+export function* recount(grid: Grid): Generator<string> {
+  const { jobs, fleet, work } = grid;
+  const agents = [...fleet.agents.values()];
+  const live = agents.flatMap((agent) => work.leases.liveOn(agent));
+  if (live.length !== work.leases.live.size) yield 'The live leases are not those that the agents hold.';
+  if (fleet.slots !== sum(agents.map(slotsOf))) yield "The fleet's slots are miscounted.";
+  if (work.leases.unstarted.values().some((lease) => !isLive(lease) || lease.startedMs !== undefined))
+    yield 'A lease counts as unstarted, and is not.';
+
+  for (const agent of agents) {
+    const { busy, filled } = work.leases.heldBy(agent);
+    const own = work.leases.liveOn(agent);
+    if (differs(busy, sum(own.map(({ agentPart }) => agentPart)))) yield `The load of ${agent.name} is miscounted.`;
+    if (differs(filled, sum(own.map(({ agentPart, slotFill }) => agentPart * slotFill))))
+      yield `The reserve of ${agent.name} is miscounted.`;
+    if (agent.hold && own.length > 0) yield `${agent.name} holds work, although it is ${agent.hold}.`;
+  }
+  for (const { job, agent } of live) {
+    // A clock that is set back can put a job that has begun back into its delay.
+    if (!isActive(job) || job.paused) yield `Job ${job.id} has a lease, and may not run.`;
+    if (job.options.pool !== null && !agent.pools.includes(job.options.pool))
+      yield `${agent.name} holds another pool's job.`;
+    if (!fits(needsOf(job), { ...offerOf(agent), memoryBytes: Infinity }).ok)
+      yield `Job ${job.id} does not fit ${agent.name}.`;
+  }
+
+  const byShare = Map.groupBy(live, ({ job }) => shareOf(job));
+  for (const job of work.queues.jobs()) if (!isRunnable(job)) yield `Job ${job.id} is queued, and may not run.`;
+  for (const job of jobs.unfinished.values()) {
+    if (job.up && hasChildren(job.up) && !job.up.children.has(job))
+      yield `Job ${job.id} is not among its parent's children.`;
+    if (!hasTask(job) || !isActive(job)) continue;
+    const held = sum((byShare.get(shareOf(job)) ?? []).map(({ slotFill }) => slotFill));
+    if (differs(work.queues.heldBy(job), held)) yield `The share of job ${job.id} is miscounted.`;
+    yield* recountRecords(grid, job);
+  }
+}
+
+/** Each record is done, or leased, or in one queue. */
+function* recountRecords({ work }: Grid, job: TaskJob): Generator<string> {
+  const backlog = work.backlogs.find(job);
+  const records = recordsOf(job);
+  const answered = job.kind === 'iterator' ? job.iteration.answered : job.results + job.skipped + job.rejected;
+  const waits = backlog ? backlog.hasQueued || backlog.wantsAgent : answered < records;
+  if (work.queues.has(job) !== (waits && isRunnable(job))) yield `Job ${job.id} is ${waits ? 'not ' : ''}in a queue.`;
+  if (!backlog) return;
+  if (backlog.done.size !== answered)
+    yield `Job ${job.id} has ${answered} outcomes, and ${backlog.done.size} done records.`;
+
+  const leases = work.leases
+    .liveOf(job)
+    .filter(({ isRepeat }) => !isRepeat)
+    .toArray();
+  const { done, fresh, singles, resting, steppedBack, parts, contested } = backlog;
+  for (const gap of done.gapsIn({ first: 0, end: records })) {
+    for (let index = gap.first; index < gap.end; index++) {
+      const holds = ({ first, end }: { first: number; end: number }) => first <= index && index < end;
+      const holders = leases.filter((lease) => holds(restOf(lease)));
+      const queues =
+        Number(fresh.covers(only(index))) + [singles, resting, steppedBack].filter((queue) => queue.has(index)).length;
+      const places = queues + parts.filter(holds).length + Math.min(1, holders.length);
+      if (places !== 1) yield `Record ${index} of job ${job.id} is in ${places} places.`;
+      if (holders.length > 1 && holders.some((lease) => !contested?.has(lease)))
+        yield `Record ${index} of job ${job.id} is leased twice, unknown to the scheduler.`;
+    }
+  }
+}
