@@ -110,13 +110,20 @@ export interface Confinement {
   memoryBytes: number;
   /** What it may write, in the folder where it starts. That folder goes when it ends. */
   scratchBytes: number;
+  /**
+   * Room for records' files, besides that. It is an empty folder on the disk, not counted as memory, whose path the
+   * tree finds in the variable IDLEGRID_DISK. It goes when the tree ends, and the agent never opens what is in it.
+   */
+  diskBytes?: number;
+  /** The runner starts programs, so at the basic level it gets only the limits, as a command does. */
+  startsPrograms?: boolean;
   network: boolean;
 }
 
 export interface Ending {
   /** The exit status, or the name of the signal that ended it. */
   status: number | string;
-  exceeded?: 'memory' | 'scratch' | 'processes';
+  exceeded?: 'memory' | 'scratch' | 'disk' | 'processes';
 }
 
 export interface CpuUse {
