@@ -15,7 +15,7 @@ import { Job } from './job.ts';
 import { createProcess } from './process.ts';
 import { programFor } from './program.ts';
 import { remedy } from './remedy.ts';
-import { bytesIn, makeScratch } from './scratch.ts';
+import { makeFolders, watchQuotas } from './scratch.ts';
 import { followTree } from './tree.ts';
 
 export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log, options) => {
@@ -41,33 +41,31 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
   }
 
   async function startTree(confinement: Confinement, slot: number, leftovers: AsyncDisposableStack): Promise<Confined> {
-    const scratch = join(treesDir, String(slot));
-    const folder = join(scratch, 'task');
+    const home = join(treesDir, String(slot));
     leftovers.defer(() => removeFolder(slot));
-    await mkdir(scratch);
+    await mkdir(home);
     const isFull = confinement.level === 'full';
     const container = isFull ? await createContainer(containerName(slot), leftovers) : undefined;
     if (container && !isRuntimeShared) [runtime.executable, ...runtime.files].forEach(shareWithContainers);
     isRuntimeShared ||= isFull;
-    await makeScratch(scratch, folder, confinement.files, {
+    const folders = await makeFolders(home, confinement, {
       agent: agentSid(dataDir),
       task: container?.sid ?? ownUserSid(),
     });
-    const writable = container ? [scratch, container.folder] : [scratch];
-    const quotaBytes = confinement.scratchBytes + (await bytesIn(writable, Infinity));
+    const passedQuota = await watchQuotas(confinement, folders, container?.folder);
 
-    const { consoleFlag, ...program } = programFor(confinement, runtime, scratch);
+    const { consoleFlag, ...program } = programFor(confinement, runtime, folders);
     const job = leftovers.use(new Job(confinement.memoryBytes, priorityClass));
     const { network } = confinement;
     const child = await createProcess({
       ...program,
-      folder,
+      folder: folders.start,
       flags: consoleFlag | priorityClass,
       job: job.handle,
       container,
       network,
     });
-    const tree = followTree(child, job, async () => (await bytesIn(writable, quotaBytes)) > quotaBytes);
+    const tree = followTree(child, job, passedQuota);
     running.set(job, tree);
     leftovers.defer(() => {
       running.delete(job);

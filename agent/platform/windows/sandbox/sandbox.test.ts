@@ -80,7 +80,7 @@ test("the container may change its folder and only read its files, and gets none
   const { child } = await start({ env: { Given: 'é' } });
   const copy = join(child.folder, 'lib/task.mjs');
   expect(readFileSync(copy, 'utf8')).toBe('code');
-  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0')))).toContain(`0x1301bf;;;${child.container})`);
+  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0/tmp')))).toContain(`0x1301bf;;;${child.container})`);
   expect(windows.access.get(toNamespacedPath(copy))).toMatch(new RegExp(`^D:P.*0x1200a9;;;${child.container}\\)$`));
   expect(child.environment).toContain('Given=é');
   expect(child.environment.join()).not.toContain('secret');
@@ -103,10 +103,10 @@ test("a basic runner gets the permission model, and a token without the service'
   const { child } = await start({ level: 'basic' });
   expect(child.token).toMatchObject({ flags: c.DISABLE_MAX_PRIVILEGE, disabled: serviceSid });
   expect(child.commandLine).toContain(
-    `--permission --allow-fs-read=C:\\runner.js "--allow-fs-read=${join(dir, 'trees/0')}"`,
+    `--permission --allow-fs-read=C:\\runner.js "--allow-fs-read=${join(dir, 'trees/0/tmp')}"`,
   );
   expect(child.commandLine).not.toContain('--allow-net');
-  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0')))).toContain(`0x1301bf;;;${userSid})`);
+  expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0/tmp')))).toContain(`0x1301bf;;;${userSid})`);
   await closeAndExpectNothingLeft();
 });
 
@@ -223,6 +223,37 @@ test.each([
   fill(child, windows);
   expect(await tree.ended).toMatchObject({ exceeded: 'scratch' });
   await closeAndExpectNothingLeft();
+});
+
+const diskOf = ({ environment }) => environment.find((entry) => entry.startsWith('IDLEGRID_DISK='))?.slice(14);
+
+test("room on the disk is an empty folder of the tree's own, with its own quota", async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  expect(diskOf((await start()).child)).toBeUndefined();
+  const [within, past] = [await start({ diskBytes: 2 ** 22 }), await start({ diskBytes: 2 ** 20 })];
+  for (const { child } of [within, past]) {
+    expect(readdirSync(diskOf(child))).toEqual([]);
+    expect(windows.access.get(toNamespacedPath(diskOf(child)))).toContain(`0x1301bf;;;${child.container})`);
+    writeFileSync(join(diskOf(child), 'big'), Buffer.alloc(2 ** 21));
+  }
+  windows.end(within.child, 0);
+  expect(await within.tree.ended).toEqual({ status: 0 });
+  expect(await past.tree.ended).toEqual({ status: 'SIGKILL', exceeded: 'disk' });
+  const { child } = await start({ level: 'basic', diskBytes: 1 });
+  for (const right of ['read', 'write']) expect(child.commandLine).toContain(`--allow-fs-${right}=${diskOf(child)}`);
+  await closeAndExpectNothingLeft();
+});
+
+test.each(['full', 'basic'])('a %s runner that starts programs is treated as a command is', async (level) => {
+  vi.stubEnv('USERPROFILE', 'C:\\Users\\a');
+  const { start } = await open();
+  const region = { timezone: 'Asia/Tokyo', locale: 'ja-JP' };
+  const { child: runner } = await start({ level, region, startsPrograms: true });
+  const { child: command } = await start({ level, region, start: { command: 'a' } });
+  const names = ({ environment }) => environment.map((entry) => entry.split('=')[0]);
+  expect(names(runner)).toEqual(names(command));
+  expect(runner.flags & (c.CREATE_NO_WINDOW | c.DETACHED_PROCESS)).toBe(c.CREATE_NO_WINDOW);
+  expect(runner.commandLine).not.toContain('--permission');
 });
 
 test("the job's own files do not count against its quota", async () => {

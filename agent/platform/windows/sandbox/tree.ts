@@ -9,7 +9,7 @@ import { exitStatusOf, type Child } from './process.ts';
 const limitCheckMs = 500;
 const drainCheckMs = 5;
 
-export function followTree(child: Child, job: Job, isScratchFull: () => Promise<boolean>): Confined {
+export function followTree(child: Child, job: Job, passedQuota: () => Promise<Ending['exceeded']>): Confined {
   let isOver = false;
   let wasKilled = false;
   let exceeded: Ending['exceeded'];
@@ -20,8 +20,8 @@ export function followTree(child: Child, job: Job, isScratchFull: () => Promise<
   };
 
   const checkLimits = async (): Promise<void> => {
-    if (job.ranOutOfMemory()) exceeded ??= 'memory';
-    else if (await isScratchFull()) exceeded ??= 'scratch';
+    const passed = job.ranOutOfMemory() ? 'memory' : await passedQuota();
+    exceeded ??= passed;
     if (exceeded) kill();
   };
   const watchLimits = async (): Promise<void> => {
