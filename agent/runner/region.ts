@@ -5,6 +5,8 @@ type Method = (this: unknown, ...args: unknown[]) => unknown;
 
 export function adoptRegion(): void {
   const { IDLEGRID_TIMEZONE: timezone = 'UTC', IDLEGRID_LOCALE: locale = 'en-US' } = process.env;
+  // Node on Windows keeps the zone that it has read. Other programs would take the name for a zone at UTC.
+  if (process.platform === 'win32') delete process.env.TZ;
   if (!isInForce(timezone)) {
     throw new GridError(`This PC's agent does not know the time zone ${timezone}. Upgrade it, or give --timezone.`);
   }

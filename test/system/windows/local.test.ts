@@ -95,7 +95,7 @@ test('killing the agent leaves no process behind', async () => {
   );
   grid.write('in.txt', 'one\n');
   await grid.submit(['stuck.mjs', '--input', 'in.txt']);
-  await expect.poll(() => globSync('agent/trees/*/task/stuck', { cwd: pc.dir })).not.toEqual([]);
+  await expect.poll(() => globSync('agent/trees/*/tmp/task/stuck', { cwd: pc.dir })).not.toEqual([]);
   expect((await running('idlegrid-agent.exe')).length).toBeGreaterThan(1);
 
   agent.kill();

@@ -35,8 +35,8 @@ export function programFor(confinement: Confinement, runtime: Runtime, folders: 
     Object.fromEntries(names.map((name) => [name, process.env[name]])),
     // Python would otherwise read and write in the PC's code page.
     { ComSpec: shell, TEMP: scratch, TMP: scratch, PYTHONUTF8: '1' },
-    // Node reads a zone's name here. Other programs' C runtime would take its first letters for a zone at UTC.
-    { TZ: startsPrograms ? undefined : confinement.region?.timezone },
+    // Only Node can read a zone's name here. The runner removes the variable before it starts any program.
+    { TZ: 'runner' in start ? confinement.region?.timezone : undefined },
     confinement.env,
     { IDLEGRID_DISK: disk },
   );

@@ -247,9 +247,8 @@ test("room on the disk is an empty folder of the tree's own, with its own quota"
 test.each(['full', 'basic'])('a %s runner that starts programs is treated as a command is', async (level) => {
   vi.stubEnv('USERPROFILE', 'C:\\Users\\a');
   const { start } = await open();
-  const region = { timezone: 'Asia/Tokyo', locale: 'ja-JP' };
-  const { child: runner } = await start({ level, region, startsPrograms: true });
-  const { child: command } = await start({ level, region, start: { command: 'a' } });
+  const { child: runner } = await start({ level, startsPrograms: true });
+  const { child: command } = await start({ level, start: { command: 'a' } });
   const names = ({ environment }) => environment.map((entry) => entry.split('=')[0]);
   expect(names(runner)).toEqual(names(command));
   expect(runner.flags & (c.CREATE_NO_WINDOW | c.DETACHED_PROCESS)).toBe(c.CREATE_NO_WINDOW);
