@@ -1,4 +1,4 @@
-// The full sandbox. A task sees the system's programs, its own files, and one tmpfs at /tmp for all that it writes.
+// The full sandbox. A task sees the system's programs, its own files, a tmpfs at /tmp, and any room on the disk.
 import { existsSync, lstatSync, readlinkSync, statfsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
@@ -10,6 +10,7 @@ import { type Enclosure, maxThreads, type Setting } from './level.ts';
 import { seccompFilter } from './seccomp.ts';
 
 const startDir = '/tmp/task';
+const diskVariables = { IDLEGRID_DISK: '/disk', TMPDIR: '/var/tmp' };
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 /** Of /etc, only what programs need in order to start: the rest tells of the PC and its users. */
 const settings = ['alternatives', 'ld.so.cache', 'fonts', 'ssl/openssl.cnf', 'crypto-policies', 'R'];
@@ -48,7 +49,7 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
     // Last, or what is written to / would escape the quota.
     '--remount-ro',
     '/',
-    ...environment(confinement.env),
+    ...environment({ ...(setting.disk && diskVariables), ...confinement.env }),
   ];
   // Options go through a file, to keep them out of the process list.
   const files = { ...etc, options: `${options.join('\0')}\0`, filter: seccompFilter(network) };
@@ -103,11 +104,14 @@ function systemMounts({ confinement, dataDir }: Setting): string[] {
   ].flat();
 }
 
-function scratchMounts({ confinement }: Setting): string[] {
+function scratchMounts({ confinement, disk }: Setting): string[] {
   return [
     // A size of 0 would mean no limit.
     ['--size', String(Math.max(1, Math.floor(confinement.scratchBytes))), '--tmpfs', '/tmp'],
-    ['--symlink', '/tmp', '/dev/shm', '--symlink', '/tmp', '/var/tmp'],
+    ['--symlink', '/tmp', '/dev/shm'],
+    disk
+      ? ['--bind', disk.filesDir, diskVariables.IDLEGRID_DISK, '--bind', disk.temporaryDir, diskVariables.TMPDIR]
+      : ['--symlink', '/tmp', '/var/tmp'],
     ['--dir', startDir, '--chdir', startDir],
     ...confinement.files.map(({ name, source }) => ['--ro-bind', source, join(startDir, name)]),
   ].flat();

@@ -1,14 +1,20 @@
 // The cgroup that systemd delegates to the service's keeper, as in the kernel's admin-guide/cgroup-v2.
 import { existsSync, mkdirSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Confinement } from '../../platform.ts';
 import { cgroupOf, numberIn, readTable } from '../proc.ts';
 import { maxThreads } from './level.ts';
+
+/** How much of the PC's memory may cache the files of a tree that uses all its own. */
+const cacheBytes = 128 * 2 ** 20;
+/** The lines of memory.stat that the kernel cannot drop. */
+const heldKinds = ['anon', 'shmem', 'slab_unreclaimable', 'pagetables', 'sock'];
 
 export interface Delegation {
   /** The top-level slice above it. */
   sliceDir: string;
   limitsMemory: boolean;
-  addTree(name: string, memoryBytes: number): TreeCgroup;
+  addTree(name: string, confinement: Confinement): TreeCgroup;
 }
 
 export interface TreeCgroup {
@@ -35,13 +41,15 @@ export function takeDelegation(keeperPid: number): Delegation | undefined {
   return {
     sliceDir: join(mount, path.split('/')[1] ?? ''),
     limitsMemory,
-    addTree: (name, memoryBytes) => ({ limitsMemory, ...addTree(join(dir, name), memoryBytes) }),
+    addTree: (name, confinement) => ({ limitsMemory, ...addTree(join(dir, name), confinement) }),
   };
 }
 
-function addTree(dir: string, memoryBytes: number): Omit<TreeCgroup, 'limitsMemory'> {
+function addTree(dir: string, { memoryBytes, diskBytes }: Confinement): Omit<TreeCgroup, 'limitsMemory'> {
   mkdirSync(dir);
-  setControl(dir, 'memory.max', Math.floor(memoryBytes));
+  // Both limits count cached files. memory.max kills where the disk is too slow to take them, and memory.high waits.
+  if (diskBytes === undefined) setControl(dir, 'memory.max', Math.floor(memoryBytes));
+  else setControl(dir, 'memory.high', Math.floor(memoryBytes) + cacheBytes);
   // Or a tree at its limit would go on into swap, and keep the user's disk busy.
   setControl(dir, 'memory.swap.max', 0);
   setControl(dir, 'memory.oom.group', 1);
@@ -49,7 +57,11 @@ function addTree(dir: string, memoryBytes: number): Omit<TreeCgroup, 'limitsMemo
   return {
     procsFile: join(dir, 'cgroup.procs'),
     kill: () => void setControl(dir, 'cgroup.kill', 1),
-    ranOutOfMemory: () => numberIn(readTable(join(dir, 'memory.events')), 'oom') > 0,
+    ranOutOfMemory() {
+      const stat = readTable(join(dir, 'memory.stat'));
+      const heldBytes = heldKinds.reduce((sum, kind) => sum + numberIn(stat, kind), 0);
+      return heldBytes > memoryBytes || numberIn(readTable(join(dir, 'memory.events')), 'oom') > 0;
+    },
     remove() {
       try {
         rmdirSync(dir);

@@ -1,12 +1,12 @@
-import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { mkdir, realpath, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import { GridError, messageOf } from '@idlegrid/basics';
 import type { Check, Confinement, Platform } from '../../platform.ts';
 import { encloseBasically } from './basic.ts';
 import { encloseFully } from './bubblewrap.ts';
 import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
+import { makeDisk, removeFolder } from './disk.ts';
 import { startJob } from './job.ts';
 import { type Keeper, quote, startKeeper } from './keeper.ts';
 import { dedicatedPriority, lowestPriority, type Priority } from './priority.ts';
@@ -24,7 +24,7 @@ interface Keep {
 export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime, log, options) => {
   const dataDir = await realpath(givenDataDir);
   const treesDir = join(dataDir, 'trees');
-  await removeFolder(treesDir);
+  if (existsSync(treesDir)) await removeFolder(treesDir);
   const trees = new Set<Tree>();
   const unfinished = new Set<Promise<unknown>>();
   let keep: Promise<Keep> | undefined;
@@ -44,21 +44,23 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
     const { keeper, delegation, priority } = await currentKeep();
     await mkdir(treeDir, { recursive: true, mode: 0o700 });
     const files = confinement.files.map((file) => ({ ...file, source: resolve(file.source) }));
+    const disk = confinement.diskBytes === undefined ? undefined : await makeDisk(treeDir, confinement.diskBytes);
     const enclose = confinement.level === 'basic' ? encloseBasically : encloseFully;
     const enclosure = await enclose({
       confinement: { ...confinement, files, env },
       runtime,
       dataDir,
       treeDir,
+      disk,
       keeper,
     });
-    const cgroup = delegation?.addTree(name, confinement.memoryBytes);
+    const cgroup = delegation?.addTree(name, confinement);
     const script = [prelude(priority, cgroup), enclosure.script].join('\n');
     const job = await startJob(keeper, name, treeDir, script).catch((error: unknown) => {
       cgroup?.remove();
       throw error;
     });
-    const tree = watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes: confinement.memoryBytes });
+    const tree = watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitBytes: confinement.memoryBytes });
     trees.add(tree);
     if (isClosed) tree.kill();
     void tree.ended.then(() => {
@@ -78,7 +80,7 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
           (tree) => tree.ended,
           () => {},
         )
-        .then(() => removeFolder(treeDir))
+        .then(() => removeTreeDir(treeDir, confinement))
         .catch((error: unknown) => log(`Cannot remove ${treeDir}: ${messageOf(error)}`))
         .finally(() => unfinished.delete(life));
       unfinished.add(life);
@@ -147,13 +149,13 @@ function refuseMalformed({ files, env, start }: Confinement): void {
   }
 }
 
+/** Without a disk, a folder is seldom worth the cost of starting a program. */
+function removeTreeDir(treeDir: string, { diskBytes }: Confinement): Promise<void> {
+  if (diskBytes !== undefined) return removeFolder(treeDir);
+  return rm(treeDir, { recursive: true, force: true }).catch(() => removeFolder(treeDir));
+}
+
 function checkMemoryLimit(delegation: Delegation | undefined): Check {
   const detail = delegation?.limitsMemory ? 'enforced by the kernel' : 'checked ten times a second';
   return { name: 'Memory limit', ok: true, detail };
-}
-
-/** A task at the basic level can leave a folder that not even its owner may enter. */
-async function removeFolder(path: string): Promise<void> {
-  const remove = (): Promise<void> => rm(path, { recursive: true, force: true });
-  await remove().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwX', path]).then(remove, remove));
 }

@@ -1,5 +1,6 @@
 import type { Confinement, Runtime } from '../../platform.ts';
 import type { ProcessStat } from '../proc.ts';
+import type { Disk } from './disk.ts';
 import type { Keeper } from './keeper.ts';
 
 /** Processes and threads in one tree. Node has about a dozen. */
@@ -22,5 +23,11 @@ export interface Setting {
   dataDir: string;
   /** The tree's own folder, which goes when it ends. */
   treeDir: string;
+  disk: Disk | undefined;
   keeper: Keeper;
+}
+
+/** Whether the tree is there to run other programs than Node. */
+export function runsPrograms({ start, startsPrograms }: Confinement): boolean {
+  return 'command' in start || startsPrograms === true;
 }

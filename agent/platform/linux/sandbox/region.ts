@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import type { Confinement } from '../../platform.ts';
 import { readTable } from '../proc.ts';
+import { runsPrograms } from './level.ts';
 
 const systemZones = '/usr/share/zoneinfo';
 
@@ -11,9 +12,10 @@ const systemZones = '/usr/share/zoneinfo';
  * Node brings its own zones and locales, and takes the locale from LC_MESSAGES. Other programs have only the locales
  * that this PC has installed, so they get C.UTF-8, which is the same on every PC.
  */
-export function regionVariables({ region, start }: Confinement, zonesDir = systemZones): Record<string, string> {
+export function regionVariables(confinement: Confinement, zonesDir = systemZones): Record<string, string> {
+  const { region } = confinement;
   if (!region) return {};
-  if ('command' in start) return { TZ: installedName(region.timezone, zonesDir) };
+  if (runsPrograms(confinement)) return { TZ: installedName(region.timezone, zonesDir) };
   return { TZ: region.timezone, LC_MESSAGES: region.locale };
 }
 

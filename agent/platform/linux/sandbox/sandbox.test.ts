@@ -212,6 +212,53 @@ function anyLevel(level) {
     await expect.poll(() => readdirSync(join(dataDir, 'trees'))).toEqual([]);
   });
 
+  test('the disk is an empty folder that is neither scratch space nor memory, and goes with the tree', async () => {
+    const { node, dataDir } = await open(level);
+    const source = `import fs from 'node:fs';
+      const { IDLEGRID_DISK, TMPDIR } = process.env;
+      const found = fs.readdirSync(IDLEGRID_DISK);
+      const block = Buffer.alloc(2 ** 20);
+      for (const dir of [IDLEGRID_DISK, TMPDIR]) for (let n = 0; n < 48; n++) fs.appendFileSync(dir + '/big', block);
+      console.log(found);
+      process.stdin.resume();`;
+    const tree = await node(source, { diskBytes: 128 * MB, memoryBytes: 40 * MB });
+    expect(String(await once(tree.stdout, 'data'))).toBe('[]\n');
+    expect(Number.parseInt(String(execFileSync('du', ['-sm', dataDir])))).toBeGreaterThanOrEqual(96);
+    expect(await finish(tree)).toMatchObject({ status: 0 });
+    await expect.poll(() => readdirSync(join(dataDir, 'trees'))).toEqual([]);
+  });
+
+  test.each([
+    ['files', 'head -c 1500K /dev/zero >a; head -c 1500K /dev/zero >"$TMPDIR/b"'],
+    ['small files', 'head -c 600 /dev/zero | split -b 1'],
+    ['a deleted file that is open', 'exec 3>a; rm a; head -c 10M /dev/zero >&3'],
+    ['a closed folder', 'mkdir a; exec 3>a/b; chmod 0 a; head -c 10M /dev/zero >&3'],
+  ])('a disk that is filled with %s ends the tree', async (_, fill) => {
+    const { shell } = await open(level);
+    const run = shell(`cd "$IDLEGRID_DISK"; ${fill}; sleep 600`, { diskBytes: 2 * MB });
+    expect(await finish(run)).toMatchObject({ exceeded: 'disk' });
+  });
+
+  test('files that have gone, and what links lead to, take no room on the disk', async () => {
+    const { shell } = await open(level);
+    const churn = 'for n in $(seq 10); do mkdir a; head -c 2M /dev/zero | split -b 100K - a/; rm -r a; done';
+    const run = shell(`cd "$IDLEGRID_DISK"; ln -s /usr usr; ${churn}`, { diskBytes: 8 * MB });
+    expect(await finish(run)).toEqual({ stdout: '', stderr: '', status: 0 });
+  });
+
+  test("a runner that starts programs gives them the job's zone, and they end with it", async () => {
+    const { node } = await open(level);
+    const sleep = sleeper();
+    const source = `import { execFileSync, spawn } from 'node:child_process';
+      spawn('setsid', ['--fork', ...${JSON.stringify(sleep.command.split(' '))}], { stdio: 'ignore' });
+      execFileSync('perl', ['-e', 'print scalar localtime 0'], { stdio: 'inherit' });
+      process.stdin.resume();`;
+    const tree = await node(source, { startsPrograms: true, region: { timezone: 'Asia/Tokyo', locale: 'ja-JP' } });
+    await expect.poll(sleep.pids).toHaveLength(1);
+    expect(await finish(tree)).toEqual({ stdout: 'Thu Jan  1 09:00:00 1970', stderr: '', status: 0 });
+    expect(sleep.pids()).toEqual([]);
+  });
+
   test('usage counts the core time of short-lived and of killed children', async () => {
     const { shell, sandbox } = await open(level);
     const burn = `sh -c 'until read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; [ $((user + system)) -ge 5 ]; do :; done; echo; $0'`;

@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Confined, Ending } from '../../platform.ts';
 import { familyOf, isRunnable, type ProcessStat, statOf } from '../proc.ts';
 import type { TreeCgroup } from './cgroup.ts';
+import type { Disk } from './disk.ts';
 import type { Job } from './job.ts';
 import { kill } from './keeper.ts';
 import { type Enclosure, maxThreads } from './level.ts';
@@ -19,12 +20,13 @@ export interface Tree extends Confined {
 interface Parts {
   job: Job;
   enclosure: Enclosure;
+  disk: Disk | undefined;
   priority: Priority;
   cgroup: TreeCgroup | undefined;
   memoryLimitBytes: number;
 }
 
-export function watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes }: Parts): Tree {
+export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitBytes }: Parts): Tree {
   const used = { memoryBytes: 0, cpuMs: 0 };
   let exceeded: Ending['exceeded'];
   let hasJobEnded = false;
@@ -44,8 +46,10 @@ export function watchTree({ job, enclosure, priority, cgroup, memoryLimitBytes }
     used.memoryBytes = memoryAtMostBytes(family) + scratch.memoryBytes;
     if (used.memoryBytes > memoryLimitBytes) used.memoryBytes = exactMemoryBytes(family) + scratch.memoryBytes;
 
+    const isOutOfMemory = cgroup?.limitsMemory ? cgroup.ranOutOfMemory() : used.memoryBytes > memoryLimitBytes;
     if (scratch.isFull) exceeded = 'scratch';
-    else if (used.memoryBytes > memoryLimitBytes && !cgroup?.limitsMemory) exceeded = 'memory';
+    else if (disk?.isFull(family)) exceeded = 'disk';
+    else if (isOutOfMemory) exceeded = 'memory';
     else if (sum(family, 'threads') > maxThreads) exceeded = 'processes';
     if (exceeded) stop();
     else priority.cover(family);
