@@ -3,7 +3,7 @@
 import { execFile } from 'node:child_process';
 import { readlinkSync, statfsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { listEntries, type ProcessStat } from '../proc.ts';
 
 /** What another program frees can hide what the tree takes, so a folder is measured this often in any case. */
@@ -82,7 +82,10 @@ function namelessBytes(family: ProcessStat[], dir: string): number {
   for (const { pid } of family) {
     for (const fd of listEntries(`/proc/${pid}/fd`)) {
       try {
-        if (!readlinkSync(`/proc/${pid}/fd/${fd}`).endsWith(' (deleted)')) continue;
+        const path = readlinkSync(`/proc/${pid}/fd/${fd}`);
+        // At the basic level, the scratch folder and the disk lie side by side, each with its own quota.
+        const isNextDoor = path.startsWith(`${dirname(dir)}/`) && !path.startsWith(`${dir}/`);
+        if (isNextDoor || !path.endsWith(' (deleted)')) continue;
         const { dev, ino, nlink, blocks } = statSync(`/proc/${pid}/fd/${fd}`);
         if (nlink === 0 && dev === statSync(dir).dev) sizes.set(ino, blocks * blockBytes);
       } catch {
