@@ -1,5 +1,6 @@
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { GridError, newId, newSecret } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { parseLink } from '@idlegrid/protocol';
 import type { Db } from '../store/tables.ts';
 import { findToken, insertToken } from '../store/tokens.ts';
@@ -19,7 +20,7 @@ export async function ensureAdminToken(transaction: Db, file: string, now: numbe
 
 export async function saveAdminLink(file: string, link: string): Promise<void> {
   await writeFile(`${file}.new`, `${link}\n`, { mode: 0o600, flush: true });
-  await rename(`${file}.new`, file);
+  await renameWhenFree(`${file}.new`, file);
 }
 
 async function readSecret(file: string): Promise<string | undefined> {

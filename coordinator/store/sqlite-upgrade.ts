@@ -1,7 +1,8 @@
 // Brings a SQLite file up to date before it is served.
 import { createReadStream, existsSync } from 'node:fs';
-import { rename, rm, stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { formatSize, GridError, messageOf } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { migrate, migrations, readFormat } from './migrations.ts';
 import { connectSqlite, sqliteVocabulary } from './sqlite-connection.ts';
 import { holdsPassword } from './stored-passwords.ts';
@@ -61,5 +62,5 @@ async function rebuild(file: string): Promise<void> {
   } finally {
     database.close();
   }
-  await rename(draft, file);
+  await renameWhenFree(draft, file);
 }

@@ -1,21 +1,12 @@
 // Agents, and the whole fleet, as clients see them.
-import { formatCount, formatDuration } from '@idlegrid/basics';
+import { formatCount } from '@idlegrid/basics';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
 import { isAvailable, slotsOf, type Agent } from '../fleet/index.ts';
 import type { Grid } from '../writer/index.ts';
-
-const twinShownMs = 86_400_000;
+import { groupTroubles, warningsOf } from './troubles.ts';
 
 export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
-  const { now, nowMs } = grid.batch;
-  const { name, pools, standing, machine, twin, bench, benchEndsMs = nowMs, capacity } = agent;
-  const warnings = [
-    twin &&
-      now - twin.at < twinShownMs &&
-      `A clone of this PC, at ${twin.from}, presented the same credential. Enrol that PC anew.`,
-    bench && `Benched for another ${formatDuration(Math.max(0, benchEndsMs - nowMs))}: ${bench.cause}.`,
-    capacity?.fault,
-  ];
+  const { name, pools, standing, machine, bench, capacity } = agent;
   const state = stateOf(grid, agent);
   return {
     name,
@@ -29,8 +20,8 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     chunks: grid.work.leases.liveOn(agent).length,
     recordsPerSecond: rateOf(grid, agent),
     sandbox: capacity?.sandbox ?? null,
-    warnings: warnings.filter((warning) => typeof warning === 'string'),
-    lastSeenAt: agent.connection ? now : agent.lastSeenAt,
+    warnings: warningsOf(agent, grid.batch).map(({ text }) => text),
+    lastSeenAt: agent.connection ? grid.batch.now : agent.lastSeenAt,
   };
 }
 
@@ -54,6 +45,7 @@ export function summariseFleet(grid: Grid): Reply<'getFleet'> {
     recordsPerSecond,
     unfinishedJobs: jobs.unfinished.size,
     warnings: shortage ? [shortage] : [],
+    troubles: groupTroubles(fleet.agents.values(), batch),
   };
 }
 
@@ -65,7 +57,11 @@ function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
 
 function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): string {
   if (state === 'offline') return 'not connected to the coordinator';
-  if (state === 'waiting') return whyUnavailable(agent);
+  if (state === 'waiting') {
+    const reason = whyUnavailable(agent);
+    // A fault's details and remedy are long, and stand among the warnings.
+    return reason === agent.capacity?.fault ? reason.split(': ')[0]! : reason;
+  }
   if (state === 'ready') return 'free, with no work to do';
   const jobs = [...new Set(work.leases.liveOn(agent).map(({ job }) => job))];
   return `working on ${jobs.length === 1 ? `job ${jobs[0]!.id}` : `${formatCount(jobs.length)} jobs`}`;

@@ -12,6 +12,7 @@ import { Activity } from './activity.tsx';
 import { Approvals } from './approvals.tsx';
 import { FirstPc } from './first-pc.tsx';
 import { PcList } from './pc-list.tsx';
+import { Troubles } from './troubles.tsx';
 
 export function FleetPage({ fleet, query }: { fleet: Reply<'getFleet'>; query: URLSearchParams }): VNode {
   const may = useMay();
@@ -30,6 +31,7 @@ export function FleetPage({ fleet, query }: { fleet: Reply<'getFleet'>; query: U
     return (
       <>
         {may('controlAgent') && unapproved.length > 0 && <Approvals agents={unapproved} />}
+        {fleet.troubles.length > 0 && <Troubles troubles={fleet.troubles} />}
         <PcList agents={all} query={query} />
         <Activity />
       </>

@@ -26,9 +26,7 @@ const details: Column<AgentSummary>[] = [
     cell: ({ state, reason, warnings, lastSeenAt }) => (
       <>
         {state === 'offline' && lastSeenAt ? `Last seen ${formatMoment(lastSeenAt)}` : capitalised(reason)}
-        {warnings.map((warning) => (
-          <span class="warning">{capitalised(warning)}</span>
-        ))}
+        {warnings.length > 0 && <span class="warning">In trouble</span>}
       </>
     ),
   },

@@ -22,6 +22,7 @@ export interface Evidence {
 }
 
 const idleHoursWorthOpening = 5;
+const troublesShown = 3;
 
 export function adviceFor({ fleet, agents, jobs, pools, release }: Evidence): Advice[] {
   const aboutJobs = (tone: Tone, these: JobSummary[], title: string, text: (job: JobSummary) => string): Advice[] =>
@@ -55,13 +56,12 @@ export function adviceFor({ fleet, agents, jobs, pools, release }: Evidence): Ad
       'failed',
       ({ error }) => error?.message ?? 'Whoever submitted it can see why.',
     ),
-    ...aboutPcs(
-      'bad',
-      ({ warnings }) => warnings.length > 0,
-      'in trouble',
-      ({ warnings }) => capitalised(warnings[0]!),
-      () => ({ show: 'trouble' }),
-    ),
+    ...fleet.troubles.slice(0, troublesShown).map(({ title, cause }): Advice => ({
+      tone: 'bad',
+      title: `${title}: in trouble`,
+      text: capitalised(cause),
+      href: linkTo('fleet', { show: 'trouble' }),
+    })),
     ...aboutJobs(
       'warn',
       jobs.filter(({ reason }) => reason !== null),

@@ -1,7 +1,8 @@
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { GridError, newId } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
 
 export function loginFile(): string {
   const configured = process.platform === 'win32' ? process.env.APPDATA : process.env.XDG_CONFIG_HOME;
@@ -23,5 +24,5 @@ export async function saveLogin(link: string): Promise<void> {
   // A new file, because writing over an old one would keep that one's permissions.
   const draft = `${path}.${newId()}`;
   await writeFile(draft, `${link}\n`, { mode: 0o600 });
-  await rename(draft, path);
+  await renameWhenFree(draft, path);
 }

@@ -45,6 +45,8 @@ export function startLocalGrid({ dataDir, slots, openFolders }: LocalOptions): L
   const link = new Promise<string>((settle, fail) => {
     void ended.then(fail);
     child.on('message', (report: LocalReport) => {
+      // On Windows a detached process has no console, so what it printed itself would be lost.
+      if ('warning' in report) return console.error(report.warning);
       if ('error' in report) return void (problem = report.error);
       if (!child.connected) return;
       child.unref();

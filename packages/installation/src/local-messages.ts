@@ -9,4 +9,4 @@ export interface LocalSettings {
   childCommand: string[];
 }
 
-export type LocalReport = { link: string } | { error: string };
+export type LocalReport = { link: string } | { warning: string } | { error: string };

@@ -18,6 +18,8 @@ export const operationRoutes = {
       unfinishedJobs: Count,
       /** What needs the admin on the coordinator itself, such as a disk that is nearly full. */
       warnings: z.array(z.string()),
+      /** The PCs' warnings, one entry for each cause. `title` names a few of the agents and counts the rest. */
+      troubles: z.array(z.object({ cause: z.string(), title: z.string(), agents: z.array(z.string()) })),
     }),
   },
   pauseFleet: {

@@ -1,0 +1,49 @@
+// What needs the admin on the PCs. One fault often strikes a whole office, so the fleet's are grouped by cause.
+import { formatCount, formatDuration } from '@idlegrid/basics';
+import type { Reply } from '@idlegrid/protocol';
+import type { Agent } from '../fleet/index.ts';
+
+type Trouble = Reply<'getFleet'>['troubles'][number];
+type Troubled = Pick<Agent, 'name' | 'twin' | 'bench' | 'benchEndsMs' | 'capacity'>;
+type Moment = { now: number; nowMs: number };
+
+interface Warning {
+  /** The same for every PC that has this trouble. */
+  cause: string;
+  /** With what is particular to this PC. */
+  text: string;
+}
+
+const twinShownMs = 86_400_000;
+const namesShown = 3;
+
+export function warningsOf({ twin, bench, benchEndsMs, capacity }: Troubled, { now, nowMs }: Moment): Warning[] {
+  const warnings: Warning[] = [];
+  if (twin && now - twin.at < twinShownMs) {
+    warnings.push({
+      cause: 'A clone presented the same credential. Enrol the clone anew.',
+      text: `A clone of this PC, at ${twin.from}, presented the same credential. Enrol that PC anew.`,
+    });
+  }
+  if (bench) {
+    const left = formatDuration(Math.max(0, (benchEndsMs ?? nowMs) - nowMs));
+    warnings.push({ cause: `Benched: ${bench.cause}.`, text: `Benched for another ${left}: ${bench.cause}.` });
+  }
+  if (capacity?.fault) warnings.push({ cause: capacity.fault, text: capacity.fault });
+  return warnings;
+}
+
+/** The trouble of the most PCs comes first. A PC that is alone with one keeps its particulars. */
+export function groupTroubles(agents: Iterable<Troubled>, moment: Moment): Trouble[] {
+  const all = [...agents].flatMap((agent) => warningsOf(agent, moment).map((each) => ({ ...each, name: agent.name })));
+  const troubles = [...Map.groupBy(all, ({ cause }) => cause)].map(([cause, group]) => {
+    const names = group.map(({ name }) => name).sort();
+    const rest = names.length - namesShown;
+    return {
+      cause: group.length === 1 ? group[0]!.text : cause,
+      agents: names,
+      title: names.slice(0, namesShown).join(', ') + (rest > 0 ? ` and ${formatCount(rest)} more` : ''),
+    };
+  });
+  return troubles.sort((a, b) => b.agents.length - a.agents.length);
+}
