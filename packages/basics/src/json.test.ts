@@ -49,6 +49,8 @@ describe('what JSON cannot hold', () => {
 
   test.each([
     ['an Invalid Date', new Date('31/12/2024')],
+    // As an invalid date of moment, Day.js or Luxon.
+    ['an Invalid Date', { toJSON: () => null, valueOf: () => NaN }],
     ['a Map Iterator', new Map([[1, 2]]).keys()],
     ['a Generator', (function* () {})()],
     ['an Error', Object.assign(new RangeError('no'), { code: 'E1' })],
@@ -99,6 +101,7 @@ describe('what JSON cannot hold', () => {
     }
     const failure = Object.assign(new Error('no'), { toJSON: (key) => ({ key }) });
     const value = [new Order(), new Money(), new URL('http://a/'), failure, Object('a'), Object.create(null)];
+    value.push({ toJSON: () => null }, Object.assign(Object.create(null), { toJSON: () => null }));
     expect(stringifyJson(value)).toBe(JSON.stringify(value));
   });
 });
@@ -123,6 +126,10 @@ describe('digits', () => {
     );
     const twins = '{"a":99999999999999.99,"b":99999999999999.98}';
     expect(handedBack(twins, (row) => ({ ...row }))).toBe(twins);
+  });
+
+  test('JSON.rawJSON gives its text', () => {
+    expect(stringifyJson({ price: JSON.rawJSON('1.10') })).toBe('{"price":1.10}');
   });
 
   test('a numeral knows whether JavaScript rounds it', () => {

@@ -65,6 +65,7 @@ class Writer {
         return Number.isSafeInteger(Number(value)) ? `${typeMark}${value}` : String(value);
       case 'object':
         if (value === null) return 'null';
+        if (isRawJson(value)) return value.rawJSON;
         return value instanceof Numeral ? value.text : this.#object(value, original);
       default:
         return this.#refuse(`a ${typeof value}`);
@@ -73,12 +74,15 @@ class Writer {
 
   #unwrap(value: unknown, key: string | number): unknown {
     if (value === null || (typeof value !== 'object' && typeof value !== 'bigint')) return value;
-    // A Buffer's toJSON lists its bytes as numbers, and an invalid date's gives null.
+    // A Buffer's toJSON lists its bytes as numbers.
     if (value instanceof Uint8Array) return value;
-    if (value instanceof Date && Number.isNaN(value.getTime())) this.#refuse('an Invalid Date');
     const { toJSON } = value as Fields;
-    if (typeof toJSON === 'function') return toJSON.call(value, String(key));
-    return value instanceof String || value instanceof Number || value instanceof Boolean ? value.valueOf() : value;
+    if (typeof toJSON !== 'function')
+      return value instanceof String || value instanceof Number || value instanceof Boolean ? value.valueOf() : value;
+    const json: unknown = toJSON.call(value, String(key));
+    // The invalid dates of moment, Day.js and Luxon answer as an invalid Date does.
+    if (json === null && Number.isNaN(value.valueOf?.())) this.#refuse('an Invalid Date');
+    return json;
   }
 
   #string(text: string): string {
@@ -120,6 +124,11 @@ class Writer {
     const at = steps.length === 0 ? '' : ` (at "${path.length > 200 ? `${path.slice(0, 200)}…` : path}")`;
     throw new TypeError(`JSON cannot hold ${what}${at}.${remedy ? ` ${remedy}` : ''}`);
   }
+}
+
+/** What JSON.rawJSON makes. Node 20 has neither function. */
+function isRawJson(object: object): object is { rawJSON: string } {
+  return (JSON as { isRawJSON?(value: unknown): boolean }).isRawJSON?.(object) ?? false;
 }
 
 function tagOf(object: object): string {
