@@ -127,6 +127,31 @@ describe('a bundle gives what plain Node gives for', () => {
   });
 });
 
+test('a whole namespace has every name of a JSON file and, as under tsx, of a CommonJS one', async () => {
+  const printed = await runAlone({
+    'task.ts': `import './declared.mjs'; import main, * as rules from './rules.cjs'; import { again } from './again.ts';
+      import * as marked from './marked.cjs';
+      console.log(Object.keys(rules).join(), rules['b' + 'c'], again['a'], rules.default === main, rules.inherited(),
+        { ...marked }, (await import('./rules.cjs')).a);`,
+    'again.ts': `export * as again from './rules.cjs';`,
+    'declared.mjs': `import * as rates from './rates.json';
+      console.log(['AL', 'U K'].map((land) => rates[land]).join(), (await import('./rates.json')).AL);`,
+    'rates.json': '{ "AL": 20, "U K": 5 }',
+    'rules.cjs': `module.exports = Object.assign(Object.create({ inherited: () => 3 }), { bc: 2, a: 1 });`,
+    'marked.cjs': `Object.defineProperty(exports, '__esModule', { value: true }); exports.default = 4;`,
+  });
+  expect(printed).toBe('20,5 20\ndefault,bc,a 2 1 true 3 { default: 4 } 1\n');
+});
+
+test('a type may be handed on under another name', async () => {
+  const printed = await runAlone({
+    'task.ts': `import { one } from './index.ts'; console.log(one);`,
+    'index.ts': `export { Order as Sale, one } from './types.ts';`,
+    'types.ts': 'export interface Order {} export const one = 1;',
+  });
+  expect(printed).toBe('1\n');
+});
+
 test('code that was written for tsx or a bundler runs as it does there', async () => {
   const printed = await runAlone({
     'task.ts': `import marked from 'marked'; import { one, /* and */ two as second } from 'hidden'; import * as all from 'hidden';

@@ -10,8 +10,8 @@ export interface Compiled extends Pick<PackedFile, 'format' | 'source'> {
    * `__dirname`, and the `exports.default` of a package that is marked `__esModule`.
    */
   isLoose: boolean;
-  /** For TypeScript: the names that it exports as values, and those that are only types. */
-  names?: { values: string[]; types: string[] };
+  /** For TypeScript: the names that it exports only as types. */
+  types?: string[];
 }
 
 const commonJsNames = {
@@ -41,7 +41,7 @@ export async function compile(file: string, input: Metafile['inputs'][string]): 
   if (hasNewName(built.code, source)) built = await buildAlone(file, { ...options, keepNames: true });
   const declared = source.matchAll(/\bexport\s+(?:declare\s+)?(?:interface|type)\s+([\w$]+)/g);
   const types = [...new Set(Array.from(declared, ([, name]) => name!))].filter((name) => !built.exports.includes(name));
-  return { format, source: built.code, isLoose, names: { values: built.exports, types } };
+  return { format, source: built.code, isLoose, types };
 }
 
 function dataModule(bytes: Buffer, kind: string): Pick<PackedFile, 'format' | 'source'> {

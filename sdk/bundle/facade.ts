@@ -11,15 +11,29 @@ const defaults = {
   task: "typeof exports === 'function' && !exports.__esModule ? exports : exports?.default",
 };
 
+/** A facade's export that stands in for its namespace, with the names that show only once the file has run. */
+export const wholeName = '__idlegridWhole';
+
+/** This function's own text goes into a facade. */
+function wholeOf(exports: Record<string, unknown>, main: unknown): object {
+  const owner = Object(exports) === exports ? exports : {};
+  const whole = Object.create(Object.getPrototypeOf(owner), { default: { value: main, enumerable: true } }) as object;
+  for (const [name, { enumerable }] of Object.entries(Object.getOwnPropertyDescriptors(owner)))
+    if (name !== 'default') Object.defineProperty(whole, name, { get: () => owner[name], enumerable });
+  return whole;
+}
+
 /** It must stand in the same folder as the file at `path`. */
 export function facadeOf(path: string, names: string[], style: keyof typeof defaults): PackedFile {
   const named = [...new Set(names)].filter((name) => name !== 'default' && name.isWellFormed());
   const specifier = `./${posix.basename(path)}`;
+  const valueOf = (name: string): string =>
+    name === wholeName ? `(${wholeOf.toString()})(exports, main)` : `read(${JSON.stringify(name)})`;
   const source = [
     `const exports = process.getBuiltinModule('node:module').createRequire(import.meta.url)(${JSON.stringify(specifier)});`,
     "const read = (name) => { try { return name === 'module.exports' ? exports : exports[name]; } catch {} };",
     `const main = ${defaults[style]};`,
-    ...named.map((name, at) => `const _${at} = read(${JSON.stringify(name)});`),
+    ...named.map((name, at) => `const _${at} = ${valueOf(name)};`),
     `export { main as default, ${named.map((name, at) => `_${at} as ${JSON.stringify(name)}`).join(', ')} };`,
   ];
   return { format: 'module', source: source.join('\n'), requires: { [specifier]: path } };
@@ -48,6 +62,20 @@ function lex(source: string): ReturnType<typeof parse> {
   } catch {
     return { exports: [], reexports: [] };
   }
+}
+
+const wholeImport = /\*\s*as\s+([\w$]+)(?=\s*from\s*['"](.*?)['"])|\bimport\(\s*['"]([^'"\n]*)['"]\s*\)/g;
+
+/** Has each `* as name` and `import()` of these specifiers take `wholeName`. Gives also the specifiers that had one. */
+export function takeWhole(source: string, specifiers: Set<string>): { source: string; taken: Set<string> } {
+  const taken = new Set<string>();
+  const rewritten = source.replace(wholeImport, (text, name?: string, from?: string, called?: string) => {
+    const specifier = (from ?? called)!;
+    if (!specifiers.has(specifier)) return text;
+    taken.add(specifier);
+    return name ? `{ ${wholeName} as ${name} }` : `${text}.then((facade) => facade.${wholeName})`;
+  });
+  return { source: rewritten, taken };
 }
 
 const importClause =

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
 import { compile, type Compiled } from './compile.ts';
-import { facadeOf, namesAskedBy, namesIn } from './facade.ts';
+import { facadeOf, namesAskedBy, namesIn, takeWhole, wholeName } from './facade.ts';
 import { ownInput, type Graph } from './graph.ts';
 import type { PackedFile } from './loader.ts';
 
@@ -48,13 +48,20 @@ export async function pack(graph: Graph, folder: string, ownSource: string): Pro
 
 /** Leads a file's imports of CommonJS and JSON through facades. Importers that ask for the same names share one. */
 async function addFacades(path: string, isLoose: boolean, files: Map<string, PackedFile>): Promise<void> {
-  const { source, imports = {} } = files.get(path)!;
-  let asked: Map<string, string[]> | undefined;
-  for (const [specifier, target] of Object.entries(imports)) {
-    const { format } = files.get(target)!;
-    if (format === 'module') continue;
-    asked ??= namesAskedBy(source);
-    const found = format === 'commonjs' ? [...(await namesIn(target, files)), 'module.exports'] : [];
+  const file = files.get(path)!;
+  const { imports = {} } = file;
+  const formatOf = (specifier: string): PackedFile['format'] => files.get(imports[specifier]!)!.format;
+  const specifiers = Object.keys(imports).filter((specifier) => formatOf(specifier) !== 'module');
+  if (specifiers.length === 0) return;
+  // A declared ES module sees of CommonJS only the names that Node would show it.
+  const seenWhole = specifiers.filter((specifier) => isLoose || formatOf(specifier) === 'json');
+  const { source, taken } = takeWhole(file.source, new Set(seenWhole));
+  file.source = source;
+  const asked = namesAskedBy(source);
+  for (const specifier of specifiers) {
+    const target = imports[specifier]!;
+    const found = formatOf(specifier) === 'commonjs' ? [...(await namesIn(target, files)), 'module.exports'] : [];
+    if (taken.has(specifier)) found.push(wholeName);
     const facade = facadeOf(target, [...found, ...(asked.get(specifier) ?? [])], isLoose ? 'loose' : 'node');
     imports[specifier] = `${target}.${sha256(facade.source).slice(0, 8)}.mjs`;
     files.set(imports[specifier], facade);
@@ -63,9 +70,10 @@ async function addFacades(path: string, isLoose: boolean, files: Map<string, Pac
 
 /** `export { Order } from './types'` does not say that Order is only a type, and Node would refuse to link it. */
 function standInForTypes(compiled: Compiled[]): void {
-  const handedOn = new Set(compiled.flatMap(({ names }) => names?.values ?? []));
+  const typed = compiled.filter(({ types }) => types);
+  const asked = new Set(typed.flatMap(({ source }) => [...namesAskedBy(source).values()].flat()));
   for (const file of compiled) {
-    const wanted = file.format === 'module' ? (file.names?.types.filter((name) => handedOn.has(name)) ?? []) : [];
+    const wanted = file.format === 'module' ? (file.types?.filter((name) => asked.has(name)) ?? []) : [];
     if (wanted.length > 0)
       file.source += `let __idlegridType; export { ${wanted.map((name) => `__idlegridType as ${name}`).join(', ')} };`;
   }
