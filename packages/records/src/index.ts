@@ -1,6 +1,6 @@
 export { checkTable, writeTable } from './database/sink.ts';
 export { readQuery } from './database/source.ts';
-export { isDatabaseUrl, redactUrl } from './database/url.ts';
+export { isDatabaseUrl } from '@idlegrid/databases';
 export type { Format } from './formats.ts';
 export type { Block, Records } from './read/blocks.ts';
 export { readFile, readStream } from './read/file.ts';

@@ -19,14 +19,20 @@ export function isSpacedTable([first, ...others]: Row[], delimiter: string): boo
   return others.filter((row) => isSpaced(row, delimiter)).length * 2 > others.length;
 }
 
-function candidates([first]: Line[], { format, header = true }: ReadOptions): string[] {
+function candidates([first, second]: Line[], { format, header = true }: ReadOptions): string[] {
   const text = first?.text ?? '';
-  // Unless it is told otherwise, R's write.table puts a space between quoted names.
-  if (header && /^"[^"]*"( "[^"]*")+$/.test(text.slice(0, 2 ** 20))) return [' '];
+  if (header && isSpacedByR(text.slice(0, 2 ** 20), second?.text ?? '')) return [' '];
   if (format !== 'tsv') return commonDelimiters;
   // A TSV is taken at its word, unless its header has another delimiter and no tab.
   if (!header || text.includes('\t')) return ['\t'];
   return ['\t', ...commonDelimiters.filter((delimiter) => text.includes(delimiter))];
+}
+
+/** By default, R's write.table puts a space between quoted names. With one column, only its rows show that. */
+function isSpacedByR(header: string, row: string): boolean {
+  if (/^"[^"]*"( "[^"]*")+$/.test(header)) return true;
+  // R calls a lone vector "x", and numbers rows that have no names.
+  return header === '"x"' ? /^"[^"]*" \S/.test(row) : /^"[^"]*"$/.test(header) && row.startsWith('"1" ');
 }
 
 /** A delimiter scores for the rows that it splits alike, more if it splits the first too. More cells break a tie. */

@@ -34,6 +34,9 @@ describe('row names', () => {
   test.each([
     ['"a";"b"\n"1";5;6\n', { '': '1', a: '5', b: '6' }],
     ['"x"\n"Ann";5\n"Bob";6\n', { '': 'Ann', x: '5' }],
+    ['"x"\n"Ann" 5\n"Bob" 6\n', { '': 'Ann', x: '5' }],
+    ['"town"\n"1" "New York"\n"2" "Leeds"\n', { '': '1', town: 'New York' }],
+    ['"name"\n"Big" Joe\n', { name: '"Big" Joe' }],
     ['s1\ts2\nTP53\t0.5\tNA\nMYC\t1e-3\t2\n', { '': 'TP53', s1: '0.5', s2: 'NA' }],
     ['"x";"x";"x.1";"X"\n"r";1;2;3;4\n', { '': 'r', x: '1', 'x.2': '2', 'x.1': '3', 'X.3': '4' }],
     // A delimiter at the end of each row is no row name.
@@ -94,6 +97,7 @@ describe('titles', () => {
     'Sales\nregion,2023,2024\nNorth,1,2\n',
     'Report, March\na,b,c\n1,2,3\n',
     'Report, March\nname,age\nAnn,30\n',
+    'Report, March\n\nname,town\nAnn,Leeds\n',
     'Report, March, final\nname,town\nAnn,Leeds\n',
     'Report,March,final\nname,town\nAnn,Leeds\n',
   ])('%j may have a title, so the user decides', async (content) => {

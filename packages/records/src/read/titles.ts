@@ -21,7 +21,7 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
   if (body.length > 0 && usualWidth(body) < width) return [];
 
   // "name" over "Smith, Ann" and "Jones, Bob" has the same outline, so the header must show that it is one.
-  const setApart = hasGap(titles.at(-1)!, header) && !(body[0] && hasGap(header, body[0]));
+  const setApart = isSetApart(titles.at(-1)!, header, body);
   const isWide = width > 2 && body.length > 0 && !isSpaced(header, delimiter) && !recursBelow(header, body);
   const areComments = titles.every((title) => title.text.startsWith('# '));
   return setApart || areComments || isWide || headsNumbers(header, body) ? titles : [];
@@ -92,7 +92,8 @@ function proseOverHeader(first: Row, body: Row[], delimiter: string): Doubt | un
   if (delimiter !== ',' || !second || below.length === 0) return undefined;
   if (!looksLikeHeader(second) || [...first.cells, ...second.cells].some(isBlank)) return undefined;
   if (!isSpaced(first, delimiter) || body.some((row) => isSpaced(row, delimiter))) return undefined;
-  if (!headsNumbers(second, below) && body.some((row) => row.cells.length >= usedWidth(first))) return undefined;
+  const isWider = body.every((row) => row.cells.length < usedWidth(first));
+  if (!isWider && !headsNumbers(second, below) && !isSetApart(first, second, below)) return undefined;
   return {
     reason: 'has a space after each comma, and the rows below have none',
     header: second,
@@ -131,6 +132,11 @@ function headsNumbers(header: Row, body: Row[]): boolean {
 /** Values repeat down a column, but its name does not. */
 function recursBelow(header: Row, body: Row[]): boolean {
   return body.some((row) => row.cells.some((cell, index) => !isBlank(cell) && cell === header.cells[index]));
+}
+
+/** A blank line below a title means nothing where the header has one too. */
+function isSetApart(title: Row, header: Row, [record]: Row[]): boolean {
+  return hasGap(title, header) && !(record && hasGap(header, record));
 }
 
 /** Whether a blank line lies between two neighbouring rows. */

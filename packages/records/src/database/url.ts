@@ -1,1 +1,0 @@
-export { isDatabaseUrl, redactUrl } from '@idlegrid/databases';
