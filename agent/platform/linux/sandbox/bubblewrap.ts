@@ -1,30 +1,19 @@
 // The full sandbox. A task sees the system's programs, its own files, a tmpfs at /tmp, and any room on the disk.
+import { execFile } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, statfsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Runtime } from '../../platform.ts';
-import { listEntries } from '../proc.ts';
+import { remembered } from '../remembered.ts';
 import { quote } from './keeper.ts';
 import { type Enclosure, maxThreads, type Setting } from './level.ts';
 import { seccompFilter } from './seccomp.ts';
+import { settingsFor } from './settings.ts';
 
 const startDir = '/tmp/task';
 const diskVariables = { IDLEGRID_DISK: '/disk', TMPDIR: '/var/tmp' };
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
-/** Of /etc, only what programs need in order to start: the rest tells of the PC and its users. */
-const settings = ['alternatives', 'ld.so.cache', 'fonts', 'ssl/openssl.cnf', 'crypto-policies', 'R'];
-const javaSettings = /^java(-|$)/;
-const networkSettings = ['resolv.conf', 'hosts', 'services', 'protocols', 'gai.conf'];
-const authorities = [
-  'ssl/certs',
-  'ssl/cert.pem',
-  'ssl/ca-bundle.pem',
-  'ca-certificates',
-  'pki/ca-trust',
-  'pki/tls/certs',
-  'pki/tls/cert.pem',
-];
 const devices = ['null', 'zero', 'full', 'random', 'urandom'];
 /** What the kernel spends on a file in a tmpfs, even an empty one. */
 const inodeBytes = 1024;
@@ -33,6 +22,7 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
   const { confinement, treeDir } = setting;
   const { start, network } = confinement;
   const runtime = relocate(setting.runtime);
+  const tmpfs = sizedTmpfs(setting, await hasSizeOption());
   const etc = {
     passwd: 'task:x:1000:1000::/tmp:/bin/sh\n',
     group: 'task:x:1000:\n',
@@ -45,6 +35,7 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
     ...systemMounts(setting),
     ...Object.keys(etc).flatMap((name) => ['--ro-bind', join(treeDir, name), `/etc/${name}`]),
     ...runtime.mounts,
+    ...tmpfs.options,
     ...scratchMounts(setting),
     // Last, or what is written to / would escape the quota.
     '--remount-ro',
@@ -52,12 +43,13 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
     ...environment({ ...(setting.disk && diskVariables), ...confinement.env }),
   ];
   // Options go through a file, to keep them out of the process list.
-  const files = { ...etc, options: `${options.join('\0')}\0`, filter: seccompFilter(network) };
+  const files = { ...etc, empty: '', options: `${options.join('\0')}\0`, filter: seccompFilter(network) };
   await Promise.all(Object.entries(files).map(([name, content]) => writeFile(join(treeDir, name), content)));
 
   const program = 'command' in start ? ['/bin/sh', '-c', start.command] : runtime.command(start.runner.nodeOptions);
+  const bwrap = [...tmpfs.launcher, 'bwrap', '--args', '3', '--seccomp', '4', '--'];
   return {
-    script: `exec bwrap --args 3 --seccomp 4 -- ${[...init, ...threadLimit(), ...program].map(quote).join(' ')} 3<options 4<filter`,
+    script: `exec ${[...bwrap, ...init, ...threadLimit(), ...program].map(quote).join(' ')} 3<options 4<filter`,
     strays: () => [],
     // The job and bwrap are spared: bwrap then reports the end only once the whole namespace is empty.
     victims: (family) => family.slice(2).map(({ pid }) => pid),
@@ -83,9 +75,8 @@ function isolation(network: boolean): string[] {
   ].flat();
 }
 
-function systemMounts({ confinement, dataDir }: Setting): string[] {
-  const java = listEntries('/etc').filter((name) => javaSettings.test(name));
-  const etc = [...settings, ...java, ...(confinement.network ? [...networkSettings, ...authorities] : [])];
+function systemMounts({ confinement, dataDir, treeDir }: Setting): string[] {
+  const { shown, blanked } = settingsFor(confinement.network);
   const isDataInSight = programFolders.some((folder) => dataDir.startsWith(`${folder}/`));
   return [
     ...programFolders
@@ -94,7 +85,8 @@ function systemMounts({ confinement, dataDir }: Setting): string[] {
         lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
       ),
     isDataInSight ? ['--tmpfs', dataDir, '--remount-ro', dataDir] : [],
-    ...etc.map((name) => ['--ro-bind-try', `/etc/${name}`, `/etc/${name}`]),
+    ...shown.map((path) => ['--ro-bind-try', path, path]),
+    ...blanked.map((path) => ['--ro-bind', join(treeDir, 'empty'), path]),
     // Read-only, or a task could raise its autogroup's priority and lower its OOM score.
     ['--proc', '/proc', '--remount-ro', '/proc'],
     existsSync('/proc/keys') ? ['--dev-bind', '/dev/null', '/proc/keys'] : [],
@@ -104,10 +96,29 @@ function systemMounts({ confinement, dataDir }: Setting): string[] {
   ].flat();
 }
 
+/** Bubblewrap may be installed or upgraded at any time. A missing one is left to fail in its own words. */
+const hasSizeOption = remembered(
+  () =>
+    new Promise<boolean>((resolve) => {
+      execFile('bwrap', ['--help'], (error, usage) => resolve(error !== null || usage.includes('--size')));
+    }),
+  60_000,
+);
+
+/** An older bubblewrap cannot limit a tmpfs, so it starts in a namespace where one has been mounted for it. */
+function sizedTmpfs({ confinement, treeDir }: Setting, hasSize: boolean): { launcher: string[]; options: string[] } {
+  // A size of 0 would mean no limit.
+  const size = String(Math.max(1, Math.floor(confinement.scratchBytes)));
+  if (hasSize) return { launcher: [], options: ['--size', size, '--tmpfs', '/tmp'] };
+  const mount = `mkdir scratch && mount -n -t tmpfs -o size=${size},mode=755 tmpfs scratch && exec "$@"`;
+  return {
+    launcher: ['unshare', '--user', '--map-root-user', '--mount', '/bin/sh', '-c', mount, 'sandbox'],
+    options: ['--bind', join(treeDir, 'scratch'), '/tmp'],
+  };
+}
+
 function scratchMounts({ confinement, disk }: Setting): string[] {
   return [
-    // A size of 0 would mean no limit.
-    ['--size', String(Math.max(1, Math.floor(confinement.scratchBytes))), '--tmpfs', '/tmp'],
     ['--symlink', '/tmp', '/dev/shm'],
     disk
       ? ['--bind', disk.filesDir, diskVariables.IDLEGRID_DISK, '--bind', disk.temporaryDir, diskVariables.TMPDIR]
@@ -119,7 +130,8 @@ function scratchMounts({ confinement, disk }: Setting): string[] {
 
 function environment(env: Record<string, string>): string[] {
   const all = { PATH: '/usr/local/bin:/usr/bin:/bin', HOME: '/tmp', TMPDIR: '/tmp', LANG: 'C.UTF-8', ...env };
-  return ['--clearenv', ...Object.entries(all).flatMap(([name, value]) => ['--setenv', name, value])];
+  // The keeper has no variable but PATH, to which its shell adds this one.
+  return ['--unsetenv', 'OLDPWD', ...Object.entries(all).flatMap(([name, value]) => ['--setenv', name, value])];
 }
 
 /** The runtime may lie in a home folder. It appears under /idlegrid, its files in the same places beside each other. */

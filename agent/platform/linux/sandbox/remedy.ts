@@ -6,7 +6,7 @@ export function remedy(failure: string, sysctl = (name: string) => readTable(`/p
     return 'Install bubblewrap: "apt install bubblewrap" or "dnf install bubblewrap".';
   }
   if (failure.includes('Unknown option')) {
-    return 'Upgrade bubblewrap to 0.8 or later, as in Debian 12 and Ubuntu 24.04.';
+    return 'Upgrade bubblewrap to 0.4 or later.';
   }
   if (sysctl('kernel/apparmor_restrict_unprivileged_userns') === '1') {
     return 'AppArmor denies user namespaces to programs without a profile. Install the idlegrid-agent package, which brings one, or give bwrap a profile with "userns," (see docs/linux.md).';

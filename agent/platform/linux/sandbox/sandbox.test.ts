@@ -325,6 +325,12 @@ describeNeeding(['bwrap'], 'the full sandbox', () => {
     expect(stdout).not.toMatch(/machine-id|shadow|resolv.conf/);
   });
 
+  test('a task gets only the variables that it is meant to', async () => {
+    const { shell } = await open('full');
+    const { stdout } = await finish(shell('env | cut -d= -f1 | grep -vxE "_|SHLVL" | sort', { env: { WORD: '' } }));
+    expect(stdout).toBe('HOME\nLANG\nPATH\nPWD\nTMPDIR\nWORD\n');
+  });
+
   test('a task can write only to its scratch space', async () => {
     const { shell } = await open('full');
     const places = '/ /dev /etc /usr /idlegrid /tmp /dev/shm /var/tmp';
@@ -376,12 +382,12 @@ describeNeeding(['bwrap'], 'the full sandbox', () => {
 describe.runIf(process.platform === 'linux')('a bubblewrap that is too old', () => {
   test('gets a remedy', async () => {
     const dir = tempDir();
-    writeFileSync(join(dir, 'bwrap'), '#!/bin/sh\necho "bwrap: Unknown option --size" >&2; exit 1');
+    writeFileSync(join(dir, 'bwrap'), '#!/bin/sh\necho "bwrap: Unknown option --ro-bind-try" >&2; exit 1');
     chmodSync(join(dir, 'bwrap'), 0o755);
     const { PATH } = process.env;
     onTestFinished(() => void (process.env.PATH = PATH));
     process.env.PATH = `${dir}:${PATH}`;
     const { shell, sandbox } = await open('full');
-    expect(sandbox.remedy((await finish(shell('true'))).stderr)).toContain('0.8 or later');
+    expect(sandbox.remedy((await finish(shell('true'))).stderr)).toContain('0.4 or later');
   });
 });
