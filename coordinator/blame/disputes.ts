@@ -11,15 +11,17 @@ import type { TrackRecords } from './track-records.ts';
 
 const hourMs = 3_600_000;
 /** A PC that has not been seen for this long is not waited for. */
-const latelyMs = 24 * hourMs;
-/** One or two PCs may well lack something, so the others get a working day to come. Several rarely all do. */
-const patience = { ms: 12 * hourMs, several: 3, msOfSeveral: 300_000, enough: 10 };
+const seenLatelyMs = 24 * hourMs;
+/** One or two PCs may well lack something, so the others get a working day to come. Three rarely all do. */
+const waitMsAfter = (pcsFailed: number): number => (pcsFailed < 3 ? 12 * hourMs : 300_000);
+/** Once this many PCs have failed, no other is waited for. */
+const enoughPcs = 10;
 const weighedPerTick = 20;
 /** Calls are jobs of their own, so a failing agent takes no new ones while this many of their kind are disputed. */
 const mostDisputedCalls = 1000;
 
-/** How a dispute stands. */
-export interface Standing {
+/** A dispute in which some agents have nothing left to try. */
+export interface Impasse {
   /** The agents that have tried all that they may, and the error of one. */
   failedOn: Agent[];
   error: TaskError;
@@ -39,8 +41,11 @@ interface Parts {
 
 export class Disputes {
   readonly #parts: Parts;
-  /** With when each began. The one that was weighed longest ago comes first. */
-  readonly #open = new Map<TaskJob, { sinceMs: number; workload: string }>();
+  /**
+   * A map's stays open until the map ends, since an impasse can come without a new failure: the input ends, or the
+   * good PC leaves. The one that was weighed longest ago comes first.
+   */
+  readonly #open = new Map<TaskJob, { workload: string; impasseSinceMs?: number }>();
   readonly #countByWorkload = new Map<string, number>();
 
   constructor(parts: Parts) {
@@ -55,10 +60,17 @@ export class Disputes {
   raise(job: TaskJob): void {
     if (!this.#open.has(job)) {
       const workload = workloadOf(job);
-      this.#open.set(job, { sinceMs: this.#parts.batch.nowMs, workload });
+      this.#open.set(job, { workload });
       this.#countByWorkload.set(workload, (this.#countByWorkload.get(workload) ?? 0) + 1);
     }
     this.#weigh(job);
+  }
+
+  /** Some record of the job has been completed, so any wait for another PC begins anew. */
+  noteProgress(job: TaskJob): void {
+    const dispute = this.#open.get(job);
+    if (dispute && job.kind === 'map') dispute.impasseSinceMs = undefined;
+    else this.close(job);
   }
 
   close(job: TaskJob): void {
@@ -78,9 +90,8 @@ export class Disputes {
     }
   }
 
-  /** Nothing unless some agent has run out of things to try. */
-  standingOf(job: TaskJob): Standing | undefined {
-    const { batch, fleet, tracks } = this.#parts;
+  impasseOf(job: TaskJob): Impasse | undefined {
+    const { fleet, tracks } = this.#parts;
     const failedOn = tracks
       .of(job)
       .keys()
@@ -89,36 +100,37 @@ export class Disputes {
     const error = failedOn[0] && this.#errorOn(failedOn[0], job);
     if (!error) return undefined;
 
-    // One that has completed records gives up only where there is no control. It has most likely met a run of bad ones.
+    // A PC that has completed records, and has no control to fail, has most likely met a run of bad records.
+    // So only the PCs that are free now are waited for.
     const waitsForAll = !failedOn.some((agent) => this.#hasSucceeded(agent, job));
     const givenUp = new Set(failedOn);
     const awaited = fleet.agents
       .values()
       .filter((agent) => !givenUp.has(agent) && (waitsForAll || isAvailable(agent)) && this.#mayCome(agent, job))
       .toArray();
-    const patienceMs = failedOn.length < patience.several ? patience.ms : patience.msOfSeveral;
-    const sinceMs = this.#open.get(job)?.sinceMs ?? batch.nowMs;
-    return { failedOn, error, awaited, endsInMs: Math.max(0, sinceMs + patienceMs - batch.nowMs) };
+    return { failedOn, error, awaited, endsInMs: Math.max(0, waitMsAfter(failedOn.length) - this.#waitedMs(job)) };
   }
 
   #weigh(job: TaskJob): void {
-    const { work, retries, tracks } = this.#parts;
-    if (!isRunnable(job) || work.leases.liveOf(job).some(() => true)) return;
-    const standing = this.standingOf(job);
-    if (!standing) return this.close(job);
+    const { batch, work, retries, tracks } = this.#parts;
+    if (work.leases.liveOf(job).some(() => true)) return;
+    const dispute = this.#open.get(job)!;
+    const impasse = isRunnable(job) ? this.impasseOf(job) : undefined;
+    dispute.impasseSinceMs = impasse && (dispute.impasseSinceMs ?? batch.nowMs);
+    if (!impasse) return;
 
-    const { failedOn, awaited, endsInMs } = standing;
-    const isAgreed = awaited.length === 0 || failedOn.length >= patience.enough;
+    const { failedOn, awaited, endsInMs } = impasse;
+    const isAgreed = awaited.length === 0 || failedOn.length >= enoughPcs;
     if (!isAgreed && (endsInMs > 0 || awaited.some((agent) => retries.canRunNow(agent, job)))) return;
 
     const ran = failedOn.filter((agent) => !tracks.find(job, agent)!.cannotStart);
-    if (ran.length === 0) return this.#failUnstartable(job, standing);
+    if (ran.length === 0) return this.#failUnstartable(job, impasse, isAgreed);
     const believed = isAgreed ? ran.filter((agent) => this.#isCredible(agent, job)) : [];
     if (job.kind === 'map' && believed.length > 0) this.#believe(job, believed);
-    else this.#fail(job, { ...standing, error: this.#errorOn(ran[0]!, job)! }, isAgreed);
+    else this.#fail(job, { ...impasse, error: this.#errorOn(ran[0]!, job)! }, isAgreed);
   }
 
-  /** It cannot start the task, or it fails, is barred from every record that waits, and has no other way to prove itself. */
+  /** Either it cannot start the task, or it has failed and may run nothing more of the job: no record, and no control. */
   #hasGivenUp(agent: Agent, job: TaskJob): boolean {
     const { work, tracks, retries } = this.#parts;
     const track = tracks.find(job, agent)!;
@@ -139,7 +151,7 @@ export class Disputes {
     const { connection, graceEndsMs, lastSeenAt, standing } = agent;
     if (lastSeenAt === null || standing === 'unapproved' || isConvicted(agent, job)) return false;
     if ((agent.benchEndsMs ?? 0) > this.#parts.batch.nowMs + hourMs) return false;
-    const isAround = connection || graceEndsMs !== undefined || this.#parts.batch.now - lastSeenAt < latelyMs;
+    const isAround = connection || graceEndsMs !== undefined || this.#parts.batch.now - lastSeenAt < seenLatelyMs;
     return Boolean(isAround) && fits(needsOf(job), usualOfferOf(agent)).ok;
   }
 
@@ -147,11 +159,14 @@ export class Disputes {
     return this.#parts.tracks.find(job, agent)!.succeededAt !== undefined;
   }
 
-  /** Where every PC fails: whether this one's failures look like the records' faults, and not the task's or its own. */
+  /**
+   * Where every PC fails, whether the records are to blame. They are if this PC has completed others, if there is only
+   * one, or if their errors differ. One error on every record points at the task or the PC.
+   */
   #isCredible(agent: Agent, job: TaskJob): boolean {
     const { work, tracks } = this.#parts;
     if (tracks.hasFailedControls(job, agent)) return false;
-    if (this.#hasSucceeded(agent, job) || job.results + job.skipped > 0) return true;
+    if (this.#hasSucceeded(agent, job)) return true;
     const { singles, steppedBack, fresh } = work.backlogs.of(job);
     const failing = singles.size + steppedBack.size;
     if (fresh.size > 0 || failing > Math.max(1, rejectionsAllowed(job))) return false;
@@ -160,7 +175,7 @@ export class Disputes {
 
   #believe(job: TaskJob, agents: Agent[]): void {
     const { work, tracks } = this.#parts;
-    this.close(job);
+    this.noteProgress(job);
     for (const agent of agents) tracks.believe(job, agent);
     for (const [index, history] of work.backlogs.of(job).histories) {
       const agent = agents.find(({ id }) => id === history.failedOn.at(-1));
@@ -169,9 +184,8 @@ export class Disputes {
     work.queues.stir();
   }
 
-  #fail(job: TaskJob, standing: Standing, isAgreed: boolean): void {
+  #fail(job: TaskJob, { failedOn, error }: Impasse, isAgreed: boolean): void {
     const { jobs, work } = this.#parts;
-    const { failedOn, error } = standing;
     if (job.kind !== 'map' && isAgreed) return work.outcomes.reject(failedOn[0]!, job, recordsOf(job) - 1, error);
     const what =
       job.kind === 'map'
@@ -181,12 +195,9 @@ export class Disputes {
   }
 
   /** Calls of the same workload would each find the same, so they fail with it, some in each batch. */
-  #failUnstartable(job: TaskJob, { failedOn, awaited, error }: Standing): void {
+  #failUnstartable(job: TaskJob, { failedOn, awaited, error }: Impasse, isAgreed: boolean): void {
     const { jobs, work, tracks } = this.#parts;
-    const where =
-      awaited.length === 0
-        ? ''
-        : ` on ${nameAll(failedOn)}${this.#nobodyCame(job, failedOn.length >= patience.enough)}`;
+    const where = awaited.length === 0 ? '' : ` on ${nameAll(failedOn)}${this.#nobodyCame(job, isAgreed)}`;
     const failure = withMessage(error, `The task could not start${where}: ${error.message}`);
     const workload = workloadOf(job);
     const queued =
@@ -199,8 +210,12 @@ export class Disputes {
   }
 
   #nobodyCame(job: TaskJob, isAgreed: boolean): string {
-    const waitedMs = this.#parts.batch.nowMs - this.#open.get(job)!.sinceMs;
-    return isAgreed ? '' : `, and no other PC was free within ${formatDuration(waitedMs)}`;
+    return isAgreed ? '' : `, and no other PC was free within ${formatDuration(this.#waitedMs(job))}`;
+  }
+
+  #waitedMs(job: TaskJob): number {
+    const { nowMs } = this.#parts.batch;
+    return nowMs - (this.#open.get(job)?.impasseSinceMs ?? nowMs);
   }
 
   /** A call has an error of its own. A map's agent has failed many records, and its latest stands for them. */
@@ -216,7 +231,10 @@ export class Disputes {
 }
 
 export function nameAll(agents: Agent[]): string {
-  const names = agents.slice(0, 3).map(({ name }) => name);
+  const names = agents
+    .map(({ name }) => name)
+    .sort()
+    .slice(0, 3);
   return agents.length > 3 ? `${names.join(', ')} and ${countOf(agents.length - 3, 'other PC')}` : names.join(', ');
 }
 

@@ -40,18 +40,18 @@ export class Failures {
   }
 
   onStored(lease: Lease, piece: Piece, { completed, failed }: Stored): void {
-    const { job, agent } = lease;
+    const { job } = lease;
     let lastSuccess = piece.end - 1;
     while (piece.failures.has(lastSuccess)) lastSuccess--;
-    if (lastSuccess >= piece.first) this.#onSuccess(agent, job, completed);
+    if (lastSuccess >= piece.first) this.#onSuccess(lease, completed);
 
     const wasAlone = sizeOf(lease) === 1 && (lease.careful || job.definition.kind === 'program');
-    const isInTurn = job.options.concurrency === 1;
+    const runsInOrder = job.options.concurrency === 1;
     let isDisputed = false;
     for (const index of failed) {
       if (!isActive(job)) return;
-      const attempt = { wasAlone, wasHarmless: isInTurn && index < lastSuccess, crashed: false };
-      if (this.#onFailure(agent, job, index, piece.failures.get(index)!, attempt) === 'disputed') isDisputed = true;
+      const attempt = { wasAlone, wasHarmless: runsInOrder && index < lastSuccess, crashed: false };
+      if (this.#onFailure(lease, index, piece.failures.get(index)!, attempt) === 'disputed') isDisputed = true;
     }
     if (isDisputed) this.#parts.disputes.raise(job);
   }
@@ -59,17 +59,17 @@ export class Failures {
   /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */
   onCrash(lease: Lease, error: TaskError, alone: boolean): void {
     const { work, tracks, disputes } = this.#parts;
-    const { job, agent, next, careful } = lease;
+    const { job, next, careful } = lease;
     const counts = isLive(lease) && !work.backlogs.of(job).done.covers(only(next));
     work.leases.forget(lease);
     if (!counts) return;
 
     if (alone && sizeOf(lease) === 1) {
       const attempt = { wasAlone: careful || job.definition.kind === 'program', wasHarmless: false, crashed: true };
-      if (this.#onFailure(agent, job, next, error, attempt) === 'disputed') disputes.raise(job);
+      if (this.#onFailure(lease, next, error, attempt) === 'disputed') disputes.raise(job);
       return;
     }
-    tracks.noteFailure(job, agent);
+    tracks.noteFailure(lease);
     // A careful runner reports each record at once, so its first unreported one is the likely cause.
     // Halving would find it too, but would wait out a hang's timeout a dozen times.
     const namesTheCause = careful && job.definition.kind === 'module' && job.options.concurrency === 1;
@@ -97,11 +97,12 @@ export class Failures {
     disputes.raise(job);
   }
 
-  #onSuccess(agent: Agent, job: TaskJob, completed: History[]): void {
+  #onSuccess(lease: Lease, completed: History[]): void {
     const { fleet, tracks, retries, benching, disputes } = this.#parts;
-    tracks.noteSuccess(job, agent);
+    const { job, agent } = lease;
+    tracks.noteSuccessIn(lease);
     benching.noteSuccess(agent);
-    disputes.close(job);
+    disputes.noteProgress(job);
     for (const { failedOn, harmlessError } of completed) {
       if (harmlessError !== undefined) retries.setConfirmed(job, harmlessError, false);
       for (const id of new Set(failedOn)) {
@@ -112,15 +113,16 @@ export class Failures {
     }
   }
 
-  #onFailure(agent: Agent, job: TaskJob, index: number, failure: Failure, attempt: Attempt): 'disputed' | undefined {
+  #onFailure(lease: Lease, index: number, failure: Failure, attempt: Attempt): 'disputed' | undefined {
     const { work, tracks, retries } = this.#parts;
+    const { job, agent } = lease;
     const before = work.backlogs.historyOf(job, index);
-    // On a PC that works, a record that has failed on one that works says nothing of the PC.
+    // A record that has failed on a working PC before is probably bad, so to fail it is no mark against this PC.
     const isKnownBad = this.#hasSucceeded(job, agent.id) && before?.failedOn.some((id) => this.#hasSucceeded(job, id));
     const history = work.backlogs.amendHistory(job, index, (each) => this.#charge(each, agent, job, failure, attempt));
     const { restart } = failure;
     if (!restart && !attempt.wasHarmless && !(isKnownBad && tracks.isTrusted(job, agent, history))) {
-      tracks.noteFailure(job, agent, history.error, isSpent(job, history));
+      tracks.noteFailure(lease, history.error, isSpent(job, history));
     }
 
     const isTrusted = attempt.wasHarmless || tracks.isTrusted(job, agent, history);
@@ -153,11 +155,12 @@ export class Failures {
     history.notBefore = now + history.delayMs;
   }
 
-  /** Attempts on other PCs that fail everything use up none of a record's retries. */
+  /** An attempt on another PC uses up one of a record's retries only where that PC is known to work. */
   #ownCharges(job: TaskJob, { charges, failedOn }: Readonly<History>, judge: Agent): number {
     const { fleet, tracks } = this.#parts;
-    const others = failedOn.flatMap((id) => (id === judge.id ? [] : (fleet.agents.get(id) ?? [])));
-    return charges - others.filter((other) => tracks.isFailing(job, other)).length;
+    const works = (other: Agent | undefined): boolean =>
+      other !== undefined && tracks.find(job, other) !== undefined && !tracks.isFailing(job, other);
+    return charges - failedOn.filter((id) => id !== judge.id && !works(fleet.agents.get(id))).length;
   }
 
   #hasSucceeded(job: TaskJob, id: string): boolean {

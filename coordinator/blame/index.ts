@@ -18,7 +18,7 @@ export { longRun } from './track-records.ts';
 export class Blame {
   readonly tracks: Pick<TrackRecords, 'find' | 'of' | 'isFailing' | 'mayStart' | 'forgive'>;
   readonly retries: Omit<Retries, 'setConfirmed'>;
-  readonly disputes: Pick<Disputes, 'isCrowded' | 'standingOf'>;
+  readonly disputes: Pick<Disputes, 'isCrowded' | 'impasseOf'>;
   readonly verifying: Pick<Verifying, 'checkFor' | 'onLeased' | 'firstCheckOf'>;
   readonly #jobs: Jobs;
   readonly #fleet: Fleet;
@@ -43,8 +43,8 @@ export class Blame {
   /** `completers` has the ids of the agents that have completed records of each map. */
   async load(maps: MapJob[], completers: Map<MapJob, Set<string>>): Promise<void> {
     await this.#verifying.load(maps);
-    // Elsewhere an agent shows anew, by a control, that it still works.
-    for (const [job, ids] of completers.entries().filter(([{ options }]) => options.network)) {
+    // Where a map has a control, an agent must show by it that it still works. Otherwise its stored results have to do.
+    for (const [job, ids] of completers.entries().filter(([each]) => !this.#tracks.hasControl(each))) {
       for (const agent of ids.values().map((id) => this.#fleet.agents.get(id)))
         if (agent) this.#tracks.noteSuccess(job, agent);
     }

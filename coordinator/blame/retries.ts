@@ -10,9 +10,22 @@ type Past = Readonly<History>;
 const mostInDoubt = 10_000;
 
 /** How good an agent is for a record's next attempt. The best that is available gets it. */
-const rank = { barred: 0, lastResort: 1, unproven: 2, failedItToo: 3, secondOpinion: 4, best: 5 };
+const rank = {
+  /** Another failure there would tell nothing, until it has shown that it works. */
+  barred: 0,
+  /** It has failed this record, and completed nothing since. */
+  lastResort: 1,
+  /** Its failure would not count against the record. */
+  unproven: 2,
+  /** It works, and has failed this record. */
+  failedItToo: 3,
+  /** It is untried, and only one PC has failed this record. */
+  secondOpinion: 4,
+  /** It has not failed this record, and either works or is not given the last attempt. */
+  best: 5,
+};
 
-/** It has used up its retries, the last in a fresh runner. All that it lacks is the word of a PC that is seen to work. */
+/** The record has used up its retries, the last in a fresh runner. It is rejected once a PC that works agrees. */
 export function isSpent(job: TaskJob, { charges, failedAlone }: Past): boolean {
   return charges > job.options.retries && failedAlone === true;
 }

@@ -3,7 +3,7 @@ import type { TaskError } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
-import { PerWorkload, type History, type Work } from '../work/index.ts';
+import { PerWorkload, type History, type Lease, type Work } from '../work/index.ts';
 
 /** This many failures in a row are more than a few bad records that happen to lie together. */
 export const longRun = 16;
@@ -11,11 +11,13 @@ const controlsToFail = 3;
 const startAgainAfterMs = 30_000;
 
 export interface TrackRecord {
-  /** When it last completed a record. Without this, it has none to show. */
+  /** When it was last seen to complete a record, if ever. */
   succeededAt: number | undefined;
   /** Since then: its failures, and those of them that were a record's last attempt. */
   failuresInRow: number;
   lastAttemptsFailed: number;
+  /** Its other chunks that were under way when those failures began. They may succeed although the PC has broken. */
+  earlierChunks: Set<Lease> | undefined;
   /** The latest of those errors, and whether their messages differ, as those of bad records tend to. */
   error: TaskError | undefined;
   errorsDiffer: boolean;
@@ -29,6 +31,7 @@ const blank = (): TrackRecord => ({
   succeededAt: undefined,
   failuresInRow: 0,
   lastAttemptsFailed: 0,
+  earlierChunks: undefined,
   error: undefined,
   errorsDiffer: false,
   controlsFailed: 0,
@@ -54,12 +57,15 @@ export class TrackRecords {
     return this.#known.of(job);
   }
 
-  /** Whether its failure on this record would be the record's fault. */
+  /**
+   * Whether its failure on this record would be the record's fault. It must have completed a record since this one
+   * first failed, or have failed nothing since its last success. Without a control, any earlier success has to do.
+   */
   isTrusted(job: TaskJob, agent: Agent, { firstFailedAt = 0 }: Readonly<History>): boolean {
     const track = this.find(job, agent);
     if (track?.isBelieved) return true;
     if (track?.succeededAt === undefined || track.failuresInRow >= longRun) return false;
-    return track.failuresInRow === 0 || track.succeededAt > firstFailedAt || !this.#hasControl(job);
+    return track.failuresInRow === 0 || track.succeededAt > firstFailedAt || !this.hasControl(job);
   }
 
   /** It has completed nothing, or has stopped doing so. */
@@ -71,7 +77,7 @@ export class TrackRecords {
 
   /** A control is a record that is known to be good. To run it again tells a broken PC from a run of bad records. */
   mayRunControl(job: TaskJob, agent: Agent): boolean {
-    return this.#hasControl(job) && !this.hasFailedControls(job, agent);
+    return this.hasControl(job) && !this.hasFailedControls(job, agent);
   }
 
   hasFailedControls(job: TaskJob, agent: Agent): boolean {
@@ -88,9 +94,23 @@ export class TrackRecords {
     track.succeededAt = this.#batch.now;
   }
 
+  /** Like `noteSuccess`, except that a chunk which began before the PC's failures does not show that it still works. */
+  noteSuccessIn(lease: Lease): void {
+    const { job, agent } = lease;
+    const track = this.#known.find(job, agent);
+    if (track?.earlierChunks?.has(lease) && this.hasControl(job)) track.succeededAt ??= lease.issuedAt;
+    else this.noteSuccess(job, agent);
+  }
+
   /** Without an error, it is a crash that cannot be pinned on one record yet. */
-  noteFailure(job: TaskJob, agent: Agent, error?: TaskError, wasLastAttempt = false): void {
+  noteFailure(lease: Lease, error?: TaskError, wasLastAttempt = false): void {
+    const { job, agent } = lease;
     const track = this.#known.findOrAdd(job, agent);
+    if (job.kind === 'map') {
+      const isUnderWay = (each: Lease): boolean => each.job === job && each.startedMs !== undefined;
+      track.earlierChunks ??= new Set(this.#work.leases.liveOn(agent).filter(isUnderWay));
+      track.earlierChunks.delete(lease);
+    }
     track.failuresInRow++;
     track.cannotStart = undefined;
     if (wasLastAttempt) track.lastAttemptsFailed++;
@@ -123,7 +143,7 @@ export class TrackRecords {
   }
 
   /** A task with the network may have side effects, so its finished records never run again. */
-  #hasControl(job: TaskJob): boolean {
+  hasControl(job: TaskJob): boolean {
     return !job.options.network && this.#work.backlogs.find(job)?.knownGood !== undefined;
   }
 }

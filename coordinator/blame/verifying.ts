@@ -132,7 +132,7 @@ export class Verifying {
     const { work, tracks, batch } = this.#parts;
     const { agent, job } = lease;
     const hasSucceeded = tracks.find(job, agent)?.succeededAt !== undefined;
-    tracks.noteFailure(job, agent);
+    tracks.noteFailure(lease);
     work.leases.revoke(lease, 'withdrawn');
     // A PC that fails everything must not be able to use up a check's tries, and so let wrong results pass.
     if (!hasSucceeded) this.#agents.findOrAdd(job, agent).restsUntilMs = batch.nowMs + checkAgainAfterMs;

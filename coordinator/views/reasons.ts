@@ -75,10 +75,10 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
   const unmet = whyNoneFits(needs, agents.map(offerOf));
   if (unmet) return unmet;
 
-  const dispute = blame.disputes.standingOf(job);
+  const impasse = blame.disputes.impasseOf(job);
   const fitting = agents.filter((agent) => fits(needs, offerOf(agent)).ok);
-  if (dispute) {
-    const { failedOn, error, awaited, endsInMs } = dispute;
+  if (impasse) {
+    const { failedOn, error, awaited, endsInMs } = impasse;
     const how = blame.tracks.find(job, failedOn[0]!)!.cannotStart ? 'The task could not start' : 'It has only failed';
     const cause = reader.seesData ? `: ${error.message.replace(/\s+/g, ' ').slice(0, 300).replace(/\.$/, '')}` : '';
     const others =

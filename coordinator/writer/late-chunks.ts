@@ -11,7 +11,7 @@ const lateMs = 2000;
 /** An agent may need this long to fetch a task's files. */
 const startUpMs = 60_000;
 /** A program is stopped to split its chunk, which loses its work. So that is done only early, and into many parts. */
-const programSplit = { withinChunks: 3, parts: 32 };
+const programSplit = { withinChunks: 3, parts: 32, farOverdue: 10 };
 
 /** The slots that each idle agent has free. */
 type FreeSlots = Map<Agent, number>;
@@ -45,34 +45,41 @@ export function helpLateChunks(grid: Grid): void {
 
 /** Says whether the chunk is one to split, now or later. */
 function split(grid: Grid, lease: Lease, leftMs: number, helpers: Agent[], free: FreeSlots): boolean {
+  if (sizeOf(restOf(lease)) <= lease.job.options.concurrency || lease.startedMs === undefined) return false;
+  const slots = helpers.reduce((sum, agent) => sum + free.get(agent)!, 0);
+  const isProgram = lease.job.definition.kind === 'program';
+  if (isProgram && runMs(grid, lease) > programSplit.withinChunks * targetChunkMs(grid.fleet, lease.job)) return false;
+  take(free, helpers, isProgram ? splitProgram(grid, lease, slots) : splitModule(grid, lease, leftMs, slots));
+  return true;
+}
+
+/** Gives how many of the free slots this uses up. */
+function splitProgram(grid: Grid, lease: Lease, slots: number): number {
   const { work, fleet } = grid;
+  const { job, careful, expectedMs = Infinity } = lease;
+  const [ranMs, rest] = [runMs(grid, lease), restOf(lease)];
+  if (ranMs < Math.max(lateMs, 2 * Math.min(expectedMs, targetChunkMs(fleet, job)))) return 0;
+  work.leases.revoke(lease, 'withdrawn');
+  work.backlogs.cut(job, rest, { parts: programSplit.parts, careful });
+  // Slow records may span several chunks. All of those are split now, since slots may not be free again in time.
+  return ranMs > programSplit.farOverdue * expectedMs ? 0 : slots;
+}
+
+/** A module goes on with the first share of its rest. Gives how many of the free slots take the others. */
+function splitModule({ work, fleet }: Grid, lease: Lease, leftMs: number, slots: number): number {
   const { job, careful } = lease;
   const rest = restOf(lease);
-  if (sizeOf(rest) <= job.options.concurrency || lease.startedMs === undefined) return false;
-  const slots = helpers.reduce((sum, agent) => sum + free.get(agent)!, 0);
-
-  if (job.definition.kind === 'program') {
-    const [ranMs, targetMs] = [runMs(grid, lease), targetChunkMs(fleet, job)];
-    if (ranMs > programSplit.withinChunks * targetMs) return false;
-    if (ranMs < Math.max(lateMs, 2 * Math.min(lease.expectedMs ?? targetMs, targetMs))) return true;
-    work.leases.revoke(lease, 'withdrawn');
-    work.backlogs.cut(job, rest, { parts: programSplit.parts, careful });
-    take(free, helpers, slots);
-    return true;
-  }
-
-  // Its agent is stopped up to a piece after it has reached the split, so each part must be worth more than that.
+  // Its agent is stopped up to a piece after it has reached the split, so each share must be worth more than that.
   const shares = Math.min(
     slots + 1,
     Math.ceil(sizeOf(rest) / job.options.concurrency),
     Math.floor(leftMs / (1.5 * fleet.pace.pieceMs)),
   );
-  if (shares < 2) return true;
+  if (shares < 2) return 0;
   const tail = { first: rest.first + Math.ceil(sizeOf(rest) / shares), end: rest.end };
   work.leases.shorten(lease, tail.first);
   work.backlogs.cut(job, tail, { parts: shares - 1, careful });
-  take(free, helpers, shares - 1);
-  return true;
+  return shares - 1;
 }
 
 function copy(grid: Grid, lease: Lease, helpers: Agent[], free: FreeSlots): void {

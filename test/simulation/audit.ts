@@ -2,6 +2,7 @@
 import { hasTask } from '../../coordinator/jobs/index.ts';
 import type { JobRow } from '../../coordinator/store/tables.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
+import { judgeDispatch } from './dispatching.ts';
 import { linesOf } from './ledger.ts';
 import type { Office } from './office.ts';
 import { recount } from './recount.ts';
@@ -25,7 +26,7 @@ export class Audit {
 
   checkCommit(grid: Grid): void {
     const { jobs, batch, work } = grid;
-    for (const fault of recount(grid).take(1)) this.#world.fail(fault);
+    for (const fault of [...recount(grid), ...judgeDispatch(grid)]) this.#world.fail(fault);
     for (const { id, state } of batch.changes.jobs) if (state === 'failed') this.#everFailed.add(id);
     const world = this.#world;
     const keys = new Set<string>();

@@ -23,16 +23,22 @@ export class Authors {
   }
 
   async submit(plan: Plan, blockRecords: number, pauseMs: number): Promise<void> {
+    if (await this.offer(plan))
+      await Promise.all(uploadsIn(plan).map((map) => this.#upload(map, blockRecords, pauseMs)));
+    else this.#world.note('key was held');
+  }
+
+  /** Submits a plan without its uploads, and says whether a job was made of it. */
+  async offer(plan: Plan): Promise<boolean> {
     const id = plan.id ?? this.#world.random.id();
     const submission = this.planner.submission({ ...plan, id });
     this.plans.set(id, plan);
-    this.#world.note('submit', `${id} ${JSON.stringify(plan)}`);
+    this.#world.note('submit', this.#world.trace && `${id} ${JSON.stringify(plan)}`);
     const [answer] = await this.#server
       .requestInSteps(({ jobs }) => jobs.submissions.submit(submission, token), { joinsBatch: true })
       .catch((error) => (refusedWith(409)(error), []));
     if (answer) this.#world.ledger.accepted.getOrInsert(answer, 0);
-    if (answer === id) await Promise.all(uploadsIn(plan).map((map) => this.#upload(map, blockRecords, pauseMs)));
-    else this.#world.note('key was held');
+    return answer === id;
   }
 
   async scheduleFor(ms: number): Promise<void> {

@@ -6,8 +6,8 @@ type Piece = Extract<AgentMessage, { type: 'piece' }>;
 export class Ledger {
   /** The time for which runners have computed. */
   computedMs = 0;
-  /** When a runner first got a chunk of each job. */
-  readonly begunMs = new Map<string, number>();
+  /** Every chunk that a runner has begun, in order. */
+  readonly chunks: { job: string; first: number; count: number; pc: string; atMs: number }[] = [];
   readonly jobOfLease = new Map<string, string>();
   /** By job, the records whose results or skips an agent was told are stored. */
   readonly acknowledged = new Map<string, Set<number>>();

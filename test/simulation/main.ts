@@ -1,7 +1,9 @@
 // npm run simulate. docs/simulation.md explains its options.
 import { parseArgs } from 'node:util';
 import { breakGuards } from './guards.ts';
+import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
+import { runScenario } from './stage.ts';
 import { measureWeek } from './week.ts';
 
 const { values } = parseArgs({
@@ -13,6 +15,8 @@ const { values } = parseArgs({
     week: { type: 'boolean' },
     compress: { type: 'string', default: '600' },
     guards: { type: 'boolean' },
+    scenarios: { type: 'boolean' },
+    scenario: { type: 'string' },
   },
 });
 
@@ -50,7 +54,22 @@ async function runSeeds(from: number, seeds: number): Promise<boolean> {
   return failed === 0;
 }
 
+async function runScenarios(words: string): Promise<boolean> {
+  const chosen = scenarios.filter(({ name }) => name.includes(words));
+  let failed = 0;
+  for (const scenario of chosen) {
+    const { violation } = await runScenario(scenario, values.trace ? console.log : undefined);
+    console.log(violation ? `Scenario "${scenario.name}" failed: ${violation}` : `Passed: ${scenario.name}`);
+    if (violation) failed++;
+  }
+  console.log(
+    chosen.length > 0 ? `${chosen.length} scenarios: ${failed} failed.` : `No scenario's name has "${words}".`,
+  );
+  return chosen.length > 0 && failed === 0;
+}
+
 function run(): boolean | Promise<boolean> {
+  if (values.scenarios || values.scenario) return runScenarios(values.scenario ?? '');
   if (values.week) return measureWeek(wholeNumber('from'), wholeNumber('compress'));
   return values.guards ? breakGuards() : runSeeds(wholeNumber('from'), wholeNumber('seeds'));
 }

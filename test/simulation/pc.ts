@@ -1,5 +1,5 @@
 // One PC: the agent's real core, between stand-ins for its desk, its disk, its runners and its cable.
-import { Unreachable } from '@idlegrid/protocol';
+import { Unreachable, type NetworkInterface } from '@idlegrid/protocol';
 import { Agent } from '../../agent/core/agent.ts';
 import type { Settings } from '../../agent/core/parts.ts';
 import type { SocketListener } from '../../agent/core/connection.ts';
@@ -91,7 +91,7 @@ export class Pc {
       outbox: (this.outbox = new Outbox(this.#openDisk())),
       startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
       senses: this.#senses(),
-      lan: { interfaces: () => [], broadcast() {} },
+      lan: { interfaces: () => [this.#networkCard], broadcast: () => world.note('wake packet', this.name) },
       power: { keepAwake() {}, fault: () => undefined },
       proof: () => ({ level: 'full' }),
       pausedUntil: () => undefined,
@@ -150,6 +150,11 @@ export class Pc {
     const { process, agent } = this;
     this.#leftMs = this.#world.timeline.nowMs;
     this.#stopIdleTimer = process.after(agent.idleAfterMs + 1, () => agent.review());
+  }
+
+  get #networkCard(): NetworkInterface {
+    const number = this.name.slice('pc'.length);
+    return { mac: `02:00:00:00:00:${number.padStart(2, '0')}`, cidr: `192.0.2.${number}/24` };
   }
 
   get #idleMs(): number {

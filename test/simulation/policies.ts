@@ -7,6 +7,8 @@ export interface Terms {
   /** The one minute of the day, by the PC's clock, in which its window is shut. */
   shutMinute?: number;
   bytesPerSecond?: number;
+  network?: boolean;
+  wakeOnLan?: boolean;
 }
 
 const minutesPerDay = 1440;
@@ -23,6 +25,8 @@ export function writePolicy(world: World, terms: Terms): string {
   const { idleAfterMs, coresPercent, shutMinute, bytesPerSecond } = terms;
   const time = (minute: number) => new Date(minute * 60_000).toISOString().slice(11, 16);
   const lines = ['[default]', `idle_after = "${idleAfterMs}ms"`, `cores = "${coresPercent}%"`];
+  if (terms.network) lines.push('network = true');
+  if (terms.wakeOnLan) lines.push('wake_on_lan = true');
   if (bytesPerSecond !== undefined) lines.push(`max_transfer = "${bytesPerSecond / 1024}KB/s"`);
   if (shutMinute !== undefined)
     lines.push(

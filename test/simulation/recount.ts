@@ -1,5 +1,5 @@
 // The rooms keep sums, queues and sets up to date as they go. This works them out anew, and compares.
-import { only } from '../../coordinator/common/ranges.ts';
+import { only, type RangeSet } from '../../coordinator/common/ranges.ts';
 import { slotsOf } from '../../coordinator/fleet/index.ts';
 import { hasChildren, hasTask, isActive, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
 import { shareOf } from '../../coordinator/work/line.ts';
@@ -64,8 +64,12 @@ function* recountRecords({ work }: Grid, job: TaskJob): Generator<string> {
     .filter(({ isRepeat }) => !isRepeat)
     .toArray();
   const { done, fresh, singles, resting, steppedBack, parts, contested } = backlog;
-  for (const gap of done.gapsIn({ first: 0, end: records })) {
-    for (let index = gap.first; index < gap.end; index++) {
+  // Nothing changes from one record to the next except at the edge of some range, so only edges are looked at.
+  const all = { first: 0, end: records };
+  const ranges = [done.gapsIn(all), (fresh as RangeSet).gapsIn(all), parts, leases.map(restOf)].flat();
+  const alone = [...singles, ...resting, ...steppedBack].map(only);
+  for (const index of new Set([...ranges, ...alone].flatMap(({ first, end }) => [first, end]))) {
+    if (index < records && !done.covers(only(index))) {
       const holds = ({ first, end }: { first: number; end: number }) => first <= index && index < end;
       const holders = leases.filter((lease) => holds(restOf(lease)));
       const queues =

@@ -31,6 +31,7 @@ export class SimulatedRunner implements Runner {
   readonly #loaded: Promise<void>;
   readonly #spending = new Set<{ sinceMs: number; ms: number; cancel: () => void }>();
   readonly #hanging = new Set<{ job: string; index: number; overdueMs: number }>();
+  #recordsRun = 0;
   #throttle: PromiseWithResolvers<void> | undefined;
 
   constructor(world: World, pc: Pc, work: Work, emit: (event: RunnerEvent) => void) {
@@ -70,10 +71,12 @@ export class SimulatedRunner implements Runner {
       await this.#spend(0);
       if (this.#pc.defect === 'starts nothing') return this.#end('unstartable', 'This PC starts nothing.');
       this.phase = 'working';
-      const error = { name: 'Error', message: 'There is no such export.' };
-      if (task.unloadable) return this.#emit({ type: 'unstartable', lease: lease.lease, error });
+      const error = { name: 'Error', message: 'The module cannot be loaded.' };
+      if (task.unloadable || work.memoryBytes < (task.loadsInBytes ?? 0))
+        return this.#emit({ type: 'unstartable', lease: lease.lease, error });
       ledger.jobOfLease.set(lease.lease, lease.job);
-      ledger.begunMs.getOrInsert(lease.job, timeline.nowMs);
+      const { job, first, count } = lease;
+      ledger.chunks.push({ job, first, count, pc: this.#pc.name, atMs: timeline.nowMs });
 
       const run = { ...assignment, task, unsent: '', owedMs: 0, handedOverMs: timeline.nowMs };
       for (const [place, line] of linesOf(lease.data).entries()) {
@@ -93,13 +96,14 @@ export class SimulatedRunner implements Runner {
     const { quirk, line, costMs } = fateOf(task, json);
     run.owedMs += costMs / build.speed / Math.min(concurrencyOf(run), lease.count);
 
-    const throws =
-      defect === 'throws' || quirk === 'throws' || (quirk === 'flaky' && ledger.isFirstTime(lease.job, index));
+    const hasLeaked = ++this.#recordsRun > (task.leaksAfter ?? Infinity);
+    const isSpoiled = defect === 'throws' || hasLeaked;
+    const throws = isSpoiled || quirk === 'throws' || (quirk === 'flaky' && ledger.isFirstTime(lease.job, index));
     if (defect === 'crashes' || quirk === 'crashes' || (throws && task.kind === 'program'))
       return this.#crash(run, index);
     if (throws) {
       ledger.noteFailure(lease.job, index);
-      return failureLine({ name: 'Error', message: 'The task threw.' });
+      return failureLine({ name: 'Error', message: isSpoiled ? 'A library is missing.' : 'The task threw.' });
     }
     if (quirk === 'hangs') return this.#hang(run, index);
     if (quirk === 'restarts' && ledger.isFirstTime(lease.job, index))

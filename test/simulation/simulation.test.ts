@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guards, root } from './guards.ts';
+import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
+import { runScenario } from './stage.ts';
 
 const firstSeeds = Array.from({ length: 50 }, (_, place) => place + 1);
 /** Each of these has found a fault. */
@@ -11,6 +13,11 @@ const hardSeeds = [54, 65, 149, 163, 197, 213, 671, 750, 904, 2767, 8203];
 test.each([...firstSeeds, ...hardSeeds])('seed %i keeps every promise', async (seed) => {
   const { violation } = await runSeed(seed);
   expect(violation, `Replay: npm run simulate -- --from ${seed} --seeds 1 --trace`).toBeUndefined();
+});
+
+test.each(scenarios.map((scenario) => [scenario.name, scenario] as const))('%s', async (name, scenario) => {
+  const { violation } = await runScenario(scenario);
+  expect(violation, `Replay: npm run simulate -- --scenario "${name}" --trace`).toBeUndefined();
 });
 
 test('one seed gives the same run twice, and another seed does not', async () => {

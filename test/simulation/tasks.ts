@@ -16,8 +16,13 @@ export interface Behaviour {
   costMs: number;
   quirks: Quirk[];
   quirkyShare: number;
-  /** It fails to load, on every PC. */
+  /** For a scenario: the exact time and quirk of each record, by its value. */
+  script?: (record: number) => { costMs?: number; quirk?: Quirk };
+  /** It fails to load, on every PC: always, or in a runner with less memory than this. */
   unloadable?: boolean;
+  loadsInBytes?: number;
+  /** After this many records, a runner throws on every one. */
+  leaksAfter?: number;
   /** A PC that miscalculates does so only here, where `verify` can find it out. */
   verified?: boolean;
   /** For an iterator, the children that each step adds, and the step that first asks to wait. */
@@ -32,10 +37,13 @@ export function taskOf({ kind, name }: Behaviour): Task {
   return kind === 'module' ? { kind, code, export: name, ...surroundings } : { kind, command: name, ...surroundings };
 }
 
-export function fateOf({ name, costMs, quirks, quirkyShare }: Behaviour, json: string) {
+export function fateOf({ name, costMs, quirks, quirkyShare, script }: Behaviour, json: string) {
   const result = mix(crc32(name + json));
-  const quirk = mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined;
-  return { quirk, line: quirk === 'skips' ? '' : String(result), costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32) };
+  const fate = script?.(Number(json)) ?? {
+    quirk: mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined,
+    costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32),
+  };
+  return { quirk: fate.quirk, line: fate.quirk === 'skips' ? '' : String(result), costMs: fate.costMs ?? costMs };
 }
 
 export function isPoison(quirk: Quirk | undefined): boolean {

@@ -140,7 +140,7 @@ export class Verdict {
 
   #judgeDelay(job: Stored): void {
     const { ledger, counts, epochMs, timeline } = this.#world;
-    const begunAt = epochMs - timeline.nowMs + (ledger.begunMs.get(job.id) ?? Infinity);
+    const begunAt = epochMs - timeline.nowMs + (ledger.chunks.find((chunk) => chunk.job === job.id)?.atMs ?? Infinity);
     if (begunAt + 1 < job.createdAt + job.delayMs && !counts.has("coordinator's clock jumps"))
       this.#fail(job, 'began before its delay was over');
   }

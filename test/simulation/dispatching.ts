@@ -1,0 +1,42 @@
+// What must be true after every dispatch. It looks at the jobs themselves, and not at the queues that dispatch uses.
+import { isConvicted } from '../../coordinator/blame/index.ts';
+import { isAvailable, type Agent } from '../../coordinator/fleet/index.ts';
+import { hasTask, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
+import { fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
+import type { Grid } from '../../coordinator/writer/index.ts';
+
+/** What is wrong with how work stands shared out at a commit. */
+export function* judgeDispatch(grid: Grid): Generator<string> {
+  const { jobs, fleet, work } = grid;
+  // The consequences of a large order are still being worked through.
+  if (grid.isBehind) return;
+  const waiting = [...jobs.unfinished.values()].filter(hasTask).filter((job) => hasPlainWork(grid, job));
+  for (const agent of fleet.agents.values().filter(isAvailable)) {
+    const hasFreeSlot = work.leases.heldBy(agent).busy < 0.999 && fleet.transfer.bytesPerSecond(agent) === Infinity;
+    const chosen = work.leases.liveOn(agent).filter((lease) => wasJustChosen(grid, lease));
+    for (const job of waiting.filter((each) => mayTake(grid, agent, each))) {
+      if (hasFreeSlot) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
+      const lesser = chosen.find((lease) => lease.job.options.priority < job.options.priority);
+      if (lesser) yield `${agent.name} was given job ${lesser.job.id}, while the more urgent ${job.id} waits.`;
+    }
+  }
+}
+
+/** It has records that nothing has befallen, which need no particular PC. */
+function hasPlainWork({ work }: Grid, job: TaskJob): boolean {
+  if (!isRunnable(job)) return false;
+  const backlog = work.backlogs.find(job);
+  if (backlog) return backlog.fresh.size + backlog.parts.length > 0;
+  return job.kind === 'iterator' ? job.iteration.phase === 'stepping' : recordsOf(job) > 0;
+}
+
+function mayTake({ blame }: Grid, agent: Agent, job: TaskJob): boolean {
+  if (isConvicted(agent, job) || blame.tracks.isFailing(job, agent) || !blame.tracks.mayStart(job, agent)) return false;
+  return fits(needsOf(job), offerOf(agent)).ok;
+}
+
+/** A second copy is not chosen from the queues. */
+function wasJustChosen({ batch, work }: Grid, lease: Lease): boolean {
+  const isNew = lease.issuedMs === batch.nowMs && lease.issuedAt === batch.now;
+  return isNew && !work.backlogs.of(lease.job).contested?.has(lease);
+}

@@ -1,0 +1,90 @@
+// How chunks are sized, and what happens to those that are late or yielded.
+import assert from 'node:assert/strict';
+import type { Scenario } from '../stage.ts';
+
+const instantMs = 0.05;
+const slowAmongInstant = { records: 20_120, slow: 120, from: { first: 0, 'in the middle': 7777, last: 20_000 } };
+
+export const chunks: Scenario[] = [
+  {
+    name: 'chunks start small, and grow to half a minute of work',
+    pcs: [{}],
+    async play(stage) {
+      const id = await stage.map(3000, { costMs: 50 });
+      await stage.ends(id, 152_000);
+      const sizes = stage.chunksOf(id).map(({ count }) => count);
+      assert(sizes[0]! <= 4 && sizes.length < 30, `The chunks had ${sizes.slice(0, 30).join(', ')} records.`);
+      assert(Math.abs(Math.max(...sizes) - 600) <= 30, `The largest chunk had ${Math.max(...sizes)} records.`);
+    },
+  },
+  {
+    name: 'a record that is late on a slow PC gets a second copy, and the first is stopped',
+    pcs: [{ speed: 0.01 }, {}],
+    async play(stage, slow) {
+      await stage.ends(await stage.map(2, { costMs: 1000 }), 15_000);
+      await stage.until('the slow PC has stopped', 500, () => slow.runners.size === 0);
+    },
+  },
+  {
+    name: 'a task with the network gets no second copy',
+    pcs: [{ speed: 0.05 }, {}],
+    terms: { network: true },
+    async play(stage) {
+      const id = await stage.map(2, { costMs: 1000 }, { network: true });
+      await stage.ends(id, 25_000);
+      assert.equal(stage.chunksOf(id).length, 2);
+    },
+  },
+  ...(['module', 'program'] as const).flatMap((kind) =>
+    Object.entries(slowAmongInstant.from).map(([where, from]): Scenario => ({
+      name: `a ${kind}'s late chunk is split, where the slow records lie ${where}`,
+      pcs: [{ cores: 2 }, { cores: 2 }],
+      async play(stage) {
+        const { records, slow } = slowAmongInstant;
+        const script = (record: number) => ({ costMs: record >= from && record < from + slow ? 1000 : instantMs });
+        // The four slots need 30 s at best.
+        await stage.ends(await stage.map(records, { kind, script }), 45_000, { results: records });
+      },
+    })),
+  ),
+  {
+    name: "a program's chunks shrink after a costly yield",
+    pcs: [{}],
+    async play(stage, pc) {
+      stage.disturb(pc, 25_000);
+      const script = (record: number) => ({ costMs: record < 20_000 ? instantMs : 1000 });
+      await stage.ends(await stage.map(20_100, { kind: 'program', script }), 250_000);
+    },
+  },
+  {
+    name: 'a record that keeps being yielded steps back, and its job says so',
+    pcs: [{}],
+    async play(stage, pc) {
+      stage.disturb(pc, 15_000);
+      const script = (record: number) => ({ costMs: record === 49 ? 60_000 : 20 });
+      const stuck = await stage.map(1000, { script });
+      await stage.sleep(10_000);
+      await stage.ends(await stage.map(200, { costMs: 20 }), 80_000);
+      await stage.sleep(60_000);
+      const { results, reason } = await stage.job(stuck);
+      assert.equal(results, 999);
+      assert.match(reason ?? '', /^Record 50 has had to give way \d+ times/);
+    },
+  },
+  {
+    name: 'a record that keeps being yielded goes to a PC that is left alone',
+    pcs: [{}, {}],
+    async play(stage, disturbed, quiet) {
+      stage.disturb(disturbed, 15_000);
+      await stage.orderAgent(quiet, 'pause');
+      const id = await stage.call(stage.task({ costMs: 60_000 }));
+      await stage.sleep(20_000);
+      // The quiet PC is kept busy, so that the other is always the first to have a free slot.
+      await stage.orderAgent(quiet, 'resume');
+      await stage.map(1000, { costMs: 1000 }, { pool: 'lab', priority: -1 });
+      await stage.ends(id, 200_000);
+      assert.equal(stage.chunksOf(id).at(-1)!.pc, 'pc2');
+      assert(stage.chunksOf(id).length <= 4, `It was begun ${stage.chunksOf(id).length} times.`);
+    },
+  },
+];

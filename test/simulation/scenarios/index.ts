@@ -1,0 +1,7 @@
+import { badPcs } from './bad-pcs.ts';
+import { badRecords } from './bad-records.ts';
+import { chunks } from './chunks.ts';
+import { fleet } from './fleet.ts';
+import { order } from './order.ts';
+
+export const scenarios = [...order, ...chunks, ...badPcs, ...badRecords, ...fleet];

@@ -1,0 +1,178 @@
+// Runs a scenario: an office without chance, in which a script submits work, acts, and checks what follows.
+import assert, { AssertionError } from 'node:assert/strict';
+import type { Body, JobDetail, JobOptions } from '@idlegrid/protocol';
+import { summariseAgent } from '../../coordinator/views/agents.ts';
+import { detailJob } from '../../coordinator/views/index.ts';
+import { controlAgent, controlJob, requireJob, type Grid } from '../../coordinator/writer/index.ts';
+import { Audit } from './audit.ts';
+import { Authors } from './authors.ts';
+import type { Ledger } from './ledger.ts';
+import { openOffice, type Office } from './office.ts';
+import type { Build, Pc } from './pc.ts';
+import type { Terms } from './policies.ts';
+import type { Behaviour } from './tasks.ts';
+import { World } from './world.ts';
+
+export interface Scenario {
+  /** The rule that it shows. */
+  name: string;
+  /** How each PC differs from a plain one with one core. The first two are in the pool "lab". */
+  pcs: Partial<Build>[];
+  terms?: Partial<Terms>;
+  play(stage: Stage, ...pcs: [Pc, Pc, Pc, Pc]): Promise<void>;
+}
+
+type Traits = Partial<Omit<Behaviour, 'name'>>;
+
+const plainPc: Build = { cores: 1, memoryBytes: 16 * 2 ** 30, speed: 1, latencyMs: 1, dedicated: false };
+const lookEveryMs = 50;
+
+export async function runScenario(scenario: Scenario, trace?: (line: string) => void): Promise<World> {
+  const world = new World(1, trace);
+  world.isCalm = true;
+  await using parts = new AsyncDisposableStack();
+  await world.play(async () => {
+    const builds = scenario.pcs.map((build) => ({ ...plainPc, ...build }));
+    const office = parts.use(
+      await openOffice(world, builds, { idleAfterMs: 1000, coresPercent: 100, ...scenario.terms }, 2),
+    );
+    const stage = new Stage(world, office);
+    try {
+      await stage.until('every PC is free', 10_000, () => stage.grid.fleet.agents.values().every(hasSlots));
+      await scenario.play(stage, ...(office.pcs as [Pc, Pc, Pc, Pc]));
+    } catch (error) {
+      if (!(error instanceof AssertionError)) throw error;
+      const place = /scenarios[/\\]([\w-]+\.ts:\d+)/.exec(error.stack!)?.[1];
+      world.fail(`${error.message.trim().replace(/\s+/g, ' ')} (${place})`);
+    }
+  });
+  return world;
+}
+
+const hasSlots = ({ capacity }: { capacity?: { slots: number } }) => Boolean(capacity?.slots);
+
+export class Stage {
+  readonly world: World;
+  readonly authors: Authors;
+  readonly #office: Office;
+  readonly #audit: Audit;
+
+  constructor(world: World, office: Office) {
+    [this.world, this.#office] = [world, office];
+    this.authors = new Authors(world, office.server);
+    this.#audit = new Audit(world, office);
+    office.server.onCommit = (grid) => this.#audit.checkCommit(grid);
+  }
+
+  get grid(): Grid {
+    return this.#office.server.writer.grid;
+  }
+
+  get nowMs(): number {
+    return this.world.timeline.nowMs;
+  }
+
+  /** Gives the name of a new task. Unless it is told otherwise, each record takes 100 ms, and is good. */
+  task(traits: Traits = {}): string {
+    const name = `task${this.world.tasks.size + 1}`;
+    const plain = { kind: 'module' as const, costMs: 100, quirks: [], quirkyShare: 0, script: () => ({}) };
+    this.world.tasks.set(name, { name, ...plain, ...traits });
+    return name;
+  }
+
+  /** Submits a map over the numbers from 0, and gives its id. */
+  async map(count: number, traits?: Traits, options: Partial<JobOptions> = {}): Promise<string> {
+    const id = this.world.random.id();
+    const input = { from: 'list', records: Array.from({ length: count }, (_, index) => String(index)) } as const;
+    await this.authors.submit({ kind: 'map', id, task: this.task(traits), input, options }, 0, 0);
+    return id;
+  }
+
+  async call(task: string, options: Partial<JobOptions> = {}): Promise<string> {
+    const id = this.world.random.id();
+    await this.authors.submit({ kind: 'call', id, task, args: [], options }, 0, 0);
+    return id;
+  }
+
+  request(handler: (grid: Grid) => unknown): Promise<unknown> {
+    return this.#office.server.request(handler);
+  }
+
+  orderJob(id: string, order: Body<'controlJob'>): Promise<void> {
+    return this.#office.server.requestInSteps((grid) => controlJob(grid, id, order, () => {}));
+  }
+
+  orderAgent({ name }: Pc, action: 'pause' | 'resume' | 'revoke'): Promise<unknown> {
+    return this.request((grid) => controlAgent(grid, name, { action }));
+  }
+
+  async restartCoordinator(): Promise<void> {
+    const { server } = this.#office;
+    server.crash(100, false);
+    await this.until('the coordinator is back', 1000, () => server.isUp);
+  }
+
+  /** Someone touches the PC again and again, until the scenario ends. */
+  disturb(pc: Pc, everyMs: number): void {
+    this.world.timeline.after(everyMs, () => {
+      pc.arrive();
+      this.world.timeline.after(200, () => pc.leave());
+      this.disturb(pc, everyMs);
+    });
+  }
+
+  sleep(ms: number): Promise<void> {
+    return this.world.timeline.sleep(ms);
+  }
+
+  async until(what: string, withinMs: number, isSo: () => boolean | Promise<boolean>): Promise<void> {
+    for (const endMs = this.nowMs + withinMs; !(await isSo()); await this.sleep(lookEveryMs))
+      assert(this.nowMs < endMs, `After ${withinMs / 1000} s, it is not so that ${what}.`);
+  }
+
+  /** The job as its author sees it. */
+  async job(id: string): Promise<JobDetail> {
+    return detailJob(this.grid, { seesData: true }, await requireJob(this.grid, id));
+  }
+
+  agent({ name }: Pc): ReturnType<typeof summariseAgent> {
+    return summariseAgent(this.grid, this.grid.fleet.named(name));
+  }
+
+  /** Waits for a job's end, which must come in time and be as expected. Unless told, it is done, with no rejection. */
+  async ends(id: string, withinMs: number, expected: Partial<JobDetail> = {}): Promise<JobDetail> {
+    const endMs = this.nowMs + withinMs;
+    while (this.grid.jobs.unfinished.has(id) && this.nowMs < endMs) await this.sleep(lookEveryMs);
+    await this.request(() => {}); // Its end is committed before this is answered.
+    const job = await this.job(id);
+    const says = `${job.done} of ${job.total} done: ${job.error?.message ?? job.reason}`;
+    assert(job.endedAt !== null, `After ${withinMs / 1000} s, the job has not ended, with ${says}`);
+    for (const [field, value] of Object.entries({ state: 'done', rejected: 0, ...expected })) {
+      const [actual, wanted] = [job[field as keyof JobDetail], value].map((each) => JSON.stringify(each));
+      assert(actual === wanted, `The job has ${field} ${actual}, not ${wanted}, with ${says}`);
+    }
+    return job;
+  }
+
+  /** The job must be waiting with no rejection, and say this. */
+  async waits(id: string, reason: RegExp): Promise<void> {
+    const job = await this.job(id);
+    assert.deepEqual({ state: job.state, rejected: job.rejected }, { state: 'waiting', rejected: 0 });
+    assert.match(job.reason ?? '', reason);
+  }
+
+  async rejectedIn(id: string): Promise<number[]> {
+    const { outcomes } = (await this.#audit.checkDatabase()).find((job) => job.id === id)!;
+    return [...outcomes.keys()].filter((index) => outcomes.get(index)!.startsWith('!')).sort((a, b) => a - b);
+  }
+
+  /** The chunks of a job that runners have begun, in order. */
+  chunksOf(id: string): Ledger['chunks'] {
+    return this.world.ledger.chunks.filter(({ job }) => job === id);
+  }
+
+  /** The names of the PCs that have begun any of a job. */
+  pcsOf(id: string): string[] {
+    return [...new Set(this.chunksOf(id).map(({ pc }) => pc))].sort();
+  }
+}
