@@ -9,6 +9,8 @@ import { Authority } from './api/authority.ts';
 import { Certificates, type CertificateFiles } from './api/certificates.ts';
 import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
+import { FileFolder } from './files/folder.ts';
+import type { FolderPlace } from './files/ownership.ts';
 import { claimFolder, openDatabase } from './store/data-folder.ts';
 import { defaultKeepFreeDiskBytes, diskShortage } from './startup/disk-space.ts';
 import { Leading } from './startup/leading.ts';
@@ -17,8 +19,7 @@ import type { WebhookOptions } from './background/webhook.ts';
 
 export { restoreBackup } from './backup/restore.ts';
 
-export interface CoordinatorOptions {
-  dataDir: string;
+export interface CoordinatorOptions extends FolderPlace {
   /** The URL of a PostgreSQL database. Without it, the grid is kept in the data folder. */
   databaseUrl?: string;
   listen: Address;
@@ -30,7 +31,7 @@ export interface CoordinatorOptions {
   /** The idlegrid command, which uploads such a file and writes the dashboard's downloads. */
   childCommand?: string[];
   webhook?: WebhookOptions;
-  /** With less than this free on SQLite's disk, new jobs are refused. PostgreSQL's disk cannot be seen from here. */
+  /** With less than this free on SQLite's disk, new jobs are refused, and on that of the files, new files. PostgreSQL's disk cannot be seen from here. */
   keepFreeDiskBytes?: number;
   quiet?: boolean;
   /** The private grid of one user's own machine. */
@@ -74,6 +75,13 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     adminSecret: await ensureAdminToken(transaction, adminLinkFile, clock.epochMs()),
   }));
 
+  const files = await FileFolder.open(options, {
+    grid: authority.pin,
+    keepFreeBytes: keepFreeDiskBytes,
+    clock,
+    log,
+  });
+  await files.warnIfForeign(database);
   const hosts = (options.advertise ?? guessAddresses(options.listen)).map((address) => parseAddress(address).host);
   const certificates = new Certificates(authority, database, hosts, options.tls);
   const listener = await listen(options.listen, certificates, clock.epochMs());
@@ -89,7 +97,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
   };
   const openFolders = (options.openFolders ?? []).map((folder) => resolve(folder));
-  const serviceOptions = { linkFor, childClient, openFolders, webhook: options.webhook };
+  const serviceOptions = { linkFor, childClient, openFolders, files, webhook: options.webhook };
   const leading = parts.use(
     new Leading({ database, gate, log, serve: (store) => startServices(store, surroundings, serviceOptions) }),
   );

@@ -33,7 +33,7 @@ const allowed: Record<string, string[]> = {
     rooms.map((room, place) => [`coordinator/${room}/`, withRooms(room === 'jobs' ? [] : rooms.slice(0, place))]),
   ),
   'coordinator/common/': forCoordinator,
-  'coordinator/backup/': forCoordinator,
+  'coordinator/backup/': [...forCoordinator, 'coordinator/files/'],
   'coordinator/files/': forCoordinator,
   'coordinator/background/': withRooms(['jobs', 'writer'], 'coordinator/files/'),
   'coordinator/api/': [...forCoordinator, ...faces(['writer', 'views']), ...apiServices],

@@ -26,6 +26,7 @@ export function addBackupCommands(program: Command): void {
     .description('make a grid from a backup, in a new folder or an empty database')
     .requiredOption('--data <folder>', 'the folder to serve it from')
     .addOption(databaseOption())
+    .option('--files <folder>', "an empty folder for jobs' files (default: inside --data)")
     .action(restore);
 }
 
@@ -64,13 +65,19 @@ async function* checked(backup: AsyncIterable<Buffer>, signal: AbortSignal): Asy
   }
 }
 
-async function restore(file: string, { data, database }: { data: string; database?: string }): Promise<void> {
+async function restore(
+  file: string,
+  { data, database, files }: { data: string; database?: string; files?: string },
+): Promise<void> {
   const { restoreBackup } = await import('@idlegrid/coordinator');
-  const { madeAt } = await restoreBackup({ file, dataDir: resolve(data), databaseUrl: database || undefined }).catch(
-    (error: unknown) => Promise.reject(explainFileError(error, 'read', file)),
-  );
+  const { madeAt } = await restoreBackup({
+    file,
+    dataDir: resolve(data),
+    filesDir: files && resolve(files),
+    databaseUrl: database || undefined,
+  }).catch((error: unknown) => Promise.reject(explainFileError(error, 'read', file)));
   say(`The grid is restored, as it was at ${formatTime(madeAt)}. Stop any old coordinator, and serve at its address:
 
-  idlegrid serve --data ${quoted(data)}${database ? ' --database URL' : ''}
+  idlegrid serve --data ${quoted(data)}${database ? ' --database URL' : ''}${files ? ` --files ${quoted(files)}` : ''}
 `);
 }

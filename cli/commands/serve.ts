@@ -13,6 +13,7 @@ import { quoted, say } from '../terminal.ts';
 interface ServeFlags {
   data: string;
   database?: string;
+  files?: string;
   listen: Address;
   advertise?: string[];
   openFolder?: string[];
@@ -43,6 +44,7 @@ export function addServeCommand(program: Command): void {
       valued<string[]>(addresses),
     )
     .addOption(databaseOption())
+    .option('--files <folder>', "where jobs' files are kept; standbys share one (default: inside --data)")
     .addOption(
       new RepeatableOption('--open-folder <folder>', 'let submitters and schedules read files here').argParser(
         repeated,
@@ -61,7 +63,7 @@ export function addServeCommand(program: Command): void {
     )
     .option(
       '--keep-free-disk <size>',
-      'refuse new jobs with less than this free (default: 256MB)',
+      'refuse new jobs and files with less than this free (default: 256MB)',
       valued<number>(parseSize),
     )
     .action(serve);
@@ -81,6 +83,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   const coordinator = await startCoordinator({
     dataDir: resolve(data),
     databaseUrl: database || undefined,
+    filesDir: flags.files && resolve(flags.files),
     listen,
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,

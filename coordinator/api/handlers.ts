@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
 import type { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
+import type { FileFolder } from '../files/folder.ts';
 import type { Writer } from '../writer/index.ts';
 import type { Access, Identity } from './access.ts';
 import type { Watchers } from './watchers.ts';
@@ -10,6 +11,7 @@ import type { Watchers } from './watchers.ts';
 export interface Services {
   writer: Writer;
   chores: Chores;
+  files: FileFolder;
   watchers: Watchers;
   linkFor: (secret: string) => string;
   /** The command line, for the work that a child process does as a client. */

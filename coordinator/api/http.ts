@@ -2,7 +2,16 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { formatCount, formatSize, GridError, holdsMoreValuesThan } from '@idlegrid/basics';
-import { api, limits, protocolHeader, Refusal, type Caller, type Route, type RouteName } from '@idlegrid/protocol';
+import {
+  api,
+  filePartBytes,
+  limits,
+  protocolHeader,
+  Refusal,
+  type Caller,
+  type Route,
+  type RouteName,
+} from '@idlegrid/protocol';
 import { Hono, type Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
@@ -17,11 +26,13 @@ import { signInHandlers } from './web/sign-in.ts';
 import type { HttpBindings } from '@hono/node-server';
 import { blobHandlers } from './routes/blobs.ts';
 import { backupHandlers } from './routes/backup.ts';
+import { fileHandlers } from './routes/files.ts';
 import { forecastHandlers } from './routes/forecasts.ts';
 import { operationHandlers } from './routes/operations.ts';
 import { fleetHandlers } from './routes/fleet.ts';
 import { jobHandlers } from './routes/jobs.ts';
 import { outcomeHandlers } from './routes/outcomes.ts';
+import { outputHandlers } from './routes/outputs.ts';
 import { scheduleHandlers } from './routes/schedules.ts';
 import { tokenHandlers } from './routes/tokens.ts';
 import type { Call, Handlers, Services } from './handlers.ts';
@@ -31,18 +42,24 @@ type Env = { Bindings: HttpBindings };
 const handlers: Handlers = {
   ...backupHandlers,
   ...blobHandlers,
+  ...fileHandlers,
   ...forecastHandlers,
   ...operationHandlers,
   ...fleetHandlers,
   ...jobHandlers,
   ...outcomeHandlers,
+  ...outputHandlers,
   ...scheduleHandlers,
   ...signInHandlers,
   ...tokenHandlers,
   download,
 };
 /** These links may be in many hands, and need to say little. */
-const bodyBytesOf: Partial<Record<Caller, number>> = { agent: 4096, view: 4 * limits.policyBytes };
+const bodyBytesOf: Partial<Record<Caller, number>> = {
+  agent: 4096,
+  enrolled: 2 * filePartBytes,
+  view: 4 * limits.policyBytes,
+};
 const compressedFromLength = 8192;
 
 export function createApp(services: Services, access: Access): Hono<Env> {

@@ -14,7 +14,7 @@ const backlogBytes = 256 * 2 ** 20;
 const lingerMs = 2000;
 
 export function upgradeHandler(
-  { writer, watchers }: Services,
+  { writer, watchers, files }: Services,
   access: Access,
 ): (request: IncomingMessage, stream: Duplex, head: Buffer) => void {
   const forAgents = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: limits.frameBytes });
@@ -34,7 +34,7 @@ export function upgradeHandler(
       socket.on('error', () => {}); // A close follows.
       if ('token' in caller) return watchers.accept(socket, caller.token);
       if (caller.role !== 'enrolled') return;
-      const session = new Session(writer, caller.agent.id, wireOf(socket, request));
+      const session = new Session(writer, caller.agent.id, wireOf(socket, request), files);
       stream.on('data', () => session.heard());
       socket.on('message', (frame: Buffer) => session.receive(frame));
       socket.on('close', () => session.closed());

@@ -3,9 +3,12 @@ import { every, messageOf } from '@idlegrid/basics';
 import { Refusal } from '@idlegrid/protocol';
 import { deleteActivity } from '../store/activity.ts';
 import type { Step } from '../store/deleting.ts';
-import { expire, forgetIds, purge } from '../store/retention.ts';
+import { findSpare } from '../store/files.ts';
+import { takesFiles } from '../store/jobs.ts';
+import { dropFetchedOutputs, dropSpareInputs, expire, forgetIds, purge } from '../store/retention.ts';
 import { deleteUnusedCode } from '../store/unused-code.ts';
 import type { Writer } from '../writer/index.ts';
+import type { FolderChores } from './folder-chores.ts';
 
 const intervalMs = 1000;
 /** Looking for unused code may read every job's row, so it is rare. */
@@ -24,10 +27,19 @@ export class Chores {
   readonly #stopTimer: () => void;
   /** Why each chore last failed, so that a lasting fault makes one line in the log. */
   readonly #faults = new Map<string, string>();
+  readonly #folder: FolderChores | undefined;
+  readonly #mayHaveSpareInputs = new Set<number>();
   #running: Promise<void> = Promise.resolve();
   #sweepDueMs: number;
 
-  constructor(writer: Writer) {
+  constructor(writer: Writer, folder?: FolderChores) {
+    this.#folder = folder;
+    writer.on('moved', (jobs) =>
+      jobs
+        .keys()
+        .filter(takesFiles)
+        .forEach(({ seq }) => this.#mayHaveSpareInputs.add(seq)),
+    );
     const { clock, log } = writer.surroundings;
     this.#writer = writer;
     this.#sweepDueMs = clock.elapsedMs() + firstSweepMs;
@@ -56,13 +68,35 @@ export class Chores {
     const [step, now] = [this.#step, clock.epochMs()];
     await this.#attempt('expire jobs', () => expire(step, now));
     await this.#attempt('purge deleted jobs', () => purge(step));
+    await this.#attempt('drop fetched outputs', () => dropFetchedOutputs(step, now));
     if (clock.elapsedMs() >= this.#sweepDueMs) {
       this.#sweepDueMs = clock.elapsedMs() + sweepIntervalMs;
       await this.#attempt('forget old ids', () => forgetIds(step, now - idsRememberedMs));
       await this.#attempt('delete old activity', () => step((db) => deleteActivity(db, now - activityKeptMs)));
       await this.#attempt('delete unused code', () => deleteUnusedCode(step, now - blobGraceMs));
+      await this.#attempt('look for spare inputs', () => this.#findSpareInputs());
     }
+    await this.#attempt('drop spare inputs', () => this.#dropSpareInputs());
+    await this.#attempt('remove files', async () => this.#folder?.run());
     await this.#attempt('give space back', () => this.#reclaimSpace(0));
+  }
+
+  /** For those that a restart made it forget. */
+  async #findSpareInputs(): Promise<void> {
+    const { db } = this.#writer.store;
+    for (let spare = await findSpare(db, 0); spare; spare = await findSpare(db, spare.job + 1))
+      this.#mayHaveSpareInputs.add(spare.job);
+  }
+
+  async #dropSpareInputs(): Promise<void> {
+    const controlOf = (id: string): number | undefined => {
+      const { jobs, work } = this.#writer.grid;
+      const job = jobs.unfinished.get(id);
+      return job?.kind === 'map' ? work.backlogs.find(job)?.knownGood?.index : undefined;
+    };
+    const due = [...this.#mayHaveSpareInputs];
+    this.#mayHaveSpareInputs.clear();
+    for (const seq of due) await dropSpareInputs(this.#step, seq, controlOf);
   }
 
   /** One chore's failure keeps no other from its turn. A writer that is stopping or reloading puts them all off. */

@@ -1,14 +1,15 @@
 // Feeds the maps whose input is not uploaded by their submitter.
-import { formatSize, GridError, itemsOf, messageOf } from '@idlegrid/basics';
-import { limits, resultsIn, unpack, type ReadOptions } from '@idlegrid/protocol';
+import { GridError, messageOf } from '@idlegrid/basics';
+import type { ReadOptions } from '@idlegrid/protocol';
 import { runChild, type ChildClient, type Loan } from '../files/child-client.ts';
+import type { FileFolder } from '../files/folder.ts';
 import { findOpenFile } from '../files/open-folders.ts';
-import { BlockBuilder, gridError, resultOf, type Block, type MapJob } from '../jobs/index.ts';
-import { findJobBySeq, findJobs } from '../store/jobs.ts';
-import { readPieces } from '../store/runs.ts';
+import { gridError, type MapJob } from '../jobs/index.ts';
 import type { Writer } from '../writer/index.ts';
+import { feedPrevious, isLive } from './previous-step.ts';
 
 export interface FileFeeding {
+  folder: FileFolder;
   openFolders: string[];
   client: ChildClient;
   /** Lends a child process the right to upload to one map. */
@@ -48,17 +49,12 @@ export function feedMaps(writer: Writer, files: FileFeeding): () => void {
   };
 }
 
-/** After a retry or a reload, another object is the live job, and that one is fed anew. */
-function isLive(writer: Writer, job: MapJob): boolean {
-  return writer.isRunning && writer.grid.jobs.unfinished.get(job.id) === job;
-}
-
 async function feed(writer: Writer, job: MapJob, files: FileFeeding, signal: AbortSignal): Promise<void> {
   const { source } = job.input;
   try {
     if (source.from === 'server')
       await feedFile(job, await findOpenFile(source.path, files.openFolders), source.read, files, signal);
-    else await feedPrevious(writer, job);
+    else await feedPrevious(writer, job, files.folder);
   } catch (error) {
     if (signal.aborted) return; // A coordinator that stops reads the input again at its next start.
     const message = `Its input could not be read: ${messageOf(error)}`.slice(0, 4000);
@@ -76,54 +72,4 @@ async function feedFile(
   const args = ['feed', job.id, path, JSON.stringify(read)];
   const { said } = await runChild(client, lend(job.id), args, signal);
   if (!job.input.whole) throw new GridError(said || 'its reader stopped.');
-}
-
-async function feedPrevious(writer: Writer, job: MapJob): Promise<void> {
-  const applyToJob = (handler: Parameters<Writer['apply']>[0]): Promise<unknown> =>
-    writer.apply((grid) => {
-      if (!isLive(writer, job)) throw new GridError('it has ended.');
-      return handler(grid);
-    });
-  let blocks = 0;
-  const send = (block: Block): Promise<unknown> =>
-    applyToJob((grid) => grid.jobs.inputs.onBlock(job.id, blocks++, block));
-
-  await applyToJob((grid) => grid.jobs.inputs.onReport(job.id, { state: 'open', layout: { format: 'json' } }));
-  const builder = new BlockBuilder();
-  for await (const values of previousValues(writer, job)) {
-    for (const value of values) {
-      const block = builder.add(value);
-      if (block) await send(block);
-    }
-  }
-  const last = builder.flush();
-  if (last) await send(last);
-  await applyToJob((grid) => grid.jobs.inputs.onReport(job.id, { state: 'whole', blocks }));
-}
-
-/** The results of the map before it, or of a group of maps, or else the items of the array that it was handed. */
-async function* previousValues({ store: { db } }: Writer, job: MapJob): AsyncGenerator<Iterable<string>> {
-  const { json, streams } = await resultOf(db, (await findJobBySeq(db, job.previous!))!);
-  if (streams.length === 0) return yield recordsIn(json);
-  const parts = json.startsWith('[') ? itemsOf(json).reduce((count) => count + 1, 0) : 1;
-  if (streams.length !== parts || streams.some(({ at }) => at.length > 1))
-    throw new GridError('the group before it holds maps among other jobs. A map can follow a group of maps alone.');
-  for (const stream of streams) {
-    const [map] = await findJobs(db, [stream.job]);
-    for await (const { data } of readPieces(db, map!.seq, 0, 'all')) {
-      yield resultsIn(unpack(data));
-    }
-  }
-}
-
-function* recordsIn(json: string): Generator<string> {
-  if (!json.startsWith('['))
-    throw new GridError('the job before it gave no array. A map can follow a map, or a job that returns an array.');
-  for (const item of itemsOf(json)) {
-    if (Buffer.byteLength(item) > limits.recordBytes)
-      throw new GridError(
-        `a record may be ${formatSize(limits.recordBytes)}, and the job before it gave a larger one.`,
-      );
-    yield item;
-  }
 }

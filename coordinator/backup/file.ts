@@ -1,10 +1,10 @@
-// A backup is gzipped JSON lines: a header, then pages of rows, with bytes in base64. It is the same for both
-// databases. Gzip's own length and checksum show a file that is cut short or damaged.
+// A backup is gzipped JSON lines: a header, then pages of rows, then parts of files, with bytes in base64. It is the
+// same for both databases. Gzip's own length and checksum show a file that is cut short or damaged.
 import { createReadStream } from 'node:fs';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
 import { GridError } from '@idlegrid/basics';
-import { release } from '@idlegrid/protocol';
+import { FilePart, release } from '@idlegrid/protocol';
 import * as z from 'zod';
 import { listTables, type Table } from '../store/catalog.ts';
 import { migrations } from '../store/migrations.ts';
@@ -18,6 +18,8 @@ const Header = z.object({
   madeAt: z.int(),
 });
 const Page = z.object({ table: z.string(), rows: z.array(z.array(z.union([z.string(), z.number(), z.null()]))) });
+const Part = FilePart.extend({ data: z.string().transform((text): Buffer => Buffer.from(text, 'base64')) });
+const PageOrPart = z.union([Page, Part]);
 export type Header = z.infer<typeof Header>;
 
 const headerBytes = 1024;
@@ -26,7 +28,7 @@ const lineBytes = 256 * 2 ** 20;
 const chunkSize = 256 * 1024;
 
 /** Compressing runs on another thread, and the writer gets a turn after each page. */
-export function writeBackup(snapshot: Db, madeAt: number): Readable {
+export function writeBackup(snapshot: Db, madeAt: number, files: AsyncIterable<FilePart> | FilePart[] = []): Readable {
   async function* lines(): AsyncGenerator<string> {
     const header: Header = { idlegrid: 'backup', format: migrations.length, release, madeAt };
     yield `${JSON.stringify(header)}\n`;
@@ -35,6 +37,9 @@ export function writeBackup(snapshot: Db, madeAt: number): Readable {
         yield `${JSON.stringify({ table: table.name, rows: rows.map((row) => encodeRow(table, row)) })}\n`;
         await new Promise(setImmediate);
       }
+    }
+    for await (const { data, ...part } of files) {
+      yield `${JSON.stringify({ ...part, data: data.toString('base64') })}\n`;
     }
   }
   return pipeline(Readable.from(lines(), { objectMode: false }), createGzip({ level: 1, chunkSize }), () => {});
@@ -63,12 +68,19 @@ export async function checkBackup(file: string): Promise<Header> {
   return header;
 }
 
-export async function* readBackup(file: string, { format }: Header): AsyncGenerator<{ table: string; rows: Row[] }> {
+export async function* readBackup(
+  file: string,
+  { format }: Header,
+): AsyncGenerator<{ table: string; rows: Row[] } | FilePart> {
   const tables = await listTables(format);
   const lines = readLines(file, () => lineBytes);
   await lines.next();
   for await (const line of lines) {
-    const page = parseLine(Page, line);
+    const page = parseLine(PageOrPart, line);
+    if (page && 'hash' in page) {
+      yield page;
+      continue;
+    }
     const table = tables.find(({ name }) => name === page?.table);
     if (!page || !table || page.rows.some((row) => row.length !== table.columns.length)) throw damaged(file);
     yield { table: table.name, rows: page.rows.map((values) => decodeRow(table, values)) };

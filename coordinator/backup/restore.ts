@@ -1,7 +1,10 @@
 // Makes a grid from a backup. It appears all at once, by a rename or a commit, or not at all.
 import { existsSync } from 'node:fs';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { GridError, messageOf } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
+import type { FolderPlace } from '../files/ownership.ts';
+import { flushFolder } from '../files/shelf.ts';
 import { claimFolder, notePostgres, postgresNoteOf, sqliteFileOf } from '../store/data-folder.ts';
 import { migrate, type Vocabulary } from '../store/migrations.ts';
 import { connectSqlite, sqliteVocabulary } from '../store/sqlite-connection.ts';
@@ -9,16 +12,17 @@ import { upgradeSqlite } from '../store/sqlite-upgrade.ts';
 import type { Db } from '../store/tables.ts';
 import { insertRows } from '../store/whole-tables.ts';
 import { checkBackup, readBackup, type Header } from './file.ts';
+import { RestoredFiles } from './restored-files.ts';
 
-export interface RestoreOptions {
+export interface RestoreOptions extends FolderPlace {
   file: string;
-  dataDir: string;
   databaseUrl?: string;
 }
 
 type Load = (transaction: Db, vocabulary: Vocabulary) => Promise<void>;
 
-export async function restoreBackup({ file, dataDir, databaseUrl }: RestoreOptions): Promise<Header> {
+export async function restoreBackup(options: RestoreOptions): Promise<Header> {
+  const { file, dataDir, databaseUrl } = options;
   const header = await checkBackup(file);
   using held = new DisposableStack();
   held.defer(await claimFolder(dataDir));
@@ -27,13 +31,18 @@ export async function restoreBackup({ file, dataDir, databaseUrl }: RestoreOptio
     throw new GridError(`${dataDir} already holds a grid, and a restore replaces none. Give --data a new folder.`);
   }
 
+  await using files = new RestoredFiles(options);
   const load: Load = async (transaction, vocabulary) => {
     await migrate(transaction, vocabulary, header.format);
     await transaction.deleteFrom('settings').execute(); // The backup has its own.
-    for await (const { table, rows } of readBackup(file, header)) await insertRows(transaction, table, rows);
+    for await (const each of readBackup(file, header)) {
+      await ('table' in each ? insertRows(transaction, each.table, each.rows) : files.add(each));
+    }
+    await files.finish(transaction);
     await migrate(transaction, vocabulary);
   };
   await (databaseUrl ? intoPostgres(databaseUrl, dataDir, load) : intoFolder(dataDir, load));
+  files.keep();
   return header;
 }
 
@@ -57,10 +66,8 @@ async function intoFolder(dataDir: string, load: Load): Promise<void> {
   }
   // SQLite would apply the log of a database that was deleted from here to the new one.
   await rm(`${sqliteFileOf(dataDir)}-wal`, { force: true });
-  await rename(draft, sqliteFileOf(dataDir));
-  if (process.platform === 'win32') return;
-  await using folder = await open(dataDir);
-  await folder.sync();
+  await renameWhenFree(draft, sqliteFileOf(dataDir));
+  await flushFolder(dataDir);
 }
 
 async function intoPostgres(url: string, dataDir: string, load: Load): Promise<void> {

@@ -1,4 +1,4 @@
-// The coordinator parses no user's file and no record: a child process does, as a client.
+// The coordinator parses no user's table, and writes none: a child process does, as a client.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { GridError } from '@idlegrid/basics';
@@ -30,6 +30,7 @@ export async function runChild(
       env,
       signal,
       killSignal: 'SIGKILL',
+      windowsHide: true,
       stdio: ['ignore', 'ignore', 'pipe'],
     });
     let said = '';

@@ -59,6 +59,13 @@ export class Jobs {
     if (result !== undefined) this.#table.moved.set(job, result);
   }
 
+  /** Sets numbers aside for a map's outputs, and gives the first. */
+  numberOutputs(map: MapJob, count: number): number {
+    const first = map.input.nextOutput ?? 0;
+    this.#table.change(map, { input: { ...map.input, nextOutput: first + count } });
+    return first;
+  }
+
   setProgress(call: CallJob, done: number, total: number): void {
     setProgress(this.#table, call, { done: Math.min(done, total), total });
   }

@@ -3,12 +3,13 @@ import { formatCount } from '@idlegrid/basics';
 import { limits, pack, Refusal, timing, type Body } from '@idlegrid/protocol';
 import { stepLimits, type Steps } from '../common/batch.ts';
 import { placeOf } from '../store/changes.ts';
-import { findJobs } from '../store/jobs.ts';
+import { findJobs, takesFiles } from '../store/jobs.ts';
 import { deleteRun, readBlockExtents } from '../store/reloading.ts';
 import { BlockBuilder, type Block } from './blocks.ts';
 import { awaitsFeed, gridError, type CallJob, type IteratorJob, type MapJob } from './job.ts';
 import type { Lifecycle } from './lifecycle.ts';
 import { appendLog } from './logs.ts';
+import { checkLayout } from './plans.ts';
 import type { JobTable } from './table.ts';
 
 const argumentsKeptBytes = 256;
@@ -52,6 +53,7 @@ export class Inputs {
     if (report.state === 'broken') {
       this.#lifecycle.fail(job, gridError(`Its input could not be read: ${report.error}`));
     } else if (report.state === 'open' && layout === null) {
+      checkLayout(job.definition, report.layout);
       this.#change(job, { layout: report.layout });
       for (const note of report.notes ?? [])
         appendLog(this.#table, job, { agent: 'its reader', source: 'grid', text: `${note}\n` });
@@ -67,9 +69,12 @@ export class Inputs {
     const { layout, blocks } = job.input;
     if (layout === null) throw new Refusal(409, `Open the input of job ${id} before sending its blocks.`);
     if (number > blocks) throw new Refusal(409, `Job ${id} expects block ${blocks}, not ${number}.`);
-    if (job.total + block.count > limits.jobRecords) {
-      throw new Refusal(413, `A job may have ${formatCount(limits.jobRecords)} records. Split the input.`);
-    }
+    if (takesFiles(job) !== (block.files !== undefined))
+      throw new Refusal(409, `Job ${id} was opened only after this block had been sent.`);
+    const [which, most] =
+      takesFiles(job) || job.input.output ? ['job with files', limits.fileRecords] : ['job', limits.jobRecords];
+    if (job.total + block.count > most)
+      throw new Refusal(413, `A ${which} may have ${formatCount(most)} records. Split the input.`);
     this.#add(job, block);
   }
 
@@ -90,7 +95,10 @@ export class Inputs {
       yield;
     }
     for (const job of maps.filter((each) => awaitsFeed(each) && each.input.layout !== null)) {
-      this.#table.change(job, { inputBytes: 0, input: { ...job.input, layout: null, blocks: 0 } });
+      this.#table.change(job, {
+        inputBytes: 0,
+        input: { ...job.input, layout: null, blocks: 0, fileBytes: undefined },
+      });
       this.#table.count(job, { total: -job.total });
     }
   }
@@ -121,7 +129,7 @@ export class Inputs {
     return live;
   }
 
-  #add(job: MapJob, block: Block): void {
+  #add(job: MapJob, { files, ...block }: Block): void {
     const table = this.#table;
     const first = job.total;
     table.batch.changes.blocks.set(placeOf(job.seq, first), { job: job.seq, first, ...block });
@@ -129,6 +137,12 @@ export class Inputs {
     table.change(job, { inputBytes: job.inputBytes + block.data.length });
     this.#change(job, { blocks: job.input.blocks + 1 });
     table.count(job, { total: block.count });
+    if (!files) return;
+    const rows = files.flatMap((file, place) =>
+      file ? { job: job.seq, index: first + place, hash: file.hash, bytes: file.bytes, isSpare: 0 as const } : [],
+    );
+    for (const row of rows) table.batch.changes.inputFiles.push(row);
+    this.#change(job, { fileBytes: rows.reduce((sum, { bytes }) => sum + bytes, job.input.fileBytes ?? 0) });
   }
 
   #close(job: MapJob): void {

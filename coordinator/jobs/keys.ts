@@ -1,6 +1,6 @@
 // While a job with a key is unfinished, submitting that key again gives that job, provided that it runs the same tasks.
 import { sha256 } from '@idlegrid/basics';
-import { Refusal, type Plan, type Task } from '@idlegrid/protocol';
+import { outputOf, Refusal, type Plan, type Task } from '@idlegrid/protocol';
 import { findPlannedTasks } from '../store/reloading.ts';
 import type { Job } from './job.ts';
 import { flatten, type Origin } from './plans.ts';
@@ -60,10 +60,11 @@ const taskSignatures = new WeakMap<Task, string>();
 function signatureOf(kind: Plan['kind'], tasks: Task[]): string {
   const each = tasks.map((task) =>
     taskSignatures.getOrInsertComputed(task, () => {
-      const code = task.kind === 'module' ? [task.code.hash, task.export] : task.command;
+      const code =
+        task.kind === 'module' ? [task.code.hash, task.export] : task.kind === 'command' ? task.words : task.command;
       const files = task.files.map(({ name, hash }) => `${name} ${hash}`).sort();
       const params = Object.entries(task.params).sort(([a], [b]) => (a < b ? -1 : 1));
-      return sha256(JSON.stringify([code, files, params]));
+      return sha256(JSON.stringify([code, outputOf(task), files, params]));
     }),
   );
   return [kind, ...new Set(each.sort())].join();

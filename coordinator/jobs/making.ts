@@ -1,6 +1,6 @@
 // Turns checked plans into pending jobs.
 import { sha256 } from '@idlegrid/basics';
-import { defaultJobOptions, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
+import { defaultJobOptions, outputOf, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
 import { optionsText } from '../store/job-options.ts';
 import type { StoredJob } from '../store/jobs.ts';
 import type { Inputs } from './inputs.ts';
@@ -84,7 +84,11 @@ export class JobMaker {
       endedAt: null,
       expiresAt: null,
     };
-    const job = table.build(Object.assign(stored, fieldsOfKind(plan, hash, options)) as StoredJob, up, task);
+    const job = table.build(
+      Object.assign(stored, fieldsOfKind(plan, hash, task && outputOf(task), options)) as StoredJob,
+      up,
+      task,
+    );
     this.made.push(job);
 
     table.count(job, plan.kind === 'call' ? { total: 1 } : { openInputs: task ? 1 : 0 });
@@ -104,7 +108,12 @@ export class JobMaker {
   }
 }
 
-function fieldsOfKind(plan: Plan, task: string | undefined, options: JobOptions): Partial<StoredJob> {
+function fieldsOfKind(
+  plan: Plan,
+  task: string | undefined,
+  output: string | undefined,
+  options: JobOptions,
+): Partial<StoredJob> {
   switch (plan.kind) {
     case 'call':
       return { task };
@@ -113,7 +122,7 @@ function fieldsOfKind(plan: Plan, task: string | undefined, options: JobOptions)
     case 'map': {
       const source = plan.input.from === 'list' ? ({ from: 'list' } as const) : plan.input;
       const verification = options.verify > 0 ? { confirmed: 0, wrong: [], unrepeatable: false } : null;
-      return { task, input: { source, layout: null, blocks: 0, whole: false }, verification };
+      return { task, input: { source, layout: null, blocks: 0, whole: false, output }, verification };
     }
     default:
       return {};

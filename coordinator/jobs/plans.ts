@@ -1,8 +1,16 @@
 // Refuses plans that could not run. Everything is checked before anything changes, so a submit is taken whole or not at all.
 import { formatCount, formatSize } from '@idlegrid/basics';
 import { isDatabaseUrl } from '@idlegrid/databases';
-import { blobsOf, defaultJobOptions, limits, Refusal } from '@idlegrid/protocol';
-import type { JobOptions, Plan, Task } from '@idlegrid/protocol';
+import {
+  blobsOf,
+  checkPlaceholders,
+  defaultJobOptions,
+  limits,
+  outputOf,
+  parseTemplate,
+  Refusal,
+} from '@idlegrid/protocol';
+import type { JobOptions, Layout, Plan, Task } from '@idlegrid/protocol';
 import type { Surroundings } from '../common/batch.ts';
 import { findBlobSizes } from '../store/blobs.ts';
 import type { Db } from '../store/tables.ts';
@@ -74,7 +82,8 @@ export function checkPlans(plans: Plan[], origin: Origin, { room, within }: { ro
 function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPrevious: boolean): void {
   const task = origin.taskOf(plan.task) ?? refuse(`There is no task ${plan.task} here.`);
   if (plan.kind !== 'map') {
-    if (task.kind === 'program') refuse('A program can only be the task of a map.');
+    if (task.kind !== 'module') refuse(`A ${task.kind} can only be the task of a map.`);
+    if (task.output !== undefined) refuse('Only a map gives files. Leave its output out.');
     const args = plan.kind === 'call' ? plan.args : [plan.state];
     if (args.reduce((bytes, text) => bytes + Buffer.byteLength(text), 0) <= limits.recordBytes) return;
     refuse(
@@ -82,6 +91,7 @@ function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPre
     );
   }
 
+  for (const text of templatesOf(task)) parseTemplate(text);
   const { input } = plan;
   if (input.from === 'previous' && !hasPrevious) refuse('A map with no input must follow another job in a chain.');
   if (input.from === 'upload' && !origin.mayUpload) {
@@ -100,6 +110,18 @@ function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPre
   }
 }
 
+/** Refuses records that a map's task could do nothing with. */
+export function checkLayout(task: Task, layout: Layout): void {
+  if (task.kind === 'program' && layout.format === 'files') {
+    refuse('A program that answers line for line cannot take files. Use a command, which is started for each.');
+  }
+  for (const text of templatesOf(task)) checkPlaceholders(parseTemplate(text), layout, ['in', 'out']);
+}
+
+function templatesOf(task: Task): string[] {
+  return [task.kind === 'command' ? task.words : [], outputOf(task) ?? []].flat();
+}
+
 export async function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
   const blobs = tasks.flatMap(blobsOf);
   const sizes = await findBlobSizes(db, [...new Set(blobs.map(({ hash }) => hash))]);
@@ -115,7 +137,13 @@ export function requireDiskSpace(surroundings: Surroundings): void {
 
 /** Names code by its hash, so that the audit log says exactly what ran. */
 export function describeTasks(tasks: Task[]): string {
-  const each = tasks.map((task) => (task.kind === 'module' ? `code ${task.code.hash}` : `program ${task.command}`));
+  const each = tasks.map((task) =>
+    task.kind === 'module'
+      ? `code ${task.code.hash}`
+      : task.kind === 'command'
+        ? `command ${JSON.stringify(task.words)}`
+        : `program ${task.command}`,
+  );
   return [...new Set(each)].join(', ');
 }
 

@@ -7,6 +7,8 @@ import { upgradeHandler } from '../api/sockets.ts';
 import { Watchers } from '../api/watchers.ts';
 import { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
+import type { FileFolder } from '../files/folder.ts';
+import { FolderChores } from '../background/folder-chores.ts';
 import { feedMaps } from '../background/feeding.ts';
 import type { Store } from '../store/store.ts';
 import { callWebhook, type WebhookOptions } from '../background/webhook.ts';
@@ -16,6 +18,7 @@ export interface ServiceOptions {
   linkFor: (secret: string) => string;
   childClient: ChildClient;
   openFolders: string[];
+  files: FileFolder;
   webhook: WebhookOptions | undefined;
 }
 
@@ -24,17 +27,25 @@ export async function startServices(
   surroundings: Surroundings,
   options: ServiceOptions,
 ): Promise<RunningServices> {
-  const { linkFor, childClient, openFolders, webhook } = options;
+  const { linkFor, childClient, openFolders, files, webhook } = options;
   await using parts = new AsyncDisposableStack();
   const writer = new Writer(store, surroundings);
   const access = new Access(writer);
-  const chores = new Chores(writer);
-  const services = { writer, chores, watchers: new Watchers(writer), linkFor, childClient, openFolders };
+  const chores = new Chores(writer, new FolderChores(files, writer));
+  const services = { writer, chores, files, watchers: new Watchers(writer), linkFor, childClient, openFolders };
   parts.defer(() => chores.stop());
   parts.defer(() => writer.stop());
   parts.defer(() => services.watchers.dismiss());
-  parts.defer(feedMaps(writer, { openFolders, client: childClient, lend: (job) => access.lendToChild('feeder', job) }));
+  parts.defer(
+    feedMaps(writer, {
+      folder: files,
+      openFolders,
+      client: childClient,
+      lend: (job) => access.lendToChild('feeder', job),
+    }),
+  );
   if (webhook) parts.defer(callWebhook(writer, webhook));
+  await files.follow(store);
   await writer.start();
 
   const serve = getRequestListener(createApp(services, access).fetch);

@@ -46,7 +46,8 @@ export async function insertRows<Table extends keyof Tables>(
       const row = sql`(${sql.join(literals.map((literal) => (literal === '' ? sql.val(0) : sql.raw(literal))))})`;
       const changing = columns.filter((column) => !key.includes(column) && !fixed.includes(column));
       const updates = sql.join(changing.map((column) => sql`${sql.id(column)} = ${sql.id('excluded', column)}`));
-      const replacing = key.length === 0 ? sql`` : sql`on conflict (${named(key)}) do update set ${updates}`;
+      const remedy = changing.length === 0 ? sql`nothing` : sql`update set ${updates}`;
+      const replacing = key.length === 0 ? sql`` : sql`on conflict (${named(key)}) do ${remedy}`;
       return sql`insert into ${sql.id(table)} (${named(columns)}) values ${sql.join(some.map(() => row))} ${replacing}`;
     });
   }

@@ -11,9 +11,11 @@ import type {
   CheckRow,
   Db,
   HistoryRow,
+  InputFileRow,
   JobRow,
   LeaseRow,
   LogRow,
+  OutputFileRow,
   PieceRow,
   RunRow,
 } from './tables.ts';
@@ -27,6 +29,8 @@ export class Changes {
   /** A job's block 0 may be replaced: it holds an iterator's state. */
   readonly blocks = new Map<string, RunRow>();
   readonly pieces: PieceRow[] = [];
+  readonly inputFiles: InputFileRow[] = [];
+  readonly outputFiles: OutputFileRow[] = [];
   /** In these three, null deletes the row. */
   readonly leases = new Map<string, LeaseRow | null>();
   readonly histories = new Map<string, HistoryRow | null>();
@@ -49,6 +53,9 @@ export class Changes {
     await writeJobs(db, [...this.jobs]);
     await insertRows(db, 'blocks', [...this.blocks.values()], ['job', 'first']);
     await insertRows(db, 'pieces', this.pieces);
+    // A map that is fed anew gets the same files again.
+    await insertRows(db, 'inputFiles', this.inputFiles, ['job', 'index']);
+    await insertRows(db, 'outputFiles', this.outputFiles);
     await insertRows(db, 'leases', kept(this.leases), ['id']);
     await deleteLeases(db, deleted(this.leases));
     await insertRows(db, 'histories', kept(this.histories), ['job', 'index']);

@@ -11,6 +11,11 @@ export interface MapInput {
   layout: Layout | null;
   blocks: number;
   whole: boolean;
+  /** Its task's, which is still needed once the job is archived without its task. */
+  output?: string;
+  /** For a map with files: the size of all its inputs, and the number that its next output gets. */
+  fileBytes?: number;
+  nextOutput?: number;
 }
 
 export interface Iteration {
@@ -68,6 +73,10 @@ export type StoredJob = StoredCall | StoredMap | StoredIterator | StoredGroupOrC
 
 export function doneOf(job: Readonly<StoredJob>): number {
   return job.results + job.skipped + job.rejected;
+}
+
+export function takesFiles(job: Readonly<StoredJob>): boolean {
+  return job.kind === 'map' && job.input.layout?.format === 'files';
 }
 
 export const toJson = (value: object | null): string | null => value && JSON.stringify(value);

@@ -1,7 +1,9 @@
 // Deleting and archiving ended workflows. It goes in small steps, and a crash between two only postpones the rest.
 import { sql, type RawBuilder } from 'kysely';
 import { bytesPerStep, deleteSome, rowsPerStep, type Step } from './deleting.ts';
+import { dropSomeFiles } from './files.ts';
 import { readOptions } from './job-options.ts';
+import { findJobBySeq } from './jobs.ts';
 import { upToBytes, walk } from './pages.ts';
 import type { Db, JobRow } from './tables.ts';
 
@@ -9,6 +11,8 @@ type Root = { seq: number; id: string };
 type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'root' | 'options'>[]; mayBeMore: boolean };
 
 const seqsOf = (jobs: { seq: number }[]): number[] => jobs.map(({ seq }) => seq);
+
+const ofJobs = (seqs: number[]): RawBuilder<boolean> => sql`job in (${sql.join(seqs)})`;
 
 /** Hides these roots at once. `purge` removes the rest of their rows. */
 export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<void> {
@@ -68,6 +72,7 @@ async function archiveSome(db: Db, seqs: number[]): Promise<boolean> {
   // Input stays where it is still read: rejections quote it, and an iterator's result lies there.
   const unread = db.selectFrom('jobs').select('seq').where('rejected', '=', 0).where('kind', '<>', 'iterator');
   if (await deleteSome(db, 'blocks', seqsOf(await unread.where('seq', 'in', seqs).execute()))) return true;
+  if (await dropSomeFiles(db, 'inputFiles', ofJobs(seqs))) return true;
   await db.updateTable('jobs').set({ task: null, expiresAt: null }).where('seq', 'in', seqs).execute();
   return false;
 }
@@ -88,6 +93,8 @@ async function purgeSome(db: Db): Promise<boolean> {
   let remains = false;
   for (const table of ['blocks', 'pieces', 'checks', 'logs'] as const)
     remains = (await deleteSome(db, table, seqs)) || remains;
+  for (const table of ['inputFiles', 'outputFiles'] as const)
+    remains = (await dropSomeFiles(db, table, ofJobs(seqs))) || remains;
   if (remains) return true;
   if (descendants.length > 0) await db.deleteFrom('jobs').where('seq', 'in', descendants).execute();
   else await db.updateTable('deletions').set({ purged: 1 }).where('seq', 'in', roots).execute();
@@ -105,4 +112,30 @@ export async function forgetIds(step: Step, before: number): Promise<void> {
     };
     while (await step(forgetSome));
   }
+}
+
+export async function dropFetchedOutputs(step: Step, now: number): Promise<void> {
+  while (await step((db) => dropSomeFiles(db, 'outputFiles', sql`"expiresAt" <= ${now}`)));
+}
+
+/** Drops the files of a map's done records, but for the control, by which PCs are tested while it runs. */
+export async function dropSpareInputs(
+  step: Step,
+  seq: number,
+  controlOf: (id: string) => number | undefined,
+): Promise<void> {
+  const dropSome = async (db: Db): Promise<boolean> => {
+    const job = await findJobBySeq(db, seq);
+    if (job?.kind !== 'map') return false;
+    const canNeverRun = job.endedAt !== null && !job.input.whole && job.input.source.from === 'upload';
+    if (canNeverRun) return dropSomeFiles(db, 'inputFiles', ofJobs([seq]));
+    // Any record may run again, until every check has passed.
+    if (job.verification && job.state !== 'done') return false;
+    return dropSomeFiles(
+      db,
+      'inputFiles',
+      sql`job = ${seq} and "isSpare" = 1 and "index" <> ${controlOf(job.id) ?? -1}`,
+    );
+  };
+  while (await step(dropSome));
 }

@@ -12,6 +12,16 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `alter table agents add column offer text`,
   `create table orders (id ${key} primary key, at ${int} not null)`,
 
+  `create table "inputFiles" (job ${int} not null, "index" ${int} not null, hash ${key} not null, bytes ${int} not null,
+    "isSpare" ${int} not null, primary key (job, "index"))`,
+  `create index "inputFilesByHash" on "inputFiles" (hash, bytes)`,
+  `create index "inputFilesSpare" on "inputFiles" (job, "index") where "isSpare" = 1`,
+  `create table "outputFiles" (job ${int} not null, number ${int} not null, "index" ${int} not null, path text not null,
+    hash ${key}, bytes ${int} not null, "expiresAt" ${int}, primary key (job, number))`,
+  `create index "outputFilesByHash" on "outputFiles" (hash, bytes)`,
+  `create index "outputFilesByRecord" on "outputFiles" (job, "index", number)`,
+  `create index "outputFilesExpiring" on "outputFiles" ("expiresAt") where "expiresAt" is not null`,
+  `create table "looseFiles" (hash ${key} primary key)`,
   `alter table logs add column source text not null default 'task'`,
   `update logs set source = 'grid'
     where ${gridLogStarts.map((start) => `substr(text, 2, ${start.length}) = '${start}'`).join(' or ')}

@@ -55,6 +55,28 @@ export interface PieceRow extends RunRow {
   agent: string;
 }
 
+export interface InputFileRow {
+  job: number;
+  index: number;
+  hash: string;
+  bytes: number;
+  /** Its record is done, so it is needed only to test a PC. */
+  isSpare: Flag;
+}
+
+/** A file or, with no hash, a folder. A record's rows have consecutive numbers, and the first is the output itself. */
+export interface OutputFileRow {
+  job: number;
+  /** Counts a map's outputs as they arrive. */
+  number: number;
+  index: number;
+  path: string;
+  hash: string | null;
+  bytes: number;
+  /** Null until it has been fetched. */
+  expiresAt: number | null;
+}
+
 export interface LeaseRow {
   id: string;
   job: number;
@@ -152,6 +174,10 @@ export interface Tables {
   jobs: JobRow;
   blocks: RunRow;
   pieces: PieceRow;
+  inputFiles: InputFileRow;
+  outputFiles: OutputFileRow;
+  /** Files that have lost a row. Those that no other row names are about to be removed. */
+  looseFiles: { hash: string };
   leases: LeaseRow;
   histories: HistoryRow;
   checkpoints: CheckpointRow;

@@ -7,3 +7,4 @@ export { summariseAgent, summariseFleet } from './agents.ts';
 export { detailJob, eventOf, listJobs } from './jobs.ts';
 export { formatMetrics } from './metrics.ts';
 export type { Reader } from './reasons.ts';
+export { hasOutputsToGive, listRecords, recordLinesOf } from './records.ts';

@@ -64,7 +64,8 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
       attempt: 1 + (grid.work.backlogs.historyOf(lease.job, lease.first)?.charges ?? 0),
     }));
   const layout = job.kind === 'map' && reader.seesData ? job.input.layout : null;
-  return { ...summary!, layout, resultMap, chunks, descendants, omittedDescendants };
+  const output = job.kind === 'map' && reader.seesData ? (job.input.output ?? null) : null;
+  return { ...summary!, layout, output, resultMap, chunks, descendants, omittedDescendants };
 }
 
 function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], parent: string | null): JobSummary {

@@ -8,7 +8,7 @@ import type { Speed } from './speeds.ts';
 const firstChunkRecords = 4;
 const growth = 8;
 /** A program loses its whole chunk to a yield, so its chunks are shorter. */
-const usualChunkMs = { module: 30_000, program: 5000 };
+const usualChunkMs = { module: 30_000, command: 30_000, program: 5000 };
 /** Shorter chunks would end a job no sooner. */
 const shortestMs = 50;
 /** A slot should hold this much work, however small the chunks, to cover the round trip for more. */

@@ -26,6 +26,7 @@ export * from './lease.ts';
 export { LeasedRecords } from './leased-records.ts';
 export * from './needs.ts';
 export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts';
+export { nameOutputs } from './output-names.ts';
 export { Piece } from './piece.ts';
 export * from './workload.ts';
 

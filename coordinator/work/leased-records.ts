@@ -2,7 +2,7 @@
 import { formatSize, GridError, outlineJson } from '@idlegrid/basics';
 import { limits, lineOffsets, pack, Refusal, unpack, type CoordinatorMessage } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
-import { firstWhere, sizeOf } from '../common/ranges.ts';
+import { firstWhere, only, sizeOf, type Range } from '../common/ranges.ts';
 import {
   argumentsIn,
   resultOf,
@@ -71,6 +71,14 @@ export class LeasedRecords {
     return result;
   }
 
+  /** Gives the line of any record of a lease. Nothing where its job has ended, and lost its input. */
+  async linesOf(job: MapJob, { first }: Lease): Promise<((index: number) => string) | undefined> {
+    const block = this.#blocks.get(keyOf(job, first)) ?? (await findBlockHolding(this.#db, job.seq, first));
+    if (!block || job.endedAt !== null) return undefined;
+    const open = 'data' in block ? this.#open(job, block) : block;
+    return (index) => linesIn(open, only(index)).toString();
+  }
+
   async #messages(lease: Lease, written: Map<string, RunRow>): Promise<CoordinatorMessage[]> {
     const { id, job, first, careful } = lease;
     const records =
@@ -91,20 +99,18 @@ export class LeasedRecords {
     return checkpoint ? [{ type: 'restore', lease: id, data: checkpoint }, message] : [message];
   }
 
-  async #slice(job: MapJob, { first, end }: Lease, atHand: RunRow | undefined): Promise<Buffer> {
-    const { blockEnds } = job;
-    const key = placeOf(
-      job.seq,
-      firstWhere(blockEnds, (blockEnd) => blockEnd > first),
-    );
-    let open = this.#blocks.get(key);
-    if (!open) {
-      const block = atHand ?? (await findBlockHolding(this.#db, job.seq, first))!;
-      if (block.count === end - first) return block.data;
-      const lines = unpack(block.data);
-      this.#blocks.set(key, (open = { first: block.first, lines, offsets: lineOffsets(lines) }));
-    }
-    return pack(open.lines.subarray(open.offsets[first - open.first], open.offsets[end - open.first]));
+  async #slice(job: MapJob, lease: Lease, atHand: RunRow | undefined): Promise<Buffer> {
+    const block =
+      this.#blocks.get(keyOf(job, lease.first)) ?? atHand ?? (await findBlockHolding(this.#db, job.seq, lease.first))!;
+    if ('data' in block && block.count === sizeOf(lease)) return block.data;
+    return pack(linesIn('data' in block ? this.#open(job, block) : block, lease));
+  }
+
+  #open(job: MapJob, { first, data }: RunRow): OpenBlock {
+    const lines = unpack(data);
+    const open = { first, lines, offsets: lineOffsets(lines) };
+    this.#blocks.set(keyOf(job, first), open);
+    return open;
   }
 
   async #arguments(job: CallJob | IteratorJob): Promise<{ data: Buffer; streams?: Result['streams'] }> {
@@ -125,4 +131,15 @@ export class LeasedRecords {
     const place = own === '' ? 0 : outlineJson(Buffer.from(own)).items;
     return { data: pack(line), streams: previous.streams.map(({ at, job: id }) => ({ at: [place, ...at], job: id })) };
   }
+}
+
+function keyOf({ seq, blockEnds }: MapJob, index: number): string {
+  return placeOf(
+    seq,
+    firstWhere(blockEnds, (end) => end > index),
+  );
+}
+
+function linesIn(block: OpenBlock, { first, end }: Range): Buffer {
+  return block.lines.subarray(block.offsets[first - block.first], block.offsets[end - block.first]);
 }

@@ -90,14 +90,17 @@ function offerWith({ pools, rules, offer, machine }: Agent, memoryBytes: number 
   };
 }
 
-const needsByOptions = { module: new WeakMap<JobOptions, Needs>(), program: new WeakMap<JobOptions, Needs>() };
+const [moduleNeeds, programNeeds] = [new WeakMap<JobOptions, Needs>(), new WeakMap<JobOptions, Needs>()];
 
 /** Jobs that share their options share this object too. */
 export function needsOf({ options, definition: { kind } }: TaskJob): Needs {
-  return needsByOptions[kind].getOrInsertComputed(options, ({ pool, network, memoryBytes }) => ({
-    pool,
-    network,
-    program: kind === 'program',
-    memoryBytes,
-  }));
+  return (kind === 'module' ? moduleNeeds : programNeeds).getOrInsertComputed(
+    options,
+    ({ pool, network, memoryBytes }) => ({
+      pool,
+      network,
+      program: kind !== 'module',
+      memoryBytes,
+    }),
+  );
 }

@@ -7,6 +7,7 @@ import type { Agent, Fleet } from '../fleet/index.ts';
 import { gridError, isActive, type Jobs, type TaskJob } from '../jobs/index.ts';
 import type { Activity } from './activity.ts';
 import type { Backlogs } from './backlogs.ts';
+import { keepFiles } from './files.ts';
 import type { History } from './history.ts';
 import { isLive, restOf, type Lease } from './lease.ts';
 import type { Leases } from './leases.ts';
@@ -131,6 +132,7 @@ export class Outcomes {
       const { skipped, rejected } = tally;
       const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, agent: agent.id };
       batch.changes.pieces.push({ ...row, data: piece.packed(run) });
+      if (job.kind === 'map') keepFiles(batch, jobs, job, piece, run);
       jobs.countOutcomes(job, tally, job.kind === 'call' ? piece.text(0) : undefined);
       activity.addRecords(agent, sizeOf(run));
       if (rejection) this.#limitRejections(job, rejection);
@@ -174,7 +176,8 @@ export function rejectionsAllowed({ options }: TaskJob): number {
 
 function fitsLease(piece: Piece, { first, end, job }: Lease): boolean {
   if (piece.first < first || piece.end > end) return false;
-  if (job.kind === 'map' || piece.failures.size > 0) return true;
+  if (job.kind === 'map') return (job.input.output === undefined) === (piece.outputs === undefined);
+  if (piece.failures.size > 0) return true;
   // This result may be spliced into others, so it must be one whole value.
   return outlineJson(piece.lines(piece)).isSelfContained;
 }

@@ -11,9 +11,12 @@ import {
   type Failure,
 } from '@idlegrid/protocol';
 import type { Range } from '../common/ranges.ts';
+import type { OutputFileRow } from '../store/tables.ts';
 
 /** A name, a message and a stack, even with each character escaped. */
 const longestFailure = 16 * limits.errorLength;
+
+export type OutputEntry = Pick<OutputFileRow, 'path' | 'hash' | 'bytes'>;
 
 export class Piece implements Range {
   readonly first: number;
@@ -24,8 +27,15 @@ export class Piece implements Range {
   /** The records that failed, in order. */
   readonly failures = new Map<number, Failure>();
 
+  /** For a task that gives files: what each result names. All of it is held in the folder of files. */
+  readonly outputs: Map<number, OutputEntry[]> | undefined;
+
   /** Throws where the data is not `count` outcome lines. */
-  constructor({ first, count, data }: { first: number; count: number; data: Buffer }) {
+  constructor(
+    { first, count, data }: { first: number; count: number; data: Buffer },
+    outputs?: Map<number, OutputEntry[]>,
+  ) {
+    this.outputs = outputs;
     [this.first, this.end, this.#data] = [first, first + count, data];
     const lines = (this.#lines = unpack(data));
     const offsets = (this.#offsets = lineOffsets(lines, count));

@@ -2,10 +2,12 @@
 import { stepLimits, type Batch, type Steps } from '../common/batch.ts';
 import { only, RangeSet, sizeOf } from '../common/ranges.ts';
 import type { Jobs, MapJob } from '../jobs/index.ts';
-import { doneOf } from '../store/jobs.ts';
+import { findSpare } from '../store/files.ts';
+import { doneOf, takesFiles } from '../store/jobs.ts';
 import { deleteRun, findPiece, readPieceExtents } from '../store/reloading.ts';
 import type { PieceRow } from '../store/tables.ts';
 import type { Backlogs } from './backlogs.ts';
+import { undoFiles } from './files.ts';
 import { Piece } from './piece.ts';
 
 /** What deleting or rewriting a row costs besides its bytes. */
@@ -31,10 +33,14 @@ export class StoredOutcomes {
         const job = bySeq.get(seq)!;
         const backlog = this.#backlogs.of(job);
         backlog.finish({ first, end: first + count });
-        if (rejected === 0) backlog.knownGood ??= { index: first, ms: Infinity };
+        if (rejected === 0 && !takesFiles(job)) backlog.knownGood ??= { index: first, ms: Infinity };
         if (rejected < count) completers.getOrInsertComputed(job, () => new Set()).add(agent);
       }
       yield;
+    }
+    for (const job of bySeq.values().filter(takesFiles)) {
+      const spare = await findSpare(this.#batch.db, job.seq);
+      if (spare?.job === job.seq) this.#backlogs.of(job).knownGood = { index: spare.index, ms: Infinity };
     }
     return completers;
   }
@@ -67,6 +73,7 @@ export class StoredOutcomes {
         const [range, backlog] = [{ first, end: first + count }, this.#backlogs.of(job)];
         batch.write((db) => deleteRun(db, 'pieces', job.seq, first));
         this.#jobs.countOutcomes(job, { results: skipped + rejected - count, skipped: -skipped, rejected: -rejected });
+        undoFiles(batch, job, range);
         backlog.done.remove(range);
         this.#backlogs.requeue(job, range);
         if (backlog.knownGood && !backlog.done.covers(only(backlog.knownGood.index))) backlog.knownGood = undefined;

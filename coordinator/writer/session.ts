@@ -6,6 +6,7 @@ import type { Writable } from '../common/writable.ts';
 import type { Agent, Connection, Hello, Wire } from '../fleet/index.ts';
 import { Piece } from '../work/index.ts';
 import type { Grid } from './grid.ts';
+import { holdOutputs, type FileKeeper } from './outputs.ts';
 import { onHello, onReport, type Report } from './reports.ts';
 import type { Writer } from './writer.ts';
 
@@ -21,6 +22,7 @@ const [heartbeat] = encodeFrames([]);
 export class Session {
   readonly #writer: Writer;
   readonly #agentId: string;
+  readonly #files: FileKeeper | undefined;
   readonly #connection: Writable<Connection>;
   readonly #stopWaitingForHello: () => void;
   #frames: Buffer[] = [];
@@ -29,7 +31,8 @@ export class Session {
   #pumping: Promise<void> | undefined;
   #phase: 'new' | 'greeted' | 'ended' = 'new';
 
-  constructor(writer: Writer, agentId: string, wire: Wire) {
+  constructor(writer: Writer, agentId: string, wire: Wire, files?: FileKeeper) {
+    this.#files = files;
     this.#writer = writer;
     this.#agentId = agentId;
     this.#connection = { wire, heardMs: 0 };
@@ -88,6 +91,7 @@ export class Session {
     const flush = async (): Promise<void> => {
       const turn = reports;
       [reports, bytes] = [[], 0];
+      using _held = this.#files && (await holdOutputs(this.#writer.grid, this.#agentId, turn, this.#files));
       await this.#apply((grid, agent) => {
         grid.fleet.transfer.charge(agent, wireBytes);
         wireBytes = 0;

@@ -120,7 +120,9 @@ test('tokens expire, are revoked, and are never stored or logged', async () => {
   await expect(reach(lasting).call('listJobs', {})).rejects.toThrow(/revoked/);
   expect((await grid.api.call('listTokens', {})).map(({ state }) => state)).toEqual(['valid', 'expired', 'revoked']);
 
-  const stored = readdirSync(grid.dataDir).filter((name) => name !== 'admin.link');
+  const stored = readdirSync(grid.dataDir, { recursive: true, encoding: 'utf8' }).filter(
+    (name) => name !== 'admin.link' && statSync(join(grid.dataDir, name)).isFile(),
+  );
   const everything =
     stored.map((name) => readFileSync(join(grid.dataDir, name), 'latin1')).join('') + grid.coordinator.stderr;
   for (const link of [grid.link, brief, lasting]) expect(everything).not.toContain(parseLink(link).token);

@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { formatSize } from '@idlegrid/basics';
 import { blobPartBytes, blobsOf, Refusal } from '@idlegrid/protocol';
 import { findBlobPart, findBlobSizes, putBlobPart, sealBlob, touchBlobs } from '../../store/blobs.ts';
 import type { Store } from '../../store/store.ts';
-import { requireDiskSpace, type Agent, type Grid } from '../../writer/index.ts';
+import { requireDiskSpace } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
+import { paced } from '../pacing.ts';
 
-const pacedSliceBytes = 8192;
 const sealings = new WeakMap<Store, Map<string, Promise<void>>>();
 
 export const blobHandlers = {
@@ -46,17 +45,6 @@ export const blobHandlers = {
     }
     const part = await findBlobPart(store.db, hash, number);
     if (!part) throw new Refusal(404, `Blob ${hash} has no part ${number}.`);
-    return grid.fleet.transfer.bytesPerSecond(caller.agent) === Infinity ? part : paced(grid, caller.agent, part);
+    return grid.fleet.transfer.bytesPerSecond(caller.agent) === Infinity ? part : paced(grid, caller.agent, [part]);
   },
 } satisfies Partial<Handlers>;
-
-/** Bytes trickle out at the policy's rate, because a long silence would look like a dead connection. */
-async function* paced(grid: Grid, agent: Agent, part: Buffer): AsyncGenerator<Buffer> {
-  for (let offset = 0; offset < part.length; offset += pacedSliceBytes) {
-    const slice = part.subarray(offset, offset + pacedSliceBytes);
-    const waitMs = grid.fleet.transfer.waitMs(agent);
-    grid.fleet.transfer.charge(agent, slice.length);
-    if (waitMs > 0) await sleep(Math.min(waitMs, 5000));
-    yield slice;
-  }
-}

@@ -1,4 +1,6 @@
 import { limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
+import { filesIn } from '../../files/record-lines.ts';
+import { takesFiles } from '../../store/jobs.ts';
 import { detailJob, listJobs, type Reader } from '../../views/index.ts';
 import { controlJob, deleteJob, requireJob, type Grid } from '../../writer/index.ts';
 import { tokenOf, type Identity } from '../access.ts';
@@ -13,14 +15,18 @@ export const jobHandlers = {
   reportInput: ({ writer, caller, params: { id }, body }) =>
     writer.apply((grid) => grid.jobs.inputs.onReport(requireUploader(grid, caller, id), body)),
 
-  putBlock({ writer, caller, params: { id, number }, body: data }) {
+  async putBlock({ writer, files: folder, caller, params: { id, number }, body: data }) {
     const lines = unpack(data);
     const offsets = lineOffsets(lines, limits.blockRecords);
     if (lines.length === 0 || offsets.at(-1) !== lines.length) {
       throw new Refusal(400, `A block must hold from 1 to ${limits.blockRecords} whole lines.`);
     }
-    const block = { count: offsets.length - 1, data };
-    return writer.apply((grid) => grid.jobs.inputs.onBlock(requireUploader(grid, caller, id), number, block));
+    const job = writer.grid.jobs.unfinished.get(requireUploader(writer.grid, caller, id));
+    const isNew = job?.kind === 'map' && number >= job.input.blocks;
+    const files = isNew && takesFiles(job) ? filesIn(lines) : undefined;
+    using _held = files && (await folder.holdAll(files));
+    const block = { count: offsets.length - 1, data, files };
+    return await writer.apply((grid) => grid.jobs.inputs.onBlock(requireUploader(grid, caller, id), number, block));
   },
 
   async listJobs({ writer: { grid }, caller, params: { limit = 100, before } }) {

@@ -1,9 +1,9 @@
-import { encodeFrames, lineOffsets, pack, Refusal, taskErrorOf, unpack, type Rejection } from '@idlegrid/protocol';
+import { encodeFrames, pack, Refusal, taskErrorOf, unpack, type Rejection } from '@idlegrid/protocol';
 import type { StoredJob } from '../../store/jobs.ts';
 import { nextTurn } from '../../store/pages.ts';
-import { countByAgent, findBlockHolding, listLogs, listPieces, readPieces } from '../../store/runs.ts';
+import { countByAgent, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
-import { Piece, resultOf } from '../../views/index.ts';
+import { Piece, recordLinesOf, resultOf } from '../../views/index.ts';
 import { requireJob, type Agent, type Grid, type Writer } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
@@ -115,20 +115,4 @@ async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGener
     for (const [index, failure] of new Piece(row).failures)
       if (index >= from) yield { index, error: taskErrorOf(failure) };
   }
-}
-
-/** Looks up records of a job. It keeps the last block unpacked, and gives the event loop a turn before each new one. */
-function recordLinesOf(db: Db, job: StoredJob): (index: number) => Promise<string> {
-  let block = { first: 0, end: 0, lines: Buffer.alloc(0) as Buffer, offsets: [0] };
-  return async (index) => {
-    if (index < block.first || index >= block.end) {
-      await nextTurn();
-      const row = await findBlockHolding(db, job.seq, index);
-      if (!row || index >= row.first + row.count) throw new Refusal(404, `Job ${job.id} has just been deleted.`);
-      const lines = unpack(row.data);
-      block = { first: row.first, end: row.first + row.count, lines, offsets: lineOffsets(lines) };
-    }
-    const place = index - block.first;
-    return block.lines.toString('utf8', block.offsets[place], block.offsets[place + 1]! - 1);
-  };
 }

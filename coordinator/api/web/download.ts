@@ -44,7 +44,7 @@ export async function download(call: Call<'download'>): Promise<AsyncIterable<Bu
   });
   const { size } = await file.stat();
   response.setHeader('content-length', size);
-  response.setHeader('content-disposition', dispositionOf(job.name, params.format));
+  response.setHeader('content-disposition', attachmentOf(plainNameOf(job.name) + extensions[params.format]));
   response.setTimeout(stalledMs, () => response.destroy());
   return file.createReadStream({ signal: over.signal }).on('error', () => {}); // Its reader hears of it too.
 }
@@ -73,8 +73,13 @@ async function prepareFile(
 }
 
 /** A job's name is any text. Only its letters and digits go into the file's. */
-function dispositionOf(jobName: string, format: Format): string {
+function plainNameOf(jobName: string): string {
   const words = jobName.match(/[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu)?.join('-') ?? 'results';
-  const name = Array.from(words).slice(0, 60).join('') + extensions[format];
-  return `attachment; filename="${name.replace(/[^\w.-]/gu, '_')}"; filename*=UTF-8''${encodeURIComponent(name)}`;
+  return Array.from(words).slice(0, 60).join('');
+}
+
+/** The header that makes a browser save a reply under a name, and not show it. */
+export function attachmentOf(name: string): string {
+  const encoded = encodeURIComponent(name).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+  return `attachment; filename="${name.replace(/[^\w.-]/gu, '_')}"; filename*=UTF-8''${encoded}`;
 }

@@ -5,4 +5,5 @@ export * from './garbage.ts';
 export * from './ids.ts';
 export * from './json.ts';
 export * from './outline.ts';
+export * from './turns.ts';
 export * from './units.ts';

@@ -1,9 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backOffMs, GridError, newId } from '@idlegrid/basics';
+import { backOffMs, GridError, newId, Turns } from '@idlegrid/basics';
 import { api, Unreachable, type Link, type Route } from '@idlegrid/protocol';
 import { Endpoint } from './endpoint.ts';
-import { Turns } from './turns.ts';
 
 export interface ConnectionOptions {
   /** How long a request waits for a coordinator that has gone away. Following a job waits for ever. */
@@ -33,10 +32,10 @@ export class Connection {
   }
 
   /** An order has one id through all its tries, so that a resend after a lost reply is known for what it is. */
-  readonly call: Endpoint['call'] = (name, input) => {
+  readonly call: Endpoint['call'] = (name, input, signal) => {
     const route: Route = api[name];
     const request = route.params?.shape.order ? Object.assign({ order: newId() }, input) : input;
-    return this.persist(() => this.#requests.take(() => this.endpoint.call(name, request)));
+    return this.persist(() => this.#requests.take(() => this.endpoint.call(name, request, signal)));
   };
 
   /** One try, which does not wait behind large requests. */

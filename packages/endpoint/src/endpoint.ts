@@ -40,10 +40,12 @@ export class Endpoint {
     this.#addresses = link.addresses;
   }
 
-  /** Takes the route's parameters, and its body as `body`. Throws Refusal or Unreachable. */
-  async call<Name extends RouteName>(name: Name, input: Input<Name>): Promise<Reply<Name>> {
+  /** Takes the route's parameters, and its body as `body`. Throws Refusal, Unreachable or the signal's reason. */
+  async call<Name extends RouteName>(name: Name, input: Input<Name>, signal?: AbortSignal): Promise<Reply<Name>> {
     const route: Route = api[name];
-    const reply = await this.#reach(async (address, pool) => readAll(await this.#send(address, pool, route, input)));
+    const reply = await this.#reach(async (address, pool) =>
+      readAll(await this.#send(address, pool, route, input, signal)),
+    ).finally(() => signal?.throwIfAborted());
     if (route.reply === 'bytes') return reply as Reply<Name>;
     return route.reply?.parse(JSON.parse(reply.toString())) as Reply<Name>;
   }
@@ -93,14 +95,25 @@ export class Endpoint {
     return { authorization: `Bearer ${this.#link.token}`, [protocolHeader]: String(protocolVersion) };
   }
 
-  async #send(address: string, agent: Agent, route: Route, input: unknown): Promise<IncomingMessage> {
+  async #send(
+    address: string,
+    agent: Agent,
+    route: Route,
+    input: unknown,
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
     const { body, ...params } = input as Record<string, unknown>;
     const payload = Buffer.isBuffer(body) || body === undefined ? body : JSON.stringify(body);
     const headers = {
       ...this.#headers,
       'content-type': route.body === 'bytes' ? 'application/octet-stream' : 'application/json',
     };
-    const outgoing = request(`https://${address}${pathOf(route, params)}`, { method: route.method, agent, headers });
+    const outgoing = request(`https://${address}${pathOf(route, params)}`, {
+      method: route.method,
+      agent,
+      headers,
+      signal,
+    });
     outgoing.setTimeout(timing.silenceMs, () => outgoing.destroy(new Error('it went silent')));
     outgoing.on('error', () => {}); // An error after the response has begun also ends the reading of it.
     const watch = watchForSuccessor(this.#findLeader, () => outgoing.destroy(new Error('it no longer leads')));

@@ -3,6 +3,7 @@
 import type * as z from 'zod';
 import { backupRoutes } from './routes/backup.ts';
 import { blobRoutes } from './routes/blobs.ts';
+import { fileRoutes } from './routes/files.ts';
 import { fleetRoutes } from './routes/fleet.ts';
 import { forecastRoutes } from './routes/forecasts.ts';
 import { jobRoutes } from './routes/jobs.ts';
@@ -17,6 +18,7 @@ export type { Caller, Route } from './routes/route.ts';
 export const api = {
   ...backupRoutes,
   ...blobRoutes,
+  ...fileRoutes,
   ...fleetRoutes,
   ...forecastRoutes,
   ...jobRoutes,

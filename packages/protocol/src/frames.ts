@@ -25,6 +25,15 @@ export function encodeFrames(messages: readonly object[]): Buffer[] {
   return [...frames, joinFrame(texts, attachments)];
 }
 
+/** One frame, for a sender that keeps within the limits itself. */
+export function encodeFrame(messages: readonly { data: Buffer }[]): Buffer {
+  const texts = messages.map((message) => JSON.stringify({ ...message, data: message.data.length }));
+  return joinFrame(
+    texts,
+    messages.map(({ data }) => data),
+  );
+}
+
 function joinFrame(texts: string[], attachments: Buffer[]): Buffer {
   const json = Buffer.from(`[${texts.join(',')}]`);
   const length = Buffer.alloc(4);

@@ -13,3 +13,5 @@ export * from './refusal.ts';
 export * from './reports.ts';
 export * from './tasks.ts';
 export * from './version.ts';
+export * from './files.ts';
+export * from './placeholders.ts';

@@ -22,6 +22,12 @@ export const limits = {
   codeBytes: 64 * MB,
   fileBytes: GB,
   filesPerTask: 1000,
+  /** A file that is a record or an output; the records of a map that has such files; all that one output folder holds. */
+  recordFileBytes: 100 * GB,
+  fileRecords: 5_000_000,
+  folderMembers: 10_000,
+  pathBytes: 1024,
+  commandWords: 1000,
   paramsBytes: 64 * KB,
   checkpointBytes: 16 * MB,
   nameLength: 200,

@@ -16,6 +16,8 @@ export type Layout =
   | { format: 'json' }
   /** A string. A program gets it bare, and its output lines are strings too. */
   | { format: 'text' }
+  /** A file's path, hash and size, as `FileRecord` in files.ts. An unreadable one has only its path. */
+  | { format: 'files' }
   /** The array of a call's arguments. */
   | { format: 'arguments' }
   /** The arguments of an iterator's step. In its answer, an exported function stands as its export's name. */

@@ -102,6 +102,11 @@ export const AgentMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('started'), lease: Id }),
   /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
   z.object({ type: z.literal('piece'), lease: Id, ...range, workedMs: z.number().nonnegative(), data: Data }),
+  /**
+   * The lease's next pieces wait for their files, which cannot be sent now, as when the PC is in use. Others get its
+   * records meanwhile. What it says later still counts, in the usual order, where they have no outcome yet.
+   */
+  z.object({ type: z.literal('postponed'), lease: Id }),
   /** Follows the lease's last piece. */
   z.object({ type: z.literal('release'), lease: Id, release: Release }),
   /** `data` is one line of JSON. It follows the pieces of the records before it. */

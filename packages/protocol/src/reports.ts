@@ -57,6 +57,8 @@ export type JobSummary = z.infer<typeof JobSummary>;
 export const JobDetail = JobSummary.extend({
   /** Null until the input has been opened, and for the view role. */
   layout: LayoutSchema.nullable(),
+  /** For a map whose records give files or folders: its task's `output`. Null for the view role too. */
+  output: z.string().nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
   resultMap: Id.nullable(),
   chunks: z.array(

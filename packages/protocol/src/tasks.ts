@@ -46,17 +46,39 @@ const surroundings = {
     ),
 };
 
+/**
+ * Where it is set, each record gives a file, or a folder if it ends in a slash. It is the output's name with its
+ * placeholders, below the fixed start, which only the submitter knows.
+ */
+const output = z.string().min(1).max(limits.pathBytes).optional();
+
 export const Task = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('module'),
     /** One ES module that holds the task and all that it imports. */
     code: z.object({ hash: Hash, bytes: Count.max(limits.codeBytes) }),
     export: Name,
+    output,
     ...surroundings,
   }),
   z.object({ kind: z.literal('program'), command: z.string().min(1).max(8000), ...surroundings }),
+  z.object({
+    kind: z.literal('command'),
+    /** A program and its arguments, with their placeholders. It is started for each record, with no shell. */
+    words: z
+      .array(z.string().max(32_000))
+      .min(1)
+      .max(limits.commandWords)
+      .refine((words) => words.join('').length <= limits.paramsBytes, 'must be 64KB at most'),
+    output,
+    ...surroundings,
+  }),
 ]);
 export type Task = z.infer<typeof Task>;
+
+export function outputOf(task: Task): string | undefined {
+  return task.kind === 'program' ? undefined : task.output;
+}
 
 export function blobsOf(task: Task): { hash: string; bytes: number }[] {
   return task.kind === 'module' ? [task.code, ...task.files] : task.files;
@@ -70,7 +92,7 @@ export const LayoutSchema: z.ZodType<Layout> = z.discriminatedUnion('format', [
       .max(limits.columns)
       .refine((columns) => JSON.stringify(columns).length <= limits.blockTargetBytes, 'must be 1MB at most in all'),
   }),
-  z.object({ format: z.enum(['json', 'text', 'arguments', 'step']) }),
+  z.object({ format: z.enum(['json', 'text', 'files', 'arguments', 'step']) }),
 ]);
 
 const ErrorName = z.string().max(limits.nameLength);

@@ -1,0 +1,98 @@
+// The bytes of files, on their way in and out. None of them passes through the writer or the database.
+import { decodeFrame, FilePart, filePartBytes, filesPerRequest, Refusal, type FileContent } from '@idlegrid/protocol';
+import { LRUCache } from 'lru-cache';
+import { findInputs } from '../../store/files.ts';
+import { doneOf } from '../../store/jobs.ts';
+import { gridError, type Agent, type Grid } from '../../writer/index.ts';
+import { tokenOf } from '../access.ts';
+import type { Call, Handlers } from '../handlers.ts';
+import { paced } from '../pacing.ts';
+import { requireOutputs } from './outputs.ts';
+
+/** A request is read whole, so the more there are who upload, the less each may send at once. */
+const uploadsInMemoryBytes = 64 * 2 ** 20;
+const leastRequestBytes = 64 * 1024;
+const uploaders = new LRUCache<string, true>({
+  max: uploadsInMemoryBytes / leastRequestBytes,
+  ttl: 10_000,
+  ttlAutopurge: true,
+});
+const mostRoomForOutputs = 20 * 2 ** 30;
+
+export const fileHandlers = {
+  async putFileParts({ writer: { grid }, files, caller, body }) {
+    const agent = caller.role === 'enrolled' ? caller.agent : undefined;
+    if (agent && !givesFiles(grid, agent)) throw new Refusal(403, 'No lease of this agent gives files.');
+    const parts = decodeFrame(body, FilePart);
+    if (parts.length > filesPerRequest) throw new Refusal(413, `A request may hold parts of ${filesPerRequest} files.`);
+    const uploader = agent?.id ?? tokenOf(caller).id;
+    uploaders.set(uploader, true);
+    const { transfer } = grid.fleet;
+    if (agent) transfer.charge(agent, body.length);
+    const have = await files.put(uploader, parts, agent ? 0 : roomForOutputs(grid));
+    const nextBytes = Math.min(
+      filePartBytes,
+      uploadsInMemoryBytes / uploaders.size,
+      agent ? transfer.bytesPerSecond(agent) / 4 : Infinity,
+    );
+    return { have, waitMs: agent ? Math.ceil(transfer.waitMs(agent)) : 0, nextBytes: Math.ceil(nextBytes) };
+  },
+
+  async getFileParts(call) {
+    const { writer, files, caller, params, body } = call;
+    const numbers = body.parts.map(({ number }) => number);
+    const found = await (caller.role === 'enrolled'
+      ? requireLeasedInputs(call, caller.agent, numbers)
+      : requireOutputs(call, params.id, numbers));
+    const parts = body.parts.map((part, place) => ({ ...part, file: found[place]! }));
+    if (parts.some(({ file, offset, bytes }) => offset + bytes > file.bytes))
+      throw new Refusal(416, 'A part reaches past the end of its file.');
+    call.response.setHeader(
+      'content-length',
+      parts.reduce((sum, { bytes }) => sum + bytes, 0),
+    );
+    return caller.role === 'enrolled' ? paced(writer.grid, caller.agent, files.read(parts)) : files.read(parts);
+  },
+} satisfies Partial<Handlers>;
+
+/** A lease that was taken back may still deliver outcomes. */
+function givesFiles({ work }: Grid, agent: Agent): boolean {
+  return work.leases
+    .heldBy(agent)
+    .leases.values()
+    .some(({ job }) => job.kind === 'map' && job.input.output !== undefined);
+}
+
+/** Inputs leave as much free as those that wait take up, or they would fill the disk and no output could land. */
+function roomForOutputs({ jobs }: Grid): number {
+  let bytes = 0;
+  for (const job of jobs.inputs.awaited())
+    bytes += (job.input.fileBytes ?? 0) * (1 - doneOf(job) / Math.max(1, job.total));
+  return Math.min(bytes, mostRoomForOutputs);
+}
+
+async function requireLeasedInputs(
+  { writer, files, params: { id } }: Call<'getFileParts'>,
+  agent: Agent,
+  indexes: number[],
+): Promise<FileContent[]> {
+  const leases = writer.grid.work.leases.liveOn(agent).filter(({ job }) => job.id === id);
+  const job = leases[0]?.job;
+  if (!job || !indexes.every((index) => leases.some(({ first, end }) => first <= index && index < end))) {
+    throw new Refusal(403, 'That file is not leased to this agent.');
+  }
+  const findRows = async (): Promise<FileContent[]> => {
+    const rows = new Map((await findInputs(writer.store.db, job.seq, indexes)).map((row) => [row.index, row]));
+    if (indexes.every((index) => rows.has(index))) return indexes.map((index) => rows.get(index)!);
+    throw new Refusal(410, 'That record needs its file no more.');
+  };
+  const inputs = await findRows();
+  const missing = await files.findMissing(inputs);
+  if (!missing) return inputs;
+  await findRows(); // It may have been dropped meanwhile, in the ordinary way.
+  const lost = `The file ${missing.hash} is missing from the coordinator's folder of files. Put the folder back and retry, or submit the job again.`;
+  await writer.apply(({ jobs }) =>
+    jobs.unfinished.get(id) === job ? jobs.lifecycle.fail(job, gridError(lost)) : undefined,
+  );
+  throw new Refusal(410, lost);
+}

@@ -1,0 +1,194 @@
+// The grid's folder of files. It takes files while the disk has room, and removes none that a job has or is about to get.
+import { statfs } from 'node:fs/promises';
+import { formatSize, type Clock } from '@idlegrid/basics';
+import { Refusal, type FileContent, type FilePart } from '@idlegrid/protocol';
+import type { Logger } from 'pino';
+import { findUnnamed } from '../store/files.ts';
+import type { Database, Store } from '../store/store.ts';
+import type { Db } from '../store/tables.ts';
+import { bindFolder, claimFor, pathOf, standingOf, type FolderPlace } from './ownership.ts';
+import { Shelf } from './shelf.ts';
+
+interface FolderOptions {
+  /** The pin of the grid. */
+  grid: string;
+  keepFreeBytes: number;
+  clock: Clock;
+  log: Logger;
+}
+
+/** How long a file waits, after its upload, for the block or the piece that names it. */
+export const awaitedMs = 6 * 3_600_000;
+const sliceBytes = 256 * 1024;
+const foreign = "its folder of files is not the one that holds this grid's. Give every coordinator the same --files";
+
+export class FileFolder {
+  readonly shelf: Shelf;
+  readonly #path: string;
+  readonly #id: string;
+  readonly #options: FolderOptions;
+  /** How many requests are about to name each file in a commit. */
+  readonly #holds = new Map<string, number>();
+  /** How many uploaders have been told that each file is here and have yet to name it, and when the last was. */
+  readonly #awaited = new Map<string, { count: number; sinceMs: number }>();
+  #backups = 0;
+  #isOwn = false;
+
+  private constructor(path: string, id: string, options: FolderOptions) {
+    this.shelf = new Shelf(path);
+    [this.#path, this.#id, this.#options] = [path, id, options];
+  }
+
+  static async open(place: FolderPlace, options: FolderOptions): Promise<FileFolder> {
+    return new FileFolder(pathOf(place), await claimFor(place, options.grid), options);
+  }
+
+  /** False while the grid's files are in another folder. Nothing is then taken, given or removed. */
+  get isOwn(): boolean {
+    return this.#isOwn;
+  }
+
+  /** A standby says so at its start, long before it matters. */
+  async warnIfForeign(database: Database): Promise<void> {
+    if ((await database.setUp((db) => standingOf(db, this.#id))) !== 'foreign') return;
+    this.#options.log.error({ files: this.#path }, `jobs with files wait while this coordinator leads: ${foreign}`);
+  }
+
+  /** Call at the start of each term as the leader. */
+  async follow(store: Store): Promise<void> {
+    const standing = await standingOf(store.db, this.#id);
+    if (standing === 'free') await store.write((db) => bindFolder(db, this.#id));
+    this.#isOwn = standing !== 'foreign';
+  }
+
+  /** `spareBytes` is what these files must leave free, above the floor. */
+  async put(uploader: string, parts: FilePart[], spareBytes: number): Promise<(number | null)[]> {
+    this.#requireOwn();
+    using _held = this.#hold(parts);
+    const { keepFreeBytes, clock } = this.#options;
+    const { bavail, bsize } = await statfs(this.#path);
+    const full = (bytes: number): Refusal =>
+      new Refusal(
+        507,
+        `The coordinator's disk lacks room for ${formatSize(bytes)} more of files. It goes on once running jobs, or "idlegrid delete ID", have made room.`,
+      );
+    const admit = (lackingBytes: number): void => {
+      if (lackingBytes > bavail * bsize - keepFreeBytes - spareBytes) throw full(lackingBytes);
+    };
+    const have = await this.shelf.put(uploader, parts, admit).catch((error: NodeJS.ErrnoException) => {
+      throw error.code === 'ENOSPC' || error.code === 'EDQUOT'
+        ? full(parts.reduce((sum, { data }) => sum + data.length, 0))
+        : error;
+    });
+    for (const { hash } of parts.filter(({ bytes }, place) => have[place] === bytes)) {
+      const count = (this.#awaited.get(hash)?.count ?? 0) + 1;
+      this.#awaited.set(hash, { count, sinceMs: clock.elapsedMs() });
+    }
+    return have;
+  }
+
+  /** Keeps the files from being removed until a commit has named them. Refuses where one is not there. */
+  async holdAll(records: (FileContent | undefined)[]): Promise<Disposable> {
+    const files = records.filter((file) => file !== undefined);
+    using held = new DisposableStack();
+    held.use(this.#hold(files));
+    const missing = await this.findMissing(files);
+    if (missing)
+      throw new Refusal(
+        412,
+        `The file ${missing.hash} of ${formatSize(missing.bytes)} is not on the coordinator. Send it again.`,
+      );
+    for (const { hash } of files) {
+      const awaited = this.#awaited.get(hash);
+      if (awaited && --awaited.count === 0) this.#awaited.delete(hash);
+    }
+    return held.move();
+  }
+
+  /** For a backup, whose snapshot may name any file. */
+  holdEverything(): Disposable {
+    this.#backups++;
+    return {
+      [Symbol.dispose]: () => {
+        this.#backups--;
+      },
+    };
+  }
+
+  get mayRemove(): boolean {
+    return this.#isOwn && this.#backups === 0;
+  }
+
+  async findMissing<File extends FileContent>(files: File[]): Promise<File | undefined> {
+    this.#requireOwn();
+    const found = await Promise.all(files.map((file) => this.shelf.has(file)));
+    return files[found.indexOf(false)];
+  }
+
+  /** The parts end to end. Small ones are read several at a time, and a large one in slices. */
+  async *read(parts: { file: FileContent; offset: number; bytes: number }[]): AsyncGenerator<Buffer> {
+    let reading: Promise<Buffer>[] = [];
+    let readingBytes = 0;
+    for (const { file, offset, bytes } of parts) {
+      for (let done = 0; done < bytes; done += sliceBytes) {
+        const length = Math.min(sliceBytes, bytes - done);
+        reading.push(this.shelf.read(file, offset + done, length));
+        if ((readingBytes += length) < sliceBytes) continue;
+        yield reading.length === 1 ? await reading[0]! : Buffer.concat(await Promise.all(reading));
+        [reading, readingBytes] = [[], 0];
+      }
+    }
+    if (reading.length > 0) yield Buffer.concat(await Promise.all(reading));
+  }
+
+  /** For a backup. A file that is lost already is logged, and keeps the rest from nothing. */
+  async *readWhole(files: AsyncIterable<FileContent>): AsyncGenerator<FilePart> {
+    for await (const file of files) {
+      if (await this.findMissing([file])) {
+        this.#options.log.error(
+          { hash: file.hash },
+          'a file is missing from the folder of files, and so from the backup',
+        );
+        continue;
+      }
+      let offset = 0;
+      do {
+        const data = await this.shelf.read(file, offset, Math.min(sliceBytes, file.bytes - offset));
+        yield { ...file, offset, data };
+      } while ((offset += sliceBytes) < file.bytes);
+    }
+  }
+
+  /** Removes those that no committed row names, and nobody is about to. */
+  removeUnnamed(db: Db, hashes: string[]): Promise<void> {
+    // A hold that comes later waits for the removal, and then finds the file missing.
+    return this.shelf.remove(hashes, async () => {
+      const unnamed = await findUnnamed(
+        db,
+        hashes.filter((hash) => !this.#holds.has(hash) && !this.#awaited.has(hash)),
+      );
+      return this.mayRemove ? unnamed : [];
+    });
+  }
+
+  forgetOldUploads(): void {
+    const beforeMs = this.#options.clock.elapsedMs() - awaitedMs;
+    for (const [hash, { sinceMs }] of this.#awaited) if (sinceMs < beforeMs) this.#awaited.delete(hash);
+  }
+
+  #hold(files: FileContent[]): Disposable {
+    const add = (step: number): void => {
+      for (const { hash } of files) {
+        const count = (this.#holds.get(hash) ?? 0) + step;
+        if (count === 0) this.#holds.delete(hash);
+        else this.#holds.set(hash, count);
+      }
+    };
+    add(1);
+    return { [Symbol.dispose]: () => add(-1) };
+  }
+
+  #requireOwn(): void {
+    if (!this.#isOwn) throw new Refusal(503, foreign);
+  }
+}

@@ -1,0 +1,136 @@
+// Which files each map has. A file's bytes stay in the folder of files for as long as a row here names its hash.
+import { sql, type RawBuilder } from 'kysely';
+import { insertRows } from './bulk.ts';
+import { rowsPerStep } from './deleting.ts';
+import { selectInSlices, slices } from './slices.ts';
+import type { Db, InputFileRow, OutputFileRow } from './tables.ts';
+
+const fileTables = ['inputFiles', 'outputFiles'] as const;
+type FileTable = (typeof fileTables)[number];
+type Range = { first: number; end: number };
+
+const outputsPerPage = 1000;
+/** How long an output stays after it was fetched. */
+export const fetchedKeptMs = 7 * 86_400_000;
+
+export const ofRecords = (job: number, { first, end }: Range): RawBuilder<boolean> =>
+  sql`job = ${job} and "index" >= ${first} and "index" < ${end}`;
+
+export function findInputs(db: Db, job: number, indexes: number[]): Promise<InputFileRow[]> {
+  return selectInSlices(indexes, (some) =>
+    db.selectFrom('inputFiles').selectAll().where('job', '=', job).where('index', 'in', some).execute(),
+  );
+}
+
+export async function markSpare(db: Db, job: number, records: Range, isSpare: boolean): Promise<void> {
+  await db
+    .updateTable('inputFiles')
+    .set({ isSpare: isSpare ? 1 : 0 })
+    .where(ofRecords(job, records))
+    .execute();
+}
+
+/** The first spare input of this job or a later one. */
+export function findSpare(db: Db, fromJob: number): Promise<InputFileRow | undefined> {
+  const spare = db
+    .selectFrom('inputFiles')
+    .selectAll()
+    .where(sql<boolean>`"isSpare" = 1`)
+    .where('job', '>=', fromJob);
+  return spare.orderBy('job').orderBy('index').limit(1).executeTakeFirst();
+}
+
+/** Rows are dropped a few at a time, so one that is due counts as gone: a part of a folder must not pass for all. */
+function keptOutputs(
+  db: Db,
+  job: number,
+  now: number,
+  matches: RawBuilder<boolean>,
+  most?: number,
+): Promise<OutputFileRow[]> {
+  const rows = db.selectFrom('outputFiles').selectAll().where('job', '=', job).where(matches);
+  const kept = rows.where(sql<boolean>`("expiresAt" is null or "expiresAt" > ${now})`).orderBy('number');
+  return (most === undefined ? kept : kept.limit(most)).execute();
+}
+
+export function findOutputs(db: Db, job: number, numbers: number[], now: number): Promise<OutputFileRow[]> {
+  return selectInSlices(numbers, (some) => keptOutputs(db, job, now, sql`number in (${sql.join(some)})`));
+}
+
+export function findOutputsOf(db: Db, job: number, index: number, now: number, most: number): Promise<OutputFileRow[]> {
+  return keptOutputs(db, job, now, sql`"index" = ${index}`, most);
+}
+
+/** The rows of whole records, from a number on. */
+export async function listOutputs(db: Db, job: number, from: number, now: number): Promise<OutputFileRow[]> {
+  const page = await keptOutputs(db, job, now, sql`number >= ${from}`, outputsPerPage);
+  const last = page[outputsPerPage - 1];
+  return last
+    ? [...page, ...(await keptOutputs(db, job, now, sql`"index" = ${last.index} and number > ${last.number}`))]
+    : page;
+}
+
+/** Says when the outputs of these records may go, unless that is settled already. */
+export async function expireOutputs(db: Db, job: number, indexes: number[], expiresAt: number): Promise<void> {
+  const kept = db.updateTable('outputFiles').set({ expiresAt }).where('job', '=', job).where('expiresAt', 'is', null);
+  for (const some of slices(indexes)) await kept.where('index', 'in', some).execute();
+}
+
+/** Deletes a step's worth of rows, and notes their files as loose. Says whether more may remain. */
+export async function dropSomeFiles(db: Db, table: FileTable, matches: RawBuilder<boolean>): Promise<boolean> {
+  const key = sql`job, ${sql.id(table === 'inputFiles' ? 'index' : 'number')}`;
+  const some = sql`select ${key} from ${sql.id(table)} where ${matches} limit ${rowsPerStep}`;
+  const { rows } = await sql<{
+    hash: string | null;
+  }>`delete from ${sql.id(table)} where (${key}) in (${some}) returning hash`.execute(db);
+  const hashes = new Set(rows.flatMap(({ hash }) => hash ?? []));
+  await insertRows(
+    db,
+    'looseFiles',
+    Array.from(hashes, (hash) => ({ hash })),
+    ['hash'],
+  );
+  return rows.length === rowsPerStep;
+}
+
+export async function listLoose(db: Db): Promise<string[]> {
+  return (await db.selectFrom('looseFiles').select('hash').limit(rowsPerStep).execute()).map(({ hash }) => hash);
+}
+
+export async function forgetLoose(db: Db, hashes: string[]): Promise<void> {
+  await db.deleteFrom('looseFiles').where('hash', 'in', hashes).execute();
+}
+
+/** Those of the hashes that no row names. */
+export async function findUnnamed(db: Db, hashes: string[]): Promise<string[]> {
+  const rows = await selectInSlices(hashes, async (some) => {
+    // A million records may have one file, so the search for each stops at its first row.
+    const unnamed = fileTables.map(
+      (table) => sql`(select 1 from ${sql.id(table)} where hash = column1 limit 1) is null`,
+    );
+    const asked = sql`(values ${sql.join(some.map((hash) => sql`(${hash})`))}) as asked`;
+    return (
+      await sql<{ hash: string }>`select column1 as hash from ${asked} where ${sql.join(unnamed, sql` and `)}`.execute(
+        db,
+      )
+    ).rows;
+  });
+  return rows.map(({ hash }) => hash);
+}
+
+/** Every file that a row names, once. */
+export async function* readNamedFiles(db: Db): AsyncGenerator<{ hash: string; bytes: number }> {
+  for (let after = ''; ;) {
+    const pages = fileTables.map(
+      (table) =>
+        sql`select * from (select distinct hash, bytes from ${sql.id(table)} where hash > ${after} order by hash limit ${rowsPerStep}) as page`,
+    );
+    const { rows } = await sql<{
+      hash: string;
+      bytes: number;
+    }>`${sql.join(pages, sql` union `)} order by hash limit ${rowsPerStep}`.execute(db);
+    if (rows.length === 0) return;
+    yield* rows;
+    after = rows.at(-1)!.hash;
+  }
+}

@@ -1,0 +1,30 @@
+// What an outcome means for a map's files.
+import type { Batch } from '../common/batch.ts';
+import { only, RangeSet, type Range } from '../common/ranges.ts';
+import type { Jobs, MapJob } from '../jobs/index.ts';
+import { dropSomeFiles, markSpare, ofRecords } from '../store/files.ts';
+import { takesFiles } from '../store/jobs.ts';
+import type { Piece } from './piece.ts';
+
+/** Keeps the outputs of a run that is being stored. A rejected record keeps its input, for a retry. */
+export function keepFiles(batch: Batch, jobs: Jobs, job: MapJob, piece: Piece, run: Range): void {
+  if (takesFiles(job)) {
+    const rejected = new RangeSet();
+    for (const index of piece.failures.keys()) rejected.add(only(index));
+    for (const done of rejected.gapsIn(run)) batch.write((db) => markSpare(db, job.seq, done, true));
+  }
+  for (const [index, entries] of piece.outputs ?? []) {
+    if (index < run.first || index >= run.end) continue;
+    let number = jobs.numberOutputs(job, entries.length);
+    for (const entry of entries)
+      batch.changes.outputFiles.push({ job: job.seq, number: number++, index, ...entry, expiresAt: null });
+  }
+}
+
+/** For records whose committed outcomes are dropped. */
+export function undoFiles(batch: Batch, job: MapJob, records: Range): void {
+  batch.write(async (db) => {
+    if (takesFiles(job)) await markSpare(db, job.seq, records, false);
+    while (job.input.output !== undefined && (await dropSomeFiles(db, 'outputFiles', ofRecords(job.seq, records))));
+  });
+}

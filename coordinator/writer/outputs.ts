@@ -1,0 +1,42 @@
+// Checks the files that an agent's pieces name, before the writer hears of them, so that it waits for no disk.
+import { GridError } from '@idlegrid/basics';
+import type { FileContent } from '@idlegrid/protocol';
+import { nameOutputs } from '../work/index.ts';
+import type { Grid } from './grid.ts';
+import type { Report } from './reports.ts';
+
+export interface FileKeeper {
+  /** Keeps the files from being removed until a commit has named them. Refuses where one is not there. */
+  holdAll(files: FileContent[]): Promise<Disposable>;
+}
+
+/** Replaces each such piece by the one to store, or by the reason to refuse it. */
+export async function holdOutputs(
+  grid: Grid,
+  agentId: string,
+  reports: Report[],
+  keeper: FileKeeper,
+): Promise<Disposable> {
+  using held = new DisposableStack();
+  const agent = grid.fleet.agents.get(agentId);
+  for (const report of reports) {
+    if (!agent || report.type !== 'piece' || report.piece instanceof GridError) continue;
+    const { piece } = report;
+    const lease = grid.work.leases.heldBy(agent).leases.get(report.lease);
+    if (lease?.job.kind !== 'map' || lease.job.input.output === undefined) continue;
+    const recordLineAt =
+      piece.first >= lease.first && piece.end <= lease.end && (await grid.records.linesOf(lease.job, lease));
+    if (!recordLineAt) continue;
+    try {
+      report.piece = nameOutputs(lease.job, piece, recordLineAt);
+      const entries = [...report.piece.outputs!.values()].flat();
+      // A piece that is sent again changes nothing, so it does not matter what has become of its files.
+      if (piece.first >= lease.next)
+        held.use(await keeper.holdAll(entries.flatMap(({ hash, bytes }) => (hash === null ? [] : { hash, bytes }))));
+    } catch (error) {
+      if (!(error instanceof GridError)) throw error;
+      report.piece = error;
+    }
+  }
+  return held.move();
+}

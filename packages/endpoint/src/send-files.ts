@@ -1,0 +1,128 @@
+// Uploads files in parts: many small ones to a request, and a large one from wherever an earlier try stopped.
+import { open } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { GridError, Turns } from '@idlegrid/basics';
+import { encodeFrame, filePartBytes, filesPerRequest, Refusal } from '@idlegrid/protocol';
+import type { FileContent, FilePart, Reply } from '@idlegrid/protocol';
+import type { Endpoint } from './endpoint.ts';
+
+export type FileToSend = FileContent & ({ path: string | Buffer } | { data: Buffer });
+
+export interface SendOptions {
+  signal: AbortSignal;
+  /** Hears of bytes that the coordinator has, or had already. */
+  onBytes?: (bytes: number) => void;
+  /** Hears why the coordinator takes no files just now, and `undefined` once it does again. */
+  onWait?: (reason: string | undefined) => void;
+}
+
+/** Its bytes are not those that its hash was taken of. */
+export class FileChanged extends GridError {}
+
+/** Above this, it is worth asking first whether the coordinator has a file. */
+const askFirstBytes = 64 * 1024;
+const diskFullStatus = 507;
+const diskFullWaitMs = 2000;
+
+interface Progress {
+  file: FileToSend;
+  /** Unknown until the coordinator has said. */
+  offset: number | undefined;
+  mismatches: number;
+}
+
+/** One sender keeps to the rate that the coordinator sets, however many calls share it. */
+export class FileSender {
+  /** It must carry on through an outage. */
+  readonly #call: Endpoint['call'];
+  #requestBytes = askFirstBytes;
+  #readyAtMs = 0;
+
+  constructor(call: Endpoint['call']) {
+    this.#call = call;
+  }
+
+  /** Settles once each file is on the coordinator's disk, or has its error here: it was unreadable, or it changed. */
+  async send<File extends FileToSend>(files: File[], options: SendOptions): Promise<Map<File, Error>> {
+    const errors = new Map<File, Error>();
+    let rest: Progress[] = files.map((file) => ({
+      file,
+      offset: file.bytes > askFirstBytes ? undefined : 0,
+      mismatches: 0,
+    }));
+    while (rest.length > 0) {
+      const planned = this.#plan(rest);
+      const read = await Promise.allSettled(planned.map(([progress, bytes]) => readPart(progress, bytes)));
+      const sent = planned.flatMap(([progress], place) => {
+        const part = read[place]!;
+        if (part.status === 'rejected') errors.set(progress.file as File, part.reason as Error);
+        return part.status === 'fulfilled' ? [{ progress, part: part.value }] : [];
+      });
+      const { have } = await this.#put(
+        sent.map(({ part }) => part),
+        options,
+      );
+
+      for (const [place, { progress }] of sent.entries()) {
+        const offset = have[place] ?? null;
+        options.onBytes?.((offset ?? 0) - (progress.offset ?? 0));
+        progress.offset = offset ?? 0;
+        // What an earlier try left may have been damaged by a crash, so a file gets a second chance from its start.
+        if (offset === null && ++progress.mismatches > 1) errors.set(progress.file as File, changed());
+      }
+      const isOpen = ({ file, offset }: Progress): boolean => offset !== file.bytes && !errors.has(file as File);
+      rest = [...rest.slice(0, planned.length).filter(isOpen), ...rest.slice(planned.length)];
+    }
+    return errors;
+  }
+
+  /** The first files, with how much of each the next request carries. */
+  #plan(rest: Progress[]): [Progress, number][] {
+    const planned: [Progress, number][] = [];
+    let room = this.#requestBytes;
+    for (const progress of rest.slice(0, filesPerRequest)) {
+      const bytes = progress.offset === undefined ? 0 : Math.min(room, progress.file.bytes - progress.offset);
+      planned.push([progress, bytes]);
+      if ((room -= bytes) === 0) break;
+    }
+    return planned;
+  }
+
+  async #put(parts: FilePart[], { signal, onWait }: SendOptions): Promise<Reply<'putFileParts'>> {
+    for (let hasWaited = false; ; hasWaited = true) {
+      signal.throwIfAborted();
+      if (this.#readyAtMs > performance.now()) await sleep(this.#readyAtMs - performance.now(), undefined, { signal });
+      try {
+        const reply = await this.#call('putFileParts', { body: encodeFrame(parts) }, signal);
+        this.#requestBytes = Math.max(1, Math.min(filePartBytes, reply.nextBytes));
+        this.#readyAtMs = performance.now() + reply.waitMs;
+        if (hasWaited) onWait?.(undefined);
+        return reply;
+      } catch (error) {
+        if (!(error instanceof Refusal && error.status === diskFullStatus)) throw error;
+        if (!hasWaited) onWait?.(error.message);
+        this.#readyAtMs = performance.now() + diskFullWaitMs;
+      }
+    }
+  }
+}
+
+/** Few files are open at once, since the system may allow only a thousand. */
+const reads = new Turns(16);
+
+async function readPart({ file, offset = 0 }: Progress, bytes: number): Promise<FilePart> {
+  const part = { hash: file.hash, bytes: file.bytes, offset };
+  if ('data' in file) return { ...part, data: file.data.subarray(offset, offset + bytes) };
+  const data = Buffer.allocUnsafe(bytes);
+  if (bytes === 0) return { ...part, data };
+  const { bytesRead } = await reads.take(async () => {
+    const handle = await open(file.path);
+    return handle.read(data, 0, bytes, offset).finally(() => handle.close());
+  });
+  if (bytesRead < bytes) throw changed();
+  return { ...part, data };
+}
+
+function changed(): FileChanged {
+  return new FileChanged('It changed while it was being sent. Run the job again once nothing writes to it.');
+}

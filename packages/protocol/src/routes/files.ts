@@ -1,0 +1,83 @@
+import * as z from 'zod';
+import { filePartBytes, filesPerRequest, Output } from '../files.ts';
+import { Count, TaskErrorSchema } from '../tasks.ts';
+import { job, submitters, Whole, type Route } from './route.ts';
+
+export const fileRoutes = {
+  putFileParts: {
+    method: 'POST',
+    path: '/api/files',
+    summary: 'Upload a frame of parts of files. Each is checked against its hash, and on the disk, once it is whole',
+    callers: [...submitters, 'enrolled'],
+    body: 'bytes',
+    reply: z.object({
+      /** For each part, how many of its file's bytes are there. Null where they did not match the hash, and were dropped. */
+      have: z.array(Count.nullable()),
+      /** The policy's rate of transfer: how long to wait before the next request, and how much it may carry. */
+      waitMs: Count,
+      nextBytes: Count,
+    }),
+  },
+  getFileParts: {
+    method: 'POST',
+    path: '/api/jobs/:id/files/read',
+    summary:
+      "Parts of a map's files, end to end. An agent reads leased inputs by their records' indexes, and a client outputs by their numbers",
+    callers: [...submitters, 'enrolled'],
+    params: job,
+    body: z.object({
+      parts: z
+        .array(z.object({ number: Count, offset: Count, bytes: Count }))
+        .max(filesPerRequest)
+        .refine(
+          (parts) => parts.reduce((sum, { bytes }) => sum + bytes, 0) <= filePartBytes,
+          'must be 4MB at most in all',
+        ),
+    }),
+    reply: 'bytes',
+  },
+  listOutputs: {
+    method: 'GET',
+    path: '/api/jobs/:id/outputs',
+    summary:
+      "The next of a map's outputs, in the order in which they arrived. With `verify`, there are none until it is done",
+    callers: submitters,
+    params: job.extend({ from: Whole }),
+    reply: z.object({ outputs: z.array(Output), next: Count }),
+  },
+  markFetched: {
+    method: 'POST',
+    path: '/api/jobs/:id/outputs/fetched',
+    summary: "Say that these records' outputs are safe with the submitter. The coordinator drops them a week later",
+    callers: submitters,
+    params: job,
+    body: z.object({ indexes: z.array(Count).max(10_000) }),
+  },
+  downloadOutput: {
+    method: 'GET',
+    path: '/api/jobs/:id/outputs/:number',
+    summary: 'One output file, whole',
+    callers: submitters,
+    params: job.extend({ number: Whole }),
+    reply: 'bytes',
+  },
+  listFiles: {
+    method: 'GET',
+    path: '/api/jobs/:id/files',
+    summary: "How a page of a map's records stand, from an index, each with its error or its output",
+    callers: submitters,
+    params: job.extend({ from: Whole }),
+    reply: z.array(
+      z.object({
+        index: Count,
+        /** A file's path, or the start of any other record. */
+        name: z.string(),
+        state: z.enum(['waiting', 'leased', 'done', 'skipped', 'rejected', 'unfinished']),
+        /** Of its rejection, or of its last attempt. */
+        error: TaskErrorSchema.optional(),
+        /** Its first files. There are none where they have been dropped, a week after they were fetched. */
+        outputs: z.array(z.object({ number: Count, path: z.string(), bytes: Count })),
+      }),
+    ),
+  },
+} as const satisfies Record<string, Route>;
