@@ -50,7 +50,7 @@ try {
     local: true,
     signal: stop.signal,
     log: () => {},
-    warn: console.error,
+    warn: (warning) => void report({ warning }),
   });
   await coordinator.close();
 } catch (error) {

@@ -23,6 +23,7 @@ const withRooms = (names: string[], ...others: string[]): string[] => [
 const allowed: Record<string, string[]> = {
   [basics]: [],
   'packages/installation/': [basics],
+  'packages/windows/': [basics],
   [protocol]: [basics],
   'packages/endpoint/': [basics, protocol],
   'packages/policy/': [basics, protocol],
@@ -39,7 +40,7 @@ const allowed: Record<string, string[]> = {
   'coordinator/api/': [...forCoordinator, ...faces(['writer', 'views']), ...apiServices],
   'coordinator/': forCoordinator,
   'agent/core/': [...forDecisions, 'agent/platform/platform'],
-  'agent/platform/': forDecisions,
+  'agent/platform/': [...forDecisions, 'packages/windows/'],
   'agent/': [...forDecisions, 'packages/endpoint/'],
   'sdk/': packages,
   'dashboard/': [basics, protocol],

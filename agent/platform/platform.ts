@@ -18,8 +18,16 @@ export interface Platform {
   /** `onSleep` is awaited, briefly, before the system sleeps or shuts down. */
   watchPower(events: { onSleep(): Promise<void>; onWake(): void }, log: Log): Promise<Power>;
   openHeadroom(dataDir: string): Headroom;
-  /** A `dedicated` agent has no desk to give way to, so its runners need not have the lowest priority. */
-  openSandbox(dataDir: string, runtime: Runtime, log: Log, options?: { dedicated: boolean }): Promise<Sandbox>;
+  /**
+   * A `dedicated` agent has no desk to give way to, so its runners need not have the lowest priority.
+   * A `local` one runs its own user's tasks.
+   */
+  openSandbox(
+    dataDir: string,
+    runtime: Runtime,
+    log: Log,
+    options?: { dedicated: boolean; local?: boolean },
+  ): Promise<Sandbox>;
   /** Subcommands that only this system has, such as the login helper and the service's entry point. */
   commands: PlatformCommand[];
 }
@@ -98,6 +106,10 @@ export interface Runtime {
 export interface Confinement {
   /** `basic` is Node's permission model with whatever process limits the system has. A command just gets the limits. */
   level: Exclude<SandboxLevel, 'none'>;
+  /** For the probe: the rung of the sandbox's ladder to use, in place of the one that it has settled on. */
+  rung?: string;
+  /** Trees that give the same object run one task, so they need not be kept from what the earlier ones left. */
+  series?: object;
   /** The runner, or a command line for the system's shell. */
   start: { runner: { nodeOptions: string[] } } | { command: string };
   /** The agent's files that the process may read. Each `name` appears, read-only, in the folder where it starts. */
@@ -145,6 +157,8 @@ export interface Confined extends CpuUse {
 }
 
 export interface Sandbox {
+  /** Where the full level can be built in several ways: their names, the best first. The probe picks one that holds. */
+  ladder?: { rungs: string[]; settleOn(rung: string): void };
   /** Rejects where the system cannot start it, which is the PC's fault and not a record's. */
   start(confinement: Confinement): Promise<Confined>;
   /** The memory that all trees hold now, and the core time that all have used, the ended ones included. */

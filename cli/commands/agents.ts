@@ -35,7 +35,8 @@ export function addAgentCommands(program: Command): void {
 }
 
 async function listAgents(flags: JsonFlag): Promise<void> {
-  const agents = await (await connect()).request('listAgents', {});
+  const grid = await connect();
+  const agents = await grid.request('listAgents', {});
   printListing(
     agents,
     flags,
@@ -51,7 +52,7 @@ async function listAgents(flags: JsonFlag): Promise<void> {
     'No PC has joined yet. "idlegrid token create --role agent" prints a link for one.',
   );
   if (flags.json) return;
-  for (const { name, warnings } of agents) for (const warning of warnings) print(oneLine(`! ${name}: ${warning}`));
+  for (const { title, cause } of (await grid.request('getFleet', {})).troubles) print(oneLine(`! ${title}: ${cause}`));
 }
 
 async function controlAgent(name: string, action: Action | undefined, given: string[], flags: JsonFlag): Promise<void> {

@@ -1,14 +1,17 @@
-// Stands in for agent/platform/windows/win32/library.ts on any system. It shows what the agent asks of Windows, what it
+// Stands in for packages/windows/src/library.ts on any system. It shows what the agent asks of Windows, what it
 // does when a call fails, and what it forgets to free. It cannot show what Windows would answer.
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import koffi from 'koffi';
-import * as c from '../../agent/platform/windows/win32/constants.ts';
-import * as structs from '../../agent/platform/windows/win32/structs.ts';
-import { wide } from '../../agent/platform/windows/win32/types.ts';
+import * as c from '@idlegrid/windows/constants';
+import * as structs from '@idlegrid/windows/structs';
+import { wide } from '@idlegrid/windows/types';
 
 export const userSid = 'S-1-5-21-1-2-3-1001';
 const freeing = [
   'CloseHandle',
+  'CloseDesktop',
   'LocalFree',
   'FreeSid',
   'CoTaskMemFree',
@@ -25,7 +28,8 @@ export class FakeWindows {
   containers = new Set();
   processes = [];
   sessionId = 0;
-  containerFolder = '';
+  /** Profiles' folders are made in it. */
+  profilesDir = '';
   /** Gives an error code for a call that is to fail. */
   failure = (_name, _args) => undefined;
   #lastError = 0;
@@ -50,6 +54,10 @@ export class FakeWindows {
     return this.held.get(address).text;
   }
 
+  folderOf(sid) {
+    return join(this.profilesDir, sid);
+  }
+
   argsOf(name) {
     return this.calls.filter((call) => call.name === name).map(({ args }) => args);
   }
@@ -60,7 +68,12 @@ export class FakeWindows {
     process.onEnd?.();
   }
 
-  #createProcess(token, executable, line, _process, _thread, _inherit, flags, environment, folder, _startup, out) {
+  #createProcess(token, executable, line, _process, _thread, _inherit, flags, environment, folder, startup, out) {
+    if (flags & c.CREATE_SUSPENDED)
+      return void structs.PROCESS_INFORMATION.encode({ hProcess: this.#give('trial'), hThread: this.#give('') }).copy(
+        out,
+      );
+    const { lpDesktop } = structs.STARTUPINFOEXW.decode(startup).StartupInfo;
     const handles = (name) =>
       [...new BigUint64Array(this.#attributes.get(name).buffer)].map((handle) => this.held.get(handle));
     const capabilities = this.#attributes.get(c.PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES);
@@ -76,6 +89,7 @@ export class FakeWindows {
       environment: environment.toString('utf16le').split('\0'),
       flags,
       folder,
+      desktop: lpDesktop ? koffi.decode.string16(lpDesktop) : undefined,
       job: handles(c.PROC_THREAD_ATTRIBUTE_JOB_LIST)[0],
       streams: handles(c.PROC_THREAD_ATTRIBUTE_HANDLE_LIST).map(
         ({ text }) => [...this.held.values()].find((pipe) => pipe.stream && pipe.text === text).stream,
@@ -122,7 +136,8 @@ export class FakeWindows {
       this.#put(args[7], 'descriptor');
     },
     SetEntriesInAclW: (_, entry, _old, out) => {
-      this.granted.push(this.textOf(structs.EXPLICIT_ACCESS_W.decode(entry).Trustee.ptstrName));
+      const { Trustee, grfAccessPermissions } = structs.EXPLICIT_ACCESS_W.decode(entry);
+      this.granted.push({ sid: this.textOf(Trustee.ptstrName), rights: grfAccessPermissions });
       this.#put(out, 'list');
     },
     CreateAppContainerProfile: (name, ...rest) => {
@@ -131,7 +146,17 @@ export class FakeWindows {
       return this.#put(rest.at(-1), `S-1-15-2-${name}`);
     },
     DeleteAppContainerProfile: (name) => void this.containers.delete(name),
-    GetAppContainerFolderPath: (_, out) => this.#put(out, this.containerFolder),
+    DeriveAppContainerSidFromAppContainerName: (name, out) => this.#put(out, `S-1-15-2-${name}`),
+    AppContainerRegisterSid: (sid) => void this.containers.add(this.textOf(sid)),
+    AppContainerUnregisterSid: (sid) => void this.containers.delete(this.textOf(sid)),
+    GetAppContainerFolderPath: (sid, out) => {
+      mkdirSync(this.folderOf(sid), { recursive: true });
+      this.#put(out, this.folderOf(sid));
+    },
+    GetUserObjectInformationW: (_object, _kind, out) => void wide('Service-0x0-3e5$').copy(out),
+    CreateDesktopW: (name, ...rest) =>
+      this.#give(name, { sddl: this.textOf(structs.SECURITY_ATTRIBUTES.decode(rest.at(-1)).lpSecurityDescriptor) }),
+    IsProcessInJob: (process, _job, out) => void out.writeUInt32LE(Number(this.held.get(process).id === 8)),
     InitializeProcThreadAttributeList: (list, _count, _flags, size) => {
       this.#attributes.clear();
       if (list) return void this.held.set(list, { text: 'attribute list' });
@@ -149,6 +174,7 @@ export class FakeWindows {
     SetInformationJobObject: (job, kind, information) => {
       if (kind === c.JobObjectExtendedLimitInformation)
         this.held.get(job).limits = structs.JOBOBJECT_EXTENDED_LIMIT_INFORMATION.decode(information);
+      else if (kind === c.JobObjectBasicUIRestrictions) this.held.get(job).uiLimits = information.readUInt32LE();
       else
         this.held.get(structs.JOBOBJECT_ASSOCIATE_COMPLETION_PORT.decode(information).CompletionPort).job =
           this.held.get(job);
@@ -161,16 +187,17 @@ export class FakeWindows {
       if (kind === c.JobObjectBasicProcessIdList)
         structs.JOBOBJECT_BASIC_PROCESS_ID_LIST.encode({ NumberOfProcessIdsInList: 1, ProcessIdList: 8 }).copy(out);
     },
-    OpenProcess: () => this.#give('opened process'),
-    GetQueuedCompletionStatus: (port, out) => {
-      const message = this.held.get(port).job.messages.shift();
+    OpenProcess: (_access, _inherit, id) => this.#give('opened process', { id }),
+    GetQueuedCompletionStatus: (port, out, _key, detail) => {
+      const [message, processId = 0] = [this.held.get(port).job.messages.shift()].flat();
+      detail.writeUInt32LE(processId);
       return message === undefined ? this.#fail(c.WAIT_TIMEOUT) : void out.writeUInt32LE(message);
     },
   };
   #user = wide(userSid);
   /** The SDDL of each path that has been given one. */
   access = new Map();
-  /** The SIDs that have been added to some object's list. */
+  /** The entries that have been added to some object's list. */
   granted = [];
 
   #fail(code) {

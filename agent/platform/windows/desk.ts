@@ -8,7 +8,7 @@ import { GridError } from '@idlegrid/basics';
 import type { Desk } from '../platform.ts';
 import { agentSid, defaultDataDir } from './folders.ts';
 import { deskPipe, isServiceDir, serviceDataDir, serviceName } from './service/names.ts';
-import { connectToPipe, listenOnPipe, pipeAccess, randomPipeName } from './win32/pipes.ts';
+import { connectToPipe, listenOnPipe, pipeAccess, randomPipeName } from '@idlegrid/windows/pipes';
 
 /** Any local user may connect, and must not be able to use up the agent's descriptors. */
 const maxConnections = 64;

@@ -2,7 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve, sep } from 'node:path';
 import { isServiceDir, serviceDataDir, serviceSid } from './service/names.ts';
-import { ownUserSid, setAccess } from './win32/security.ts';
+import { ownUserSid, privateAccess, setAccess } from '@idlegrid/windows/security';
 
 export function defaultDataDir(): string {
   return join(process.env.LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'idlegrid-agent');
@@ -11,11 +11,6 @@ export function defaultDataDir(): string {
 /** The SID under which the agent on this folder holds its rights. */
 export function agentSid(dataDir: string): string {
   return isServiceDir(dataDir) ? serviceSid : ownUserSid();
-}
-
-/** SDDL for a folder of one account's, the system's and the admins'. Owning a file in it gives no rights. */
-export function privateAccess(sid: string): string {
-  return `D:P(A;OICI;FA;;;${sid})(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;RC;;;OW)`;
 }
 
 export async function makePrivateDir(path: string): Promise<void> {

@@ -2,10 +2,10 @@
 import { statfs } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import type { Headroom } from '../platform.ts';
-import { win32 } from './win32/calls.ts';
-import { AC_LINE_OFFLINE, BATTERY_FLAG_NO_BATTERY } from './win32/constants.ts';
-import { listProcesses } from './win32/processes.ts';
-import { MEMORYSTATUSEX, SYSTEM_POWER_STATUS } from './win32/structs.ts';
+import { win32 } from '@idlegrid/windows/calls';
+import { AC_LINE_OFFLINE, BATTERY_FLAG_NO_BATTERY } from '@idlegrid/windows/constants';
+import { listProcesses } from '@idlegrid/windows/processes';
+import { MEMORYSTATUSEX, SYSTEM_POWER_STATUS } from '@idlegrid/windows/structs';
 
 const slowFactMs = 5000;
 const ticksPerMs = 10_000;

@@ -2,10 +2,10 @@ import { expect, test, vi } from 'vitest';
 import { FakeWindows } from '../../../test/support/fake-win32.ts';
 import { checkSleepTimeout, watchPower } from './power.ts';
 import { arrivals } from './presence/arrivals.ts';
-import * as c from './win32/constants.ts';
+import * as c from '@idlegrid/windows/constants';
 
 const registered = vi.hoisted(() => []);
-vi.mock('./win32/library.ts', async () => ({
+vi.mock('@idlegrid/windows/library', async () => ({
   ...(await import('../../../test/support/fake-win32.ts')),
   register: (_, callback) => BigInt(registered.push(callback)),
 }));

@@ -2,12 +2,12 @@
 import { formatDuration, messageOf } from '@idlegrid/basics';
 import type { Check, Platform } from '../platform.ts';
 import { arrivals } from './presence/arrivals.ts';
-import { slowOrders, slowQuestions, win32 } from './win32/calls.ts';
-import * as c from './win32/constants.ts';
-import { callbacks } from './win32/functions.ts';
-import { register } from './win32/library.ts';
-import { DEVICE_NOTIFY_SUBSCRIBE_PARAMETERS, REASON_CONTEXT } from './win32/structs.ts';
-import { guid, wide, type Handle } from './win32/types.ts';
+import { slowOrders, slowQuestions, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { callbacks } from '@idlegrid/windows/functions';
+import { register } from '@idlegrid/windows/library';
+import { DEVICE_NOTIFY_SUBSCRIBE_PARAMETERS, REASON_CONTEXT } from '@idlegrid/windows/structs';
+import { guid, wide, type Handle } from '@idlegrid/windows/types';
 
 export const watchPower: Platform['watchPower'] = async (events, log) => {
   const subscription = DEVICE_NOTIFY_SUBSCRIBE_PARAMETERS.encode({

@@ -4,9 +4,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '@idlegrid/basics';
 import type { PlatformCommand } from '../../platform.ts';
 import { helperPipe } from '../service/names.ts';
-import { win32 } from '../win32/calls.ts';
-import { ERROR_ALREADY_EXISTS } from '../win32/constants.ts';
-import { connectToPipe } from '../win32/pipes.ts';
+import { win32 } from '@idlegrid/windows/calls';
+import { ERROR_ALREADY_EXISTS } from '@idlegrid/windows/constants';
+import { connectToPipe } from '@idlegrid/windows/pipes';
 import { formatReport, workingByte } from './helper-line.ts';
 import { watchOwnSession } from './senses.ts';
 

@@ -3,8 +3,8 @@ import type { Duplex } from 'node:stream';
 import { messageOf } from '@idlegrid/basics';
 import type { Check, Platform } from '../../platform.ts';
 import { helperFile, helperPipe, installedFile, isServiceDir, serviceSid } from '../service/names.ts';
-import { listenOnPipe, pipeAccess } from '../win32/pipes.ts';
-import { ownSessionId } from '../win32/processes.ts';
+import { listenOnPipe, pipeAccess } from '@idlegrid/windows/pipes';
+import { ownSessionId } from '@idlegrid/windows/processes';
 import { arrivals } from './arrivals.ts';
 import { readReports, workingByte } from './helper-line.ts';
 import { Logins } from './logins.ts';
@@ -141,6 +141,6 @@ function checkHelpers(unwatched: number): Check {
     name,
     ok: false,
     detail: `${unwatched} of the open logins have none, and count as in use`,
-    remedy: `Log out and in again, or run "${installedFile(helperFile)}" helper. Antivirus programs must allow it.`,
+    remedy: `Lock and unlock the PC, or run "${installedFile(helperFile)}" helper. Antivirus programs must allow it.`,
   };
 }

@@ -1,9 +1,9 @@
 // Watches the session that this process is in: input, full-screen programs and the microphone.
 import { uptime } from 'node:os';
-import { slowQuestions, unless, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { readQword, subkeysOf } from '../win32/registry.ts';
-import { LASTINPUTINFO } from '../win32/structs.ts';
+import { slowQuestions, unless, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { readQword, subkeysOf } from '@idlegrid/windows/registry';
+import { LASTINPUTINFO } from '@idlegrid/windows/structs';
 import { InputClock } from './input-clock.ts';
 import type { Report } from './logins.ts';
 

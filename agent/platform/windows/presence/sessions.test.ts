@@ -1,11 +1,11 @@
 import koffi from 'koffi';
 import { expect, test, vi } from 'vitest';
 import { FakeWindows } from '../../../../test/support/fake-win32.ts';
-import * as c from '../win32/constants.ts';
-import { WTS_SESSION_INFOW, WTSINFOEXW } from '../win32/structs.ts';
+import * as c from '@idlegrid/windows/constants';
+import { WTS_SESSION_INFOW, WTSINFOEXW } from '@idlegrid/windows/structs';
 import { survey } from './sessions.ts';
 
-vi.mock('../win32/library.ts', () => import('../../../../test/support/fake-win32.ts'));
+vi.mock('@idlegrid/windows/library', () => import('../../../../test/support/fake-win32.ts'));
 
 test("Windows' sessions are read with their lock states, and no name is kept", async () => {
   const [locked, unlocked, unknown, listening] = [0, 1, -1, 6];

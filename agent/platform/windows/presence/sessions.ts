@@ -1,7 +1,7 @@
 // Asks Windows which logins there are: at the console, over RDP, and switched away from.
-import { slowQuestions, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { WTS_SESSION_INFOW, WTSINFOEXW } from '../win32/structs.ts';
+import { slowQuestions, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { WTS_SESSION_INFOW, WTSINFOEXW } from '@idlegrid/windows/structs';
 import { loginsAmong, type Login, type Session } from './logins.ts';
 
 export interface Survey {

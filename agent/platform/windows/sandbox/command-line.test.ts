@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { wideList } from '../win32/types.ts';
+import { wideList } from '@idlegrid/windows/types';
 import { commandLine, environmentBlock, shellLine } from './command-line.ts';
 
 /** The C runtime's rules, from Microsoft's "Parsing C command-line arguments". */

@@ -1,9 +1,9 @@
 // A job object: Windows' hold on a process tree. The tree dies with the job's last handle, which is the agent's.
-import { unless, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import * as structs from '../win32/structs.ts';
-import { hasReadyThread } from '../win32/threads.ts';
-import type { Handle } from '../win32/types.ts';
+import { unless, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import * as structs from '@idlegrid/windows/structs';
+import { hasReadyThread } from '@idlegrid/windows/threads';
+import { dwordFrom, type Handle } from '@idlegrid/windows/types';
 
 const mostProcesses = 128;
 const ticksPerMs = 10_000;
@@ -13,7 +13,7 @@ export class Job implements Disposable {
   readonly #port: Handle;
   readonly #memoryBytes: number;
   readonly #handles: DisposableStack;
-  #ranOutOfMemory = false;
+  #exceeded: 'memory' | 'processes' | undefined;
 
   constructor(memoryBytes: number, priorityClass: number) {
     using stack = new DisposableStack();
@@ -51,13 +51,35 @@ export class Job implements Disposable {
     unless([c.ERROR_PRIVILEGE_NOT_HELD], () => this.#limit(c.NORMAL_PRIORITY_CLASS));
   }
 
-  /** Past the limit Windows only fails the allocation, and posts a message. */
-  ranOutOfMemory(): boolean {
+  /** Acts on what Windows has posted, and names a limit that was hit. Windows only fails the call that hits one. */
+  readMessages(): 'memory' | 'processes' | undefined {
     const [message, key, detail] = [Buffer.alloc(4), Buffer.alloc(8), Buffer.alloc(8)];
     while (unless([c.WAIT_TIMEOUT], () => win32.GetQueuedCompletionStatus(this.#port, message, key, detail, 0))) {
-      this.#ranOutOfMemory ||= message.readUInt32LE() === c.JOB_OBJECT_MSG_JOB_MEMORY_LIMIT;
+      const kind = message.readUInt32LE();
+      if (kind === c.JOB_OBJECT_MSG_JOB_MEMORY_LIMIT) this.#exceeded ??= 'memory';
+      if (kind === c.JOB_OBJECT_MSG_ACTIVE_PROCESS_LIMIT) this.#exceeded ??= 'processes';
+      if (kind === c.JOB_OBJECT_MSG_NEW_PROCESS) this.#unthrottle(detail.readUInt32LE());
     }
-    return this.#ranOutOfMemory;
+    return this.#exceeded;
+  }
+
+  /** Windows takes idle priority for a wish to save power, and keeps such a process on the slow cores. */
+  #unthrottle(id: number): void {
+    try {
+      using stack = new DisposableStack();
+      const access = c.PROCESS_SET_INFORMATION | c.PROCESS_QUERY_LIMITED_INFORMATION;
+      const process = stack.adopt(win32.OpenProcess(access, 0, id), win32.CloseHandle);
+      // The id may be a stranger's by now.
+      if (!dwordFrom((out) => win32.IsProcessInJob(process, this.handle, out))) return;
+      const state = structs.PROCESS_POWER_THROTTLING_STATE.encode({
+        Version: c.PROCESS_POWER_THROTTLING_CURRENT_VERSION,
+        ControlMask: c.PROCESS_POWER_THROTTLING_EXECUTION_SPEED,
+        StateMask: 0,
+      });
+      win32.SetProcessInformation(process, c.ProcessPowerThrottling, state, state.length);
+    } catch {
+      // The process has ended, or this Windows is too old to throttle.
+    }
   }
 
   /** The time includes that of processes that have ended. */

@@ -1,12 +1,12 @@
 // Creates a process that is inside its job, and its container, from its first instruction.
 import type { Duplex } from 'node:stream';
 import { serviceSid } from '../service/names.ts';
-import { slowOrders, unless, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { pipeToChild } from '../win32/pipes.ts';
-import { daclOf, ownToken, ownUserSid, sidOf } from '../win32/security.ts';
-import { PROCESS_INFORMATION, SID_AND_ATTRIBUTES, STARTUPINFOEXW, TOKEN_DEFAULT_DACL } from '../win32/structs.ts';
-import { dwordFrom, handleList, pointerFrom, wide, wideList, type Handle } from '../win32/types.ts';
+import { slowOrders, unless, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { pipeToChild } from '@idlegrid/windows/pipes';
+import { daclOf, ownToken, ownUserSid, sidOf } from '@idlegrid/windows/security';
+import { PROCESS_INFORMATION, SID_AND_ATTRIBUTES, STARTUPINFOEXW, TOKEN_DEFAULT_DACL } from '@idlegrid/windows/structs';
+import { dwordFrom, handleList, pointerFrom, wide, wideList, type Handle } from '@idlegrid/windows/types';
 import { capabilitiesOf, type Container } from './container.ts';
 
 export interface Launch {
@@ -19,6 +19,8 @@ export interface Launch {
   job: Handle;
   /** Without one, the process gets the agent's token, less what makes it the agent's. */
   container: Container | undefined;
+  /** As STATION\DESKTOP. Without one, the process gets the agent's. */
+  desktop: string | undefined;
   network: boolean;
 }
 
@@ -49,6 +51,7 @@ export async function createProcess(launch: Launch): Promise<Child> {
   const startup = STARTUPINFOEXW.encode({
     StartupInfo: {
       cb: STARTUPINFOEXW.size,
+      lpDesktop: launch.desktop === undefined ? null : wide(launch.desktop),
       dwFlags: c.STARTF_USESTDHANDLES | c.STARTF_FORCEOFFFEEDBACK,
       hStdInput: stdin.theirs,
       hStdOutput: stdout.theirs,

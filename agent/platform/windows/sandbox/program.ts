@@ -1,7 +1,7 @@
 // What a confined process runs, and with which environment.
 import type { Confinement, Runtime } from '../../platform.ts';
-import { CREATE_NO_WINDOW, DETACHED_PROCESS } from '../win32/constants.ts';
-import { systemFile } from '../win32/library.ts';
+import { CREATE_NO_WINDOW, DETACHED_PROCESS } from '@idlegrid/windows/constants';
+import { systemFile } from '@idlegrid/windows/library';
 import { commandLine, environmentBlock, shellLine } from './command-line.ts';
 import type { Folders } from './scratch.ts';
 
@@ -25,23 +25,33 @@ const neededVariables = [
 /** Programs at the basic level are the user's own, and expect the user's folders. */
 const userVariables = ['USERPROFILE', 'APPDATA', 'ProgramData', 'ProgramFiles'];
 
+/** Python and Java would otherwise read and write pipes in the PC's code page. R uses UTF-8 already, and Perl bytes. */
+const utf8Variables = {
+  PYTHONUTF8: '1',
+  JAVA_TOOL_OPTIONS: ['file', 'stdin', 'stdout', 'stderr'].map((name) => `-D${name}.encoding=UTF-8`).join(' '),
+};
+
+export function startsPrograms(confinement: Confinement): boolean {
+  return 'command' in confinement.start || confinement.startsPrograms === true;
+}
+
 export function programFor(confinement: Confinement, runtime: Runtime, folders: Folders): Program {
   const { start, level } = confinement;
-  const { scratch, disk } = folders;
-  const startsPrograms = 'command' in start || confinement.startsPrograms;
+  const { scratch, disk, python, appData } = folders;
+  const hasPrograms = startsPrograms(confinement);
   const shell = systemFile('cmd.exe');
-  const names = [...neededVariables, ...(level === 'basic' && startsPrograms ? userVariables : [])];
+  const names = [...neededVariables, ...(level === 'basic' && hasPrograms ? userVariables : [])];
   const environment = environmentBlock(
     Object.fromEntries(names.map((name) => [name, process.env[name]])),
-    // Python would otherwise read and write in the PC's code page.
-    { ComSpec: shell, TEMP: scratch, TMP: scratch, PYTHONUTF8: '1' },
+    { ComSpec: shell, TEMP: scratch, TMP: scratch, LOCALAPPDATA: appData, PYTHONPATH: python },
+    utf8Variables,
     // Only Node can read a zone's name here. The runner removes the variable before it starts any program.
     { TZ: 'runner' in start ? confinement.region?.timezone : undefined },
     confinement.env,
     { IDLEGRID_DISK: disk },
   );
   // Programs share their parent's hidden console. Under a parent with none, each would open a window for its own.
-  const consoleFlag = startsPrograms ? CREATE_NO_WINDOW : DETACHED_PROCESS;
+  const consoleFlag = hasPrograms ? CREATE_NO_WINDOW : DETACHED_PROCESS;
   if ('command' in start) {
     return { executable: shell, commandLine: shellLine(shell, start.command), environment, consoleFlag };
   }
@@ -49,7 +59,7 @@ export function programFor(confinement: Confinement, runtime: Runtime, folders: 
     // Resolving links means looking at every folder above a file, which the process may not.
     '--preserve-symlinks',
     '--preserve-symlinks-main',
-    ...(level === 'basic' && !startsPrograms ? permissions(runtime, folders, confinement.network) : []),
+    ...(level === 'basic' && !hasPrograms ? permissions(runtime, folders, confinement.network) : []),
     ...start.runner.nodeOptions,
   ];
   const { executable } = runtime;

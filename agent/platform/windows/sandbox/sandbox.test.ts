@@ -1,15 +1,17 @@
 // Wine has no AppContainer and enforces no limit, so what the sandbox asks for is tested against a stand-in.
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, toNamespacedPath } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { FakeWindows, userSid } from '../../../../test/support/fake-win32.ts';
+import { describeNeeding } from '../../../../test/support/needs.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { serviceSid } from '../service/names.ts';
-import * as c from '../win32/constants.ts';
-import * as structs from '../win32/structs.ts';
+import * as c from '@idlegrid/windows/constants';
+import * as structs from '@idlegrid/windows/structs';
 import { openSandbox } from './index.ts';
 
-vi.mock('../win32/library.ts', () => import('../../../../test/support/fake-win32.ts'));
+vi.mock('@idlegrid/windows/library', () => import('../../../../test/support/fake-win32.ts'));
 
 const runtime = {
   executable: 'C:\\Program Files\\node.exe',
@@ -17,15 +19,18 @@ const runtime = {
   args: (options) => [...options, 'C:\\runner.js'],
 };
 const unexpectedError = 1450;
+const variableOf = ({ environment }, name) =>
+  environment.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
 
 async function open(options, prepare = (_windows, _dir) => {}) {
   const windows = new FakeWindows();
   const dir = tempDir();
-  windows.containerFolder = tempDir();
+  windows.profilesDir = tempDir();
   writeFileSync(join(dir, 'cached'), 'code');
   prepare(windows, dir);
   const sandbox = await openSandbox(dir, runtime, () => {}, options);
   onTestFinished(() => sandbox.close());
+  const opening = windows.calls.splice(0);
   const start = async (confinement = {}) => {
     const tree = await sandbox.start({
       level: 'full',
@@ -47,7 +52,7 @@ async function open(options, prepare = (_windows, _dir) => {}) {
     expect(windows.containers).toEqual(new Set());
     expect(readdirSync(join(dir, 'trees'))).toEqual([]);
   };
-  return { windows, dir, sandbox, start, closeAndExpectNothingLeft };
+  return { windows, opening, dir, sandbox, start, closeAndExpectNothingLeft };
 }
 
 test('a runner is born in a container with no capabilities, and in a job that it cannot outlive or leave', async () => {
@@ -88,14 +93,73 @@ test("the container may change its folder and only read its files, and gets none
 });
 
 test.each([
-  [0, 2],
-  [1, 0],
-])("in session %i the container is added to %i of the desktop's lists", async (sessionId, lists) => {
+  [0, [0x2_0062, 0x2_00c7]],
+  [1, []],
+])('in session %i the container gets these rights to station and desktop: %j', async (sessionId, rights) => {
   const { windows, start, closeAndExpectNothingLeft } = await open();
   windows.sessionId = sessionId;
   const { child } = await start();
-  expect(windows.granted.filter((sid) => sid === child.container)).toHaveLength(lists);
+  expect(windows.granted.filter(({ sid }) => sid === child.container).map((entry) => entry.rights)).toEqual(rights);
+  expect(child.desktop).toBeUndefined();
   await closeAndExpectNothingLeft();
+});
+
+test("lower rungs have one Low desktop on the agent's own station, and the last needs no profile", async () => {
+  const { windows, sandbox, start, closeAndExpectNothingLeft } = await open();
+  expect(sandbox.ladder.rungs).toEqual(['profile', 'private desktop', 'registered SID']);
+  sandbox.ladder.settleOn('private desktop');
+  const { child: second } = await start();
+  const [station, desktop] = second.desktop.split('\\');
+  expect(station).toBe('Service-0x0-3e5$');
+  expect([...windows.held.values()].find(({ text }) => text === desktop).sddl).toContain('S:(ML;;NW;;;LW)');
+
+  windows.failure = (name) => (name.includes('AppContainerProfile') ? unexpectedError : undefined);
+  const { child: third } = await start({ rung: 'registered SID' });
+  expect(third).toMatchObject({ desktop: second.desktop, container: expect.stringMatching(/\.1$/), capabilities: [] });
+  expect(existsSync(join(variableOf(third, 'LOCALAPPDATA'), 'Packages', third.container.slice(9), 'AC/Temp'))).toBe(
+    true,
+  );
+  windows.failure = () => undefined;
+  await closeAndExpectNothingLeft();
+});
+
+test('a job is kept from the clipboard, the display, other desktops and logging off', async () => {
+  expect((await (await open()).start()).child.job.uiLimits).toBe(0xd6);
+});
+
+test.each([1, 2])('where nesting fails at step %i, jobs go without UI limits', async (step) => {
+  const { start, closeAndExpectNothingLeft } = await open({}, (windows) => {
+    windows.failure = (name) => (name === 'AssignProcessToJobObject' && --step === 0 ? 50 : undefined);
+  });
+  expect((await start()).child.job.uiLimits).toBeUndefined();
+  await closeAndExpectNothingLeft();
+});
+
+test("each new process of the job is let onto the fast cores, and a stranger's is left alone", async () => {
+  const { windows, start } = await open();
+  const { tree, child } = await start();
+  child.job.messages.push([c.JOB_OBJECT_MSG_NEW_PROCESS, 12], [c.JOB_OBJECT_MSG_NEW_PROCESS, 8]);
+  await expect.poll(() => child.job.messages).toEqual([]);
+  const states = windows.argsOf('SetProcessInformation').map(([, , state]) => [...new Uint32Array(state.buffer)]);
+  expect(states).toEqual([[1, 1, 0]]);
+  child.job.messages.push(c.JOB_OBJECT_MSG_ACTIVE_PROCESS_LIMIT);
+  expect(await tree.ended).toMatchObject({ exceeded: 'processes' });
+});
+
+test("a local run's programs run outside a container, and its modules inside one", async () => {
+  const { start } = await open({ dedicated: true, local: true });
+  for (const asked of [{ start: { command: 'python a.py' } }, { startsPrograms: true }])
+    expect((await start(asked)).child.container).toBeFalsy();
+  expect((await start()).child.container).toBeTruthy();
+});
+
+describeNeeding(['python3'], 'Python in a container', () => {
+  test('makes its temporary folders with the usual permissions', async () => {
+    const { child } = await (await open()).start({ start: { command: 'python a.py' } });
+    const script = 'import os, tempfile; os.umask(0); print(oct(os.stat(tempfile.mkdtemp()).st_mode))';
+    const env = { ...process.env, PYTHONPATH: variableOf(child, 'PYTHONPATH'), TMPDIR: child.folder };
+    expect(execFileSync('python3', ['-c', script], { env, encoding: 'utf8' })).toContain('777');
+  });
 });
 
 test("a basic runner gets the permission model, and a token without the service's SID or privileges", async () => {
@@ -110,11 +174,11 @@ test("a basic runner gets the permission model, and a token without the service'
   await closeAndExpectNothingLeft();
 });
 
-test.each(['full', 'basic'])(
-  'at the %s level, whichever call fails, nothing runs and nothing is left',
-  async (level) => {
+test.each([{ rung: 'profile' }, { rung: 'registered SID' }, { level: 'basic' }])(
+  'with %j, whichever call fails, nothing runs and nothing is left',
+  async (confinement) => {
     const clean = await open();
-    await clean.start({ level });
+    await clean.start(confinement);
     const count = clean.windows.calls.findIndex(({ name }) => name.startsWith('CreateProcess')) + 1;
     await clean.closeAndExpectNothingLeft();
     expect(count).toBeGreaterThan(25);
@@ -122,7 +186,9 @@ test.each(['full', 'basic'])(
     for (let failing = 1; failing <= count; failing++) {
       const { windows, start, closeAndExpectNothingLeft } = await open();
       windows.failure = () => (windows.calls.length === failing ? unexpectedError : undefined);
-      await expect(start({ level })).rejects.toThrow(`${clean.windows.calls[failing - 1].name} failed with error 1450`);
+      await expect(start(confinement)).rejects.toThrow(
+        `${clean.windows.calls[failing - 1].name} failed with error 1450`,
+      );
       expect(windows.processes).toEqual([]);
       await closeAndExpectNothingLeft();
     }
@@ -215,7 +281,7 @@ test.each([
   ],
   [
     "the container's own folder",
-    (_, windows) => writeFileSync(join(windows.containerFolder, 'big'), Buffer.alloc(2 ** 21)),
+    ({ container }, windows) => writeFileSync(join(windows.folderOf(container), 'big'), Buffer.alloc(2 ** 21)),
   ],
 ])('the scratch quota counts %s', async (_, fill) => {
   const { windows, start, closeAndExpectNothingLeft } = await open();
@@ -225,7 +291,7 @@ test.each([
   await closeAndExpectNothingLeft();
 });
 
-const diskOf = ({ environment }) => environment.find((entry) => entry.startsWith('IDLEGRID_DISK='))?.slice(14);
+const diskOf = (child) => variableOf(child, 'IDLEGRID_DISK');
 
 test("room on the disk is an empty folder of the tree's own, with its own quota", async () => {
   const { windows, start, closeAndExpectNothingLeft } = await open();
@@ -262,18 +328,40 @@ test("the job's own files do not count against its quota", async () => {
   expect(await tree.ended).toEqual({ status: 0 });
 });
 
-test("a container that could not be deleted is never another job's", async () => {
+test("a container that could not be deleted is no other job's, until a later try succeeds", async () => {
   const { windows, dir, start } = await open();
   const first = await start();
+  writeFileSync(join(windows.folderOf(first.child.container), 'secret'), '');
   windows.failure = (name) => (name === 'DeleteAppContainerProfile' ? c.ERROR_ACCESS_DENIED : undefined);
   windows.end(first.child, 0);
-  await expect.poll(() => existsSync(join(dir, 'trees/0'))).toBe(false);
+  await expect.poll(() => windows.argsOf('DeleteAppContainerProfile')).not.toEqual([]);
   expect((await start()).child.container).not.toBe(first.child.container);
+  windows.failure = () => undefined;
+  await expect.poll(() => existsSync(join(dir, 'trees/0'))).toBe(false);
+  expect((await start()).child.container).toBe(first.child.container);
+  expect(readdirSync(windows.folderOf(first.child.container))).toEqual([]);
+});
+
+test('a series keeps its profile from tree to tree, while it leaves nothing there', async () => {
+  const { windows, dir, start, closeAndExpectNothingLeft } = await open();
+  const series = {};
+  const first = await start({ series });
+  windows.end(first.child, 0);
+  await expect.poll(() => readdirSync(join(dir, 'trees/0'))).toEqual([]);
+  expect((await start({ series: {} })).child.container).not.toBe(first.child.container);
+  const second = await start({ series });
+  expect(second.child.container).toBe(first.child.container);
+  expect(windows.argsOf('CreateAppContainerProfile')).toHaveLength(2);
+
+  writeFileSync(join(windows.folderOf(second.child.container), 'left'), '');
+  windows.end(second.child, 0);
+  await expect.poll(() => windows.argsOf('DeleteAppContainerProfile')).toHaveLength(1);
+  await closeAndExpectNothingLeft();
 });
 
 test('what a crashed agent left is swept away', async () => {
-  const { windows, dir } = await open({}, (_, dir) => mkdirSync(join(dir, 'trees/3/task'), { recursive: true }));
-  expect(windows.argsOf('DeleteAppContainerProfile')).toEqual([[expect.stringMatching(/\.3$/)]]);
+  const { opening, dir } = await open({}, (_, dir) => mkdirSync(join(dir, 'trees/3/task'), { recursive: true }));
+  expect(opening).toContainEqual({ name: 'DeleteAppContainerProfile', args: [expect.stringMatching(/\.3$/)] });
   expect(readdirSync(join(dir, 'trees'))).toEqual([]);
 });
 
@@ -299,9 +387,14 @@ test.each([true, false])('doctor finds out whether limits and commands work: %s'
   await expect.poll(() => windows.processes).toHaveLength(2);
   windows.processes[1].streams[1].write(ok ? 'written \r\n' : 'Access is denied.');
   windows.end(windows.processes[1], 0);
+  await expect.poll(() => windows.processes).toHaveLength(3);
+  windows.processes[2].streams[1].write(ok ? 'begun' : 'begun\nPermissionError');
+  windows.end(windows.processes[2], ok ? 0 : 1);
   expect(await checks).toMatchObject([
     { name: 'memory limit', ok },
+    { name: 'desk limits', ok: true },
     { name: 'programs', ok },
+    { name: 'python', ok },
   ]);
   await closeAndExpectNothingLeft();
 });

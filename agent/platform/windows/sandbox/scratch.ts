@@ -1,11 +1,11 @@
 // The folders in which a process tree may write: their files, their rights and their quotas.
-import { copyFile, lstat, mkdir, opendir } from 'node:fs/promises';
+import { copyFile, lstat, mkdir, opendir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import type { Confinement, Ending } from '../../platform.ts';
-import { privateAccess } from '../folders.ts';
-import { DELETE, FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE } from '../win32/constants.ts';
-import { rights, setAccess } from '../win32/security.ts';
+import { DELETE, FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE } from '@idlegrid/windows/constants';
+import { privateAccess, rights, setAccess } from '@idlegrid/windows/security';
+import type { Container } from './container.ts';
 
 const read = FILE_GENERIC_READ | FILE_GENERIC_EXECUTE;
 /** Without the right to delete a folder's children, so a read-only file stays. */
@@ -14,6 +14,12 @@ const modify = read | FILE_GENERIC_WRITE | DELETE;
 const clusterBytes = 4096;
 const deviceName = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i;
 
+/** Python gives a folder of mode 0o700, as mkdtemp's is, permissions that shut out the container that made it. */
+const pythonPatch = `import os
+_mkdir = os.mkdir
+os.mkdir = lambda path, mode=0o777, **options: _mkdir(path, **options)
+`;
+
 export interface Folders {
   /** For temporary files. */
   scratch: string;
@@ -21,6 +27,17 @@ export interface Folders {
   start: string;
   /** For records' files, if the tree asked for room. */
   disk: string | undefined;
+  /** In a container: holds the module that Python loads as it starts. */
+  python: string | undefined;
+  /** For a container that has no folder of its own: what it gets as LOCALAPPDATA. */
+  appData: string | undefined;
+}
+
+export interface Quotas {
+  /** The quota that the tree has passed, if any. */
+  passed: () => Promise<Ending['exceeded']>;
+  /** Whether the container's own folder holds no more than it did, so that another tree would lose no room. */
+  isContainerClean: () => Promise<boolean>;
 }
 
 /** The rights come first, so that whatever is put in a folder inherits them. */
@@ -28,6 +45,7 @@ export async function makeFolders(
   home: string,
   { files, diskBytes }: Confinement,
   sids: { agent: string; task: string },
+  container: Container | undefined,
 ): Promise<Folders> {
   const scratch = join(home, 'tmp');
   const start = join(scratch, 'task');
@@ -48,20 +66,33 @@ export async function makeFolders(
     await copyFile(source, copy);
     await setAccess(copy, access(read));
   }
-  return { scratch, start, disk };
+  const python = container && join(scratch, 'python');
+  if (python) {
+    await mkdir(python);
+    await writeFile(join(python, 'sitecustomize.py'), pythonPatch);
+  }
+  const appData = container && !container.folder ? scratch : undefined;
+  // Windows points a container's TEMP here, whatever the variable said.
+  if (appData) await mkdir(join(appData, 'Packages', container!.name, 'AC', 'Temp'), { recursive: true });
+  return { scratch, start, disk, python, appData };
 }
 
-/** Gives a function that names the quota which the tree has passed, if any. What is there already does not count. */
+/** What is in the folders already does not count. */
 export async function watchQuotas(
   { scratchBytes, diskBytes = 0 }: Confinement,
   { scratch, disk }: Folders,
   containerFolder: string | undefined,
-): Promise<() => Promise<Ending['exceeded']>> {
-  const temporary = containerFolder ? [scratch, containerFolder] : [scratch];
-  const mostScratchBytes = scratchBytes + (await bytesIn(temporary, Infinity));
-  return async () => {
-    if ((await bytesIn(temporary, mostScratchBytes)) > mostScratchBytes) return 'scratch';
-    return disk && (await bytesIn([disk], diskBytes)) > diskBytes ? 'disk' : undefined;
+): Promise<Quotas> {
+  const containers = containerFolder ? [containerFolder] : [];
+  const containerBytes = await bytesIn(containers, Infinity);
+  const mostScratchBytes = scratchBytes + containerBytes + (await bytesIn([scratch], Infinity));
+  const isWithin = async (dirs: string[], bytes: number): Promise<boolean> => (await bytesIn(dirs, bytes)) <= bytes;
+  return {
+    async passed() {
+      if (!(await isWithin([scratch, ...containers], mostScratchBytes))) return 'scratch';
+      return !disk || (await isWithin([disk], diskBytes)) ? undefined : 'disk';
+    },
+    isContainerClean: () => isWithin(containers, containerBytes),
   };
 }
 

@@ -1,12 +1,14 @@
 // Follows a process tree from its start until none of it is left, and ends it where it passes a limit.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Confined, Ending } from '../../platform.ts';
-import { win32 } from '../win32/calls.ts';
-import { signalled } from '../win32/signalled.ts';
+import { win32 } from '@idlegrid/windows/calls';
+import { signalled } from '@idlegrid/windows/signalled';
 import type { Job } from './job.ts';
 import { exitStatusOf, type Child } from './process.ts';
 
-const limitCheckMs = 500;
+/** A program that the tree starts runs on the slow cores until its message is read. */
+const messageCheckMs = 100;
+const quotaCheckMs = 500;
 const drainCheckMs = 5;
 
 export function followTree(child: Child, job: Job, passedQuota: () => Promise<Ending['exceeded']>): Confined {
@@ -19,20 +21,17 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
     job.kill();
   };
 
-  const checkLimits = async (): Promise<void> => {
-    const passed = job.ranOutOfMemory() ? 'memory' : await passedQuota();
-    exceeded ??= passed;
-    if (exceeded) kill();
-  };
-  const watchLimits = async (): Promise<void> => {
+  const checkMessages = async (): Promise<Ending['exceeded']> => job.readMessages();
+  const watch = async (check: () => Promise<Ending['exceeded']>, everyMs: number): Promise<void> => {
     for (;;) {
-      await delay(limitCheckMs, undefined, { ref: false });
+      await delay(everyMs, undefined, { ref: false });
       if (isOver) return;
-      await checkLimits();
+      const passed = await check();
+      if ((exceeded ??= passed)) kill();
     }
   };
   // A tree whose limits cannot be watched does not run.
-  watchLimits().catch(kill);
+  Promise.all([watch(checkMessages, messageCheckMs), watch(passedQuota, quotaCheckMs)]).catch(kill);
 
   const end = async (): Promise<Ending> => {
     try {
@@ -43,7 +42,7 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
       job.kill();
       while (job.accounts().processes > 0) await delay(drainCheckMs);
       isOver = true;
-      if (!wasKilled) await checkLimits();
+      if (!wasKilled) exceeded ??= job.readMessages() ?? (await passedQuota());
       return { status, ...(exceeded && { exceeded }) };
     } finally {
       isOver = true;

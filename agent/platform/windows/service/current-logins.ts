@@ -1,17 +1,18 @@
-// The Run key starts a helper at each login. This starts and stops them in the logins that an installer finds.
+// Starts and stops the login helpers. The Run key starts one at each login too, but policy can switch that key off.
 import { execFile } from 'node:child_process';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { unless, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { systemFile } from '../win32/library.ts';
-import { listProcesses } from '../win32/processes.ts';
-import { dword, textAt } from '../win32/types.ts';
-import { reportFailure } from './event-log.ts';
-import { helperFile, installedFile, serviceDataDir } from './names.ts';
+import { unless, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { systemFile } from '@idlegrid/windows/library';
+import { listProcesses } from '@idlegrid/windows/processes';
+import { dword, textAt } from '@idlegrid/windows/types';
+import { reportFailure } from '@idlegrid/windows/service/event-log';
+import { helperFile, installedFile, serviceDataDir, serviceName } from './names.ts';
 
 const taskName = 'Idlegrid helper';
+const returns = ['SessionUnlock', 'ConsoleConnect', 'RemoteConnect'];
 const patienceMs = 20_000;
 const longestPath = 32_768;
 
@@ -22,12 +23,19 @@ function schtasks(...args: string[]): Promise<unknown> {
   });
 }
 
-/** A task for the Users group, with no trigger. Where this fails, a login counts as in use until it is locked or ends. */
+/**
+ * A task for the Users group. It runs now and whenever someone comes to a login, so a helper that has ended comes back.
+ * A second helper in one login ends at once.
+ */
 export async function startHelpers(): Promise<void> {
   const path = join(serviceDataDir(), 'task.xml');
   const command = installedFile(helperFile).replaceAll('&', '&amp;');
   const task = `\ufeff<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <Triggers>
+    <LogonTrigger />
+    ${returns.map((change) => `<SessionStateChangeTrigger><StateChange>${change}</StateChange></SessionStateChangeTrigger>`).join('')}
+  </Triggers>
   <Principals>
     <Principal id="Users"><GroupId>S-1-5-32-545</GroupId><RunLevel>LeastPrivilege</RunLevel></Principal>
   </Principals>
@@ -43,7 +51,7 @@ export async function startHelpers(): Promise<void> {
   await writeFile(path, task, 'utf16le');
   await schtasks('/create', '/f', '/xml', path)
     .then(() => schtasks('/run'))
-    .catch(reportFailure);
+    .catch((error: unknown) => reportFailure(serviceName, error));
   await rm(path);
 }
 

@@ -2,11 +2,11 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Check, Platform } from '../../platform.ts';
-import { unless, win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { openKey, readText } from '../win32/registry.ts';
-import { accessOf, descriptorOf } from '../win32/security.ts';
-import { pointerFrom } from '../win32/types.ts';
+import { unless, win32 } from '@idlegrid/windows/calls';
+import * as c from '@idlegrid/windows/constants';
+import { openKey, readText } from '@idlegrid/windows/registry';
+import { accessOf, descriptorOf } from '@idlegrid/windows/security';
+import { pointerFrom } from '@idlegrid/windows/types';
 import { isServiceDir, policyKey, serviceDataDir, serviceSid } from './names.ts';
 
 const policyValue = 'Join';

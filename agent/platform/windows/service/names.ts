@@ -1,23 +1,19 @@
 // What the service, the login helper and the installer must agree on.
-import { createHash } from 'node:crypto';
 import { dirname, join, resolve } from 'node:path';
+import { sidOfService } from '@idlegrid/windows/service/settings';
 
 export const serviceName = 'IdlegridAgent';
 export const agentFile = 'idlegrid-agent.exe';
 /** The same program, marked as one that needs no console. */
 export const helperFile = 'idlegrid-helper.exe';
+/** Where the installer notes its folder. */
+export const installKey = 'SOFTWARE\\Idlegrid';
 export const policyKey = 'SOFTWARE\\Policies\\Idlegrid';
 
 /** Windows lets no ordinary user create a pipe under this prefix, so the names cannot be taken ahead of the service. */
 const pipePrefix = '\\\\.\\pipe\\ProtectedPrefix\\LocalService\\Idlegrid';
 export const deskPipe = `${pipePrefix}-desk`;
 export const helperPipe = `${pipePrefix}-helper`;
-
-/** Windows derives a service's SID from its name, so it is known before the service exists. */
-export function sidOfService(name: string): string {
-  const hash = createHash('sha1').update(name.toUpperCase(), 'utf16le').digest();
-  return `S-1-5-80-${[0, 4, 8, 12, 16].map((offset) => hash.readUInt32LE(offset)).join('-')}`;
-}
 
 /** Other services also run as LocalService, so rights go to this SID and never to the account. */
 export const serviceSid = sidOfService(serviceName);

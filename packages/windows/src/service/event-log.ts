@@ -1,14 +1,13 @@
 import { messageOf } from '@idlegrid/basics';
-import { win32 } from '../win32/calls.ts';
-import { EVENTLOG_ERROR_TYPE } from '../win32/constants.ts';
-import { koffi } from '../win32/koffi.ts';
-import { handleList, wide } from '../win32/types.ts';
-import { serviceName } from './names.ts';
+import { win32 } from '../calls.ts';
+import { EVENTLOG_ERROR_TYPE } from '../constants.ts';
+import { koffi } from '../koffi.ts';
+import { handleList, wide } from '../types.ts';
 
 const longestText = 30_000;
 
 /** Puts a failure in the Application log: neither a service nor an installer's step has a console. */
-export function reportFailure(error: unknown): void {
+export function reportFailure(serviceName: string, error: unknown): void {
   try {
     using stack = new DisposableStack();
     const source = stack.adopt(win32.RegisterEventSourceW(null, serviceName), win32.DeregisterEventSource);

@@ -1,13 +1,14 @@
 // Writes our declarations out as C assertions, and has a cross compiler hold them against the mingw-w64 headers.
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { describeNeeding } from '../../../../test/support/needs.ts';
+import { describeNeeding } from '../../../test/support/needs.ts';
 import * as constants from './constants.ts';
 import { callbacks, functions } from './functions.ts';
 import { Struct } from './struct.ts';
 import * as structs from './structs.ts';
 import { guid, numberTypes } from './types.ts';
 
+const { kernelbase: _inNoHeader, ...documented } = functions;
 const compiler = 'x86_64-w64-mingw32-gcc';
 const headers =
   'initguid windows aclapi powrprof psapi sddl shellapi tlhelp32 userenv wtsapi32 winternl ntstatus stddef stdint';
@@ -119,7 +120,7 @@ describeNeeding([compiler], 'against the mingw-w64 headers', () => {
 
   test('every function and callback has the same prototype', () => {
     const lines = [
-      ...Object.values(functions)
+      ...Object.values(documented)
         .flatMap(Object.entries)
         .flatMap(([name, signature]) => prototypeAssertions(name, `__typeof__(&${name})`, signature)),
       ...Object.entries(callbacks).flatMap(([name, signature]) => prototypeAssertions(name, name, signature)),
@@ -128,7 +129,7 @@ describeNeeding([compiler], 'against the mingw-w64 headers', () => {
   });
 
   test('every function is in the library that we look in', () => {
-    for (const [library, signatures] of Object.entries(functions)) {
+    for (const [library, signatures] of Object.entries(documented)) {
       const { stdout: path } = spawnSync(compiler, [`-print-file-name=lib${library}.a`], { encoding: 'utf8' });
       const { stdout: symbols } = spawnSync('x86_64-w64-mingw32-nm', [path.trim()], {
         encoding: 'utf8',

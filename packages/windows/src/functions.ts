@@ -1,8 +1,9 @@
-// Every Windows function that the agent calls, by library: its result, then its parameters.
+// Every Windows function that Idlegrid calls, by library: its result, then its parameters.
 // The result's type also says how it reports failure (calls.ts). headers.test.ts checks each line.
 // prettier-ignore
 export const functions = {
   kernel32: {
+    AssignProcessToJobObject: ['BOOL', 'HANDLE', 'HANDLE'],
     CloseHandle: ['BOOL', 'HANDLE'],
     ConnectNamedPipe: ['BOOL', 'HANDLE', 'LPOVERLAPPED'],
     CreateEventW: ['HANDLE', 'LPSECURITY_ATTRIBUTES', 'BOOL', 'BOOL', 'LPCWSTR'],
@@ -26,6 +27,7 @@ export const functions = {
     GlobalMemoryStatusEx: ['BOOL', 'LPMEMORYSTATUSEX'],
     FormatMessageW: ['DWORD', 'DWORD', 'LPCVOID', 'DWORD', 'DWORD', 'LPWSTR', 'DWORD', 'va_list *'],
     InitializeProcThreadAttributeList: ['BOOL', 'LPPROC_THREAD_ATTRIBUTE_LIST', 'DWORD', 'DWORD', 'PSIZE_T'],
+    IsProcessInJob: ['BOOL', 'HANDLE', 'HANDLE', 'PBOOL'],
     K32GetProcessMemoryInfo: ['BOOL', 'HANDLE', 'PPROCESS_MEMORY_COUNTERS', 'DWORD'],
     LocalFree: ['HLOCAL', 'HLOCAL'],
     OpenProcess: ['HANDLE', 'DWORD', 'BOOL', 'DWORD'],
@@ -39,6 +41,7 @@ export const functions = {
     QueryInformationJobObject: ['BOOL', 'HANDLE', 'int', 'LPVOID', 'DWORD', 'LPDWORD'],
     RegisterWaitForSingleObject: ['BOOL', 'PHANDLE', 'HANDLE', 'WAITORTIMERCALLBACK', 'PVOID', 'DWORD', 'DWORD'],
     SetInformationJobObject: ['BOOL', 'HANDLE', 'int', 'LPVOID', 'DWORD'],
+    SetProcessInformation: ['BOOL', 'HANDLE', 'int', 'LPVOID', 'DWORD'],
     TerminateJobObject: ['BOOL', 'HANDLE', 'UINT'],
     TerminateProcess: ['BOOL', 'HANDLE', 'UINT'],
     UnregisterWait: ['BOOL', 'HANDLE'],
@@ -82,16 +85,26 @@ export const functions = {
     StartServiceCtrlDispatcherW: ['BOOL', 'const SERVICE_TABLE_ENTRYW *'],
   },
   user32: {
+    CloseDesktop: ['BOOL', 'HDESK'],
+    CreateDesktopW: ['HDESK', 'LPCWSTR', 'LPCWSTR', 'LPDEVMODEW', 'DWORD', 'DWORD', 'LPSECURITY_ATTRIBUTES'],
     GetLastInputInfo: ['BOOL', 'PLASTINPUTINFO'],
     GetProcessWindowStation: ['HWINSTA'],
     GetThreadDesktop: ['HDESK', 'DWORD'],
+    GetUserObjectInformationW: ['BOOL', 'HANDLE', 'INT', 'PVOID', 'DWORD', 'LPDWORD'],
     RegisterSuspendResumeNotification: ['HPOWERNOTIFY', 'HANDLE', 'DWORD'],
+    SetThreadDesktop: ['BOOL', 'HDESK'],
     UnregisterSuspendResumeNotification: ['BOOL', 'HPOWERNOTIFY'],
   },
   userenv: {
     CreateAppContainerProfile: ['HRESULT', 'LPCWSTR', 'LPCWSTR', 'LPCWSTR', 'PSID_AND_ATTRIBUTES', 'DWORD', 'PSID *'],
     DeleteAppContainerProfile: ['HRESULT', 'LPCWSTR'],
+    DeriveAppContainerSidFromAppContainerName: ['HRESULT', 'LPCWSTR', 'PSID *'],
     GetAppContainerFolderPath: ['HRESULT', 'LPCWSTR', 'PWSTR *'],
+  },
+  // Microsoft does not document these two, so no header checks them. They are as Chromium's sandbox calls them.
+  kernelbase: {
+    AppContainerRegisterSid: ['HRESULT', 'PSID', 'LPCWSTR', 'LPCWSTR'],
+    AppContainerUnregisterSid: ['HRESULT', 'PSID'],
   },
   wtsapi32: {
     WTSEnumerateSessionsW: ['BOOL', 'HANDLE', 'DWORD', 'DWORD', 'PWTS_SESSION_INFOW *', 'DWORD *'],

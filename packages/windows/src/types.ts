@@ -8,6 +8,7 @@ export const numberTypes = {
   /** A DWORD that holds a system error code. The name is ours. */
   ERROR_CODE: 'uint32',
   HRESULT: 'int32',
+  INT: 'int32',
   LARGE_INTEGER: 'int64',
   LONG: 'int32',
   LSTATUS: 'int32',
@@ -16,7 +17,7 @@ export const numberTypes = {
   UINT: 'uint32',
   ULONGLONG: 'uint64',
   WORD: 'uint16',
-  /** Also every enum. */
+  /** Stands for every enum. */
   int: 'int32',
 } as const;
 

@@ -80,6 +80,14 @@ export function accessOf(object: Handle, type: number): string {
   );
 }
 
+/** A handle through which to read, or with WRITE_DAC also change, who may use a file or folder. */
+export function openForAccess(stack: DisposableStack, path: string, access = 0): Handle {
+  const sharing = c.FILE_SHARE_READ | c.FILE_SHARE_WRITE | c.FILE_SHARE_DELETE;
+  const [name, flags] = [toNamespacedPath(path), c.FILE_FLAG_BACKUP_SEMANTICS];
+  const file = win32.CreateFileW(name, c.READ_CONTROL | access, sharing, null, c.OPEN_EXISTING, flags, null);
+  return stack.adopt(file, win32.CloseHandle);
+}
+
 /** Adds to who may use an object. Granting the same again changes nothing. */
 export function grant(object: Handle, type: number, sid: string, rights: number): void {
   using stack = new DisposableStack();
@@ -98,4 +106,9 @@ export function grant(object: Handle, type: number, sid: string, rights: number)
 /** A mask of rights, as SDDL writes it. */
 export function rights(mask: number): string {
   return `0x${mask.toString(16)}`;
+}
+
+/** SDDL for a folder of one account's, the system's and the admins'. Owning a file in it gives no rights. */
+export function privateAccess(sid: string): string {
+  return `D:P(A;OICI;FA;;;${sid})(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;RC;;;OW)`;
 }

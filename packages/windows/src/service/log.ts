@@ -1,13 +1,17 @@
-// The service's log: agent.log, and the few before it.
+// A service's log: NAME.log, and the few before it.
 import { appendFile, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Log } from '../../platform.ts';
 
 const logLimits = { fileBytes: 5 * 1024 * 1024, olderFiles: 3, waitingBytes: 1024 * 1024 };
 
+export interface ServiceLog {
+  log: (message: string) => void;
+  flush: () => Promise<void>;
+}
+
 /** Logging never waits for the disk and never fails: lines that cannot be written are lost. */
-export function openLog(dir: string, limits = logLimits): { log: Log; flush: () => Promise<void> } {
-  const pathOf = (age: number): string => join(dir, age === 0 ? 'agent.log' : `agent.${age}.log`);
+export function openLog(dir: string, name: string, limits = logLimits): ServiceLog {
+  const pathOf = (age: number): string => join(dir, age === 0 ? `${name}.log` : `${name}.${age}.log`);
   let waiting = '';
   let writing = Promise.resolve();
 

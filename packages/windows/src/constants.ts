@@ -42,6 +42,7 @@ export const FILE_SHARE_WRITE = 2;
 export const FILE_SHARE_DELETE = 4;
 export const OPEN_EXISTING = 3;
 export const FILE_FLAG_FIRST_PIPE_INSTANCE = 0x8_0000;
+export const FILE_FLAG_BACKUP_SEMANTICS = 0x200_0000;
 export const FILE_FLAG_OVERLAPPED = 0x4000_0000;
 export const SECURITY_ANONYMOUS = 0;
 export const SECURITY_SQOS_PRESENT = 0x10_0000;
@@ -68,10 +69,20 @@ export const TOKEN_ADJUST_DEFAULT = 0x80;
 export const TokenUser = 1;
 export const TokenDefaultDacl = 6;
 export const DISABLE_MAX_PRIVILEGE = 1;
+
+// Window stations and desktops
+export const UOI_NAME = 2;
+export const WINSTA_ENUMDESKTOPS = 0x1;
 export const WINSTA_READATTRIBUTES = 0x2;
+export const WINSTA_ACCESSCLIPBOARD = 0x4;
+export const WINSTA_CREATEDESKTOP = 0x8;
 export const WINSTA_ACCESSGLOBALATOMS = 0x20;
+export const WINSTA_EXITWINDOWS = 0x40;
+export const WINSTA_ENUMERATE = 0x100;
 export const DESKTOP_READOBJECTS = 0x1;
 export const DESKTOP_CREATEWINDOW = 0x2;
+export const DESKTOP_CREATEMENU = 0x4;
+export const DESKTOP_ENUMERATE = 0x40;
 export const DESKTOP_WRITEOBJECTS = 0x80;
 
 // The registry
@@ -82,6 +93,7 @@ export const RRF_RT_REG_SZ = 0x2;
 export const RRF_RT_REG_QWORD = 0x40;
 
 // Processes and jobs
+export const CREATE_SUSPENDED = 0x4;
 export const DETACHED_PROCESS = 0x8;
 export const NORMAL_PRIORITY_CLASS = 0x20;
 export const IDLE_PRIORITY_CLASS = 0x40;
@@ -94,13 +106,18 @@ export const PROC_THREAD_ATTRIBUTE_HANDLE_LIST = 0x2_0002;
 export const PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES = 0x2_0009;
 export const PROC_THREAD_ATTRIBUTE_JOB_LIST = 0x2_000d;
 export const PROCESS_TERMINATE = 0x1;
+export const PROCESS_SET_INFORMATION = 0x200;
 export const PROCESS_QUERY_LIMITED_INFORMATION = 0x1000;
+export const ProcessPowerThrottling = 4;
+export const PROCESS_POWER_THROTTLING_CURRENT_VERSION = 1;
+export const PROCESS_POWER_THROTTLING_EXECUTION_SPEED = 1;
 export const TH32CS_SNAPPROCESS = 2;
 export const SystemProcessInformation = 5;
 export const StateReady = 1;
 export const StateStandby = 3;
 export const JobObjectBasicAccountingInformation = 1;
 export const JobObjectBasicProcessIdList = 3;
+export const JobObjectBasicUIRestrictions = 4;
 export const JobObjectAssociateCompletionPortInformation = 7;
 export const JobObjectExtendedLimitInformation = 9;
 export const JOB_OBJECT_LIMIT_ACTIVE_PROCESS = 0x8;
@@ -108,6 +125,13 @@ export const JOB_OBJECT_LIMIT_PRIORITY_CLASS = 0x20;
 export const JOB_OBJECT_LIMIT_JOB_MEMORY = 0x200;
 export const JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION = 0x400;
 export const JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x2000;
+export const JOB_OBJECT_UILIMIT_READCLIPBOARD = 0x2;
+export const JOB_OBJECT_UILIMIT_WRITECLIPBOARD = 0x4;
+export const JOB_OBJECT_UILIMIT_DISPLAYSETTINGS = 0x10;
+export const JOB_OBJECT_UILIMIT_DESKTOP = 0x40;
+export const JOB_OBJECT_UILIMIT_EXITWINDOWS = 0x80;
+export const JOB_OBJECT_MSG_ACTIVE_PROCESS_LIMIT = 3;
+export const JOB_OBJECT_MSG_NEW_PROCESS = 6;
 export const JOB_OBJECT_MSG_JOB_MEMORY_LIMIT = 10;
 
 // Sessions

@@ -6,7 +6,7 @@ import { openLog } from './log.ts';
 
 test('a full log is set aside, and only the last few are kept', async () => {
   const dir = tempDir();
-  const { log, flush } = openLog(dir, { fileBytes: 60, olderFiles: 2, waitingBytes: 1000 });
+  const { log, flush } = openLog(dir, 'agent', { fileBytes: 60, olderFiles: 2, waitingBytes: 1000 });
   for (let line = 1; line <= 9; line++) {
     log(`line ${line}`);
     await flush();
@@ -25,7 +25,7 @@ test('a full log is set aside, and only the last few are kept', async () => {
 });
 
 test('a log that cannot be written stops nothing', async () => {
-  const { log, flush } = openLog(join(tempDir(), 'missing'));
+  const { log, flush } = openLog(join(tempDir(), 'missing'), 'agent');
   log('lost');
   await expect(flush()).resolves.toBeUndefined();
 });

@@ -142,6 +142,12 @@ export const JOBOBJECT_BASIC_PROCESS_ID_LIST = new Struct({
   NumberOfProcessIdsInList: 'DWORD',
   ProcessIdList: 'SIZE_T',
 });
+export const JOBOBJECT_BASIC_UI_RESTRICTIONS = new Struct({ UIRestrictionsClass: 'DWORD' });
+export const PROCESS_POWER_THROTTLING_STATE = new Struct({
+  Version: 'DWORD',
+  ControlMask: 'DWORD',
+  StateMask: 'DWORD',
+});
 export const JOBOBJECT_ASSOCIATE_COMPLETION_PORT = new Struct({ CompletionKey: 'PVOID', CompletionPort: 'HANDLE' });
 
 // Sessions

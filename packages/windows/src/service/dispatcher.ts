@@ -1,14 +1,12 @@
 // Talks to the service control manager.
 import { GridError } from '@idlegrid/basics';
-import { arrivals } from '../presence/arrivals.ts';
-import { win32 } from '../win32/calls.ts';
-import * as c from '../win32/constants.ts';
-import { callbacks } from '../win32/functions.ts';
-import { addressOf, register } from '../win32/library.ts';
-import { signalled } from '../win32/signalled.ts';
-import { SERVICE_STATUS, SERVICE_TABLE_ENTRYW } from '../win32/structs.ts';
-import { wide, type Handle } from '../win32/types.ts';
-import { serviceName } from './names.ts';
+import { win32 } from '../calls.ts';
+import * as c from '../constants.ts';
+import { callbacks } from '../functions.ts';
+import { addressOf, register } from '../library.ts';
+import { signalled } from '../signalled.ts';
+import { SERVICE_STATUS, SERVICE_TABLE_ENTRYW } from '../structs.ts';
+import { wide, type Handle } from '../types.ts';
 
 const arrivalEvents = [c.WTS_CONSOLE_CONNECT, c.WTS_REMOTE_CONNECT, c.WTS_SESSION_LOGON, c.WTS_SESSION_UNLOCK];
 export const stopWithinMs = 10_000;
@@ -20,8 +18,8 @@ export interface Service {
   stopped(outcome: 'cleanly' | 'failing'): void;
 }
 
-/** Tells Windows that the service is running. */
-export async function joinServiceManager(): Promise<Service> {
+/** Tells Windows that the service is running. `onArrival` hears that someone has logged in, unlocked or connected. */
+export async function joinServiceManager(serviceName: string, onArrival = (): void => {}): Promise<Service> {
   using stack = new DisposableStack();
   const main = Promise.withResolvers<boolean>();
   const table = SERVICE_TABLE_ENTRYW.encode(
@@ -41,7 +39,7 @@ export async function joinServiceManager(): Promise<Service> {
     main.resolve(false);
   });
   if (!(await main.promise)) {
-    throw new GridError(`Only Windows can start the service: use "sc start ${serviceName}", or "idlegrid-agent run".`);
+    throw new GridError(`Only Windows can start the service: use "sc start ${serviceName}".`);
   }
 
   const stopping = new AbortController();
@@ -50,7 +48,7 @@ export async function joinServiceManager(): Promise<Service> {
       setStatus(status, { dwCurrentState: c.SERVICE_STOP_PENDING, dwCheckPoint: 1, dwWaitHint: stopWithinMs });
       stopping.abort();
     } else if (control === c.SERVICE_CONTROL_SESSIONCHANGE) {
-      if (arrivalEvents.includes(eventType)) arrivals.emit('arrival');
+      if (arrivalEvents.includes(eventType)) onArrival();
     } else if (control !== c.SERVICE_CONTROL_INTERROGATE) return c.ERROR_CALL_NOT_IMPLEMENTED;
     return c.NO_ERROR;
   });
