@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { backOffMs, GridError, messageOf, newSecret, sha256 } from '@idlegrid/basics';
-import { Endpoint } from '@idlegrid/endpoint';
+import { Endpoint, WrongPin } from '@idlegrid/endpoint';
 import { parseLink, Secret } from '@idlegrid/protocol';
 import { Unreachable, type Link } from '@idlegrid/protocol';
 import { Saved } from './storage/saved.ts';
@@ -63,7 +63,7 @@ export class Enrolment {
         return await this.#settle(invitation, revoked, signal);
       } catch (error) {
         signal.throwIfAborted();
-        const mayPass = error instanceof Unreachable && !error.message.includes("link's pin");
+        const mayPass = error instanceof Unreachable && !(error instanceof WrongPin);
         if (!mayPass && !waits) throw error;
         this.#parts.onWait(messageOf(error));
         if (mayPass) await sleep(backOffMs(failures), undefined, { signal });

@@ -18,7 +18,7 @@ import {
 } from '@idlegrid/protocol';
 import type { Body, Health, Link, Params, Reply, Route, RouteName } from '@idlegrid/protocol';
 import { watchForSuccessor } from './successor.ts';
-import { fetchAuthority } from './trust.ts';
+import { fetchAuthority, WrongPin } from './trust.ts';
 
 type Input<Name extends RouteName> = (Params<Name> extends undefined ? unknown : Params<Name>) &
   (Body<Name> extends undefined ? unknown : { body: Body<Name> });
@@ -156,6 +156,7 @@ export class Endpoint {
 
   async #reach<T>(attempt: (address: string, pool: Agent) => Promise<T>): Promise<T> {
     const problems: string[] = [];
+    let Failure = Unreachable;
     for (const address of this.#addresses) {
       try {
         const answer = await attempt(address, await this.#trustedPool(address));
@@ -165,10 +166,11 @@ export class Endpoint {
         // A standby that has answered is a better bet for the next try than an address that has not.
         if (error instanceof Refusal) this.#prefer(address);
         if (error instanceof Refusal && error.status !== 503) throw error;
+        if (error instanceof WrongPin) Failure = WrongPin;
         problems.push(`${address}: ${explain(error)}`);
       }
     }
-    throw new Unreachable(`Cannot reach the coordinator (${problems.join('; ')}).`);
+    throw new Failure(`Cannot reach the coordinator (${problems.join('; ')}).`);
   }
 
   async #trustedPool(address: string): Promise<Agent> {

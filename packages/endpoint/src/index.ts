@@ -2,7 +2,7 @@ export { Connection } from './connection.ts';
 export { outcomesOf, rejectionsOf } from './download.ts';
 export { Endpoint } from './endpoint.ts';
 export { configuredLink, loginFile, saveLogin } from './login.ts';
-export { fetchAuthority } from './trust.ts';
+export { fetchAuthority, WrongPin } from './trust.ts';
 export { Turns } from '@idlegrid/basics';
 export { upload, type Reading } from './upload.ts';
 export { fetchFiles, FileDamaged, type Fetched, type FileToFetch } from './fetch-files.ts';

@@ -1,8 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
-import { GridError } from '@idlegrid/basics';
-import { pinnedServerName, pinOf, type Address } from '@idlegrid/protocol';
+import { pinnedServerName, pinOf, Unreachable, type Address } from '@idlegrid/protocol';
+
+/** What answered is not the link's coordinator, so waiting will not help. */
+export class WrongPin extends Unreachable {}
 
 /**
  * Gets the pinned authority, as PEM, from a handshake that sends nothing else.
@@ -15,7 +17,7 @@ export async function fetchAuthority(address: Address, pin: string, signal: Abor
     const issuer = socket.getPeerCertificate(true).issuerCertificate as { raw: Buffer } | undefined;
     const authority = issuer && new X509Certificate(issuer.raw);
     if (authority && pinOf(authority) === pin) return authority.toString();
-    throw new GridError(
+    throw new WrongPin(
       "its certificate does not match the link's pin. Either the link is for another grid, or something in between is intercepting TLS",
     );
   } finally {
