@@ -14,6 +14,11 @@ describe('an error that comes late', () => {
       'await new Promise((go) => setTimeout(go, 50));',
       'setInterval(() => {}, 50);',
     ],
+    ...['setInterval(() => {}, 50);', "process.on('beforeExit', () => {});"].map((top) => [
+      `after work on another thread, beside ${top}`,
+      "await promisify(pbkdf2)('a', 'b', 50_000, 8, 'sha1');",
+      top,
+    ]),
   ])('%s gives its record no result, and crashes a runner that has it alone', async (_when, wait, top = '') => {
     const { module, run } = await startSlots();
     const work = await module(`import { pbkdf2 } from 'node:crypto'; import { promisify } from 'node:util'; ${top}
@@ -91,6 +96,20 @@ test('work that never ends is waited for once, past the timeout, and the log say
   const { results, log } = await run(work, [1, 2, 3], { careful: true });
   expect(results).toEqual([1, 2, 3]);
   expect(log.match(/no longer waited for/g)).toHaveLength(1);
+});
+
+test.each([
+  ['setInterval(() => {}, 5)', 1],
+  ['(function again() { setTimeout(again, 5); })()', 1],
+  ["(await import('node:events')).once(new MessageChannel().port1, 'message')", 1],
+  ['await new Promise((go) => setTimeout(go, 1))', 0],
+  ['setInterval(() => {}, 5).unref()', 0],
+])('the top level %s is not waited for, and the log says so %i times', async (top, notes) => {
+  const { module, run } = await startSlots();
+  const work = await module(`${top}; export default (n) => new Promise((go) => setTimeout(go, 10, n))`);
+  const { results, log } = await run(work, [1, 2, 3], { careful: true });
+  expect(results).toEqual([1, 2, 3]);
+  expect(log.match(/.+/g) ?? []).toEqual(Array(notes).fill(expect.stringContaining('top level keeps a timer')));
 });
 
 test('chunks that end together do not wait for each other, and the task sees no end of its process', async () => {
