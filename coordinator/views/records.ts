@@ -10,13 +10,17 @@ import type { Grid } from '../writer/index.ts';
 
 type Standing = Pick<Reply<'listFiles'>[number], 'state' | 'error'>;
 
-const recordsPerPage = 100;
 const outputsShown = 20;
 const nameLength = 300;
 
-export async function listRecords(grid: Grid, job: StoredMap, from: number): Promise<Reply<'listFiles'>> {
+export async function listRecords(
+  grid: Grid,
+  job: StoredMap,
+  from: number,
+  limit: number,
+): Promise<Reply<'listFiles'>> {
   const { db, surroundings } = grid.batch;
-  const indexes = Array.from({ length: Math.min(recordsPerPage, job.total - from) }, (_, place) => from + place);
+  const indexes = Array.from({ length: Math.min(limit, job.total - from) }, (_, place) => from + place);
   const outcomes = await outcomesOf(db, job, from, from + indexes.length);
   const hasInput = (await findBlockHolding(db, job.seq, 0)) !== undefined;
   const recordLineAt = recordLinesOf(db, job);
@@ -24,13 +28,17 @@ export async function listRecords(grid: Grid, job: StoredMap, from: number): Pro
   return Array.fromAsync(indexes, async (index) => {
     const rows =
       outcomes.has(index) && hasOutputsToGive(job)
-        ? await findOutputsOf(db, job.seq, index, surroundings.clock.epochMs(), outputsShown)
+        ? await findOutputsOf(db, job.seq, index, surroundings.clock.epochMs(), outputsShown + 1)
         : [];
     return {
       index,
       name: hasInput ? nameIn(job, await recordLineAt(index)) : `record ${index + 1}`,
       ...(outcomes.get(index) ?? standingOf(index)),
-      outputs: rows.filter(({ hash }) => hash !== null).map(({ number, path, bytes }) => ({ number, path, bytes })),
+      hasMore: rows.length > outputsShown,
+      outputs: rows
+        .slice(0, outputsShown)
+        .filter(({ hash }) => hash !== null)
+        .map(({ number, path, bytes }) => ({ number, path, bytes })),
     };
   });
 }

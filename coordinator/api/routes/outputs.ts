@@ -34,10 +34,10 @@ export const outputHandlers = {
     return call.files.read([{ file, offset: 0, bytes: file.bytes }]);
   },
 
-  async listFiles({ writer: { grid }, params: { id, from } }) {
+  async listFiles({ writer: { grid }, params: { id, from, limit } }) {
     const job = await requireJob(grid, id);
     if (job.kind !== 'map') throw new Refusal(409, `Job ${id} is a ${job.kind}. Only a map has records to list.`);
-    return listRecords(grid, job, from);
+    return listRecords(grid, job, from, limit);
   },
 } satisfies Partial<Handlers>;
 

@@ -17,9 +17,12 @@ async function save(response: Response, name: string): Promise<void> {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+export function saveAttachment(response: Response): Promise<void> {
+  return save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
+}
+
 export async function download(id: string, format: Params<'download'>['format']): Promise<void> {
-  const response = await send('download', { id, format });
-  await save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
+  await saveAttachment(await send('download', { id, format }));
 }
 
 function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
@@ -87,7 +90,7 @@ export function JobControls({ job }: { job: JobDetail }): VNode {
       {isRoot && (state !== 'done' || (job.kind === 'map' && job.rejected > 0)) && (
         <Action run={control('retry')}>Retry</Action>
       )}
-      {state === 'done' && <Downloads job={job} />}
+      {state === 'done' && job.output === null && <Downloads job={job} />}
     </>
   );
 }

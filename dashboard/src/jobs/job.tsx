@@ -9,6 +9,7 @@ import { linkTo } from '../place.ts';
 import { formatAmount, formatCount, formatMoment, formatSize, formatSpan } from '../words.ts';
 import { Contributions } from './contributions.tsx';
 import { JobControls } from './controls.tsx';
+import { Files } from './files.tsx';
 import { JobTable, Progress } from './job-table.tsx';
 import { Logs, Rejects } from './output.tsx';
 
@@ -35,6 +36,7 @@ function Job({ job }: { job: JobDetail }): VNode {
       <Figures job={job} />
       {job.descendants.length > 0 && <Workflow job={job} />}
       {may('groupRejections') && job.kind === 'map' && job.rejected > 0 && <Rejects job={job} />}
+      {(job.layout?.format === 'files' || job.output !== null) && job.total > 0 && <Files job={job} />}
       <div class="halves">
         <Card title="PCs that helped" lead="Records finished by each.">
           <Loaded live={shares}>{(data) => <Contributions shares={data} />}</Loaded>

@@ -55,6 +55,8 @@ const tones: Record<string, Tone> = {
   valid: 'good',
   running: 'busy',
   working: 'busy',
+  'on a PC': 'busy',
+  rejected: 'warn',
   paused: 'warn',
   unapproved: 'warn',
   failed: 'bad',

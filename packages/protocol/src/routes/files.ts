@@ -66,7 +66,7 @@ export const fileRoutes = {
     path: '/api/jobs/:id/files',
     summary: "How a page of a map's records stand, from an index, each with its error or its output",
     callers: submitters,
-    params: job.extend({ from: Whole }),
+    params: job.extend({ from: Whole, limit: Whole.pipe(z.number().max(100)) }),
     reply: z.array(
       z.object({
         index: Count,
@@ -77,6 +77,7 @@ export const fileRoutes = {
         error: TaskErrorSchema.optional(),
         /** Its first files. There are none where they have been dropped, a week after they were fetched. */
         outputs: z.array(z.object({ number: Count, path: z.string(), bytes: Count })),
+        hasMore: z.boolean(),
       }),
     ),
   },

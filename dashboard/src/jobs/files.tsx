@@ -1,0 +1,77 @@
+// Each record of a map that takes or gives files.
+import type { JobDetail, Reply } from '@idlegrid/protocol';
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { send } from '../api/client.ts';
+import { useLive } from '../api/live.ts';
+import { Action, Snippet } from '../parts/action.tsx';
+import { Card, Loaded, State } from '../parts/layout.tsx';
+import { Table } from '../parts/table.tsx';
+import { formatCount, formatSize } from '../words.ts';
+import { saveAttachment } from './controls.tsx';
+
+type Row = Reply<'listFiles'>[number];
+
+const pageSize = 25;
+
+export function Files({ job: { id, total, output, endedAt } }: { job: JobDetail }): VNode {
+  const [from, setFrom] = useState(0);
+  const files = useLive('listFiles', { id, from, limit: pageSize }, endedAt ? 30_000 : 2000);
+  return (
+    <Card
+      title="Files"
+      lead={output !== null && 'An output stays here until a week after the command below, or its run, has fetched it.'}
+    >
+      {output !== null && <Snippet text={`idlegrid wait ${id} --output FOLDER`} />}
+      <Loaded live={files}>
+        {(rows) => (
+          <Table
+            label="Files"
+            rows={rows}
+            keyOf={({ index }) => index}
+            columns={[
+              { title: 'Record', kind: 'name', cell: ({ name }) => name },
+              {
+                title: 'State',
+                kind: 'plain',
+                cell: ({ state }) => <State of={state === 'leased' ? 'on a PC' : state} />,
+              },
+              {
+                title: output === null ? 'Error' : 'Output or error',
+                kind: 'wide',
+                cell: (row) => <Outcome job={id} row={row} />,
+              },
+            ]}
+          />
+        )}
+      </Loaded>
+      {total > pageSize && (
+        <nav class="pager" aria-label="Pages of files">
+          <button disabled={from === 0} onClick={() => setFrom(from - pageSize)}>
+            Previous
+          </button>
+          <span>
+            {formatCount(from + 1)}–{formatCount(Math.min(total, from + pageSize))} of {formatCount(total)}
+          </span>
+          <button disabled={from + pageSize >= total} onClick={() => setFrom(from + pageSize)}>
+            Next
+          </button>
+        </nav>
+      )}
+    </Card>
+  );
+}
+
+function Outcome({ job, row: { error, outputs, hasMore } }: { job: string; row: Row }): VNode {
+  return (
+    <div class="outputs">
+      {error && <span class="warning bad">{error.message}</span>}
+      {outputs.map(({ number, path, bytes }) => (
+        <Action key={number} run={async () => saveAttachment(await send('downloadOutput', { id: job, number }))}>
+          {path} <span class="quiet">{formatSize(bytes)}</span>
+        </Action>
+      ))}
+      {hasMore && <span class="quiet">and more</span>}
+    </div>
+  );
+}
