@@ -17,10 +17,13 @@ import type { AgentOptions } from './options.ts';
 import { openPc, type Pc } from './pc.ts';
 import type { Check, Platform, Runtime } from './platform/platform.ts';
 import { Cache } from './storage/cache.ts';
+import { Inputs } from './storage/inputs.ts';
+import { realRecordFiles } from './storage/record-files.ts';
 import { Saved } from './storage/saved.ts';
 import { Segments } from './storage/segments.ts';
+import { Spool } from './storage/spool.ts';
 import { realRunners } from './supervisor/runners.ts';
-import { fetchers, socketTransport } from './transport.ts';
+import { fetchers, patientCall, socketTransport } from './transport.ts';
 
 const SavedSettings = z.object({ name: z.string(), pools: z.array(z.string()), policy: z.string() });
 const Pause = z.object({ until: z.union([z.number(), z.literal('resumed'), z.null()]) });
@@ -119,12 +122,16 @@ class Host {
     const hardware = { arch: process.arch, cores: availableParallelism(), memoryBytes: totalmem() };
     const machine = { release, os: type(), ...hardware, timezone: pc.senses.timezone(), dedicated };
     const tally = new Saved(join(this.#options.dataDir, 'idle.json'), Tally);
+    const call = patientCall(endpoint);
+    const inputs = await Inputs.open(join(this.#options.dataDir, 'inputs'), call);
+    const spool = await Spool.open(join(this.#options.dataDir, 'outputs'), outbox.pieces);
     const agent = new Agent({
       clock: systemClock,
       random: Math.random,
       transport: socketTransport(endpoint),
       outbox,
-      startRunner: realRunners({ sandbox: pc.sandbox, cache, ...fetchers(endpoint) }),
+      files: realRecordFiles(inputs, spool, call, log),
+      startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, ...fetchers(call) }),
       senses: pc.senses,
       power: pc.power,
       lan: realLan(log),
@@ -139,9 +146,11 @@ class Host {
     this.#agent = agent;
     const stop = (): void => agent.stop();
     signal.addEventListener('abort', stop);
+    if (signal.aborted) stop();
     const { revoked } = await agent.ended;
     signal.removeEventListener('abort', stop);
     this.#agent = undefined;
+    await inputs.close();
     endpoint.close();
     return revoked;
   }

@@ -27,20 +27,23 @@ export function socketTransport(endpoint: Endpoint): Transport {
   };
 }
 
-export function fetchers(endpoint: Endpoint): Pick<Supplies, 'fetchPart' | 'fetchOutcomes'> {
-  return {
-    fetchPart: (hash, number, signal) => persist(() => endpoint.call('getBlobPart', { hash, number }), signal),
-    fetchOutcomes: (id, from, signal) => persist(() => endpoint.call('getOutcomes', { id, from }), signal),
+/** Its calls carry on through an outage, until their signal fires. */
+export function patientCall(endpoint: Endpoint): Endpoint['call'] {
+  return async (name, input, signal) => {
+    for (let failures = 0; ; failures++) {
+      try {
+        return await endpoint.call(name, input, signal);
+      } catch (error) {
+        if (!(error instanceof Unreachable)) throw error;
+        await sleep(backOffMs(failures), undefined, { signal });
+      }
+    }
   };
 }
 
-async function persist(call: () => Promise<Buffer>, signal: AbortSignal): Promise<Buffer> {
-  for (let failures = 0; ; failures++) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!(error instanceof Unreachable)) throw error;
-      await sleep(backOffMs(failures), undefined, { signal });
-    }
-  }
+export function fetchers(call: Endpoint['call']): Pick<Supplies, 'fetchPart' | 'fetchOutcomes'> {
+  return {
+    fetchPart: (hash, number, signal) => call('getBlobPart', { hash, number }, signal),
+    fetchOutcomes: (id, from, signal) => call('getOutcomes', { id, from }, signal),
+  };
 }

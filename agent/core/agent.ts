@@ -17,6 +17,8 @@ const sampleEveryMs = 1000;
 const handBackMs = 1500;
 /** A sleep or shutdown that has not come after this many samples was called off. */
 const sleepSamples = 60;
+/** After a record found no room on the disk, its PC takes no work for this many samples. */
+const diskFullSamples = 60;
 
 export class Agent {
   /** Settles once it has stopped. Where the coordinator no longer knows it, that is the value. */
@@ -42,6 +44,7 @@ export class Agent {
   #work: Work | undefined;
   #restore: { lease: string; data: Buffer } | undefined;
   #samplesUntilAwake = 0;
+  #samplesUntilRoom = 0;
   #stopping = false;
   #onHandedBack = new Set<() => void>();
   #lastOrders = '';
@@ -53,8 +56,8 @@ export class Agent {
     const { clock, manner, settings } = parts;
     this.#watch = new Watch(parts.senses, manner, clock);
     this.#history = manner.dedicated ? undefined : new IdleHistory(parts);
-    this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange: () => this.#onChange() });
-    this.#slots.throttle(parts.outbox.isFull);
+    const onChange = (): void => this.#onChange();
+    this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange, onDiskFull: () => this.#onDiskFull() });
     this.#uplink = new Uplink({
       ...parts,
       leases: () => ({ held: this.#slots.held.map(({ id }) => id), running: this.#slots.running.map(({ id }) => id) }),
@@ -62,7 +65,10 @@ export class Agent {
       onMessage: (message) => this.#onMessage(message),
       onClose: (problem) => this.#onDisconnect(problem),
       onRevoked: (problem) => this.stop(problem),
+      onLost: (lease) => this.#slots.cancel(lease),
+      onChange,
     });
+    this.#throttle();
     this.#rules = rulesFor(parsePolicy(builtInPolicyText), []);
     this.#adopt(settings.value ?? { policy: builtInPolicyText, pools: [] });
     this.#permit = this.#decide();
@@ -81,6 +87,8 @@ export class Agent {
   review(): void {
     this.#permit = this.#decide();
     this.#slots.allow(this.#permit.allowance);
+    this.#fetchAhead();
+    this.#uplink.uploads.allow(!this.#ban && this.#watch.mayUpload(this.#rules, this.#parts.pausedUntil()));
     const { capacity } = this.#permit;
     if (this.problem === undefined) {
       this.#uplink.report(capacity);
@@ -116,7 +124,7 @@ export class Agent {
   }
 
   async #handBack(): Promise<void> {
-    const { clock, outbox } = this.#parts;
+    const { clock, outbox, files } = this.#parts;
     this.review();
     await new Promise<void>((resolve) => {
       const cancel = clock.after(handBackMs, () => finish());
@@ -130,11 +138,14 @@ export class Agent {
       this.#onChange();
     });
     this.#history?.save();
-    await outbox.flush();
+    this.#dropSpentFiles();
+    await Promise.all([outbox.flush(), files.flush()]);
   }
 
   #sample(): void {
     if (this.#samplesUntilAwake > 0) this.#samplesUntilAwake--;
+    if (this.#samplesUntilRoom > 0) this.#samplesUntilRoom--;
+    this.#dropSpentFiles();
     // A sample that hangs must not keep a window from closing.
     const cancel = this.#parts.clock.after(sampleEveryMs / 2, () => this.review());
     void this.#watch.sample(this.#rules).then(() => {
@@ -147,25 +158,49 @@ export class Agent {
     if (counts) this.#uplink.send({ type: 'spells', counts });
   }
 
+  /** Why it may neither work nor move files, whatever the policy says. */
+  get #ban(): string | undefined {
+    if (this.#stopping) return 'stopping';
+    return this.#samplesUntilAwake > 0 ? 'going to sleep' : this.#hold;
+  }
+
+  #onDiskFull(): void {
+    this.#samplesUntilRoom = diskFullSamples;
+    this.review();
+  }
+
+  #fetchAhead(): void {
+    this.#parts.files.fetchAhead(this.#slots.upcoming, this.#rules.keepFreeDiskBytes);
+  }
+
+  #dropSpentFiles(): void {
+    this.#parts.files.keepOnly(new Set([...this.#slots.running.map(({ id }) => id), ...this.#uplink.uploads.leases]));
+  }
+
+  #throttle(): void {
+    this.#slots.throttle(this.#parts.outbox.isFull || this.#uplink.uploads.isFull);
+  }
+
   #decide(): Permit {
     const { manner, power } = this.#parts;
     const verdict = this.#watch.judge(this.#rules, this.#parts.pausedUntil());
     this.idleAfterMs = verdict?.idleAfterMs ?? this.#rules.idleAfterMs;
-    const sleep = this.#samplesUntilAwake > 0 ? 'going to sleep' : undefined;
     return permitFor({
       rules: this.#rules,
       verdict,
       proof: this.#parts.proof(),
       local: manner.local,
-      hold: this.#stopping ? 'stopping' : (sleep ?? this.#hold),
+      hold: this.#ban ?? (this.#samplesUntilRoom > 0 ? "low on disk space: a record's files did not fit" : undefined),
       isSpent: this.#slots.isSpent,
       fault: this.#watch.fault ?? power.fault(),
     });
   }
 
   #instructPlatform(): void {
-    const working = this.#slots.hasRunners;
-    const awake = this.#permit.mayKeepAwake && (this.#demand === true || this.#slots.holdsWork);
+    const { isSending } = this.#uplink.uploads;
+    const working = this.#slots.hasRunners || isSending;
+    const isWanted = this.#demand === true || this.#slots.holdsWork || (isSending && this.problem === undefined);
+    const awake = this.#permit.mayKeepAwake && isWanted;
     const orders = `${this.idleAfterMs} ${working} ${awake}`;
     if (orders === this.#lastOrders) return;
     this.#lastOrders = orders;
@@ -173,15 +208,17 @@ export class Agent {
     this.#parts.power.keepAwake(awake);
   }
 
-  /** A chunk, a runner, the outbox or the demand has changed. */
+  /** A chunk, a runner, an upload, the outbox or the demand has changed. */
   #onChange(): void {
     const { outbox, manner } = this.#parts;
     const slots = this.#slots;
-    slots.throttle(outbox.isFull);
+    this.#throttle();
+    this.#fetchAhead();
     if (slots.isSpent && this.#permit.capacity.slots > 0) this.review();
     this.#instructPlatform();
     if (slots.holdsWork) return;
-    const canSendMore = outbox.size > 0 && this.problem === undefined;
+    const { uploads } = this.#uplink;
+    const canSendMore = (uploads.isSending || outbox.size > uploads.pieces.length) && this.problem === undefined;
     if (!slots.hasRunners && !canSendMore) for (const finish of this.#onHandedBack) finish();
     if (outbox.size === 0 && (slots.isSpent || (manner.exitWhenEmpty && this.#demand === false))) this.stop();
   }
@@ -218,9 +255,10 @@ export class Agent {
       }
       case 'answer':
         if (this.#parts.outbox.size === 0) return this.#onChangeAfterFrame();
-        return this.#slots.throttle(this.#parts.outbox.isFull);
+        return this.#throttle();
       case 'cancel':
-        return this.#slots.cancel(message.lease);
+        this.#slots.cancel(message.lease);
+        return this.#uplink.uploads.drop(message.lease);
       case 'recall':
         return this.#slots.recall(message.lease);
       case 'wake':
@@ -232,7 +270,7 @@ export class Agent {
 
   readonly #send: Uplink['send'] = (message) => {
     this.#uplink.send(message);
-    if (this.#parts.outbox.isFull) this.#slots.throttle(true);
+    this.#throttle();
   };
 
   #onSettings({ name, pools, policy, hold, epochMs }: Extract<CoordinatorMessage, { type: 'settings' }>): void {

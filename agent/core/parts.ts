@@ -4,6 +4,7 @@ import type { Transport } from './connection.ts';
 import type { IdleHistoryParts } from './idle-history.ts';
 import type { Outbox } from './outbox.ts';
 import type { Proof } from './permit.ts';
+import type { RecordFiles } from './record-files.ts';
 import type { StartRunner } from './runner.ts';
 import type { UplinkParts } from './uplink.ts';
 import type { Lan } from './waking.ts';
@@ -16,6 +17,7 @@ export interface AgentParts extends IdleHistoryParts {
   random: () => number;
   transport: Transport;
   outbox: Outbox;
+  files: RecordFiles;
   startRunner: StartRunner;
   senses: Senses;
   lan: Lan;

@@ -11,6 +11,9 @@ export interface Assignment {
   restored: Buffer | undefined;
 }
 
+/** Why a runner has ended. The last two are no fault of its task. */
+export type Departure = { cause: 'crashed' | 'unstartable'; error: TaskError } | { cause: 'returned' | 'disk-full' };
+
 export type RunnerEvent =
   /** The next outcome lines, if any, and the indexes of the records in progress. */
   | { type: 'outcomes'; lease: string; lines: Buffer; workedMs: number; running: number[]; nextBegins?: boolean }
@@ -21,10 +24,10 @@ export type RunnerEvent =
   /** `broken` is an error of the chunk's task that belongs to none of its records. */
   | { type: 'unstartable' | 'broken'; lease: string; error: TaskError }
   /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
-  | { type: 'ended'; cause: 'crashed' | 'unstartable'; error: TaskError };
+  | ({ type: 'ended' } & Departure);
 
 export interface Runner extends CpuUse {
-  /** While it is `waiting`, for the coordinator, no time is counted against the task. */
+  /** While it is `waiting`, for the coordinator or for a file, no time is counted against the task. */
   readonly phase: 'waiting' | 'loading' | 'working';
   /** Begins the first chunk. Each of the others begins only where the one before it ends with `nextBegins`. */
   run(batch: Assignment[]): void;

@@ -5,6 +5,7 @@ import {
   concurrencyOf,
   type Assignment,
   type ConfinedLevel,
+  type Departure,
   type Runner,
   type RunnerEvent,
   type StartRunner,
@@ -23,6 +24,7 @@ export interface SlotOwner {
   clock: Clock;
   startRunner: StartRunner;
   onBegin(): void;
+  onDiskFull(): void;
   /** These chunks were sent behind another, and have not begun. */
   takeBack(chunks: Chunk[]): void;
   /** A chunk has ended, or the slot has. */
@@ -123,7 +125,7 @@ export class Slot {
 
   #onEvent(event: RunnerEvent): void {
     if (this.state === 'ended') return;
-    if (event.type === 'ended') return this.#onEnded(event.cause, event.error);
+    if (event.type === 'ended') return this.#onEnded(event);
     const chunk = event.lease === undefined ? this.running.values().next().value : this.running.get(event.lease);
     if (!chunk || chunk.over) return;
     switch (event.type) {
@@ -167,8 +169,16 @@ export class Slot {
     this.#owner.onChange();
   }
 
-  #onEnded(cause: 'crashed' | 'unstartable', error: TaskError): void {
-    if (this.state === 'live') this.#fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
+  #onEnded(departure: Departure): void {
+    if (this.state === 'live' && 'error' in departure) {
+      const { cause, error } = departure;
+      this.#fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
+    }
+    // The coordinator must hear that the PC waits before it gets the chunk back, or it would send it here again.
+    if (departure.cause === 'disk-full') {
+      this.state = 'stopping';
+      this.#owner.onDiskFull();
+    }
     this.#end();
   }
 

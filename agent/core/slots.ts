@@ -17,7 +17,7 @@ export interface Allowance {
   programs: boolean;
 }
 
-export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange'> {
+export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange' | 'onDiskFull'> {
   maxChunks: number;
 }
 
@@ -55,6 +55,12 @@ export class Slots {
   get held(): Chunk[] {
     const waiting = [...this.#slots.flatMap((slot) => slot.following), ...this.#reserve];
     return [...this.running, ...waiting.filter(({ over }) => !over)];
+  }
+
+  /** Those that run, and those that are next in turn. */
+  get upcoming(): Chunk[] {
+    const begun = this.#live.flatMap((slot) => [...slot.running.values(), ...slot.following]);
+    return [...begun, ...this.#reserve.slice(0, this.#allowance.slots)].filter(({ over }) => !over);
   }
 
   get holdsWork(): boolean {
@@ -189,8 +195,9 @@ export class Slots {
   }
 
   #batchSize(slot: Slot): number {
-    const { task, concurrency } = slot.work;
-    if (task.kind === 'program' || concurrency > 1 || this.#parts.maxChunks < Infinity) return 1;
+    const { task, layout, concurrency } = slot.work;
+    if (task.kind !== 'module' || layout.format === 'files' || concurrency > 1 || this.#parts.maxChunks < Infinity)
+      return 1;
     const share = Math.ceil(this.#reserve.length / this.#allowance.slots);
     const most = Math.min(batch.chunks, share, Math.floor(batch.workMs / slot.lastChunkMs));
     const isQuick = (chunk: Chunk): boolean =>

@@ -3,10 +3,11 @@ import type { AgentMessage, Capacity, CoordinatorMessage, Pace } from '@idlegrid
 import { Backlog } from './backlog.ts';
 import { Connection, type ConnectionParts } from './connection.ts';
 import type { Outbox } from './outbox.ts';
+import { Uploads, type UploadsParts } from './uploads.ts';
 
 type Hello = Extract<AgentMessage, { type: 'hello' }>;
 
-export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'> {
+export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'>, Omit<UploadsParts, 'pass' | 'discard'> {
   outbox: Outbox;
   introduction: Omit<Hello, 'type' | 'holds'>;
   leases(): { held: string[]; running: string[] };
@@ -14,6 +15,7 @@ export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'> {
 
 /** Gets what the agent says to the coordinator, in order, however often the connection breaks. */
 export class Uplink {
+  readonly uploads: Uploads;
   readonly #parts: UplinkParts;
   readonly #connection: Connection;
   #backlog = new Backlog();
@@ -26,6 +28,14 @@ export class Uplink {
       onOpen: () => this.#greet(),
       onMessage: (message) => this.#onMessage(message),
     });
+    this.uploads = new Uploads({
+      ...parts,
+      pass: (message) => this.#pass(message),
+      discard: (pieces) => pieces.forEach(({ lease, first }) => parts.outbox.remove(lease, first)),
+    });
+    // The chunks of an earlier run are over, so each goes back once its files are delivered.
+    for (const piece of parts.outbox.pieces) this.uploads.holdsBack(piece);
+    for (const lease of this.uploads.leases) this.send({ type: 'release', lease, release: { cause: 'returned' } });
   }
 
   get pace(): Pace {
@@ -37,13 +47,13 @@ export class Uplink {
   }
 
   close(): void {
+    this.uploads.close();
     this.#connection.close();
   }
 
   send(message: AgentMessage): void {
     if (message.type === 'piece') this.#parts.outbox.add(message);
-    if (this.#connection.isOpen) this.#connection.send(message);
-    else this.#backlog.add(message);
+    if (!this.uploads.holdsBack(message)) this.#pass(message);
   }
 
   /** Each connection hears the capacity once, and then its changes. */
@@ -53,17 +63,24 @@ export class Uplink {
     this.send({ type: 'capacity', capacity });
   }
 
+  #pass(message: AgentMessage): void {
+    if (this.#connection.isOpen) this.#connection.send(message);
+    else this.#backlog.add(message);
+  }
+
   #onMessage(message: CoordinatorMessage): void {
     if (message.type === 'answer') this.#parts.outbox.remove(message.lease, message.first);
     this.#parts.onMessage(message);
   }
 
   #greet(): void {
-    const { held, running } = this.#parts.leases();
-    const reports = this.#backlog.around(this.#parts.outbox.pieces);
+    const { held: chunks, running } = this.#parts.leases();
+    const held = new Set([...chunks, ...this.uploads.leases]);
+    const waiting = new Set(this.uploads.pieces);
+    const reports = this.#backlog.around(this.#parts.outbox.pieces.filter((piece) => !waiting.has(piece)));
     this.#backlog = new Backlog();
     this.#capacity = undefined;
-    const givenUp = new Set(reports.map(({ lease }) => lease)).difference(new Set(held));
+    const givenUp = new Set(reports.map(({ lease }) => lease)).difference(held);
     const send = (message: AgentMessage): void => this.#connection.send(message);
     send({ type: 'hello', ...this.#parts.introduction, holds: [...held, ...givenUp] });
     for (const lease of running) send({ type: 'started', lease });
@@ -71,6 +88,7 @@ export class Uplink {
       send(report);
       if (report.type === 'release') givenUp.delete(report.lease);
     }
+    for (const lease of this.uploads.postponed) send({ type: 'postponed', lease });
     // A release may have gone down with the last connection. One for a lease that has ended does no harm.
     for (const lease of givenUp) send({ type: 'release', lease, release: { cause: 'returned' } });
   }

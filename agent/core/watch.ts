@@ -72,6 +72,19 @@ export class Watch {
 
   /** Presence is read afresh, and the rest comes from the last sample. Without one there is no verdict. */
   judge(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {
+    return this.#reading && (this.#verdict = this.#decide(rules, pausedUntil));
+  }
+
+  /** Uploading frees the disk, so a PC that lacks only disk space still does it. */
+  mayUpload(rules: Rules, pausedUntil: number | undefined): boolean {
+    const isShort = this.#verdict?.cause === 'disk';
+    const verdict = isShort
+      ? this.#decide({ ...rules, keepFreeDiskBytes: 0 }, pausedUntil)
+      : this.#reading && this.#verdict;
+    return (verdict?.slots ?? 0) > 0;
+  }
+
+  #decide(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {
     if (!this.#reading) return undefined;
     const { sample, runnerMemoryBytes } = this.#reading;
     const { dedicated, local } = this.#manner;
@@ -86,7 +99,7 @@ export class Watch {
       freeMemoryBytes: local ? sample.totalMemoryBytes : sample.freeMemoryBytes,
       runnerMemoryBytes: local ? 0 : runnerMemoryBytes,
     };
-    return (this.#verdict = decide(rules, facts, this.#clock.epochMs(), this.#verdict));
+    return decide(rules, facts, this.#clock.epochMs(), this.#verdict);
   }
 
   #record(sample: HeadroomSample): void {

@@ -3,18 +3,29 @@ import { parseJson, spellingOf, stringifyJson, type Spelling } from '@idlegrid/b
 import { limits } from '@idlegrid/protocol/limits';
 import { failureLine, lineOffsets, type RecordLine } from '@idlegrid/protocol/lines';
 import { unpack } from '@idlegrid/protocol/packing';
+import type { Command } from './commands/command.ts';
 import { beginAttempt, type Attempt, type Host } from './context.ts';
 import { describeError } from './failures.ts';
+import { callWithFiles } from './files/module-files.ts';
+import type { RecordFolders } from './files/record-folders.ts';
 import type { Leftovers } from './leftovers.ts';
-import { finalLine, resultLine, stepJson } from './results.ts';
+import { finalLine, Rejection, resultLine, stepJson } from './results.ts';
 import type { Streams } from './streams.ts';
 import { plainCells, Table } from './table.ts';
 import type { ChunkOrder, Report, Send } from './wire.ts';
 
 export type TaskModule = Record<string, unknown>;
 
-interface Surroundings {
+/** What a runner has loaded. */
+export interface LoadedTask {
+  /** For a command, it is empty. */
   module: TaskModule;
+  command?: Command;
+  /** There are none where records need no disk. */
+  folders?: RecordFolders;
+}
+
+interface Surroundings extends LoadedTask {
   streams: Streams;
   leftovers: Leftovers;
   send: Send;
@@ -107,7 +118,11 @@ export class ChunkRun implements Host {
 
   async #runLane(): Promise<void> {
     // Behind a slow record the other lanes may not pile up results without end. Its own lane finishes the chunk.
-    while (this.#begun < this.#count && this.#earlyLength <= limits.blockBytes) {
+    while (
+      this.#begun < this.#count &&
+      this.#earlyLength <= limits.blockBytes &&
+      !this.#surroundings.folders?.isCluttered
+    ) {
       if (this.#isHandOverDue()) {
         // The event loop turns first, so that an error which a record left behind finds its outcome still here.
         await (this.order.handOverMs === 0 ? this.#awaitLeftovers() : nextTurn());
@@ -151,7 +166,7 @@ export class ChunkRun implements Host {
     }
     const attempt = beginAttempt(this, this.order.first + place);
     try {
-      const result = this.#call(value);
+      const result = this.#surroundings.folders ? this.#callInFolder(attempt, line, value) : this.#call(value);
       if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
         return this.#returned(attempt, result, spelling);
       return Promise.resolve(result).then(
@@ -171,6 +186,13 @@ export class ChunkRun implements Host {
     if (this.#table) record = this.#table.makeRow(record as unknown[]);
     else if (this.order.layout.format === 'arguments') record = (record as unknown[]).at(-1);
     return { ...spelling, record };
+  }
+
+  #callInFolder(attempt: Attempt, line: string, value: unknown): Promise<unknown> {
+    const { folders, command } = this.#surroundings;
+    return folders!.run(this.order, attempt.index, line, (record) =>
+      command ? command.run(record) : callWithFiles(record, attempt, (file) => this.#call(file ?? value)),
+    );
   }
 
   #call(value: unknown): unknown {
@@ -199,7 +221,7 @@ export class ChunkRun implements Host {
     attempt.failed = true;
     const { restart } = attempt;
     if (restart) return failureLine({ name: 'Restart', message: 'The task asked to restart.', restart });
-    return failureLine(describeError(error));
+    return error instanceof Rejection ? finalLine(error.name, error.message) : failureLine(describeError(error));
   }
 
   #accept(place: number, line: string): void {

@@ -35,6 +35,7 @@ export class Attempt {
   failed = false;
   restart: Failure['restart'];
   context: TaskContext | undefined;
+  out: string | undefined;
 
   constructor(host: Host, index: number) {
     this.host = host;
@@ -113,6 +114,12 @@ class RecordContext implements TaskContext {
   get id(): string {
     const { host, index } = this.#attempt();
     return `${host.order.job}:${index}`;
+  }
+
+  get out(): string {
+    const { out } = this.#attempt();
+    if (out !== undefined) return out;
+    throw new GridError("context().out needs a job whose records give files, as with --output 'small/{path}'.");
   }
 
   get restored(): unknown {

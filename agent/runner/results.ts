@@ -14,6 +14,23 @@ export function finalLine(name: string, message: string): string {
   return failureLine({ name, message: cut(message), final: true });
 }
 
+/** Rejects the record at once, as `finalLine` does. */
+export class Rejection extends Error {
+  constructor(name: string, message: string) {
+    super(message);
+    this.name = name;
+  }
+
+  /** Rejects the record with whatever `make` throws. */
+  static from<Value>(name: string, make: () => Value): Value {
+    try {
+      return make();
+    } catch (error) {
+      throw new Rejection(name, messageOf(error));
+    }
+  }
+}
+
 /** The outcome line of a result, or its rejection where `toJson` throws or writes too much. */
 export function resultLine(toJson: () => string): string {
   let text: string;

@@ -1,11 +1,13 @@
-// The runner: the sandboxed process that loads one module and runs chunks of records through it.
+// The runner: the sandboxed process that loads one module or command, and runs chunks of records through it.
 import { writeSync } from 'node:fs';
 import { setSourceMapsSupport } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ChunkRun, type TaskModule } from './chunk-run.ts';
+import { ChunkRun, type LoadedTask, type TaskModule } from './chunk-run.ts';
+import { Command } from './commands/command.ts';
 import { currentAttempt, provideContext } from './context.ts';
 import { describeError } from './failures.ts';
+import { RecordFolders } from './files/record-folders.ts';
 import { LateErrors } from './late-errors.ts';
 import { Leftovers } from './leftovers.ts';
 import { capturePrinting } from './printing.ts';
@@ -13,7 +15,7 @@ import { tryToEscape } from './probe.ts';
 import { adoptRegion } from './region.ts';
 import { Streams } from './streams.ts';
 import { batchMs, codeFileName, encodePackets, markerOf, markerVariable, PacketReader } from './wire.ts';
-import type { ChunkOrder, Order, Send } from './wire.ts';
+import type { ChunkOrder, LoadOrder, Order, Send } from './wire.ts';
 
 /** `importModule` is handed in because `import()` reaches no file from inside the packaged executable. */
 export function serveAgent(importModule: (url: string) => Promise<TaskModule>): void {
@@ -30,36 +32,46 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     send({ type: 'log', lease, text });
   };
   const leftovers = new Leftovers(input, log);
-  let module: TaskModule | undefined;
+  let task: LoadedTask | undefined;
 
-  async function load(params: Record<string, string>, files: string[]): Promise<void> {
+  function loadModule({ params, files }: LoadOrder): Promise<TaskModule> {
     setSourceMapsSupport(true, { nodeModules: true });
     capturePrinting(log);
     provideContext(params, files);
+    return leftovers.aside(() => importModule(pathToFileURL(resolve(codeFileName)).href));
+  }
+
+  async function load(order: LoadOrder): Promise<void> {
     try {
       adoptRegion();
-      module = await leftovers.aside(() => importModule(pathToFileURL(resolve(codeFileName)).href));
+      const disk = process.env.IDLEGRID_DISK;
+      const folders = disk === undefined ? undefined : new RecordFolders(disk, order, send);
+      const command = order.command && new Command(order, disk!, log);
+      task = { module: command ? {} : await loadModule(order), command, folders };
       send({ type: 'loaded' });
     } catch (error) {
       send({ type: 'unstartable', error: describeError(error) });
     }
   }
 
-  async function runBatch(chunks: ChunkOrder[], data: Buffer, module: TaskModule): Promise<void> {
+  async function runBatch(chunks: ChunkOrder[], data: Buffer, task: LoadedTask): Promise<void> {
+    const { module, command, folders } = task;
     const lapsesAtMs = performance.now() + batchMs;
     let offset = 0;
     for (const chunk of chunks) {
-      if (typeof module[chunk.export] !== 'function') {
+      if (!command && typeof module[chunk.export] !== 'function') {
         return send({ type: 'unstartable', lease: chunk.lease, error: missingExport(chunk.export, module) });
       }
       const own = data.subarray(offset, (offset += chunk.bytes + chunk.restoredBytes));
-      const run = new ChunkRun(chunk, own, { module, streams, leftovers, send });
+      const run = new ChunkRun(chunk, own, { ...task, streams, leftovers, send });
       runs.add(run);
       lateErrors.report();
       await run.finish();
       runs.delete(run);
-      const nextBegins = offset < data.length && performance.now() < lapsesAtMs;
+      folders?.onChunkEnd(chunk.lease);
+      const nextBegins = offset < data.length && performance.now() < lapsesAtMs && !folders?.isCluttered;
       run.handOver(nextBegins);
+      if (folders?.isCluttered && runs.size === 0) send({ type: 'leaving', isDiskFull: false });
       if (!nextBegins) return;
     }
   }
@@ -67,9 +79,10 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   const crash = (thrown: unknown): never => lateErrors.crash(describeError(thrown));
 
   function obey(order: Order, data: Buffer): void {
-    if (order.type === 'batch') runBatch(order.chunks, data, module!).catch(crash);
+    if (order.type === 'batch') runBatch(order.chunks, data, task!).catch(crash);
     else if (order.type === 'pulled') streams.onPulled(order, data);
-    else if (order.type === 'load') void load(order.params, order.files);
+    else if (order.type === 'block') task?.folders?.onBlock(order.lease, data);
+    else if (order.type === 'load') void load(order);
     else void tryToEscape(order).then(send);
   }
 
@@ -91,7 +104,7 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   process.on('uncaughtException', (error) => {
     // A task with a handler of its own lives on, as it does in plain Node.
     if (process.listenerCount('uncaughtException') > 1) return;
-    if (module) lateErrors.onUncaught(error);
+    if (task) lateErrors.onUncaught(error);
     else crash(error);
   });
 }

@@ -14,6 +14,20 @@ export const codeFileName = '.idlegrid-task.mjs';
 /** The chunks that follow another in a batch begin only this soon after it, so none waits behind a long one. */
 export const batchMs = 20;
 
+/** The most of a file that one message carries. */
+export const blockBytes = 2 ** 20;
+/** A runner's result for a record whose output it has sent. The agent puts the output's hash in its place. */
+export const outputFollowed = true;
+
+export interface LoadOrder {
+  type: 'load';
+  params: Record<string, string>;
+  files: string[];
+  /** Where there is none, the task is a module. Outside the full sandbox, a command `keepsHome`: it is the user's own. */
+  command?: { words: string[]; keepsHome: boolean };
+  output?: string;
+}
+
 export interface ChunkOrder {
   /** The sizes of its packed record lines and of its first record's packed checkpoint, in turn in the batch's data. */
   bytes: number;
@@ -35,6 +49,8 @@ export interface ProbeOrder {
   write: string[];
   variable: string;
   port: number;
+  /** An address beyond this PC that answers the agent. */
+  outside?: { host: string; port: number };
 }
 
 /** Answers a pull. Its data is packed pieces of these sizes, and there are none past the end. */
@@ -47,9 +63,11 @@ export interface PulledOrder {
 }
 
 export type Order =
-  | { type: 'load'; params: Record<string, string>; files: string[] }
+  | LoadOrder
   | { type: 'batch'; chunks: ChunkOrder[] }
   | PulledOrder
+  /** Answers a read. Its data is the next bytes of the chunk's files, end to end. */
+  | { type: 'block'; lease: string }
   | ProbeOrder;
 
 export type Report =
@@ -68,9 +86,16 @@ export type Report =
   | { type: 'progress'; lease: string; done: number; total: number }
   | { type: 'log'; lease?: string; text: string }
   | { type: 'pull'; pull: number; job: string; from: number }
-  | { type: 'probed'; read: string[]; sawVariable: boolean };
+  | { type: 'read'; lease: string }
+  /** Begins a record's output, before its outcome. In a folder each has a `path`, and an empty folder has no `bytes`. */
+  | { type: 'output'; lease: string; index: number; path?: string; bytes?: number }
+  /** Its data goes on from that of the last `output`. */
+  | { type: 'more' }
+  /** It ends through no fault of its records. */
+  | { type: 'leaving'; isDiskFull: boolean }
+  | { type: 'probed'; read: string[]; sawVariable: boolean; reachedOutside?: boolean; refused?: string[] };
 
-export type Send = (report: Report, data?: string) => void;
+export type Send = (report: Report, data?: Uint8Array | string) => void;
 
 const packetBytes = 32_000;
 /** After the marker: whether this packet ends its message, the length of its body, and the body's checksum. */
@@ -79,7 +104,7 @@ const messageBytes = limits.frameBytes + limits.frameJsonBytes;
 const nothing = Buffer.alloc(0);
 
 /** A message is a line of JSON and then its data. */
-export function encodePackets(marker: Buffer, message: Order | Report, data: Buffer | string = ''): Buffer[] {
+export function encodePackets(marker: Buffer, message: Order | Report, data: Uint8Array | string = ''): Buffer[] {
   const head = `${JSON.stringify(message)}\n`;
   const whole = typeof data === 'string' ? Buffer.from(head + data) : Buffer.concat([Buffer.from(head), data]);
   const packets: Buffer[] = [];

@@ -23,5 +23,21 @@ export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
   z.object({ type: z.literal('progress'), lease, done: amount, total: z.number().positive() }),
   z.object({ type: z.literal('log'), lease: lease.optional(), text: z.string().max(limits.logMessageLength) }),
   z.object({ type: z.literal('pull'), pull: Count, job: z.string(), from: Count }),
-  z.object({ type: z.literal('probed'), read: z.array(z.string()), sawVariable: z.boolean() }),
+  z.object({ type: z.literal('read'), lease }),
+  z.object({
+    type: z.literal('output'),
+    lease,
+    index: Count,
+    path: z.string().min(1).max(limits.pathBytes).optional(),
+    bytes: Count.max(limits.recordFileBytes).optional(),
+  }),
+  z.object({ type: z.literal('more') }),
+  z.object({ type: z.literal('leaving'), isDiskFull: z.boolean() }),
+  z.object({
+    type: z.literal('probed'),
+    read: z.array(z.string()),
+    sawVariable: z.boolean(),
+    reachedOutside: z.boolean().optional(),
+    refused: z.array(z.string()).optional(),
+  }),
 ]);

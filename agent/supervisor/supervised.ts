@@ -1,23 +1,29 @@
-// What runners of modules and of programs share: fetching the task, starting a process tree, and its log and end.
+// What warm runners and programs share: fetching the task, starting a process tree, and its log and end.
 import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '@idlegrid/basics';
-import { blobsOf, limits, type TaskError, type Work } from '@idlegrid/protocol';
-import type { Assignment, ConfinedLevel, Runner, RunnerEvent } from '../core/runner.ts';
+import { blobsOf, limits, type Task, type TaskError, type Work } from '@idlegrid/protocol';
+import type { Assignment, ConfinedLevel, Departure, Runner, RunnerEvent } from '../core/runner.ts';
 import type { Confined, Confinement, Ending, Sandbox } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';
 import { LogAllowance } from '../runner/log-allowance.ts';
 import { codeFileName } from '../runner/wire.ts';
 import type { Cache, FetchPart } from '../storage/cache.ts';
+import type { Inputs } from '../storage/inputs.ts';
+import type { Spool } from '../storage/spool.ts';
 import { scratchBytesOf } from './endings.ts';
 
 /** What runners need of the rest of the agent. Each fetch waits for a coordinator that is away. */
 export interface Supplies {
   sandbox: Pick<Sandbox, 'start'>;
   cache: Pick<Cache, 'hold' | 'pathOf'>;
+  inputs: Pick<Inputs, 'read'>;
+  spool: Pick<Spool, 'receive' | 'forget'>;
   fetchPart: FetchPart;
   fetchOutcomes(job: string, from: number, signal: AbortSignal): Promise<Buffer>;
 }
+
+export type Start = Pick<Confinement, 'start' | 'env' | 'diskBytes' | 'startsPrograms'>;
 
 export interface Finish {
   ending: Ending;
@@ -31,19 +37,20 @@ export abstract class Supervised implements Runner {
   phase: Runner['phase'] = 'waiting';
   protected readonly work: Work;
   protected readonly supplies: Supplies;
-  readonly #level: ConfinedLevel;
+  protected readonly level: ConfinedLevel;
   readonly #onEvent: (event: RunnerEvent) => void;
   readonly #life = new AbortController();
   readonly #logAllowance = new LogAllowance();
   #fetched: Promise<void> | undefined;
   #tree: Confined | undefined;
   #throttled = false;
+  #unfinishedWrites = 0;
   #hasEnded = false;
 
   constructor(work: Work, level: ConfinedLevel, supplies: Supplies, onEvent: (event: RunnerEvent) => void) {
     this.work = work;
     this.supplies = supplies;
-    this.#level = level;
+    this.level = level;
     this.#onEvent = onEvent;
   }
 
@@ -51,7 +58,7 @@ export abstract class Supervised implements Runner {
 
   throttle(on: boolean): void {
     this.#throttled = on;
-    if (on) this.#tree?.stdout.pause();
+    if (on || (this.#unfinishedWrites > 0 && !this.signal.aborted)) this.#tree?.stdout.pause();
     else this.#tree?.stdout.resume();
   }
 
@@ -78,11 +85,25 @@ export abstract class Supervised implements Runner {
     if (!this.#hasEnded) this.#onEvent(event);
   }
 
+  /** Reads no more from the tree until the disk has taken this. */
+  protected async awaitWrite(write: Promise<void>): Promise<void> {
+    this.#unfinishedWrites++;
+    this.throttle(this.#throttled);
+    await write.finally(() => {
+      this.#unfinishedWrites--;
+      this.throttle(this.#throttled);
+    });
+  }
+
   protected end(cause: 'crashed' | 'unstartable', error: TaskError): void {
+    this.depart({ cause, error });
+  }
+
+  protected depart(departure: Departure): void {
     this.#tree?.kill();
     this.#life.abort();
     this.throttle(false);
-    this.emit({ type: 'ended', cause, error });
+    this.emit({ type: 'ended', ...departure });
     this.#hasEnded = true;
   }
 
@@ -94,11 +115,8 @@ export abstract class Supervised implements Runner {
   }
 
   /** Runs one process tree to its end and reads all it wrote. Where none can start, the runner ends instead. */
-  protected async confine(
-    { start, env }: Pick<Confinement, 'start' | 'env'>,
-    onStart: (tree: Confined) => void,
-  ): Promise<Finish | undefined> {
-    const tree = await this.#start(start, env).catch((error: unknown) => {
+  protected async confine(start: Start, onStart: (tree: Confined) => void): Promise<Finish | undefined> {
+    const tree = await this.#start(start).catch((error: unknown) => {
       this.end('unstartable', { name: 'GridError', message: cut(`The task cannot start here: ${messageOf(error)}`) });
     });
     if (!tree) return undefined;
@@ -124,7 +142,7 @@ export abstract class Supervised implements Runner {
     return { ending, lastWords };
   }
 
-  async #start(start: Confinement['start'], env: Confinement['env']): Promise<Confined> {
+  async #start(start: Start): Promise<Confined> {
     const { task, memoryBytes, network } = this.work;
     const { cache, sandbox, fetchPart } = this.supplies;
     await (this.#fetched ??= cache.hold(blobsOf(task), fetchPart, this.signal));
@@ -134,9 +152,10 @@ export abstract class Supervised implements Runner {
     const scratchBytes = scratchBytesOf(this.work);
     const { timezone = 'UTC', locale = 'en-US' } = task;
     return sandbox.start({
-      level: this.#level,
-      start,
-      env: { ...env, IDLEGRID_TIMEZONE: timezone, IDLEGRID_LOCALE: locale },
+      ...start,
+      level: this.level,
+      series: this,
+      env: { ...start.env, ...paramVariables(task), IDLEGRID_TIMEZONE: timezone, IDLEGRID_LOCALE: locale },
       region: { timezone, locale },
       files,
       memoryBytes,
@@ -144,4 +163,12 @@ export abstract class Supervised implements Runner {
       network,
     });
   }
+}
+
+/** A module finds its params in `context()`. Other tasks find them in the environment. */
+function paramVariables({ kind, params }: Task): Record<string, string> {
+  const nameOf = (param: string): string => `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
+  return Object.fromEntries(
+    kind === 'module' ? [] : Object.entries(params).map(([name, value]) => [nameOf(name), value]),
+  );
 }

@@ -89,6 +89,7 @@ export class Pc {
       random: world.random.next,
       transport: (listener) => this.#connect(clock, listener),
       outbox: (this.outbox = new Outbox(this.#openDisk())),
+      files: { fetchAhead() {}, bytesFor: () => undefined, send: async () => {}, keepOnly() {}, flush: async () => {} },
       startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
       senses: this.#senses(),
       lan: { interfaces: () => [this.#networkCard], broadcast: () => world.note('wake packet', this.name) },

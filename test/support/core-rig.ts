@@ -7,7 +7,13 @@ import { Outbox } from '../../agent/core/outbox.ts';
 const GB = 2 ** 30;
 
 /** The agent's real core on a clock that the test moves, between a scripted PC, coordinator and runners. */
-export async function startCore({ manner = {}, proof = { level: 'full' }, policy = '[default]', recovered = [] } = {}) {
+export async function startCore({
+  manner = {},
+  proof = { level: 'full' },
+  policy = '[default]',
+  recovered = [],
+  outputs = {},
+} = {}) {
   let nowMs = 0;
   const timers = new Set();
   const clock = {
@@ -33,6 +39,7 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
   const pc = {
     presence: { idleMs: Infinity },
     freeMemoryBytes: 10 * GB,
+    freeDiskBytes: 100 * GB,
     onBattery: false,
     keptAwake: false,
     broadcasts: [],
@@ -94,12 +101,26 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
     runners.push(runner);
     return runner;
   }
+  /** `outputs` has the bytes that each lease's pieces name. An upload lasts until the test settles it. */
+  const files = {
+    outputs,
+    uploads: [],
+    fetching: [],
+    kept: [],
+    fetchAhead: (chunks) => (files.fetching = chunks.map(({ lease }) => lease.lease)),
+    bytesFor: (piece) => outputs[piece.lease],
+    send: (piece, signal) => new Promise((resolve, reject) => files.uploads.push({ piece, signal, resolve, reject })),
+    keepOnly: (leases) => (files.kept = [...leases]),
+    flush: async () => {},
+  };
+  const outbox = new Outbox({ recovered, keep() {}, forget() {}, flush: async () => {} });
   const agent = new Agent({
     clock,
     random: () => 0.5,
     transport,
     startRunner,
-    outbox: new Outbox({ recovered, keep() {}, forget() {}, flush: async () => {} }),
+    outbox,
+    files,
     senses: {
       presence: { read: () => pc.presence, tune() {} },
       headroom: {
@@ -107,7 +128,6 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
           ...pc,
           cores: 2,
           totalMemoryBytes: 16 * GB,
-          freeDiskBytes: 100 * GB,
           busyCpuMs: load.all(nowMs),
         }),
       },
@@ -156,6 +176,8 @@ export async function startCore({ manner = {}, proof = { level: 'full' }, policy
     line,
     heard,
     runners,
+    files,
+    outbox,
     pass,
     say,
     settings,

@@ -5,6 +5,8 @@ export interface TaskContext {
   readonly params: Readonly<Record<string, string>>;
   /** The last state given to `checkpoint` by an earlier attempt, on any PC. */
   readonly restored: unknown;
+  /** Where to write this record's output, in a job whose output has placeholders. A folder exists already. */
+  readonly out: string;
   /** The path of a file that was sent with the task. */
   file(name: string): string;
   progress(done: number, total: number): void;

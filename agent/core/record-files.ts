@@ -1,0 +1,16 @@
+import type { Piece } from './outbox.ts';
+import type { Assignment } from './runner.ts';
+
+/** The files that records are, and those that they give, as the core sees them. */
+export interface RecordFiles {
+  /** Fetches for these chunks alone, and only while that leaves so much of the disk free. */
+  fetchAhead(chunks: Assignment[], keepFreeBytes: number): void;
+  /** The size of the outputs that a piece names. Nothing where none of them is still to be uploaded. */
+  bytesFor(piece: Piece): number | undefined;
+  /** Uploads them, from wherever an earlier try stopped. It rejects where the coordinator refuses them, or they are lost. */
+  send(piece: Piece, signal: AbortSignal): Promise<void>;
+  /** Deletes the outputs of all other leases. */
+  keepOnly(leases: Set<string>): void;
+  /** Settles once the outputs are on the disk, or cannot be. */
+  flush(): Promise<void>;
+}

@@ -1,0 +1,111 @@
+// Node takes four times as long as a small program to fork itself, so a small process does it: /bin/sh, with every word
+// quoted. It expands nothing, and the program is never one of its built-ins.
+import { spawn } from 'node:child_process';
+import { readdirSync, readFileSync, readlinkSync, symlinkSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import type { Launch, System } from './system.ts';
+
+/** It begins the starter's own complaints, and so tells them from those of a script. */
+const starterName = '/idlegrid/sh';
+const [cannotRun, notFound] = [126, 127];
+const missingPart = /^\S*env: .*No such file|^\S+: error while loading shared libraries: /;
+
+export class Linux implements System {
+  readonly #filesDir = process.cwd();
+  readonly #topNames: Set<string>;
+  readonly #idle: Starter[] = [];
+  /** The processes that were there at the last look. */
+  #pids = listPids();
+
+  constructor(files: string[]) {
+    this.#topNames = new Set(files.map((name) => name.split('/')[0]!));
+  }
+
+  placeFiles(folder: string): void {
+    for (const name of this.#topNames) symlinkSync(join(this.#filesDir, name), join(folder, name));
+  }
+
+  async run(launch: Launch): Promise<number | string> {
+    const starter = this.#idle.pop() ?? new Starter();
+    const before = this.#pids;
+    const status = await starter.run(launch);
+    if (starter.isAlive) this.#idle.push(starter);
+    this.#endLeftovers(launch, before);
+    return status;
+  }
+
+  whyUnstarted({ program }: Launch, status: number | string, said: string): string | undefined {
+    if (status !== cannotRun && status !== notFound) return undefined;
+    if (missingPart.test(said)) return said;
+    if (!said.startsWith(`${starterName}: `) || said.includes('Argument list too long')) return undefined;
+    if (status === cannotRun) return said.slice(said.lastIndexOf(': ') + 2);
+    if (program.startsWith('./'))
+      return 'it is missing, or its #! line names a missing program or has a Windows line end';
+    return 'it is not installed in /usr/local/bin or /usr/bin. Install it there, or send it with --file';
+  }
+
+  /** A process group cannot tell them, since a new session would leave the lowest priority. Their folders do. */
+  #endLeftovers(launch: Launch, before: Set<string>): void {
+    const seen = new Set<string>();
+    // One may start another just before it is killed.
+    for (let hasKilled = true; hasKilled;) {
+      hasKilled = false;
+      this.#pids = listPids();
+      for (const pid of this.#pids) {
+        if (before.has(pid) || seen.has(pid)) continue;
+        seen.add(pid);
+        hasKilled = killIfOf(launch, pid) || hasKilled;
+      }
+    }
+  }
+}
+
+/** A shell that starts one program at a time, and prints each one's status. */
+class Starter {
+  isAlive = true;
+  readonly #shell = spawn('/bin/sh', [], { argv0: starterName, stdio: ['pipe', 'pipe', 'ignore'] });
+  #ending = Promise.withResolvers<number | string>();
+
+  constructor() {
+    this.#shell.stdout.on('data', (line: Buffer) => this.#ending.resolve(statusOf(Number(line.toString()))));
+    this.#shell.stdin.on('error', () => {}); // Its exit tells.
+    this.#shell.on('exit', (status, signal) => {
+      this.isAlive = false;
+      this.#ending.resolve(signal ?? status!);
+    });
+  }
+
+  run({ program, args, folder, temporaryDir, homeDir, stdin, stdout, stderr }: Launch): Promise<number | string> {
+    const streams = `<${quote(stdin)} 2>>${quote(stderr)} >${stdout === undefined ? '&2' : quote(stdout)}`;
+    const variables = `TMPDIR=${quote(temporaryDir)} ${homeDir === undefined ? '' : `HOME=${quote(homeDir)}`}`;
+    const words = [program, ...args].map(quote).join(' ');
+    this.#ending = Promise.withResolvers();
+    this.#shell.stdin.write(`(cd ${quote(folder)} && export ${variables} && exec ${words}) ${streams}; echo $?\n`);
+    return this.#ending.promise;
+  }
+}
+
+function quote(word: string): string {
+  return `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** A shell reports a signal as 128 plus its number. */
+function statusOf(shellStatus: number): number | string {
+  if (shellStatus <= 128) return shellStatus;
+  return Object.entries(constants.signals).find(([, number]) => number === shellStatus - 128)?.[0] ?? shellStatus;
+}
+
+function listPids(): Set<string> {
+  return new Set(readdirSync('/proc').filter((name) => /^\d/.test(name)));
+}
+
+function killIfOf({ folder, temporaryDir }: Launch, pid: string): boolean {
+  try {
+    const isInFolder = `${readlinkSync(`/proc/${pid}/cwd`)}/`.startsWith(`${folder}/`);
+    const isOwn = isInFolder || readFileSync(`/proc/${pid}/environ`).includes(`TMPDIR=${temporaryDir}\0`);
+    return isOwn && process.kill(Number(pid), 'SIGKILL');
+  } catch {
+    return false; // It has ended, or it is another user's.
+  }
+}

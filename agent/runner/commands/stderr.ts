@@ -1,0 +1,42 @@
+import { closeSync, openSync, readSync, statSync } from 'node:fs';
+import { limits } from '@idlegrid/protocol/limits';
+
+const lookEveryMs = 250;
+const lastWordsLength = 2000;
+
+/** Follows the file that a program's standard error goes to, so that the log has it even where the record times out. */
+export class Stderr {
+  readonly #path: string;
+  readonly #log: (text: string) => void;
+  readonly #timer = setInterval(() => this.#read(), lookEveryMs);
+  #decoder: InstanceType<typeof TextDecoder> | undefined;
+  #offset = 0;
+  #lastWords = '';
+
+  constructor(path: string, log: (text: string) => void) {
+    this.#path = path;
+    this.#log = log;
+  }
+
+  /** Gives the end of what the program said. */
+  close(): string {
+    clearInterval(this.#timer);
+    this.#read();
+    return this.#lastWords.trim();
+  }
+
+  /** Of a flood, only the end is read. */
+  #read(): void {
+    const size = statSync(this.#path, { throwIfNoEntry: false })?.size ?? 0;
+    if (size <= this.#offset) return;
+    const bytes = Buffer.allocUnsafe(Math.min(size - this.#offset, limits.logMessageLength - 100));
+    const handle = openSync(this.#path, 'r');
+    const read = readSync(handle, bytes, 0, bytes.length, size - bytes.length);
+    closeSync(handle);
+    const gap = size - bytes.length > this.#offset ? '[…]' : '';
+    const text = gap + (this.#decoder ??= new TextDecoder()).decode(bytes.subarray(0, read), { stream: true });
+    this.#offset = size;
+    this.#lastWords = (this.#lastWords + text).slice(-lastWordsLength).toWellFormed();
+    this.#log(text);
+  }
+}

@@ -1,0 +1,73 @@
+// What a record leaves running keeps its folder from being removed. That ends the runner, and its whole job object.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, closeSync, copyFileSync, existsSync, linkSync, mkdirSync, openSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { messageOf } from '@idlegrid/basics/errors';
+import { Rejection } from '../results.ts';
+import type { Launch, System } from './system.ts';
+import { batchArguments, findProgram, isBatchFile } from './windows-words.ts';
+
+/** The statuses with which Windows ends a program that it cannot load. */
+const loadFailures = new Map<number | string, string>([
+  [0xc0000022, 'the sandbox may not read it, or one of its DLLs'],
+  [0xc000007b, 'it, or one of its DLLs, is for another processor'],
+  [0xc0000135, 'one of its DLLs is missing'],
+  [0xc0000139, 'one of its DLLs has the wrong version'],
+  [0xc0000142, 'one of its DLLs cannot start in the sandbox'],
+]);
+const notStarted = 'not started: ';
+const notFound =
+  "it is no .exe, .com, .bat or .cmd on the system's PATH that the sandbox may read. " +
+  'Install it for all users, or send it with --file. For a script, name its interpreter first';
+
+export class Windows implements System {
+  readonly #files: string[];
+  readonly #copiesDir: string;
+
+  /** A container may make no symbolic link, and a hard one only to a file that it may change. Hence the copies. */
+  constructor(files: string[], disk: string) {
+    this.#files = files;
+    this.#copiesDir = join(disk, 'files');
+    for (const name of files) {
+      const copy = join(this.#copiesDir, name);
+      mkdirSync(dirname(copy), { recursive: true });
+      copyFileSync(name, copy);
+      chmodSync(copy, 0o555);
+    }
+  }
+
+  placeFiles(folder: string): void {
+    for (const name of this.#files) {
+      if (name.includes('/')) mkdirSync(dirname(join(folder, name)), { recursive: true });
+      linkSync(join(this.#copiesDir, name), join(folder, name));
+    }
+  }
+
+  async run({ program, args, folder, temporaryDir, homeDir, ...streams }: Launch): Promise<number | string> {
+    const found = findProgram(program, folder, process.env, existsSync);
+    if (found === undefined) return notStarted + notFound;
+    const isBatch = isBatchFile(found);
+    const [file, words] = isBatch ? [process.env.ComSpec!, batchArguments(found, args)] : [found, args];
+    const home = homeDir && { HOME: homeDir, USERPROFILE: homeDir, APPDATA: homeDir };
+    const env = { ...process.env, TEMP: temporaryDir, TMP: temporaryDir, ...home };
+    const stderr = openSync(streams.stderr, 'w');
+    const stdio = [openSync(streams.stdin, 'r'), streams.stdout ? openSync(streams.stdout, 'w') : stderr, stderr];
+    try {
+      const child = spawn(file, words, { cwd: folder, env, stdio, windowsVerbatimArguments: isBatch });
+      const [status, signal] = (await once(child, 'exit')) as [number | null, string];
+      return status ?? signal;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ENAMETOOLONG') return notStarted + messageOf(error);
+      throw new Rejection('InvalidCommand', 'With this record, the command is longer than Windows allows.');
+    } finally {
+      for (const handle of new Set(stdio)) closeSync(handle);
+    }
+  }
+
+  whyUnstarted(_launch: Launch, status: number | string): string | undefined {
+    return typeof status === 'string' && status.startsWith(notStarted)
+      ? status.slice(notStarted.length)
+      : loadFailures.get(status);
+  }
+}

@@ -1,0 +1,44 @@
+// Tells a full disk from a record's own failure.
+import { statfsSync } from 'node:fs';
+import { messageOf } from '@idlegrid/basics/errors';
+
+const MB = 2 ** 20;
+const lookEveryMs = 100;
+/** A fast disk can fill this much between two looks. */
+const nearlyFullBytes = 256 * MB;
+const complaint = /ENOSPC|EDQUOT|no space left on device|disk quota exceeded|not enough space on the disk/i;
+
+/** Watches the free space during one record, since many programs delete their output when they fail. */
+export class Fullness {
+  readonly #dir: string;
+  readonly #timer: NodeJS.Timeout;
+  #leastBytes = Infinity;
+
+  constructor(dir: string) {
+    this.#dir = dir;
+    this.#timer = setInterval(() => this.#look(), lookEveryMs).unref();
+  }
+
+  /** Then not even a success counts, as a program may not notice that its output was cut short. */
+  get isFull(): boolean {
+    return this.#look() < MB;
+  }
+
+  explains(error: unknown): boolean {
+    return this.isFull || (this.#leastBytes < nearlyFullBytes && complaint.test(messageOf(error)));
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  #look(): number {
+    try {
+      const { bavail, bsize } = statfsSync(this.#dir);
+      this.#leastBytes = Math.min(this.#leastBytes, bavail * bsize);
+      return bavail * bsize;
+    } catch {
+      return Infinity; // A Windows container may not be told.
+    }
+  }
+}

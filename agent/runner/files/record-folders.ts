@@ -1,0 +1,126 @@
+// Runs each record in a fresh folder on the disk: its file comes in, its task runs, and its output goes to the agent.
+import { mkdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '@idlegrid/basics/errors';
+import { parseExactJson } from '@idlegrid/basics/json';
+import type { FileRecord } from '@idlegrid/protocol/files';
+import type { Layout, RecordLine } from '@idlegrid/protocol/lines';
+import { fieldsOf, outputPathOf, parseTemplate, pathKeyOf, type Template } from '@idlegrid/protocol/placeholders';
+import { describeError } from '../failures.ts';
+import { Rejection } from '../results.ts';
+import type { ChunkOrder, LoadOrder, Report, Send } from '../wire.ts';
+import { Fullness } from './fullness.ts';
+import { Inflow } from './inflow.ts';
+import { plainName } from './names.ts';
+import { Outflow } from './outflow.ts';
+
+/** One record in its folder. */
+export interface PlacedRecord {
+  layout: Layout;
+  /** The record line's value, with every digit of its numbers. */
+  value: unknown;
+  /** It goes when the record ends. `folder` is inside it, and holds only the files that are named here. */
+  root: string;
+  folder: string;
+  input: { name: string; recordPath: string } | undefined;
+  output: { name: string; path: string; isFolder: boolean; outflow: Outflow } | undefined;
+}
+
+/** This PC cannot start the task's program, whatever the record. */
+export class CannotStart extends Error {
+  override name = 'GridError';
+}
+
+export class RecordFolders {
+  /** A folder could not be removed. Only the runner's end clears it, and ends whatever holds it. */
+  isCluttered = false;
+  readonly #disk: string;
+  readonly #output: { template: Template; isFolder: boolean } | undefined;
+  /** The keys of the names that the task's own files take. */
+  readonly #taken: Set<string>;
+  readonly #send: Send;
+  readonly #inflows = new Map<string, Inflow>();
+  #made = 0;
+
+  constructor(disk: string, { output, files }: LoadOrder, send: Send) {
+    this.#disk = disk;
+    if (output !== undefined) this.#output = { template: parseTemplate(output), isFolder: output.endsWith('/') };
+    this.#taken = new Set(files.map((name) => pathKeyOf(name.split('/')[0]!)));
+    this.#send = send;
+  }
+
+  onBlock(lease: string, block: Buffer): void {
+    this.#inflows.get(lease)?.onBlock(block);
+  }
+
+  onChunkEnd(lease: string): void {
+    this.#inflows.delete(lease);
+  }
+
+  /** Gives the task's result. A fault of the PC's ends the runner instead, so that no record is charged for it. */
+  async run(
+    order: ChunkOrder,
+    index: number,
+    line: string,
+    task: (record: PlacedRecord) => Promise<unknown>,
+  ): Promise<unknown> {
+    const root = join(this.#disk, String(this.#made++));
+    const fullness = new Fullness(this.#disk);
+    try {
+      const result = await task(await this.#place(order, index, line, root));
+      return fullness.isFull ? this.#leave({ type: 'leaving', isDiskFull: true }) : result;
+    } catch (error) {
+      if (fullness.explains(error)) this.#leave({ type: 'leaving', isDiskFull: true });
+      if (error instanceof CannotStart)
+        this.#leave({ type: 'unstartable', error: { ...describeError(error), stack: undefined } });
+      throw error;
+    } finally {
+      fullness.stop();
+      this.#remove(root);
+    }
+  }
+
+  async #place({ lease, layout }: ChunkOrder, index: number, line: string, root: string): Promise<PlacedRecord> {
+    const [, value] = parseExactJson(line) as RecordLine;
+    const folder = join(root, 'work');
+    const file = layout.format === 'files' ? (JSON.parse(line) as [number, FileRecord])[1] : undefined;
+    const input = file && { name: plainName(file.path, (key) => this.#taken.has(key)), recordPath: file.path };
+    try {
+      mkdirSync(root);
+      mkdirSync(folder);
+      const inflow = file && this.#inflows.getOrInsertComputed(lease, () => new Inflow(lease, this.#send));
+      await inflow?.save(join(folder, input!.name), file!.bytes);
+    } catch (error) {
+      throw new CannotStart(`A record's file cannot be written on this PC: ${messageOf(error)}`);
+    }
+    if (!this.#output) return { layout, value, root, folder, input, output: undefined };
+
+    const { template, isFolder } = this.#output;
+    const path = Rejection.from('InvalidOutput', () => outputPathOf(template, fieldsOf(layout, value)));
+    const name = plainName(path, (key) => this.#taken.has(key) || key === pathKeyOf(input?.name ?? ''));
+    if (isFolder) mkdirSync(join(folder, name));
+    return {
+      layout,
+      value,
+      root,
+      folder,
+      input,
+      output: { name, path, isFolder, outflow: new Outflow(lease, index, this.#send) },
+    };
+  }
+
+  #remove(root: string): void {
+    try {
+      // On Windows, a program that has just ended, or a scanner, may hold a file for a moment.
+      rmSync(root, { recursive: true, force: true, maxRetries: 3, retryDelay: 10 });
+    } catch {
+      this.isCluttered = true;
+    }
+  }
+
+  /** The outcomes that are finished go to the agent as the process exits. */
+  #leave(report: Report): never {
+    process.once('exit', () => this.#send(report));
+    process.exit(0);
+  }
+}

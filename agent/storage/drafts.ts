@@ -1,0 +1,85 @@
+import { open, rm, stat, statfs, type FileHandle } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { FileToFetch } from '@idlegrid/endpoint';
+
+/** A file that a yield cut short is kept this long, in case its record comes back to this PC. */
+const keptPartMs = 3_600_000;
+
+class DiskFull extends Error {}
+
+export function isDiskFull(error: unknown): boolean {
+  return error instanceof DiskFull || ['ENOSPC', 'EDQUOT'].includes((error as NodeJS.ErrnoException).code ?? '');
+}
+
+/** Large inputs on the disk, whole or in part. */
+export class Drafts {
+  keepFreeBytes = 0;
+  readonly #dir: string;
+  /** A record may be leased again while its last lease still clears up. So each draft has one user at a time. */
+  readonly #users = new Map<string, PromiseWithResolvers<void>>();
+  readonly #expiries = new Map<string, NodeJS.Timeout>();
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  pathOf(job: string, index: number): string {
+    return join(this.#dir, `${job}.${index}`);
+  }
+
+  /** Opens the draft once `fetch` has made it whole. It is the caller's until `remove`. */
+  async fill(file: FileToFetch, fetch: () => Promise<unknown>): Promise<FileHandle> {
+    const { draft } = file;
+    while (this.#users.has(draft)) await this.#users.get(draft)!.promise;
+    this.#users.set(draft, Promise.withResolvers());
+    clearTimeout(this.#expiries.get(draft));
+    this.#expiries.delete(draft);
+    try {
+      await this.#requireRoom(file);
+      await fetch();
+      return await open(draft);
+    } catch (error) {
+      const isWorthKeeping = (error as Error).name === 'AbortError' && (await this.#spareBytes().catch(() => 0)) > 0;
+      if (isWorthKeeping) this.#keep(file);
+      else await this.remove(file);
+      throw error;
+    }
+  }
+
+  async remove({ draft }: FileToFetch): Promise<void> {
+    await rm(draft, { force: true, maxRetries: 5 }).catch(() => {}); // The next start sweeps it.
+    this.#release(draft);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#users.values().map(({ promise }) => promise));
+    for (const timer of this.#expiries.values()) clearTimeout(timer);
+    await rm(this.#dir, { recursive: true, force: true }).catch(() => {});
+  }
+
+  #keep(file: FileToFetch): void {
+    const expire = (): void => {
+      this.#expiries.delete(file.draft);
+      this.#users.set(file.draft, Promise.withResolvers());
+      void this.remove(file);
+    };
+    this.#expiries.set(file.draft, setTimeout(expire, keptPartMs).unref());
+    this.#release(file.draft);
+  }
+
+  #release(draft: string): void {
+    this.#users.get(draft)?.resolve();
+    this.#users.delete(draft);
+  }
+
+  /** For a moment the file is on the disk twice: here, and in the runner's folder. */
+  async #requireRoom({ draft, bytes }: FileToFetch): Promise<void> {
+    const fetchedBytes = (await stat(draft).catch(() => undefined))?.size ?? 0;
+    if (2 * bytes - fetchedBytes > (await this.#spareBytes())) throw new DiskFull();
+  }
+
+  async #spareBytes(): Promise<number> {
+    const { bavail, bsize } = await statfs(this.#dir);
+    return bavail * bsize - this.keepFreeBytes;
+  }
+}

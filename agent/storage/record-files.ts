@@ -1,0 +1,31 @@
+import { Turns } from '@idlegrid/basics';
+import { FileSender, type Endpoint } from '@idlegrid/endpoint';
+import type { RecordFiles } from '../core/record-files.ts';
+import type { Log } from '../platform/platform.ts';
+import type { Inputs } from './inputs.ts';
+import type { Spool } from './spool.ts';
+
+/** Each upload holds some megabytes in memory. */
+const uploadsAtOnce = 3;
+
+/** `call` must carry on through an outage. */
+export function realRecordFiles(inputs: Inputs, spool: Spool, call: Endpoint['call'], log: Log): RecordFiles {
+  const sender = new FileSender(call);
+  const turns = new Turns(uploadsAtOnce);
+  const onWait = (reason: string | undefined): void => log(reason ? `Outputs wait: ${reason}` : 'Outputs go again');
+  return {
+    fetchAhead: (chunks, keepFreeBytes) => inputs.fetchAhead(chunks, keepFreeBytes),
+    bytesFor: (piece) => spool.bytesFor(piece),
+    async send(piece, signal) {
+      const errors = await turns.take(async () => {
+        signal.throwIfAborted();
+        return sender.send(await spool.filesOf(piece), { signal, onWait });
+      });
+      for (const error of errors.values()) throw error;
+      signal.throwIfAborted();
+      spool.forget(piece);
+    },
+    keepOnly: (leases) => spool.keepOnly(leases),
+    flush: () => spool.flush(),
+  };
+}
