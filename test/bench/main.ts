@@ -2,8 +2,9 @@
 import { availableParallelism, cpus } from 'node:os';
 import { benchCourtesy } from './courtesy.ts';
 import { benchFailover } from './failover.ts';
-import { benchCalls, benchHistory, benchLatency } from './speed/calls.ts';
+import { benchCalls, benchHistory, benchLatency, benchWaiting } from './speed/calls.ts';
 import { benchFleet } from './speed/fleet.ts';
+import { benchLate } from './speed/late.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
 import { benchLocal, benchRecovery } from './speed/waits.ts';
 import { benchStalls } from './stalls/index.ts';
@@ -14,6 +15,8 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   'speed-up': benchSpeedUp,
   calls: benchCalls,
   latency: benchLatency,
+  waiting: benchWaiting,
+  late: benchLate,
   history: benchHistory,
   local: benchLocal,
   fleet: benchFleet,

@@ -1,76 +1,89 @@
-// pretend-fleet.ts AGENTS CHUNK_MS: agents that speak the real protocol and only pretend to work. It prints the chunks finished.
-import { setTimeout as pause } from 'node:timers/promises';
-import { backOffMs, newId, newSecret } from '@idlegrid/basics';
+// pretend-fleet.ts AGENTS RECORD_MS [SLOTS]: agents that only pretend to work. Their connections, outboxes and chunks
+// are the real agent's, so they send what real ones would. Ten times a second it prints the pieces sent so far.
+import { newId, newSecret, systemClock as clock } from '@idlegrid/basics';
 import { Endpoint } from '@idlegrid/endpoint';
-import {
-  agentSocketPath,
-  CoordinatorMessage,
-  decodeFrame,
-  encodeFrames,
-  pack,
-  parseLink,
-  release,
-  timing,
-  type AgentMessage,
-} from '@idlegrid/protocol';
-import type { WebSocket } from 'ws';
+import { parseLink, release, type AgentMessage, type CoordinatorMessage, type Work } from '@idlegrid/protocol';
+import { Chunk } from '../../agent/core/chunk.ts';
+import { Outbox } from '../../agent/core/outbox.ts';
+import { Uplink } from '../../agent/core/uplink.ts';
+import { socketTransport } from '../../agent/transport.ts';
 
-const [agents, chunkMs] = process.argv.slice(2).map(Number) as [number, number];
+const [agents, meanRecordMs, slots = 1] = process.argv.slice(2).map(Number) as [number, number, number?];
 const admin = new Endpoint(parseLink(process.env.IDLEGRID_LINK!));
 const link = parseLink((await admin.call('createToken', { body: { role: 'agent', pools: [], many: true } })).link);
 const enrolling = new Endpoint(link);
-let finished = 0;
+const result = Buffer.from('12345678\n');
+let pieces = 0;
 
-async function startAgent(name: string) {
-  const [credential, instance] = [newSecret(), newId()];
+async function startAgent(name: string, recordMs: number) {
+  const credential = newSecret();
   await enrolling.call('enrol', { body: { name, credential } });
-  const endpoint = new Endpoint({ ...link, token: credential });
-  const held: Extract<CoordinatorMessage, { type: 'lease' }>[] = [];
-  let socket: WebSocket;
-  const send = (...messages: AgentMessage[]) => socket.send(encodeFrames(messages)[0]!);
+  const [running, reserve] = [new Map<string, Chunk>(), new Map<string, Chunk>()];
+  const greeted = Promise.withResolvers<void>();
+  const machine = { release, os: 'linux', arch: 'x64', cores: slots, memoryBytes: 2 ** 34 };
+  let work: Work;
 
-  async function connect(failures = 0): Promise<void> {
-    try {
-      socket = await endpoint.openSocket(agentSocketPath, () => {});
-    } catch {
-      return pause(backOffMs(failures)).then(() => connect(failures + 1));
+  const uplink = new Uplink({
+    clock,
+    random: Math.random,
+    transport: socketTransport(new Endpoint({ ...link, token: credential })),
+    outbox: new Outbox({ recovered: [], keep: () => pieces++, forget() {}, async flush() {} }),
+    introduction: { instance: newId(), machine, onlyPools: [] },
+    leases: () => ({ held: [...running.keys(), ...reserve.keys()], running: [...running.keys()] }),
+    hasLongReserve: () => false,
+    onMessage,
+    onClose() {},
+    onRevoked: (problem) => console.error(`${name} was revoked: ${problem}`),
+  });
+  const send = (message: AgentMessage) => uplink.send(message);
+
+  function onMessage(message: CoordinatorMessage) {
+    if (message.type === 'settings') {
+      uplink.report({ slots, memoryBytes: 2 ** 33, reason: '', sandbox: 'full' });
+      greeted.resolve();
     }
-    socket.on('close', () => void connect());
-    socket.on('message', (frame: Buffer) => {
-      for (const message of decodeFrame(frame, CoordinatorMessage)) {
-        if (message.type === 'lease' && held.push(message) === 1) send({ type: 'started', lease: message.lease });
-        if (message.type === 'cancel') console.error(`${name} lost a chunk`);
-      }
-    });
-    const machine = { release, os: 'linux', arch: 'x64', cores: 1, memoryBytes: 2 ** 33 };
-    send(
-      { type: 'hello', instance, machine, onlyPools: [], holds: held.map(({ lease }) => lease) },
-      { type: 'capacity', capacity: { slots: 1, memoryBytes: 2 ** 32, reason: '', sandbox: 'full' } },
-    );
+    if (message.type === 'work') work = message.work;
+    if (message.type === 'lease') {
+      const assignment = { lease: message, work, restored: undefined };
+      reserve.set(message.lease, new Chunk(assignment, clock, send, uplink.pace.pieceMs));
+    }
+    if (message.type === 'recall') {
+      reserve.get(message.lease)?.end({ cause: 'returned' });
+      reserve.delete(message.lease);
+    }
+    if (message.type === 'cancel' && (running.delete(message.lease) || reserve.delete(message.lease))) {
+      console.error(`${name} lost a chunk`);
+    }
+    if (message.type === 'answer' && message.refusal) console.error(`${name} lost a piece: ${message.refusal}`);
+    fillSlots();
   }
 
-  function finish() {
-    const chunk = held.shift();
-    if (!chunk) return;
-    // It claims 300 ms a record, which makes chunks of a hundred.
-    const { lease, first, count } = chunk;
-    const data = pack('12345678\n'.repeat(count));
-    const next = held.slice(0, 1).map((each) => ({ type: 'started', lease: each.lease }) as const);
-    send({ type: 'piece', lease, first, count, workedMs: 300 * count, data }, ...next);
-    finished++;
+  function fillSlots() {
+    for (const chunk of reserve.values().take(slots - running.size)) {
+      reserve.delete(chunk.id);
+      running.set(chunk.id, chunk);
+      chunk.begin(0);
+      const timer = setInterval(() => {
+        if (running.has(chunk.id)) chunk.addOutcomes(result, recordMs);
+        if (running.has(chunk.id) && !chunk.over) return chunk.flushIfDue();
+        clearInterval(timer);
+        running.delete(chunk.id);
+        fillSlots();
+      }, recordMs);
+    }
   }
 
-  await connect();
-  setTimeout(() => setInterval(finish, chunkMs), Math.random() * chunkMs);
-  setInterval(send, timing.heartbeatMs);
+  uplink.open();
+  await greeted.promise;
 }
 
-const names = Array.from({ length: agents }, (_, n) => `pc-${n}`).values();
+const numbers = Array.from({ length: agents }, (_, number) => number).values();
 await Promise.all(
   Array.from({ length: 20 }, async () => {
-    for (const name of names) await startAgent(name);
+    // PCs differ: the quickest takes half the mean time for a record, and the slowest half as long again.
+    for (const number of numbers) await startAgent(`pc-${number}`, Math.round(meanRecordMs * (0.5 + number / agents)));
   }),
 );
 await admin.call('approveAgents', {});
 console.log('connected');
-setInterval(() => console.log(finished), 100);
+setInterval(() => console.log(pieces), 100);

@@ -50,6 +50,31 @@ export async function benchLatency() {
     console.log(`  ${name.padEnd(10)}${median(runs.map(({ figure }) => figure)).toFixed(2)} ms`);
 }
 
+export async function benchWaiting(chains = '90000') {
+  await using empty = new Stage();
+  await using crowded = new Stage();
+  for (const stage of [empty, crowded]) await stage.startGrid(2);
+  await crowded.node(program('waiting-chains.js'), chains);
+  const figuresOf = async (mode: 'bulk' | 'one-by-one', count: number) => {
+    const runs = await interleave(5, {
+      empty: () => runClient(empty, 'idlegrid', mode, count),
+      crowded: () => runClient(crowded, 'idlegrid', mode, count),
+    });
+    return [...runs.values()].map((each) => median(each.map(({ figure }) => figure))) as [number, number];
+  };
+  const report = (title: string, unit: string, [without, beside]: number[]) =>
+    console.log(
+      `  ${title}: ${(beside! / without!).toFixed(2)} times (${beside!.toFixed(1)} ${unit} against ${without!.toFixed(1)})`,
+    );
+  console.log(`A call's time while ${chains} chains wait for a pool with no PC, against an empty grid (target 1.2):`);
+  report(
+    'by the thousand',
+    'µs',
+    (await figuresOf('bulk', 20_000)).map((perSecond) => 1e6 / perSecond),
+  );
+  report('one by one', 'ms', await figuresOf('one-by-one', 300));
+}
+
 export async function benchHistory() {
   await using stage = new Stage();
   await stage.startGrid(2);

@@ -1,54 +1,57 @@
-// A large fleet: the real protocol over TLS, with simulated work.
+// A large fleet: the real protocol over TLS, with simulated work. `fleet:500` runs a smaller one.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
-import { idlegridBin } from '../../support/processes.ts';
+import { idlegridBin, type Running } from '../../support/processes.ts';
 import { cpuOf, megabytesOf, quantile } from './meter.ts';
 import { program, Stage } from './stage.ts';
 
-const agents = 5000;
-/** Each agent finishes a chunk in this long, which makes 1,000 a second. */
-const chunkMs = 5000;
-const measuredMs = 30_000;
+const slots = 4;
+const recordMs = 1000;
+/** Every slot reports at least once in this time, at the pace of 5,000 such agents. */
+const phaseMs = 32_000;
+const requestEveryMs = 50;
 
-export async function benchFleet() {
+export async function benchFleet(agents = '5000') {
   await using stage = new Stage();
   await stage.startCoordinator();
-  const fleet = stage.start([
-    process.execPath,
-    program('../../../support/pretend-fleet.ts'),
-    String(agents),
-    String(chunkMs),
-  ]);
+  const pretender = program('../../../support/pretend-fleet.ts');
+  const fleet = stage.start([process.execPath, pretender, agents, String(recordMs), String(slots)]);
   await fleet.says(/connected/);
   writeFileSync(join(stage.dir, 'task.ts'), 'export default (n: number) => n;');
-  const id = (await stage.node(idlegridBin, 'run', 'task.ts', '--range', '1..20000000', '--detach')).trim();
-  await pause(3 * chunkMs);
+  await stage.node(idlegridBin, 'fleet', 'pause');
+  const range = `1..${4000 * Number(agents)}`;
+  const id = (await stage.node(idlegridBin, 'run', 'task.ts', '--range', range, '--detach')).trim();
 
-  const { pid } = stage.coordinator;
-  const chunksSoFar = () => Number(/(\d+)\n$/.exec(fleet.stdout)![1]);
-  const [cpuBeforeMs, chunksBefore, startMs] = [cpuOf(pid).ownMs, chunksSoFar(), performance.now()];
-  const requests = [
-    () => stage.api.call('getJob', { id }),
-    () => stage.api.call('listJobs', {}),
-    () => stage.api.call('getFleet', {}),
-  ];
+  console.log(
+    `${agents} agents with ${slots} slots each, on records of ${recordMs} ms (targets: 1 core, a p99 of 100 ms, 400 MB):`,
+  );
+  await Promise.all([stage.node(idlegridBin, 'fleet', 'resume'), measurePhase(stage, fleet, id, 'as the job starts')]);
+  await measurePhase(stage, fleet, id, 'at work');
+  await stage.coordinator.kill();
+  await stage.startCoordinator();
+  await measurePhase(stage, fleet, id, 'after a kill and a restart');
+  console.log(`  ${fleet.stderr.split('\n').length - 1} chunks or pieces were lost (target 0)`);
+}
+
+async function measurePhase(stage: Stage, fleet: Running, id: string, title: string) {
+  const { api, coordinator } = stage;
+  const piecesSoFar = () => Number(/(\d+)\n$/.exec(fleet.stdout.slice(-30))![1]);
+  const [cpuBeforeMs, piecesBefore, startMs] = [cpuOf(coordinator.pid).ownMs, piecesSoFar(), performance.now()];
+  const requests = [() => api.call('getJob', { id }), () => api.call('listJobs', {}), () => api.call('getFleet', {})];
   const waitsMs = [];
-  while (performance.now() - startMs < measuredMs) {
+  while (performance.now() - startMs < phaseMs) {
     const askedMs = performance.now();
     await requests[waitsMs.length % requests.length]!();
     waitsMs.push(performance.now() - askedMs);
-    await pause(50);
+    await pause(requestEveryMs);
   }
   const passedMs = performance.now() - startMs;
-  const { offline } = (await stage.api.call('getFleet', {})).agents;
-  console.log(
-    `${agents - offline} agents, ${((1000 * (chunksSoFar() - chunksBefore)) / passedMs).toFixed(0)} chunks finished a second. The coordinator:`,
-  );
-  console.log(
-    `  ${((cpuOf(pid).ownMs - cpuBeforeMs) / passedMs).toFixed(2)} of a core (target 1), ${megabytesOf(pid).toFixed(0)} MB at its peak (target 400)`,
-  );
-  console.log(
-    `  answers ${waitsMs.length} requests in ${quantile(waitsMs, 0.5).toFixed(0)} ms (median), ${quantile(waitsMs, 0.99).toFixed(0)} ms (p99; target 100)`,
-  );
+  const cores = (cpuOf(coordinator.pid).ownMs - cpuBeforeMs) / passedMs;
+  const piecesPerSecond = (1000 * (piecesSoFar() - piecesBefore)) / passedMs;
+  const { coresAtWork } = await api.call('getFleet', {});
+  const [median, p99, worst] = [0.5, 0.99, 1].map((part) => quantile(waitsMs, part).toFixed(0));
+  console.log(`  ${title}: ${piecesPerSecond.toFixed(0)} pieces a second, and ${coresAtWork} slots busy at the end`);
+  console.log(`    ${cores.toFixed(2)} of a core, ${megabytesOf(coordinator.pid).toFixed(0)} MB at its peak`);
+  console.log(`    ${waitsMs.length} requests took ${median} ms (median), ${p99} ms (p99), ${worst} ms (worst)`);
 }

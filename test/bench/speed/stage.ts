@@ -41,17 +41,13 @@ export class Stage implements AsyncDisposable {
     return this.run([process.execPath, ...args]);
   }
 
+  /** Starts the coordinator, or starts it again on the same folder and port. */
   async startCoordinator() {
-    this.coordinator = this.start([
-      process.execPath,
-      idlegridBin,
-      'serve',
-      '--data',
-      'grid',
-      '--listen',
-      '127.0.0.1:0',
-    ]);
+    const address = this.env.IDLEGRID_LINK ? parseLink(this.env.IDLEGRID_LINK).addresses[0]! : '127.0.0.1:0';
+    this.api?.close();
+    this.coordinator = this.start([process.execPath, idlegridBin, 'serve', '--data', 'grid', '--listen', address]);
     await this.coordinator.says(/is listening/);
+    await this.coordinator.says(/"leading"/);
     this.env.IDLEGRID_LINK = readFileSync(join(this.dir, 'grid/admin.link'), 'utf8').trim();
     this.api = new Endpoint(parseLink(this.env.IDLEGRID_LINK));
   }

@@ -21,7 +21,6 @@ async function measureLoad(name: string, scale: number) {
   await using stage = new Stage();
   const file = join(stage.dir, 'grid/idlegrid.db');
   await stage.startCoordinator();
-  stage.api.close();
   await stage.coordinator.kill('SIGTERM');
   withDatabase(file, (database) => {
     database.pragma('journal_mode = delete');

@@ -11,7 +11,7 @@ import { addMap, addTask, idOf, insert, jobRow, largeRecords, megabyte, tableWit
 interface Scene {
   stage: Stage;
   /** Waits until a query of the coordinator's database gives 0. */
-  untilNone(query: string): Promise<void>;
+  untilNone: (query: string) => Promise<void>;
 }
 
 interface Load {
@@ -31,6 +31,17 @@ async function deleteJob(scene: Scene) {
   await idlegrid('delete', idOf(1))(scene);
   await scene.untilNone('select count(*) from deletions where purged = 0');
   await scene.untilNone('pragma freelist_count');
+}
+
+/** The jobs of a large order follow it over many batches, the newest last. */
+function untilLastJob({ untilNone }: Scene, condition: string) {
+  return untilNone(`select count(*) from jobs where seq = (select max(seq) from jobs) and not (${condition})`);
+}
+
+async function submit(scene: Scene, shape: 'calls' | 'group' | 'chain', jobs: number) {
+  const id = await scene.stage.node(fileURLToPath(new URL('submit.js', import.meta.url)), shape, String(jobs));
+  await untilLastJob(scene, `state = 'active'`);
+  return id.trim();
 }
 
 export const loads: Record<string, (size: (full: number) => number) => Load> = {
@@ -136,11 +147,44 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
     },
   }),
 
-  submit: (size) => ({
-    acts: {
-      // The group itself is the 100,000th job.
-      [`submitting a group of ${size(100_000)}`]: ({ stage }) =>
-        stage.node(fileURLToPath(new URL('submit-group.js', import.meta.url)), String(size(100_000) - 1)),
-    },
+  group(size) {
+    let id = '';
+    const order = (lastJobIs: string, verb: string, ...args: string[]) => async (scene: Scene) => {
+      await idlegrid(verb, id, ...args)(scene);
+      await untilLastJob(scene, lastJobIs);
+    };
+    return {
+      acts: {
+        [`submitting a group of ${size(100_000)}`]: async (scene) => (id = await submit(scene, 'group', size(100_000))),
+        'pausing it': order('paused = 1', 'pause'),
+        'resuming it': order('paused = 0', 'resume'),
+        'changing its priority': order(`options like '%"priority":5%'`, 'priority', '5'),
+        'cancelling it': order(`state = 'cancelled'`, 'cancel'),
+        'retrying it': async (scene) => {
+          await scene.stage.api.call('controlJob', { id, body: { action: 'retry' } });
+          await untilLastJob(scene, `state = 'active'`);
+        },
+      },
+    };
+  },
+
+  calls: (size) => ({
+    acts: { [`submitting ${size(100_000)} lone calls at once`]: (scene) => submit(scene, 'calls', size(100_000)) },
   }),
+
+  chain(size) {
+    let id = '';
+    return {
+      acts: {
+        [`submitting and running a group of ${size(100_000)} in a chain`]: async (scene) =>
+          (id = await submit(scene, 'chain', size(100_000))),
+        "the next step, which takes the group's result": async (scene) => {
+          await idlegrid('agent', 'pc', 'pools', 'later')(scene);
+          await untilLastJob(scene, `state = 'done'`);
+        },
+        "reading the group's result": async ({ stage: { api } }) =>
+          api.call('getResult', { id: (await api.call('getJob', { id })).descendants[0]!.id }),
+      },
+    };
+  },
 };
