@@ -1,7 +1,7 @@
 // Serves the protocol's table of routes: each request is identified, allowed, bounded and validated here.
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { formatCount, formatSize, GridError, holdsMoreValuesThan } from '@idlegrid/basics';
+import { formatSize, GridError } from '@idlegrid/basics';
 import {
   api,
   filePartBytes,
@@ -17,6 +17,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
 import type * as z from 'zod';
 import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
+import { parseBody } from './json-body.ts';
 import { validate, validateSubmission } from './validating.ts';
 import { Unidentified } from './web/failures.ts';
 import { download } from './web/download.ts';
@@ -81,7 +82,7 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
       const bytes = route.body && (await readBody(context, bodyBytesOf[caller.role] ?? limits.requestBytes));
-      const json = bytes && route.body !== 'bytes' ? parseBody(bytes) : undefined;
+      const json = bytes && route.body !== 'bytes' ? await parseBody(bytes) : undefined;
       const body =
         json === undefined
           ? bytes
@@ -119,16 +120,6 @@ async function readBody({ env: { incoming } }: Context<Env>, maxBytes: number): 
     parts.push(part);
   }
   return Buffer.concat(parts);
-}
-
-function parseBody(bytes: Buffer): unknown {
-  if (holdsMoreValuesThan(limits.requestValues, bytes))
-    throw new Refusal(413, `A request may hold ${formatCount(limits.requestValues)} JSON values. Send it in several.`);
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    throw new Refusal(400, "The request's body must be JSON.");
-  }
 }
 
 function respond(context: Context<Env>, route: Route, answer: unknown): Response | Promise<Response> {

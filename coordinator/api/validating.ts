@@ -1,4 +1,4 @@
-import { describeIssue, limits, Plan, Refusal, Submission } from '@idlegrid/protocol';
+import { CallPlan, compiledWhenBusy, describeIssue, limits, Plan, Refusal, Submission } from '@idlegrid/protocol';
 import type * as z from 'zod';
 import { nextTurn } from '../store/pages.ts';
 
@@ -6,7 +6,7 @@ const plansPerTurn = 2000;
 
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
   // Only the first issue is told, and a long bad list would build a million. Zod's types omit this option.
-  const parsed = schema.safeParse(value, { abortEarly: true } as object);
+  const parsed = compiledWhenBusy(schema).safeParse(value, { abortEarly: true } as object);
   if (!parsed.success) throw new Refusal(400, `The request is not valid (${describeIssue(parsed.error)}).`);
   return parsed.data;
 }
@@ -22,8 +22,12 @@ export async function validateSubmission(value: unknown): Promise<Submission> {
       throw new Refusal(400, `A workflow must not nest more than ${limits.workflowDepth} deep. Flatten it.`);
     for (const each of given) {
       if (++count % plansPerTurn === 0) await nextTurn();
-      const { jobs } = Object(each) as { jobs?: unknown };
-      const plan = validate(Plan, Array.isArray(jobs) ? { ...(each as object), jobs: [] } : each);
+      const { kind, jobs } = Object(each) as { kind?: unknown; jobs?: unknown };
+      // Zod cannot compile a schema that holds itself, as a plan's does.
+      const plan = validate<Plan>(
+        kind === 'call' ? CallPlan : Plan,
+        Array.isArray(jobs) ? { ...(each as object), jobs: [] } : each,
+      );
       valid.push(plan);
       if ('jobs' in plan) lists.push({ given: jobs as unknown[], valid: plan.jobs, depth: depth + 1 });
     }

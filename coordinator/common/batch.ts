@@ -61,11 +61,10 @@ export class Batch {
     this.#nowMs = this.surroundings.clock.elapsedMs();
   }
 
-  /** Hands over what has been committed, and the steps that are to follow it. */
-  end(): { changes: Changes; background: Steps[] } {
-    const changes = this.#changes;
+  /** Forgets what has been committed, and hands over the steps that are to follow it. */
+  end(): Steps[] {
     this.#changes = new Changes();
-    return { changes, background: this.#background.splice(0) };
+    return this.#background.splice(0);
   }
 
   /** Adds a statement of its own to the commit, for a rare change. */

@@ -74,7 +74,8 @@ export class RangeSet {
   }
 
   covers(range: Range): boolean {
-    return this.gapsIn(range).length === 0;
+    const held = this.#ranges[firstWhere(this.#ranges, ({ end }) => end > range.first)];
+    return sizeOf(range) <= 0 || (held !== undefined && held.first <= range.first && held.end >= range.end);
   }
 
   #overlapping(range: Range): [from: number, to: number] {

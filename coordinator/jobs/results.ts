@@ -1,6 +1,7 @@
 // A done job's result. Only calls store one; the others' are put together when they are asked for.
 import { formatSize } from '@idlegrid/basics';
 import { isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
+import type { Steps } from '../common/batch.ts';
 import { findJobBySeq, findLastChildren, listChildren, type StoredJob } from '../store/jobs.ts';
 import { nextTurn } from '../store/pages.ts';
 import { findFirstRuns } from '../store/runs.ts';
@@ -15,7 +16,15 @@ export interface Result {
 /** Agents must be heard while a large result is put together. Each child counts for some bytes besides its own. */
 const turn = { bytes: 2 ** 20, bytesPerChild: 5000 };
 
+/** For a reader outside the writer. */
 export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits.resultBytes): Promise<Result> {
+  for (const steps = assembleResult(db, job, maxBytes); ; await nextTurn()) {
+    const step = await steps.next();
+    if (step.done) return step.value;
+  }
+}
+
+export async function* assembleResult(db: Db, job: StoredJob, maxBytes: number): Steps<Result> {
   const streams: Result['streams'] = [];
   let [bytes, assembled, lastTurn] = [0, 0, 0];
   const counted = (text: string): string => {
@@ -26,7 +35,7 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
     );
   };
 
-  const assemble = async (each: StoredJob, at: number[]): Promise<string> => {
+  async function* assemble(each: StoredJob, at: number[]): Steps<string> {
     switch (each.kind) {
       case 'call':
         return counted((await callResults(db, [each.seq])).get(each.seq)!);
@@ -39,14 +48,14 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
         );
       case 'chain': {
         const last = await findAnsweringJob(db, each);
-        return last ? assemble(last, at) : 'null';
+        return last ? yield* assemble(last, at) : 'null';
       }
       case 'group':
-        return `[${(await assembleChildren(each, at)).join(',')}]`;
+        return `[${(yield* assembleChildren(each, at)).join(',')}]`;
     }
-  };
+  }
 
-  const assembleChildren = async (group: StoredJob, at: number[]): Promise<string[]> => {
+  async function* assembleChildren(group: StoredJob, at: number[]): Steps<string[]> {
     const texts: string[] = [];
     for (let afterSeq = 0; ;) {
       const children = await listChildren(db, group.seq, afterSeq, 1000);
@@ -58,15 +67,18 @@ export async function resultOf(db: Db, job: StoredJob, maxBytes: number = limits
       const small = await smallResults(db, answering);
       for (const child of answering) {
         const cost = bytes + ++assembled * turn.bytesPerChild;
-        if (cost - lastTurn > turn.bytes) lastTurn = await nextTurn().then(() => cost);
+        if (cost - lastTurn > turn.bytes) {
+          lastTurn = cost;
+          yield;
+        }
         const text = small.get(child.seq);
-        texts.push(text === undefined ? await assemble(child, [...at, texts.length]) : counted(text));
+        texts.push(text === undefined ? yield* assemble(child, [...at, texts.length]) : counted(text));
       }
       afterSeq = children.at(-1)!.seq;
     }
-  };
+  }
 
-  return { json: await assemble(job, []), streams };
+  return { json: yield* assemble(job, []), streams };
 }
 
 async function callResults(db: Db, calls: number[], maxPackedBytes?: number): Promise<Map<number, string>> {

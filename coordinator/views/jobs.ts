@@ -1,6 +1,7 @@
 // Jobs as clients see them: the stored facts, with what only memory knows.
 import type { JobDetail, JobEvent, JobState, JobSummary } from '@idlegrid/protocol';
 import { sizeOf } from '../common/ranges.ts';
+import type { Agent } from '../fleet/index.ts';
 import { findResultMap, hasChildren, hasTask, type Job } from '../jobs/index.ts';
 import { countChildren, doneOf, findJobBySeq, listChildren, listRoots, type StoredJob } from '../store/jobs.ts';
 import type { Lease } from '../work/index.ts';
@@ -70,6 +71,7 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
 
 function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], parent: string | null): JobSummary {
   const live = job.endedAt === null ? grid.jobs.unfinished.get(job.id) : undefined;
+  const parts = partsOfAgents(leases);
   const meter = leases.length > 0 && live?.kind !== 'call' ? live?.meter : undefined;
   const recordsPerSecond = meter?.perSecond(grid.batch.surroundings.clock.elapsedMs()) ?? 0;
   const { name, kind, results, skipped, rejected, options, submitter, createdAt, endedAt } = job;
@@ -92,14 +94,20 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], 
     reason: live && (leases.length === 0 || hasTask(live)) ? reasonFor(grid, live, reader) : null,
     recordsPerSecond,
     totalIsFinal: job.openInputs === 0,
-    agents: leases.reduce((agents, { agent }) => agents.add(agent), new Set()).size,
-    remainingMs: live ? timeLeftMs(grid, live, leases, recordsPerSecond) : null,
+    agents: parts.size,
+    remainingMs: live ? timeLeftMs(grid, live, { leases, parts, recordsPerSecond }) : null,
     verification: verification && {
       confirmed: verification.confirmed,
       wrongAgents: verification.wrong.map((agent) => agent.name),
       unrepeatable: verification.unrepeatable,
     },
   };
+}
+
+function partsOfAgents(leases: Lease[]): Map<Agent, number> {
+  const parts = new Map<Agent, number>();
+  for (const { agent, agentPart } of leases) parts.set(agent, (parts.get(agent) ?? 0) + agentPart);
+  return parts;
 }
 
 function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {

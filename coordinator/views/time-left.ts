@@ -3,14 +3,22 @@ import { hourOfWeek, periodAt, slotsOf as slotsUnder } from '@idlegrid/policy';
 import { firstPoolOf, slotsOf, type Agent } from '../fleet/index.ts';
 import { hasTask, withDescendants, type Job } from '../jobs/index.ts';
 import { doneOf } from '../store/jobs.ts';
-import { fits, needsOf, restOf, usualOfferOf, type Lease } from '../work/index.ts';
+import { fits, needsOf, usualOfferOf, type Lease } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 
 const stepMs = 900_000;
 const horizonMs = 28 * 86_400_000;
 
+/** How a job runs now. */
+interface Running {
+  leases: Lease[];
+  /** The part of each agent that they take up. */
+  parts: Map<Agent, number>;
+  recordsPerSecond: number;
+}
+
 /** Null where it cannot be told. It assumes that other jobs leave it the PCs. */
-export function timeLeftMs(grid: Grid, job: Job, leases: Lease[], recordsPerSecond: number): number | null {
+export function timeLeftMs(grid: Grid, job: Job, { leases, parts, recordsPerSecond }: Running): number | null {
   if (job.openInputs > 0 || job.paused || job.kind === 'call') return null;
   const records = job.total - doneOf(job);
   // A job is not done before its slowest chunk, however quick its other records were.
@@ -21,7 +29,7 @@ export function timeLeftMs(grid: Grid, job: Job, leases: Lease[], recordsPerSeco
   // A workflow is taken to go on as it now runs.
   const current = leases[0]?.job ?? withDescendants(job).find(hasTask);
   if (!current) return null;
-  const coresNow = coresHeld(leases);
+  const coresNow = parts.entries().reduce((sum, [agent, part]) => sum + Math.min(1, part) * slotsOf(agent), 0);
   const isRunning = coresNow > 0 && Number.isFinite(atThisRateMs);
   const paces = isRunning
     ? []
@@ -44,15 +52,8 @@ export function timeLeftMs(grid: Grid, job: Job, leases: Lease[], recordsPerSeco
   return null;
 }
 
-function chunkLeftMs(lease: Lease): number {
-  const { first, end } = restOf(lease);
-  return lease.next === lease.first ? 0 : (end - first) * (lease.msPerRecord ?? 0);
-}
-
-function coresHeld(leases: Lease[]): number {
-  const parts = new Map<Agent, number>();
-  for (const { agent, agentPart } of leases) parts.set(agent, (parts.get(agent) ?? 0) + agentPart);
-  return parts.entries().reduce((sum, [agent, part]) => sum + Math.min(1, part) * slotsOf(agent), 0);
+function chunkLeftMs({ first, next, keptEnd, msPerRecord }: Lease): number {
+  return next === first ? 0 : (keptEnd - next) * (msPerRecord ?? 0);
 }
 
 function kindOf(agent: Agent): string {

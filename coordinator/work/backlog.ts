@@ -7,6 +7,9 @@ export interface Part extends Range {
   careful: boolean;
 }
 
+/** Most jobs are calls that never have a history, so they share these, which stay empty. */
+const [noIndexes, noHistories] = [new Set<number>(), new Map<number, History>()];
+
 /** Where each record of one job stands: it is done, or under a live lease, or queued in one of five places. */
 export class Backlog {
   readonly done = new RangeSet();
@@ -15,10 +18,10 @@ export class Backlog {
   /** What is left of chunks that crashed, were late, or were lost to a yield. */
   parts: Part[] = [];
   /** Records with a history: those that are due, that wait out a delay, and that are yielded again and again. */
-  readonly singles = new Set<number>();
-  readonly resting = new Set<number>();
-  readonly steppedBack = new Set<number>();
-  readonly histories = new Map<number, History>();
+  singles = noIndexes;
+  resting = noIndexes;
+  steppedBack = noIndexes;
+  histories = noHistories;
 
   readonly leases = new Set<Lease>();
   /** Those of its live leases that may share records with another, as a second copy does. */
@@ -39,6 +42,14 @@ export class Backlog {
     this.fresh.add({ first: this.#records, end: records });
     this.#records = records;
     return true;
+  }
+
+  /** The only way to give a record a history. */
+  setHistory(index: number, history: History): void {
+    if (this.histories === noHistories) {
+      [this.singles, this.resting, this.steppedBack, this.histories] = [new Set(), new Set(), new Set(), new Map()];
+    }
+    this.histories.set(index, history);
   }
 
   /** Queues records that are not done. Returns those that must rest first. */

@@ -83,7 +83,9 @@ export class Backlogs {
   }
 
   amendHistory(job: TaskJob, index: number, amend: (history: History) => void): Readonly<History> {
-    const history = this.of(job).histories.getOrInsertComputed(index, blankHistory);
+    const backlog = this.of(job);
+    const history = backlog.histories.get(index) ?? blankHistory();
+    backlog.setHistory(index, history);
     amend(history);
     this.#saveHistory(job, index, history);
     return history;

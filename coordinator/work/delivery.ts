@@ -10,34 +10,54 @@ import { workloadOf } from './workload.ts';
 /** The messages that carry each new lease, or why its records cannot be sent. */
 export type Carriers = Map<string, { lease: Lease; messages: CoordinatorMessage[] | GridError }>;
 
-/** The work that each connection was last told of, which holds for the leases that follow. */
-const lastWork = new WeakMap<Connection, string>();
+/** A write to a connection takes about 50 µs, so word to a whole fleet is spread over several batches. */
+const connectionsPerBatch = 250;
 
-/** Returns the jobs whose records cannot be sent to anyone. */
-export function deliver(mail: Map<Connection, Outgoing[]>, carriers: Carriers): Map<TaskJob, GridError> {
-  const unsendable = new Map<TaskJob, GridError>();
-  for (const [connection, outgoing] of mail) {
-    const messages: CoordinatorMessage[] = [];
-    for (const message of outgoing) {
-      if (message.type !== 'issue') {
-        messages.push(message);
-        continue;
-      }
-      const { lease, messages: carrying } = carriers.get(message.lease)!;
-      const { job } = lease;
-      if (carrying instanceof GridError) {
-        unsendable.set(job, carrying);
-        continue;
-      }
-      const work = `${job.kind} ${workloadOf(job)} ${optionsText(job.options)}`;
-      if (work !== lastWork.get(connection)) messages.push({ type: 'work', work: workOf(job) });
-      lastWork.set(connection, work);
-      messages.push(...carrying);
-    }
-    for (const frame of encodeFrames(messages)) connection.wire.send(frame);
-    if (messages.some(({ type }) => type === 'goodbye')) connection.wire.close();
+export class Delivery {
+  /** Those that have waited longest come first. */
+  readonly #unsent = new Map<Connection, CoordinatorMessage[]>();
+  /** The work that each connection was last told of, which holds for the leases that follow. */
+  readonly #lastWork = new WeakMap<Connection, { kind: string; workload: string; options: string }>();
+
+  get isBehind(): boolean {
+    return this.#unsent.size > 0;
   }
-  return unsendable;
+
+  /** Returns the jobs whose records cannot be sent to anyone. */
+  deliver(mail: Map<Connection, Outgoing[]>, carriers: Carriers): Map<TaskJob, GridError> {
+    const unsendable = new Map<TaskJob, GridError>();
+    for (const [connection, outgoing] of mail) {
+      const unsent = this.#unsent.getOrInsert(connection, []);
+      for (const message of outgoing) {
+        if (message.type !== 'issue') {
+          unsent.push(message);
+          continue;
+        }
+        const { lease, messages } = carriers.get(message.lease)!;
+        if (messages instanceof GridError) {
+          unsendable.set(lease.job, messages);
+          continue;
+        }
+        if (this.#switchWork(connection, lease.job)) unsent.push({ type: 'work', work: workOf(lease.job) });
+        unsent.push(...messages);
+      }
+    }
+    for (const [connection, messages] of this.#unsent.entries().take(connectionsPerBatch)) {
+      this.#unsent.delete(connection);
+      for (const frame of encodeFrames(messages)) connection.wire.send(frame);
+      if (messages.some(({ type }) => type === 'goodbye')) connection.wire.close();
+    }
+    return unsendable;
+  }
+
+  /** Says whether this job's work differs from the last that the connection was told of. */
+  #switchWork(connection: Connection, job: TaskJob): boolean {
+    const last = this.#lastWork.get(connection);
+    const [workload, options] = [workloadOf(job), optionsText(job.options)];
+    if (last?.kind === job.kind && last.workload === workload && last.options === options) return false;
+    this.#lastWork.set(connection, { kind: job.kind, workload, options });
+    return true;
+  }
 }
 
 function workOf(job: TaskJob): Work {

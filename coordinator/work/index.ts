@@ -20,7 +20,7 @@ import { StoredOutcomes } from './stored-outcomes.ts';
 export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
 export type { BacklogView, History };
 export { agentPartOf, cutFresh, targetChunkMs } from './cutting.ts';
-export { deliver } from './delivery.ts';
+export { Delivery } from './delivery.ts';
 export { hasSteppedBack } from './history.ts';
 export * from './lease.ts';
 export { LeasedRecords } from './leased-records.ts';
@@ -28,6 +28,7 @@ export * from './needs.ts';
 export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts';
 export { nameOutputs } from './output-names.ts';
 export { Piece } from './piece.ts';
+export { PreviousResults } from './previous-results.ts';
 export * from './workload.ts';
 
 export class Work {
@@ -61,7 +62,7 @@ export class Work {
     const bySeq = new Map(jobs.filter(hasTask).map((job) => [job.seq, job]));
     for (const { job: seq, index, history } of await listHistories(db)) {
       const job = bySeq.get(seq)!;
-      this.#backlogs.of(job).histories.set(index, JSON.parse(history) as History);
+      this.#backlogs.of(job).setHistory(index, JSON.parse(history) as History);
       this.#backlogs.requeue(job, only(index));
     }
     const leases = Map.groupBy(await listLeases(db), ({ job }) => job);

@@ -5,20 +5,18 @@ import { LRUCache } from 'lru-cache';
 import { firstWhere, only, sizeOf, type Range } from '../common/ranges.ts';
 import {
   argumentsIn,
-  resultOf,
   type CallJob,
   type IteratorJob,
   type MapJob,
   type Result,
-  type TaskJob,
 } from '../jobs/index.ts';
 import { placeOf } from '../store/changes.ts';
-import { findJobBySeq } from '../store/jobs.ts';
 import { findBlockHolding, findCheckpoint } from '../store/runs.ts';
 import type { Db, RunRow } from '../store/tables.ts';
 import type { Backlogs } from './backlogs.ts';
 import type { Carriers } from './delivery.ts';
 import type { Lease } from './lease.ts';
+import type { PreviousResults } from './previous-results.ts';
 
 interface OpenBlock {
   first: number;
@@ -36,13 +34,10 @@ export class LeasedRecords {
     maxSize: cacheBytes,
     sizeCalculation: ({ lines, offsets }) => lines.length + 8 * offsets.length + 500,
   });
-  /** Every child of a group takes the same result. */
-  readonly #results = new LRUCache<number, Result>({
-    maxSize: cacheBytes,
-    sizeCalculation: ({ json }) => json.length + 500,
-  });
+  readonly #previous: PreviousResults;
 
-  constructor(db: Db, backlogs: Pick<Backlogs, 'historyOf'>) {
+  constructor(db: Db, backlogs: Pick<Backlogs, 'historyOf'>, previous: PreviousResults) {
+    this.#previous = previous;
     this.#backlogs = backlogs;
     this.#db = db;
   }
@@ -61,16 +56,6 @@ export class LeasedRecords {
     return fetched;
   }
 
-  /** The result that a call or an iterator takes from the job before it. */
-  async previousResult(job: TaskJob): Promise<Result | undefined> {
-    if (job.previous === null || job.kind === 'map') return undefined;
-    const result =
-      this.#results.get(job.previous) ??
-      (await resultOf(this.#db, (await findJobBySeq(this.#db, job.previous))!, limits.recordBytes));
-    this.#results.set(job.previous, result);
-    return result;
-  }
-
   /** Gives the line of any record of a lease. Nothing where its job has ended, and lost its input. */
   async linesOf(job: MapJob, { first }: Lease): Promise<((index: number) => string) | undefined> {
     const block = this.#blocks.get(keyOf(job, first)) ?? (await findBlockHolding(this.#db, job.seq, first));
@@ -81,10 +66,12 @@ export class LeasedRecords {
 
   async #messages(lease: Lease, written: Map<string, RunRow>): Promise<CoordinatorMessage[]> {
     const { id, job, first, careful } = lease;
+    const previous = job.kind === 'map' || job.previous === null ? undefined : await this.#previous.takenBy(lease);
+    if (previous === 'later') return [];
     const records =
       job.kind === 'map'
         ? { data: await this.#slice(job, lease, written.get(placeOf(job.seq, first))) }
-        : await this.#arguments(job);
+        : await this.#arguments(job, previous);
     const message = {
       type: 'lease',
       lease: id,
@@ -113,9 +100,11 @@ export class LeasedRecords {
     return open;
   }
 
-  async #arguments(job: CallJob | IteratorJob): Promise<{ data: Buffer; streams?: Result['streams'] }> {
+  async #arguments(
+    job: CallJob | IteratorJob,
+    previous: Result | undefined,
+  ): Promise<{ data: Buffer; streams?: Result['streams'] }> {
     const data = job.arguments ?? (await findBlockHolding(this.#db, job.seq, 0))!.data;
-    const previous = job.previous === null ? undefined : await this.previousResult(job);
     if (!previous) return { data };
 
     const own = argumentsIn(unpack(data));

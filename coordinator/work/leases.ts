@@ -78,9 +78,14 @@ export class Leases {
     if (job.kind === 'call' && lease.slotFill < 1 && !job.options.network) this.#unsaved.add(lease);
     else this.#save(lease);
     this.#fleet.transfer.charge(agent, bytesPerRecord(job) * sizeOf(range));
-    this.#fleet.send(agent, { type: 'issue', lease: lease.id });
-    this.#issued.set(lease.id, lease);
+    this.send(lease);
     return lease;
+  }
+
+  /** Has its records fetched and sent after the commit. */
+  send(lease: Lease): void {
+    this.#fleet.send(lease.agent, { type: 'issue', lease: lease.id });
+    this.#issued.set(lease.id, lease);
   }
 
   /** Gives another agent the same records. The first outcome for each is the one that counts. */

@@ -1,5 +1,6 @@
 // Hands out work, at the end of each batch.
 import { limits } from '@idlegrid/protocol';
+import { stepLimits } from '../common/batch.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
 import { fits, needsOf, offerOf, type Chunk, type Needs } from '../work/index.ts';
 import { bestChunk } from './choosing.ts';
@@ -17,9 +18,15 @@ export class Dispatcher {
   /** What each connection was last told of the demand, and the needs that it was told by. */
   readonly #toldDemand = new WeakMap<object, boolean>();
   #demandKey = '';
+  /** How many more leases this batch may issue. A new job on a large fleet takes tens of thousands. */
+  #leasesLeft: number = stepLimits.rows;
 
   constructor(grid: Grid) {
     this.#grid = grid;
+  }
+
+  get isBehind(): boolean {
+    return this.#leasesLeft === 0;
   }
 
   /** The available agents that have a slot with nothing in it. */
@@ -39,7 +46,8 @@ export class Dispatcher {
       else this.#hungry.delete(agent);
     }
 
-    const isStirred = queues.takeStirred();
+    const isStirred = queues.takeStirred() || this.isBehind;
+    this.#leasesLeft = stepLimits.rows;
     const takers = queues.isEmpty
       ? []
       : isStirred
@@ -56,14 +64,14 @@ export class Dispatcher {
     );
     this.#fill(takers, fullLoad.withReserve, (agent) => bestChunk(this.#grid, agent));
 
-    if (isStirred || freed.length > 0) recallForIdle(this.#grid);
+    if (!this.isBehind && (isStirred || freed.length > 0)) recallForIdle(this.#grid);
     this.#tellDemand(freed);
   }
 
   #fill(agents: Agent[], load: number, choose: (agent: Agent) => Chunk | undefined): void {
     const { work, fleet, blame } = this.#grid;
     const offer = (agent: Agent): boolean => {
-      if (work.queues.isEmpty) return false;
+      if (work.queues.isEmpty || this.isBehind) return false;
       const { filled, leases } = work.leases.heldBy(agent);
       const isFull = filled >= fullLoad.withReserve - slack || leases.size >= limits.leasesPerAgent;
       if (isFull || !isAvailable(agent)) this.#hungry.delete(agent);
@@ -71,6 +79,7 @@ export class Dispatcher {
       const chunk = hasRoom && fleet.transfer.waitMs(agent) === 0 ? choose(agent) : undefined;
       if (!chunk) return false;
       const lease = work.leases.issue(agent, chunk);
+      this.#leasesLeft--;
       if (lease.isRepeat && !lease.careful) blame.verifying.onLeased(lease);
       return true;
     };

@@ -3,7 +3,7 @@ import { Blame } from '../blame/index.ts';
 import { stepLimits, type Batch } from '../common/batch.ts';
 import type { Fleet } from '../fleet/index.ts';
 import type { Jobs } from '../jobs/index.ts';
-import { LeasedRecords, Work } from '../work/index.ts';
+import { Delivery, LeasedRecords, PreviousResults, Work } from '../work/index.ts';
 import { Dispatcher } from './dispatch.ts';
 
 export class Grid {
@@ -13,7 +13,9 @@ export class Grid {
   readonly work: Work;
   readonly blame: Blame;
   readonly dispatcher: Dispatcher;
+  readonly previousResults: PreviousResults;
   readonly records: LeasedRecords;
+  readonly delivery = new Delivery();
 
   constructor(batch: Batch, jobs: Jobs, fleet: Fleet) {
     this.batch = batch;
@@ -22,12 +24,14 @@ export class Grid {
     this.work = new Work(batch, jobs, fleet);
     this.blame = new Blame(batch, jobs, fleet, this.work);
     this.dispatcher = new Dispatcher(this);
-    this.records = new LeasedRecords(batch.db, this.work.backlogs);
+    this.previousResults = new PreviousResults(batch, this.work.leases);
+    this.records = new LeasedRecords(batch.db, this.work.backlogs, this.previousResults);
   }
 
   /** Some consequences of the last batch were too many for it, and need another. */
   get isBehind(): boolean {
-    return this.jobs.lifecycle.hasFollowers || !this.fleet.changed.isEmpty;
+    const { jobs, fleet, dispatcher, delivery } = this;
+    return jobs.lifecycle.hasFollowers || !fleet.changed.isEmpty || dispatcher.isBehind || delivery.isBehind;
   }
 
   /** Follows every event, so that the next finds a consistent grid. */

@@ -8,7 +8,6 @@ import { gridError, type Job, type MapJob } from '../jobs/index.ts';
 import { findLastAudit } from '../store/audit.ts';
 import { discardDraft, findDraft } from '../store/reloading.ts';
 import type { Store } from '../store/store.ts';
-import { deliver } from '../work/index.ts';
 import type { Grid } from './grid.ts';
 import { recover } from './recovery.ts';
 import { onTick, tickMs } from './tick.ts';
@@ -191,9 +190,9 @@ export class Writer extends EventEmitter<{
 
   async #announce(grid: Grid): Promise<void> {
     const { jobs, fleet, work } = grid;
-    const { changes, background } = grid.batch.end();
-    const carriers = await grid.records.fetch(work.leases.takeIssued(), changes.blocks);
-    for (const [job, error] of deliver(fleet.takeOutgoing(), carriers)) {
+    const carriers = await grid.records.fetch(work.leases.takeIssued(), grid.batch.changes.blocks);
+    const background = grid.batch.end();
+    for (const [job, error] of grid.delivery.deliver(fleet.takeOutgoing(), carriers)) {
       this.post(() => jobs.lifecycle.fail(job, gridError(error.message)));
     }
     for (const steps of background) this.applyInSteps(() => steps).catch(() => {});

@@ -4,6 +4,7 @@ import { newId, newSecret, systemClock as clock } from '@idlegrid/basics';
 import { Endpoint } from '@idlegrid/endpoint';
 import { parseLink, release, type AgentMessage, type CoordinatorMessage, type Work } from '@idlegrid/protocol';
 import { Chunk } from '../../agent/core/chunk.ts';
+import type { Transport } from '../../agent/core/connection.ts';
 import { Outbox } from '../../agent/core/outbox.ts';
 import { Uplink } from '../../agent/core/uplink.ts';
 import { socketTransport } from '../../agent/transport.ts';
@@ -14,6 +15,17 @@ const link = parseLink((await admin.call('createToken', { body: { role: 'agent',
 const enrolling = new Endpoint(link);
 const result = Buffer.from('12345678\n');
 let pieces = 0;
+
+/** Real PCs each have a processor for their handshake. This one would time out on thousands of its own at once. */
+const handshakes: Promise<unknown>[] = Array.from({ length: 100 }, async () => {});
+
+function inTurn(transport: Transport): Transport {
+  return (listener) => {
+    const socket = handshakes.shift()!.then(() => transport(listener));
+    handshakes.push(socket.catch(() => {}));
+    return socket;
+  };
+}
 
 async function startAgent(name: string, recordMs: number) {
   const credential = newSecret();
@@ -26,7 +38,7 @@ async function startAgent(name: string, recordMs: number) {
   const uplink = new Uplink({
     clock,
     random: Math.random,
-    transport: socketTransport(new Endpoint({ ...link, token: credential })),
+    transport: inTurn(socketTransport(new Endpoint({ ...link, token: credential }))),
     outbox: new Outbox({ recovered: [], keep: () => pieces++, forget() {}, async flush() {} }),
     introduction: { instance: newId(), machine, onlyPools: [] },
     leases: () => ({ held: [...running.keys(), ...reserve.keys()], running: [...running.keys()] }),

@@ -103,9 +103,9 @@ async function requireDone(grid: Grid, id: string): Promise<StoredJob> {
   throw new Refusal(409, `Job ${id} ${ending}, so its results are not whole. "idlegrid retry ${id}" finishes it.`);
 }
 
-async function mayStream({ grid: { records, work } }: Writer, agent: Agent, id: string): Promise<boolean> {
+async function mayStream({ grid: { previousResults, work } }: Writer, agent: Agent, id: string): Promise<boolean> {
   for (const { job } of work.leases.liveOn(agent)) {
-    if ((await records.previousResult(job))?.streams.some((stream) => stream.job === id)) return true;
+    if ((await previousResults.read(job))?.streams.some((stream) => stream.job === id)) return true;
   }
   return false;
 }

@@ -2,6 +2,7 @@
 // It is the JSON's length in four bytes, the JSON array, and then the bytes of each `data` field in turn.
 import * as z from 'zod';
 import { GridError } from '@idlegrid/basics/errors';
+import { compiledWhenBusy } from './compiling.ts';
 import { limits } from './limits.ts';
 import { holdsMoreValuesThan } from '@idlegrid/basics/outline';
 
@@ -51,7 +52,7 @@ export function decodeFrame<Message>(frame: Buffer, schema: z.ZodType<Message>):
       if (!Number.isInteger(bytes) || bytes < 0) throw malformed('a data length is wrong');
       message.data = frame.subarray(offset, (offset += bytes));
     }
-    const parsed = schema.safeParse(message);
+    const parsed = compiledWhenBusy(schema).safeParse(message);
     if (!parsed.success) throw malformed(describeIssue(parsed.error));
     return parsed.data;
   });

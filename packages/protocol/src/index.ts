@@ -1,4 +1,5 @@
 export * from './api.ts';
+export * from './compiling.ts';
 export * from './frames.ts';
 export * from './health.ts';
 export * from './job-options.ts';

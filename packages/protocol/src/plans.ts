@@ -84,8 +84,14 @@ const common = {
   options: JobOptions.partial().optional(),
 };
 
+export const CallPlan = z.object({
+  kind: z.literal('call'),
+  task: TaskRef,
+  args: z.array(JsonText).max(1000),
+  ...common,
+});
 const leaves = [
-  z.object({ kind: z.literal('call'), task: TaskRef, args: z.array(JsonText).max(1000), ...common }),
+  CallPlan,
   z.object({ kind: z.literal('map'), task: TaskRef, input: Input, ...common }),
   z.object({ kind: z.literal('iterator'), task: TaskRef, state: JsonText, ...common }),
 ] as const;

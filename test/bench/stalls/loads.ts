@@ -149,10 +149,12 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
 
   group(size) {
     let id = '';
-    const order = (lastJobIs: string, verb: string, ...args: string[]) => async (scene: Scene) => {
-      await idlegrid(verb, id, ...args)(scene);
-      await untilLastJob(scene, lastJobIs);
-    };
+    const order =
+      (lastJobIs: string, verb: string, ...args: string[]) =>
+      async (scene: Scene) => {
+        await idlegrid(verb, id, ...args)(scene);
+        await untilLastJob(scene, lastJobIs);
+      };
     return {
       acts: {
         [`submitting a group of ${size(100_000)}`]: async (scene) => (id = await submit(scene, 'group', size(100_000))),
