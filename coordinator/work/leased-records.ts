@@ -3,13 +3,7 @@ import { formatSize, GridError, outlineJson } from '@idlegrid/basics';
 import { limits, lineOffsets, pack, Refusal, unpack, type CoordinatorMessage } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import { firstWhere, only, sizeOf, type Range } from '../common/ranges.ts';
-import {
-  argumentsIn,
-  type CallJob,
-  type IteratorJob,
-  type MapJob,
-  type Result,
-} from '../jobs/index.ts';
+import { argumentsIn, type CallJob, type IteratorJob, type MapJob, type Result } from '../jobs/index.ts';
 import { placeOf } from '../store/changes.ts';
 import { findBlockHolding, findCheckpoint } from '../store/runs.ts';
 import type { Db, RunRow } from '../store/tables.ts';

@@ -11,6 +11,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const add = (a, b) => a + b;
 export const same = (value) => value;
 export const list = (...values) => values;
+export const text = (length) => 'x'.repeat(length);
 export const square = (n) => n * n;
 export const evenOnly = (n) => (n % 2 === 0 ? n : undefined);
 export const after = async (ms, value) => (await sleep(ms), value);
@@ -100,6 +101,17 @@ describeNeeding(['bwrap'], 'workflows', () => {
       ),
     ).toEqual([[9, 169, []]]);
     expect(await run(tasks.same('x'.repeat(5_000_000)))).toHaveLength(5_000_000);
+  });
+
+  test('a result that is put together in many steps reaches every call that takes it, or fails them', async () => {
+    const { tasks, run } = await start();
+    const wide = group(upTo(700).map((n) => tasks.same(n)));
+    expect(await run(chain(wide, group(tasks.same(), tasks.sum())))).toEqual([
+      upTo(700),
+      upTo(700).reduce((a, b) => a + b),
+    ]);
+    const heavy = group(upTo(3).map(() => tasks.text(6_000_000)));
+    await expect(run(chain(heavy, tasks.same()))).rejects.toThrow('is larger than 16MB');
   });
 
   test('a map reads the map before it, and a call folds its results as a stream', async () => {
