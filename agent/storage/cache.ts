@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { appendFile, mkdir, readdir, rename, rm, stat, truncate, utimes } from 'node:fs/promises';
+import { appendFile, mkdir, readdir, rm, stat, truncate, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize, GridError } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { blobPartBytes, Hash } from '@idlegrid/protocol';
 
 export interface Blob {
@@ -116,7 +117,7 @@ async function download({ hash, bytes }: Blob, path: string, fetchPart: FetchPar
     signal.throwIfAborted();
     await appendFile(draft, await fetchPart(hash, number, signal));
   }
-  if ((await hashOf(draft, signal)) === hash) return rename(draft, path);
+  if ((await hashOf(draft, signal)) === hash) return renameWhenFree(draft, path);
   await rm(draft);
   throw new GridError("The task's code or one of its files arrived damaged: its hash does not match.");
 }

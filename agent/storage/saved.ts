@@ -1,6 +1,7 @@
 import { closeSync, fsyncSync, openSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type * as z from 'zod';
+import { mayBeHeld, retryWhileHeld } from '@idlegrid/basics/held-files';
 
 /** One small value in a JSON file, which is replaced whole or not at all. */
 export class Saved<Value> {
@@ -24,9 +25,19 @@ export class Saved<Value> {
     if (this.#isOnDisk && isDeepStrictEqual(value, this.value)) return;
     this.value = value;
     this.#isOnDisk = false;
+    try {
+      this.#write();
+    } catch (error) {
+      if (!mayBeHeld(error)) throw error;
+      // To wait here would delay a yield. If every try fails, the next save writes the value.
+      retryWhileHeld(this.#path, () => this.#write()).catch(() => {});
+    }
+  }
+
+  #write(): void {
     const draft = openSync(`${this.#path}.new`, 'w', 0o600);
     try {
-      writeFileSync(draft, JSON.stringify(value));
+      writeFileSync(draft, JSON.stringify(this.value));
       fsyncSync(draft);
     } finally {
       closeSync(draft);

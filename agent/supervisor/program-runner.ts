@@ -1,14 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '@idlegrid/basics';
 import type { Assignment } from '../core/runner.ts';
-import type { Confinement, Ending } from '../platform/platform.ts';
+import type { Confinement } from '../platform/platform.ts';
+import { isStartFailure } from '../platform/status.ts';
 import { cut } from '../runner/results.ts';
 import { describeEnding } from './endings.ts';
 import { ProgramLines } from './program-lines.ts';
-import { Supervised } from './supervised.ts';
+import { Supervised, type Finish } from './supervised.ts';
 
-/** A shell's statuses for a command that it cannot run or find. */
-const unstartableStatuses = [126, 127];
 /** How long a program's first chunk may hold back its output, beyond one record's timeout. */
 const firstBufferingMs = 20_000;
 
@@ -29,8 +28,7 @@ export class ProgramRunner extends Supervised {
   }
 
   get #launch(): Pick<Confinement, 'start' | 'env'> {
-    const params = Object.entries(this.work.task.params).map(([name, value]) => [variableOf(name), value] as const);
-    return { start: { command: this.#command }, env: Object.fromEntries(params) };
+    return { start: { command: this.#command }, env: paramVariables(this.work.task.params) };
   }
 
   async #runChunk({ lease, work }: Assignment): Promise<void> {
@@ -74,7 +72,7 @@ export class ProgramRunner extends Supervised {
     const { ending, lastWords } = finish;
     const problem = lines.close();
     if (ending.status !== 0 || ending.exceeded || this.signal.aborted) {
-      const cause = (await this.#cannotStart(ending)) ? 'unstartable' : 'crashed';
+      const cause = (await this.#cannotStart(finish, lines)) ? 'unstartable' : 'crashed';
       this.end(cause, describeEnding('The program', ending, this.work, lastWords));
       return undefined;
     }
@@ -88,13 +86,15 @@ export class ProgramRunner extends Supervised {
   }
 
   /** A script may give the shell's status over one record. So the command is blamed only if it gives it with no records too. */
-  async #cannotStart({ status, exceeded }: Ending): Promise<boolean> {
-    if (!unstartableStatuses.includes(status as number) || exceeded || this.signal.aborted) return false;
+  async #cannotStart({ ending: { status, exceeded }, lastWords }: Finish, lines: ProgramLines): Promise<boolean> {
+    // cmd.exe gives a plain 1, and complains in the PC's language. So there the complaint must repeat as well.
+    const mayBeCmd = process.platform === 'win32' && status === 1 && lines.written === 0 && lastWords !== '';
+    if (!(isStartFailure(status) || mayBeCmd) || exceeded || this.signal.aborted) return false;
     const finish = await this.confine(this.#launch, (tree) => {
       tree.stdout.resume();
       tree.stdin.end();
     });
-    return finish?.ending.status === status;
+    return finish?.ending.status === status && (!mayBeCmd || finish.lastWords === lastWords);
   }
 
   /** Programs buffer their output, so the next line may take one timeout and the usual time of all the others. */
@@ -109,6 +109,7 @@ export class ProgramRunner extends Supervised {
   }
 }
 
-function variableOf(param: string): string {
-  return `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
+export function paramVariables(params: Record<string, string>): Record<string, string> {
+  const variableOf = (param: string): string => `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
+  return Object.fromEntries(Object.entries(params).map(([name, value]) => [variableOf(name), value]));
 }
