@@ -56,9 +56,10 @@ export class Outcomes {
   answer(agent: Agent, { lease: id, first, piece }: PieceReport): [Lease, Piece] | 'refused' | undefined {
     const { fleet, leases, batch } = this.#parts;
     const lease = leases.heldBy(agent).leases.get(id);
-    const answer = (refusal?: string): void => fleet.send(agent, { type: 'answer', lease: id, first, refusal });
+    const answer = (refusal?: string, isLate?: true): void =>
+      fleet.send(agent, { type: 'answer', lease: id, first, refusal, isLate });
     if (!lease || !isActive(lease.job)) {
-      answer('This lease has ended, or was not issued to this agent.');
+      answer('This lease has ended, or was not issued to this agent.', true);
       return undefined;
     }
     if (piece instanceof GridError || !fitsLease(piece, lease)) {

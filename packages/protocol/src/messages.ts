@@ -161,8 +161,14 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
   }),
   /** The checkpoint for the one record of the lease that comes next. */
   z.object({ type: z.literal('restore'), lease: Id, data: Data }),
-  /** The final answer to a piece. Either way, the agent forgets the piece. */
-  z.object({ type: z.literal('answer'), lease: Id, first: Count, refusal: ErrorText.optional() }),
+  /** The final answer to a piece. Either way, the agent forgets it. `isLate` says that its lease had simply ended. */
+  z.object({
+    type: z.literal('answer'),
+    lease: Id,
+    first: Count,
+    refusal: ErrorText.optional(),
+    isLate: z.boolean().optional(),
+  }),
   /** Stop this chunk now. Pieces that are already made still count; no release is expected. */
   z.object({ type: z.literal('cancel'), lease: Id }),
   /** Release this chunk unless it has started, because another agent is free. */
