@@ -66,8 +66,10 @@ export class Outcomes {
       const refusal = piece instanceof GridError ? piece.message : 'The piece does not fit its lease.';
       batch.surroundings.log.warn({ agent: agent.name, job: lease.job.id }, `piece refused: ${refusal}`);
       answer(refusal);
+      // A sound agent that was killed may have kept a piece and lost its files. Its leases are not live by then.
+      const verdict = isLive(lease) ? 'refused' : undefined;
       leases.revoke(lease, 'withdrawn');
-      return 'refused';
+      return verdict;
     }
     answer();
     leases.markStarted(lease);

@@ -231,6 +231,20 @@ test('the records of a postponed lease go to others, and its outputs still count
   expect(await outputsOf(grid.api, id)).toEqual({ a: 'early' });
 });
 
+test('an agent that has lost its outputs to a kill is not benched for the pieces that name them', async () => {
+  const grid = await startGrid();
+  const agent = await ScriptedAgent.enrol(grid, 'pc');
+  await agent.connect({ capacity: { slots: 4 } });
+  await submitFiles(grid.api, { a: 'a', b: 'b', c: 'c', d: 'd' }, '{path}');
+  const leases = await Array.fromAsync({ length: 4 }, () => agent.next('lease'));
+  agent.socket.terminate();
+  agent.instance = newId();
+  await agent.connect({ holds: leases.map(({ lease }) => lease), capacity: { slots: 0 } });
+  for (const lease of leases)
+    expect((await agent.report(lease, lease.first, [resultOf('lost')])).refusal).toMatch(/not on the coordinator/);
+  expect((await grid.agent('pc'))!.benched).toBe(false);
+});
+
 test('a map gets the files of the map before it, unless two would have one output', async () => {
   const grid = await startGrid();
   const agent = await ScriptedAgent.start(grid, 'pc');

@@ -53,12 +53,13 @@ test('every route is open to the roles that should have it, and to no other', as
     previewPolicy getFleet getActivity getMetrics getOpenApi signIn signOut`.split(/\s+/);
   const submit =
     `findMissingBlobs putBlobPart sealBlob submit reportInput putBlock controlJob deleteJob getResult getOutcomes
-    getRejections groupRejections getLogs download putSchedule deleteSchedule`.split(/\s+/);
+    getRejections groupRejections getLogs download putSchedule deleteSchedule
+    putFileParts getFileParts listOutputs markFetched downloadOutput listFiles`.split(/\s+/);
   const open = {
     view,
     submit: [...view, ...submit],
     agent: ['enrol'],
-    enrolled: ['getBlobPart', 'getOutcomes'],
+    enrolled: ['getBlobPart', 'getOutcomes', 'getFileParts'],
     nobody: [],
     stranger: [],
   };
