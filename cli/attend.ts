@@ -1,8 +1,9 @@
 // Stays with a job to its end, and hands over what it made.
-import { countOf, formatCount, formatDuration } from '@idlegrid/basics';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { countOf, formatCount, formatDuration, GridError } from '@idlegrid/basics';
 import { Refusal, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
-import { JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
+import { DiskFull, JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { exitStatus, until, UsageError } from './exit.ts';
 import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
@@ -12,7 +13,12 @@ import { describeError, describeVerification } from './words.ts';
 export interface Attendance extends OutputFlags {
   /** The grid ends with this command, and its logs with it. */
   local?: boolean;
+  /** Each record gives a file, so the output is a folder. */
+  givesFiles?: boolean;
 }
+
+/** How long an interrupted delivery may take to clear its drafts away. */
+const tidyingMs = 2000;
 
 /** Where the coordinator refuses an upload, the job has ended, and its own error tells more. */
 export async function uploadOf(job: Job): Promise<void> {
@@ -26,43 +32,73 @@ export async function attend(grid: Grid, job: Job, attendance: Attendance, inter
   let uploaded = false;
   const upload = uploadOf(job).then(() => (uploaded = true));
   try {
-    await follow(job, upload, attendance, interrupted);
-    await handOver(grid, job, attendance, interrupted);
+    const files = await follow(job, upload, attendance, interrupted);
+    await handOver(grid, job, files, attendance, interrupted);
   } catch (error) {
     if (error instanceof JobError) return explainFailure(job, error, attendance);
+    if (error instanceof DiskFull)
+      throw new GridError(`${error.message}${uploaded ? howToReturn(job, attendance) : brokenOff(job)}`);
     if (interrupted.aborted && !attendance.local) say(uploaded ? howToReturn(job, attendance) : brokenOff(job));
     throw interrupted.aborted ? interrupted.reason : error;
   }
 }
 
-async function follow(job: Job, upload: Promise<unknown>, { local }: Attendance, signal: AbortSignal): Promise<void> {
+/** Output files are saved meanwhile, and their counts are given back. */
+async function follow(
+  job: Job,
+  upload: Promise<unknown>,
+  attendance: Attendance,
+  signal: AbortSignal,
+): Promise<Saved | undefined> {
+  const { local, givesFiles, output, force } = attendance;
   const over = new AbortController();
   void showProgress(job, over.signal);
   const logs = local && showLogs(job, over.signal);
+  // A local grid's outputs would end with this command, so it waits for room instead.
+  const options = { force, signal: over.signal, onDiskFull: local ? sayDiskFull : undefined };
+  const files = givesFiles && output !== undefined ? job.save(output, options) : undefined;
+  // A failed job has ended by the time that its upload says so, and what it did finish is still on its way here.
+  const uploaded = upload.catch(async (error: unknown) => {
+    if (error instanceof JobError) await files;
+    throw error;
+  });
   try {
-    await until(signal, Promise.all([upload, job.finished()]));
+    await until(signal, Promise.all([uploaded, files ?? job.finished()]));
+    return await files;
   } finally {
     over.abort();
-    await logs;
+    await Promise.allSettled([logs, files && Promise.race([files, sleep(tidyingMs)])]);
   }
 }
 
-async function handOver(grid: Grid, job: Job, attendance: Attendance, signal: AbortSignal): Promise<void> {
+function sayDiskFull(problem: string | undefined): void {
+  say(problem ? `${problem} Free some space, and this goes on by itself.` : 'The disk has room again.');
+}
+
+async function handOver(
+  grid: Grid,
+  job: Job,
+  files: Saved | undefined,
+  attendance: Attendance,
+  signal: AbortSignal,
+): Promise<void> {
   // A download may be waiting for the coordinator, and must return so that its temporary file goes.
   signal.addEventListener('abort', () => void grid.close());
   const status = await job.status();
   let untold = status.rejected;
   if (status.resultMap === null) await writeResult(await grid.request('getResult', { id: job.id }), attendance);
-  else untold -= (await handOverMap(grid.job(status.resultMap), attendance, signal)).rejected;
+  else untold -= (await handOverMap(grid.job(status.resultMap), files, attendance, signal)).rejected;
+  const upToDate = job.sending?.upToDate ?? 0;
+  if (upToDate > 0) say(`${countOf(upToDate, 'other record')} needed no work, being up to date.`);
   if (untold > 0) say(rejectedInside(job, untold));
   if (status.rejected > 0) process.exitCode = exitStatus.rejected;
 }
 
-async function handOverMap(map: Job, flags: OutputFlags, signal: AbortSignal): Promise<Saved> {
+async function handOverMap(map: Job, files: Saved | undefined, flags: Attendance, signal: AbortSignal): Promise<Saved> {
   const { output } = flags;
   const status = await map.status();
-  const saved = output === undefined ? status : await map.save(output, { ...saveOptionsOf(flags), signal });
-  say(describeCounts(status, saved, output));
+  const saved = files ?? (output === undefined ? status : await map.save(output, { ...saveOptionsOf(flags), signal }));
+  say(describeCounts(status, saved, flags));
   if (status.rejected > 0) await sayFirstRejection(map);
   return saved;
 }
@@ -76,14 +112,14 @@ async function writeResult(json: Buffer, flags: OutputFlags): Promise<void> {
   await writeResults(flags.output ?? '-', { format: 'json' }, [Buffer.concat([json, Buffer.from('\n')])], { format });
 }
 
-function describeCounts(job: JobSummary, saved: Saved, output?: string): string {
+function describeCounts(job: JobSummary, saved: Saved, { output, givesFiles }: Attendance): string {
   const { id, total, createdAt, endedAt } = job;
   const { results, skipped, rejected, rejectsFile } = saved;
   const lines = [
     `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
       `${countOf(results, 'result')} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
     describeVerification(job),
-    output === undefined && `Get the results with: idlegrid results ${id} --output FILE`,
+    output === undefined && `Get the results with: idlegrid results ${id} --output ${givesFiles ? 'FOLDER' : 'FILE'}`,
     rejectsFile && `The rejected records are in ${rejectsFile}.`,
   ];
   return lines.filter(Boolean).join('\n');
@@ -102,8 +138,12 @@ async function sayFirstRejection(job: Job): Promise<void> {
     .next()
     // A view link may not read them, and only a map has any.
     .catch(() => undefined);
-  if (first?.done === false)
-    say(`The first rejection, at line ${first.value.line}:\n${describeError(first.value.error)}`);
+  if (first?.done !== false) return;
+  const { line, record, error } = first.value;
+  const isFile = (await job.status()).layout?.format === 'files';
+  say(
+    `The first rejection, ${isFile ? `of ${(record as { path: string }).path}` : `at line ${line}`}:\n${describeError(error)}`,
+  );
 }
 
 async function explainFailure(job: Job, error: JobError, { local }: Attendance): Promise<void> {
@@ -119,5 +159,5 @@ function howToReturn({ id }: Job, flags: OutputFlags): string {
 }
 
 function brokenOff({ id }: Job): string {
-  return `\nThe upload was broken off, so job ${id} has failed. Run the command again to start afresh.`;
+  return `\nThe upload was broken off, so job ${id} has failed. Run the command again.`;
 }

@@ -1,8 +1,11 @@
-// How an input file is read.
+// How an input file is read, and the input that a sweep makes.
+import { messageOf } from '@idlegrid/basics';
+import { RepeatableOption } from '@idlegrid/basics/usage';
 import { formatOf, type Format } from '@idlegrid/records/formats';
-import type { ReadOptions } from '@idlegrid/sdk';
-import type { Command } from 'commander';
-import { delimiter, formatOption, refuseFlags, whole } from './options.ts';
+import { sweep, type ReadOptions } from '@idlegrid/sdk';
+import type { Command, Option } from 'commander';
+import { UsageError } from './exit.ts';
+import { delimiter, formatOption, named, refuseFlags, whole } from './options.ts';
 
 export interface ReadFlags extends Omit<ReadOptions, 'format'> {
   inputFormat?: Format;
@@ -16,6 +19,19 @@ export function addReadOptions(command: Command): Command {
     .option('--delimiter <character>', 'between fields (default: found from the header)', delimiter)
     .option('--skip-rows <n>', 'ignore this many lines above the header', whole(0))
     .option('--no-header', 'the first row is a record, and the output gets no header');
+}
+
+export function sweepOption(): Option {
+  const help = 'values and ranges, such as rate=0.1,0.2 or seed=1..100; each combination is a record';
+  return new RepeatableOption('--sweep <name=values>', help).argParser(named('--sweep'));
+}
+
+export function sweepOf(axes: Record<string, string>): Iterable<unknown> {
+  try {
+    return sweep(axes);
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
 }
 
 export function readOptionsOf({ inputFormat, encoding, delimiter, skipRows, header }: ReadFlags): ReadOptions {

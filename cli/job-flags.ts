@@ -3,11 +3,10 @@ import { checkedZone } from '@idlegrid/basics/time-zones';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
-import { InvalidArgumentError, Option, type Command } from 'commander';
-import { UsageError } from './exit.ts';
-import { flagNamed, repeated, valued, whole } from './options.ts';
+import { Option, type Command } from 'commander';
+import { flagNamed, named, repeated, valued, whole } from './options.ts';
 
-export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'key' | 'delay'> {
+export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'key' | 'delay' | 'output'> {
   param?: Record<string, string>;
   file?: string[];
 }
@@ -39,14 +38,6 @@ function flagOf({
   );
 }
 
-function param(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const at = text.indexOf('=');
-  if (at < 1) throw new InvalidArgumentError('Write it as NAME=VALUE.');
-  const name = text.slice(0, at);
-  if (Object.hasOwn(earlier, name)) throw new UsageError(`--param ${name} is given twice. Leave one out.`);
-  return { ...earlier, [name]: text.slice(at + 1) };
-}
-
 /** It stays as typed, since a schedule's listing shows it, and the checked name may be an older one. */
 function zone(text: string): string {
   checkedZone(text);
@@ -56,7 +47,7 @@ function zone(text: string): string {
 export function addJobFlags(command: Command): Command {
   command
     .optionsGroup('The job:')
-    .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(param))
+    .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(named('--param')))
     .addOption(new RepeatableOption('--file <path>', 'a file or folder to send with the task').argParser(repeated))
     .option('--name <name>', "the job's name in listings")
     .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)", valued<string>(zone));

@@ -29,6 +29,17 @@ export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
+/** Gathers the values of a flag that is given as NAME=VALUE. */
+export function named(flag: string): (text: string, earlier?: Record<string, string>) => Record<string, string> {
+  return (text, earlier = {}) => {
+    const at = text.indexOf('=');
+    if (at < 1) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+    const name = text.slice(0, at);
+    if (Object.hasOwn(earlier, name)) throw new UsageError(`${flag} ${name} is given twice. Leave one out.`);
+    return { ...earlier, [name]: text.slice(at + 1) };
+  };
+}
+
 export function pools(text: string, earlier: string[] = []): string[] {
   return valued(() => [...earlier, ...text.split(',').filter(Boolean)], Pools)(text);
 }

@@ -1,6 +1,8 @@
 // Where results go, and how they are written.
 import { isUrl } from '@idlegrid/basics/urls';
-import { checkOutput, checkTable, isDatabaseUrl, type Format } from '@idlegrid/records';
+import { isDatabaseUrl } from '@idlegrid/databases';
+import { splitOutput } from '@idlegrid/folders';
+import { checkOutput, checkTable, type Format } from '@idlegrid/records';
 import { formatOf } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
@@ -15,6 +17,7 @@ export interface OutputFlags {
   spreadsheet?: boolean;
   header?: boolean;
   table?: string;
+  force?: boolean;
 }
 
 export function addOutputOptions(command: Command): Command {
@@ -26,22 +29,44 @@ export function addOutputOptions(command: Command): Command {
     .option('--table <name>', 'add the results to this table, where --output is a database URL');
 }
 
-export function saveOptionsOf({ outputFormat, outputDelimiter, spreadsheet, header, table }: OutputFlags): SaveOptions {
-  return { format: outputFormat, delimiter: outputDelimiter, spreadsheet, header, table };
+export function saveOptionsOf({
+  outputFormat,
+  outputDelimiter,
+  spreadsheet,
+  header,
+  table,
+  force,
+}: OutputFlags): SaveOptions {
+  return { format: outputFormat, delimiter: outputDelimiter, spreadsheet, header, table, force };
 }
 
-/** Refuses, before any work is done, an output that could not be written. */
-export async function checkOutputFlags(flags: OutputFlags): Promise<void> {
-  const { output, outputFormat, outputDelimiter, spreadsheet, table } = flags;
-  if (isDatabaseUrl(output ?? '') !== (table !== undefined)) {
+/** The fixed start of an output with placeholders, which names a file or a folder for each record. */
+export function outputFolderOf({ output }: OutputFlags): string | undefined {
+  return output === undefined || isUrl(output) || isDatabaseUrl(output) ? undefined : splitOutput(output)?.folder;
+}
+
+export function refuseTableFlags(flags: OutputFlags): void {
+  const { outputFormat, outputDelimiter, spreadsheet, table } = flags;
+  refuseFlags({ outputFormat, outputDelimiter, spreadsheet, table }, 'is for rows, and here each record gives a file');
+}
+
+/** Refuses flags that do not go together. */
+export function checkOutputFlags({ output, outputFormat, outputDelimiter, spreadsheet, table }: OutputFlags): void {
+  const isDatabase = isDatabaseUrl(output ?? '');
+  if (isDatabase && table === undefined) throw new UsageError('A database as --output needs --table NAME.');
+  if (!isDatabase && table !== undefined)
     throw new UsageError(`--table goes with an --output that starts with ${databaseSchemes}.`);
-  }
-  if (output !== undefined && table === undefined) {
-    if (isUrl(output)) throw new UsageError(`--output takes a file, or a URL that starts with ${databaseSchemes}.`);
-    return checkOutput(output, saveOptionsOf(flags));
-  }
-  refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
-  if (output !== undefined) await checkTable(output, table!);
+  if (output === undefined || isDatabase)
+    refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
+  else if (isUrl(output)) throw new UsageError(`--output takes a file, or a URL that starts with ${databaseSchemes}.`);
+}
+
+/** Refuses, before any work is done, a file or a table of results that could not be written. */
+export async function checkRowsOutput(flags: OutputFlags): Promise<void> {
+  const { output, table, force } = flags;
+  refuseFlags({ force }, 'is for a job whose records give files');
+  if (output !== undefined)
+    await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table));
 }
 
 /** Whether the output is CSV or TSV. Where no flag and no name tells, it follows the input. */

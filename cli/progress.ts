@@ -1,41 +1,80 @@
 // Shows how a job stands: as a bar on a terminal, and as an occasional plain line elsewhere.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatCount, formatSize } from '@idlegrid/basics';
 import { hasEnded, type JobSummary } from '@idlegrid/protocol';
-import type { Job } from '@idlegrid/sdk';
+import type { Job, Tally } from '@idlegrid/sdk';
 import { say, showStatus } from './terminal.ts';
 import { describePace, fractionOf } from './words.ts';
 
 const barCells = 20;
 const plainLineMs = { first: 10_000, longest: 60_000 };
 
-function drawBar(job: JobSummary): void {
-  const share = job.total > 0 ? job.done / job.total : 0;
-  const bar = '█'.repeat(Math.floor(share * barCells)).padEnd(barCells, '░');
-  // A waiting job's reason needs the room more than the bar does.
-  const lead = job.state === 'running' ? `${bar} ${Math.floor(share * 100)}%  ` : '';
-  showStatus(`${lead}${fractionOf(job)}  ${describePace(job)}`);
+interface Standing {
+  text: string;
+  /** The part that is done. A waiting job has none, since its reason needs the room more than the bar does. */
+  share?: number;
+  reason: string;
+}
+
+function standingOf(status: JobSummary, sending: Tally | undefined): Standing {
+  const isSending = sending !== undefined && !status.totalIsFinal;
+  // The coordinator knows only the records that it has been sent, so its total and its time left would be too small.
+  const job = isSending ? { ...status, total: sending.records, totalIsFinal: true, remainingMs: null } : status;
+  return {
+    text: `${fractionOf(job)}  ${describePace(job)}${isSending ? `  (${describeSending(sending)})` : ''}`,
+    share: job.state === 'running' ? job.done / Math.max(1, job.total) : undefined,
+    reason: `${job.reason ?? ''}${sending?.waitingFor ?? ''}`,
+  };
+}
+
+function describeSending({ records, bytes, sentRecords, sentBytes, waitingFor }: Tally): string {
+  const size = bytes > 0 ? `, ${formatSize(sentBytes)} of ${formatSize(bytes)}` : '';
+  return `${formatCount(sentRecords)} of ${formatCount(records)} sent${size}${waitingFor ? `: ${waitingFor}` : ''}`;
+}
+
+function drawBar({ text, share }: Standing): void {
+  const bar = '█'.repeat(Math.floor((share ?? 0) * barCells)).padEnd(barCells, '░');
+  showStatus(share === undefined ? text : `${bar} ${Math.floor(share * 100)}%  ${text}`);
 }
 
 /** Says a new reason at once, and otherwise less and less often. */
-function plainLines(): (job: JobSummary) => void {
+function plainLines(): (standing: Standing) => void {
   let [lastReason, lastMs, intervalMs] = ['', performance.now(), plainLineMs.first];
-  return (job) => {
-    const reason = (job.reason ?? '').replace(/\d+\w*/g, '');
+  return (standing) => {
+    const reason = standing.reason.replace(/\d+\w*/g, '');
     if (reason === lastReason && performance.now() - lastMs < intervalMs) return;
     if (reason === lastReason) intervalMs = Math.min(intervalMs * 2, plainLineMs.longest);
     [lastReason, lastMs] = [reason, performance.now()];
-    say(`${fractionOf(job)}  ${describePace(job)}`);
+    say(standing.text);
   };
 }
 
 /** Goes on until the signal. */
-export async function showProgress(job: Job, signal: AbortSignal): Promise<void> {
+export function showProgress(job: Job, signal: AbortSignal): Promise<void> {
+  return show(signal, async () => {
+    const status = await job.status();
+    return hasEnded(status.state) ? undefined : standingOf(status, job.sending);
+  });
+}
+
+/** The same for the sending of files alone. */
+export function showSending(job: Job, signal: AbortSignal): Promise<void> {
+  return show(
+    signal,
+    () => job.sending && { text: describeSending(job.sending), reason: job.sending.waitingFor ?? '' },
+  );
+}
+
+async function show(
+  signal: AbortSignal,
+  look: () => Standing | undefined | Promise<Standing | undefined>,
+): Promise<void> {
   const onTerminal = process.stderr.isTTY && process.env.TERM !== 'dumb';
-  const show = onTerminal ? drawBar : plainLines();
+  const draw = onTerminal ? drawBar : plainLines();
   signal.addEventListener('abort', () => showStatus(''));
   await repeat(onTerminal ? 500 : 1000, signal, async () => {
-    const status = await job.status();
-    if (!signal.aborted && !hasEnded(status.state)) show(status);
+    const standing = await look();
+    if (standing && !signal.aborted) draw(standing);
   });
 }
 

@@ -1,37 +1,85 @@
-// The task that a command names: a module, or a program.
-import { existsSync } from 'node:fs';
+// The task that a command line names: a module, a program, or a command after "--".
+import { existsSync, fstatSync, statSync } from 'node:fs';
 import { GridError } from '@idlegrid/basics';
-import { loadTasks, program, type LoadedTask, type Program } from '@idlegrid/sdk';
+import { command, loadTasks, program, type Command, type LoadedTask, type Program } from '@idlegrid/sdk';
 import { UsageError } from './exit.ts';
 import { refuseFlags } from './options.ts';
 import { say } from './terminal.ts';
+
+export type TaskArgument = { path: string } | { exec: string } | { words: string[] };
+
+interface TaskFlags {
+  exec?: string;
+  concurrency?: number;
+  file?: string[];
+  each?: string[];
+}
 
 export const execOption = [
   '--exec <command>',
   'a program as the task. It reads one record a line, and must print one line for each, in order, and nothing else on standard output',
 ] as const;
 
-export function checkTaskArgument(path: string | undefined, flags: { exec?: string; concurrency?: number }): void {
-  const { exec, concurrency } = flags;
-  if ((path === undefined) === (exec === undefined) || exec?.trim() === '') {
-    throw new UsageError('Give one task: a .ts, .js or .mjs file, or --exec "COMMAND".');
+/** `operands` end with all that follows "--", since Commander does not say where that stood. */
+export function taskArgumentOf(operands: string[], flags: TaskFlags): TaskArgument {
+  const { exec, concurrency, each } = flags;
+  const words = process.argv.includes('--') ? process.argv.slice(process.argv.indexOf('--') + 1) : [];
+  const paths = operands.slice(0, Math.max(0, operands.length - words.length));
+  const given = [
+    ...paths.map((path) => ({ path })),
+    ...(exec === undefined ? [] : [{ exec }]),
+    ...(words.length > 0 ? [{ words }] : []),
+  ];
+  if (given.length > 1 && each && paths.some((path) => !/\.[cm]?[jt]sx?$/.test(path) && existsSync(path))) {
+    throw new UsageError(
+      "--each takes one folder or glob. Put a glob in quotes, so that the shell leaves it: --each '*.jpg'",
+    );
   }
-  if (exec !== undefined) refuseFlags({ concurrency }, 'is for a module, since a program answers in order');
+  if (given.length !== 1 || exec?.trim() === '' || words[0] === '') {
+    throw new UsageError('Give one task: a .ts, .js or .mjs file, --exec "PROGRAM", or -- COMMAND at the end.');
+  }
+  if (exec !== undefined) {
+    refuseFlags({ concurrency }, 'is for a module, since a program answers in order');
+    warnOfUnsentFile(exec, flags);
+  }
+  if (words.length > 0) {
+    refuseFlags({ concurrency }, 'is for a module, since a slot starts one command at a time');
+    refuseRedirection();
+    warnOfGlob(words);
+  }
+  return given[0]!;
 }
 
 /** Only a warning, since the word may mean something else to the program. */
-export function warnOfUnsentFile({ exec = '', file }: { exec?: string; file?: string[] }): void {
+function warnOfUnsentFile(exec: string, { file }: TaskFlags): void {
   if (file) return;
   const unsent = exec.split(' ').find((word) => /^(\.\/[\w.-]+|[\w-]+\.\w+)$/.test(word) && existsSync(word));
   if (unsent) say(`The program will not see ${unsent} unless you send it: add --file ${unsent}`);
 }
 
+/** Only a warning, since some programs, such as unzip, read globs themselves. */
+function warnOfGlob(words: string[]): void {
+  const glob = words.find((word) => /^[\w./-]*\*[\w/*-]*\.\w+$/.test(word));
+  if (glob)
+    say(
+      `A command has no shell, so the program gets ${glob} as it stands. To run over those files, use --each '${glob}' and {in}.`,
+    );
+}
+
+/** The user's own shell takes `> {out}` for itself, and makes a file of that name. */
+function refuseRedirection(): void {
+  const file = statSync('{out}', { throwIfNoEntry: false });
+  if (!file || file.ino !== fstatSync(process.stdout.fd).ino) return;
+  throw new UsageError(
+    'Your shell took "> {out}" for itself, and made a file of that name. Leave it out: what a command prints is its output.',
+  );
+}
+
 /** A module's task is its default export. */
-export async function taskOf(
-  path: string | undefined,
-  command: string | undefined,
-): Promise<LoadedTask<unknown[], unknown> | Program> {
-  if (path === undefined) return program(command!);
+export async function taskOf(argument: TaskArgument): Promise<LoadedTask<unknown[], unknown> | Program | Command> {
+  if ('exec' in argument) return program(argument.exec);
+  if ('words' in argument) return command(...argument.words);
+  const { path } = argument;
   const tasks = await loadTasks(path);
   if (tasks.default) return tasks.default;
   const names = Object.keys(tasks);

@@ -29,6 +29,7 @@ const allowed: Record<string, string[]> = {
   'packages/policy/': [basics, protocol],
   'packages/databases/': [basics],
   'packages/records/': [basics, protocol, 'packages/databases/'],
+  'packages/folders/': [basics, protocol, 'packages/endpoint/', 'packages/records/'],
   'coordinator/store/': forCoordinator,
   ...Object.fromEntries(
     rooms.map((room, place) => [`coordinator/${room}/`, withRooms(room === 'jobs' ? [] : rooms.slice(0, place))]),

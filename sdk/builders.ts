@@ -2,7 +2,8 @@ import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
 import { isUrl } from '@idlegrid/basics/urls';
 import type { ReadOptions } from '@idlegrid/protocol/plans';
-import { isWorkflow, Workflow, type AnyWorkflow, type Program, type Source, type TaskFunction } from './workflow.ts';
+import { isWorkflow, Workflow } from './workflow.ts';
+import type { AnyWorkflow, Command, Program, Source, TaskFunction } from './workflow.ts';
 
 /** The arguments up to the last required one, and that one. */
 type Leading<Args> = Args extends [infer First, ...infer Rest]
@@ -54,6 +55,9 @@ type Linked<Jobs, Previous = never> = Jobs extends [infer First, ...infer Rest]
   ? [Workflow<unknown, Previous, unknown>, ...Linked<Rest, Known<GivenBy<First>>>]
   : Jobs;
 
+/** Each file is compared with every pattern. */
+const mostPatterns = 100;
+
 /** A task, once. */
 export function call<Args extends unknown[], Result>(
   task: TaskOf<Args, Result>,
@@ -71,15 +75,19 @@ export function call(task: unknown, ...args: unknown[]): AnyWorkflow {
 
 /** A task over many records: those of a file or an iterable or, with no input, what the step before it gave. */
 export function map<Item, Result>(
-  task: TaskOf<[Item], Result> | Program,
+  task: TaskOf<[Item], Result> | Program | Command,
   input: MapInput<NoInfer<Item>>,
 ): Workflow<MapSummary, unknown, Results<Result>>;
 export function map<Item, Result>(
-  task: TaskOf<[Item], Result> | Program,
+  task: TaskOf<[Item], Result> | Program | Command,
 ): Workflow<MapSummary, AsyncIterable<Item> | readonly Item[], Results<Result>>;
 export function map(task: unknown, input: MapInput<unknown> = { from: 'previous' }): AnyWorkflow {
-  const isProgram = typeof task === 'object' && task !== null && 'command' in task;
-  return new Workflow({ kind: 'map', task: isProgram ? (task as Program) : checkTask(task), source: sourceOf(input) });
+  const isProgram = typeof task === 'object' && task !== null && ('command' in task || 'words' in task);
+  return new Workflow({
+    kind: 'map',
+    task: isProgram ? (task as Program | Command) : checkTask(task),
+    source: sourceOf(input),
+  });
 }
 
 /** Makes children lazily, by calling `step` on an agent. Its result is its last state. */
@@ -114,6 +122,25 @@ export function program(command: string): Program {
   return { command };
 }
 
+/** A program and its arguments, which a map starts for each record, with no shell. Any word may hold placeholders. */
+export function command(...words: string[]): Command {
+  if (words[0] && words.every((word) => typeof word === 'string' && !word.includes('\0'))) return { words };
+  throw new GridError(
+    "A command is a program and its arguments, each as text, as in command('gzip', '-9', '-c', '{in}').",
+  );
+}
+
+/** Each file of these folders and globs as a record, in the order of their paths. */
+export function eachFile(...patterns: (string | URL)[]): Source {
+  if (
+    patterns.length > 0 &&
+    patterns.length <= mostPatterns &&
+    patterns.every((each) => typeof each === 'string' || each instanceof URL)
+  )
+    return { from: 'each', patterns };
+  throw new GridError(`Give from 1 to ${mostPatterns} folders or globs, as in eachFile('photos', 'scans/**/*.pdf').`);
+}
+
 /** A file on the submitter's side, with the way to read it where its name does not tell. */
 export function localFile(path: string | URL, read: ReadOptions = {}): Source {
   if (isUrl(path) && !(path instanceof URL && path.protocol === 'file:'))
@@ -142,7 +169,7 @@ function sourceOf(input: MapInput<unknown>): Source {
     if (Symbol.iterator in input || Symbol.asyncIterator in input) return { from: 'values', values: input };
     if ('from' in input) return input;
   }
-  throw new GridError("A map's input is a file's path, an array, an iterable or serverFile(path).");
+  throw new GridError("A map's input is a file's path, an array, an iterable, eachFile(folder) or serverFile(path).");
 }
 
 function checkTask(task: unknown): TaskFunction {

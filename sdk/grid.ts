@@ -1,6 +1,6 @@
 import { formatSize, GridError } from '@idlegrid/basics';
 import { checkedZone, ownZone } from '@idlegrid/basics/time-zones';
-import { configuredLink, Connection, type Endpoint } from '@idlegrid/endpoint';
+import { configuredLink, Connection, FileSender, type Endpoint } from '@idlegrid/endpoint';
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
 import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
@@ -38,6 +38,7 @@ export class Grid implements AsyncDisposable {
   readonly #connection: Connection;
   readonly #watcher: Watcher;
   readonly #blobs: BlobSender;
+  readonly #files: FileSender;
   readonly #uploads = new Set<Promise<unknown>>();
   /** The private grid that this one started, and whether its jobs outlast it. */
   readonly #own: { process: LocalGrid; lasting: boolean } | undefined;
@@ -46,6 +47,7 @@ export class Grid implements AsyncDisposable {
     this.#connection = new Connection(parseLink(link), { ...options, patienceMs: toMs(options.patience ?? '10m') });
     this.#watcher = new Watcher(this.#connection);
     this.#blobs = new BlobSender(this.#connection);
+    this.#files = new FileSender(this.#connection.call);
     this.#own = own;
     this.request = this.#connection.call;
     void own?.process.ended.then((reason) => this.#connection.close(reason));
@@ -84,20 +86,36 @@ export class Grid implements AsyncDisposable {
     workflows: Iterable<Submitted>,
     options: SubmitOptions = {},
   ): Promise<JobOf<Submitted>[]> {
-    const { tasks, plans, blobs, uploads } = await prepare(workflows, 'submit');
-    const body = encoded({ tasks, plans });
-    const { ids } = await this.#blobs.sendFor(blobs, () => {
-      options.signal?.throwIfAborted();
-      return this.request('submit', { body });
-    });
+    const { tasks, plans, blobs, uploads, deliveries } = await prepare(
+      workflows,
+      'submit',
+      {},
+      { signal: options.signal },
+    );
     const uploadsOfRoot = new Map<string, Upload[]>(uploads.map(({ root }) => [root, []]));
     for (const each of uploads) uploadsOfRoot.get(each.root)!.push(each);
-    // Where a key was held, the id is another job's, so it has no uploads here.
-    return ids.map((id) => {
-      const own = uploadsOfRoot.get(id);
-      uploadsOfRoot.delete(id);
-      return new Job(id, this.#connection, this.#watcher, own && this.#upload(own, options)) as JobOf<Submitted>;
-    });
+    try {
+      const body = encoded({ tasks, plans });
+      const { ids } = await this.#blobs.sendFor(blobs, () => {
+        options.signal?.throwIfAborted();
+        return this.request('submit', { body });
+      });
+      // Where a key was held, the id is another job's, so it has no uploads here.
+      return ids.map((id, place) => {
+        const own = uploadsOfRoot.get(id);
+        uploadsOfRoot.delete(id);
+        const delivery = deliveries.get(plans[place]!.id!);
+        return new Job(
+          id,
+          this.#connection,
+          this.#watcher,
+          own && this.#upload(own, options),
+          delivery,
+        ) as JobOf<Submitted>;
+      });
+    } finally {
+      for (const { close } of [...uploadsOfRoot.values()].flat()) close?.();
+    }
   }
 
   /** A job that was submitted anywhere, by its id. */
@@ -141,7 +159,7 @@ export class Grid implements AsyncDisposable {
   }
 
   #upload(inputs: Upload[], options: SubmitOptions): Uploads {
-    const uploads = new Uploads(this.#connection, inputs, options);
+    const uploads = new Uploads(this.#connection, this.#files, inputs, options);
     const settled: Promise<unknown> = uploads.settled.then(() => this.#uploads.delete(settled));
     this.#uploads.add(settled);
     return uploads;

@@ -1,13 +1,16 @@
 // The entry `idlegrid`: the client library. It runs on Node 20 and later.
 export { GridError } from '@idlegrid/basics';
+export { DiskFull, type Tally } from '@idlegrid/folders';
 export { Refusal, Unreachable } from '@idlegrid/protocol';
 export type { JobDetail, JobState, LogEntry, ReadOptions, ScheduleSummary, TaskError } from '@idlegrid/protocol';
-export { call, chain, group, iterator, localFile, map, program, serverFile } from './builders.ts';
+export { call, chain, command, eachFile, group, iterator, localFile, map, program, serverFile } from './builders.ts';
 export type { LoadedTask, MapInput, MapSummary, Step } from './builders.ts';
 export { Grid, type ConnectOptions, type ScheduleOptions } from './grid.ts';
 export { JobError, type Job, type Progress, type RejectedRecord, type Saved, type SaveOptions } from './job.ts';
 export { loadTasks, loadWorkflow, type Tasks } from './loaded-tasks.ts';
 export type { LocalOptions } from '@idlegrid/installation';
 export { query } from './query.ts';
+export { remaining, type Remaining, type RemainingOptions } from './remaining.ts';
+export { sweep } from './sweep.ts';
 export type { SubmitOptions } from './uploads.ts';
-export type { Duration, Program, Settings, Workflow } from './workflow.ts';
+export type { Command, Duration, Program, Settings, Workflow } from './workflow.ts';

@@ -1,18 +1,15 @@
 import { EventEmitter } from 'node:events';
 import { GridError, messageOf, parseJson } from '@idlegrid/basics';
+import { isUrl } from '@idlegrid/basics/urls';
+import { isDatabaseUrl } from '@idlegrid/databases';
 import { outcomesOf, rejectionsOf, type Connection } from '@idlegrid/endpoint';
+import { deliverOutputs, splitOutput, type DeliveryOptions, type Tally } from '@idlegrid/folders';
 import { hasEnded } from '@idlegrid/protocol';
-import type { JobDetail, JobEvent, JobState, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
-import {
-  isDatabaseUrl,
-  writeRejects,
-  writeResults,
-  writeTable,
-  type Counts,
-  type WriteOptions,
-} from '@idlegrid/records';
+import type { JobDetail, JobEvent, JobState, JobSummary, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
+import { writeRejects, writeResults, writeTable, type Counts, type WriteOptions } from '@idlegrid/records';
 import { resultsOf } from '@idlegrid/records/write/outcomes';
 import { pathOf } from './paths.ts';
+import type { Delivery } from './submission.ts';
 import type { Uploads } from './uploads.ts';
 import type { Watcher } from './watcher.ts';
 
@@ -37,7 +34,7 @@ export interface RejectedRecord {
   error: TaskError;
 }
 
-export interface SaveOptions extends WriteOptions {
+export interface SaveOptions extends WriteOptions, DeliveryOptions {
   /** The table to add the results to, where the output is a database's URL. */
   table?: string;
 }
@@ -74,16 +71,39 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   readonly #connection: Connection;
   readonly #watcher: Watcher;
   readonly #uploads: Uploads | undefined;
+  readonly #delivery: Delivery | undefined;
   #ending: Promise<JobEvent> | undefined;
 
-  constructor(id: string, connection: Connection, watcher: Watcher, uploads?: Uploads) {
+  constructor(id: string, connection: Connection, watcher: Watcher, uploads?: Uploads, delivery?: Delivery) {
     super();
     this.id = id;
     this.uploaded = uploads?.whole ?? Promise.resolve();
     this.#uploads = uploads;
+    this.#delivery = delivery;
     this.#connection = connection;
     this.#watcher = watcher;
     this.on('newListener', () => void this.#follow());
+  }
+
+  /** How the records stand that this process sends, where the job takes or gives files. */
+  get sending(): Tally | undefined {
+    const tallies = this.#uploads?.tallies ?? [];
+    if (tallies.length === 0) return undefined;
+    const sum = (name: Exclude<keyof Tally, 'waitingFor'>): number =>
+      tallies.reduce((all, each) => all + each[name], 0);
+    return {
+      upToDate: sum('upToDate'),
+      records: sum('records'),
+      bytes: sum('bytes'),
+      sentRecords: sum('sentRecords'),
+      sentBytes: sum('sentBytes'),
+      waitingFor: tallies.find(({ waitingFor }) => waitingFor)?.waitingFor,
+    };
+  }
+
+  /** Whether its records each give a file or a folder, so that `save` takes a folder. */
+  async givesFiles(): Promise<boolean> {
+    return (await this.#lastStep()).output !== null;
   }
 
   /** Waits for the end. Throws a JobError where the job failed or was cancelled. */
@@ -106,8 +126,15 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     }
   }
 
-  /** Waits for a map, and writes its results to a file or a table and its rejected records to a file, as `idlegrid run` does. */
-  async save(output: string | URL, options: SaveOptions = {}): Promise<Saved> {
+  /**
+   * Writes a map's results to a file or a table, and its rejected records to a file, as `idlegrid run` does.
+   * Where its records give files, they go into a folder as they finish: by default, the start of its `output` setting.
+   */
+  async save(output?: string | URL, options: SaveOptions = {}): Promise<Saved> {
+    const last = await this.#lastStep();
+    if (last.output !== null)
+      return this.#saveFiles({ id: last.id, output: last.output }, output && pathOf(output), options);
+    if (output === undefined) throw new GridError("Say where the results go, as in save('results.csv').");
     const [path, { table }] = [pathOf(output), options];
     if (isDatabaseUrl(path) !== (table !== undefined))
       throw new GridError("Give a database's URL and a table together.");
@@ -175,6 +202,46 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
 
   #control(action: 'cancel' | 'pause' | 'resume' | 'retry'): Promise<void> {
     return this.#connection.call('controlJob', { id: this.id, body: { action } });
+  }
+
+  async #saveFiles(
+    map: { id: string; output: string },
+    given: string | undefined,
+    options: SaveOptions,
+  ): Promise<Saved> {
+    const { format, delimiter, header, spreadsheet, table } = options;
+    const named = given === undefined ? undefined : splitOutput(given);
+    const folder = named?.template === map.output ? named.folder : (given ?? this.#delivery?.folder);
+    const isForTable = (format ?? delimiter ?? spreadsheet ?? table) !== undefined || header === false;
+    if (!folder || folder === '-' || isUrl(folder) || isForTable || (named && named.template !== map.output)) {
+      throw new GridError(`Job ${this.id} gives files, named ${map.output}. Give a folder for them, and no format.`);
+    }
+    const ended = this.#follow();
+    const saved = await deliverOutputs({
+      ...options,
+      connection: this.#connection,
+      map,
+      folder,
+      guard: this.#delivery?.guard,
+      ended,
+    });
+    await ended;
+    return saved;
+  }
+
+  /** The job itself or, for a chain, the one that gives its result. */
+  async #lastStep(): Promise<JobDetail> {
+    const job = await this.status();
+    if (job.kind !== 'chain') return job;
+    // A large workflow lists only its first jobs, so its last is known only at its end.
+    if (job.omittedDescendants > 0) await this.finished();
+    let last: JobSummary | undefined = job;
+    while (last?.kind === 'chain') {
+      const chain: string = last.id;
+      last = job.descendants.findLast(({ parent }) => parent === chain);
+    }
+    const id = job.omittedDescendants > 0 ? (await this.status()).resultMap : last?.id;
+    return id ? this.#connection.call('getJob', { id }) : job;
   }
 
   async #map(): Promise<JobDetail> {

@@ -23,14 +23,16 @@ export type Tasks<Module> = {
 export interface Origin {
   bundle: Bundle;
   export: string;
+  /** The module's file. */
+  path?: string;
 }
 
 const origins = new WeakMap<TaskFunction, Origin>();
 
-export function tasksOf(bundle: Bundle): Record<string, TaskFunction> {
+export function tasksOf(bundle: Bundle, path?: string): Record<string, TaskFunction> {
   const entries = bundle.exports.map((name) => {
     const task = (...args: unknown[]): unknown => call(task, ...args);
-    origins.set(task, { bundle, export: name });
+    origins.set(task, { bundle, export: name, path });
     return [name, task];
   });
   return Object.fromEntries(entries) as Record<string, TaskFunction>;
@@ -38,7 +40,7 @@ export function tasksOf(bundle: Bundle): Record<string, TaskFunction> {
 
 /** Bundles a module with its imports, and gives its exported functions as tasks, which any grid can run. */
 export async function loadTasks<Module = UntypedModule>(path: string | URL): Promise<Tasks<Module>> {
-  return tasksOf(await bundleModule(pathOf(path))) as Tasks<Module>;
+  return tasksOf(await bundleModule(pathOf(path)), pathOf(path)) as Tasks<Module>;
 }
 
 /**

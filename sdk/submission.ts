@@ -1,23 +1,36 @@
 // Turns workflows into what the coordinator takes: plans, their tasks, and what must be uploaded for them.
 import { access, constants } from 'node:fs/promises';
-import { basename } from 'node:path';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
-import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
-import { Turns, type Reading } from '@idlegrid/endpoint';
-import { limits, ReadOptions, TaskFile, type Input, type Plan, type Task } from '@idlegrid/protocol';
-import { checkReadOptions, readFile, readValues } from '@idlegrid/records';
-import type { Blob } from './blobs.ts';
+import { InputGuard, splitOutput } from '@idlegrid/folders';
+import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
+import { checkReadOptions } from '@idlegrid/records';
 import { cannotRead } from '@idlegrid/records/file-errors';
-import { originOf, type Origin } from './loaded-tasks.ts';
+import type { Blob } from './blobs.ts';
+import { placeholdersOf } from './commands.ts';
+import { guardInput, openInput, type InputOptions, type LocalSource, type OpenInput } from './inputs.ts';
+import { originOf } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
-import { findFiles } from './task-files.ts';
-import { inputWithoutUpload, isWorkflow, type Program, type Source, type Surroundings } from './workflow.ts';
+import {
+  describeTasks,
+  identityOf,
+  nameOf,
+  refuseFilesForProgram,
+  type Runnable,
+  type WantedTask,
+} from './task-descriptions.ts';
+import { inputWithoutUpload, isWorkflow, type Source, type Surroundings } from './workflow.ts';
 
-export interface Upload {
+export interface Upload extends OpenInput {
   /** The ids of the map, and of the root that it is in. */
   id: string;
   root: string;
-  reading: Reading;
+  identity: string;
+}
+
+/** Where a workflow's outputs go unless `save` names a folder, and what they must keep off. */
+export interface Delivery {
+  folder: string | undefined;
+  guard: InputGuard;
 }
 
 export interface Prepared {
@@ -25,36 +38,41 @@ export interface Prepared {
   plans: Plan[];
   blobs: Blob[];
   uploads: Upload[];
+  /** By the ids of the roots that give files. */
+  deliveries: Map<string, Delivery>;
 }
-
-/** An open file holds a few megabytes, and a workflow may have thousands. */
-const openFiles = new Turns(4);
 
 /** A schedule's plan is started again and again, with no submitter at hand: so it has no ids and no uploads. */
 export async function prepare(
   workflows: Iterable<unknown>,
   purpose: 'submit' | 'schedule',
   outermost: Surroundings = {},
+  options: InputOptions = {},
 ): Promise<Prepared> {
-  const taskNumbers = new Map<Origin | Program, Map<string, number>>();
-  const wanted: { runs: Origin | Program; surroundings: Surroundings }[] = [];
-  const uploads: Upload[] = [];
-  const inputPaths = new Set<string>();
+  const taskNumbers = new Map<Runnable, Map<string, number>>();
+  const wanted: WantedTask[] = [];
+  const inputs: { id: string; root: string; source: LocalSource; task: number; folder: string | undefined }[] = [];
+  const deliveries = new Map<string, Delivery>();
+  const guard = new InputGuard();
   let jobs = 0;
 
-  function taskNumber(runs: Origin | Program, surroundings: Surroundings): number {
+  function taskNumber(runs: Runnable, surroundings: Surroundings, output?: string): number {
     const numbers = taskNumbers.get(runs) ?? new Map<string, number>();
-    const variant = JSON.stringify(surroundings);
-    if (!numbers.has(variant)) taskNumbers.set(runs, numbers.set(variant, wanted.push({ runs, surroundings }) - 1));
+    const variant = JSON.stringify([surroundings, output]);
+    if (!numbers.has(variant))
+      taskNumbers.set(runs, numbers.set(variant, wanted.push({ runs, surroundings, output }) - 1));
     return numbers.get(variant)!;
   }
 
-  function inputOf(source: Source, id: string, root: string | undefined): Input {
+  function inputOf(
+    source: Source,
+    root: string | undefined,
+    map: { id: string; task: number; folder: string | undefined },
+  ): Input {
     if (source.from === 'server' || source.from === 'file') checkReading(pathOf(source.path), source.read);
     if (!root || source.from === 'previous' || source.from === 'server')
       return inputWithoutUpload(source, 'a schedule');
-    if (source.from === 'file') inputPaths.add(pathOf(source.path));
-    uploads.push({ id, root, reading: readingOf(source) });
+    inputs.push({ ...map, root, source });
     return { from: 'upload' };
   }
 
@@ -67,6 +85,7 @@ export async function prepare(
       params = inherited.params,
       files = inherited.files,
       timezone = inherited.timezone,
+      output,
       ...terms
     } = workflow.terms;
     const surroundings = { params, files, timezone };
@@ -77,50 +96,70 @@ export async function prepare(
       return { kind: shape.kind, jobs: children, id, ...terms };
     }
     const runs = typeof shape.task === 'function' ? originOf(shape.task) : shape.task;
-    const task = taskNumber(runs, surroundings);
     const name = terms.name ?? nameOf(runs);
-    if (shape.kind !== 'map') return { ...shape, task, id, name, ...terms };
-    const mapId = id ?? newId();
-    const input = inputOf(shape.source, mapId, root);
-    return { kind: 'map', task, input, id: input.from === 'upload' ? mapId : id, name, ...terms };
+    if (shape.kind !== 'map') return { ...shape, task: taskNumber(runs, surroundings), id, name, ...terms };
+    const { folder, template } = destinationOf(output, runs, shape.source) ?? {};
+    if (template !== undefined || shape.source.from === 'each') refuseFilesForProgram(runs);
+    if (template !== undefined && root) deliveries.set(root, { folder, guard });
+    if (!root && (folder ?? '.') !== '.') throw scheduledFolder(folder!, template!);
+    const map = { id: id ?? newId(), task: taskNumber(runs, surroundings, template), folder };
+    const input = inputOf(shape.source, root, map);
+    return { kind: 'map', task: map.task, input, id: input.from === 'upload' ? map.id : id, name, ...terms };
   }
 
   const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
-  for (const path of inputPaths) if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
-  return { plans, uploads, ...(await describeTasks(wanted)) };
-}
-
-async function describeTasks(
-  wanted: { runs: Origin | Program; surroundings: Surroundings }[],
-): Promise<Pick<Prepared, 'tasks' | 'blobs'>> {
-  const tasks: Task[] = [];
-  const blobs = new Map<string, Blob>();
-  const findings = new Map<string, Awaited<ReturnType<typeof findFiles>>>();
-  for (const { runs, surroundings } of wanted) {
-    const paths = (surroundings.files ?? []).map(pathOf);
-    const found = findings.get(paths.join('\0')) ?? (await findFiles(paths));
-    findings.set(paths.join('\0'), found);
-    for (const file of found) blobs.set(file.hash, file);
-    const common = {
-      files: found.map((file) => TaskFile.parse(file)),
-      params: surroundings.params ?? {},
-      timezone: surroundings.timezone === undefined ? ownZone() : checkedZone(surroundings.timezone),
-      locale: ownLocale(),
-    };
-    if ('command' in runs) tasks.push({ kind: 'program', command: runs.command, ...common });
-    else {
-      const { hash, code } = runs.bundle;
-      blobs.set(hash, { hash, bytes: code.length, code });
-      tasks.push({ kind: 'module', code: { hash, bytes: code.length }, export: runs.export, ...common });
-    }
+  for (const path of new Set(inputs.map(({ source }) => (source.from === 'file' ? pathOf(source.path) : '-'))))
+    if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
+  const { tasks, blobs, paths } = await describeTasks(wanted);
+  if (deliveries.size > 0) {
+    for (const path of paths) guard.addFile(path);
+    for (const { source } of inputs) guardInput(guard, source);
   }
-  return { tasks, blobs: [...blobs.values()] };
+
+  const uploads: Upload[] = [];
+  const identities = tasks.map((task, number) => identityOf(task, wanted[number]!));
+  try {
+    for (const { id, root, source, task, folder } of inputs) {
+      const identity = identities[task]!;
+      const input = { id, source, task: tasks[task]!, identity, folder };
+      uploads.push({
+        id,
+        root,
+        identity,
+        ...(await openInput(input, guard, { ...options, isAlone: inputs.length === 1 })),
+      });
+    }
+  } catch (error) {
+    for (const { close } of uploads) close?.();
+    throw error;
+  }
+  return { plans, uploads, deliveries, tasks, blobs };
 }
 
-function readingOf(source: Extract<Source, { from: 'values' | 'file' | 'reader' }>): Reading {
-  if (source.from === 'values') return (send) => send(readValues(source.values));
-  if (source.from === 'reader') return async (send) => send(await source.open());
-  return (send) => openFiles.take(async () => send(await readFile(pathOf(source.path), source.read)));
+/** With no setting, a command that writes {out} for each file gives it that file's own path. */
+function destinationOf(
+  output: string | undefined,
+  runs: Runnable,
+  { from }: Source,
+): { folder?: string; template: string } | undefined {
+  if (output === undefined) {
+    const writesFiles = 'words' in runs && placeholdersOf(runs.words).includes('out');
+    return writesFiles && (from === 'each' || from === 'previous') ? { template: '{path}' } : undefined;
+  }
+  const destination = splitOutput(output);
+  if (!destination)
+    throw new GridError(
+      `The output ${output} needs a placeholder, so that each record has its own, as in 'out/{path}'.`,
+    );
+  outputPathOf(parseTemplate(destination.template), (name) => `{${name.replaceAll('/', '')}}`);
+  return destination;
+}
+
+function scheduledFolder(folder: string, template: string): GridError {
+  return new GridError(
+    `A schedule's outputs wait on the coordinator, so they cannot go to ${folder}. Give the output as ${template}, ` +
+      'and fetch them with "idlegrid results ID --output FOLDER".',
+  );
 }
 
 /** A file may be opened long after its job is submitted, and a mistake should not wait until then. */
@@ -143,18 +182,4 @@ function checkSize(depth: number, jobs: number): void {
       `One submit may hold ${formatCount(limits.jobsPerSubmit)} jobs at most. Use a map or an iterator, or submit in parts.`,
     );
   }
-}
-
-/** Everyone who may view the grid sees names, so a command's options and variables stay out: they can hold secrets. */
-function nameOf(runs: Origin | Program): string {
-  if ('bundle' in runs) return asName(runs.export === 'default' ? runs.bundle.fileName : runs.export);
-  const [first = 'program', second = ''] = runs.command
-    .replace(/"[^"]*"|'[^']*'/g, '')
-    .split(/\s+/)
-    .filter((word) => word && !word.includes('='));
-  return asName(/^[\w./\\-]+\.\w+$/.test(second) ? `${basename(first)} ${basename(second)}` : basename(first));
-}
-
-function asName(text: string): string {
-  return text.replace(/\p{Cc}/gu, ' ').slice(0, limits.nameLength) || 'task';
 }

@@ -2,6 +2,7 @@
 import { contextKey, type TaskContext } from '@idlegrid/basics/task-context';
 
 export { call, chain, group, iterator, map, serverFile, type MapSummary, type Step } from './builders.ts';
+export { sweep } from './sweep.ts';
 export type { Settings, Workflow } from './workflow.ts';
 export type { TaskContext };
 

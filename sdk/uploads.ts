@@ -1,5 +1,6 @@
 import { GridError } from '@idlegrid/basics';
-import { upload, type Connection, type Reading } from '@idlegrid/endpoint';
+import { upload, type Connection, type FileSender, type Reading } from '@idlegrid/endpoint';
+import type { Tally } from '@idlegrid/folders';
 import type { Upload } from './submission.ts';
 
 export interface SubmitOptions {
@@ -16,13 +17,18 @@ export class Uploads {
   readonly settled: Promise<unknown>;
   /** What the application's own source of records threw. The coordinator is not told, so the job's error lacks it. */
   sourceError: unknown;
+  /** Of the maps that take or give files. */
+  readonly tallies: Tally[];
 
-  constructor(connection: Connection, inputs: Upload[], { signal, onNote }: SubmitOptions) {
+  constructor(connection: Connection, sender: FileSender, inputs: Upload[], { signal, onNote }: SubmitOptions) {
     const stop = signal ? AbortSignal.any([signal, connection.closed]) : connection.closed;
     const onBreak = (error: unknown): void => {
       if (!(error instanceof GridError) && !stop.aborted) this.sourceError ??= error;
     };
-    const each = inputs.map(({ id, reading }) => upload(connection, id, noting(reading, onNote), stop, onBreak));
+    const each = inputs.map(({ id, reading }) =>
+      upload(connection, id, noting(reading(sender), onNote), stop, onBreak),
+    );
+    this.tallies = inputs.flatMap(({ feed }) => feed?.survey.tally ?? []);
     this.settled = Promise.allSettled(each);
     this.whole = Promise.all(each);
     this.whole.catch(() => {}); // A broken upload fails its job, so nobody has to await this too.

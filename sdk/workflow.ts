@@ -3,6 +3,7 @@ import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
 import { jobOptions, optionValue, optionValues, type OptionSettings } from '@idlegrid/protocol/job-options';
 import type { Input, JobOptions, Plan, ReadOptions } from '@idlegrid/protocol/plans';
+import type { Feed } from '@idlegrid/folders';
 import type { Records } from '@idlegrid/records';
 
 /** Milliseconds, or text such as `30s`. */
@@ -21,13 +22,15 @@ export interface Settings extends OptionSettings {
   params?: Record<string, string>;
   /** Files and folders to send with the task. */
   files?: (string | URL)[];
+  /** For a map whose records each give a file: its name, such as `small/{path}`. With a slash at the end, a folder. */
+  output?: string;
 }
 
 /** The settings that belong to a task and not to its job. */
 export type Surroundings = Pick<Settings, 'params' | 'files' | 'timezone'>;
 
 /** Settings in the protocol's units. */
-export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key'> {
+export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key' | 'output'> {
   delayMs?: number;
   options?: Partial<JobOptions>;
 }
@@ -36,17 +39,23 @@ export type TaskFunction = (...args: never[]) => unknown;
 export interface Program {
   command: string;
 }
+export interface Command {
+  words: string[];
+}
 
 /** Where a map's records come from. All but the first are read on the submitter's side. */
 export type Source =
   | Extract<Input, { from: 'previous' | 'server' }>
   | { from: 'values'; values: Iterable<unknown> | AsyncIterable<unknown> }
   | { from: 'file'; path: string | URL; read: ReadOptions }
-  | { from: 'reader'; open: () => Promise<Records> };
+  | { from: 'reader'; open: () => Promise<Records>; path?: string }
+  | { from: 'each'; patterns: (string | URL)[] }
+  /** What `remaining` found to do, for the task that it looked at. */
+  | { from: 'remaining'; feed: Feed; identity: string };
 
 export type Shape =
   | { kind: 'call'; task: TaskFunction; args: string[] }
-  | { kind: 'map'; task: TaskFunction | Program; source: Source }
+  | { kind: 'map'; task: TaskFunction | Program | Command; source: Source }
   | { kind: 'iterator'; task: TaskFunction; state: string }
   | { kind: 'group' | 'chain'; jobs: readonly AnyWorkflow[] };
 
@@ -64,20 +73,23 @@ export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
     this.terms = terms;
   }
 
-  /** A copy with these settings. Children inherit what they do not set, except `name`, `key` and `delay`. */
+  /** A copy with these settings. Children inherit what they do not set, except `name`, `key`, `delay` and `output`. */
   with(settings: Settings): Workflow<Result, Takes, Gives> {
     const { options, ...terms } = termsOf(settings);
+    if (terms.output !== undefined && this.shape.kind !== 'map')
+      throw new GridError(`Only a map has an output setting, and this is a ${this.shape.kind}. Set it on the map.`);
     return new Workflow(this.shape, { ...this.terms, ...terms, options: { ...this.terms.options, ...options } });
   }
 
   /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
   toJSON(): unknown {
-    const { params, files, timezone, ...common } = this.terms;
+    const { params, files, timezone, output, ...common } = this.terms;
+    if (output !== undefined) throw new GridError("An iterator's children cannot give files.");
     if (params || files || timezone)
       throw new GridError("An iterator's children get its params, files and timezone. Set them on it.");
     const { shape } = this;
     if ('jobs' in shape) return { ...shape, ...common, jobs: shape.jobs.map((job) => job.toJSON()) };
-    if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs.");
+    if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs or commands.");
     if (shape.kind !== 'map') return { ...shape, ...common };
     return { kind: 'map', task: shape.task, input: inputWithoutUpload(shape.source, "an iterator's step"), ...common };
   }
@@ -103,11 +115,11 @@ export function toMs(duration: Duration): number {
 }
 
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, timezone, delay, ...options } = settings;
+  const { name, key, params, files, timezone, output, delay, ...options } = settings;
   const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
   const delayMs = delay === undefined ? undefined : toMs(delay);
-  return withoutUndefined({ name, key, params, files, timezone, delayMs, options: optionValues(options) });
+  return withoutUndefined({ name, key, params, files, timezone, output, delayMs, options: optionValues(options) });
 }
 
 function withoutUndefined<T extends object>(object: T): T {

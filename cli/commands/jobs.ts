@@ -4,10 +4,18 @@ import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
-import { interruption } from '../exit.ts';
+import { interruption, UsageError } from '../exit.ts';
 import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
-import { addOutputOptions, checkOutputFlags, refuseNoHeader, writesDelimited, type OutputFlags } from '../output.ts';
+import {
+  addOutputOptions,
+  checkOutputFlags,
+  checkRowsOutput,
+  refuseNoHeader,
+  refuseTableFlags,
+  writesDelimited,
+  type OutputFlags,
+} from '../output.ts';
 import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
 import { fractionOf } from '../words.ts';
 
@@ -45,7 +53,12 @@ export function addJobCommands(program: Command): void {
     ['results', "write a job's results, once it is done", '-'],
   ]) {
     const command = program.command(`${name} <id>`).description(description!).action(reattach);
-    command.option('-o, --output <file>', 'where the results go; - for standard output', output);
+    command.option(
+      '-o, --output <file>',
+      'where the results go: - for standard output, a folder for output files',
+      output,
+    );
+    command.option('--force', 'let output files replace others that are in that folder');
     addOutputOptions(command).option('--no-header', 'write no header row');
   }
 
@@ -60,9 +73,11 @@ export function addJobCommands(program: Command): void {
       .command(`${action} <id>`)
       .description(controls[action].description)
       .action(async (id: string) => {
-        await (await findJob(id))[action]();
+        const job = await findJob(id);
+        await job[action]();
         say(`Job ${id} ${controls[action].outcome}.`);
-        if (action === 'retry') say(`Follow it with: idlegrid wait ${id} --output FILE`);
+        if (action === 'retry')
+          say(`Follow it with: idlegrid wait ${id} --output ${(await job.givesFiles()) ? 'FOLDER' : 'FILE'}`);
       });
   }
 
@@ -96,9 +111,15 @@ async function listJobs(flags: JsonFlag & { limit: number; before?: string }): P
 
 async function reattach(id: string, flags: OutputFlags): Promise<void> {
   if (!writesDelimited(flags, true)) refuseNoHeader(flags);
-  await checkOutputFlags(flags);
+  checkOutputFlags(flags);
   const grid = await connect();
-  await attend(grid, grid.job(id), flags, interruption());
+  const job = grid.job(id);
+  const givesFiles = await job.givesFiles();
+  if (givesFiles && flags.output === '-')
+    throw new UsageError(`Job ${id} gives files. Say where they go: --output FOLDER.`);
+  if (givesFiles) refuseTableFlags(flags);
+  else await checkRowsOutput(flags);
+  await attend(grid, job, { ...flags, givesFiles }, interruption());
 }
 
 async function printLogs(id: string, { json }: JsonFlag): Promise<void> {

@@ -1,18 +1,38 @@
 import { stat } from 'node:fs/promises';
+import { countOf } from '@idlegrid/basics';
 import { isUrl } from '@idlegrid/basics/urls';
+import { RepeatableOption } from '@idlegrid/basics/usage';
+import { isDatabaseUrl } from '@idlegrid/databases';
 import { configuredLink } from '@idlegrid/endpoint';
 import { limits } from '@idlegrid/protocol';
-import { isDatabaseUrl, readFile, readQuery, readRange, type Records } from '@idlegrid/records';
-import { Grid, map } from '@idlegrid/sdk';
+import { readFile, readQuery, readRange, type Records } from '@idlegrid/records';
+import { eachFile, Grid, map, remaining, type MapInput, type Workflow } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
-import { addReadOptions, mayReadTable, readOptionsOf, refuseReadFlags, type ReadFlags } from '../input.ts';
+import {
+  addReadOptions,
+  mayReadTable,
+  readOptionsOf,
+  refuseReadFlags,
+  sweepOf,
+  sweepOption,
+  type ReadFlags,
+} from '../input.ts';
 import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { databaseSchemes, refuseFlags, valued, whole } from '../options.ts';
-import { addOutputOptions, checkOutputFlags, refuseNoHeader, writesDelimited, type OutputFlags } from '../output.ts';
-import { checkTaskArgument, execOption, taskOf, warnOfUnsentFile } from '../task-argument.ts';
+import { databaseSchemes, refuseFlags, repeated, valued, whole } from '../options.ts';
+import {
+  addOutputOptions,
+  checkOutputFlags,
+  checkRowsOutput,
+  outputFolderOf,
+  refuseNoHeader,
+  refuseTableFlags,
+} from '../output.ts';
+import { writesDelimited, type OutputFlags } from '../output.ts';
+import { showSending } from '../progress.ts';
+import { execOption, taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
 
 interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
@@ -20,6 +40,8 @@ interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
   input?: string;
   query?: string;
   range?: Records;
+  each?: string[];
+  sweep?: Record<string, string>;
   local?: boolean;
   slots?: number;
   detach?: boolean;
@@ -27,26 +49,40 @@ interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
 
 const examples = `
 Examples:
+  idlegrid run --each 'photos/**/*.jpg' --output 'small/{dir}/{stem}.webp' -- convert {in} -resize 400x {out}
+  idlegrid run --each scans --output 'text/{path}.txt' -- pdftotext {in} -
+  idlegrid run --sweep rate=0.1,0.2 --sweep seed=1..100 --file model.R --output runs.csv -- Rscript model.R {rate} {seed}
   idlegrid run clean.ts --input people.csv --output clean.csv
   idlegrid run simulate.ts --range 1..10000 --param years=30 --output runs.jsonl
   idlegrid run --exec "python3 score.py" --file score.py --input texts.jsonl --output scores.jsonl
 
-A task is a module whose default export takes a record and returns its result, or
-undefined to skip it. Records that throw go to OUTPUT.rejects.jsonl. It runs in a
-sandbox, and sees none of your files but those that --file sends.
+All after -- is a command, which is started for each record, with no shell. In it:
+  {in} {out}                   where it reads its file, and writes its output
+  {path} {dir} {name} {stem}   the file below the folder: a/b.jpg, a, b.jpg, b
+  {} {COLUMN}                  the record itself; a row's field. {{ and }} are braces
+An --output with placeholders is a file for each record or, ending in /, a folder.
+The same command again then does only what is missing or has changed.
+
+A module's default export takes a record and returns its result, or undefined to skip it.
+Every task runs in a sandbox, and sees none of your files but those that --file sends.
+Records that fail go to OUTPUT.rejects.jsonl, or to .idlegrid/rejects.jsonl beside output files.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected records.`;
 
 export function addRunCommand(program: Command): void {
   const command = program
     .command('run')
-    .description('run a task over every record of a file')
-    .argument('[task]', 'a .ts, .js or .mjs file')
+    .description('run a command or a module over files, rows or numbers')
+    .usage('[options] [module | -- command...]')
+    .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
     .option(...execOption)
+    .addOption(new RepeatableOption('--each <folder-or-glob>', 'each of these files is a record').argParser(repeated))
     .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
     .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
-    .option('-o, --output <file>', 'where the results go, in input order; - for standard output')
+    .addOption(sweepOption())
+    .option('-o, --output <file>', "a file for the results, - for standard output, or each record's own: 'out/{path}'")
+    .option('--force', 'make every output file again, also those that are up to date')
     .option('--local', 'run on this machine, as happens when no coordinator is configured')
     .option('--slots <n>', 'how many cores a local run uses (default: all)', whole(1, limits.slotsPerAgent))
     .option('--detach', "upload the records, print the job's id and return")
@@ -55,25 +91,25 @@ export function addRunCommand(program: Command): void {
   for (const add of [addJobFlags, addReadOptions, addOutputOptions]) add(command);
 }
 
-async function run(path: string | undefined, flags: RunFlags): Promise<void> {
+async function run(operands: string[], flags: RunFlags): Promise<void> {
   const link = flags.local ? undefined : await configuredLink();
   const local = link === undefined;
-  checkTaskArgument(path, flags);
-  await checkInputAndOutput(flags);
+  const task = taskArgumentOf(operands, flags);
+  const folder = outputFolderOf(flags);
+  checkInput(flags);
+  await checkOutput(flags, task, folder !== undefined);
   checkPlace(flags, local);
-  warnOfUnsentFile(flags);
 
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
-  const [task, records, , grid] = await Promise.all([
-    taskOf(path, flags.exec),
-    openInput(flags),
-    checkOutputFlags(flags),
-    local ? Grid.local({ slots: flags.slots }) : connect(link),
+  const start = (): Promise<Grid> => (local ? Grid.local({ slots: flags.slots }) : connect(link));
+  const [workflow, early] = await Promise.all([
+    workflowOf(task, { ...flags, local }, folder !== undefined),
+    folder === undefined ? start() : undefined,
   ]);
+  if (!workflow) return;
+  const grid = early ?? (await start());
   if (local && !flags.local) say('No coordinator is configured, so this runs on this machine.');
   if (local && flags.pool) say('A local run has no pools, so --pool is ignored.');
-  const settings = { ...settingsOf(flags), ...(local && { pool: undefined }) };
-  const workflow = map(task, { from: 'reader', open: () => Promise.resolve(records) }).with(settings);
 
   const interrupted = interruption();
   const over = new AbortController();
@@ -82,29 +118,74 @@ async function run(path: string | undefined, flags: RunFlags): Promise<void> {
       interrupted,
       grid.submit(workflow, { signal: AbortSignal.any([interrupted, over.signal]), onNote: say }),
     );
-    if (flags.detach) return print(await uploadOf(job).then(() => job.id));
+    if (flags.detach) {
+      void showSending(job, over.signal);
+      await uploadOf(job);
+      over.abort();
+      return print(job.id);
+    }
     if (!local) say(`Job ${job.id} is submitted.`);
-    await attend(grid, job, { ...flags, local }, interrupted);
+    await attend(
+      grid,
+      job,
+      { ...flags, output: folder ?? flags.output, local, givesFiles: folder !== undefined },
+      interrupted,
+    );
   } finally {
     over.abort();
     await grid.close();
   }
 }
 
-async function openInput(flags: RunFlags): Promise<Records> {
-  if (flags.range) return flags.range;
-  return flags.query === undefined
-    ? readFile(flags.input!, readOptionsOf(flags))
-    : readQuery(flags.input!, flags.query);
+/** Nothing where every output is up to date. */
+async function workflowOf(argument: TaskArgument, flags: RunFlags, givesFiles: boolean): Promise<Workflow | undefined> {
+  const [task, input] = await Promise.all([taskOf(argument), openInput(flags), givesFiles || checkRowsOutput(flags)]);
+  const whole = map(task, input).with({ ...settingsOf(flags), ...(flags.local && { pool: undefined }) });
+  if (!givesFiles) return whole;
+  const { workflow, upToDate } = await remaining(whole.with({ output: flags.output }), { force: flags.force });
+  if (upToDate === 0 && !workflow) say('Nothing to do: the input has no records.');
+  else if (!workflow) say(`Nothing to do: ${countOf(upToDate, 'record')} up to date. --force does them again.`);
+  return workflow;
 }
 
-async function checkInputAndOutput(flags: RunFlags): Promise<void> {
-  const { input, query, range, output, detach } = flags;
-  if ((input === undefined) === (range === undefined)) {
-    throw new UsageError('Give one input: --input FILE, or --range A..B.');
+async function openInput(flags: RunFlags): Promise<MapInput<unknown>> {
+  const { each, sweep, range, input, query } = flags;
+  if (each) return eachFile(...each);
+  if (sweep) return sweepOf(sweep);
+  const records =
+    range ?? (await (query === undefined ? readFile(input!, readOptionsOf(flags)) : readQuery(input!, query)));
+  return { from: 'reader', open: () => Promise.resolve(records), path: query === undefined ? input : undefined };
+}
+
+function checkInput(flags: RunFlags): void {
+  const { each, sweep, range, input, query } = flags;
+  if ([each, sweep, range, input].filter((given) => given !== undefined).length !== 1) {
+    throw new UsageError('Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.');
   }
-  if (isDatabaseUrl(input ?? '') !== (query !== undefined)) {
+  const isDatabase = isDatabaseUrl(input ?? '');
+  if (isDatabase && query === undefined) throw new UsageError('A database as --input needs --query SQL.');
+  if (!isDatabase && query !== undefined)
     throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
+  if (input === undefined || isDatabase) refuseReadFlags(flags);
+  else if (isUrl(input)) throw new UsageError(`--input takes a file, or a URL that starts with ${databaseSchemes}.`);
+}
+
+async function checkOutput(flags: RunFlags, task: TaskArgument, givesFiles: boolean): Promise<void> {
+  const { each, input, query, output, detach } = flags;
+  const readsTable = input !== undefined && query === undefined && mayReadTable(input, flags);
+  if (!readsTable && (givesFiles || !writesDelimited(flags, query !== undefined))) refuseNoHeader(flags);
+  if (givesFiles) return refuseTableFlags(flags);
+  checkOutputFlags(flags);
+  const writesOut = 'words' in task && task.words.some((word) => word.replaceAll('{{', '').includes('{out}'));
+  if (writesOut || (each && output !== undefined && /[/\\]$/.test(output))) {
+    const example = each
+      ? 'out/{path}'
+      : flags.sweep
+        ? `out/{${Object.keys(flags.sweep).join('}-{')}}.png`
+        : input
+          ? 'out/{id}.png'
+          : 'out/{}.png';
+    throw new UsageError(`For a file from each record, --output needs placeholders, as in --output '${example}'.`);
   }
   if (detach && output !== undefined) {
     throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
@@ -112,11 +193,6 @@ async function checkInputAndOutput(flags: RunFlags): Promise<void> {
   if (!detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
   }
-  const file = query === undefined ? input : undefined;
-  if (file === undefined) refuseReadFlags(flags);
-  else if (isUrl(file)) throw new UsageError(`--input takes a file, or a URL that starts with ${databaseSchemes}.`);
-  if (!(file !== undefined && mayReadTable(file, flags)) && !writesDelimited(flags, query !== undefined))
-    refuseNoHeader(flags);
   if (input && output && (await isSameFile(input, output))) {
     throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);
   }

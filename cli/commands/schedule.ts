@@ -2,11 +2,19 @@ import { loadWorkflow, map, serverFile, type Workflow } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
-import { addReadOptions, mayReadTable, readOptionsOf, refuseReadFlags, type ReadFlags } from '../input.ts';
+import {
+  addReadOptions,
+  mayReadTable,
+  readOptionsOf,
+  refuseReadFlags,
+  sweepOf,
+  sweepOption,
+  type ReadFlags,
+} from '../input.ts';
 import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { jsonOption, type JsonFlag } from '../options.ts';
+import { jsonOption, refuseFlags, type JsonFlag } from '../options.ts';
 import { refuseNoHeader } from '../output.ts';
-import { checkTaskArgument, execOption, taskOf, warnOfUnsentFile } from '../task-argument.ts';
+import { execOption, taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
 import { formatTime, printListing, say } from '../terminal.ts';
 
 interface AddFlags extends JobFlags, ReadFlags {
@@ -15,16 +23,19 @@ interface AddFlags extends JobFlags, ReadFlags {
   catchUp: boolean;
   exec?: string;
   input?: string;
+  sweep?: Record<string, string>;
+  output?: string;
 }
 
 const examples = `
 Examples:
   idlegrid schedule add nightly clean.ts --cron "0 2 * * *" --input /srv/drop/people.csv
   idlegrid schedule add report report.ts --cron "30 6 * * mon-fri" --timezone Europe/Tirane
+  idlegrid schedule add forecast --cron "0 3 * * *" --sweep seed=1..100 --file model.R -- Rscript model.R {seed}
 
 --timezone is the zone of the pattern's times, and of the task's dates.
-With --input, the module's default export is a task, and each firing maps it over that file.
-Without it, the default export is a workflow, built from functions that the module exports:
+With --input or --sweep, each firing maps a task over those records, as run does.
+Without them, the module's default export is a workflow, built from functions that the module exports:
   export default chain(map(clean, serverFile('/srv/drop/people.csv')), call(total));`;
 
 export function addScheduleCommands(program: Command): void {
@@ -33,10 +44,13 @@ export function addScheduleCommands(program: Command): void {
     .command('add')
     .description('add or replace a schedule')
     .argument('<name>', 'what to call it')
-    .argument('[module]', 'a .ts, .js or .mjs file')
+    .usage('[options] <name> [module | -- command...]')
+    .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
     .requiredOption('--cron <pattern>', 'minute, hour, day, month and weekday; a sixth field in front is the second')
     .option(...execOption)
     .option('-i, --input <path>', 'a file on the coordinator, in a folder given to "serve --open-folder"')
+    .addOption(sweepOption())
+    .option('-o, --output <name>', "the file that each record gives, such as '{id}.png'; results fetches them")
     .option('--overlap', 'let a firing start while the one before it runs')
     .option('--no-catch-up', 'drop firings that were missed, instead of running once on return')
     .addHelpText('after', examples)
@@ -56,26 +70,31 @@ export function addScheduleCommands(program: Command): void {
     });
 }
 
-async function addSchedule(name: string, path: string | undefined, flags: AddFlags): Promise<void> {
-  checkTaskArgument(path, flags);
-  warnOfUnsentFile(flags);
-  const workflow = await (flags.input === undefined
-    ? exportedWorkflow(path, flags)
-    : mapOver(flags.input, path, flags));
+async function addSchedule(name: string, operands: string[], flags: AddFlags): Promise<void> {
+  const task = taskArgumentOf(operands, flags);
+  const workflow = await ((flags.input ?? flags.sweep) === undefined
+    ? exportedWorkflow(task, flags)
+    : mapOf(task, flags));
   // The tasks get the schedule's zone anyway, unless the workflow has set its own.
   const settings = { ...settingsOf(flags), timezone: undefined };
   const { nextAt } = await (await connect()).schedule(name, flags.cron, workflow.with(settings), flags);
   say(`The schedule ${name} is set. It next fires at ${formatTime(nextAt)}.`);
 }
 
-async function mapOver(input: string, path: string | undefined, flags: AddFlags): Promise<Workflow> {
-  const source = serverFile(input, readOptionsOf(flags));
-  if (!mayReadTable(input, flags)) refuseNoHeader(flags);
-  return map(await taskOf(path, flags.exec), source);
+async function mapOf(task: TaskArgument, flags: AddFlags): Promise<Workflow> {
+  const { input, sweep, output } = flags;
+  if (input !== undefined && sweep) throw new UsageError('Give one input: --input FILE, or --sweep NAME=VALUES.');
+  const source = input === undefined ? sweepOf(sweep!) : serverFile(input, readOptionsOf(flags));
+  if (input === undefined) refuseReadFlags(flags);
+  if (input === undefined || !mayReadTable(input, flags)) refuseNoHeader(flags);
+  return map(await taskOf(task), source).with({ output });
 }
 
-async function exportedWorkflow(path: string | undefined, flags: AddFlags): Promise<Workflow> {
-  if (path === undefined) throw new UsageError('--exec needs an --input to run over.');
+async function exportedWorkflow(task: TaskArgument, flags: AddFlags): Promise<Workflow> {
+  if (!('path' in task))
+    throw new UsageError(`${'exec' in task ? '--exec' : 'A command'} needs an --input or a --sweep to run over.`);
+  const { path } = task;
+  refuseFlags({ output: flags.output }, 'is for a map over an --input or a --sweep');
   refuseReadFlags(flags);
   refuseNoHeader(flags);
   const workflow = await loadWorkflow(path);

@@ -117,7 +117,7 @@ test.each([
   ['run task.js -i in.csv -o absent/out.csv', 1, /Cannot write absent\/out\.csv/],
   ['run named.js -i in.csv -o out.csv', 1, /no default export\. It exports only clean/],
   ['run task.js -i oracle://me:hunter2@db/x --query q -o out.csv', 2, /^--query goes with [^@]*$/],
-  ['run task.js -i in.csv -o sqlite:data.db', 2, /--table goes with/],
+  ['run task.js -i in.csv -o sqlite:data.db', 2, /needs --table NAME/],
   ['run task.js -i in.csv -o out.csv --verify 5%', 2, /needs other PCs/],
   ['serve --data grid --listen 127.0.0.1:0 --webhook hunter2', 2, /^The webhook must be an [^2]*$/],
   ['jobs', 1, /idlegrid login/],

@@ -3,12 +3,20 @@ import { GridError } from '@idlegrid/basics';
 import { limits, pack, Refusal, timing, type Body, type Layout } from '@idlegrid/protocol';
 import type { Connection } from './connection.ts';
 
+interface Block {
+  lines: Buffer;
+  /** For records that are files, which the coordinator must have before it takes their block. */
+  sendFilesAgain?: () => Promise<unknown>;
+}
+
+const missingFileStatus = 412;
+
 /** An open input. */
 interface Records {
   layout: Layout;
   /** What its reader passed over or assumed. */
   notes: string[];
-  blocks: AsyncIterable<{ lines: Buffer }>;
+  blocks: AsyncIterable<Block>;
   close(): void;
 }
 
@@ -47,10 +55,15 @@ export async function upload(
       let sending: Promise<void> = connection.call('reportInput', { id, body: standing });
       let blocks = 0;
       sending.catch((error: unknown) => over.abort(error));
-      for await (const { lines } of records.blocks) {
+      for await (const { lines, sendFilesAgain } of records.blocks) {
         const body = pack(lines);
         await sending;
-        sending = connection.call('putBlock', { id, number: blocks++, body });
+        const block = { id, number: blocks++, body };
+        sending = connection.call('putBlock', block).catch(async (error: unknown) => {
+          if (!(sendFilesAgain && error instanceof Refusal && error.status === missingFileStatus)) throw error;
+          await sendFilesAgain();
+          await connection.call('putBlock', block);
+        });
         sending.catch((error: unknown) => over.abort(error));
       }
       await sending;

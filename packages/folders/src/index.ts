@@ -1,0 +1,6 @@
+export { Feed, type Sending } from './feed.ts';
+export { Pattern } from './input/pattern.ts';
+export { deliverOutputs, DiskFull, type DeliveryOptions } from './output/delivery.ts';
+export { InputGuard } from './output/input-guard.ts';
+export { splitOutput } from './output/names.ts';
+export { Survey, type Destination, type Tally } from './survey.ts';

@@ -1,0 +1,137 @@
+// An output's fixed start, and what lies in it now.
+import { readdirSync, type Stats } from 'node:fs';
+import { join } from 'node:path';
+import { GridError } from '@idlegrid/basics';
+import { notesFolder, type Output } from '@idlegrid/protocol';
+import { explainFileError } from '@idlegrid/records/file-errors';
+import { digestOf, type Digest } from '../digests.ts';
+import { isPauseDue, pause } from '../pauses.ts';
+import { foldersAbove, placeIn, realPlaceOf } from '../places.ts';
+import { hashFile, stampOf, statsAt } from '../stamps.ts';
+import type { InputGuard } from './input-guard.ts';
+
+/** A file, or a folder with all that is in it, as the system describes it. */
+export interface Existing {
+  place: string;
+  stats: Stats;
+  stamp: Digest;
+  settledAtMs: number;
+  /** Each file and each empty folder, by its path inside. A lone file has the empty path. */
+  members: { path: string; stats: Stats }[];
+}
+
+export class OutputFolder {
+  /** With its links followed. Those below it never are. */
+  readonly place: string;
+  /** Where the notes are. */
+  readonly notes: string;
+  /** Whether each output is a folder. */
+  readonly holdsFolders: boolean;
+  readonly #given: string;
+  readonly #guard: InputGuard | undefined;
+  #checkedFolder: string | undefined;
+
+  constructor(path: string, template: string, guard: InputGuard | undefined) {
+    this.#given = path;
+    this.#guard = guard;
+    this.place = realPlaceOf(path);
+    this.notes = join(this.place, notesFolder);
+    this.holdsFolders = template.endsWith('/');
+  }
+
+  /** A path below the start as the user would write it. */
+  shown(path = ''): string {
+    return join(this.#given, path);
+  }
+
+  /** What is where this output belongs. It throws where the output must not go there. */
+  inspect(path: string): Existing | undefined {
+    const place = placeIn(this.place, path);
+    this.#guard?.check(place, this.holdsFolders, () => this.shown(path));
+    try {
+      this.#checkWayTo(path);
+      const existing = existingAt(place);
+      if (!existing || (this.holdsFolders ? existing.stats.isDirectory() : existing.stats.isFile())) return existing;
+      throw this.#inTheWay(path, existing.stats);
+    } catch (error) {
+      throw explainFileError(error, 'write', this.shown(path));
+    }
+  }
+
+  /** Call it after any long wait, since the folders may have changed meanwhile. */
+  forgetChecks(): void {
+    this.#checkedFolder = undefined;
+  }
+
+  #checkWayTo(path: string): void {
+    const folder = path.slice(0, path.lastIndexOf('/') + 1);
+    if (folder === this.#checkedFolder) return;
+    for (const above of foldersAbove(path)) {
+      const stats = statsAt(placeIn(this.place, above));
+      if (!stats) break;
+      if (!stats.isDirectory()) throw this.#inTheWay(above, stats);
+    }
+    this.#checkedFolder = folder;
+  }
+
+  #inTheWay(path: string, stats: Stats): GridError {
+    const what = stats.isSymbolicLink()
+      ? `a link, which could lead out of ${this.#given}`
+      : `${stats.isDirectory() ? 'a folder' : stats.isFile() ? 'a file' : 'a device or a pipe'}, and in an output's way`;
+    return new GridError(`${this.shown(path)} is ${what}. Move it, or put the outputs in another folder.`);
+  }
+}
+
+export function existingAt(place: string): Existing | undefined {
+  const stats = statsAt(place);
+  if (!stats) return undefined;
+  const members = stats.isDirectory() ? membersOf(place, '') : [{ path: '', stats }];
+  let [text, settledAtMs] = ['', 0];
+  for (const member of members) {
+    const stamp = stampOf(member.stats);
+    text += `${member.path}\0${stamp.text}\0`;
+    settledAtMs = Math.max(settledAtMs, stamp.settledAtMs);
+  }
+  return { place, stats, stamp: digestOf(text), settledAtMs, members };
+}
+
+function membersOf(place: string, folder: string): Existing['members'] {
+  return readdirSync(placeIn(place, folder))
+    .sort()
+    .flatMap((name) => {
+      const path = folder + name;
+      const stats = statsAt(placeIn(place, path));
+      const inside = stats?.isDirectory() ? membersOf(place, `${path}/`) : [];
+      return stats && inside.length === 0 ? { path, stats } : inside;
+    });
+}
+
+/** A digest of an output's bytes and inner names. */
+export function contentOf({ path, files, folders }: Output): Digest {
+  const inside = (whole: string): string => whole.slice(path.length + 1);
+  return digestOfMembers([
+    ...files.map((file) => `${inside(file.path)}\0${file.hash}`),
+    ...folders.filter((folder) => folder !== path).map((folder) => `${inside(folder)}\0folder`),
+  ]);
+}
+
+/** The same digest of what is on the disk, whose stamp must have settled. Nothing where it cannot be read. */
+export async function readContent({ place, members }: Existing, signal?: AbortSignal): Promise<Digest | undefined> {
+  const lines: string[] = [];
+  try {
+    for (const { path, stats } of members) {
+      if (isPauseDue()) await pause(signal);
+      if (!stats.isFile() && !stats.isDirectory()) return undefined;
+      const file = stats.isFile() && (await hashFile(path ? placeIn(place, path) : place, stats.size, signal));
+      lines.push(`${path}\0${file ? file.hash : 'folder'}`);
+    }
+  } catch {
+    signal?.throwIfAborted();
+    return undefined;
+  }
+  return digestOfMembers(lines);
+}
+
+function digestOfMembers(lines: string[]): Digest {
+  return digestOf(lines.sort().join('\0'));
+}

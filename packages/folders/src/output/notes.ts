@@ -1,0 +1,122 @@
+// The notes on which outputs are done, in `.idlegrid/notes/`.
+//
+// A note is a row of digests, and is believed only where they match what is on the disk. So a note that is lost, torn or
+// out of date costs work, and never gives a wrong answer. That is why they need no lock, and no sync: each process
+// appends to a file of its own, and a later file's note on an output replaces an earlier one's.
+import { appendFileSync, mkdirSync, readdirSync } from 'node:fs';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { newId } from '@idlegrid/basics';
+import { digestBytes, DigestMap, digestOf, type Digest } from '../digests.ts';
+import { isPauseDue, pause } from '../pauses.ts';
+import { statsAt } from '../stamps.ts';
+
+/** What an output is made from. */
+export interface Cause {
+  /** Of the task and the record, with a file's bytes. */
+  cause: Digest;
+  /** The same with the file's stamp in place of its bytes. */
+  causeStamp: Digest;
+}
+
+export interface Note extends Cause {
+  content: Digest;
+  contentStamp: Digest;
+}
+
+const blank = '\0'.repeat(digestBytes);
+
+/** The content of a record that its task skipped. */
+export const skipped = digestOf('skipped');
+
+/** A note that matches nothing. It says only that a job made what is there, so another may replace it. */
+export const unfinished: Note = { cause: blank, causeStamp: blank, content: blank, contentStamp: blank };
+
+const valueBytes = 4 * digestBytes;
+const rowBytes = digestBytes + valueBytes;
+/** More files than this are merged into one. */
+const mostFiles = 8;
+
+/** The notes in a folder when it was read. */
+export class Notes {
+  readonly #rows: DigestMap;
+
+  private constructor(rows: DigestMap) {
+    this.#rows = rows;
+  }
+
+  static async read(notesFolder: string): Promise<Notes> {
+    const files = filesIn(notesFolder).map((path) => ({ path, bytes: statsAt(path)?.size ?? 0 }));
+    const rowsIn = (bytes: number): number => Math.floor(bytes / rowBytes);
+    const allRows = files.reduce((sum, { bytes }) => sum + rowsIn(bytes), 0);
+    const rows = new DigestMap(valueBytes, allRows);
+    for (const { path } of files) {
+      // Another process may have merged it meanwhile.
+      const bytes = await readFile(path).catch(() => Buffer.alloc(0));
+      for (let start = 0; start + rowBytes <= bytes.length; start += rowBytes) {
+        const middle = start + digestBytes;
+        rows.set(bytes.toString('binary', start, middle), bytes.toString('binary', middle, start + rowBytes));
+        if (start % (1024 * rowBytes) === 0 && isPauseDue()) await pause();
+      }
+    }
+    // Merging only saves room and time, so a disk that is full or read-only may prevent it.
+    if (files.length > mostFiles || allRows > 2 * rows.size) await merge(files, rows).catch(() => {});
+    return new Notes(rows);
+  }
+
+  get(key: Digest): Note | undefined {
+    const value = this.#rows.get(key);
+    if (value === undefined) return undefined;
+    const part = (place: number): Digest => value.slice(place * digestBytes, (place + 1) * digestBytes);
+    return { cause: part(0), causeStamp: part(1), content: part(2), contentStamp: part(3) };
+  }
+}
+
+export class NoteWriter {
+  readonly #notesFolder: string;
+  #path: string | undefined;
+
+  constructor(notesFolder: string) {
+    this.#notesFolder = notesFolder;
+  }
+
+  add(notes: (Note & { key: Digest })[]): void {
+    if (notes.length === 0) return;
+    const rows = notes.map((note) => note.key + note.cause + note.causeStamp + note.content + note.contentStamp);
+    // A write that fails may leave part of a row, so only one that succeeds leaves the file in use.
+    const path = this.#path ?? this.#nextPath();
+    this.#path = undefined;
+    appendFileSync(path, rows.join(''), 'binary');
+    this.#path = path;
+  }
+
+  #nextPath(): string {
+    const folder = join(this.#notesFolder, 'notes');
+    mkdirSync(folder, { recursive: true });
+    const last = filesIn(this.#notesFolder).at(-1);
+    const number = last === undefined ? 1 : Number.parseInt(last.slice(folder.length + 1)) + 1;
+    return join(folder, `${String(number).padStart(10, '0')}-${newId()}`);
+  }
+}
+
+/** The oldest first. */
+function filesIn(notesFolder: string): string[] {
+  const folder = join(notesFolder, 'notes');
+  const names = statsAt(folder) ? readdirSync(folder) : [];
+  return names
+    .filter((name) => /^\d{10}-\w{16}$/.test(name))
+    .sort()
+    .map((name) => join(folder, name));
+}
+
+async function merge(files: { path: string; bytes: number }[], rows: DigestMap): Promise<void> {
+  const merged = files.at(-1)!.path.replace(/\w+$/, newId());
+  try {
+    await writeFile(merged, rows.rows, { flush: true });
+  } catch (error) {
+    await rm(merged, { force: true });
+    throw error;
+  }
+  // One that has grown is still in use.
+  for (const { path, bytes } of files) if (statsAt(path)?.size === bytes) await rm(path, { force: true });
+}

@@ -1,0 +1,62 @@
+// A stamp is what the system says of a file without reading it. While it stays the same, so do the file's bytes.
+//
+// That needs one precaution. File times move in ticks, so a second write in the tick of the first leaves the stamp as
+// it was. A file is therefore read only once its stamp has settled: a tick after it was taken. Any later write moves it.
+import { createHash } from 'node:crypto';
+import { lstatSync, readFileSync, type Stats } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export interface Stamp {
+  text: string;
+  bytes: number;
+  /** On the clock of `performance.now()`, since a share's own clock may be wrong. */
+  settledAtMs: number;
+}
+
+/** Linux ticks every 10 ms at most, Windows every 16 ms, and FAT every two seconds. */
+const tickMs = { usual: 20, coarse: 2020 };
+const dayMs = 86_400_000;
+const readBytes = 2 ** 20;
+
+export function stampOf({ size, mtimeMs, ctimeMs, ino }: Stats): Stamp {
+  // An old time in whole seconds is more likely an archive's, and its tick is long over in any case.
+  const isCoarse = mtimeMs % 1000 === 0 && Math.abs(Date.now() - mtimeMs) < dayMs;
+  const settledAtMs = Math.ceil(performance.now()) + (isCoarse ? tickMs.coarse : tickMs.usual);
+  return { text: `${size} ${mtimeMs} ${ctimeMs} ${ino}`, bytes: size, settledAtMs };
+}
+
+export async function settle(stamps: (Pick<Stamp, 'settledAtMs'> | undefined)[]): Promise<void> {
+  const waitMs = stamps.reduce((latest, stamp) => Math.max(latest, stamp?.settledAtMs ?? 0), 0) - performance.now();
+  if (waitMs > 0) await sleep(Math.ceil(waitMs));
+}
+
+/** What is at a path, without following a link there. */
+export function statsAt(path: string): Stats | undefined {
+  return lstatSync(path, { throwIfNoEntry: false });
+}
+
+/** A small file's bytes come with its hash, so that it need not be read again. */
+export async function hashFile(
+  path: string,
+  bytes: number,
+  signal?: AbortSignal,
+): Promise<{ hash: string; data?: Buffer }> {
+  const hash = createHash('sha256');
+  if (bytes <= readBytes) {
+    const data = readFileSync(path);
+    return { hash: hash.update(data).digest('hex'), data };
+  }
+  const file = await open(path);
+  const space = Buffer.allocUnsafe(readBytes);
+  try {
+    for (let done = 0, bytesRead = 1; done < bytes && bytesRead > 0; done += bytesRead) {
+      signal?.throwIfAborted();
+      ({ bytesRead } = await file.read(space));
+      hash.update(space.subarray(0, bytesRead));
+    }
+  } finally {
+    await file.close();
+  }
+  return { hash: hash.digest('hex') };
+}

@@ -1,0 +1,221 @@
+// The look at all of a map's records before work begins. It reads no file: it lists them, checks their outputs, and
+// leaves out those whose stamps show them to be done. What is left waits in a spool, for the feed.
+import { countOf, formatCount, GridError, messageOf, parseExactJson } from '@idlegrid/basics';
+import { limits, splitRecordLine, type Layout } from '@idlegrid/protocol';
+import type { Records } from '@idlegrid/records';
+import { digestOf, type Digest } from './digests.ts';
+import { stampInput, type InputFile } from './input/file.ts';
+import type { Pattern } from './input/pattern.ts';
+import { walk, type OnPassedOver } from './input/walk.ts';
+import { OutputFolder } from './output/folder.ts';
+import type { InputGuard } from './output/input-guard.ts';
+import { Notes, skipped, type Note } from './output/notes.ts';
+import { OutputPlan } from './output/plan.ts';
+import { isPauseDue, pause } from './pauses.ts';
+import { placeIn } from './places.ts';
+import { Spool } from './spool.ts';
+import type { Stamp } from './stamps.ts';
+
+/** Where the outputs go. */
+export interface Destination {
+  template: string;
+  /** The fixed start, where it is known. */
+  folder?: string;
+  /** With it, the notes are read and kept. */
+  memory?: {
+    /** All that decides an output, other than its record. */
+    task: string;
+    /** Tells this command's input from that of another with the same output. */
+    input: string;
+    /** Does every record, whatever the notes say. */
+    force: boolean;
+  };
+}
+
+/** How a map's records stand on their way to the coordinator. It changes as they are read and sent. */
+export interface Tally {
+  /** Left out, because their outputs are there and nothing has changed. */
+  upToDate: number;
+  /** The others. It falls where a file was only touched. */
+  records: number;
+  bytes: number;
+  sentRecords: number;
+  sentBytes: number;
+  /** Why the coordinator takes no files just now. */
+  waitingFor: string | undefined;
+}
+
+/** A record that may have to be done. */
+export interface Item {
+  line: number;
+  /** Its value, unless it is a file. */
+  json?: string;
+  file?: InputFile;
+  stamp?: Stamp;
+  /** Why it is rejected unread. */
+  problem?: string;
+  output?: string;
+  /** Its output has a note, whose stamps do not match. Only reading can tell whether anything has changed. */
+  note?: Note;
+}
+
+/** Items go on in groups. The first are small, so that work begins early, and they double up to these. */
+const largestGroup = { items: 1000, bytes: 8 * 2 ** 20 };
+const doublings = 4;
+
+export class Survey {
+  readonly tally: Tally = { upToDate: 0, records: 0, bytes: 0, sentRecords: 0, sentBytes: 0, waitingFor: undefined };
+  readonly groups = new Spool<Item[]>();
+  readonly layout: Layout;
+  /** What was passed over or assumed, as sentences for the user. */
+  readonly remarks: string[];
+  readonly guard: InputGuard;
+  readonly folder: OutputFolder | undefined;
+  /** Where notes are kept: the task's digest, and one that is the same for each run of this command. */
+  readonly memory: { task: Digest; series: Digest; force: boolean } | undefined;
+  /** Whether any record is known to need work, without reading it. */
+  hasSureWork = false;
+  readonly #plan: OutputPlan | undefined;
+  #notes: Notes | undefined;
+  #group = { items: [] as Item[], bytes: 0, share: 2 ** -doublings };
+
+  private constructor(input: Pattern[] | Records, guard: InputGuard, destination: Destination | undefined) {
+    const patterns = Array.isArray(input) ? input : undefined;
+    this.layout = Array.isArray(input) ? { format: 'files' } : input.layout;
+    this.remarks = Array.isArray(input) ? [] : input.notes;
+    this.guard = guard;
+    if (!destination) return;
+    const { template, folder, memory } = destination;
+    this.folder = folder === undefined ? undefined : new OutputFolder(folder, template, guard);
+    const nameOf = (line: number): string => (patterns ? nameOfFile(patterns, line) : `the record at line ${line}`);
+    this.#plan = new OutputPlan(template, this.layout, this.folder, nameOf);
+    this.memory = memory && {
+      task: digestOf(JSON.stringify([memory.task, this.layout])),
+      series: digestOf(JSON.stringify([template, memory.input])),
+      force: memory.force,
+    };
+  }
+
+  /** It reads `Records` to their end. */
+  static async take(
+    input: Pattern[] | Records,
+    guard: InputGuard,
+    destination: Destination | undefined,
+    signal?: AbortSignal,
+  ): Promise<Survey> {
+    const survey = new Survey(input, guard, destination);
+    try {
+      if (survey.memory) survey.#notes = await Notes.read(survey.folder!.notes);
+      await (Array.isArray(input) ? survey.#addFiles(input, signal) : survey.#addRecords(input, signal));
+      survey.#closeGroup();
+      survey.#notes = undefined;
+      return survey;
+    } catch (error) {
+      survey.groups.close();
+      throw error;
+    }
+  }
+
+  /** The digest of an item's task and stamp. A record that is no file is its own stamp. */
+  causeStampOf({ json, file, stamp }: Item): Digest {
+    return digestOf(this.memory!.task + (json ?? `${file!.path}\0${stamp!.text}`));
+  }
+
+  async #addFiles(patterns: Pattern[], signal: AbortSignal | undefined): Promise<void> {
+    const passedOver = new Map<Parameters<OnPassedOver>[0], { count: number; first: string }>();
+    const onPassedOver: OnPassedOver = (what, first) => {
+      if (!passedOver.has(what)) passedOver.set(what, { count: 0, first });
+      passedOver.get(what)!.count++;
+    };
+    let line = 0;
+    for (const { pattern, path, isLink, problem } of walk(patterns, onPassedOver)) {
+      if (isPauseDue()) await pause(signal);
+      const item: Item = { line: ++line, file: { path, place: placeIn(pattern.start, path) }, problem };
+      try {
+        if (problem === undefined) item.stamp = stampInput(item.file!);
+      } catch (error) {
+        item.problem = messageOf(error);
+      }
+      if (isLink && item.stamp) {
+        const target = this.guard.addFile(item.file!.place);
+        this.#plan?.refuseToReplace(target);
+      }
+      this.#add(item, { path });
+    }
+    for (const [what, { count, first }] of passedOver) {
+      const things = what === 'hidden' ? countOf(count, 'hidden name') : countOf(count, 'linked folder');
+      this.remarks.push(`Passed over ${things}, such as ${first}. To take one, name it as an input of its own.`);
+    }
+  }
+
+  async #addRecords(records: Records, signal: AbortSignal | undefined): Promise<void> {
+    const close = (): void => records.close();
+    signal?.addEventListener('abort', close);
+    try {
+      for await (const { lines } of records.blocks) {
+        for (const text of lines.toString().split('\n').slice(0, -1)) {
+          if (isPauseDue()) await pause(signal);
+          const item = splitRecordLine(text);
+          this.#add(item, parseExactJson(item.json));
+        }
+      }
+    } finally {
+      signal?.removeEventListener('abort', close);
+    }
+  }
+
+  #add(item: Item, record: unknown): void {
+    const { tally } = this;
+    if (tally.records + tally.upToDate === limits.fileRecords) {
+      throw new GridError(
+        `A job that takes or gives files may have ${formatCount(limits.fileRecords)} records at most. Split it.`,
+      );
+    }
+    if (item.problem === undefined && this.#isUpToDate(item, record)) {
+      tally.upToDate++;
+      return;
+    }
+    this.hasSureWork ||= item.note === undefined;
+    tally.records++;
+    tally.bytes += item.stamp?.bytes ?? 0;
+
+    const bytes = item.stamp?.bytes ?? item.json?.length ?? 0;
+    const { items, share } = this.#group;
+    if (items.length >= largestGroup.items * share || this.#group.bytes + bytes > largestGroup.bytes * share)
+      this.#closeGroup();
+    this.#group.items.push(item);
+    this.#group.bytes += bytes;
+  }
+
+  /** It also gives the item its output, and any note that reading may yet confirm. */
+  #isUpToDate(item: Item, record: unknown): boolean {
+    if (!this.#plan) return false;
+    const { path, key, existing } = this.#plan.add(item.line, record);
+    item.output = path;
+    if (!this.#notes || this.memory!.force) return false;
+    const note = this.#notes.get(key);
+    if (existing?.stats.isDirectory() && existing.members.length > 0 && !note) {
+      throw new GridError(
+        `The folder ${this.folder!.shown(path)} is there already, and an output would replace all that is in it. ` +
+          'Move it, or add --force.',
+      );
+    }
+    const isSkipped = note?.content === skipped;
+    if (!note || !(existing || isSkipped)) return false;
+    item.note = note;
+    return note.causeStamp === this.causeStampOf(item) && (isSkipped || note.contentStamp === existing!.stamp);
+  }
+
+  #closeGroup(): void {
+    const { items, share } = this.#group;
+    if (items.length === 0) return;
+    this.groups.add(items);
+    this.#group = { items: [], bytes: 0, share: Math.min(1, 2 * share) };
+  }
+}
+
+/** Names are not kept, so the one that a message needs is found again. */
+function nameOfFile(patterns: Pattern[], line: number): string {
+  for (const { pattern, path } of walk(patterns)) if (--line === 0) return pattern.shown(path);
+  return 'a file that has gone';
+}

@@ -1,0 +1,83 @@
+// The mistakes in a command that show before it runs. Most come from expecting a shell, or this machine's files.
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, posix, resolve, sep } from 'node:path';
+import { formatCount, formatSize, GridError } from '@idlegrid/basics';
+import { fill, limits, namesIn, parseTemplate, Task } from '@idlegrid/protocol';
+import type { FoundFile } from './task-files.ts';
+
+export function placeholdersOf(words: string[]): string[] {
+  return words.flatMap((word) => namesIn(parseTemplate(word)));
+}
+
+export function checkCommand(words: string[], output: string | undefined, sent: FoundFile[]): void {
+  if (!Task.safeParse({ kind: 'command', words, files: [], params: {} }).success) {
+    throw new GridError(
+      `A command may have ${formatCount(limits.commandWords)} words, and ${formatSize(limits.paramsBytes)} in all. ` +
+        'Put more in a script, and send that as a file.',
+    );
+  }
+  refuseShellSyntax(words);
+  const hasOut = placeholdersOf(words).includes('out');
+  if (hasOut && output === undefined) {
+    throw new GridError("The command has {out}, so its output needs a name with placeholders, such as 'out/{}.png'.");
+  }
+  if (!hasOut && output?.endsWith('/')) {
+    throw new GridError(
+      'The output ends in a slash, so each record gives a folder. Tell the command where, with {out}.',
+    );
+  }
+  for (const [place, word] of words.entries()) {
+    const template = parseTemplate(word);
+    if (namesIn(template).length === 0) refuseUnsent(fill(template, String), place === 0, sent);
+  }
+}
+
+/** Such a sign may also be an honest argument, as in `grep '>' {in}`, so where it stands decides. */
+function refuseShellSyntax(words: string[]): void {
+  if (/\s(-|\{|[|<>])/.test(words[0]!) && !/[/\\]/.test(words[0]!.split(/\s/)[0]!)) {
+    throw new GridError(
+      'The whole command is in one word, and no shell will split it. Give the program and each argument apart.',
+    );
+  }
+  const firstValue = words.findIndex((word) => placeholdersOf([word]).length > 0);
+  const operator = words.find((word, place) => {
+    const next = words[place + 1] ?? '';
+    const followsValue = firstValue !== -1 && place > firstValue;
+    if (/^(2>&1|[12&]?>>?\{out\})$/.test(word)) return true;
+    if (/^([12&]?>>?|<)$/.test(word)) return next.includes('{out}') || (followsValue && /^[^-]/.test(next));
+    return /^(\|\|?|&&|;)$/.test(word) && followsValue && /^[a-z][\w.-]*$/i.test(next);
+  });
+  if (operator === undefined) return;
+  throw new GridError(
+    `A command has no shell, so ${operator} would be an argument like any other. What it prints is its output anyway. ` +
+      `For a pipeline, start a shell, and hand it the values: sh -c 'sort "$1" | uniq' sh {in}`,
+  );
+}
+
+/** A word that names a file here almost always means that file, which the PCs do not have. */
+function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[]): void {
+  const name = posix.normalize(word.replaceAll(sep, '/'));
+  if (sent.some((file) => file.name === name) || !/[./\\]/.test(word)) return;
+  const twin = sent.find((file) => resolve(file.path) === resolve(word));
+  if (twin)
+    throw new GridError(`The command names ${word}, which arrives on a PC as ${twin.name}. Write that instead.`);
+  // A whole path may be of something that is installed on every PC, unless it is among the user's own files.
+  const isOwn =
+    !isAbsolute(word) || [homedir(), process.cwd()].some((own) => own !== sep && word.startsWith(own + sep));
+  if (!isOwn || !(isFile(word) || (isProgram && /^\.\.?[/\\]/.test(word)))) return;
+  const arrival = posix.basename(name);
+  throw new GridError(
+    `The command names ${word}, but a PC has only the files that are sent. Send it with --file ${word}` +
+      `${arrival === name ? '' : `, and write ${arrival} in the command`}. ` +
+      'If a shell expanded a glob to it, give the glob to --each, in quotes, and write {in} for each file.',
+  );
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,83 @@
+// Describes tasks as the coordinator takes them, and finds what must be uploaded for them.
+import { basename } from 'node:path';
+import { GridError } from '@idlegrid/basics';
+import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
+import { limits, TaskFile, type Task } from '@idlegrid/protocol';
+import type { Blob } from './blobs.ts';
+import { checkCommand } from './commands.ts';
+import type { Origin } from './loaded-tasks.ts';
+import { pathOf } from './paths.ts';
+import { findFiles, type FoundFile } from './task-files.ts';
+import type { Command, Program, Surroundings } from './workflow.ts';
+
+export type Runnable = Origin | Program | Command;
+
+export interface WantedTask {
+  runs: Runnable;
+  surroundings: Surroundings;
+  /** Below the output's fixed start. */
+  output: string | undefined;
+}
+
+export async function describeTasks(wanted: WantedTask[]): Promise<{ tasks: Task[]; blobs: Blob[]; paths: string[] }> {
+  const tasks: Task[] = [];
+  const blobs = new Map<string, Blob>();
+  const findings = new Map<string, FoundFile[]>();
+  const ownPaths = new Set<string>();
+  for (const { runs, surroundings, output } of wanted) {
+    const paths = (surroundings.files ?? []).map(pathOf);
+    const found = findings.get(paths.join('\0')) ?? (await findFiles(paths));
+    findings.set(paths.join('\0'), found);
+    for (const file of found) {
+      blobs.set(file.hash, file);
+      ownPaths.add(file.path);
+    }
+    const common = {
+      files: found.map((file) => TaskFile.parse(file)),
+      params: surroundings.params ?? {},
+      timezone: surroundings.timezone === undefined ? ownZone() : checkedZone(surroundings.timezone),
+      locale: ownLocale(),
+    };
+    if ('command' in runs) tasks.push({ kind: 'program', command: runs.command, ...common });
+    else if ('words' in runs) {
+      checkCommand(runs.words, output, found);
+      tasks.push({ kind: 'command', words: runs.words, output, ...common });
+    } else {
+      const { hash, code } = runs.bundle;
+      blobs.set(hash, { hash, bytes: code.length, code });
+      if (runs.path !== undefined) ownPaths.add(runs.path);
+      tasks.push({ kind: 'module', code: { hash, bytes: code.length }, export: runs.export, output, ...common });
+    }
+  }
+  return { tasks, blobs: [...blobs.values()], paths: [...ownPaths] };
+}
+
+/** The machine's own zone and locale stay out, or a run from cron would redo all that a run from a terminal did. */
+export function identityOf(task: Task, { surroundings }: WantedTask): string {
+  return JSON.stringify({
+    ...task,
+    timezone: surroundings.timezone,
+    locale: undefined,
+    params: Object.entries(task.params).sort(([one], [other]) => (one < other ? -1 : 1)),
+  });
+}
+
+export function refuseFilesForProgram(runs: Runnable): void {
+  if (!('command' in runs)) return;
+  throw new GridError('A program that answers line for line cannot take or give files. Run it as a command instead.');
+}
+
+/** Everyone who may view the grid sees names, so arguments and variables stay out: they can hold secrets. */
+export function nameOf(runs: Runnable): string {
+  if ('bundle' in runs) return asName(runs.export === 'default' ? runs.bundle.fileName : runs.export);
+  if ('words' in runs) return asName(runs.words[0]!.includes('=') ? 'command' : basename(runs.words[0]!));
+  const [first = 'program', second = ''] = runs.command
+    .replace(/"[^"]*"|'[^']*'/g, '')
+    .split(/\s+/)
+    .filter((word) => word && !word.includes('='));
+  return asName(/^[\w./\\-]+\.\w+$/.test(second) ? `${basename(first)} ${basename(second)}` : basename(first));
+}
+
+function asName(text: string): string {
+  return text.replace(/\p{Cc}/gu, ' ').slice(0, limits.nameLength) || 'task';
+}
