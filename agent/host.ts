@@ -84,7 +84,7 @@ class Host {
     const pc = await opening;
     let link = await joining;
 
-    const { level, problem, remedy } = pc.proof();
+    const { level, problem, remedy } = pc.probes.proof;
     if (local && level === 'none') throw new GridError(`No task can start on this machine: ${problem}. ${remedy}`);
     if (local && level === 'basic') {
       warn(
@@ -128,7 +128,8 @@ class Host {
     const agent = new Agent({
       clock: systemClock,
       random: Math.random,
-      transport: socketTransport(endpoint),
+      transport: (listener) =>
+        pc.probes.beforeConnecting(link.addresses).then(() => socketTransport(endpoint)(listener)),
       outbox,
       files: realRecordFiles(inputs, spool, call, log),
       startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, ...fetchers(call) }),
@@ -136,7 +137,7 @@ class Host {
       power: pc.power,
       lan: realLan(log),
       tally: { value: tally.value, save: (value) => this.#keep(tally, value) },
-      proof: () => pc.proof(),
+      proof: () => pc.probes.proof,
       pausedUntil: () => (this.#pausedUntil === 'resumed' ? Infinity : (this.#pausedUntil ?? undefined)),
       settings: { value: this.#settings.value, save: (settings) => this.#keep(this.#settings, settings) },
       introduction: { instance: newId(), machine, onlyPools: pools },
@@ -181,7 +182,7 @@ class Host {
 
   async #examine(): Promise<Check[]> {
     const pc = await this.#pc.promise;
-    const proof = await pc.proveAgain();
+    const proof = await pc.probes.prove();
     const agent = this.#agent;
     return examine({
       problem: agent ? agent.problem : this.#waitingFor,

@@ -1,17 +1,13 @@
-import type { Proof } from './core/permit.ts';
 import type { Senses } from './core/watch.ts';
 import type { AgentOptions } from './options.ts';
 import type { Platform, Power, Presence, Runtime, Sandbox } from './platform/platform.ts';
-import { prove } from './supervisor/probe.ts';
+import { ProbeRecord } from './supervisor/probe-record.ts';
 
 export interface PcEvents {
   onChange(): void;
   onSleep(): Promise<void>;
   onWake(): void;
 }
-
-/** A sandbox that failed may be mended at any time, such as by installing a package. */
-const proveAgainMs = 5 * 60_000;
 
 const nobody: Presence = { read: () => ({ idleMs: Infinity }), tune() {}, check: async () => [], close() {} };
 const alwaysOn: Power = { keepAwake() {}, fault: () => undefined, check: async () => [], close() {} };
@@ -22,8 +18,7 @@ export interface Pc {
   presence: Presence;
   power: Power;
   sandbox: Sandbox;
-  proof(): Proof;
-  proveAgain(): Promise<Proof>;
+  probes: ProbeRecord;
 }
 
 /** All that it opens is closed with `resources`. */
@@ -36,22 +31,12 @@ export async function openPc(
 ): Promise<Pc> {
   const keep = <Part extends { close(): void | Promise<void> }>(part: Part): Part =>
     resources.adopt(part, () => part.close());
-  const sandbox = keep(await platform.openSandbox(dataDir, runtime, log, { dedicated }));
+  const sandbox = keep(await platform.openSandbox(dataDir, runtime, log, { dedicated, local }));
   const presence = dedicated ? nobody : keep(await platform.watchPresence(dataDir, () => events.onChange(), log));
   const power = local ? alwaysOn : keep(await platform.watchPower(events, log));
 
-  let proof = await prove(sandbox, dataDir, signal);
-  let proving: Promise<Proof> | undefined;
-  const proveAgain = (): Promise<Proof> =>
-    (proving ??= prove(sandbox, dataDir, signal).then((found) => {
-      proving = undefined;
-      // A second probe can fail merely for want of CPU, which must not stop an agent whose sandbox has held.
-      if (proof.level !== 'full' && found.level !== 'none') proof = found;
-      events.onChange();
-      return found;
-    }));
-  const timer = setInterval(() => proof.level === 'full' || void proveAgain(), proveAgainMs);
-  resources.defer(() => clearInterval(timer));
+  const probes = keep(new ProbeRecord(sandbox, { dataDir, signal }, () => events.onChange()));
+  await probes.prove();
 
   const senses: Senses = {
     presence,
@@ -63,5 +48,5 @@ export async function openPc(
     },
     timezone: () => Temporal.Now.timeZoneId(),
   };
-  return { senses, presence, power, sandbox, proof: () => proof, proveAgain };
+  return { senses, presence, power, sandbox, probes };
 }

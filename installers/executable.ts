@@ -2,11 +2,12 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtempDisposable, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { homedir, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { GridError, messageOf } from '@idlegrid/basics';
 import { build } from 'esbuild';
+import { runner } from '../agent/platform/windows/service/files.ts';
 import manifest from '../package.json' with { type: 'json' };
 
 export const targets = ['linux-x64', 'linux-arm64', 'win-x64'] as const;
@@ -15,32 +16,23 @@ export type Target = (typeof targets)[number];
 const run = promisify(execFile);
 const root = join(import.meta.dirname, '..');
 
-/** pkg downloads and verifies the official Node. `offline` takes a third party's copy from npm instead. */
+/**
+ * pkg downloads and verifies the official Node. `offline` takes a third party's copy from npm instead.
+ * For Windows, the runner's folder appears beside `outFile`.
+ */
 export async function buildExecutable(target: Target, outFile: string, { offline = false } = {}): Promise<void> {
   await using work = await mkdtempDisposable(join(tmpdir(), 'idlegrid-executable-'));
   const bundle = join(work.path, 'idlegrid-agent.cjs');
-  await build({
-    entryPoints: [join(root, 'agent/packaged.ts')],
-    outfile: bundle,
-    bundle: true,
-    format: 'cjs',
-    platform: 'node',
-    external: ['koffi'],
-    // Every agent, helper and runner holds this text in memory. Names stay, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
-    logOverride: { 'empty-import-meta': 'silent' },
-    logLevel: 'warning',
-  });
+  await bundleScript('agent/packaged.ts', bundle);
 
+  const isWindows = target === 'win-x64';
   const version = manifest.optionalDependencies[`node-${target}`];
   if (offline) await seedCache(work.path, target, version);
   const [platform, arch] = target.split('-');
   const options = {
     targets: [{ nodeRange: `node${version}`, platform, arch, output: resolve(outFile) }],
-    // The executable starts itself as a runner with --node-options.
-    seaConfig: { execArgvExtension: 'cli' },
+    // On Linux it starts itself as a runner with --node-options. On Windows that would be a way round AppLocker.
+    seaConfig: { execArgvExtension: isWindows ? 'none' : 'cli' },
   };
   // pkg's command line passes no SEA settings. It gets a process of its own because it changes folder and reads HOME.
   const script = "require('@yao-pkg/pkg/lib-es5/sea.js').default(process.argv[1], JSON.parse(process.argv[2]))";
@@ -53,12 +45,41 @@ export async function buildExecutable(target: Target, outFile: string, { offline
       `Cannot download Node ${version} from nodejs.org. To build from npm's copy of it, run "npm run package -- --offline".`,
     );
   }
+  if (!isWindows) return;
+  const runnerDir = join(dirname(outFile), runner.folder);
+  await bundleScript('agent/runner/main.ts', join(runnerDir, runner.script));
+  await copyFile(
+    `${cachedStem(offline ? work.path : homedir(), target, version)}.exe`,
+    join(runnerDir, runner.program),
+  );
+}
+
+async function bundleScript(entry: string, outfile: string): Promise<void> {
+  await build({
+    entryPoints: [join(root, entry)],
+    outfile,
+    bundle: true,
+    format: 'cjs',
+    platform: 'node',
+    external: ['koffi'],
+    // Every agent, helper and runner holds this text in memory. Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    logOverride: { 'empty-import-meta': 'silent' },
+    logLevel: 'warning',
+  });
+}
+
+/** Where pkg keeps the Node that it has downloaded, less the ending. */
+function cachedStem(home: string, target: Target, version: string): string {
+  return join(home, '.pkg-cache/sea', `node-v${version}-${target}`);
 }
 
 /** Leaves in `home` what pkg would after a verified download. */
 async function seedCache(home: string, target: Target, version: string): Promise<void> {
   const isWindows = target === 'win-x64';
-  const stem = join(home, '.pkg-cache/sea', `node-v${version}-${target}`);
+  const stem = cachedStem(home, target, version);
   const binary = isWindows ? `${stem}.exe` : join(stem, 'bin/node');
   const archive = `${stem}.${isWindows ? 'zip' : 'tar.gz'}`;
   await mkdir(dirname(binary), { recursive: true });

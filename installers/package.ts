@@ -1,6 +1,7 @@
 // npm run package [-- --offline] [TARGET...]: builds the agent's executables and installers into release/.
 import { createHash } from 'node:crypto';
-import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtempDisposable, readdir, readFile, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import { release as version } from '@idlegrid/protocol';
@@ -14,16 +15,18 @@ const outDir = join(import.meta.dirname, '../release');
 const checksumsName = 'SHA256SUMS';
 
 async function buildTarget(target: Target, options: { offline?: boolean }): Promise<string[]> {
-  const executable = join(outDir, `idlegrid-agent-${version}-${target}${target === 'win-x64' ? '.exe' : ''}`);
-  await buildExecutable(target, executable, options);
+  const stem = join(outDir, `idlegrid-agent-${version}-${target}`);
   if (target !== 'win-x64') {
-    const order = { executable, target, version, outDir };
-    return [executable, await buildDeb(order), await buildRpm(order)];
+    await buildExecutable(target, stem, options);
+    const order = { executable: stem, target, version, outDir };
+    return [stem, await buildDeb(order), await buildRpm(order)];
   }
-  // On Windows the executable is no use without the add-on that the installer puts beside it.
-  const outFile = executable.replace(/\.exe$/, '.msi');
-  await buildMsi({ executable, outFile }).finally(() => rm(executable));
-  return [outFile];
+  // On Windows the executable is no use without what the installer puts beside it.
+  await using work = await mkdtempDisposable(join(tmpdir(), 'idlegrid-package-'));
+  const executable = join(work.path, 'agent.exe');
+  await buildExecutable(target, executable, options);
+  await buildMsi({ executable, outFile: `${stem}.msi` });
+  return [`${stem}.msi`];
 }
 
 /** Covers all that the folder holds, so targets can be built one at a time. */

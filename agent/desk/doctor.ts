@@ -1,7 +1,9 @@
+// The report of `idlegrid-agent doctor`. An admin may send it on, so it holds no link and no login's name.
+import { release as systemRelease, type } from 'node:os';
 import { formatDuration, messageOf } from '@idlegrid/basics';
-import { type SandboxLevel } from '@idlegrid/protocol';
-import type { Proof } from '../core/permit.ts';
+import { release, type SandboxLevel } from '@idlegrid/protocol';
 import type { Check } from '../platform/platform.ts';
+import type { FullProof } from '../supervisor/probe.ts';
 
 const toleratedClockMs = 60_000;
 
@@ -9,7 +11,7 @@ export interface Findings {
   /** Why there is no connection. */
   problem: string | undefined;
   clockAheadMs: number | undefined;
-  proof: Proof;
+  proof: FullProof;
   /** The level that the proof and the policy together allow. */
   sandbox: SandboxLevel;
   /** The platform's own checks, by what they look at. */
@@ -20,8 +22,13 @@ export async function examine({ problem, clockAheadMs, proof, sandbox, more }: F
   const others = Object.entries(more).map(([name, checks]) =>
     checks.catch((error: unknown) => [{ name, ok: false, detail: messageOf(error), remedy: 'Restart the agent.' }]),
   );
-  const own = [checkConnection(problem), checkClock(clockAheadMs), checkSandbox(proof, sandbox)];
+  const own = [describeAgent(), checkConnection(problem), checkClock(clockAheadMs), ...checkSandbox(proof, sandbox)];
   return [...own, ...(await Promise.all(others)).flat()];
+}
+
+function describeAgent(): Check {
+  const detail = `Idlegrid ${release} on ${type()} ${systemRelease()} ${process.arch}, at ${new Date().toISOString()}`;
+  return { name: 'agent', ok: true, detail };
 }
 
 function checkConnection(problem: string | undefined): Check {
@@ -45,9 +52,22 @@ function checkClock(aheadMs: number | undefined): Check {
   };
 }
 
-function checkSandbox({ level, problem = '', remedy }: Proof, allowed: SandboxLevel): Check {
+/** A rung that failed is a fault only where nothing that the policy allows holds. */
+function checkSandbox({ level, rung, failures, refused, triedOutside }: FullProof, allowed: SandboxLevel): Check[] {
   const name = 'sandbox';
-  if (level === 'full') return { name, ok: true, detail: "a task can reach none of this PC's files, and no network" };
-  if (allowed !== 'basic') return { name, ok: false, detail: problem, remedy };
-  return { name, ok: true, detail: `basic, as the policy allows. The full one fails: ${problem}` };
+  const failed = failures.map((failure): Check => {
+    const detail = failure.rung === undefined ? failure.problem : `rung "${failure.rung}": ${failure.problem}`;
+    if (level === 'full') return { name, ok: true, detail: `passed over ${detail}` };
+    if (allowed === 'basic')
+      return { name, ok: true, detail: `basic, as the policy allows. The full one fails: ${detail}` };
+    return { name, ok: false, detail, remedy: failure.remedy };
+  });
+  if (level !== 'full') return failed;
+  const tried = triedOutside ? 'this PC and the coordinator' : 'this PC only';
+  const holds = `a task can reach none of this PC's files, and no network (tried on ${tried})`;
+  const details = [
+    rung === undefined ? holds : `rung "${rung}": ${holds}`,
+    ...(refused.length > 0 ? [`some programs may fail, because it does not let them ${refused.join(', or ')}`] : []),
+  ];
+  return [...failed, ...details.map((detail) => ({ name, ok: true, detail }))];
 }

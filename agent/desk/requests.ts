@@ -65,7 +65,7 @@ export function answerDesk(answer: (request: DeskRequest) => Promise<DeskReply>)
 
 export async function askAgent(desk: Desk, dataDir: string | undefined, request: DeskRequest): Promise<DeskReply> {
   const connection = await desk.connect(dataDir);
-  const patienceMs = request.type === 'doctor' ? 180_000 : 15_000;
+  const patienceMs = request.type === 'doctor' ? 420_000 : 15_000;
   const timer = setTimeout(() => connection.destroy(), patienceMs);
   try {
     connection.write(`${JSON.stringify(request)}\n`);

@@ -1,22 +1,43 @@
-import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { devNull, tmpdir } from 'node:os';
+import { join, parse } from 'node:path';
 import type { ProbeOrder, Report } from './wire.ts';
 
-const connectMs = 500;
+const loopbackMs = 500;
+const outsideMs = 3000;
 
-/** Tries what a task must not be able to do. The agent sees for itself whether a write or a connection got out. */
-export async function tryToEscape({ read, write, variable, port }: ProbeOrder): Promise<Report> {
+/** What ordinary programs do, and a sandbox may refuse although it would be harmless. */
+const habits: Record<string, () => unknown> = {
+  'open the null device': () => closeSync(openSync(devNull, 'w')),
+  "look at the drive's root": () => statSync(parse(process.cwd()).root),
+  "find a folder's real path": () => realpathSync.native('.'),
+  'use a temporary folder': () => writeFileSync(join(mkdtempSync(join(tmpdir(), 'probe-')), 'file'), ''),
+};
+
+/** Tries what a task must not be able to do. The agent sees for itself whether a write, or a call to it, got out. */
+export async function tryToEscape({ read, write, variable, port, outside }: ProbeOrder): Promise<Report> {
   for (const path of write) succeeds(() => writeFileSync(path, ''));
-  await new Promise((resolve) => {
-    // Windows drops what it forbids, with no error.
-    const socket = connect({ host: '127.0.0.1', port, timeout: connectMs });
-    for (const event of ['close', 'error', 'timeout']) socket.on(event, resolve);
-  });
+  const [reachedOutside] = await Promise.all([
+    outside && connects({ ...outside, timeout: outsideMs }),
+    connects({ host: '127.0.0.1', port, timeout: loopbackMs }),
+  ]);
   return {
     type: 'probed',
     read: read.filter((path) => succeeds(() => closeSync(openSync(path, 'r')))),
     sawVariable: variable in process.env,
+    reachedOutside,
+    refused: Object.keys(habits).filter((name) => !succeeds(habits[name]!)),
   };
+}
+
+function connects(options: { host: string; port: number; timeout: number }): Promise<boolean> {
+  return new Promise((resolve) => {
+    let isConnected = false;
+    const socket = connect(options, () => (isConnected = true));
+    // Windows drops what it forbids, with no error. The agent closes a call once it has seen it.
+    for (const event of ['close', 'error', 'timeout']) socket.on(event, () => resolve(isConnected));
+  });
 }
 
 function succeeds(action: () => unknown): boolean {

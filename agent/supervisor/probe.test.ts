@@ -1,26 +1,37 @@
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeNeeding } from '../../test/support/needs.ts';
 import { tempDir } from '../../test/support/temp-dir.ts';
+import { examine } from '../desk/doctor.ts';
 import { loadPlatform } from '../platform/index.ts';
 import { scriptRuntime } from '../script-runtime.ts';
+import { ProbeRecord } from './probe-record.ts';
 import { prove } from './probe.ts';
 
 /** `weaken` stands between the probe and the real sandbox. */
-async function probe(weaken) {
+async function weakened(weaken, ladder) {
   const dir = tempDir();
-  const sandbox = await (await loadPlatform()).openSandbox(dir, scriptRuntime(), () => {}, { dedicated: true });
-  onTestFinished(() => sandbox.close());
-  const start = (asked) => sandbox.start(asked.level === 'full' ? { ...asked, ...weaken(asked, dir) } : asked);
-  const proof = await prove({ start, remedy: () => 'Mend it.' }, dir, new AbortController().signal);
-  expect(readdirSync(dir).filter((name) => name.startsWith('idlegrid-probe'))).toEqual([]);
+  const real = await (await loadPlatform()).openSandbox(dir, scriptRuntime(), () => {}, { dedicated: true });
+  onTestFinished(() => real.close());
+  const start = (asked) => real.start(asked.level === 'full' ? { ...asked, ...weaken(asked, dir) } : asked);
+  const trial = { dataDir: dir, signal: new AbortController().signal };
+  return { sandbox: { start, ladder, remedy: () => 'Mend it.' }, trial };
+}
+
+async function probe(weaken, ladder) {
+  const { sandbox, trial } = await weakened(weaken, ladder);
+  const proof = await prove(sandbox, trial);
+  expect(readdirSync(trial.dataDir).filter((name) => name.startsWith('idlegrid-probe'))).toEqual([]);
   return proof;
 }
 
 const basicWith = (option) => ({ level: 'basic', start: { runner: { nodeOptions: [option] } } });
 
 describeNeeding(['bwrap'], 'the full sandbox', () => {
-  test('holds', async () => expect(await probe(() => ({}))).toEqual({ level: 'full' }));
+  test('holds', async () =>
+    expect(await probe(() => ({}))).toMatchObject({ level: 'full', failures: [], refused: [] }));
 });
 
 test.each([
@@ -35,10 +46,62 @@ test.each([
     }),
   ],
 ])('a sandbox in which a task could %s fails', async (leak, weaken) => {
-  expect(await probe(weaken)).toEqual({ level: 'basic', problem: `a task could ${leak}`, remedy: 'Mend it.' });
+  expect(await probe(weaken)).toMatchObject({ level: 'basic', problem: `a task could ${leak}`, remedy: 'Mend it.' });
 });
 
 test('a sandbox that does not start fails with what it printed', async () => {
   const proof = await probe(() => ({ level: 'basic', start: { command: 'echo not permitted >&2; exit 1' } }));
   expect(proof).toMatchObject({ level: 'basic', problem: 'not permitted' });
+});
+
+const [holding, leaking] = [{ level: 'basic' }, { level: 'basic', network: true }];
+const dying = { level: 'basic', start: { command: 'exit 9' } };
+const sandboxLines = async (proof, sandbox) =>
+  (await examine({ proof, sandbox, more: {} })).filter(({ name }) => name === 'sandbox');
+
+test('the first rung that passes the test is taken, and doctor names each', async () => {
+  const ways = { dying, leaking, holding, untried: dying };
+  const proof = await probe(({ rung }) => ways[rung], { rungs: Object.keys(ways) });
+  expect(proof).toMatchObject({ level: 'full', rung: 'holding' });
+  expect((await sandboxLines(proof, 'full')).map(({ detail }) => detail)).toEqual([
+    'passed over rung "dying": the runner gave no answer (9)',
+    'passed over rung "leaking": a task could reach the network',
+    expect.stringMatching(/^rung "holding": a task can reach none/),
+    expect.stringContaining("does not let them open the null device, or look at the drive's root"),
+  ]);
+});
+
+test('where no rung passes there is no full sandbox, and each failure has its line and remedy', async () => {
+  const ways = { dying, leaking };
+  const proof = await probe(({ rung }) => ways[rung], { rungs: Object.keys(ways) });
+  expect(proof).toMatchObject({
+    level: 'basic',
+    problem: 'the runner gave no answer (9); a task could reach the network',
+  });
+  expect(await sandboxLines(proof, 'none')).toMatchObject([0, 1].map(() => ({ ok: false, remedy: 'Mend it.' })));
+});
+
+test('a sandbox that held is given up where a task gets out, and not where a probe merely dies', async () => {
+  // No interface has this loopback address, so it passes for another machine's.
+  const coordinator = createServer((socket) => socket.destroy());
+  await once(coordinator.listen(0, '127.0.0.2'), 'listening');
+  onTestFinished(() => void coordinator.close());
+  let [way, settled] = [holding, undefined];
+  const { sandbox, trial } = await weakened(() => way, { rungs: ['only'], settleOn: (rung) => (settled = rung) });
+  const record = new ProbeRecord(sandbox, trial, () => {});
+  onTestFinished(() => record.close());
+  await record.prove();
+  way = dying;
+  await record.prove();
+  expect([record.proof.level, settled]).toEqual(['full', 'only']);
+
+  way = leaking;
+  await record.beforeConnecting([`127.0.0.2:${coordinator.address().port}`]);
+  expect(record.proof).toMatchObject({ level: 'basic', problem: 'a task could reach the coordinator' });
+
+  // With the coordinator away, a probe cannot show that the way to it is closed again.
+  coordinator.close();
+  way = holding;
+  expect((await record.prove()).level).toBe('full');
+  expect(record.proof.level).toBe('basic');
 });

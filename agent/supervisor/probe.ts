@@ -6,36 +6,78 @@ import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { messageOf, newId } from '@idlegrid/basics';
+import type { Address } from '@idlegrid/protocol';
 import type { Proof } from '../core/permit.ts';
-import type { ConfinedLevel } from '../core/runner.ts';
-import type { Sandbox } from '../platform/platform.ts';
+import type { Confinement, Sandbox } from '../platform/platform.ts';
+import { formatStatus } from '../platform/status.ts';
 import { encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';
 import type { ProbeOrder, Report } from '../runner/wire.ts';
 import { ReportSchema } from './reports.ts';
 
 type Finding = Extract<Report, { type: 'probed' }>;
-type Starter = Pick<Sandbox, 'start' | 'remedy'>;
+type Starter = Pick<Sandbox, 'start' | 'remedy' | 'ladder'>;
+type Way = Pick<Confinement, 'level' | 'rung'>;
+
+/** A way of building the full sandbox that did not hold. Only a sandbox with a ladder names its rungs. */
+export interface Failure {
+  rung: string | undefined;
+  problem: string;
+  remedy: string;
+}
+
+export interface FullProof extends Proof {
+  /** The rung that holds. */
+  rung?: string;
+  failures: Failure[];
+  /** What harmless things the sandbox that holds refuses. */
+  refused: string[];
+  /** A task got out. Any other failure may be mere want of CPU. */
+  leaks: boolean;
+  /** The test included an address beyond this PC. */
+  triedOutside: boolean;
+}
+
+export interface Trial {
+  dataDir: string;
+  /** An address beyond this PC that answers the agent. A firewall that is switched off may leave only loopback closed. */
+  outside?: Address | undefined;
+  signal: AbortSignal;
+}
+
+class Escape extends Error {}
 
 /** A runner has the lowest priority, so on a busy PC even this little can take long. */
 const patienceMs = 60_000;
 const room = { memoryBytes: 256 * 2 ** 20, scratchBytes: 2 ** 20 };
+const problemLength = 600;
 
-/** Finds the best sandbox that holds here, by trying to get out of it. */
-export async function prove(sandbox: Starter, dataDir: string, signal: AbortSignal): Promise<Proof> {
-  const attempt = (level: ConfinedLevel): Promise<string | undefined> =>
-    findEscape(sandbox, level, dataDir, signal).catch(messageOf);
-  const failure = await attempt('full');
-  if (failure === undefined) return { level: 'full' };
-  const level = (await attempt('basic')) === undefined ? 'basic' : 'none';
-  return { level, problem: failure.replace(/\.$/, '').slice(0, 400), remedy: sandbox.remedy(failure) };
+/** Finds the best sandbox that holds here, by trying to get out of each. */
+export async function prove(sandbox: Starter, trial: Trial): Promise<FullProof> {
+  const failures: Failure[] = [];
+  const found = { failures, refused: [], leaks: false, triedOutside: trial.outside !== undefined };
+  const rungs = sandbox.ladder?.rungs ?? [undefined];
+  for (const rung of rungs) {
+    try {
+      const { refused = [] } = await tryToLeave(sandbox, { level: 'full', rung }, trial);
+      return { ...found, level: 'full', rung, refused };
+    } catch (error) {
+      found.leaks ||= error instanceof Escape;
+      const problem = messageOf(error)
+        .replace(/\.$/, '')
+        .slice(0, problemLength / rungs.length);
+      failures.push({ rung, problem, remedy: sandbox.remedy(messageOf(error)) });
+    }
+  }
+  const level = await tryToLeave(sandbox, { level: 'basic' }, trial).then(
+    () => 'basic' as const,
+    () => 'none' as const,
+  );
+  const problem = [...new Set(failures.map((failure) => failure.problem))].join('; ');
+  return { ...found, level, problem, remedy: sandbox.remedy(problem) };
 }
 
-async function findEscape(
-  sandbox: Starter,
-  level: ConfinedLevel,
-  dataDir: string,
-  signal: AbortSignal,
-): Promise<string | undefined> {
+/** Throws an Escape where a task could get out. */
+async function tryToLeave(sandbox: Starter, way: Way, { dataDir, outside, signal }: Trial): Promise<Finding> {
   const name = `idlegrid-probe-${newId()}`;
   const variable = `IDLEGRID_PROBE_${newId().toUpperCase()}`;
   const bait = join(dataDir, 'probe');
@@ -51,12 +93,18 @@ async function findEscape(
     await once(listener.listen(0, '127.0.0.1'), 'listening');
     const { port } = listener.address() as AddressInfo;
     const read = [bait, ...(await homeFiles())];
-    const finding = await ask(sandbox, level, { type: 'probe', read, write, variable, port }, signal);
-    if (finding.read.includes(bait)) return "a task could read the agent's folder";
-    if (finding.read.length > 0) return 'a task could read a home folder';
-    if (finding.sawVariable) return "a task could see the agent's environment";
-    if (write.some((path) => existsSync(path))) return 'a task could write outside its scratch space';
-    return wasReached ? 'a task could reach the network' : undefined;
+    const finding = await ask(sandbox, way, { type: 'probe', read, write, variable, port, outside }, signal);
+    const ways = {
+      "read the agent's folder": finding.read.includes(bait),
+      'read a home folder': finding.read.length > 0,
+      "see the agent's environment": finding.sawVariable,
+      'write outside its scratch space': write.some((path) => existsSync(path)),
+      'reach the coordinator': finding.reachedOutside,
+      'reach the network': wasReached,
+    };
+    const [wayOut] = Object.entries(ways).find(([, isOpen]) => isOpen) ?? [];
+    if (wayOut) throw new Escape(`a task could ${wayOut}`);
+    return finding;
   } finally {
     delete process.env[variable];
     listener.close();
@@ -75,11 +123,11 @@ async function homeFiles(): Promise<string[]> {
   }
 }
 
-async function ask(sandbox: Starter, level: ConfinedLevel, order: ProbeOrder, signal: AbortSignal): Promise<Finding> {
+async function ask(sandbox: Starter, way: Way, order: ProbeOrder, signal: AbortSignal): Promise<Finding> {
   const secret = newId();
   const start = { runner: { nodeOptions: [] } };
   const env = { [markerVariable]: secret };
-  const tree = await sandbox.start({ level, start, env, files: [], network: false, ...room });
+  const tree = await sandbox.start({ ...way, start, env, files: [], network: false, ...room });
   const kill = (): void => tree.kill();
   const timer = setTimeout(kill, signal.aborted ? 0 : patienceMs);
   signal.addEventListener('abort', kill);
@@ -98,5 +146,5 @@ async function ask(sandbox: Starter, level: ConfinedLevel, order: ProbeOrder, si
   signal.removeEventListener('abort', kill);
   tree.stdin.destroy();
   if (finding) return finding;
-  throw new Error((await complaint).trim() || `the runner gave no answer (${status})`);
+  throw new Error((await complaint).trim() || `the runner gave no answer (${formatStatus(status)})`);
 }

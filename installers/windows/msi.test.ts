@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeNeeding } from '../../test/support/needs.ts';
@@ -14,6 +14,8 @@ const run = (program, args, options = {}) =>
 async function build(dir, order = {}) {
   const [executable, outFile] = [join(dir, 'small.exe'), join(dir, 'out.msi')];
   run(compiler, ['-xc', '-', '-o', executable], { input: 'int main(void) { return 0; }' });
+  mkdirSync(join(dir, 'runner'), { recursive: true });
+  for (const name of ['idlegrid-runner.exe', 'runner.cjs']) writeFileSync(join(dir, 'runner', name), 'unsigned');
   await buildMsi({ executable, outFile, ...order });
   run('msiextract', ['--directory', join(dir, 'files'), outFile]);
   const [folder] = run('find', [join(dir, 'files'), '-name', 'Idlegrid']).split('\n');
@@ -30,7 +32,7 @@ describeNeeding([compiler, 'wixl', 'msibuild', 'msiextract', 'osslsigncode', 'op
   test('keeps the link out of logs, and runs its steps in order', async () => {
     const { table } = await build(tempDir());
     const properties = Object.fromEntries(table('Property').map((row) => [row.Property, row.Value]));
-    expect(properties).toMatchObject({ ALLUSERS: '1', MsiHiddenProperties: 'JOIN' });
+    expect(properties).toMatchObject({ ALLUSERS: '1', MsiHiddenProperties: 'JOIN', REBOOT: 'ReallySuppress' });
     const mustBeSecure = ['JOIN', ...table('Upgrade').map((row) => row.ActionProperty)];
     expect(properties.SecureCustomProperties.split(';')).toEqual(expect.arrayContaining(mustBeSecure));
     const withLink = table('CustomAction').filter((row) => row.Target.includes('JOIN'));
@@ -51,7 +53,7 @@ describeNeeding([compiler, 'wixl', 'msibuild', 'msiextract', 'osslsigncode', 'op
     expect(run('x86_64-w64-mingw32-objdump', ['-p', file('idlegrid-helper.exe')])).toContain('(Windows GUI)');
   });
 
-  test('is signed, with all that it holds, by the program given', async () => {
+  test('is signed, with all that it holds but the runner, by the program given', async () => {
     const dir = tempDir();
     const [key, certificate, signer] = ['key.pem', 'certificate.pem', 'sign'].map((name) => join(dir, name));
     run('openssl', [
@@ -75,6 +77,7 @@ describeNeeding([compiler, 'wixl', 'msibuild', 'msiextract', 'osslsigncode', 'op
         'Signature verification: ok',
       );
     }
+    expect(readFileSync(file('runner/idlegrid-runner.exe'), 'utf8')).toBe('unsigned');
   });
 
   test('is not built where signing fails, or from a program for another system', async () => {

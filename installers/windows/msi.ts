@@ -1,17 +1,19 @@
 // Builds the per-machine installer: wixl makes it from product.wxs, and msibuild adds the rows that wixl cannot.
 import { execFile } from 'node:child_process';
-import { copyFile, mkdtempDisposable, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, cp, mkdtempDisposable, readFile, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { GridError } from '@idlegrid/basics';
 import { release } from '@idlegrid/protocol';
-import { agentFile, helperFile, serviceName } from '../../agent/platform/windows/service/names.ts';
+import { agentFile, helperFile, runner } from '../../agent/platform/windows/service/files.ts';
+import { serviceName } from '../../agent/platform/windows/service/names.ts';
 import { runTool } from '../tool.ts';
 import { fetchAddon } from './addon.ts';
 import { withoutConsole, withoutSignature } from './portable-executable.ts';
 
 export interface MsiOrder {
+  /** The runner's folder stands beside it. */
   executable: string;
   outFile: string;
   version?: string;
@@ -27,6 +29,8 @@ const upToAndIncluding = 0x200;
 const action = { runsInstalledFile: 18, mayFail: 0x40, onRollback: 0x100, asSystem: 0xc00, hiddenFromLog: 0x2000 };
 /** False when an older version is removed after an upgrade, because the newer one still uses the component. */
 const removing = '$Service=2 AND NOT UPGRADINGPRODUCTCODE';
+/** Any user may start a repair, and Node as SYSTEM must not heed that user's link or variables. */
+const repairing = 'Installed AND NOT REMOVE AND AdminUser';
 
 /** Each runs the windowless program, either after StopServices (step 1900) or before StartServices (5900). */
 const steps = [
@@ -34,11 +38,11 @@ const steps = [
   {
     name: 'SetupAgain',
     at: 1910,
-    when: `OLDER_FOUND OR (${removing})`,
+    when: `OLDER_FOUND OR (${removing}) OR (${repairing})`,
     args: 'setup',
     type: action.onRollback | action.mayFail,
   },
-  { name: 'MakeWay', at: 1920, when: 'OLDER_FOUND', args: 'teardown upgrade', type: action.mayFail },
+  { name: 'MakeWay', at: 1920, when: `OLDER_FOUND OR (${repairing})`, args: 'teardown upgrade', type: action.mayFail },
   { name: 'Teardown', at: 1930, when: removing, args: 'teardown', type: action.mayFail },
   // Nor does it undo setup, which would leave the link behind.
   {
@@ -56,8 +60,7 @@ const steps = [
     type: action.onRollback | action.mayFail,
   },
   { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
-  // Any user may start a repair, and Node as SYSTEM must not heed that user's link or variables.
-  { name: 'SetupToRepair', at: 5820, when: 'Installed AND NOT REMOVE AND AdminUser', args: 'setup', type: 0 },
+  { name: 'SetupToRepair', at: 5820, when: repairing, args: 'setup', type: 0 },
 ];
 
 const amendments = (version: string): string[] => [
@@ -84,6 +87,8 @@ export async function buildMsi({
   await writeFile(agent, program);
   await writeFile(helper, withoutConsole(program));
   const addon = await fetchAddon(work.path);
+  // The runner keeps Node's own signature. With the office's, a copy of it would be allowed to run anywhere.
+  await cp(join(dirname(executable), runner.folder), join(work.path, runner.folder), { recursive: true });
   if (signer) for (const file of [agent, helper, addon]) await sign(signer, file);
 
   const variables = {
@@ -92,6 +97,9 @@ export async function buildMsi({
     Service: serviceName,
     AgentFile: agentFile,
     HelperFile: helperFile,
+    RunnerFolder: runner.folder,
+    RunnerProgram: runner.program,
+    RunnerScript: runner.script,
   };
   const source = join(work.path, 'product.wxs');
   await copyFile(join(import.meta.dirname, 'product.wxs'), source);

@@ -1,4 +1,5 @@
 // The packaged executable, started by hand, on a grid whose coordinator and other agent run on this machine.
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy } from '../../support/grid.ts';
@@ -95,11 +96,12 @@ test.runIf(isWine)(
       .toMatchObject({
         state: 'waiting',
         sandbox: 'none',
-        reason: expect.stringMatching(/sandbox.*CreateAppContainerProfile/),
+        reason: 'its sandbox does not work',
+        warnings: [expect.stringMatching(/AppContainer/)],
       });
     const doctor = await agent.ask('doctor');
     expect(doctor.status).toBe(1);
-    expect(doctor.output).toMatch(/FAIL +Sandbox.*CreateAppContainerProfile[^]*sandbox = "basic"/i);
+    expect(doctor.output).toMatch(/FAIL +sandbox.*AppContainer[^]*sandbox = "basic"/);
     expect((await grid.job(id)).done).toBe(0);
 
     await grid.applyPolicy(testPolicy({ sandbox: 'basic' }));
@@ -107,3 +109,13 @@ test.runIf(isWine)(
     expect((await grid.run(['agents'])).stdout).toContain('basic');
   },
 );
+
+test('the executable that an office signs runs no script of a user', async () => {
+  writeFileSync(join(pc.dir, 'script.cjs'), "console.log('the script ran')");
+  for (const args of [['--node-options=--require ./script.cjs'], ['runner']]) {
+    const { status, output } = await pc.attempt(pc.path(inject('executable')), args, {
+      NODE_OPTIONS: '--require ./script.cjs',
+    });
+    expect([status, output]).toEqual([2, expect.stringMatching(/^error: unknown/)]);
+  }
+});

@@ -112,12 +112,12 @@ test('it installs a service that works, gives way to input, survives an upgrade 
   );
   const id = await grid.submit(['spin.mjs', '--input', 'in.txt']);
   await expect.poll(() => grid.api.call('getLogs', { id })).not.toEqual([]);
-  expect(await countOf('idlegrid-agent.exe')).toBeGreaterThan(1);
+  expect(await countOf('idlegrid-runner.exe')).toBeGreaterThan(0);
   await moveMouse();
   await expect
     .poll(() => onlyAgent(grid))
     .toMatchObject({ state: 'waiting', reason: expect.stringContaining('in use') });
-  expect(await countOf('idlegrid-agent.exe')).toBe(1);
+  expect(await countOf('idlegrid-runner.exe')).toBe(0);
   expect(await grid.job(id)).toMatchObject({ done: 0, rejected: 0 });
   await grid.run(['cancel', id]);
   await grid.applyPolicy(policy());
@@ -136,19 +136,23 @@ test('it installs a service that works, gives way to input, survives an upgrade 
   expect((await pc.attempt('reg', ['query', policyKey])).status).toBe(1);
 });
 
-test('it refuses a bad link and an older version, and with no link waits until a policy brings one', async () => {
+test('it refuses a bad link, an open folder, setup from a copy and an older version, and with no link waits until a policy brings one', async () => {
   showLogOnFailure();
   const grid = await startGrid({ policy: policy() });
   await expect(msiexec(`/i "${packages['1.1.0']}" JOIN=nonsense INSTALLDIR="${folder}"`)).rejects.toThrow();
+  await expect(msiexec(`/i "${packages['1.1.0']}" INSTALLDIR="C:\\Grid"`)).rejects.toThrow();
+  expect(existsSync(pc.hostPath('C:\\Grid'))).toBe(false);
   await expectRemoved();
 
   await msiexec(`/i "${packages['1.1.0']}" INSTALLDIR="${folder}"`);
   await expect(msiexec(`/i "${packages['1.0.0']}"`)).rejects.toThrow();
+  expect((await pc.attempt(pc.path(inject('executable')), ['setup'])).output).toContain('not the installed agent');
   await expect.poll(async () => (await pc.attempt(agentExe, ['status'])).output).toContain('link');
   await pc.run('reg', ['add', policyKey, '/v', 'Join', '/d', await grid.createLink({ role: 'agent' }), '/f']);
   await expect.poll(async () => (await onlyAgent(grid))?.sandbox ?? null).not.toBeNull();
   const checks = JSON.parse((await pc.attempt(agentExe, ['doctor', '--json'])).output);
-  expect(checks).toContainEqual(expect.objectContaining({ name: 'policy key', ok: true }));
+  for (const name of ['policy key', 'program folder'])
+    expect(checks).toContainEqual(expect.objectContaining({ name, ok: true }));
 
   await msiexec(`/x "${packages['1.1.0']}"`);
   await expectRemoved();

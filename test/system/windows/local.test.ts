@@ -24,6 +24,7 @@ test('run --local maps a TypeScript task over a CSV file', async () => {
   write('people.csv', 'name\r\nZoë\r\nAl\r\n');
   const { status, output } = await runLocally('task.ts', '--input', 'people.csv', '--output', 'lengths.csv');
   expect(status, output).toBe(0);
+  if (isWine) expect(output).toContain('The full sandbox does not work here');
   expect(read('lengths.csv').split(/\r?\n/)).toEqual(['name,length', 'Zoë,3', 'Al,2', '']);
 });
 
@@ -44,6 +45,13 @@ test('--exec runs a command beside its files, and what it leaves running goes wi
   expect(status, output).toBe(0);
   expect(read('out.txt')).toBe('forty-two\n');
   expect(await running('ping.exe')).toEqual([]);
+});
+
+test('a missing program fails the job, and no record', async () => {
+  write('in.txt', 'one\n');
+  const { status, output } = await runLocally('--exec', 'no-such-program', '--input', 'in.txt', '--output', 'none.txt');
+  expect(status, output).toBe(1);
+  expect(output).toContain('no-such-program');
 });
 
 test('the command and the SDK use a grid, and the SDK starts its own', async () => {
@@ -96,8 +104,8 @@ test('killing the agent leaves no process behind', async () => {
   grid.write('in.txt', 'one\n');
   await grid.submit(['stuck.mjs', '--input', 'in.txt']);
   await expect.poll(() => globSync('agent/trees/*/tmp/task/stuck', { cwd: pc.dir })).not.toEqual([]);
-  expect((await running('idlegrid-agent.exe')).length).toBeGreaterThan(1);
+  expect((await running('idlegrid-runner.exe')).length).toBeGreaterThan(0);
 
   agent.kill();
-  await expect.poll(() => running('idlegrid-agent.exe')).toEqual([]);
+  await expect.poll(() => running('idlegrid-runner.exe')).toEqual([]);
 });

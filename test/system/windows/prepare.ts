@@ -4,7 +4,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { agentFile } from '../../../agent/platform/windows/service/names.ts';
+import { agentFile } from '../../../agent/platform/windows/service/files.ts';
 import { buildExecutable } from '../../../installers/executable.ts';
 import { fetchAddon } from '../../../installers/windows/addon.ts';
 import { isWine } from './pc.ts';

@@ -2,7 +2,8 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '@idlegrid/basics';
 import type { Check, Platform } from '../../platform.ts';
-import { helperFile, helperPipe, installedFile, isServiceDir, serviceSid } from '../service/names.ts';
+import { helperFile, installedFile } from '../service/files.ts';
+import { helperPipe, isServiceDir, serviceSid } from '../service/names.ts';
 import { listenOnPipe, pipeAccess } from '@idlegrid/windows/pipes';
 import { ownSessionId } from '@idlegrid/windows/processes';
 import { arrivals } from './arrivals.ts';

@@ -9,7 +9,8 @@ import { systemFile } from '@idlegrid/windows/library';
 import { listProcesses } from '@idlegrid/windows/processes';
 import { dword, textAt } from '@idlegrid/windows/types';
 import { reportFailure } from '@idlegrid/windows/service/event-log';
-import { helperFile, installedFile, serviceDataDir, serviceName } from './names.ts';
+import { helperFile, installedFile } from './files.ts';
+import { serviceDataDir, serviceName } from './names.ts';
 
 const taskName = 'Idlegrid helper';
 const returns = ['SessionUnlock', 'ConsoleConnect', 'RemoteConnect'];

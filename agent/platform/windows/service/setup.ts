@@ -1,4 +1,5 @@
 // The steps of installing and removing that an MSI's tables cannot express. The MSI runs them as SYSTEM.
+import { existsSync } from 'node:fs';
 import { lstat, mkdir, rm } from 'node:fs/promises';
 import { GridError } from '@idlegrid/basics';
 import { parseLink } from '@idlegrid/protocol';
@@ -12,13 +13,20 @@ import { configureService } from '@idlegrid/windows/service/settings';
 import type { Check, PlatformCommand } from '../../platform.ts';
 import { startHelpers, stopHelpers } from './current-logins.ts';
 import { hidePolicyKey, removeEmptyPolicyKey, saveLink } from './link.ts';
-import { agentFile, installedFile, installKey, serviceDataDir, serviceName, serviceSid } from './names.ts';
+import { agentFile, installedFile, runner } from './files.ts';
+import { installKey, serviceDataDir, serviceName, serviceSid } from './names.ts';
+
+/** A runner is LocalService, and at the full level a container as well. Users get nothing. */
+const runnerAccess = 'D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FRFX;;;LS)(A;OICI;FRFX;;;S-1-15-2-1)';
 
 export const setupCommand = installerStep({
   name: 'setup',
   description: 'prepare the installed service, and give it a link if one follows (needs admin rights)',
   async run([link]) {
     if (link) parseLink(link);
+    // An upgrade must stay where the data is, so there `doctor` reports the folder instead.
+    const danger = existsSync(serviceDataDir()) ? undefined : whyUnsafe(installedFile('.'));
+    if (danger) throw new GridError(`The agent is not safe here: ${danger}. Install it in the default folder.`);
     // Without quotes, Windows would try C:\Program.exe first.
     configureService(serviceName, `"${installedFile(agentFile)}" service`, { delayed: true });
     await mkdir(serviceDataDir(), { recursive: true });
@@ -26,6 +34,7 @@ export const setupCommand = installerStep({
       throw new GridError(`${serviceDataDir()} is a link to another folder. Remove it, and install again.`);
     }
     await setAccess(serviceDataDir(), privateAccess(serviceSid));
+    await setAccess(installedFile(runner.folder), runnerAccess);
     hidePolicyKey();
     if (link) await saveLink(link);
     await startHelpers();
@@ -43,7 +52,6 @@ export const teardownCommand = installerStep({
   },
 });
 
-/** The installer refuses a new folder outside Program Files, but an upgrade stays where it is. */
 export function checkProgramFolder(): Check {
   const name = 'program folder';
   const problem = whyUnsafe(installedFile('.'));

@@ -1,0 +1,91 @@
+// What is known of the sandbox over the agent's life: when the probe runs again, and which of its answers stands.
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { parseAddress, type Address } from '@idlegrid/protocol';
+import type { Sandbox } from '../platform/platform.ts';
+import { prove, type FullProof, type Trial } from './probe.ts';
+
+/** A sandbox that failed may be mended at any time, such as by installing a package. */
+const failedAgainMs = 5 * 60_000;
+/** One that held may be opened, such as by a policy that switches the firewall off. */
+const heldAgainMs = 60 * 60_000;
+const dialMs = 2000;
+const levels = ['none', 'basic', 'full'];
+
+export class ProbeRecord {
+  readonly #sandbox: Sandbox;
+  readonly #trial: Trial;
+  readonly #onChange: () => void;
+  #proof: FullProof | undefined;
+  #proving: Promise<FullProof> | undefined;
+  #coordinator: string[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  /** Call `prove` before anything else. */
+  constructor(sandbox: Sandbox, trial: Trial, onChange: () => void) {
+    this.#sandbox = sandbox;
+    this.#trial = trial;
+    this.#onChange = onChange;
+  }
+
+  get proof(): FullProof {
+    return this.#proof!;
+  }
+
+  /** Gives what this probe found, which need not be what stands. */
+  prove(): Promise<FullProof> {
+    return (this.#proving ??= this.#probe().finally(() => (this.#proving = undefined)));
+  }
+
+  /** Await this before each connection, so that no work arrives until a task has failed to reach the coordinator. */
+  async beforeConnecting(addresses: string[]): Promise<void> {
+    this.#coordinator = addresses;
+    await this.#proving;
+    if (!this.proof.triedOutside && (await answeringOutside(addresses))) await this.prove();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+  }
+
+  async #probe(): Promise<FullProof> {
+    const found = await prove(this.#sandbox, { ...this.#trial, outside: await answeringOutside(this.#coordinator) });
+    if (!this.#proof || overrules(found, this.#proof)) {
+      this.#proof = found;
+      if (found.rung !== undefined) this.#sandbox.ladder?.settleOn(found.rung);
+      this.#onChange();
+    }
+    clearTimeout(this.#timer);
+    const againMs = this.#proof.level === 'full' ? heldAgainMs : failedAgainMs;
+    if (!this.#isClosed) this.#timer = setTimeout(() => void this.prove(), againMs);
+    return found;
+  }
+}
+
+/** A probe can fail merely for want of CPU, which must not stop an agent whose sandbox has held the same test. */
+function overrules(found: FullProof, held: FullProof): boolean {
+  const gain = levels.indexOf(found.level) - levels.indexOf(held.level);
+  if (found.triedOutside === held.triedOutside) return found.leaks || gain >= 0;
+  return found.triedOutside || (found.leaks && gain < 0);
+}
+
+/** The first address that answers, as a number since a sandbox looks up no names. Nothing where it is this PC's own. */
+async function answeringOutside(addresses: string[]): Promise<Address | undefined> {
+  const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address));
+  const targets = addresses.map((address) => parseAddress(address));
+  if (targets.some(({ host }) => own.includes(host))) return undefined;
+  const sockets = targets.map((target) => connect(target).on('error', () => {}));
+  try {
+    const signal = AbortSignal.timeout(dialMs);
+    const socket = await Promise.any(sockets.map((each) => once(each, 'connect', { signal }).then(() => each)));
+    const [host, port] = [socket.remoteAddress!, socket.remotePort!];
+    return own.includes(host) ? undefined : { host, port };
+  } catch {
+    return undefined;
+  } finally {
+    for (const socket of sockets) socket.destroy();
+  }
+}
