@@ -72,7 +72,7 @@ export class Failures {
     tracks.noteFailure(lease);
     // A careful runner reports each record at once, so its first unreported one is the likely cause.
     // Halving would find it too, but would wait out a hang's timeout a dozen times.
-    const namesTheCause = careful && job.definition.kind === 'module' && job.options.concurrency === 1;
+    const namesTheCause = careful && job.definition.kind !== 'program' && job.options.concurrency === 1;
     const suspects = namesTheCause ? only(next) : restOf(lease);
     if (sizeOf(suspects) > 1) return work.backlogs.cut(job, suspects, { parts: 2, careful: true });
     work.backlogs.amendHistory(job, next, (history) => (history.crashed = true));

@@ -1,6 +1,6 @@
 // Who tries a failed record next, and whether it needs a fresh runner.
 import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
-import type { TaskJob } from '../jobs/index.ts';
+import { isActive, type TaskJob } from '../jobs/index.ts';
 import { fits, needsOf, offerOf, rejectionsAllowed, type History, type Work } from '../work/index.ts';
 import { kindOf, longRun, type TrackRecords } from './track-records.ts';
 
@@ -43,8 +43,9 @@ export class Retries {
     this.#tracks = tracks;
   }
 
+  /** The parts of a large workflow stay queued for a few batches after it has ended, and must not start. */
   mayRun(agent: Agent, job: TaskJob): boolean {
-    return !isConvicted(agent, job) && this.#tracks.mayStart(job, agent);
+    return isActive(job) && !isConvicted(agent, job) && this.#tracks.mayStart(job, agent);
   }
 
   /** It would take a chunk of this job now, if it had room. */

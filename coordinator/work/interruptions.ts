@@ -32,8 +32,8 @@ export class Interruptions {
     const rest = restOf(lease);
     const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
     const isCostly = counts && lostMs > costlyMs;
-    // A module reports as it goes, so what it lost was one record's work. A program loses its whole chunk.
-    const isOneRecord = job.definition.kind === 'module' || sizeOf(rest) === 1;
+    // A program loses its whole chunk. Other tasks report as they go, so they lose one record's work.
+    const isOneRecord = job.definition.kind !== 'program' || sizeOf(rest) === 1;
     if (isCostly && isOneRecord) {
       backlogs.amendHistory(job, next, (history) => {
         history.yields++;

@@ -25,7 +25,7 @@ function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean
   }
 
   const backlog = work.backlogs.of(job);
-  let refused: Readonly<History> | undefined;
+  let barredFrom: Readonly<History> | undefined;
   for (const queue of [backlog.singles, backlog.steppedBack]) {
     for (let left = Math.min(queue.size, recordsSearched); left > 0; left--) {
       const index = queue.values().next().value!;
@@ -33,7 +33,7 @@ function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean
       if (mayTake(grid, agent, job, history, hasNothingElse)) {
         return { job, range: only(index), careful: blame.retries.needsFreshRunner(job, history) };
       }
-      if (!refused && blame.retries.isBarred(agent, job, history)) refused = history;
+      if (!barredFrom && blame.retries.isBarred(agent, job, history)) barredFrom = history;
       work.backlogs.passOver(job, index);
     }
   }
@@ -47,7 +47,8 @@ function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean
   const isInLongRun = (blame.tracks.find(job, agent)?.failuresInRow ?? 0) >= longRun;
   const speed = isInLongRun ? undefined : work.speeds.find(job, agent);
   const fresh = blame.retries.mayTakeFresh(agent, job) ? cutFresh(fleet, agent, job, backlog, speed) : undefined;
-  if (refused && (!fresh || isInLongRun) && blame.retries.shouldRunControl(agent, job, refused)) {
+  // A PC that is barred from a record shows that it works by fresh records or, failing those, by a control.
+  if (barredFrom && (!fresh || isInLongRun) && blame.retries.shouldRunControl(agent, job, barredFrom)) {
     return { job, range: only(backlog.knownGood!.index), careful: true, isRepeat: true };
   }
   return fresh && { job, range: fresh, careful: false };

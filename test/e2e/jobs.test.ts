@@ -258,7 +258,7 @@ describeNeeding(['bwrap'], 'with real agents', () => {
     const grid = await startGrid();
     const { client, tasks } = await connect(
       grid,
-      'export function check(n) { if (n >= 850) throw new Error("bad"); return n; }',
+      'export function check(n) { if (n >= 970) throw new Error("bad"); return n; }',
     );
     const away = await ScriptedAgent.start(grid, 'away');
     const job = await client.submit(map(tasks.check, upTo(1000)));
@@ -266,7 +266,7 @@ describeNeeding(['bwrap'], 'with real agents', () => {
     await away.report(lease, lease.first, recordsOf(lease).map(String));
     await away.connect({ capacity: { slots: 0, reason: 'in use' } });
     await grid.startAgent();
-    expect(await job.result()).toMatchObject({ results: 850, rejected: 150 });
+    expect(await job.result()).toMatchObject({ results: 970, rejected: 30 });
   });
 
   test('--exit-when-empty stays for a map whose input is still being prepared', async () => {

@@ -1,5 +1,6 @@
 // Checks that hold at any moment: on what is committed, and on what is left at the end.
 import { hasTask } from '../../coordinator/jobs/index.ts';
+import { findDraft } from '../../coordinator/store/reloading.ts';
 import type { JobRow } from '../../coordinator/store/tables.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
 import { judgeDispatch } from './dispatching.ts';
@@ -46,7 +47,10 @@ export class Audit {
   async checkDatabase(): Promise<Stored[]> {
     const world = this.#world;
     const { db } = this.#office.server.store;
-    const rows = await db.selectFrom('jobs').selectAll().orderBy('seq').execute();
+    // The jobs of a submit that is only partly written do not exist yet.
+    const { firstSeq = 0, lastSeq = 0 } = (await findDraft(db)) ?? {};
+    const all = await db.selectFrom('jobs').selectAll().orderBy('seq').execute();
+    const rows = all.filter(({ seq }) => seq < firstSeq || seq > lastSeq);
     const jobs = new Map(rows.map((row) => [row.seq, { ...row, outcomes: new Map<number, string>() }]));
     for (const piece of await db.selectFrom('pieces').select(['job', 'first', 'data']).execute()) {
       const { id, outcomes } = jobs.get(piece.job)!;
@@ -63,6 +67,16 @@ export class Audit {
     return (this.#earlier = stored);
   }
 
+  /** However often an order was sent, it was carried out at most once, and then its giver heard of no error. */
+  async checkOrders(): Promise<void> {
+    const lines = await this.#office.server.store.db.selectFrom('audit').select('detail').execute();
+    for (const [id, told] of this.#world.ledger.orders) {
+      const times = lines.filter(({ detail }) => detail === JSON.stringify(id)).length;
+      if (times > (told === 'refused' ? 0 : 1))
+        this.#world.fail(`Order ${id} was ${told}, and took effect ${times} times.`);
+    }
+  }
+
   async checkNothingIsLeft(): Promise<void> {
     const { server, pcs } = this.#office;
     const { db } = server.store;
@@ -73,6 +87,7 @@ export class Audit {
     const checks = db.selectFrom('checks').innerJoin('jobs', 'seq', 'job').where('state', '=', 'done');
     const left = {
       'stored leases': (await db.selectFrom('leases').selectAll().execute()).length,
+      drafts: (await findDraft(db)) ? 1 : 0,
       histories: (await db.selectFrom('histories').selectAll().execute()).length,
       checkpoints: (await db.selectFrom('checkpoints').selectAll().execute()).length,
       checks: (await checks.select('job').execute()).length,

@@ -1,9 +1,8 @@
 // The people who submit work.
-import { pack, Refusal, timing, type Plan } from '@idlegrid/protocol';
-import type { Grid } from '../../coordinator/writer/index.ts';
-import { token } from './office.ts';
+import { pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
+import { controlJob, type Grid } from '../../coordinator/writer/index.ts';
 import { Planner } from './plans.ts';
-import type { Server } from './server.ts';
+import { commitFaults, token, type Server } from './server.ts';
 import type { World } from './world.ts';
 
 export const schedule = { name: 'often', everySeconds: 10 };
@@ -39,6 +38,35 @@ export class Authors {
       .catch((error) => (refusedWith(409)(error), []));
     if (answer) this.#world.ledger.accepted.getOrInsert(answer, 0);
     return answer === id;
+  }
+
+  /** An order may come too late, and then is refused. */
+  async order(job: string, body: Body<'controlJob'>): Promise<void> {
+    const { random, ledger } = this.#world;
+    const id = random.id();
+    if (body.action === 'cancel') ledger.cancelled.add(job);
+    if (body.action === 'retry') ledger.retried.add(job);
+    ledger.orders.set(id, 'carried out');
+    await this.#server
+      .order(id, (grid, done) => controlJob(grid, job, body, done))
+      .catch((error) => (refusedWith(404, 409)(error), ledger.orders.set(id, 'refused')));
+  }
+
+  /** Submits a workflow that is too wide for one step, and gives it orders. Each is likely to be cut short midway. */
+  async steerWideWorkflow(): Promise<void> {
+    const { random, timeline } = this.#world;
+    const plan = this.planner.wideWorkflow();
+    const cutShort = async (action: () => Promise<unknown>) => {
+      await timeline.sleep(random.between(0, 2000));
+      if (random.chance(0.7)) {
+        this.#server.commitFault = random.pick(commitFaults);
+        this.#server.commitsBeforeFault = random.between(1, 6);
+      }
+      await action();
+    };
+    await cutShort(() => this.offer(plan));
+    for (const action of ['pause', 'resume', 'cancel', 'retry'] as const)
+      await cutShort(() => this.order(plan.id!, { action }));
   }
 
   async scheduleFor(ms: number): Promise<void> {

@@ -8,6 +8,8 @@ import type { Grid } from '../../coordinator/writer/index.ts';
 /** What is wrong with how work stands shared out at a commit. */
 export function* judgeDispatch(grid: Grid): Generator<string> {
   const { jobs, fleet, work } = grid;
+  for (const lease of work.leases.live)
+    if (wasJustChosen(grid, lease) && !isRunnable(lease.job)) yield `Job ${lease.job.id} was leased, and may not run.`;
   // The consequences of a large order are still being worked through.
   if (grid.isBehind) return;
   const waiting = [...jobs.unfinished.values()].filter(hasTask).filter((job) => hasPlainWork(grid, job));

@@ -1,11 +1,11 @@
 // All that goes wrong in an office, and all that its people order. Each ends by itself, or when calm comes.
 import type { Body } from '@idlegrid/protocol';
-import { controlAgent, controlJob } from '../../coordinator/writer/index.ts';
-import { refusedWith } from './authors.ts';
-import { token, type Office } from './office.ts';
+import { controlAgent } from '../../coordinator/writer/index.ts';
+import { refusedWith, type Authors } from './authors.ts';
+import type { Office } from './office.ts';
 import type { Pc } from './pc.ts';
 import { minuteOf, writePolicy, type Terms } from './policies.ts';
-import type { CommitFault } from './server.ts';
+import { token, type CommitFault } from './server.ts';
 import type { World } from './world.ts';
 
 export type Fault = (pc: Pc) => unknown;
@@ -19,14 +19,13 @@ export function makeUpTerms({ random, epochMs }: World): Terms {
   };
 }
 
-export function faultsOf(world: World, { server }: Office): Record<string, Fault> {
+export function faultsOf(world: World, { server }: Office, authors: Authors): Record<string, Fault> {
   const { random, timeline, ledger } = world;
   const aWhileMs = () => random.pick([200, 2000, 7000, 20_000]) * (0.5 + random.next());
   const aWhile = () => timeline.sleep(aWhileMs());
   const jumpMs = () => random.pick([-1, 1]) * random.pick([2000, 45_000, 3_600_000]);
   const someJob = () => random.pick([...(server.isUp ? server.writer.grid.jobs.unfinished.keys() : [])]);
-  const order = (id: string | undefined, body: Body<'controlJob'>) =>
-    id && server.requestInSteps((grid) => controlJob(grid, id, body, () => {})).catch(refusedWith(404, 409));
+  const order = (id: string | undefined, body: Body<'controlJob'>) => id && authors.order(id, body);
   const atNextCommit = (fault: CommitFault) => () => (server.commitFault = fault);
   const restart = (how: 'stopped' | 'killed' | 'power cut') => async (pc: Pc) => {
     const { process } = pc;
@@ -81,11 +80,7 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
       const text = writePolicy(world, makeUpTerms(world));
       return server.request((grid) => grid.fleet.applyPolicy({ text }, token.name));
     },
-    'job is cancelled': () => {
-      const id = someJob();
-      ledger.cancelled.add(id);
-      return order(id, { action: 'cancel' });
-    },
+    'job is cancelled': () => order(someJob(), { action: 'cancel' }),
     'job is paused': async () => {
       const id = someJob();
       await order(id, { action: 'pause' });
@@ -93,11 +88,7 @@ export function faultsOf(world: World, { server }: Office): Record<string, Fault
       await order(id, { action: 'resume' });
     },
     'job is prioritised': () => order(someJob(), { action: 'prioritise', priority: random.between(-2, 3) }),
-    'job is retried': () => {
-      const id = random.pick([...ledger.accepted.keys()]);
-      ledger.retried.add(id);
-      return order(id, { action: 'retry' });
-    },
+    'job is retried': () => order(random.pick([...ledger.accepted.keys()]), { action: 'retry' }),
     'agent is paused': async ({ name }) => {
       await server.request((grid) => controlAgent(grid, name, { action: 'pause' }));
       await aWhile();

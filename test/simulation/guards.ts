@@ -1,13 +1,15 @@
-// Shows that the checks bite: each guard is broken in a copy of the source, where a seed must then fail.
-import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+// The rules that `--guards` breaks. Each names some source text, and what takes its place.
+export interface Guard {
+  name: string;
+  file: string;
+  sound: string;
+  broken: string;
+  imports?: string;
+  /** Words in the name of a scenario that must then fail. Without them, a seed must. */
+  scenario?: string;
+}
 
-export const root = join(import.meta.dirname, '../..');
-const seedsTried = 500;
-
-export const guards = [
+export const guards: Guard[] = [
   {
     name: 'only records without an outcome are stored',
     file: 'coordinator/work/outcomes.ts',
@@ -23,7 +25,7 @@ export const guards = [
   {
     name: 'nothing is acknowledged before its commit',
     file: 'coordinator/work/outcomes.ts',
-    sound: "fleet.send(agent, { type: 'answer', lease: id, first, refusal })",
+    sound: "fleet.send(agent, { type: 'answer', lease: id, first, refusal, isLate })",
     broken: "agent.connection.wire.send(encodeFrames([{ type: 'answer', lease: id, first, refusal }])[0])",
     imports: "import { encodeFrames } from '@idlegrid/protocol';",
   },
@@ -45,24 +47,285 @@ export const guards = [
     sound: 'this.#backlogs.requeue(job, restOf(lease))',
     broken: 'this.#backlogs.review(job)',
   },
+  {
+    name: 'a more urgent job goes first',
+    file: 'coordinator/work/line.ts',
+    sound: 'b.priority - a.priority',
+    broken: 'a.priority - b.priority',
+    scenario: 'by priority',
+  },
+  {
+    name: 'no chunk is handed out past a more urgent one',
+    file: 'coordinator/work/line.ts',
+    sound: 'b.priority - a.priority',
+    broken: '0',
+  },
+  {
+    name: 'an older job goes first',
+    file: 'coordinator/work/line.ts',
+    sound: 'a.seq - b.seq',
+    broken: 'b.seq - a.seq',
+    scenario: 'by priority',
+  },
+  {
+    name: 'jobs get fair shares',
+    file: 'coordinator/work/line.ts',
+    sound: 'a.held - b.held',
+    broken: '0',
+    scenario: 'fair shares',
+  },
+  {
+    name: "a task's calls are one share",
+    file: 'coordinator/work/line.ts',
+    sound: "job.kind === 'call' && !job.up",
+    broken: 'false',
+    scenario: 'fair shares',
+  },
+  {
+    name: 'a job keeps to its pool',
+    file: 'coordinator/work/needs.ts',
+    sound: 'pools.includes(pool),\n    explain: ({ pool }) => `No agent',
+    broken: 'true,\n    explain: ({ pool }) => `No agent',
+    scenario: 'only in its pool',
+  },
+  {
+    name: 'new work is handed out at once',
+    file: 'coordinator/work/queues.ts',
+    sound: 'return was;',
+    broken: 'return false;',
+  },
+  {
+    name: 'no part of an ended workflow starts',
+    file: 'coordinator/blame/retries.ts',
+    sound: 'isActive(job) && ',
+    broken: '',
+  },
+  {
+    name: 'a reserve is recalled for an idle PC',
+    file: 'coordinator/writer/recalls.ts',
+    sound: 'if (waiting.length === 0) return;',
+    broken: 'return;',
+    scenario: 'nothing to do',
+  },
+  {
+    name: 'a reserve is recalled for urgent work',
+    file: 'coordinator/writer/recalls.ts',
+    sound: 'best > priority',
+    broken: 'false',
+    scenario: 'a more urgent job',
+  },
+  {
+    name: 'chunks grow',
+    file: 'coordinator/work/cutting.ts',
+    sound: 'const growth = 8',
+    broken: 'const growth = 1',
+    scenario: 'chunks start small',
+  },
+  {
+    name: 'a late record gets a second copy',
+    file: 'coordinator/writer/late-chunks.ts',
+    sound: 'if (!helper) return;',
+    broken: 'return;',
+    scenario: 'gets a second copy',
+  },
+  {
+    name: 'a task with the network is not copied',
+    file: 'coordinator/writer/late-chunks.ts',
+    sound: '!lease.job.options.network',
+    broken: 'true',
+    scenario: 'gets no second copy',
+  },
+  {
+    name: "a module's late chunk is split",
+    file: 'coordinator/writer/late-chunks.ts',
+    sound: 'shares < 2',
+    broken: 'true',
+    scenario: "module's late chunk",
+  },
+  {
+    name: "a program's late chunk is split",
+    file: 'coordinator/writer/late-chunks.ts',
+    sound: 'withinChunks: 3',
+    broken: 'withinChunks: 0',
+    scenario: "program's late chunk",
+  },
+  {
+    name: "all of a program's slow chunks are split together",
+    file: 'coordinator/writer/late-chunks.ts',
+    sound: 'farOverdue: 10',
+    broken: 'farOverdue: Infinity',
+    scenario: 'several chunks',
+  },
+  {
+    name: 'chunks shrink after a costly yield',
+    file: 'coordinator/work/interruptions.ts',
+    sound: 'isCostly && !isOneRecord',
+    broken: 'false',
+    scenario: 'shrink',
+  },
+  {
+    name: 'a record that keeps being yielded steps back',
+    file: 'coordinator/work/history.ts',
+    sound: 'yields >= 2',
+    broken: 'false',
+    scenario: 'steps back',
+  },
+  {
+    name: 'such a record prefers a PC that is left alone',
+    file: 'coordinator/writer/choosing.ts',
+    sound: '!fleet.agents.values().some(isBetter)',
+    broken: 'true',
+    scenario: 'left alone',
+  },
+  {
+    name: 'a failing PC waits for one that is not free',
+    file: 'coordinator/blame/disputes.ts',
+    sound: 'waitsForAll || isAvailable(agent)',
+    broken: 'isAvailable(agent)',
+    scenario: 'with 2 retries',
+  },
+  {
+    name: 'a PC that has completed nothing is not trusted',
+    file: 'coordinator/blame/track-records.ts',
+    sound: 'if (track?.isBelieved) return true;',
+    broken: 'if (track?.succeededAt === undefined) return true;',
+    scenario: 'one PC fails',
+  },
+  {
+    name: "one error on every record is not the records' fault",
+    file: 'coordinator/blame/disputes.ts',
+    sound: 'return failing === 1 ||',
+    broken: 'return true ||',
+    scenario: 'all PCs agree',
+  },
+  {
+    name: 'a job of one bad record ends with a rejection',
+    file: 'coordinator/blame/disputes.ts',
+    sound: 'return failing === 1 ||',
+    broken: 'return',
+    scenario: 'one bad record',
+  },
+  {
+    name: 'the wait for another PC ends',
+    file: 'coordinator/blame/disputes.ts',
+    sound: 'endsInMs > 0',
+    broken: 'true',
+    scenario: 'nobody comes',
+  },
+  {
+    name: 'a dispute is weighed again without a new failure',
+    file: 'coordinator/blame/disputes.ts',
+    sound: 'if (!impasse) return;',
+    broken: 'if (!impasse) return this.close(job);',
+    scenario: 'upload is closed',
+  },
+  {
+    name: 'a failing PC goes on past the first bad records',
+    file: 'coordinator/blame/retries.ts',
+    sound: 'Math.max(longRun, rejectionsAllowed(job))',
+    broken: 'longRun',
+    scenario: 'first 50',
+  },
+  {
+    name: 'a control shows that a PC still works',
+    file: 'coordinator/blame/index.ts',
+    sound: 'if (passed) return',
+    broken: 'if (false) return',
+    scenario: 'last 50',
+  },
+  {
+    name: 'a PC that worked earlier is not trusted for good',
+    file: 'coordinator/blame/track-records.ts',
+    sound: 'track.succeededAt > firstFailedAt',
+    broken: 'true',
+    scenario: 'breaks midway',
+  },
+  {
+    name: "an earlier chunk's success proves nothing",
+    file: 'coordinator/blame/track-records.ts',
+    sound: 'track?.earlierChunks?.has(lease)',
+    broken: 'false',
+    scenario: 'breaks midway',
+  },
+  {
+    name: 'a bad PC uses up no retries',
+    file: 'coordinator/blame/failures.ts',
+    sound: 'id !== judge.id &&',
+    broken: 'false &&',
+    scenario: "none of a record's retries",
+  },
+  {
+    name: 'the last attempt gets a fresh runner',
+    file: 'agent/core/slot.ts',
+    sound: '!chunk.lease.careful && sharesRunner',
+    broken: 'sharesRunner',
+    scenario: 'leaks',
+  },
+  {
+    name: 'a runner that has begun to fail is replaced',
+    file: 'agent/core/wear.ts',
+    sound: 'proven: 8,',
+    broken: 'proven: Infinity,',
+    scenario: 'leaks',
+  },
+  {
+    name: 'calls are judged together only where their needs are the same',
+    file: 'coordinator/work/workload.ts',
+    sound: 'JSON.stringify(needsOf(job))',
+    broken: "''",
+    scenario: 'too little memory',
+  },
+  {
+    name: 'a failing PC is benched',
+    file: 'coordinator/blame/benching.ts',
+    sound: 'strikesAllowed = 3',
+    broken: 'strikesAllowed = Infinity',
+    scenario: 'is benched',
+  },
+  {
+    name: 'a bench outlasts a restart',
+    file: 'coordinator/fleet/roster.ts',
+    sound: 'benchEndsMs: bench ? nowMs +',
+    broken: 'benchEndsMs: bench ? 0 *',
+    scenario: 'stays benched',
+  },
+  {
+    name: 'a PC is woken only for work that fits it',
+    file: 'coordinator/fleet/waking.ts',
+    sound: 'hasWorkFor(agent)',
+    broken: 'true',
+    scenario: 'woken only',
+  },
+  {
+    name: 'a large fleet reports less often',
+    file: 'coordinator/fleet/pace.ts',
+    sound: 'piecesPerSecond = 1000',
+    broken: 'piecesPerSecond = Infinity',
+    scenario: '3,000 cores',
+  },
+  {
+    name: 'a yield hands its outcomes over at once',
+    file: 'agent/core/chunk.ts',
+    sound: '    this.over = true;\n    this.#flush();',
+    broken: '    this.over = true;',
+    scenario: '3,000 cores',
+  },
+  {
+    name: 'an order that is resent is carried out once',
+    file: 'coordinator/api/orders.ts',
+    sound: 'await wasCarriedOut(batch.db, id)',
+    broken: 'false',
+  },
+  {
+    name: 'a submit that was cut short is discarded',
+    file: 'coordinator/writer/writer.ts',
+    sound: 'await store.write(discardDraft)',
+    broken: 'void discardDraft',
+  },
+  {
+    name: 'a retry that was cut short goes on after a restart',
+    file: 'coordinator/writer/recovery.ts',
+    sound: 'batch.inBackground(prepareAll(grid, other));',
+    broken: '',
+  },
 ];
-
-export function breakGuards(): boolean {
-  const caught = guards.filter(({ name, ...guard }) => {
-    const failure = /^Seed \d+ failed.*/m.exec(runBroken(guard))?.[0];
-    console.log(`Without the guard that ${name}:\n  ${failure ?? `None of ${seedsTried} seeds failed.`}`);
-    return failure;
-  });
-  return caught.length === guards.length;
-}
-
-function runBroken({ file, sound, broken, imports = '' }: Omit<(typeof guards)[number], 'name'>): string {
-  using parts = new DisposableStack();
-  const copy = parts.adopt(mkdtempSync(join(tmpdir(), 'idlegrid-guard-')), (path) => rmSync(path, { recursive: true }));
-  for (const path of ['package.json', 'agent/core', 'coordinator', 'test/simulation'])
-    cpSync(join(root, path), join(copy, path), { recursive: true });
-  symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'), 'junction');
-  writeFileSync(join(copy, file), imports + readFileSync(join(root, file), 'utf8').replace(sound, broken));
-  const args = [join(copy, 'test/simulation/main.ts'), '--seeds', String(seedsTried), '--bail'];
-  return spawnSync(process.execPath, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] }).stdout;
-}

@@ -17,6 +17,8 @@ export class Ledger {
   readonly cancelled = new Set<string>();
   readonly retried = new Set<string>();
   readonly abandoned = new Set<string>();
+  /** What the giver of each order was told in the end, by the order's id. */
+  readonly orders = new Map<string, 'carried out' | 'refused'>();
   readonly #failures = new Map<string, number>();
   readonly #firsts = new Set<string>();
   readonly #pieces = new Map<string, Piece>();

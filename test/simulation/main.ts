@@ -1,6 +1,6 @@
 // npm run simulate. docs/simulation.md explains its options.
 import { parseArgs } from 'node:util';
-import { breakGuards } from './guards.ts';
+import { breakGuards } from './breaking.ts';
 import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
 import { runScenario } from './stage.ts';
@@ -16,7 +16,7 @@ const { values } = parseArgs({
     compress: { type: 'string', default: '600' },
     guards: { type: 'boolean' },
     scenarios: { type: 'boolean' },
-    scenario: { type: 'string' },
+    named: { type: 'string', default: '' },
   },
 });
 
@@ -61,6 +61,7 @@ async function runScenarios(words: string): Promise<boolean> {
     const { violation } = await runScenario(scenario, values.trace ? console.log : undefined);
     console.log(violation ? `Scenario "${scenario.name}" failed: ${violation}` : `Passed: ${scenario.name}`);
     if (violation) failed++;
+    if (violation && values.bail) return false;
   }
   console.log(
     chosen.length > 0 ? `${chosen.length} scenarios: ${failed} failed.` : `No scenario's name has "${words}".`,
@@ -69,9 +70,9 @@ async function runScenarios(words: string): Promise<boolean> {
 }
 
 function run(): boolean | Promise<boolean> {
-  if (values.scenarios || values.scenario) return runScenarios(values.scenario ?? '');
+  if (values.scenarios) return runScenarios(values.named);
   if (values.week) return measureWeek(wholeNumber('from'), wholeNumber('compress'));
-  return values.guards ? breakGuards() : runSeeds(wholeNumber('from'), wholeNumber('seeds'));
+  return values.guards ? breakGuards(values.named) : runSeeds(wholeNumber('from'), wholeNumber('seeds'));
 }
 
 process.exitCode = (await run()) ? 0 : 1;

@@ -1,21 +1,13 @@
 // A coordinator, its PCs, and the people at them.
-import type { TokenSummary } from '@idlegrid/protocol';
 import { sealBlob } from '../../coordinator/store/blobs.ts';
 import { openSqlite } from '../../coordinator/store/sqlite.ts';
 import { approveAll, controlAgent } from '../../coordinator/writer/index.ts';
 import { Pc, type Build } from './pc.ts';
 import { writePolicy, type Terms } from './policies.ts';
-import { Server } from './server.ts';
+import { Server, token } from './server.ts';
 import { code } from './tasks.ts';
 import type { World } from './world.ts';
 
-export const token = {
-  id: '0'.repeat(16),
-  name: 'admin',
-  state: 'valid',
-  many: true,
-  pools: [] as string[],
-} as TokenSummary;
 /** The first two PCs are in it. */
 export const pool = 'lab';
 

@@ -46,6 +46,12 @@ export class Planner {
     return { kind: 'map', task, input: { from: 'list', records }, options: { timeoutMs: 3000, retryDelayMs: 2000 } };
   }
 
+  wideWorkflow(): Plan {
+    const { random } = this.#world;
+    const jobs = random.some(4, 8, () => this.#plan({ depth: 2, madeBy: 'schedule' }));
+    return { kind: 'group', id: random.id(), jobs, options: { timeoutMs: 3000, maxRejects: 1000 } };
+  }
+
   submission(plan: Plan): Submission {
     const tasks: Submission['tasks'] = [];
     const numbered = (each: Plan): Plan =>

@@ -1,7 +1,15 @@
 // The rooms keep sums, queues and sets up to date as they go. This works them out anew, and compares.
 import { only, type RangeSet } from '../../coordinator/common/ranges.ts';
 import { slotsOf } from '../../coordinator/fleet/index.ts';
-import { hasChildren, hasTask, isActive, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
+import {
+  hasChildren,
+  hasTask,
+  isActive,
+  isRunnable,
+  recordsOf,
+  rootOf,
+  type TaskJob,
+} from '../../coordinator/jobs/index.ts';
 import { shareOf } from '../../coordinator/work/line.ts';
 import { fits, isLive, needsOf, offerOf, restOf } from '../../coordinator/work/index.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
@@ -12,6 +20,8 @@ const sum = (values: number[]) => values.reduce((total, value) => total + value,
 /** What is wrong with the grid at a commit. */
 export function* recount(grid: Grid): Generator<string> {
   const { jobs, fleet, work } = grid;
+  // The parts of a workflow that has ended follow it over several batches.
+  const isWindingUp = (job: TaskJob) => rootOf(job).endedAt !== null && jobs.lifecycle.isWindingUp(job.root);
   const agents = [...fleet.agents.values()];
   const live = agents.flatMap((agent) => work.leases.liveOn(agent));
   if (live.length !== work.leases.live.size) yield 'The live leases are not those that the agents hold.';
@@ -25,11 +35,12 @@ export function* recount(grid: Grid): Generator<string> {
     if (differs(busy, sum(own.map(({ agentPart }) => agentPart)))) yield `The load of ${agent.name} is miscounted.`;
     if (differs(filled, sum(own.map(({ agentPart, slotFill }) => agentPart * slotFill))))
       yield `The reserve of ${agent.name} is miscounted.`;
-    if (agent.hold && own.length > 0) yield `${agent.name} holds work, although it is ${agent.hold}.`;
+    if (agent.hold && fleet.changed.isEmpty && own.length > 0)
+      yield `${agent.name} holds work, although it is ${agent.hold}.`;
   }
   for (const { job, agent } of live) {
     // A clock that is set back can put a job that has begun back into its delay.
-    if (!isActive(job) || job.paused) yield `Job ${job.id} has a lease, and may not run.`;
+    if ((!isActive(job) && !isWindingUp(job)) || job.paused) yield `Job ${job.id} has a lease, and may not run.`;
     if (job.options.pool !== null && !agent.pools.includes(job.options.pool))
       yield `${agent.name} holds another pool's job.`;
     if (!fits(needsOf(job), { ...offerOf(agent), memoryBytes: Infinity }).ok)
@@ -37,7 +48,8 @@ export function* recount(grid: Grid): Generator<string> {
   }
 
   const byShare = Map.groupBy(live, ({ job }) => shareOf(job));
-  for (const job of work.queues.jobs()) if (!isRunnable(job)) yield `Job ${job.id} is queued, and may not run.`;
+  for (const job of work.queues.jobs())
+    if (!isRunnable(job) && !isWindingUp(job)) yield `Job ${job.id} is queued, and may not run.`;
   for (const job of jobs.unfinished.values()) {
     if (job.up && hasChildren(job.up) && !job.up.children.has(job))
       yield `Job ${job.id} is not among its parent's children.`;

@@ -1,22 +1,29 @@
 // One seed: a compressed working day full of faults, then calm, in which everything must finish.
+import { stepLimits } from '../../coordinator/common/batch.ts';
 import { reasonFor } from '../../coordinator/views/reasons.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
 import { faultsOf, makeUpTerms } from './faults.ts';
-import { attend, openOffice, token, type Office } from './office.ts';
+import { attend, openOffice, type Office } from './office.ts';
 import type { Build } from './pc.ts';
 import { writePolicy } from './policies.ts';
+import { token } from './server.ts';
 import { Verdict } from './verdict.ts';
 import { World } from './world.ts';
 
 const GB = 2 ** 30;
 const stormMs = 30_000;
 const finishWithinMs = 900_000;
+const tinySteps = { rows: 2, bytes: 1 };
 
 export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
   const world = new World(seed, trace);
   if (seed % 8 === 0) world.answerLossShare = 0.2;
   await using parts = new AsyncDisposableStack();
+  // With such small steps, an ordinary workflow takes the paths of one with 100,000 jobs.
+  const usualLimits = { ...stepLimits };
+  if (seed % 3 === 0) Object.assign(stepLimits, tinySteps);
+  parts.defer(() => void Object.assign(stepLimits, usualLimits));
   await world.play(async () => {
     const { random } = world;
     const builds = random.some(2, 5, (place) => makeUpBuild(world, place));
@@ -29,6 +36,7 @@ export async function runSeed(seed: number, trace?: (line: string) => void): Pro
     await storm(world, office, authors);
     await calm(world, office);
     await audit.checkNothingIsLeft();
+    await audit.checkOrders();
     await new Verdict(world, office, authors, await audit.checkDatabase()).check();
     await shutDown(world, office);
   });
@@ -55,7 +63,7 @@ async function storm(world: World, office: Office, authors: Authors): Promise<vo
 
   const within = (ms: number, action: () => unknown) => timeline.sleep(random.between(0, ms)).then(action);
   // Each seed has a mix of its own, because faults that always come together hide each other's effects.
-  const faults = Object.entries(faultsOf(world, office)).filter(() => random.chance(0.5));
+  const faults = Object.entries(faultsOf(world, office, authors)).filter(() => random.chance(0.5));
   const strike = () => {
     const [[name, fault], pc] = [random.pick(faults), random.pick(pcs)];
     world.note(name, pc.name);
@@ -69,6 +77,7 @@ async function storm(world: World, office: Office, authors: Authors): Promise<vo
     ...random.some(3, 25, () => within(stormMs, strike)),
     random.chance(0.2) && authors.scheduleFor(stormMs),
     world.answerLossShare > 0 && authors.submit(authors.planner.slowMap(), 0, 0),
+    stepLimits.rows === tinySteps.rows && authors.steerWideWorkflow(),
     timeline.sleep(stormMs),
   ]);
 }

@@ -1,5 +1,6 @@
 // The coordinator's machine: the real scheduler, on a real store that outlives its crashes.
-import { Refusal } from '@idlegrid/protocol';
+import { Refusal, type TokenSummary } from '@idlegrid/protocol';
+import { orderOnce } from '../../coordinator/api/orders.ts';
 import { Chores } from '../../coordinator/background/chores.ts';
 import { feedMaps, type FileFeeding } from '../../coordinator/background/feeding.ts';
 import type { Store } from '../../coordinator/store/store.ts';
@@ -7,7 +8,21 @@ import { Writer, type Grid, type Steps, type Surroundings } from '../../coordina
 import { Process } from './timeline.ts';
 import type { World } from './world.ts';
 
-export type CommitFault = 'commit fails' | 'commit seems to fail' | 'crash before commit' | 'crash after commit';
+export const token = {
+  id: '0'.repeat(16),
+  name: 'admin',
+  state: 'valid',
+  many: true,
+  pools: [] as string[],
+} as TokenSummary;
+
+export const commitFaults = [
+  'commit fails',
+  'commit seems to fail',
+  'crash before commit',
+  'crash after commit',
+] as const;
+export type CommitFault = (typeof commitFaults)[number];
 
 class InjectedFault extends Error {}
 
@@ -19,6 +34,8 @@ export class Server {
   clockAheadMs = 0;
   /** What befalls the next commit. */
   commitFault: CommitFault | undefined;
+  /** How many commits pass unharmed before that. */
+  commitsBeforeFault = 0;
   onCommit = (_grid: Grid): void => {};
   /** The coordinator's memory is lost, so only the database is left. */
   onLoss = async (): Promise<unknown> => undefined;
@@ -77,6 +94,14 @@ export class Server {
     return this.#persist(() => this.writer.applyInSteps(begin, options));
   }
 
+  /** Gives an order as the API does, with one id through all its tries. That id is its detail in the audit log. */
+  order(id: string, handler: Parameters<typeof orderOnce>[2]): Promise<void> {
+    const caller = { role: 'admin', name: token.name, token } as const;
+    return this.#persist(() =>
+      orderOnce({ writer: this.writer, caller }, { id, action: 'order', detail: id }, handler),
+    );
+  }
+
   async #persist<T>(attempt: () => Promise<T>): Promise<T> {
     const { random, timeline } = this.#world;
     for (; ; await timeline.sleep(random.between(100, 1500))) {
@@ -97,9 +122,11 @@ export class Server {
 
   async #write<T>(clock: Process, statements: Parameters<typeof this.store.write<T>>[0]): Promise<T> {
     await clock.sleep(this.#commitMs);
-    const fault = this.commitFault;
-    this.commitFault = undefined;
-    if (fault) this.#world.note(fault);
+    const fault = this.commitsBeforeFault-- > 0 ? undefined : this.commitFault;
+    if (fault) {
+      this.commitFault = undefined;
+      this.#world.note(fault);
+    }
     if (fault === 'crash before commit') return this.#die();
     const value = await this.store
       .write(async (db) => {

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { guards, root } from './guards.ts';
+import { root } from './breaking.ts';
+import { guards } from './guards.ts';
 import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
 import { runScenario } from './stage.ts';
@@ -17,7 +18,7 @@ test.each([...firstSeeds, ...hardSeeds])('seed %i keeps every promise', async (s
 
 test.each(scenarios.map((scenario) => [scenario.name, scenario] as const))('%s', async (name, scenario) => {
   const { violation } = await runScenario(scenario);
-  expect(violation, `Replay: npm run simulate -- --scenario "${name}" --trace`).toBeUndefined();
+  expect(violation, `Replay: npm run simulate -- --scenarios --named "${name}" --trace`).toBeUndefined();
 });
 
 test('one seed gives the same run twice, and another seed does not', async () => {
@@ -32,6 +33,7 @@ test('one seed gives the same run twice, and another seed does not', async () =>
   expect(await trace(8)).not.toEqual(first);
 });
 
-test.each(guards)('--guards can find the guard that $name', ({ file, sound }) => {
+test.each(guards)('--guards can find the guard that $name', ({ file, sound, scenario = '' }) => {
+  expect(scenarios.some(({ name }) => name.includes(scenario))).toBe(true);
   expect(readFileSync(join(root, file), 'utf8').split(sound)).toHaveLength(2);
 });

@@ -1,9 +1,9 @@
 // Runs a scenario: an office without chance, in which a script submits work, acts, and checks what follows.
 import assert, { AssertionError } from 'node:assert/strict';
-import type { Body, JobDetail, JobOptions } from '@idlegrid/protocol';
+import type { JobDetail, JobOptions } from '@idlegrid/protocol';
 import { summariseAgent } from '../../coordinator/views/agents.ts';
 import { detailJob } from '../../coordinator/views/index.ts';
-import { controlAgent, controlJob, requireJob, type Grid } from '../../coordinator/writer/index.ts';
+import { controlAgent, requireJob, type Grid } from '../../coordinator/writer/index.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
 import type { Ledger } from './ledger.ts';
@@ -96,10 +96,6 @@ export class Stage {
 
   request(handler: (grid: Grid) => unknown): Promise<unknown> {
     return this.#office.server.request(handler);
-  }
-
-  orderJob(id: string, order: Body<'controlJob'>): Promise<void> {
-    return this.#office.server.requestInSteps((grid) => controlJob(grid, id, order, () => {}));
   }
 
   orderAgent({ name }: Pc, action: 'pause' | 'resume' | 'revoke'): Promise<unknown> {

@@ -95,9 +95,9 @@ export const badPcs: Scenario[] = [
       await stage.orderAgent(pcs[0], 'pause');
       const id = await stage.map(20, quick);
       await stage.sleep(20_000);
-      await stage.orderJob(id, { action: 'pause' });
+      await stage.authors.order(id, { action: 'pause' });
       await stage.sleep(100_000);
-      await stage.orderJob(id, { action: 'resume' });
+      await stage.authors.order(id, { action: 'resume' });
       await stage.sleep(250_000);
       await stage.waits(id, /^It has only failed on pc2, pc3, pc4/);
       const { error } = await stage.ends(id, 52_000, failedOnce);
@@ -143,6 +143,7 @@ export const badPcs: Scenario[] = [
         const id = await stage.map(12 * leaksAfter, { ...quick, leaksAfter }, { retries });
         await stage.ends(id, 30_000);
         assert.equal(stage.agent(pc).benched, false);
+        assert(stage.chunksOf(id).length < 200, 'Whole chunks failed, and were tried again record by record.');
       },
     })),
   ),

@@ -1,5 +1,6 @@
 // How chunks are sized, and what happens to those that are late or yielded.
 import assert from 'node:assert/strict';
+import { pool } from '../office.ts';
 import type { Scenario } from '../stage.ts';
 
 const instantMs = 0.05;
@@ -48,6 +49,15 @@ export const chunks: Scenario[] = [
     })),
   ),
   {
+    name: "where a program's slow records fill several chunks, all are split at once",
+    pcs: [{ cores: 2 }, { cores: 2 }],
+    async play(stage) {
+      const script = (record: number) => ({ costMs: record >= 320 && record < 384 ? 2000 : 0.5 });
+      // The four slots need 32 s at best.
+      await stage.ends(await stage.map(1000, { kind: 'program', script }), 42_000);
+    },
+  },
+  {
     name: "a program's chunks shrink after a costly yield",
     pcs: [{}],
     async play(stage, pc) {
@@ -72,19 +82,16 @@ export const chunks: Scenario[] = [
     },
   },
   {
-    name: 'a record that keeps being yielded goes to a PC that is left alone',
-    pcs: [{}, {}],
-    async play(stage, disturbed, quiet) {
+    name: 'a record that keeps being yielded waits for a PC that is left alone',
+    pcs: [{}, {}, {}],
+    async play(stage, _quiet, _alsoQuiet, disturbed) {
       stage.disturb(disturbed, 15_000);
-      await stage.orderAgent(quiet, 'pause');
+      // The quiet PCs have more urgent work for 100 s, so the other is the only one with a free slot.
+      await stage.map(200, { costMs: 1000 }, { pool, priority: 1 });
       const id = await stage.call(stage.task({ costMs: 60_000 }));
-      await stage.sleep(20_000);
-      // The quiet PC is kept busy, so that the other is always the first to have a free slot.
-      await stage.orderAgent(quiet, 'resume');
-      await stage.map(1000, { costMs: 1000 }, { pool: 'lab', priority: -1 });
-      await stage.ends(id, 200_000);
-      assert.equal(stage.chunksOf(id).at(-1)!.pc, 'pc2');
-      assert(stage.chunksOf(id).length <= 4, `It was begun ${stage.chunksOf(id).length} times.`);
+      await stage.ends(id, 170_000);
+      const pcs = stage.chunksOf(id).map(({ pc }) => pc);
+      assert.match(pcs.join(), /^pc3,pc3,pc[12]$/);
     },
   },
 ];

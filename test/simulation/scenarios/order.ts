@@ -11,7 +11,7 @@ export const order: Scenario[] = [
       await stage.orderAgent(pc, 'pause');
       const ids = [];
       for (const priority of [0, -1, 5, 0, 2]) ids.push(await stage.call(stage.task(), { priority }));
-      await stage.orderJob(ids[4]!, { action: 'prioritise', priority: 9 });
+      await stage.authors.order(ids[4]!, { action: 'prioritise', priority: 9 });
       await stage.orderAgent(pc, 'resume');
       await stage.ends(ids[1]!, 5000);
       const begun = stage.world.ledger.chunks.map(({ job }) => job);
