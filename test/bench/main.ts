@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { benchCourtesy } from './courtesy.ts';
 import { benchFailover } from './failover.ts';
 import { benchCalls, benchHistory, benchLatency, benchWaiting } from './speed/calls.ts';
+import { benchFiles, benchHugeFile, benchRerun } from './speed/files.ts';
 import { benchFleet } from './speed/fleet.ts';
 import { benchLate } from './speed/late.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
@@ -13,6 +14,9 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   records: benchRecords,
   scale: benchScale,
   'speed-up': benchSpeedUp,
+  files: benchFiles,
+  rerun: benchRerun,
+  'huge-file': benchHugeFile,
   calls: benchCalls,
   latency: benchLatency,
   waiting: benchWaiting,

@@ -1,25 +1,9 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
+import { mountSmallDisk } from '../../support/small-disk.ts';
 import { writeSlowJob } from './slow-job.ts';
-
-function mountSmallDisk(dir: string) {
-  mkdirSync(dir, { recursive: true });
-  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=48m', 'tmpfs', dir]);
-  onTestFinished(() => void execFileSync('umount', ['--lazy', dir]));
-  const ballast = join(dir, 'ballast');
-  return {
-    fill: () =>
-      expect(
-        spawnSync('dd', ['if=/dev/zero', `of=${ballast}`, 'bs=4k'], {
-          env: { ...process.env, LC_ALL: 'C' },
-        }).stderr.toString(),
-      ).toMatch(/No space/),
-    free: () => rmSync(ballast),
-  };
-}
 
 async function startJob(grid: TestGrid, args: string[]) {
   const run = grid.start(args);

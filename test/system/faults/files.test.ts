@@ -1,0 +1,273 @@
+// Real programs over real files, through kills, yields and full disks. The outputs must be those of a shell loop.
+import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { sha256 } from '@idlegrid/basics';
+import { expect, onTestFinished, test } from 'vitest';
+import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
+import { agentBin } from '../../support/processes.ts';
+import { mountSmallDisk } from '../../support/small-disk.ts';
+
+const names = ['plain', 'two words', "it's", '-dash', 'café', 'a"b', 'con', 'what?'];
+
+/** The hash of each file in a folder, but for the submitter's notes. */
+function contentsOf(folder: string) {
+  const paths = existsSync(folder) ? readdirSync(folder).filter((name) => name !== '.idlegrid') : [];
+  return Object.fromEntries(paths.map((path) => [path, sha256(readFileSync(join(folder, path)))]));
+}
+
+/** Gathers each output that is ever seen with other bytes than it must have. */
+function watchForHalves(folder: string, expected: Record<string, string>) {
+  const halves = new Set<string>();
+  const seen = new Set(['.idlegrid']);
+  const timer = setInterval(() => {
+    for (const name of existsSync(folder) ? readdirSync(folder).filter((each) => !seen.has(each)) : []) {
+      seen.add(name);
+      if (sha256(readFileSync(join(folder, name))) !== expected[name]) halves.add(name);
+    }
+  }, 2);
+  onTestFinished(() => clearInterval(timer));
+  return halves;
+}
+
+function pdfOf(text: string) {
+  const stream = `BT /F1 24 Tf 72 700 Td (${text}) Tj ET`;
+  const objects = [
+    '<</Type/Catalog/Pages 2 0 R>>',
+    '<</Type/Pages/Kids[3 0 R]/Count 1>>',
+    '<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>',
+    `<</Length ${stream.length}>>\nstream\n${stream}\nendstream`,
+    '<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>',
+  ];
+  let pdf = '%PDF-1.4\n';
+  const offsets = objects.map((object, place) => [pdf.length, (pdf += `${place + 1} 0 obj\n${object}\nendobj\n`)][0]);
+  const table = offsets.map((offset) => `${String(offset).padStart(10, '0')} 00000 n \n`).join('');
+  return `${pdf}xref\n0 6\n0000000000 65535 f \n${table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n${pdf.length}\n%%EOF\n`;
+}
+
+const quietly = ['-nostdin', '-loglevel', 'error'];
+const programs = {
+  photos: {
+    make: (path: string, seed: number) =>
+      execFileSync('/usr/bin/convert', ['-seed', String(seed), '-size', '600x400', 'plasma:', `${path}.jpg`]),
+    extension: 'webp',
+    words: [
+      '/usr/bin/convert',
+      '{in}',
+      '-resize',
+      '400x',
+      '-font',
+      'DejaVu-Sans',
+      '-annotate',
+      '+20+40',
+      'Draft',
+      '{out}',
+    ],
+  },
+  scans: {
+    make: (path: string, seed: number) => writeFileSync(`${path}.pdf`, pdfOf(`Invoice ${seed}`)),
+    extension: 'txt',
+    words: ['pdftotext', '{in}', '-'],
+  },
+  // Each of these takes several requests, in either direction.
+  films: {
+    make: (path: string, seed: number) =>
+      execFileSync('ffmpeg', [
+        ...quietly,
+        '-f',
+        'lavfi',
+        '-i',
+        `testsrc2=s=320x240:d=2,hue=h=${seed}`,
+        `file:${path}.y4m`,
+      ]),
+    extension: 'avi',
+    words: ['ffmpeg', ...quietly, '-re', '-i', '{in}', '-vf', 'hflip', '-c:v', 'rawvideo', '-bitexact', '{out}'],
+  },
+};
+
+/** Makes a folder of inputs, and gives the hash of each output that a shell loop makes of them. */
+function prepare(grid: TestGrid, kind: keyof typeof programs) {
+  const { make, extension, words } = programs[kind];
+  mkdirSync(join(grid.dir, kind));
+  names.forEach((name, seed) => make(join(grid.dir, kind, name), seed));
+  const command = words
+    .filter((word) => word !== '-re')
+    .map((word) => ({ '{in}': '"$in"', '{out}': '"$out"' })[word] ?? word)
+    .join(' ');
+  const each = `name=\${in##*/}; out="looped-${kind}/\${name%.*}.${extension}"; ${command}${words.includes('{out}') ? '' : ' >"$out"'}`;
+  execFileSync('sh', ['-ec', `mkdir looped-${kind}; for in in ${kind}/*; do ${each}; done`], { cwd: grid.dir });
+  const expected = contentsOf(join(grid.dir, `looped-${kind}`));
+  expect(new Set(Object.values(expected)).size).toBe(names.length);
+  const args = ['run', '--each', kind, '--output', `out-${kind}/{stem}.${extension}`, '--retries', '0', '--', ...words];
+  return { args, expected, folder: join(grid.dir, `out-${kind}`) };
+}
+
+function sizesBelow(folder: string) {
+  try {
+    return readdirSync(folder, { recursive: true, encoding: 'utf8' }).map(
+      (name) => [name, statSync(join(folder, name)).size] as const,
+    );
+  } catch {
+    return []; // Something went while it was listed.
+  }
+}
+
+test('kills and yields, during transfers and during work, change no byte of any output', async () => {
+  const grid = await startGrid({ policy: testPolicy({ max_transfer: '8MB/s' }) });
+  const jobs = (['films', 'photos', 'scans'] as const).map((kind) => prepare(grid, kind));
+  const halves = jobs.map(({ folder, expected }) => watchForHalves(folder, expected));
+  const partials = () => sizesBelow(join(grid.dataDir, 'files', 'partial')).filter(([, bytes]) => bytes > 0);
+  const until = (happens: () => unknown) => expect.poll(happens, { interval: 2 }).toBeTruthy();
+
+  const runs = [grid.start(jobs[0]!.args)];
+  await until(() => partials().length);
+  await grid.coordinator.kill();
+  await grid.serve();
+  await expect.poll(async () => (await grid.api.call('listJobs', {}))[0]?.totalIsFinal).toBe(true);
+
+  let agent = await grid.startAgent({ name: 'pc' });
+  const { id } = (await grid.agent('pc'))!;
+  const atTheDesk = async (order: string) =>
+    expect((await grid.spawn([process.execPath, agentBin, order, '--data', agent.dataDir]).ended).status).toBe(0);
+  const faults = {
+    agent: async () => {
+      await agent.kill();
+      agent = await grid.startAgent({ name: 'pc' });
+    },
+    coordinator: async () => {
+      await grid.coordinator.kill();
+      await grid.serve();
+    },
+    yield: async () => {
+      await atTheDesk('pause');
+      await atTheDesk('resume');
+    },
+  };
+  const filmBytes = statSync(join(grid.dir, 'films', 'plain.y4m')).size;
+  const hasChanged = (look: () => unknown) => {
+    const before = JSON.stringify(look());
+    return () => ![before, '[]'].includes(JSON.stringify(look()));
+  };
+  const moments = {
+    download: () =>
+      hasChanged(() => sizesBelow(agent.dataDir).filter(([, bytes]) => bytes === 4 * 2 ** 20 && bytes < filmBytes)),
+    work: () => () => isRunning(agent.pid, 'ffmpeg'),
+    upload: () => hasChanged(() => partials().filter(([name]) => name.endsWith(id))),
+  };
+  for (const watch of Object.values(moments)) {
+    for (const fault of Object.values(faults)) {
+      await until(watch());
+      await fault();
+    }
+  }
+
+  runs.push(...jobs.slice(1).map(({ args }) => grid.start(args)));
+  for (const [place, fault] of Object.values(faults).entries()) {
+    await until(() => Object.keys(contentsOf(jobs[1]!.folder)).length > place);
+    await fault();
+  }
+  await grid.startAgent({ slots: 4 });
+  for (const [place, { folder, expected }] of jobs.entries()) {
+    const { status, stderr } = await runs[place]!.ended;
+    expect(status, stderr).toBe(0);
+    expect(contentsOf(folder)).toEqual(expected);
+    expect([...halves[place]!]).toEqual([]);
+  }
+});
+
+function isRunning(pid: number | string, program: string): boolean {
+  try {
+    const children = readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
+      readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').split(' ').filter(Boolean),
+    );
+    return (
+      readFileSync(`/proc/${pid}/comm`, 'utf8').trim() === program ||
+      children.some((child) => isRunning(child, program))
+    );
+  } catch {
+    return false; // It has ended.
+  }
+}
+
+function writeInputs(grid: TestGrid, count: number, bytes: number) {
+  mkdirSync(join(grid.dir, 'in'));
+  for (let number = 0; number < count; number++) grid.write(`in/${number}`, randomBytes(bytes));
+  return contentsOf(join(grid.dir, 'in'));
+}
+
+const copying = ['run', '--each', 'in', '--output', 'out/{path}', '--retries', '0', '--', 'cp', '{in}', '{out}'];
+
+test("inputs that are larger than the coordinator's disk pass through it", async () => {
+  const grid = new TestGrid(['--keep-free-disk', '8MB']);
+  mountSmallDisk(grid.dataDir);
+  await grid.serve();
+  await grid.applyPolicy(testPolicy());
+  writeInputs(grid, 100, 2 ** 20);
+  const run = grid.start(['run', '--each', 'in', '--output', 'out/{path}', '--', 'head', '-c', '100', '{in}']);
+  await run.says(/lacks room/);
+  await grid.startAgent({ slots: 2 });
+  expect((await run.ended).status).toBe(0);
+  for (const name of readdirSync(join(grid.dir, 'in'))) {
+    expect(readFileSync(join(grid.dir, 'out', name))).toEqual(
+      readFileSync(join(grid.dir, 'in', name)).subarray(0, 100),
+    );
+  }
+});
+
+test("outputs wait on the PC while the coordinator's folder of files is full", async () => {
+  const grid = new TestGrid(['--keep-free-disk', '0MB', '--files', 'files']);
+  const disk = mountSmallDisk(join(grid.dir, 'files'));
+  await grid.serve();
+  await grid.applyPolicy(testPolicy());
+  const inputs = writeInputs(grid, 4, 5 * 2 ** 20);
+  const run = grid.start([
+    'run',
+    '--each',
+    'in',
+    '--output',
+    'out/{path}',
+    '--retries',
+    '0',
+    '--',
+    'gzip',
+    '-1nc',
+    '{in}',
+  ]);
+  await expect.poll(async () => (await grid.api.call('listJobs', {}))[0]?.totalIsFinal).toBe(true);
+  disk.fill();
+  await (await grid.startAgent()).says(/lacks room/);
+  disk.free();
+  expect((await run.ended).status).toBe(0);
+  const unzipped = (name: string) =>
+    sha256(execFileSync('gzip', ['-dc', join(grid.dir, 'out', name)], { maxBuffer: 2 ** 24 }));
+  expect(Object.fromEntries(Object.keys(inputs).map((name) => [name, unzipped(name)]))).toEqual(inputs);
+});
+
+test("a PC's full disk rejects no record", async () => {
+  const grid = await startGrid();
+  const disk = mountSmallDisk(join(grid.dir, 'agent pc'));
+  const agent = await grid.startAgent({ name: 'pc' });
+  const inputs = writeInputs(grid, 3, 5 * 2 ** 20);
+  disk.fill();
+  const run = grid.start(copying);
+  await agent.says(/no space|disk/i);
+  disk.free();
+  expect((await run.ended).status).toBe(0);
+  expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
+});
+
+test("the submitter's full disk leaves no half file, and the outputs are there to fetch later", async () => {
+  const grid = await startGrid();
+  await grid.startAgent();
+  const disk = mountSmallDisk(join(grid.dir, 'out'));
+  const inputs = writeInputs(grid, 3, 5 * 2 ** 20);
+  writeFileSync(join(grid.dir, 'out', 'ballast'), Buffer.alloc(40 * 2 ** 20));
+  const first = await grid.run(copying);
+  expect([first.status === 0, first.stderr]).toEqual([false, expect.stringMatching(/full|no space/i)]);
+  disk.free();
+  expect(inputs).toMatchObject(contentsOf(join(grid.dir, 'out')));
+  const [job] = await grid.api.call('listJobs', {});
+  expect((await grid.run(['wait', job!.id, '--output', 'out/{path}'])).status).toBe(0);
+  expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
+});
