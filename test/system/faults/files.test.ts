@@ -1,7 +1,7 @@
 // Real programs over real files, through kills, yields and full disks. The outputs must be those of a shell loop.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
 import { expect, onTestFinished, test } from 'vitest';
@@ -9,7 +9,7 @@ import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
 import { agentBin } from '../../support/processes.ts';
 import { mountSmallDisk } from '../../support/small-disk.ts';
 
-const names = ['plain', 'two words', "it's", '-dash', 'café', 'a"b', 'con', 'what?'];
+const names = ['plain', 'two words', "it's", '-dash', 'café', 'a"b', 'con', 'a<b', 'end '];
 
 /** The hash of each file in a folder, but for the submitter's notes. */
 function contentsOf(folder: string) {
@@ -78,11 +78,24 @@ const programs = {
         '-f',
         'lavfi',
         '-i',
-        `testsrc2=s=320x240:d=2,hue=h=${seed}`,
+        `testsrc2=s=320x240:d=4,hue=h=${seed}`,
         `file:${path}.y4m`,
       ]),
     extension: 'avi',
-    words: ['ffmpeg', ...quietly, '-re', '-i', '{in}', '-vf', 'hflip', '-c:v', 'rawvideo', '-bitexact', '{out}'],
+    words: [
+      'ffmpeg',
+      ...quietly,
+      '-readrate',
+      '3',
+      '-i',
+      '{in}',
+      '-vf',
+      'hflip',
+      '-c:v',
+      'rawvideo',
+      '-bitexact',
+      '{out}',
+    ],
   },
 };
 
@@ -91,12 +104,11 @@ function prepare(grid: TestGrid, kind: keyof typeof programs) {
   const { make, extension, words } = programs[kind];
   mkdirSync(join(grid.dir, kind));
   names.forEach((name, seed) => make(join(grid.dir, kind, name), seed));
-  const command = words
-    .filter((word) => word !== '-re')
-    .map((word) => ({ '{in}': '"$in"', '{out}': '"$out"' })[word] ?? word)
-    .join(' ');
+  const command = words.map((word) => ({ '{in}': '"$in"', '{out}': '"$out"' })[word] ?? word).join(' ');
   const each = `name=\${in##*/}; out="looped-${kind}/\${name%.*}.${extension}"; ${command}${words.includes('{out}') ? '' : ' >"$out"'}`;
-  execFileSync('sh', ['-ec', `mkdir looped-${kind}; for in in ${kind}/*; do ${each}; done`], { cwd: grid.dir });
+  execFileSync('sh', ['-ec', `mkdir looped-${kind}; for in in ${kind}/*; do (${each}) & done; wait`], {
+    cwd: grid.dir,
+  });
   const expected = contentsOf(join(grid.dir, `looped-${kind}`));
   expect(new Set(Object.values(expected)).size).toBe(names.length);
   const args = ['run', '--each', kind, '--output', `out-${kind}/{stem}.${extension}`, '--retries', '0', '--', ...words];
@@ -120,14 +132,13 @@ test('kills and yields, during transfers and during work, change no byte of any 
   const partials = () => sizesBelow(join(grid.dataDir, 'files', 'partial')).filter(([, bytes]) => bytes > 0);
   const until = (happens: () => unknown) => expect.poll(happens, { interval: 2 }).toBeTruthy();
 
-  const runs = [grid.start(jobs[0]!.args)];
-  await until(() => partials().length);
-  await grid.coordinator.kill();
-  await grid.serve();
-  await expect.poll(async () => (await grid.api.call('listJobs', {}))[0]?.totalIsFinal).toBe(true);
+  // The films arrive one at a time, and each run does the new one alone. So every fault finds the moment that it waits for.
+  renameSync(join(grid.dir, 'films'), join(grid.dir, 'later'));
+  mkdirSync(join(grid.dir, 'films'));
+  const films = readdirSync(join(grid.dir, 'later'));
+  const filmBytes = statSync(join(grid.dir, 'later', films[0]!)).size;
 
   let agent = await grid.startAgent({ name: 'pc' });
-  const { id } = (await grid.agent('pc'))!;
   const atTheDesk = async (order: string) =>
     expect((await grid.spawn([process.execPath, agentBin, order, '--data', agent.dataDir]).ended).status).toBe(0);
   const faults = {
@@ -144,25 +155,24 @@ test('kills and yields, during transfers and during work, change no byte of any 
       await atTheDesk('resume');
     },
   };
-  const filmBytes = statSync(join(grid.dir, 'films', 'plain.y4m')).size;
-  const hasChanged = (look: () => unknown) => {
-    const before = JSON.stringify(look());
-    return () => ![before, '[]'].includes(JSON.stringify(look()));
-  };
+  const isPartOfFilm = ([, bytes]: readonly [string, number]) => bytes > 2 ** 20 && bytes < filmBytes * 0.8;
   const moments = {
-    download: () =>
-      hasChanged(() => sizesBelow(agent.dataDir).filter(([, bytes]) => bytes === 4 * 2 ** 20 && bytes < filmBytes)),
-    work: () => () => isRunning(agent.pid, 'ffmpeg'),
-    upload: () => hasChanged(() => partials().filter(([name]) => name.endsWith(id))),
+    download: () => sizesBelow(agent.dataDir).some(isPartOfFilm),
+    work: () => isRunning(agent.pid, 'ffmpeg'),
+    upload: () => partials().some(([name]) => !name.includes(`.${filmBytes}.`)),
   };
-  for (const watch of Object.values(moments)) {
+  for (const hasCome of Object.values(moments)) {
     for (const fault of Object.values(faults)) {
-      await until(watch());
+      const film = films.pop()!;
+      renameSync(join(grid.dir, 'later', film), join(grid.dir, 'films', film));
+      const run = grid.start(jobs[0]!.args);
+      await until(hasCome);
       await fault();
+      expect((await run.ended).status, run.stderr).toBe(0);
     }
   }
 
-  runs.push(...jobs.slice(1).map(({ args }) => grid.start(args)));
+  const runs = jobs.map(({ args }) => grid.start(args));
   for (const [place, fault] of Object.values(faults).entries()) {
     await until(() => Object.keys(contentsOf(jobs[1]!.folder)).length > place);
     await fault();
@@ -197,6 +207,20 @@ function writeInputs(grid: TestGrid, count: number, bytes: number) {
 }
 
 const copying = ['run', '--each', 'in', '--output', 'out/{path}', '--retries', '0', '--', 'cp', '{in}', '{out}'];
+
+test("the coordinator is killed during the submitter's upload", async () => {
+  const grid = await startGrid();
+  const inputs = writeInputs(grid, 1, 200 * 2 ** 20);
+  const run = grid.start(copying);
+  await expect
+    .poll(() => sizesBelow(join(grid.dataDir, 'files', 'partial')).some(([, bytes]) => bytes > 0), { interval: 2 })
+    .toBe(true);
+  await grid.coordinator.kill();
+  await grid.serve();
+  await grid.startAgent();
+  expect((await run.ended).status, run.stderr).toBe(0);
+  expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
+});
 
 test("inputs that are larger than the coordinator's disk pass through it", async () => {
   const grid = new TestGrid(['--keep-free-disk', '8MB']);
