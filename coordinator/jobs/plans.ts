@@ -1,5 +1,5 @@
 // Refuses plans that could not run. Everything is checked before anything changes, so a submit is taken whole or not at all.
-import { formatCount, formatSize } from '@idlegrid/basics';
+import { formatCount, formatSize, sha256 } from '@idlegrid/basics';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import {
   blobsOf,
@@ -135,13 +135,13 @@ export function requireDiskSpace(surroundings: Surroundings): void {
   if (shortage) throw new Refusal(507, shortage);
 }
 
-/** Names code by its hash, so that the audit log says exactly what ran. */
+/** Names code, and a command's words, by their hash. So the audit log says exactly what ran, and holds no password. */
 export function describeTasks(tasks: Task[]): string {
   const each = tasks.map((task) =>
     task.kind === 'module'
       ? `code ${task.code.hash}`
       : task.kind === 'command'
-        ? `command ${JSON.stringify(task.words)}`
+        ? `command ${task.words[0]} ${sha256(JSON.stringify(task.words))}`
         : `program ${task.command}`,
   );
   return [...new Set(each)].join(', ');

@@ -9,6 +9,7 @@ import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { press, textOf, useBrowser } from '../support/browser.ts';
 import { connect } from '../support/client.ts';
+import { put, resultOf, submitFiles } from '../support/file-jobs.ts';
 import { startGrid } from '../support/grid.ts';
 import { describeNeeding } from '../support/needs.ts';
 import { postgresPrograms, startPostgres } from '../support/postgres.ts';
@@ -99,6 +100,36 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await go(page, 'Audit log');
     await textOf(main).toMatch(/Revoke agent[^]*Submit[^]*Sign in/);
     await expectShown('pc');
+  });
+
+  test("shows each file's state and error, and downloads its output", async () => {
+    const grid = await startGrid();
+    const agent = await ScriptedAgent.start(grid, 'pc');
+    const rest = Object.fromEntries(Array.from({ length: 28 }, (_, number) => [`later/${number}`, `${number}`]));
+    const id = await submitFiles(
+      grid.api,
+      { [`${markup('good')}'é.txt`]: 'text', 'bad.txt': 'bad', ...rest },
+      '{path}.out',
+    );
+    const lease = await agent.next('lease');
+    await put(agent.api, 'TEXT');
+    await agent.report(lease, 0, [
+      resultOf('TEXT'),
+      `!${JSON.stringify({ name: 'Error', message: markup('why'), final: true })}`,
+    ]);
+
+    const page = await open(grid, `jobs/${id}`);
+    const rows = page.getByRole('table', { name: 'Files' }).getByRole('row');
+    await textOf(rows.nth(1)).toMatch(new RegExp(`^${RegExp.escape(markup('good'))}'é.txt\\s+Done`));
+    await textOf(rows.nth(2)).toMatch(new RegExp(`^bad.txt\\s+Rejected\\s+${RegExp.escape(markup('why'))}`));
+    await textOf(rows.nth(3)).toMatch(/^later\/0\s+On a PC/);
+    const [file] = await Promise.all([page.waitForEvent('download'), rows.nth(1).getByRole('button').click()]);
+    expect([file.suggestedFilename(), readFileSync(await file.path(), 'utf8')]).toEqual([
+      expect.stringMatching(/good'é.txt.out$/),
+      'TEXT',
+    ]);
+    await press(page, 'Next');
+    await textOf(rows.last()).toMatch(/^later\/27\s+Waiting/);
   });
 
   test('approves, finds, pauses and moves PCs, and pauses the whole grid', async () => {

@@ -20,7 +20,7 @@ export function Files({ job: { id, total, output, endedAt } }: { job: JobDetail 
   return (
     <Card
       title="Files"
-      lead={output !== null && 'An output stays here until a week after the command below, or its run, has fetched it.'}
+      lead={output !== null && 'This command fetches all the outputs. Each then stays here for a week.'}
     >
       {output !== null && <Snippet text={`idlegrid wait ${id} --output FOLDER`} />}
       <Loaded live={files}>

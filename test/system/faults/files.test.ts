@@ -292,6 +292,6 @@ test("the submitter's full disk leaves no half file, and the outputs are there t
   disk.free();
   expect(inputs).toMatchObject(contentsOf(join(grid.dir, 'out')));
   const [job] = await grid.api.call('listJobs', {});
-  expect((await grid.run(['wait', job!.id, '--output', 'out/{path}'])).status).toBe(0);
+  expect((await grid.run(['wait', job!.id, '--output', 'out'])).status).toBe(0);
   expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
 });
