@@ -34,7 +34,7 @@ export function upgradeHandler(
       socket.on('error', () => {}); // A close follows.
       if ('token' in caller) return watchers.accept(socket, caller.token);
       if (caller.role !== 'enrolled') return;
-      const session = new Session(writer, caller.agent.id, wireOf(socket, request), files);
+      const session = new Session(writer, caller.agent.id, files, wireOf(socket, request));
       stream.on('data', () => session.heard());
       socket.on('message', (frame: Buffer) => session.receive(frame));
       socket.on('close', () => session.closed());

@@ -22,7 +22,7 @@ const [heartbeat] = encodeFrames([]);
 export class Session {
   readonly #writer: Writer;
   readonly #agentId: string;
-  readonly #files: FileKeeper | undefined;
+  readonly #files: FileKeeper;
   readonly #connection: Writable<Connection>;
   readonly #stopWaitingForHello: () => void;
   #frames: Buffer[] = [];
@@ -31,7 +31,7 @@ export class Session {
   #pumping: Promise<void> | undefined;
   #phase: 'new' | 'greeted' | 'ended' = 'new';
 
-  constructor(writer: Writer, agentId: string, wire: Wire, files?: FileKeeper) {
+  constructor(writer: Writer, agentId: string, files: FileKeeper, wire: Wire) {
     this.#files = files;
     this.#writer = writer;
     this.#agentId = agentId;
@@ -91,7 +91,7 @@ export class Session {
     const flush = async (): Promise<void> => {
       const turn = reports;
       [reports, bytes] = [[], 0];
-      using _held = this.#files && (await holdOutputs(this.#writer.grid, this.#agentId, turn, this.#files));
+      using _held = await holdOutputs(this.#writer.grid, this.#agentId, turn, this.#files);
       await this.#apply((grid, agent) => {
         grid.fleet.transfer.charge(agent, wireBytes);
         wireBytes = 0;

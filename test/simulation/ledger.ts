@@ -8,6 +8,8 @@ export class Ledger {
   computedMs = 0;
   /** Every chunk that a runner has begun, in order. */
   readonly chunks: { job: string; first: number; count: number; pc: string; atMs: number }[] = [];
+  /** The hashes of the outputs that have reached the coordinator. */
+  readonly uploaded = new Set<string>();
   readonly jobOfLease = new Map<string, string>();
   /** By job, the records whose results or skips an agent was told are stored. */
   readonly acknowledged = new Map<string, Set<number>>();

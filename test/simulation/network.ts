@@ -3,6 +3,7 @@ import { crc32 } from 'node:zlib';
 import type { CoordinatorMessage } from '@idlegrid/protocol';
 import type { Socket, SocketListener } from '../../agent/core/connection.ts';
 import { Session } from '../../coordinator/writer/index.ts';
+import { fileKeeperOf } from './files.ts';
 import type { Pc } from './pc.ts';
 import type { Server } from './server.ts';
 import type { Process } from './timeline.ts';
@@ -45,7 +46,7 @@ export class Line implements Socket {
     this.#closeAtAgent = once(() => listener.onClose());
     this.#closeAtServer = once(() => this.#session.closed());
     let isOpen = true;
-    this.#session = new Session(server.writer, pc.agentId, {
+    this.#session = new Session(server.writer, pc.agentId, fileKeeperOf(world), {
       remoteAddress: pc.name,
       send: (frame) => {
         if (!isOpen) return;

@@ -5,6 +5,7 @@ import type { Settings } from '../../agent/core/parts.ts';
 import type { SocketListener } from '../../agent/core/connection.ts';
 import { Outbox, type OutboxStorage, type Piece } from '../../agent/core/outbox.ts';
 import type { Senses } from '../../agent/core/watch.ts';
+import { filesOfPc } from './files.ts';
 import { Line } from './network.ts';
 import { minuteOf, slotsUnder } from './policies.ts';
 import { SimulatedRunner } from './runner.ts';
@@ -89,7 +90,7 @@ export class Pc {
       random: world.random.next,
       transport: (listener) => this.#connect(clock, listener),
       outbox: (this.outbox = new Outbox(this.#openDisk())),
-      files: { fetchAhead() {}, bytesFor: () => undefined, send: async () => {}, keepOnly() {}, flush: async () => {} },
+      files: filesOfPc(world, clock, () => world.timeline.nowMs >= this.unpluggedUntilMs && this.#server.isUp),
       startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
       senses: this.#senses(),
       lan: { interfaces: () => [this.#networkCard], broadcast: () => world.note('wake packet', this.name) },

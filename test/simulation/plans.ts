@@ -97,8 +97,10 @@ export class Planner {
     const records = random.some(0, depth === 0 ? random.pick([20, 100, 300]) : 20, (place) => String(place));
     const isProgram = madeBy !== 'iterator' && random.chance(0.2);
     const verified = random.chance(0.25);
+    const givesFiles = depth === 0 && !isProgram && records.length % 3 === 0;
     const task = this.#task({
-      kind: isProgram ? 'program' : 'module',
+      kind: isProgram ? 'program' : givesFiles ? 'command' : 'module',
+      outputBytes: givesFiles ? (records.length % 2 === 0 ? 2000 : 1_500_000) : undefined,
       quirks: this.#quirks(0.5, isProgram ? ['flaky'] : oddities),
       quirkyShare: Math.min(0.3, 3 / (records.length + 1)),
       costMs: random.pick(records.length > 60 ? [2, 30, 80] : [2, 100, 400]),

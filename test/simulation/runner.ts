@@ -3,7 +3,7 @@ import { failureLine, type Work } from '@idlegrid/protocol';
 import { concurrencyOf, handOverMs, type Assignment, type Runner, type RunnerEvent } from '../../agent/core/runner.ts';
 import { linesOf } from './ledger.ts';
 import type { Pc } from './pc.ts';
-import { fateOf, type Behaviour } from './tasks.ts';
+import { fateOf, nameOf, type Behaviour } from './tasks.ts';
 import type { Process } from './timeline.ts';
 import type { World } from './world.ts';
 
@@ -67,7 +67,7 @@ export class SimulatedRunner implements Runner {
     await this.#loaded;
     for (const assignment of batch) {
       const { lease, work } = assignment;
-      const task = tasks.get(work.task.kind === 'module' ? work.task.export : work.task.command)!;
+      const task = tasks.get(nameOf(work.task))!;
       await this.#spend(0);
       if (this.#pc.defect === 'starts nothing') return this.#end('unstartable', 'This PC starts nothing.');
       this.phase = 'working';
@@ -109,7 +109,7 @@ export class SimulatedRunner implements Runner {
     if (quirk === 'restarts' && ledger.isFirstTime(lease.job, index))
       return failureLine({ name: 'Restart', message: 'It asked to.', restart: { delayMs: 700, charged: false } });
     if (task.steps) return `${JSON.stringify(this.#step(run, (JSON.parse(json) as [number])[0]))}\n`;
-    const outcome = defect === 'miscalculates' && task.verified ? `-1${line}\n` : `${line}\n`;
+    const outcome = defect === 'miscalculates' && task.verified ? `${spoiled(line)}\n` : `${line}\n`;
     return quirk === 'long' ? this.#runLong(run, index, line).then(() => outcome) : outcome;
   }
 
@@ -182,4 +182,8 @@ export class SimulatedRunner implements Runner {
       if (timeline.nowMs >= overdueMs) ledger.noteFailure(job, index);
     this.#clock.after(5, () => this.#emit({ type: 'ended', cause, error: { name: 'Crash', message } }));
   }
+}
+
+function spoiled(line: string): string {
+  return line.startsWith('{') ? line.replace(/"hash":"\w{8}/, '"hash":"deadbeef') : `-1${line}`;
 }

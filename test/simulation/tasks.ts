@@ -25,6 +25,8 @@ export interface Behaviour {
   leaksAfter?: number;
   /** A PC that miscalculates does so only here, where `verify` can find it out. */
   verified?: boolean;
+  /** For a command: each record gives a file of this size. */
+  outputBytes?: number;
   /** For an iterator, the children that each step adds, and the step that first asks to wait. */
   steps?: Plan[][];
   waitsAt?: number;
@@ -34,16 +36,24 @@ export const code = { hash: sha256(''), bytes: 0 };
 
 export function taskOf({ kind, name }: Behaviour): Task {
   const surroundings = { files: [], params: {} };
+  if (kind === 'command') return { kind, words: [name], output: '{}.out', ...surroundings };
   return kind === 'module' ? { kind, code, export: name, ...surroundings } : { kind, command: name, ...surroundings };
 }
 
-export function fateOf({ name, costMs, quirks, quirkyShare, script }: Behaviour, json: string) {
+export function nameOf(task: Task): string {
+  return task.kind === 'module' ? task.export : task.kind === 'command' ? task.words[0]! : task.command;
+}
+
+export function fateOf({ name, costMs, quirks, quirkyShare, script, outputBytes }: Behaviour, json: string) {
   const result = mix(crc32(name + json));
   const fate = script?.(Number(json)) ?? {
     quirk: mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined,
     costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32),
   };
-  return { quirk: fate.quirk, line: fate.quirk === 'skips' ? '' : String(result), costMs: fate.costMs ?? costMs };
+  const line = outputBytes
+    ? JSON.stringify({ path: `${json}.out`, hash: sha256(String(result)), bytes: outputBytes })
+    : String(result);
+  return { quirk: fate.quirk, line: fate.quirk === 'skips' ? '' : line, costMs: fate.costMs ?? costMs };
 }
 
 export function isPoison(quirk: Quirk | undefined): boolean {

@@ -3,5 +3,6 @@ import { badRecords } from './bad-records.ts';
 import { chunks } from './chunks.ts';
 import { fleet } from './fleet.ts';
 import { order } from './order.ts';
+import { outputs } from './outputs.ts';
 
-export const scenarios = [...order, ...chunks, ...badPcs, ...badRecords, ...fleet];
+export const scenarios = [...order, ...chunks, ...outputs, ...badPcs, ...badRecords, ...fleet];
