@@ -254,6 +254,8 @@ export class Agent {
         );
       }
       case 'answer':
+        if (message.refusal && !message.isLate)
+          this.#parts.log(`The coordinator refused a piece of outcomes: ${message.refusal}`);
         if (this.#parts.outbox.size === 0) return this.#onChangeAfterFrame();
         return this.#throttle();
       case 'cancel':

@@ -14,7 +14,7 @@ type Ordered = Extract<AgentMessage, { type: 'piece' | 'checkpoint' | 'release' 
 
 export interface UploadsParts {
   clock: Clock;
-  files: Pick<RecordFiles, 'bytesFor' | 'send'>;
+  files: Pick<RecordFiles, 'bytesFor' | 'send' | 'flush'>;
   log: Log;
   pass(message: AgentMessage): void;
   /** These pieces will never be sent. */
@@ -125,6 +125,8 @@ export class Uploads {
   #advance(lease: string, queue: Queue): void {
     if (queue.upload) return;
     if (this.#spend(queue)) return void this.#upload(lease, queue);
+    // Whoever has come to the PC may switch it off.
+    void this.#parts.files.flush();
     if (!queue.isPostponed) this.#parts.pass({ type: 'postponed', lease });
     queue.isPostponed = true;
   }

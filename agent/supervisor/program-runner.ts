@@ -28,7 +28,7 @@ export class ProgramRunner extends Supervised {
   }
 
   get #launch(): Pick<Confinement, 'start' | 'env'> {
-    return { start: { command: this.#command }, env: paramVariables(this.work.task.params) };
+    return { start: { command: this.#command }, env: {} };
   }
 
   async #runChunk({ lease, work }: Assignment): Promise<void> {
@@ -107,9 +107,4 @@ export class ProgramRunner extends Supervised {
     this.emit({ ...report, running: [index] });
     this.emit({ type: 'extend', lease: lease.lease, index, ms: Math.min(usualMs, others * work.timeoutMs) });
   }
-}
-
-export function paramVariables(params: Record<string, string>): Record<string, string> {
-  const variableOf = (param: string): string => `IDLEGRID_PARAM_${param.toUpperCase().replaceAll(/[^A-Z0-9]/g, '_')}`;
-  return Object.fromEntries(Object.entries(params).map(([name, value]) => [variableOf(name), value]));
 }

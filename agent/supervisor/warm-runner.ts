@@ -3,6 +3,7 @@ import type { Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { countPassingBytes, messageOf } from '@idlegrid/basics';
 import {
+  compiledWhenBusy,
   decodeFrame,
   limits,
   lineOffsets,
@@ -72,7 +73,7 @@ export class WarmRunner extends Supervised {
   #greet(tree: Confined): void {
     const decoder = new StringDecoder();
     const reader = new PacketReader(this.#marker, {
-      onMessage: (message, data) => this.#onReport(ReportSchema.parse(message), data),
+      onMessage: (message, data) => this.#onReport(compiledWhenBusy(ReportSchema).parse(message), data),
       onStray: (bytes) => this.log(decoder.write(bytes)),
     });
     const read = (bytes: Buffer): void => {

@@ -9,7 +9,7 @@ import type { BacklogView } from './backlog.ts';
 import { Backlogs } from './backlogs.ts';
 import type { History } from './history.ts';
 import { Interruptions } from './interruptions.ts';
-import { isLive } from './lease.ts';
+import { givesFiles, isLive } from './lease.ts';
 import { Leases } from './leases.ts';
 import { fits, needsOf, offerOf } from './needs.ts';
 import { Outcomes } from './outcomes.ts';
@@ -99,6 +99,8 @@ export class Work {
     for (const id of held) if (!known.has(id)) this.#fleet.send(agent, { type: 'cancel', lease: id });
     for (const lease of known.values()) {
       if (!held.has(lease.id)) leases.forget(lease);
+      // A cancel would make it drop the outputs that it has yet to upload.
+      else if (isNewProcess && givesFiles(lease)) leases.revoke(lease, 'lost');
       else if (isNewProcess || !(isLive(lease) || leases.revive(lease))) leases.revoke(lease, 'withdrawn');
     }
   }

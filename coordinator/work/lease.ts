@@ -50,3 +50,7 @@ export function restOf({ next, keptEnd }: Lease): Range {
 export function isLive(lease: Lease): boolean {
   return lease.state === 'live';
 }
+
+export function givesFiles({ job }: Lease): boolean {
+  return job.kind === 'map' && job.input.output !== undefined;
+}

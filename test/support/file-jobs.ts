@@ -83,3 +83,21 @@ export function shelved(folder: string, ...contents: string[]) {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' });
   return contents.filter((content) => names.some((name) => name.endsWith(fileOf(content).hash)));
 }
+
+/** For real agents, which run the command. */
+export async function submitCommand(
+  api: Endpoint,
+  words: string[],
+  files: Record<string, string | Buffer>,
+  output?: string,
+  options: Partial<JobOptions> = {},
+) {
+  const id = newId();
+  const plan = { kind: 'map', id, task: 0, input: { from: 'upload' }, options } as const;
+  await api.call('submit', { body: { tasks: [{ ...commandOf(output), words }], plans: [plan] } });
+  await api.call('reportInput', { id, body: { state: 'open', layout: { format: 'files' } } });
+  await put(api, ...Object.values(files));
+  await api.call('putBlock', { id, number: 0, body: blockOf(files) });
+  await api.call('reportInput', { id, body: { state: 'whole', blocks: 1 } });
+  return id;
+}

@@ -10,6 +10,7 @@ export interface Launch {
   stdin: string;
   /** Where there is none, standard output joins standard error. */
   stdout: string | undefined;
+  /** It exists already, and must keep its room on the disk. */
   stderr: string;
 }
 

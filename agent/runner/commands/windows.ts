@@ -51,7 +51,7 @@ export class Windows implements System {
     const [file, words] = isBatch ? [process.env.ComSpec!, batchArguments(found, args)] : [found, args];
     const home = homeDir && { HOME: homeDir, USERPROFILE: homeDir, APPDATA: homeDir };
     const env = { ...process.env, TEMP: temporaryDir, TMP: temporaryDir, ...home };
-    const stderr = openSync(streams.stderr, 'w');
+    const stderr = openSync(streams.stderr, 'r+');
     const stdio = [openSync(streams.stdin, 'r'), streams.stdout ? openSync(streams.stdout, 'w') : stderr, stderr];
     try {
       const child = spawn(file, words, { cwd: folder, env, stdio, windowsVerbatimArguments: isBatch });

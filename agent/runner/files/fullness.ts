@@ -1,6 +1,6 @@
 // Tells a full disk from a record's own failure.
 import { statfsSync } from 'node:fs';
-import { messageOf } from '@idlegrid/basics/errors';
+import { describeError } from '../failures.ts';
 
 const MB = 2 ** 20;
 const lookEveryMs = 100;
@@ -25,7 +25,7 @@ export class Fullness {
   }
 
   explains(error: unknown): boolean {
-    return this.isFull || (this.#leastBytes < nearlyFullBytes && complaint.test(messageOf(error)));
+    return this.isFull || (this.#leastBytes < nearlyFullBytes && complaint.test(describeError(error).message));
   }
 
   stop(): void {

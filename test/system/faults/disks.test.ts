@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { submitCommand } from '../../support/file-jobs.ts';
 import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
 import { mountSmallDisk } from '../../support/small-disk.ts';
 import { writeSlowJob } from './slow-job.ts';
@@ -68,4 +69,23 @@ test('a damaged outbox and cache cost only time', async () => {
   await grid.serve();
   await grid.startAgent({ name: 'pc' });
   await job.expectWhole(run.ended);
+});
+
+test.each([
+  ['the command fails and clears up', 'head -c 60000000 /dev/zero >$1 || (rm $1; exit 1)'],
+  ['the command does not notice', 'head -c 60000000 /dev/zero >$1; true'],
+  ['the spool has no room', 'head -c 30000000 /dev/zero >$1'],
+])("an output does not fit a PC's disk, and %s: another PC does the record", async (_, script) => {
+  const grid = await startGrid();
+  mountSmallDisk(join(grid.dir, 'agent small'));
+  const small = await grid.startAgent({ name: 'small' });
+  const id = await submitCommand(grid.api, ['sh', '-c', script, 'sh', '{out}'], { a: '' }, '{path}');
+  await expect.poll(async () => (await grid.agent('small'))?.reason).toContain('low on disk space');
+  expect((await grid.api.call('listFiles', { id, from: 0, limit: 1 }))[0]).not.toHaveProperty('error');
+  await expect.poll(() => readdirSync(join(small.dataDir, 'outputs'))).toEqual([]);
+
+  await grid.startAgent();
+  await expect.poll(async () => (await grid.job(id)).state).toBe('done');
+  const { outputs } = await grid.api.call('listOutputs', { id, from: 0 });
+  expect(outputs[0]!.files[0]!.bytes).toBe(Number(/\d{8}/.exec(script)![0]));
 });
