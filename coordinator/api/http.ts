@@ -16,6 +16,7 @@ import { Hono, type Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
 import type * as z from 'zod';
+import { nextTurn } from '../store/pages.ts';
 import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
 import { parseBody } from './json-body.ts';
 import { validate, validateSubmission } from './validating.ts';
@@ -62,6 +63,7 @@ const bodyBytesOf: Partial<Record<Caller, number>> = {
   view: 4 * limits.policyBytes,
 };
 const compressedFromLength = 8192;
+const bytesPerWrite = 2 * 2 ** 20;
 
 export function createApp(services: Services, access: Access): Hono<Env> {
   const app = new Hono<Env>();
@@ -125,10 +127,20 @@ async function readBody({ env: { incoming } }: Context<Env>, maxBytes: number): 
 function respond(context: Context<Env>, route: Route, answer: unknown): Response | Promise<Response> {
   if (route.reply === undefined) return context.body(null, 204);
   if (route.reply !== 'bytes') return respondWithJson(context, JSON.stringify(answer));
-  const body = Buffer.isBuffer(answer)
-    ? (answer as Buffer<ArrayBuffer>)
-    : ReadableStream.from(answer as AsyncIterable<Buffer>);
-  return new Response(body, { headers: { 'content-type': route.mediaType ?? 'application/octet-stream' } });
+  const headers = { 'content-type': route.mediaType ?? 'application/octet-stream' };
+  if (!Buffer.isBuffer(answer)) return new Response(ReadableStream.from(answer as AsyncIterable<Buffer>), { headers });
+  if (answer.length <= bytesPerWrite) return new Response(answer as Buffer<ArrayBuffer>, { headers });
+  return new Response(ReadableStream.from(inTurns(answer)), {
+    headers: { ...headers, 'content-length': String(answer.length) },
+  });
+}
+
+/** A write is encrypted at a stretch, so a long reply goes in several. */
+async function* inTurns(bytes: Buffer): AsyncGenerator<Buffer> {
+  for (let start = 0; start < bytes.length; start += bytesPerWrite) {
+    await nextTurn();
+    yield bytes.subarray(start, start + bytesPerWrite);
+  }
 }
 
 /** An open page asks for the whole fleet again and again, and that shrinks to a twentieth. */

@@ -2,7 +2,7 @@ import { CallPlan, compiledWhenBusy, describeIssue, limits, Plan, Refusal, Submi
 import type * as z from 'zod';
 import { nextTurn } from '../store/pages.ts';
 
-const plansPerTurn = 2000;
+const plansPerTurn = 1000;
 
 export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
   // Only the first issue is told, and a long bad list would build a million. Zod's types omit this option.

@@ -47,14 +47,19 @@ export class Submissions {
   /** Gives the id of each plan's job. A submit that is sent again gives the same ids, and adds nothing. */
   async *submit(submission: Submission, token: TokenSummary): Steps<string[]> {
     const all = flatten(submission.plans);
-    const ids = all.flatMap(({ id }) => id ?? []);
+    const ids = all.map(({ id }) => id).filter((id) => id !== undefined);
     const isLarge = all.length > stepLimits.rows;
     const mayClash = (largeIds: Set<string>): boolean =>
       isLarge || all.some(({ key }) => key !== undefined) || ids.some((id) => largeIds.has(id));
     while (this.#largeIds && mayClash(this.#largeIds)) yield;
 
-    if (isLarge) this.#largeIds = new Set(ids);
+    if (isLarge) this.#largeIds = new Set();
     try {
+      // A small submit that takes one of these ids meanwhile is committed before they are looked up.
+      for (const some of isLarge ? slices(ids, 10 * stepLimits.rows) : []) {
+        for (const id of some) this.#largeIds!.add(id);
+        yield;
+      }
       const steps = this.#take(submission, token, ids, all.length);
       for (;;) {
         const step = await steps.next();

@@ -6,7 +6,7 @@ import { upgradeSqlite, wiped } from './sqlite-upgrade.ts';
 import type { Database, Snapshot, Store } from './store.ts';
 
 /** To give a page back, SQLite may search its whole list of free ones. So the longer that is, the fewer go at once. */
-const pagesToReclaim = (freePages: number): number => Math.max(1, Math.min(1000, Math.floor(2e7 / freePages)));
+const pagesToReclaim = (freePages: number): number => Math.max(1, Math.min(500, Math.floor(2e7 / freePages)));
 
 export async function openSqlite(file: string): Promise<Store> {
   await upgradeSqlite(file);

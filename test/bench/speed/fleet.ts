@@ -47,6 +47,7 @@ async function measurePhase(stage: Stage, fleet: Running, id: string, title: str
     await pause(requestEveryMs);
   }
   const passedMs = performance.now() - startMs;
+  if (fleet.child.exitCode !== null) throw new Error(`The pretended fleet has ended:\n${fleet.stderr}`);
   const cores = (cpuOf(coordinator.pid).ownMs - cpuBeforeMs) / passedMs;
   const piecesPerSecond = (1000 * (piecesSoFar() - piecesBefore)) / passedMs;
   const { coresAtWork } = await api.call('getFleet', {});
