@@ -43,7 +43,11 @@ async function startAgent(name: string, recordMs: number) {
     introduction: { instance: newId(), machine, onlyPools: [] },
     leases: () => ({ held: [...running.keys(), ...reserve.keys()], running: [...running.keys()] }),
     hasLongReserve: () => false,
+    files: { bytesFor: () => undefined, send: () => Promise.reject(new Error('Its records have no files.')) },
+    log: console.error,
     onMessage,
+    onLost: () => console.error(`${name} lost a chunk`),
+    onChange() {},
     onClose() {},
     onRevoked: (problem) => console.error(`${name} was revoked: ${problem}`),
   });

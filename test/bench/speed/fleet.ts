@@ -10,6 +10,8 @@ const slots = 4;
 const recordMs = 1000;
 /** Every slot reports at least once in this time, at the pace of 5,000 such agents. */
 const phaseMs = 32_000;
+/** The first chunks are short, so pieces come much faster for this long. */
+const startMs = 16_000;
 const requestEveryMs = 50;
 
 export async function benchFleet(agents = '5000') {
@@ -26,7 +28,10 @@ export async function benchFleet(agents = '5000') {
   console.log(
     `${agents} agents with ${slots} slots each, on records of ${recordMs} ms (targets: 1 core, a p99 of 100 ms, 400 MB):`,
   );
-  await Promise.all([stage.node(idlegridBin, 'fleet', 'resume'), measurePhase(stage, fleet, id, 'as the job starts')]);
+  await Promise.all([
+    stage.node(idlegridBin, 'fleet', 'resume'),
+    measurePhase(stage, fleet, id, 'as the job starts', startMs),
+  ]);
   await measurePhase(stage, fleet, id, 'at work');
   await stage.coordinator.kill();
   await stage.startCoordinator();
@@ -34,19 +39,19 @@ export async function benchFleet(agents = '5000') {
   console.log(`  ${fleet.stderr.split('\n').length - 1} chunks or pieces were lost (target 0)`);
 }
 
-async function measurePhase(stage: Stage, fleet: Running, id: string, title: string) {
+async function measurePhase(stage: Stage, fleet: Running, id: string, title: string, forMs = phaseMs) {
   const { api, coordinator } = stage;
   const piecesSoFar = () => Number(/(\d+)\n$/.exec(fleet.stdout.slice(-30))![1]);
-  const [cpuBeforeMs, piecesBefore, startMs] = [cpuOf(coordinator.pid).ownMs, piecesSoFar(), performance.now()];
+  const [cpuBeforeMs, piecesBefore, beganMs] = [cpuOf(coordinator.pid).ownMs, piecesSoFar(), performance.now()];
   const requests = [() => api.call('getJob', { id }), () => api.call('listJobs', {}), () => api.call('getFleet', {})];
   const waitsMs = [];
-  while (performance.now() - startMs < phaseMs) {
+  while (performance.now() - beganMs < forMs) {
     const askedMs = performance.now();
     await requests[waitsMs.length % requests.length]!();
     waitsMs.push(performance.now() - askedMs);
     await pause(requestEveryMs);
   }
-  const passedMs = performance.now() - startMs;
+  const passedMs = performance.now() - beganMs;
   if (fleet.child.exitCode !== null) throw new Error(`The pretended fleet has ended:\n${fleet.stderr}`);
   const cores = (cpuOf(coordinator.pid).ownMs - cpuBeforeMs) / passedMs;
   const piecesPerSecond = (1000 * (piecesSoFar() - piecesBefore)) / passedMs;
