@@ -3,7 +3,7 @@
 import { countOf, formatDuration } from '@idlegrid/basics';
 import { limits, type TaskError } from '@idlegrid/protocol';
 import { stepLimits, type Batch } from '../common/batch.ts';
-import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
+import { isAvailable, isGivenUp, type Agent, type Fleet } from '../fleet/index.ts';
 import { isActive, isRunnable, recordsOf, type Jobs, type TaskJob } from '../jobs/index.ts';
 import { fits, needsOf, rejectionsAllowed, usualOfferOf, workloadOf, type Work } from '../work/index.ts';
 import { isConvicted, isSpent, type Retries } from './retries.ts';
@@ -95,7 +95,7 @@ export class Disputes {
     const failedOn = tracks
       .of(job)
       .keys()
-      .filter((agent) => this.#hasGivenUp(agent, job))
+      .filter((agent) => this.#hasNothingLeft(agent, job))
       .toArray();
     const error = failedOn[0] && this.#errorOn(failedOn[0], job);
     if (!error) return undefined;
@@ -103,10 +103,10 @@ export class Disputes {
     // A PC that has completed records, and has no control to fail, has most likely met a run of bad records.
     // So only the PCs that are free now are waited for.
     const waitsForAll = !failedOn.some((agent) => this.#hasSucceeded(agent, job));
-    const givenUp = new Set(failedOn);
+    const haveFailed = new Set(failedOn);
     const awaited = fleet.agents
       .values()
-      .filter((agent) => !givenUp.has(agent) && (waitsForAll || isAvailable(agent)) && this.#mayCome(agent, job))
+      .filter((agent) => !haveFailed.has(agent) && (waitsForAll || isAvailable(agent)) && this.#mayCome(agent, job))
       .toArray();
     return { failedOn, error, awaited, endsInMs: Math.max(0, waitMsAfter(failedOn.length) - this.#waitedMs(job)) };
   }
@@ -131,7 +131,7 @@ export class Disputes {
   }
 
   /** Either it cannot start the task, or it has failed and may run nothing more of the job: no record, and no control. */
-  #hasGivenUp(agent: Agent, job: TaskJob): boolean {
+  #hasNothingLeft(agent: Agent, job: TaskJob): boolean {
     const { work, tracks, retries } = this.#parts;
     const track = tracks.find(job, agent)!;
     // Where the task has run before, it is sound, and this PC is tried again later.
@@ -148,11 +148,11 @@ export class Disputes {
   }
 
   #mayCome(agent: Agent, job: TaskJob): boolean {
-    const { connection, graceEndsMs, lastSeenAt, standing } = agent;
-    if (lastSeenAt === null || standing === 'unapproved' || isConvicted(agent, job)) return false;
+    const { lastSeenAt, standing } = agent;
+    if (standing === 'unapproved' || isConvicted(agent, job)) return false;
     if ((agent.benchEndsMs ?? 0) > this.#parts.batch.nowMs + hourMs) return false;
-    const isAround = connection || graceEndsMs !== undefined || this.#parts.batch.now - lastSeenAt < seenLatelyMs;
-    return Boolean(isAround) && fits(needsOf(job), usualOfferOf(agent)).ok;
+    const wasSeenLately = lastSeenAt !== null && this.#parts.batch.now - lastSeenAt < seenLatelyMs;
+    return (wasSeenLately || !isGivenUp(agent)) && fits(needsOf(job), usualOfferOf(agent)).ok;
   }
 
   #hasSucceeded(agent: Agent, job: TaskJob): boolean {

@@ -32,8 +32,10 @@ function hasPlainWork({ work }: Grid, job: TaskJob): boolean {
   return job.kind === 'iterator' ? job.iteration.phase === 'stepping' : recordsOf(job) > 0;
 }
 
+/** A PC that could not start the task tries again at a tick, which need not be this batch. */
 function mayTake({ blame }: Grid, agent: Agent, job: TaskJob): boolean {
-  if (isConvicted(agent, job) || blame.tracks.isFailing(job, agent) || !blame.tracks.mayStart(job, agent)) return false;
+  if (isConvicted(agent, job) || blame.tracks.isFailing(job, agent) || blame.tracks.find(job, agent)?.cannotStart)
+    return false;
   return fits(needsOf(job), offerOf(agent)).ok;
 }
 

@@ -9,7 +9,7 @@ import { runScenario } from './stage.ts';
 
 const firstSeeds = Array.from({ length: 50 }, (_, place) => place + 1);
 /** Each of these has found a fault. */
-const hardSeeds = [54, 65, 149, 163, 197, 213, 671, 750, 904, 2767, 8203];
+const hardSeeds = [54, 65, 149, 163, 197, 213, 671, 750, 782, 856, 904, 2767, 8203];
 
 test.each([...firstSeeds, ...hardSeeds])('seed %i keeps every promise', async (seed) => {
   const { violation } = await runSeed(seed);
