@@ -6,7 +6,7 @@ const packages = ['packages/'];
 const [basics, protocol] = ['packages/basics/', 'packages/protocol/'];
 const forDecisions = [basics, protocol, 'packages/policy/'];
 
-const forCoordinator = [...forDecisions, 'packages/databases/', 'coordinator/store/'];
+const forCoordinator = [...forDecisions, 'packages/windows/', 'packages/databases/', 'coordinator/store/'];
 const apiServices = ['coordinator/files/', 'coordinator/backup/', 'coordinator/background/chores'];
 
 /** The coordinator's rooms, from the bottom up. Each may use those before it, by their index.ts alone. */

@@ -1,33 +1,21 @@
-// Scripts stand in for Windows's two tools, so this shows what they are asked, and not what they do.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { tempDir } from '../../test/support/temp-dir.ts';
+// Against a stand-in, so this shows what Windows is asked, and not what it does.
+import { resolve, toNamespacedPath } from 'node:path';
+import { ERROR_ACCESS_DENIED } from '@idlegrid/windows/constants';
+import { expect, test, vi } from 'vitest';
+import { FakeWindows, userSid } from '../../test/support/fake-win32.ts';
 import { closeWindowsFolder } from './windows-folder.ts';
 
-function withTools(scripts: { whoami: string; icacls: string }) {
-  const root = tempDir();
-  mkdirSync(join(root, 'System32'));
-  for (const [name, script] of Object.entries(scripts))
-    writeFileSync(join(root, 'System32', `${name}.exe`), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-  vi.stubEnv('SystemRoot', root);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  return root;
-}
-
-const whoami = String.raw`printf '"office\\S-1-1-0","S-1-5-21-7-8-9-1001"\r\n'`;
+vi.mock('@idlegrid/windows/library', () => import('../../test/support/fake-win32.ts'));
 
 test('the folder is granted to its account, the system and the administrators alone', async () => {
-  const root = withTools({ whoami, icacls: 'echo "$@" > "$SystemRoot/asked"' });
-  await closeWindowsFolder(root);
-  expect(readFileSync(join(root, 'asked'), 'utf8')).toBe(
-    `${root} /inheritance:r /grant:r *S-1-5-21-7-8-9-1001:(OI)(CI)F *S-1-5-18:(OI)(CI)F *S-1-5-32-544:(OI)(CI)F\n`,
+  const windows = new FakeWindows();
+  await closeWindowsFolder('grid');
+  expect(windows.access.get(toNamespacedPath(resolve('grid')))).toBe(
+    `D:P(A;OICI;FA;;;${userSid})(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;RC;;;OW)`,
   );
 });
 
-test.for([
-  { whoami: 'true', icacls: 'true' },
-  { whoami, icacls: 'exit 5' },
-])('a folder that cannot be closed is refused', async (scripts) => {
-  await expect(closeWindowsFolder(withTools(scripts))).rejects.toThrow('to other users');
+test('a folder that cannot be closed is refused', async () => {
+  new FakeWindows().failure = (name) => (name === 'SetNamedSecurityInfoW' ? ERROR_ACCESS_DENIED : undefined);
+  await expect(closeWindowsFolder('grid')).rejects.toThrow('to other users');
 });

@@ -4,6 +4,7 @@ import { firstRunning, isOnBattery } from './headroom.ts';
 test.each([
   ['unplugged', 0, 1, true],
   ['unplugged, with a battery in no known state', 0, 255, true],
+  ['on a UPS in a power cut', 2, 128, true],
   ['plugged in', 1, 8, false],
   ['with no battery', 0, 128, false],
   ['with no known supply', 255, 255, false],

@@ -3,7 +3,7 @@ import { statfs } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import type { Headroom } from '../platform.ts';
 import { win32 } from '@idlegrid/windows/calls';
-import { AC_LINE_OFFLINE, BATTERY_FLAG_NO_BATTERY } from '@idlegrid/windows/constants';
+import { AC_LINE_BACKUP_POWER, AC_LINE_OFFLINE, BATTERY_FLAG_NO_BATTERY } from '@idlegrid/windows/constants';
 import { listProcesses } from '@idlegrid/windows/processes';
 import { MEMORYSTATUSEX, SYSTEM_POWER_STATUS } from '@idlegrid/windows/structs';
 
@@ -46,7 +46,7 @@ function busyCpuMs(): number {
 
 export function isOnBattery({ ACLineStatus, BatteryFlag } = powerStatus()): boolean {
   const hasNoBattery = BatteryFlag !== unknownBattery && (BatteryFlag & BATTERY_FLAG_NO_BATTERY) !== 0;
-  return ACLineStatus === AC_LINE_OFFLINE && !hasNoBattery;
+  return ACLineStatus === AC_LINE_BACKUP_POWER || (ACLineStatus === AC_LINE_OFFLINE && !hasNoBattery);
 }
 
 function powerStatus(): { ACLineStatus: number; BatteryFlag: number } {

@@ -91,6 +91,7 @@ export const functions = {
     GetProcessWindowStation: ['HWINSTA'],
     GetThreadDesktop: ['HDESK', 'DWORD'],
     GetUserObjectInformationW: ['BOOL', 'HANDLE', 'INT', 'PVOID', 'DWORD', 'LPDWORD'],
+    mouse_event: ['void', 'DWORD', 'DWORD', 'DWORD', 'DWORD', 'SIZE_T'],
     RegisterSuspendResumeNotification: ['HPOWERNOTIFY', 'HANDLE', 'DWORD'],
     SetThreadDesktop: ['BOOL', 'HDESK'],
     UnregisterSuspendResumeNotification: ['BOOL', 'HPOWERNOTIFY'],

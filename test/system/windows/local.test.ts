@@ -1,5 +1,5 @@
 // The idlegrid command and the SDK on Windows' Node, and what becomes of process trees.
-import { globSync, readFileSync, writeFileSync } from 'node:fs';
+import { globSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy } from '../../support/grid.ts';
@@ -45,6 +45,16 @@ test('--exec runs a command beside its files, and what it leaves running goes wi
   expect(status, output).toBe(0);
   expect(read('out.txt')).toBe('forty-two\n');
   expect(await running('ping.exe')).toEqual([]);
+});
+
+test('a command copies files, as the acceptance check has it do', async () => {
+  const files = { 'one.bin': 'a\x1a\r\nb', 'zwölf & more.bin': 'é' };
+  mkdirSync(join(pc.dir, 'files'));
+  for (const [name, content] of Object.entries(files)) write(`files/${name}`, content);
+  const command = ['cmd', '/d', '/c', 'copy', '{in}', '{out}'];
+  const { status, output } = await runLocally('--each', 'files', '--output', 'out/{name}', '--', ...command);
+  expect(status, output).toBe(0);
+  for (const [name, content] of Object.entries(files)) expect(read(`out/${name}`)).toBe(content);
 });
 
 test('a missing program fails the job, and no record', async () => {

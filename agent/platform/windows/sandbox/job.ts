@@ -124,7 +124,8 @@ export class Job implements Disposable {
 function heldBy(id: number): number {
   const bytes = unless([c.ERROR_INVALID_PARAMETER, c.ERROR_ACCESS_DENIED], () => {
     using stack = new DisposableStack();
-    const process = stack.adopt(win32.OpenProcess(c.PROCESS_QUERY_LIMITED_INFORMATION, 0, id), win32.CloseHandle);
+    const access = c.PROCESS_QUERY_LIMITED_INFORMATION | c.PROCESS_VM_READ;
+    const process = stack.adopt(win32.OpenProcess(access, 0, id), win32.CloseHandle);
     const counters = structs.PROCESS_MEMORY_COUNTERS.from((out) =>
       win32.K32GetProcessMemoryInfo(process, out, out.length),
     );

@@ -33,11 +33,19 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
   // A tree whose limits cannot be watched does not run.
   Promise.all([watch(checkMessages, messageCheckMs), watch(passedQuota, quotaCheckMs)]).catch(kill);
 
-  const end = async (): Promise<Ending> => {
+  const awaitFirstProcess = async (): Promise<Ending['status']> => {
     try {
       // Nor does one whose end cannot be awaited.
       await signalled(child.handle).catch(kill);
-      const status = wasKilled ? 'SIGKILL' : exitStatusOf(child);
+      return wasKilled ? 'SIGKILL' : exitStatusOf(child);
+    } finally {
+      // A job may count an ended process for as long as a handle to it is open.
+      win32.CloseHandle(child.handle);
+    }
+  };
+  const end = async (): Promise<Ending> => {
+    try {
+      const status = await awaitFirstProcess();
       // What the first process left running goes with it.
       job.kill();
       while (job.accounts().processes > 0) await delay(drainCheckMs);
@@ -46,7 +54,6 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
       return { status, ...(exceeded && { exceeded }) };
     } finally {
       isOver = true;
-      win32.CloseHandle(child.handle);
     }
   };
   const { stdin, stdout, stderr } = child;

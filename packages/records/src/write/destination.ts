@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { access, constants, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, constants, open, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { devNull, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { GridError } from '@idlegrid/basics';
+import { renameWhenFree } from '@idlegrid/basics/held-files';
 
 export type Content = AsyncIterable<string | Buffer>;
 
@@ -80,7 +81,7 @@ export async function deliver(destination: Destination, content: Content, signal
     await file.sync();
     await file.close();
     signal?.throwIfAborted();
-    await rename(temporary, path);
+    await renameWhenFree(temporary, path);
   } catch (error) {
     await file.close();
     await rm(temporary, { force: true });

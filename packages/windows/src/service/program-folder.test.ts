@@ -13,3 +13,7 @@ test.each([
 ])('whether %s lets users write: %s', (entries, expected) => {
   expect(letsUsersWrite(`D:AI${admins}${entries}`)).toBe(expected);
 });
+
+test.each(['', 'D:NO_ACCESS_CONTROL'])('with no list, as in %j, users can write', (sddl) => {
+  expect(letsUsersWrite(sddl)).toBe(true);
+});

@@ -29,7 +29,8 @@ function isInProgramFiles(folder: string): boolean {
 }
 
 export function letsUsersWrite(sddl: string): boolean {
-  if (sddl.includes('NO_ACCESS_CONTROL')) return true;
+  // An object with no list is open to everyone.
+  if (!sddl.includes('D:') || sddl.includes('NO_ACCESS_CONTROL')) return true;
   return [...sddl.matchAll(/\(A;\w*;(\w+);;;([\w-]+)\)/g)].some(([, rights = '', trustee = '']) => {
     if (!everyUser.test(trustee)) return false;
     if (rights.startsWith('0x')) return (Number(rights) & writingBits) !== 0;
