@@ -59,8 +59,8 @@ function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): s
   if (state === 'offline') return 'not connected to the coordinator';
   if (state === 'waiting') {
     const reason = whyUnavailable(agent);
-    // A fault's details and remedy are long, and stand among the warnings.
-    return reason === agent.capacity?.fault ? reason.split(': ')[0]! : reason;
+    // A sandbox's failures and their remedy are long, and stand among the warnings.
+    return agent.capacity?.sandbox === 'none' && reason === agent.capacity.fault ? reason.split(': ')[0]! : reason;
   }
   if (state === 'ready') return 'free, with no work to do';
   const jobs = [...new Set(work.leases.liveOn(agent).map(({ job }) => job))];
