@@ -1,8 +1,9 @@
 // The look at all of a map's records before work begins. It reads no file: it lists them, checks their outputs, and
 // leaves out those whose stamps show them to be done. What is left waits in a spool, for the feed.
 import { countOf, formatCount, GridError, messageOf, parseExactJson } from '@idlegrid/basics';
-import { limits, splitRecordLine, type Layout } from '@idlegrid/protocol';
+import { limits, notesFolder, splitRecordLine, type Layout } from '@idlegrid/protocol';
 import type { Records } from '@idlegrid/records';
+import { cannotRead } from '@idlegrid/records/file-errors';
 import { digestOf, type Digest } from './digests.ts';
 import { stampInput, type InputFile } from './input/file.ts';
 import type { Pattern } from './input/pattern.ts';
@@ -105,7 +106,8 @@ export class Survey {
   ): Promise<Survey> {
     const survey = new Survey(input, guard, destination);
     try {
-      if (survey.memory) survey.#notes = await Notes.read(survey.folder!.notes);
+      if (survey.memory)
+        survey.#notes = await Notes.read(survey.folder!.notes).catch(cannotRead(survey.folder!.shown(notesFolder)));
       await (Array.isArray(input) ? survey.#addFiles(input, signal) : survey.#addRecords(input, signal));
       survey.#closeGroup();
       survey.#notes = undefined;
