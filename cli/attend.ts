@@ -36,8 +36,12 @@ export async function attend(grid: Grid, job: Job, attendance: Attendance, inter
     await handOver(grid, job, files, attendance, interrupted);
   } catch (error) {
     if (error instanceof JobError) return explainFailure(job, error, attendance);
-    if (error instanceof DiskFull)
-      throw new GridError(`${error.message}${uploaded ? howToReturn(job, attendance) : brokenOff(job)}`);
+    if (error instanceof DiskFull) {
+      say(error.message);
+      // To leave before the upload has ended would fail the job.
+      await until(interrupted, upload);
+      throw new GridError(howToReturn(job, attendance));
+    }
     if (interrupted.aborted && !attendance.local) say(uploaded ? howToReturn(job, attendance) : brokenOff(job));
     throw interrupted.aborted ? interrupted.reason : error;
   }

@@ -62,9 +62,9 @@ function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[]): void
   const twin = sent.find((file) => resolve(file.path) === resolve(word));
   if (twin)
     throw new GridError(`The command names ${word}, which arrives on a PC as ${twin.name}. Write that instead.`);
+  const ownFolders = isProgram ? [homedir()] : [homedir(), process.cwd()];
   // A whole path may be of something that is installed on every PC, unless it is among the user's own files.
-  const isOwn =
-    !isAbsolute(word) || [homedir(), process.cwd()].some((own) => own !== sep && word.startsWith(own + sep));
+  const isOwn = !isAbsolute(word) || ownFolders.some((own) => own !== sep && word.startsWith(own + sep));
   if (!isOwn || !(isFile(word) || (isProgram && /^\.\.?[/\\]/.test(word)))) return;
   const arrival = posix.basename(name);
   throw new GridError(

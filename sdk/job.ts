@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { existsSync } from 'node:fs';
 import { GridError, messageOf, parseJson } from '@idlegrid/basics';
 import { isUrl } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
@@ -138,6 +139,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     const [path, { table }] = [pathOf(output), options];
     if (isDatabaseUrl(path) !== (table !== undefined))
       throw new GridError("Give a database's URL and a table together.");
+    if (table === undefined) this.#delivery?.guard.checkFile(path);
     await this.#follow();
     const map = await this.#map();
     const layout = map.layout ?? { format: 'json' };
@@ -210,7 +212,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     options: SaveOptions,
   ): Promise<Saved> {
     const { format, delimiter, header, spreadsheet, table } = options;
-    const named = given === undefined ? undefined : splitOutput(given);
+    // The whole pattern may be given again. A folder that exists stands for itself, braces and all.
+    const named = given === undefined || existsSync(given) ? undefined : splitOutput(given);
     const folder = named?.template === map.output ? named.folder : (given ?? this.#delivery?.folder);
     const isForTable = (format ?? delimiter ?? spreadsheet ?? table) !== undefined || header === false;
     if (!folder || folder === '-' || isUrl(folder) || isForTable || (named && named.template !== map.output)) {

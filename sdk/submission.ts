@@ -38,7 +38,7 @@ export interface Prepared {
   plans: Plan[];
   blobs: Blob[];
   uploads: Upload[];
-  /** By the ids of the roots that give files. */
+  /** By the ids of the roots that take or give files. */
   deliveries: Map<string, Delivery>;
 }
 
@@ -99,8 +99,9 @@ export async function prepare(
     const name = terms.name ?? nameOf(runs);
     if (shape.kind !== 'map') return { ...shape, task: taskNumber(runs, surroundings), id, name, ...terms };
     const { folder, template } = destinationOf(output, runs, shape.source) ?? {};
-    if (template !== undefined || shape.source.from === 'each') refuseFilesForProgram(runs);
-    if (template !== undefined && root) deliveries.set(root, { folder, guard });
+    const hasFiles = template !== undefined || shape.source.from === 'each';
+    if (hasFiles) refuseFilesForProgram(runs);
+    if (hasFiles && root) deliveries.set(root, { folder, guard });
     if (!root && (folder ?? '.') !== '.') throw scheduledFolder(folder!, template!);
     const map = { id: id ?? newId(), task: taskNumber(runs, surroundings, template), folder };
     const input = inputOf(shape.source, root, map);

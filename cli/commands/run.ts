@@ -4,6 +4,7 @@ import { isUrl } from '@idlegrid/basics/urls';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { configuredLink } from '@idlegrid/endpoint';
+import { InputGuard, Pattern } from '@idlegrid/folders';
 import { limits } from '@idlegrid/protocol';
 import { readFile, readQuery, readRange, type Records } from '@idlegrid/records';
 import { eachFile, Grid, map, remaining, type MapInput, type Workflow } from '@idlegrid/sdk';
@@ -96,6 +97,7 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
   const local = link === undefined;
   const task = taskArgumentOf(operands, flags);
   const folder = outputFolderOf(flags);
+  if (folder === undefined && flags.table === undefined) flags.output &&= flags.output.replace(/([{}])\1/g, '$1');
   checkInput(flags);
   await checkOutput(flags, task, folder !== undefined);
   checkPlace(flags, local);
@@ -192,6 +194,11 @@ async function checkOutput(flags: RunFlags, task: TaskArgument, givesFiles: bool
   }
   if (!detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
+  }
+  if (each && output !== undefined && flags.table === undefined) {
+    const guard = new InputGuard();
+    for (const text of each) guard.addPattern(new Pattern(text));
+    guard.checkFile(output);
   }
   if (input && output && (await isSameFile(input, output))) {
     throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);

@@ -64,6 +64,11 @@ testNeeding(['bwrap'], 'the SDK runs commands, modules and chains over files', a
   expect(await job.save(at('upper'))).toEqual({ results: 4, skipped: 0, rejected: 0 });
   expect([copiesIn('upper'), copiesIn('in')]).toEqual([capitals, texts]);
 
+  const rows = await grid.submit(map(command('wc', '-c'), eachFile(at('in'))));
+  await expect(rows.save(at('in/a b.txt'))).rejects.toThrow(/among the inputs/);
+  await rows.save(at('sizes.csv'));
+  expect(office.read('sizes.csv')).toMatch(/^path,output\n-dash.txt,17\na b.txt,15\n/);
+
   const split = command('sh', '-c', 'mkdir "$0/empty"; split -b 8 - "$0/"', '{out}');
   const steps = chain(map(upper, eachFile(at('in/a*'))), map(split).with({ output: at('parts/{stem}/') }));
   await (await grid.submit(steps)).save();

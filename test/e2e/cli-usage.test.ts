@@ -23,6 +23,12 @@ test.each([
   ['results 0123456789abcdef -o mssql://me:hunter2@db/x', /^--output takes a file[^@]*$/],
   ['fleet pause --json', /--json is for listings/],
   ['agents --json approve --all', /--json is for listings/],
+  ['run --each a --range 1..2 -o - -- cat', /Give one input/],
+  ['run task.js --each a -o - -- cat', /Give one task/],
+  ['run --each a -o out.csv -- cp {in} {out}', /needs placeholders, as in --output 'out\/\{path\}'/],
+  ['run --each a -o out/ -- cat', /needs placeholders/],
+  ['run --each a -o out/{path} --spreadsheet -- cat', /--spreadsheet is for rows/],
+  ['run --sweep a=1 --sweep a=2 -o - -- echo', /--sweep a is given twice/],
 ])('idlegrid %s is wrong usage', async (line, message) => {
   const ended = await new UserShell().run([process.execPath, idlegridBin, ...line.split(' ')]);
   expect(ended).toMatchObject({ status: 2, stdout: '', stderr: expect.stringMatching(message) });

@@ -1,4 +1,6 @@
-import { join } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startGrid } from '../support/grid.ts';
 import { describeNeeding, testNeeding } from '../support/needs.ts';
@@ -39,6 +41,34 @@ describeNeeding(['python3'], 'python', () => {
     const lines = (await outputOf('python', idlegridBin, ...args)).trim().split('\n');
     expect(lines.map((line) => JSON.parse(line).score)).toEqual([2, -2, 0]);
   });
+});
+
+testNeeding(['convert'], 'the photos are shrunk as ImageMagick alone would, and only once', async () => {
+  const shell = new UserShell();
+  mkdirSync(join(shell.dir, 'bin'));
+  symlinkSync(idlegridBin, join(shell.dir, 'bin/idlegrid'));
+  const env = { PATH: join(shell.dir, 'bin') + delimiter + process.env.PATH };
+  const run = () => shell.run(['sh', join(examples, 'photos/run.sh')], { env });
+  expect((await run()).stderr).toContain('2 records = 2 results');
+  execFileSync('convert', ['photos/summer/at the lake.jpg', '-resize', '400x', 'loop.webp'], { cwd: shell.dir });
+  const read = (path: string) => readFileSync(join(shell.dir, path));
+  expect(read('small/summer/at the lake.webp')).toEqual(read('loop.webp'));
+  expect((await run()).stderr).toMatch(/^Nothing to do: 2 records up to date/);
+  expect(shell.leftovers).toEqual([]);
+});
+
+testNeeding(['ffmpeg', 'convert'], 'a video becomes thumbnails', async () => {
+  const shell = new UserShell();
+  const { stdout, stderr } = await shell.run([process.execPath, join(examples, 'videos/main.ts')]);
+  expect(stdout, stderr).toBe('Made 3 thumbnails.\n');
+  expect(readdirSync(join(shell.dir, 'thumbnails/test card'))).toEqual(['001.jpg', '002.jpg', '003.jpg']);
+});
+
+testNeeding(['python3'], 'the sweep gives a row for each combination', async () => {
+  const line = 'run --sweep rate=0.02,0.05 --sweep years=1..2 --file savings.py -o - --output-format csv';
+  expect(await outputOf('sweep', idlegridBin, ...`${line} -- python3 savings.py {rate} {years}`.split(' '))).toBe(
+    'rate,years,output\n0.02,1,1020.00\n0.02,2,1040.40\n0.05,1,1050.00\n0.05,2,1102.50\n',
+  );
 });
 
 test('the simulation agrees with theory', async () => {

@@ -78,7 +78,7 @@ export class Feed {
       const group = next.value;
       await this.#send(group, sender);
       const sound = group.map((item) => (item.problem === undefined ? item : undefined));
-      await this.#writing(() => order?.add(sound.map((item) => item?.ordered)));
+      ifPossible(() => order?.add(sound.map((item) => item?.ordered)));
       const files = sound.flatMap((item) => item?.toSend ?? []);
       tally.sentRecords += group.length;
       const lines = Buffer.from(group.map(lineOf).join(''));
@@ -126,7 +126,7 @@ export class Feed {
         tally.bytes -= item.stamp?.bytes ?? 0;
       });
       // With the new stamps, these need not be read next time.
-      await this.#writing(() => notes?.add([...confirmed.values()]));
+      ifPossible(() => notes?.add([...confirmed.values()]));
       if (confirmed.size < group.length) yield group.filter((item) => !confirmed.has(item));
       this.#closed.signal.throwIfAborted();
     }
@@ -187,6 +187,13 @@ export class Feed {
       throw explainFileError(error, 'write', this.survey.folder!.shown());
     }
   }
+}
+
+/** A note that is lost costs only work later, so a full disk must not break off the job for it. */
+function ifPossible(note: () => void): void {
+  try {
+    note();
+  } catch {}
 }
 
 function valueOf({ json, file, toSend }: Due): string {

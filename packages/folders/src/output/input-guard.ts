@@ -31,6 +31,11 @@ export class InputGuard {
     for (const folder of other.#folders) this.#folders.add(folder);
   }
 
+  /** For a file that holds all of a job's rows. */
+  checkFile(path: string): void {
+    if (path !== '-') this.check(realPlaceOf(path), false, () => path);
+  }
+
   check(place: string, isFolder: boolean, shown: () => string): void {
     const key = pathKeyOf(place);
     if (this.#files.has(key) || (isFolder && this.#folders.has(key))) throw replacesInput(shown());

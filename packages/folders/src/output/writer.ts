@@ -41,6 +41,8 @@ interface Placed {
 }
 
 const problemsKept = 5;
+/** What an output inherits from the one that it replaces. A PC's bytes must not become a set-user-id program. */
+const keptMode = 0o777;
 
 export function isDiskFull(error: unknown): boolean {
   const { code = '', cause } = error as NodeJS.ErrnoException;
@@ -174,7 +176,7 @@ export class OutputWriter {
     const existing = folder.inspect(output.path);
     this.#checkReplaceable(output, existing);
     if (!existing) mkdirSync(dirname(place), { recursive: true });
-    else if (existing.stats.mode !== existingAt(draft)!.stats.mode) chmodSync(draft, existing.stats.mode & 0o7777);
+    else if (existing.stats.mode !== existingAt(draft)!.stats.mode) chmodSync(draft, existing.stats.mode & keptMode);
     // One folder cannot be renamed over another. A kill between the two steps leaves none, and never a mixture.
     const old = existing && folder.holdsFolders && this.#drafts.newPlace();
     if (old) await retryWhileHeld(place, () => renameSync(place, old));
