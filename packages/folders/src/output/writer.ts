@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { countPassingBytes, GridError, messageOf } from '@idlegrid/basics';
-import { retryWhileHeld } from '@idlegrid/basics/held-files';
+import { renameWhenFree, retryWhileHeld } from '@idlegrid/basics/held-files';
 import { fetchFiles, type Endpoint } from '@idlegrid/endpoint';
 import type { Output } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
@@ -94,12 +94,12 @@ export class OutputWriter {
       const whole: Draft[] = [];
       await this.#each(
         fetched.map(({ file, data }) => ({ output: file.into.output, file, data })),
-        ({ file, data }) => {
+        async ({ file, data }) => {
           const place = placeInDraft(file.into, file.path);
           if (place !== file.into.place) mkdirSync(dirname(place), { recursive: true });
           // Two members that this disk takes for one must not pass as both.
           writeFileSync(place, data ?? '', { flag: 'wx' });
-          if (!data) renameSync(file.draft, place);
+          if (!data) await renameWhenFree(file.draft, place);
           countPassingBytes(data?.length ?? 0);
           if (--file.into.filesToCome === 0) whole.push(file.into);
         },
