@@ -180,7 +180,11 @@ test("a folder is replaced whole, but never one of the user's own", async () => 
   write('out/a/stray', 'x');
   write('out/b/two', 'B');
   expect(await run({ template })).toEqual(['a']);
-  expect(fs.readdirSync(at('out/a'), { recursive: true }).sort()).toEqual(['deep', 'deep/one', 'two']);
+  expect(fs.readdirSync(at('out/a'), { recursive: true, encoding: 'utf8' }).sort()).toEqual([
+    'deep',
+    'deep/one',
+    'two',
+  ]);
   expect(read('out/a/deep/one')).toBe('A');
 });
 
