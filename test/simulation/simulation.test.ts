@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { encodeFrames, pack } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { root } from './breaking.ts';
 import { guards } from './guards.ts';
@@ -36,4 +37,19 @@ test('one seed gives the same run twice, and another seed does not', async () =>
 test.each(guards)('--guards can find the guard that $name', ({ file, sound, scenario = '' }) => {
   expect(scenarios.some(({ name }) => name.includes(scenario))).toBe(true);
   expect(readFileSync(join(root, file), 'utf8').split(sound)).toHaveLength(2);
+});
+
+test('an agent logs a piece that was refused, and not one whose lease had simply ended', async () => {
+  const lines = [];
+  const play = async (stage, pc) => {
+    await stage.call(stage.task({ costMs: 5000 }));
+    const [held] = stage.grid.work.leases.live;
+    const piece = { type: 'piece', first: 7, count: 1, workedMs: 1, data: pack('1\n') } as const;
+    pc.line.send(encodeFrames([held.id, stage.world.random.id()].map((lease) => ({ ...piece, lease })))[0]);
+    await stage.sleep(100);
+  };
+  await runScenario({ name: '', pcs: [{}], play }, (line) => lines.push(line));
+  expect(lines.filter((line) => line.includes('pc1: The coordinator refused'))).toEqual([
+    expect.stringMatching(/The piece does not fit its lease\.$/),
+  ]);
 });
