@@ -12,6 +12,7 @@ import type { Cache, FetchPart } from '../storage/cache.ts';
 import type { Inputs } from '../storage/inputs.ts';
 import type { Spool } from '../storage/spool.ts';
 import { scratchBytesOf } from './endings.ts';
+import { networkVariables } from './network.ts';
 
 /** What runners need of the rest of the agent. Each fetch waits for a coordinator that is away. */
 export interface Supplies {
@@ -155,7 +156,13 @@ export abstract class Supervised implements Runner {
       ...start,
       level: this.level,
       series: this,
-      env: { ...start.env, ...paramVariables(task), IDLEGRID_TIMEZONE: timezone, IDLEGRID_LOCALE: locale },
+      env: {
+        ...start.env,
+        ...(network && networkVariables()),
+        ...paramVariables(task),
+        IDLEGRID_TIMEZONE: timezone,
+        IDLEGRID_LOCALE: locale,
+      },
       region: { timezone, locale },
       files,
       memoryBytes,

@@ -69,7 +69,7 @@ async function install({ data, listen }: { data: string; listen: Address }, comm
   const displayName = 'Idlegrid Coordinator';
   await registerService({ name, displayName, command: [node, script, 'service', 'run', file], port: listen.port });
   try {
-    const variables = command.options.flatMap(({ envVar }) => envVar ?? []);
+    const variables = [...command.options.flatMap(({ envVar }) => envVar ?? []), 'HTTPS_PROXY', 'NO_PROXY'];
     await saveSettings(file, {
       args: process.argv.slice(process.argv.indexOf('install') + 1),
       env: Object.fromEntries(variables.map((variable) => [variable, process.env[variable]])),

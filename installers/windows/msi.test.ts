@@ -32,8 +32,8 @@ describeNeeding([compiler, 'wixl', 'msibuild', 'msiextract', 'osslsigncode', 'op
   test('keeps the link out of logs, and runs its steps in order', async () => {
     const { table } = await build(tempDir());
     const properties = Object.fromEntries(table('Property').map((row) => [row.Property, row.Value]));
-    expect(properties).toMatchObject({ ALLUSERS: '1', MsiHiddenProperties: 'JOIN', REBOOT: 'ReallySuppress' });
-    const mustBeSecure = ['JOIN', ...table('Upgrade').map((row) => row.ActionProperty)];
+    expect(properties).toMatchObject({ ALLUSERS: '1', MsiHiddenProperties: 'JOIN;PROXY', REBOOT: 'ReallySuppress' });
+    const mustBeSecure = ['JOIN', 'PROXY', ...table('Upgrade').map((row) => row.ActionProperty)];
     expect(properties.SecureCustomProperties.split(';')).toEqual(expect.arrayContaining(mustBeSecure));
     const withLink = table('CustomAction').filter((row) => row.Target.includes('JOIN'));
     expect(withLink.map((row) => Number(row.Type) & 0x2000)).toEqual([0x2000]);

@@ -59,7 +59,13 @@ const steps = [
     args: 'teardown upgrade',
     type: action.onRollback | action.mayFail,
   },
-  { name: 'Setup', at: 5810, when: 'NOT Installed', args: 'setup "[JOIN]"', type: action.hiddenFromLog },
+  {
+    name: 'Setup',
+    at: 5810,
+    when: 'NOT Installed',
+    args: 'setup "[JOIN]" "--proxy=[PROXY]"',
+    type: action.hiddenFromLog,
+  },
   { name: 'SetupToRepair', at: 5820, when: repairing, args: 'setup', type: 0 },
 ];
 
@@ -72,7 +78,7 @@ const amendments = (version: string): string[] => [
       `VALUES ('${name}', ${action.runsInstalledFile | action.asSystem | type}, 'Helper', '${args}')`,
     `INSERT INTO \`InstallExecuteSequence\` (\`Action\`, \`Condition\`, \`Sequence\`) VALUES ('${name}', '${when}', ${at})`,
   ]),
-  "UPDATE `Property` SET `Value` = 'OLDER_FOUND;NEWER_FOUND;JOIN;INSTALLDIR' WHERE `Property` = 'SecureCustomProperties'",
+  "UPDATE `Property` SET `Value` = 'OLDER_FOUND;NEWER_FOUND;JOIN;PROXY;INSTALLDIR' WHERE `Property` = 'SecureCustomProperties'",
 ];
 
 export async function buildMsi({

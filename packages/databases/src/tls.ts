@@ -1,5 +1,6 @@
 import tls, { type ConnectionOptions, type SecureContextOptions } from 'node:tls';
 import { GridError } from '@idlegrid/basics';
+import { systemAuthorities } from '@idlegrid/basics/authorities';
 
 /** PostgreSQL's names, from the weakest to the strongest. MySQL has the same ones, but for `allow`. */
 export const tlsModes = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
@@ -26,12 +27,6 @@ export function triesOf(mode: TlsMode, context: SecureContextOptions): (Tls | fa
       ? { ...context, ca: systemAuthorities(), rejectUnauthorized: true, verifyIdentity: true }
       : { ...context, rejectUnauthorized: Boolean(context.ca), verifyIdentity: mode === 'verify-full' };
   return mode === 'allow' ? [false, secure] : mode === 'prefer' ? [secure, false] : [secure];
-}
-
-/** Before 22.15, Node can use only its own list. */
-function systemAuthorities(): string[] | undefined {
-  if (!('getCACertificates' in tls)) return undefined;
-  return [...new Set([...tls.getCACertificates('default'), ...tls.getCACertificates('system')])];
 }
 
 /** Why these certificates and keys cannot be used, if they cannot. A driver would find out only while it connects. */

@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { Agent, request } from 'node:https';
+import { request, type Agent } from 'node:https';
 import type { Readable } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
 import { WebSocket } from 'ws';
-import { messageOf } from '@idlegrid/basics';
+import { GridError, messageOf } from '@idlegrid/basics';
+import { proxyFor } from '@idlegrid/basics/proxy';
+import { TunnellingAgent } from '@idlegrid/basics/tunnel';
 import {
   api,
   healthPath,
@@ -18,7 +21,7 @@ import {
 } from '@idlegrid/protocol';
 import type { Body, Health, Link, Params, Reply, Route, RouteName } from '@idlegrid/protocol';
 import { watchForSuccessor } from './successor.ts';
-import { fetchAuthority, WrongPin } from './trust.ts';
+import { explainWrongPin, fetchAuthority, WrongPin } from './trust.ts';
 
 type Input<Name extends RouteName> = (Params<Name> extends undefined ? unknown : Params<Name>) &
   (Body<Name> extends undefined ? unknown : { body: Body<Name> });
@@ -127,7 +130,7 @@ export class Endpoint {
   #boundHandshake(outgoing: ClientRequest): ClientRequest {
     if (this.#addresses.length === 1) return outgoing;
     return outgoing.on('socket', (socket) => {
-      if (outgoing.reusedSocket) return;
+      if ((socket as TLSSocket).authorized) return;
       const timer = setTimeout(() => outgoing.destroy(new Error('no answer')), handshakeMs);
       const stop = (): void => clearTimeout(timer);
       socket.once('secureConnect', stop);
@@ -167,7 +170,7 @@ export class Endpoint {
         if (error instanceof Refusal) this.#prefer(address);
         if (error instanceof Refusal && error.status !== 503) throw error;
         if (error instanceof WrongPin) Failure = WrongPin;
-        problems.push(`${address}: ${explain(error)}`);
+        problems.push(`${address}: ${explain(error, address)}`);
       }
     }
     throw new Failure(`Cannot reach the coordinator (${problems.join('; ')}).`);
@@ -178,7 +181,8 @@ export class Endpoint {
     if (this.#pool) return this.#pool;
     const signal = AbortSignal.any([this.#closed.signal, AbortSignal.timeout(handshakeMs)]);
     const ca = await fetchAuthority(parseAddress(address), this.#link.pin, signal);
-    return (this.#pool ??= new Agent({ ca, servername: pinnedServerName, keepAlive: true, timeout: handshakeMs }));
+    const options = { ca, servername: pinnedServerName, keepAlive: true, timeout: handshakeMs };
+    return (this.#pool ??= new TunnellingAgent(options, handshakeMs));
   }
 }
 
@@ -210,6 +214,14 @@ const explanations: Record<string, string> = {
   CERT_NOT_YET_VALID: "its certificate is not valid yet, so this PC's clock is probably behind",
 };
 
-function explain(error: unknown): string {
-  return explanations[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+/** How a certificate from another authority fails, once the pinned one is known. */
+const untrusted = /SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|^CERT_SIGNATURE_FAILURE/;
+
+function explain(error: unknown, address: string): string {
+  const { code = '' } = error as NodeJS.ErrnoException;
+  if (untrusted.test(code)) return explainWrongPin(parseAddress(address));
+  if (error instanceof GridError) return error.message;
+  // A proxy that inspects traffic may open the tunnel, and then cut it.
+  const proxy = proxyFor(parseAddress(address));
+  return `${explanations[code] ?? messageOf(error)}${proxy ? `, through the proxy ${proxy.url.host}` : ''}`;
 }

@@ -8,12 +8,15 @@ import { openKey, readText } from '@idlegrid/windows/registry';
 import { accessOf, descriptorOf } from '@idlegrid/windows/security';
 import { pointerFrom } from '@idlegrid/windows/types';
 import { isServiceDir, policyKey, serviceDataDir, serviceSid } from './names.ts';
+import { adoptInstalledProxy, policyProxy } from './proxy.ts';
 
 const policyValue = 'Join';
 const linkFile = (): string => join(serviceDataDir(), 'link');
 
 export const installedLink: Platform['installedLink'] = async (dataDir) => {
   if (!isServiceDir(dataDir)) return undefined;
+  // A policy may bring the link and the proxy together, while the service waits.
+  adoptInstalledProxy();
   const saved = await readFile(linkFile(), 'utf8').catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT') throw error;
   });
@@ -41,20 +44,21 @@ export function hidePolicyKey(): void {
   win32.RegSetKeySecurity(key, (c.DACL_SECURITY_INFORMATION | c.PROTECTED_DACL_SECURITY_INFORMATION) >>> 0, access);
 }
 
-/** A key that holds a link is the admin's, and stays. */
+/** A key that holds a link or a proxy is the admin's, and stays. */
 export function removeEmptyPolicyKey(): void {
-  if (!policyLink()) unless([c.ERROR_FILE_NOT_FOUND], () => win32.RegDeleteKeyW(c.HKEY_LOCAL_MACHINE, policyKey));
+  if (!policyLink() && !policyProxy())
+    unless([c.ERROR_FILE_NOT_FOUND], () => win32.RegDeleteKeyW(c.HKEY_LOCAL_MACHINE, policyKey));
 }
 
 /** A policy that replaces the key, and does not update it, opens it to users again. */
 export function checkPolicyKey(): Check[] {
   using stack = new DisposableStack();
-  const key = policyLink() && openKey(stack, c.HKEY_LOCAL_MACHINE, policyKey);
+  const key = (policyLink() || policyProxy()) && openKey(stack, c.HKEY_LOCAL_MACHINE, policyKey);
   if (!key) return [];
   const name = 'policy key';
   if (!/;(AU|BU|IU|WD)\)/.test(accessOf(key, c.SE_REGISTRY_KEY)))
     return [{ name, ok: true, detail: 'hidden from users' }];
   const remedy =
     'As an admin, run "idlegrid-agent setup", and have Group Policy update the value, not replace the key.';
-  return [{ name, ok: false, detail: `users can read the link in HKLM\\${policyKey}`, remedy }];
+  return [{ name, ok: false, detail: `users can read the link or proxy in HKLM\\${policyKey}`, remedy }];
 }

@@ -1,6 +1,7 @@
 // The steps of installing and removing that an MSI's tables cannot express. The MSI runs them as SYSTEM.
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, rm } from 'node:fs/promises';
+import { parseArgs } from 'node:util';
 import { GridError } from '@idlegrid/basics';
 import { parseLink } from '@idlegrid/protocol';
 import { isWin32Error } from '@idlegrid/windows/calls';
@@ -15,14 +16,17 @@ import { startHelpers, stopHelpers } from './current-logins.ts';
 import { hidePolicyKey, removeEmptyPolicyKey, saveLink } from './link.ts';
 import { agentFile, installedFile, runner } from './files.ts';
 import { installKey, serviceDataDir, serviceName, serviceSid } from './names.ts';
+import { saveProxy } from './proxy.ts';
 
 /** A runner is LocalService, and at the full level a container as well. Users get nothing. */
 const runnerAccess = 'D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FRFX;;;LS)(A;OICI;FRFX;;;S-1-15-2-1)';
 
 export const setupCommand = installerStep({
   name: 'setup',
-  description: 'prepare the installed service, and give it a link if one follows (needs admin rights)',
-  async run([link]) {
+  description: 'prepare the installed service, and give it the link or --proxy URL that follows (needs admin rights)',
+  async run(args) {
+    const { values, positionals } = parseArgs({ args, options: { proxy: { type: 'string' } }, allowPositionals: true });
+    const [link] = positionals;
     if (link) parseLink(link);
     // An upgrade must stay where the data is, so there `doctor` reports the folder instead.
     const danger = existsSync(serviceDataDir()) ? undefined : whyUnsafe(installedFile('.'));
@@ -36,6 +40,7 @@ export const setupCommand = installerStep({
     await setAccess(serviceDataDir(), privateAccess(serviceSid));
     await setAccess(installedFile(runner.folder), runnerAccess);
     hidePolicyKey();
+    if (values.proxy) await saveProxy(values.proxy);
     if (link) await saveLink(link);
     await startHelpers();
   },
