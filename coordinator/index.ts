@@ -15,7 +15,7 @@ import { claimFolder, openDatabase } from './store/data-folder.ts';
 import { defaultKeepFreeDiskBytes, diskShortage } from './startup/disk-space.ts';
 import { Leading } from './startup/leading.ts';
 import { startServices } from './startup/services.ts';
-import type { WebhookOptions } from './background/webhook.ts';
+import type { WebhookOptions } from './background/webhook/index.ts';
 
 export { restoreBackup } from './backup/restore.ts';
 

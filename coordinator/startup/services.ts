@@ -11,7 +11,7 @@ import type { FileFolder } from '../files/folder.ts';
 import { FolderChores } from '../background/folder-chores.ts';
 import { feedMaps } from '../background/feeding.ts';
 import type { Store } from '../store/store.ts';
-import { callWebhook, type WebhookOptions } from '../background/webhook.ts';
+import { callWebhook, type WebhookOptions } from '../background/webhook/index.ts';
 import { Writer, type Surroundings } from '../writer/index.ts';
 
 export interface ServiceOptions {

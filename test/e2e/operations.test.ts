@@ -114,6 +114,8 @@ test('the webhook hears of ended and failed jobs and of a silent fleet, also aft
     .poll(() => heard.map(({ event }) => event).slice(-3))
     .toEqual(['job.ended', 'job.failed', 'fleet.silent']);
   expect(heard.at(-3).job).toMatchObject({ id: done.id, name: 'nightly', state: 'done' });
+  expect(heard.at(-2).text).toMatch(/`same`.* failed, because its task threw an error/);
+  expect(grid.coordinator.stderr).toContain('webhook will be tried again: it answered 503');
   expect(JSON.stringify(heard) + grid.coordinator.stderr).not.toMatch(/salary|secret-path/);
 });
 
