@@ -1,5 +1,5 @@
 // The agent's core. It touches no clock, socket, file or process but those it is handed.
-import { builtInPolicyText, parsePolicy, rulesFor, type Rules } from '@idlegrid/policy';
+import { builtInPolicyText, parsePolicy, parsePolicyFor, rulesFor, type Rules } from '@idlegrid/policy';
 import { every, messageOf } from '@idlegrid/basics';
 import { type CoordinatorMessage, type Work } from '@idlegrid/protocol';
 import { Chunk } from './chunk.ts';
@@ -289,12 +289,12 @@ export class Agent {
   #adopt({ policy, pools }: Omit<Settings, 'name'>): void {
     try {
       const { manner, lan, clock } = this.#parts;
-      const parsed = parsePolicy(policy);
+      const parsed = parsePolicyFor(policy, pools);
       const rules = rulesFor(parsed, pools);
       this.#rules = manner.local ? localRules(rules) : rules;
       this.#waker = usesWakeOnLan(parsed) ? new Waker(lan, clock) : undefined;
     } catch (error) {
-      this.#hold ??= `it cannot read the policy, so upgrade it: ${messageOf(error)}`;
+      this.#hold ??= `it cannot obey the policy, so upgrade it: ${messageOf(error)}`;
     }
   }
 

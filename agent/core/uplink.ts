@@ -1,15 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AgentMessage, Capacity, CoordinatorMessage, Pace } from '@idlegrid/protocol';
+import { policyKeys } from '@idlegrid/policy';
+import { abilities, type AgentMessage, type Capacity, type CoordinatorMessage, type Pace } from '@idlegrid/protocol';
 import { Backlog } from './backlog.ts';
 import { Connection, type ConnectionParts } from './connection.ts';
 import type { Outbox } from './outbox.ts';
 import { Uploads, type UploadsParts } from './uploads.ts';
 
+const canDo = { abilities: Object.keys(abilities), policyKeys };
+
 type Hello = Extract<AgentMessage, { type: 'hello' }>;
 
 export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'>, Omit<UploadsParts, 'pass' | 'discard'> {
   outbox: Outbox;
-  introduction: Omit<Hello, 'type' | 'holds'>;
+  introduction: Omit<Hello, 'type' | 'holds' | keyof typeof canDo>;
   leases(): { held: string[]; running: string[] };
 }
 
@@ -82,7 +85,7 @@ export class Uplink {
     this.#capacity = undefined;
     const givenUp = new Set(reports.map(({ lease }) => lease)).difference(held);
     const send = (message: AgentMessage): void => this.#connection.send(message);
-    send({ type: 'hello', ...this.#parts.introduction, holds: [...held, ...givenUp] });
+    send({ type: 'hello', ...this.#parts.introduction, ...canDo, holds: [...held, ...givenUp] });
     for (const lease of running) send({ type: 'started', lease });
     for (const report of reports) {
       send(report);

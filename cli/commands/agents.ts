@@ -44,6 +44,7 @@ async function listAgents(flags: JsonFlag): Promise<void> {
       NAME: (agent) => agent.name,
       STATE: (agent) => agent.state,
       POOLS: (agent) => agent.pools.join(',') || '-',
+      RELEASE: (agent) => agent.machine?.release ?? '-',
       SANDBOX: (agent) => agent.sandbox ?? '-',
       SLOTS: (agent) => agent.slots,
       'RECORDS/S': (agent) => formatCount(agent.recordsPerSecond),

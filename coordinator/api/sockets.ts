@@ -1,7 +1,14 @@
 // Turns HTTP upgrades into agents' sessions and clients' watches.
 import { STATUS_CODES, type IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { agentSocketPath, eventsSocketPath, limits, protocolHeader, Refusal } from '@idlegrid/protocol';
+import {
+  agentSocketPath,
+  eventsSocketPath,
+  limits,
+  protocolHeader,
+  protocolVersion,
+  Refusal,
+} from '@idlegrid/protocol';
 import { WebSocketServer, type WebSocket } from 'ws';
 import { Session, type Wire } from '../writer/index.ts';
 import { requireCaller, requireProtocol, type Access } from './access.ts';
@@ -20,10 +27,17 @@ export function upgradeHandler(
   const forAgents = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: limits.frameBytes });
   const forClients = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 2 ** 20 });
 
+  const noteOutdated = async (request: IncomingMessage): Promise<void> => {
+    const caller = await access.identify(request).catch(() => undefined);
+    if (caller?.role === 'enrolled') await writer.apply(({ fleet }) => fleet.connections.onOutdated(caller.agent));
+  };
+
   const upgrade = async (request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> => {
     const isAgent = request.url === agentSocketPath;
     if (!isAgent && request.url !== eventsSocketPath) throw new Refusal(404, 'The coordinator has no such socket.');
-    requireProtocol(request.headers[protocolHeader]?.toString(), isAgent ? 'agent' : 'client');
+    const protocol = request.headers[protocolHeader]?.toString();
+    if (isAgent && Number(protocol) < protocolVersion) await noteOutdated(request);
+    requireProtocol(protocol, isAgent ? 'agent' : 'client');
     requireOwnOrigin(request);
     const caller = await access.identify(request);
     // A socket would outlive the sign-out.

@@ -20,6 +20,8 @@ export interface Connection {
 
 export interface Agent extends Readonly<StoredAgent> {
   readonly rules: Rules;
+  /** The keys of its policy that its release does not know. */
+  readonly unknownKeys: readonly string[];
   /** Why the coordinator gives it no work at all. */
   readonly hold: string | undefined;
   readonly benchEndsMs: number | undefined;
@@ -44,6 +46,11 @@ export function slotsOf(agent: Agent): number {
 /** It is away, and no longer waited for. */
 export function isGivenUp(agent: Agent): boolean {
   return !agent.connection && agent.graceEndsMs === undefined;
+}
+
+/** When last heard of, it had a release that is too old to connect. */
+export function isOutdated({ machine, offer }: Pick<Agent, 'machine' | 'offer'>): boolean {
+  return Boolean((machine ?? offer) && !offer?.abilities);
 }
 
 /** The pool whose policy it follows, or ''. */

@@ -1,7 +1,7 @@
 // Agents come, go, and say what they can take.
 import { silenceMsAt, timing, type AgentMessage, type Capacity, type NetworkInterface } from '@idlegrid/protocol';
 import { stepLimits } from '../common/batch.ts';
-import { slotsOf, type Agent, type Connection } from './agent.ts';
+import { isOutdated, slotsOf, type Agent, type Connection } from './agent.ts';
 import type { Roster } from './roster.ts';
 
 export type Hello = Extract<AgentMessage, { type: 'hello' }>;
@@ -9,6 +9,7 @@ export type Hello = Extract<AgentMessage, { type: 'hello' }>;
 /** A crash of the coordinator makes an agent seem to have been away for this much longer. */
 const saveSeenEveryMs = 600_000;
 const twinLoggedEveryMs = 60_000;
+const nothingOffered = { onlyPools: [], slots: 0, memoryBytes: 0, sandbox: 'full' as const };
 
 export class Connections {
   readonly #roster: Roster;
@@ -28,11 +29,11 @@ export class Connections {
     for (const agent of roster.byId.values()) roster.note(agent, { graceEndsMs });
   }
 
-  open(agent: Agent, connection: Connection, { instance, machine, onlyPools }: Hello): void {
+  open(agent: Agent, connection: Connection, { instance, machine, onlyPools, abilities, policyKeys }: Hello): void {
     this.dismiss(agent, 'This agent has connected anew.');
     // The most that a PC has offered is remembered for as long as its agent runs.
     const offered = instance === agent.instance ? agent.offer : null;
-    const offer = { slots: 0, memoryBytes: 0, sandbox: 'full' as const, ...offered, onlyPools };
+    const offer = { ...nothingOffered, ...offered, onlyPools, abilities, policyKeys };
     const lastSeenAt = this.#roster.batch.now;
     this.#roster.change(agent, { connection, graceEndsMs: undefined, instance, machine, offer, lastSeenAt });
     this.#roster.renewTerms(agent);
@@ -42,6 +43,19 @@ export class Connections {
     const { now, nowMs } = this.#roster.batch;
     const graceEndsMs = nowMs + timing.reconnectGraceMs;
     this.#roster.change(agent, { connection: undefined, capacity: undefined, graceEndsMs, lastSeenAt: now });
+  }
+
+  /** Its release is too old to connect. It tries again and again, which shows that the PC is on. */
+  onOutdated(agent: Agent): void {
+    const roster = this.#roster;
+    if (agent.connection || !roster.byId.has(agent.id)) return;
+    if (!isOutdated(agent)) {
+      const machine = agent.machine && { ...agent.machine, release: 'unknown' };
+      roster.change(agent, { offer: nothingOffered, machine });
+      roster.renewTerms(agent);
+    }
+    const { now } = roster.batch;
+    if (Math.abs(now - (agent.lastSeenAt ?? 0)) > saveSeenEveryMs) roster.change(agent, { lastSeenAt: now });
   }
 
   noteAllSeen(): void {

@@ -1,5 +1,4 @@
 // The fleet: which PCs there are, whether they may work, and the mail to them. It knows nothing of jobs.
-import { parsePolicy } from '@idlegrid/policy';
 import { Refusal, type Body, type Pace, type PolicyVersion } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Events } from '../common/events.ts';
@@ -10,7 +9,7 @@ import type { Agent, Connection } from './agent.ts';
 import { Connections } from './connections.ts';
 import { IdleHistories } from './idle-histories.ts';
 import { Membership } from './membership.ts';
-import { Roster, type Outgoing } from './roster.ts';
+import { readPolicy, Roster, type Outgoing } from './roster.ts';
 import { Transfer } from './transfer.ts';
 import { Waking } from './waking.ts';
 
@@ -80,7 +79,6 @@ export class Fleet {
 
   applyPolicy({ text, replaces }: Body<'applyPolicy'>, author: string): PolicyVersion {
     const roster = this.#roster;
-    const parsed = parsePolicy(text);
     const current = roster.policy;
     if (replaces !== undefined && replaces !== current.version) {
       throw new Refusal(
@@ -89,7 +87,7 @@ export class Fleet {
       );
     }
     const policy = { version: current.version + 1, text, author, createdAt: roster.batch.now };
-    roster.policy = { ...policy, parsed };
+    roster.policy = readPolicy(policy);
     roster.batch.write((db) => insertPolicy(db, policy));
     roster.renewAllTerms();
     this.transfer.reset();

@@ -1,5 +1,5 @@
 // The agents in memory, and the terms that they work on. Every change to an agent goes through here.
-import { parsePolicy, rulesFor, type Policy } from '@idlegrid/policy';
+import { keysInForce, parsePolicy, rulesFor, type Policy } from '@idlegrid/policy';
 import { limits, usualPace, type CoordinatorMessage, type PolicyVersion } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
@@ -11,6 +11,15 @@ import { paceFor } from './pace.ts';
 /** A new lease goes out as its id, because its records are fetched only after the commit. */
 export type Outgoing = CoordinatorMessage | { type: 'issue'; lease: string };
 
+export interface PolicyInForce extends PolicyVersion {
+  parsed: Policy;
+  keysFor: (pools: readonly string[]) => string[];
+}
+
+export function readPolicy(policy: PolicyVersion): PolicyInForce {
+  return { ...policy, parsed: parsePolicy(policy.text), keysFor: keysInForce(policy.text) };
+}
+
 export class Roster {
   readonly batch: Batch;
   readonly byId = new Map<string, Agent>();
@@ -18,7 +27,7 @@ export class Roster {
   readonly byCredential = new Map<string, Agent>();
   readonly changed = new Events<Agent>();
   outgoing = new Map<Connection, Outgoing[]>();
-  policy: PolicyVersion & { parsed: Policy };
+  policy: PolicyInForce;
   paused: boolean;
   pace = usualPace;
   /** The slots that connected agents report. */
@@ -26,7 +35,7 @@ export class Roster {
 
   constructor(batch: Batch, policy: PolicyVersion, paused: boolean) {
     this.batch = batch;
-    this.policy = { ...policy, parsed: parsePolicy(policy.text) };
+    this.policy = readPolicy(policy);
     this.paused = paused;
   }
 
@@ -97,9 +106,15 @@ export class Roster {
     if (connection) this.outgoing.getOrInsert(connection, []).push(message);
   }
 
-  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'hold'> {
+  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'unknownKeys' | 'hold'> {
     const rules = rulesFor(this.policy.parsed, agent.pools);
-    return { rules: this.batch.surroundings.local ? { ...rules, network: true } : rules, hold: this.#holdOn(agent) };
+    const known = agent.offer?.policyKeys;
+    const unknownKeys = known ? this.policy.keysFor(agent.pools).filter((key) => !known.includes(key)) : [];
+    return {
+      rules: this.batch.surroundings.local ? { ...rules, network: true } : rules,
+      unknownKeys,
+      hold: this.#holdOn(agent),
+    };
   }
 
   #holdOn({ standing, bench }: Readonly<StoredAgent>): string | undefined {

@@ -10,7 +10,17 @@ export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin'
   twin: { at: number; from: string } | null;
   bench: { since: number; lengthMs: number; cause: string } | null;
   /** The most that it has offered, which stands for it while it is away. */
-  offer: { onlyPools: string[]; slots: number; memoryBytes: number; sandbox: SandboxLevel } | null;
+  offer: StoredOffer | null;
+}
+
+interface StoredOffer {
+  onlyPools: string[];
+  slots: number;
+  memoryBytes: number;
+  sandbox: SandboxLevel;
+  /** Both are missing where its release is too old to connect. */
+  abilities?: string[];
+  policyKeys?: string[];
 }
 
 export function encodeAgent(agent: StoredAgent): AgentRow {

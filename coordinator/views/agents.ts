@@ -1,7 +1,7 @@
 // Agents, and the whole fleet, as clients see them.
 import { formatCount } from '@idlegrid/basics';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
-import { isAvailable, slotsOf, type Agent } from '../fleet/index.ts';
+import { isAvailable, isOutdated, slotsOf, type Agent } from '../fleet/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { groupTroubles, warningsOf } from './troubles.ts';
 
@@ -13,6 +13,7 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     pools,
     standing,
     machine,
+    outdated: isOutdated(agent),
     state,
     reason: reasonOf(grid, agent, state),
     benched: bench !== null,
@@ -56,7 +57,8 @@ function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
 }
 
 function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): string {
-  if (state === 'offline') return 'not connected to the coordinator';
+  if (state === 'offline')
+    return isOutdated(agent) ? 'outdated: upgrade its agent' : 'not connected to the coordinator';
   if (state === 'waiting') {
     const reason = whyUnavailable(agent);
     // A sandbox's failures and their remedy are long, and stand among the warnings.

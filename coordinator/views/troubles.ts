@@ -1,10 +1,13 @@
 // What needs the admin on the PCs. One fault often strikes a whole office, so the fleet's are grouped by cause.
 import { formatCount, formatDuration } from '@idlegrid/basics';
-import type { Reply } from '@idlegrid/protocol';
-import type { Agent } from '../fleet/index.ts';
+import { abilities, release, type Reply } from '@idlegrid/protocol';
+import { isOutdated, type Agent } from '../fleet/index.ts';
 
 type Trouble = Reply<'getFleet'>['troubles'][number];
-type Troubled = Pick<Agent, 'name' | 'twin' | 'bench' | 'benchEndsMs' | 'capacity'>;
+type Troubled = Pick<
+  Agent,
+  'name' | 'twin' | 'bench' | 'benchEndsMs' | 'capacity' | 'machine' | 'offer' | 'unknownKeys'
+>;
 type Moment = { now: number; nowMs: number };
 
 interface Warning {
@@ -17,7 +20,8 @@ interface Warning {
 const twinShownMs = 86_400_000;
 const namesShown = 3;
 
-export function warningsOf({ twin, bench, benchEndsMs, capacity }: Troubled, { now, nowMs }: Moment): Warning[] {
+export function warningsOf(agent: Troubled, { now, nowMs }: Moment): Warning[] {
+  const { twin, bench, benchEndsMs, capacity } = agent;
   const warnings: Warning[] = [];
   if (twin && now - twin.at < twinShownMs) {
     warnings.push({
@@ -30,7 +34,22 @@ export function warningsOf({ twin, bench, benchEndsMs, capacity }: Troubled, { n
     warnings.push({ cause: `Benched: ${bench.cause}.`, text: `Benched for another ${left}: ${bench.cause}.` });
   }
   if (capacity?.fault) warnings.push({ cause: capacity.fault, text: capacity.fault });
+  const shortfall = shortfallOf(agent);
+  if (shortfall) {
+    const cause = `${shortfall} Upgrade it to ${release}.`;
+    warnings.push({ cause, text: cause });
+  }
   return warnings;
+}
+
+/** What an older release keeps it from. */
+function shortfallOf({ machine, offer, unknownKeys }: Troubled): string | undefined {
+  if (isOutdated({ machine, offer })) return 'The agent is outdated, and cannot connect.';
+  if (!offer) return undefined;
+  if (unknownKeys.length > 0)
+    return `The agent takes no work, because it cannot obey the policy's ${unknownKeys.join(', ')}.`;
+  const lacking = Object.entries(abilities).filter(([name]) => !offer.abilities!.includes(name));
+  return lacking.length > 0 ? `The agent cannot ${lacking.map(([, what]) => what).join(', nor ')}.` : undefined;
 }
 
 /** The trouble of the most PCs comes first. A PC that is alone with one keeps its particulars. */

@@ -1,8 +1,9 @@
 // Whether a job suits a PC. Dispatch, blame, waking, time left and the reasons all ask `fits`, and nothing else.
 import { formatSize } from '@idlegrid/basics';
-import type { JobOptions } from '@idlegrid/protocol';
-import type { Agent } from '../fleet/index.ts';
+import { abilities, abilitiesFor, type Ability, type JobOptions } from '@idlegrid/protocol';
+import { isOutdated, type Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
+import { takesFiles } from '../store/jobs.ts';
 
 /** What a job's records require of a PC. */
 export interface Needs {
@@ -10,6 +11,7 @@ export interface Needs {
   network: boolean;
   program: boolean;
   memoryBytes: number;
+  abilities: readonly Ability[];
 }
 
 /** What a PC has. */
@@ -20,6 +22,9 @@ export interface Offer {
   network: boolean;
   programs: boolean;
   memoryBytes: number;
+  abilities: readonly string[];
+  /** The keys of its policy that it cannot obey. */
+  unknownKeys: readonly string[];
 }
 
 interface Need {
@@ -27,6 +32,10 @@ interface Need {
   /** For the job's author, where these are the PCs that come closest. */
   explain(needs: Needs, offers: Offer[]): string;
 }
+
+const upgrade = 'The admin can upgrade them: "idlegrid agents" shows which.';
+/** An agent that has never connected is taken to be of this release. */
+const everyAbility = Object.keys(abilities);
 
 /** A PC that fails a later one of these has come closer to fitting. */
 const everyNeed: Need[] = [
@@ -54,6 +63,18 @@ const everyNeed: Need[] = [
       `${formatSize(offers.reduce((most, offer) => Math.max(most, offer.memoryBytes), 0))}. ` +
       "Lower --memory, or the policy's keep_free_memory.",
   },
+  {
+    isMet: (needs, offer) => needs.abilities.every((ability) => offer.abilities.includes(ability)),
+    explain: (needs, offers) => {
+      const lacking = needs.abilities.filter((ability) => offers.some((offer) => !offer.abilities.includes(ability)));
+      return `The agents on its PCs are too old to ${lacking.map((each) => abilities[each]).join(' and ')}. ${upgrade}`;
+    },
+  },
+  {
+    isMet: (_, { unknownKeys }) => unknownKeys.length === 0,
+    explain: (_, offers) =>
+      `The agents on its PCs are too old to obey the policy's ${offers[0]!.unknownKeys.join(', ')}. ${upgrade}`,
+  },
 ];
 
 export type Fit = { ok: true } | { ok: false; unmet: Need };
@@ -80,27 +101,28 @@ export function usualOfferOf(agent: Agent): Offer {
   return offerWith(agent, undefined);
 }
 
-function offerWith({ pools, rules, offer, machine }: Agent, memoryBytes: number | undefined): Offer {
+function offerWith({ pools, rules, offer, machine, unknownKeys }: Agent, memoryBytes: number | undefined): Offer {
   return {
     pools,
     onlyPools: offer?.onlyPools ?? [],
     network: rules.network,
     programs: offer?.sandbox !== 'basic',
     memoryBytes: memoryBytes ?? (offer?.memoryBytes || (machine?.memoryBytes ?? Infinity)),
+    abilities: offer?.abilities ?? (isOutdated({ machine, offer }) ? [] : everyAbility),
+    unknownKeys,
   };
 }
 
-const [moduleNeeds, programNeeds] = [new WeakMap<JobOptions, Needs>(), new WeakMap<JobOptions, Needs>()];
+const knownNeeds = new WeakMap<JobOptions, Map<string, Needs>>();
 
-/** Jobs that share their options share this object too. */
-export function needsOf({ options, definition: { kind } }: TaskJob): Needs {
-  return (kind === 'module' ? moduleNeeds : programNeeds).getOrInsertComputed(
-    options,
-    ({ pool, network, memoryBytes }) => ({
-      pool,
-      network,
-      program: kind !== 'module',
-      memoryBytes,
-    }),
-  );
+/** Jobs that share their options and need the same abilities share this object too. */
+export function needsOf(job: TaskJob): Needs {
+  const { options, definition } = job;
+  const needed = abilitiesFor(definition, takesFiles(job));
+  return knownNeeds
+    .getOrInsertComputed(options, () => new Map())
+    .getOrInsertComputed(needed.join(), () => {
+      const { pool, network, memoryBytes } = options;
+      return { pool, network, program: definition.kind !== 'module', memoryBytes, abilities: needed };
+    });
 }

@@ -58,7 +58,9 @@ async function checkHistory(client: Grid, { said, ended, gone }: any) {
 }
 
 const filesHolding = (text: string, folder: string) =>
-  readdirSync(folder).filter((name) => readFileSync(join(folder, name)).includes(text));
+  readdirSync(folder, { recursive: true, withFileTypes: true }).filter(
+    (entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(text),
+  );
 
 /** The release stored a password that was given in a database's URL. */
 async function checkPasswords(grid: TestGrid, client: Grid, { secret }: any) {
@@ -90,6 +92,7 @@ async function checkUnfinished(grid: TestGrid, client: Grid, { links, unfinished
   expect(await job('halfDone').status()).toMatchObject({ done: 6, results: 5, rejected: 1 });
   expect(await job('verifying').status()).toMatchObject({ done: 8, endedAt: null });
 
+  expect(await grid.agent('first')).toMatchObject({ outdated: true, machine: { release: '0.1.0' } });
   // The link that it joined with enrols nobody again. It only tells the agent the new address.
   const startedAt = Date.now();
   grid.spawn([

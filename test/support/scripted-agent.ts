@@ -2,7 +2,9 @@
 import { once } from 'node:events';
 import { newId, newSecret } from '@idlegrid/basics';
 import { Endpoint } from '@idlegrid/endpoint';
+import { policyKeys } from '@idlegrid/policy';
 import {
+  abilities,
   agentSocketPath,
   CoordinatorMessage,
   decodeFrame,
@@ -24,6 +26,7 @@ export class ScriptedAgent {
   readonly api: Endpoint;
   readonly inbox: CoordinatorMessage[] = [];
   instance = newId();
+  credential?: string;
   socket!: WebSocket;
   closed!: Promise<unknown>;
 
@@ -42,7 +45,7 @@ export class ScriptedAgent {
     const [enrolling, credential] = [new Endpoint(link), newSecret()];
     await enrolling.call('enrol', { body: { name, credential } });
     enrolling.close();
-    return new ScriptedAgent(new Endpoint({ ...link, token: credential }));
+    return Object.assign(new ScriptedAgent(new Endpoint({ ...link, token: credential })), { credential });
   }
 
   static async start(grid: TestGrid, name: string, pools: string[] = []) {
@@ -58,11 +61,12 @@ export class ScriptedAgent {
     this.socket.on('message', (frame: Buffer) => this.inbox.push(...decodeFrame(frame, CoordinatorMessage)));
   }
 
-  async connect({ holds = [] as string[], capacity = {} as Partial<Capacity> } = {}) {
+  async connect({ holds = [] as string[], capacity = {} as Partial<Capacity>, hello = {} } = {}) {
     await this.open();
+    const canDo = { abilities: Object.keys(abilities), policyKeys };
     const machine = { release: 'test', os: 'linux', arch: 'x64', cores: 4, memoryBytes: 2 ** 33 };
     this.send(
-      { type: 'hello', instance: this.instance, machine, onlyPools: [], holds },
+      { type: 'hello', instance: this.instance, machine, onlyPools: [], holds, ...canDo, ...hello },
       { type: 'capacity', capacity: { slots: 1, memoryBytes: 2 ** 32, reason: '', sandbox: 'full', ...capacity } },
     );
     await this.next('demand');

@@ -3,7 +3,7 @@ export { type Cause, decide, minIdleAfterMs, slotsOf, type Verdict } from './dec
 export { withWindows } from './edit.ts';
 export type * from './facts.ts';
 export { type SmoothedLoad, smoothLoad } from './load.ts';
-export { parsePolicy } from './parse.ts';
+export { keysInForce, parsePolicy, parsePolicyFor, policyKeys } from './parse.ts';
 export { type Amount, type DateRange, type Policy, policyLimits, type Rules, rulesFor, type Window } from './rules.ts';
 export { type Period, periodAt } from './schedule.ts';
 export { describeWeek } from './week.ts';

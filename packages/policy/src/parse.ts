@@ -63,6 +63,36 @@ class Mistake extends Error {
 
 /** Throws a GridError that names the line and the remedy. */
 export function parsePolicy(source: string): Policy {
+  return parsePart(source, (file) => file);
+}
+
+/** Reads only what an agent in these pools acts on, so that a later release's key for other PCs does not stop it. */
+export function parsePolicyFor(source: string, pools: readonly string[]): Policy {
+  return parsePart(source, (file) => {
+    delete file.fleet;
+    for (const [name, table] of Object.entries((file.pool ?? {}) as Record<string, Table>)) {
+      // It wakes the PCs of other pools too.
+      if (name !== pools[0]) for (const key in table) if (key !== 'wake_on_lan') delete table[key];
+    }
+    return file;
+  });
+}
+
+/** The keys that an agent of this release obeys. */
+export const policyKeys = [...Object.keys(ruleKeys), ...Object.keys(windowKeys).map((key) => `window.${key}`)];
+
+/** Takes a valid policy, and tells which keys an agent in some pools must know to obey it. */
+export function keysInForce(source: string): (pools: readonly string[]) => string[] {
+  const { default: shared, pool = {} } = readToml(withPlainLineEnds(source));
+  const tables = new Map(Object.entries(pool as Table));
+  const keysOf = (table: unknown = {}): string[] => {
+    const windows = [(table as Table).window ?? []].flat() as Table[];
+    return [...Object.keys(table as Table), ...windows.flatMap(Object.keys).map((key) => `window.${key}`)];
+  };
+  return (pools) => [...new Set([...keysOf(shared), ...keysOf(tables.get(pools[0] ?? ''))])];
+}
+
+function parsePart(source: string, select: (file: Table) => Table): Policy {
   if (source.length > limits.policyBytes) {
     throw new GridError(`A policy may be ${formatSize(limits.policyBytes)} at most. Is this the right file?`);
   }
@@ -72,7 +102,7 @@ export function parsePolicy(source: string): Policy {
     throw new GridError('The policy is empty. Is this the right file? For the built-in rules, write just [default].');
   }
   try {
-    const { shared, pools = [], fleet } = readTable(fileKeys, readToml(text), []);
+    const { shared, pools = [], fleet } = readTable(fileKeys, select(readToml(text)), []);
     const defaults = { ...builtInRules, ...shared };
     return {
       default: defaults,

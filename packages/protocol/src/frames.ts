@@ -42,22 +42,30 @@ function joinFrame(texts: string[], attachments: Buffer[]): Buffer {
   return Buffer.concat([length, json, ...attachments]);
 }
 
+/** Leaves out the messages of a later release. */
 export function decodeFrame<Message>(frame: Buffer, schema: z.ZodType<Message>): Message[] {
   const jsonBytes = frame.length < 4 ? Infinity : frame.readUInt32BE();
   if (jsonBytes > Math.min(limits.frameJsonBytes, frame.length - 4)) throw malformed('its length is wrong');
   let offset = 4 + jsonBytes;
-  const messages = parseArray(frame.subarray(4, offset)).map((message) => {
+  const messages = parseArray(frame.subarray(4, offset)).flatMap((message) => {
     if (typeof message === 'object' && message !== null && 'data' in message) {
       const bytes = typeof message.data === 'number' ? message.data : NaN;
       if (!Number.isInteger(bytes) || bytes < 0) throw malformed('a data length is wrong');
       message.data = frame.subarray(offset, (offset += bytes));
     }
     const parsed = compiledWhenBusy(schema).safeParse(message);
-    if (!parsed.success) throw malformed(describeIssue(parsed.error));
-    return parsed.data;
+    if (parsed.success) return [parsed.data];
+    if (isOfLaterRelease(message, parsed.error)) return [];
+    throw malformed(describeIssue(parsed.error));
   });
   if (offset !== frame.length) throw malformed('its data does not match its messages');
   return messages;
+}
+
+/** Whether all that is wrong with it is a `type` that this release does not know. */
+function isOfLaterRelease(message: unknown, { issues: [issue] }: z.ZodError): boolean {
+  const { type } = Object(message) as { type?: unknown };
+  return typeof type === 'string' && issue!.code === 'invalid_union' && issue!.path.join() === 'type';
 }
 
 function parseArray(json: Buffer): unknown[] {

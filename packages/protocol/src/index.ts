@@ -1,3 +1,4 @@
+export * from './abilities.ts';
 export * from './api.ts';
 export * from './compiling.ts';
 export * from './frames.ts';

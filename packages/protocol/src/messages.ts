@@ -89,6 +89,9 @@ export const AgentMessage = z.discriminatedUnion('type', [
     /** New with each start of the agent's process, which tells a twin from a reconnection. */
     instance: Id,
     machine: Machine,
+    /** Any names, because a later agent has more than this release knows of. */
+    abilities: z.array(Name).max(1000),
+    policyKeys: z.array(Name).max(1000),
     /** Where not empty, the agent takes no job that names another pool. */
     onlyPools: Pools,
     /** The leases that it still runs, keeps in reserve or has unanswered pieces of. */

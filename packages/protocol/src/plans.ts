@@ -7,6 +7,16 @@ import { Count, Id, Name, Pool, Task } from './tasks.ts';
 
 const dayMs = 86_400_000;
 
+/** To pass over a later client's option would run its job in a way that it did not ask for. */
+function exactly<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `this coordinator does not know "${issue.keys[0]}". If a later release does, upgrade the coordinator`
+        : undefined,
+  });
+}
+
 function wholeWithin({ kind, range }: OptionDeclaration): z.ZodType {
   const [least, most] = range!;
   return z
@@ -68,7 +78,7 @@ export const Input = z.discriminatedUnion('from', [
   z.object({ from: z.literal('previous') }),
   z.object({ from: z.literal('list'), records: z.array(JsonText).max(limits.blockRecords) }),
   /** A file in a folder that the admin has opened to the coordinator. */
-  z.object({ from: z.literal('server'), path: z.string().min(1).max(4096), read: ReadOptions }),
+  z.object({ from: z.literal('server'), path: z.string().min(1).max(4096), read: exactly(ReadOptions.shape) }),
 ]);
 export type Input = z.infer<typeof Input>;
 
@@ -81,10 +91,10 @@ const common = {
   name: Name.optional(),
   key: Name.optional(),
   delayMs: Count.max(366 * dayMs).optional(),
-  options: JobOptions.partial().optional(),
+  options: exactly(JobOptions.partial().shape).optional(),
 };
 
-export const CallPlan = z.object({
+export const CallPlan = exactly({
   kind: z.literal('call'),
   task: TaskRef,
   args: z.array(JsonText).max(1000),
@@ -92,10 +102,10 @@ export const CallPlan = z.object({
 });
 const leaves = [
   CallPlan,
-  z.object({ kind: z.literal('map'), task: TaskRef, input: Input, ...common }),
-  z.object({ kind: z.literal('iterator'), task: TaskRef, state: JsonText, ...common }),
+  exactly({ kind: z.literal('map'), task: TaskRef, input: Input, ...common }),
+  exactly({ kind: z.literal('iterator'), task: TaskRef, state: JsonText, ...common }),
 ] as const;
-const Branch = z.object({ kind: z.enum(['group', 'chain']), ...common });
+const Branch = exactly({ kind: z.enum(['group', 'chain']), ...common });
 
 export type Plan = z.infer<(typeof leaves)[number]> | (z.infer<typeof Branch> & { jobs: Plan[] });
 
@@ -107,8 +117,13 @@ function planOfDepth(depth: number): z.ZodType<Plan> {
 }
 export const Plan = planOfDepth(limits.workflowDepth);
 
+const SubmittedTask = z.discriminatedUnion(
+  'kind',
+  Task.options.map(({ shape }) => exactly(shape)) as never,
+) as typeof Task;
+
 export const Submission = z.object({
-  tasks: z.array(Task).max(limits.jobsPerSubmit),
+  tasks: z.array(SubmittedTask).max(limits.jobsPerSubmit),
   plans: z.array(Plan).max(limits.jobsPerSubmit),
 });
 export type Submission = z.infer<typeof Submission>;

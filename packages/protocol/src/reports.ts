@@ -111,6 +111,8 @@ export const AgentSummary = z.object({
   recordsPerSecond: z.number(),
   sandbox: SandboxLevel.nullable(),
   machine: Machine.nullable(),
+  /** Its release is too old to connect. */
+  outdated: z.boolean(),
   /** What needs the admin: a twin, a bench, a fault on the PC. */
   warnings: z.array(z.string()),
   lastSeenAt: Count.nullable(),

@@ -1,6 +1,12 @@
-export const release = '0.1.0';
+export const release = '0.2.0';
 
-/** Raised whenever an older agent or client could misread a message or a policy. */
+/**
+ * A new feature leaves this as it is, so that releases work side by side:
+ * - On the agent's socket and in replies, a reader passes over the messages and fields that it does not know.
+ * - What an agent must not pass over is an ability (abilities.ts) or a policy key, and it says which of those it knows.
+ * - A submission with a field that the coordinator does not know is refused.
+ * - A new value of an existing field goes only to a peer that has said that it knows it.
+ */
 export const protocolVersion = 2;
 export const protocolHeader = 'idlegrid-protocol';
 
