@@ -71,7 +71,7 @@ export class Feed {
     const { tally, folder, memory } = this.survey;
     const { signal } = this.#closed;
     const order = memory && new Order(folder!.notes, job);
-    await this.#writing(() => order?.begin(memory!.series));
+    await this.#writing(() => order?.begin(memory!));
     for (let next = await (this.#first ?? this.#groups.next()); !next.done;) {
       const coming = this.#groups.next();
       coming.catch(() => {}); // The sending may fail first.

@@ -71,7 +71,7 @@ function office(files) {
         outputs.push([name, template.endsWith('/') ? { 'deep/one': text, two: text } : text, index]);
       }
     }
-    await deliver(outputs, { id, template, rejections, guard, force, onCall });
+    await deliver(outputs, { id, template, rejections, guard, onCall });
     return lines.map((line) => JSON.parse(line)[1].path);
   }
   return { at, write, read, run, deliver };
@@ -174,10 +174,10 @@ test('a file that changes while it is sent is rejected alone, as is one whose na
 test("a folder is replaced whole, but never one of the user's own", async () => {
   const { at, read, write, run } = office({ 'in/a': 'a', 'in/b': 'b', 'out/b/mine': 'precious' });
   const template = '{path}/';
-  await expect(run({ template })).rejects.toThrow(/out\/b is there already/);
+  await expect(run({ template })).rejects.toThrow(/out\/b\/mine was not made by a job/);
   fs.renameSync(at('out/b'), at('kept'));
   expect([await run({ template }), await run({ template })]).toEqual([['a', 'b'], []]);
-  write('out/a/stray', 'x');
+  fs.rmSync(at('out/a/deep/one'));
   write('out/b/two', 'B');
   expect(await run({ template })).toEqual(['a']);
   expect(fs.readdirSync(at('out/a'), { recursive: true, encoding: 'utf8' }).sort()).toEqual([
@@ -186,6 +186,24 @@ test("a folder is replaced whole, but never one of the user's own", async () => 
     'two',
   ]);
   expect(read('out/a/deep/one')).toBe('A');
+});
+
+test('what the user adds to an output folder is no change, and goes only with force', async () => {
+  const { read, write, run } = office({ 'in/a': 'a', 'in/b': 'b' });
+  const template = '{path}/';
+  await run({ template });
+  write('out/a/deep/mine', 'precious');
+  expect(await run({ template })).toEqual([]);
+  write('in/a', 'z');
+  await expect(run({ template })).rejects.toThrow(/out\/a\/deep\/mine was not made by a job/);
+  expect(read('out/a/deep/mine')).toBe('precious');
+  await run({ template, force: true });
+  expect(() => read('out/a/deep/mine')).toThrow('ENOENT');
+
+  write('in/b', 'y');
+  const onSend = () => write('out/b/late', 'precious');
+  await expect(run({ template, onSend })).rejects.toThrow(/out\/b\/late was not made by a job/);
+  expect([read('out/b/late'), read('out/b/two')]).toEqual(['precious', 'B']);
 });
 
 test('an output is in its place before the coordinator hears that it was fetched', async () => {

@@ -8,7 +8,7 @@ import { digestOf, type Digest } from './digests.ts';
 import { stampInput, type InputFile } from './input/file.ts';
 import type { Pattern } from './input/pattern.ts';
 import { walk, type OnPassedOver } from './input/walk.ts';
-import { OutputFolder } from './output/folder.ts';
+import { OutputFolder, withMembers } from './output/folder.ts';
 import type { InputGuard } from './output/input-guard.ts';
 import { Notes, skipped, type Note } from './output/notes.ts';
 import { OutputPlan } from './output/plan.ts';
@@ -194,18 +194,20 @@ export class Survey {
     if (!this.#plan) return false;
     const { path, key, existing } = this.#plan.add(item.line, record);
     item.output = path;
-    if (!this.#notes || this.memory!.force) return false;
-    const note = this.#notes.get(key);
-    if (existing?.stats.isDirectory() && existing.members.length > 0 && !note) {
-      throw new GridError(
-        `The folder ${this.folder!.shown(path)} is there already, and an output would replace all that is in it. ` +
-          'Move it, or add --force.',
-      );
-    }
+    const notes = this.#notes;
+    if (!notes || this.memory!.force) return false;
+    const note = notes.get(key);
     const isSkipped = note?.content === skipped;
-    if (!note || !(existing || isSkipped)) return false;
-    item.note = note;
-    return note.causeStamp === this.causeStampOf(item) && (isSkipped || note.contentStamp === existing!.stamp);
+    if (existing || isSkipped) item.note = note;
+    const isSameCause = item.note?.causeStamp === this.causeStampOf(item);
+    if (isSameCause && (isSkipped || note!.contentStamp === existing!.stamp)) return true;
+    if (!existing?.stats.isDirectory()) return false;
+
+    // What the user has added to a folder is no reason to make it again.
+    const made = existing.members.filter((member) => notes.isJobMade(`${path}/${member.path}`));
+    if (isSameCause && note!.contentStamp === withMembers(existing, made).stamp) return true;
+    this.folder!.refuseStrays(path, existing, (member) => notes.isJobMade(member));
+    return false;
   }
 
   #closeGroup(): void {

@@ -58,6 +58,16 @@ export class OutputFolder {
     }
   }
 
+  /** A folder is replaced whole, which must not cost the user a file of their own. */
+  refuseStrays(path: string, { members }: Existing, isJobMade: (path: string) => boolean): void {
+    const stray = members.find((member) => !member.stats.isDirectory() && !isJobMade(`${path}/${member.path}`));
+    if (!stray) return;
+    throw new GridError(
+      `${this.shown(`${path}/${stray.path}`)} was not made by a job, and an output would replace all that is in ` +
+        `${this.shown(path)}. Move it, or add --force.`,
+    );
+  }
+
   /** Call it after any long wait, since the folders may have changed meanwhile. */
   forgetChecks(): void {
     this.#checkedFolder = undefined;
@@ -85,7 +95,10 @@ export class OutputFolder {
 export function existingAt(place: string): Existing | undefined {
   const stats = statsAt(place);
   if (!stats) return undefined;
-  const members = stats.isDirectory() ? membersOf(place, '') : [{ path: '', stats }];
+  return withMembers({ place, stats }, stats.isDirectory() ? membersOf(place, '') : [{ path: '', stats }]);
+}
+
+export function withMembers({ place, stats }: Pick<Existing, 'place' | 'stats'>, members: Existing['members']): Existing {
   let [text, settledAtMs] = ['', 0];
   for (const member of members) {
     const stamp = stampOf(member.stats);

@@ -10,6 +10,7 @@ import { newId } from '@idlegrid/basics';
 import { digestBytes, DigestMap, digestOf, type Digest } from '../digests.ts';
 import { isPauseDue, pause } from '../pauses.ts';
 import { statsAt } from '../stamps.ts';
+import { keyOf } from './names.ts';
 
 /** What an output is made from. */
 export interface Cause {
@@ -29,8 +30,8 @@ const blank = '\0'.repeat(digestBytes);
 /** The content of a record that its task skipped. */
 export const skipped = digestOf('skipped');
 
-/** A note that matches nothing. It says only that a job made what is there, so another may replace it. */
-export const unfinished: Note = { cause: blank, causeStamp: blank, content: blank, contentStamp: blank };
+/** The note on each member of a folder. It matches nothing, and says only that a job made it, so another may remove it. */
+export const jobMade: Note = { cause: blank, causeStamp: blank, content: blank, contentStamp: blank };
 
 const valueBytes = 4 * digestBytes;
 const rowBytes = digestBytes + valueBytes;
@@ -62,6 +63,10 @@ export class Notes {
     // Merging only saves room and time, so a disk that is full or read-only may prevent it.
     if (files.length > mostFiles || allRows > 2 * rows.size) await merge(files, rows).catch(() => {});
     return new Notes(rows);
+  }
+
+  isJobMade(path: string): boolean {
+    return this.#rows.get(keyOf(path)) !== undefined;
   }
 
   get(key: Digest): Note | undefined {

@@ -4,7 +4,7 @@
 // It is a row for the job, and then one for each record in order: the output's key, and its cause.
 import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { digestBytes, type Digest } from '../digests.ts';
+import { digestBytes, digestOf, type Digest } from '../digests.ts';
 import { statsAt } from '../stamps.ts';
 import type { Cause } from './notes.ts';
 
@@ -14,6 +14,7 @@ export interface Ordered extends Cause {
 
 const rowBytes = 3 * digestBytes;
 const blankRow = '\0'.repeat(rowBytes);
+const forced = digestOf('forced');
 /** For a job that nobody came back for. */
 const keptMs = 90 * 86_400_000;
 
@@ -25,13 +26,13 @@ export class Order {
   }
 
   /** `series` is the same for each run of one command. */
-  begin(series: Digest): void {
+  begin({ series, force }: { series: Digest; force: boolean }): void {
     const folder = dirname(this.#path);
     mkdirSync(folder, { recursive: true });
     for (const path of readdirSync(folder).map((name) => join(folder, name))) {
       if (Date.now() - (statsAt(path)?.mtimeMs ?? 0) > keptMs) rmSync(path, { force: true });
     }
-    appendFileSync(this.#path, series.padEnd(rowBytes), 'binary');
+    appendFileSync(this.#path, (series + (force ? forced : '')).padEnd(rowBytes), 'binary');
   }
 
   /** The next records. One that is rejected unread has no output. */
@@ -46,6 +47,10 @@ export class Order {
 
   get series(): Digest | undefined {
     return this.find([-1])[0]?.key;
+  }
+
+  get isForced(): boolean {
+    return this.find([-1])[0]?.cause === forced;
   }
 
   find(indexes: number[]): (Ordered | undefined)[] {

@@ -14,7 +14,7 @@ import { settle } from '../stamps.ts';
 import { Drafts, syncFile, syncFolder } from './drafts.ts';
 import { contentOf, existingAt, readContent, type Existing, type OutputFolder } from './folder.ts';
 import { checkWritableName, keyOf, TakenNames } from './names.ts';
-import { unfinished, type NoteWriter } from './notes.ts';
+import { jobMade, Notes, type NoteWriter } from './notes.ts';
 import type { Order } from './order.ts';
 
 interface Setting {
@@ -56,6 +56,7 @@ export class OutputWriter {
   readonly #names = new TakenNames();
   /** Those that are written or given up, which a second try at their page passes over. */
   readonly #ended = new WeakSet<Output>();
+  #earlierNotes: Notes | undefined;
 
   constructor(setting: Setting) {
     this.#setting = setting;
@@ -129,20 +130,38 @@ export class OutputWriter {
       const mayBeSame = existing && !force && (folder.holdsFolders || existing.stats.size === output.files[0]!.bytes);
       if (mayBeSame && (await readContent(existing, signal)) === contentOf(output))
         return void present.push({ output, stamp: existing.stamp });
-      this.#checkReplaceable(output, existing);
+      await this.#checkReplaceable(output, existing);
       lacking.push(output);
     });
+    this.#noteMembers(present);
     await this.#record(present);
     return lacking;
   }
 
   /** Without the job's order or its guard, nothing shows that what is there is not one of its inputs. */
-  #checkReplaceable({ path }: Output, existing: Existing | undefined): void {
+  async #checkReplaceable({ path, files }: Output, existing: Existing | undefined): Promise<void> {
     const { folder, order, force, isGuarded } = this.#setting;
-    if (!existing?.members.length || force || (isGuarded && !folder.holdsFolders) || order.exists) return;
-    throw new GridError(
-      `${folder.shown(path)} is there already, and differs. Use another folder, or --force to replace it.`,
-    );
+    if (!existing?.members.length || force || (isGuarded && !folder.holdsFolders)) return;
+    if (!order.exists) {
+      throw new GridError(
+        `${folder.shown(path)} is there already, and differs. Use another folder, or --force to replace it.`,
+      );
+    }
+    if (!folder.holdsFolders || order.isForced) return;
+    const notes = (this.#earlierNotes ??= await Notes.read(folder.notes));
+    const coming = new Set(files.map((file) => file.path));
+    folder.refuseStrays(path, existing, (member) => coming.has(member) || notes.isJobMade(member));
+  }
+
+  /** A member without a note counts as the user's own, so each gets one before it appears. */
+  #noteMembers(items: { output: Output }[]): void {
+    const { folder, notes } = this.#setting;
+    if (!folder.holdsFolders) return;
+    const members = items.flatMap(({ output: { path, files, folders } }) => [
+      ...files.map((file) => file.path),
+      ...folders.filter((each) => each !== path),
+    ]);
+    notes.add(members.map((path) => ({ key: keyOf(path), ...jobMade })));
   }
 
   async #finish(drafts: Draft[]): Promise<void> {
@@ -159,10 +178,8 @@ export class OutputWriter {
       settle(writtenAt),
     ]);
     const placed: Placed[] = [];
-    const { folder, notes } = this.#setting;
-    // A folder without a note counts as the user's own, so each gets one before it appears.
-    if (folder.holdsFolders) notes.add(sound.map(({ output }) => ({ key: keyOf(output.path), ...unfinished })));
-    folder.forgetChecks();
+    this.#noteMembers(sound);
+    this.#setting.folder.forgetChecks();
     await this.#each(
       sound,
       async (draft) => void placed.push({ output: draft.output, stamp: await this.#place(draft) }),
@@ -174,7 +191,7 @@ export class OutputWriter {
     const { folder } = this.#setting;
     const place = placeIn(folder.place, output.path);
     const existing = folder.inspect(output.path);
-    this.#checkReplaceable(output, existing);
+    await this.#checkReplaceable(output, existing);
     if (!existing) mkdirSync(dirname(place), { recursive: true });
     else if (existing.stats.mode !== existingAt(draft)!.stats.mode) chmodSync(draft, existing.stats.mode & keptMode);
     // One folder cannot be renamed over another. A kill between the two steps leaves none, and never a mixture.
