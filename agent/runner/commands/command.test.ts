@@ -40,6 +40,12 @@ function commands(level) {
     ]);
   });
 
+  test("a record's own field called output is kept beside the new one", async () => {
+    const { command, run } = await startSlots({ level });
+    const { results } = await run(command(['echo', '{output}!']), [{ Output: 'b', earlier_output: 'a' }]);
+    expect(results).toEqual([{ earlier_earlier_Output: 'b', earlier_output: 'a', output: 'b!' }]);
+  });
+
   test('what a record leaves running is ended, and what another still runs is not', async () => {
     const { command, run } = await startSlots({ level });
     const seconds = `9${Date.now()}`;

@@ -51,7 +51,7 @@ export class Command {
     if (status !== 0) throw this.#failure(launch, status, said);
 
     const { output, folder } = record;
-    if (!output) return { ...rowOf(record), output: textIn(launch.stdout!) };
+    if (!output) return { ...besideOutput(rowOf(record)), output: textIn(launch.stdout!) };
     const out = launch.stdout ?? join(folder, output.name);
     if (!lstatSync(out, { throwIfNoEntry: false })) {
       throw new Rejection('MissingOutput', `The command ended well, but wrote nothing to {out}${ending(said)}`);
@@ -107,6 +107,15 @@ function rowOf({ layout, value, input }: PlacedRecord): object {
     return Object.fromEntries(layout.columns.map((name, place) => [name, (value as unknown[])[place]]));
   const hasFields = typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
   return hasFields ? value : { record: value };
+}
+
+/** An earlier command's row has an `output` of its own, which must not be lost. Fields answer to any case. */
+function besideOutput(row: object): object {
+  const taken = new Set(['output', ...Object.keys(row).map((name) => name.toLowerCase())]);
+  const freeName = (name: string): string => (taken.has(name.toLowerCase()) ? freeName(`earlier_${name}`) : name);
+  return Object.fromEntries(
+    Object.entries(row).map(([name, value]) => [name.toLowerCase() === 'output' ? freeName(name) : name, value]),
+  );
 }
 
 /** Without its last line break, and with the same line breaks on both systems. */
