@@ -1,4 +1,5 @@
 // Options that several commands share, and the reading of their values.
+import { homedir } from 'node:os';
 import { messageOf } from '@idlegrid/basics';
 import { Pools, ReadOptions } from '@idlegrid/protocol';
 import { InvalidArgumentError, Option } from 'commander';
@@ -23,6 +24,11 @@ export function whole(least: number, most = Number.MAX_SAFE_INTEGER): (text: str
     const bounds = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
     throw new InvalidArgumentError(`It must be a whole number, ${bounds}.`);
   };
+}
+
+/** Globs and placeholders are quoted, which also keeps the shell from expanding `~`. */
+export function withHome(path: string): string {
+  return /^~[/\\]/.test(path) ? homedir() + path.slice(1) : path;
 }
 
 export function repeated(text: string, earlier: string[] = []): string[] {

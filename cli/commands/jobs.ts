@@ -6,7 +6,7 @@ import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, UsageError } from '../exit.ts';
 import { printJob, reportOn } from '../job-report.ts';
-import { jsonOption, whole, type JsonFlag } from '../options.ts';
+import { jsonOption, whole, type JsonFlag, withHome } from '../options.ts';
 import {
   addOutputOptions,
   checkOutputFlags,
@@ -56,6 +56,7 @@ export function addJobCommands(program: Command): void {
     command.option(
       '-o, --output <file>',
       'where the results go: - for standard output, a folder for output files',
+      withHome,
       output,
     );
     command.option('--force', 'let output files replace others that are in that folder');

@@ -22,7 +22,7 @@ import {
   type ReadFlags,
 } from '../input.ts';
 import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { databaseSchemes, refuseFlags, repeated, valued, whole } from '../options.ts';
+import { databaseSchemes, refuseFlags, repeated, valued, whole, withHome } from '../options.ts';
 import {
   addOutputOptions,
   checkOutputFlags,
@@ -77,12 +77,20 @@ export function addRunCommand(program: Command): void {
     .usage('[options] [module | -- command...]')
     .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
     .option(...execOption)
-    .addOption(new RepeatableOption('--each <folder-or-glob>', 'each of these files is a record').argParser(repeated))
+    .addOption(
+      new RepeatableOption('--each <folder-or-glob>', 'each of these files is a record').argParser(
+        (text, earlier?: string[]) => repeated(withHome(text), earlier),
+      ),
+    )
     .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
     .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
     .addOption(sweepOption())
-    .option('-o, --output <file>', "a file for the results, - for standard output, or each record's own: 'out/{path}'")
+    .option(
+      '-o, --output <file>',
+      "a file for the results, - for standard output, or each record's own: 'out/{path}'",
+      withHome,
+    )
     .option('--force', 'make every output file again, also those that are up to date')
     .option('--local', 'run on this machine, as happens when no coordinator is configured')
     .option('--slots <n>', 'how many cores a local run uses (default: all)', whole(1, limits.slotsPerAgent))
