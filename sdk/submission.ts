@@ -73,7 +73,8 @@ export async function prepare(
     if (!root || source.from === 'previous' || source.from === 'server')
       return inputWithoutUpload(source, 'a schedule');
     inputs.push({ ...map, root, source });
-    return { from: 'upload' };
+    const isKnownBad = source.from === 'remaining' && source.feed.survey.isAllKnownBad;
+    return { from: 'upload', ...(isKnownBad && { isKnownBad }) };
   }
 
   function planOf(workflow: unknown, inherited: Surroundings, depth: number, root: string | undefined): Plan {

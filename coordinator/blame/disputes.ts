@@ -102,7 +102,7 @@ export class Disputes {
 
     // A PC that has completed records, and has no control to fail, has most likely met a run of bad records.
     // So only the PCs that are free now are waited for.
-    const waitsForAll = !failedOn.some((agent) => this.#hasSucceeded(agent, job));
+    const waitsForAll = !failedOn.some((agent) => this.#needsNoProof(agent, job));
     const haveFailed = new Set(failedOn);
     const awaited = fleet.agents
       .values()
@@ -155,8 +155,11 @@ export class Disputes {
     return (wasSeenLately || !isGivenUp(agent)) && fits(needsOf(job), usualOfferOf(agent)).ok;
   }
 
-  #hasSucceeded(agent: Agent, job: TaskJob): boolean {
-    return this.#parts.tracks.find(job, agent)!.succeededAt !== undefined;
+  /** It has completed a record, or it has run a job whose records were all rejected before, so that no PC can. */
+  #needsNoProof(agent: Agent, job: TaskJob): boolean {
+    const { succeededAt, cannotStart } = this.#parts.tracks.find(job, agent)!;
+    const source = job.kind === 'map' ? job.input.source : undefined;
+    return succeededAt !== undefined || (source?.from === 'upload' && source.isKnownBad === true && !cannotStart);
   }
 
   /**
@@ -166,7 +169,7 @@ export class Disputes {
   #isCredible(agent: Agent, job: TaskJob): boolean {
     const { work, tracks } = this.#parts;
     if (tracks.hasFailedControls(job, agent)) return false;
-    if (this.#hasSucceeded(agent, job)) return true;
+    if (this.#needsNoProof(agent, job)) return true;
     const { singles, steppedBack, fresh } = work.backlogs.of(job);
     const failing = singles.size + steppedBack.size;
     if (fresh.size > 0 || failing > Math.max(1, rejectionsAllowed(job))) return false;

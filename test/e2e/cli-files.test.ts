@@ -91,6 +91,19 @@ testNeeding(['bwrap'], 'the SDK runs commands, modules and chains over files', a
   expect(existsSync(at('out/.idlegrid/rejects.jsonl'))).toBe(false);
 });
 
+testNeeding(['bwrap'], "a run that has only last night's bad files to do rejects them again", async () => {
+  const { grid } = await gridWithFiles();
+  await grid.startAgent();
+  const job = ['--each', '~/in', '--output', '~/out/{path}', '--retries', '0', '--', 'grep', 'deep'];
+  const night = () => grid.run(['run', ...job], { env: { HOME: grid.dir } });
+  expect(await night()).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining('1 result + 0 skipped + 3 rejected'),
+  });
+  expect(await night()).toMatchObject({ status: 3, stderr: expect.stringContaining('0 skipped + 3 rejected') });
+  expect(grid.read('out/.idlegrid/rejects.jsonl').match(/"path"/g)).toHaveLength(3);
+});
+
 testNeeding(['bwrap'], 'a sweep gives rows, from run and from a schedule', async () => {
   const grid = await startGrid();
   await grid.startAgent();

@@ -10,7 +10,7 @@ import type { Pattern } from './input/pattern.ts';
 import { walk, type OnPassedOver } from './input/walk.ts';
 import { OutputFolder, withMembers } from './output/folder.ts';
 import type { InputGuard } from './output/input-guard.ts';
-import { Notes, skipped, type Note } from './output/notes.ts';
+import { Notes, rejected, skipped, type Note } from './output/notes.ts';
 import { OutputPlan } from './output/plan.ts';
 import { isPauseDue, pause } from './pauses.ts';
 import { placeIn } from './places.ts';
@@ -78,6 +78,8 @@ export class Survey {
   hasSureWork = false;
   readonly #plan: OutputPlan | undefined;
   #notes: Notes | undefined;
+  /** Those of the records to do that are unreadable, or were rejected before and have not changed. */
+  #knownBad = 0;
   #group = { items: [] as Item[], bytes: 0, share: 2 ** -doublings };
 
   private constructor(input: Pattern[] | Records, guard: InputGuard, destination: Destination | undefined) {
@@ -116,6 +118,10 @@ export class Survey {
       survey.groups.close();
       throw error;
     }
+  }
+
+  get isAllKnownBad(): boolean {
+    return this.#knownBad === this.tally.records;
   }
 
   /** The digest of an item's task and stamp. A record that is no file is its own stamp. */
@@ -178,6 +184,7 @@ export class Survey {
       return;
     }
     this.hasSureWork ||= item.note === undefined;
+    if (item.problem !== undefined) this.#knownBad++;
     tally.records++;
     tally.bytes += item.stamp?.bytes ?? 0;
 
@@ -198,7 +205,8 @@ export class Survey {
     if (!notes || this.memory!.force) return false;
     const note = notes.get(key);
     const isSkipped = note?.content === skipped;
-    if (existing || isSkipped) item.note = note;
+    if (note?.content === rejected) this.#knownBad += Number(note.causeStamp === this.causeStampOf(item));
+    else if (existing || isSkipped) item.note = note;
     const isSameCause = item.note?.causeStamp === this.causeStampOf(item);
     if (isSameCause && (isSkipped || note!.contentStamp === existing!.stamp)) return true;
     if (!existing?.stats.isDirectory()) return false;

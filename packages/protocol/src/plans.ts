@@ -72,8 +72,8 @@ const JsonText = z
   .refine((text) => !text.includes('\n'), 'must be JSON on one line');
 
 export const Input = z.discriminatedUnion('from', [
-  /** The submitter sends blocks to the map's id. */
-  z.object({ from: z.literal('upload') }),
+  /** The submitter sends blocks to the map's id. `isKnownBad` says that an earlier job rejected every record in them. */
+  z.object({ from: z.literal('upload'), isKnownBad: z.boolean().optional() }),
   /** The results of the map before it in a chain, or the items of an array that the step before it gave. */
   z.object({ from: z.literal('previous') }),
   z.object({ from: z.literal('list'), records: z.array(JsonText).max(limits.blockRecords) }),

@@ -2,13 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countOf, formatCount, GridError } from '@idlegrid/basics';
 import { outcomesOf, rejectionsOf, type Connection } from '@idlegrid/endpoint';
-import { lineOffsets, notesFolder, type JobDetail } from '@idlegrid/protocol';
+import { lineOffsets, notesFolder, type JobDetail, type Rejection } from '@idlegrid/protocol';
 import type { Counts } from '@idlegrid/records';
 import { explainFileError } from '@idlegrid/records/file-errors';
-import { digestOf } from '../digests.ts';
+import { digestOf, type Digest } from '../digests.ts';
 import { OutputFolder } from './folder.ts';
 import type { InputGuard } from './input-guard.ts';
-import { NoteWriter, skipped } from './notes.ts';
+import { NoteWriter, rejected, skipped } from './notes.ts';
 import { Order } from './order.ts';
 import { rejectsName, replaceRejects } from './rejects.ts';
 import { isDiskFull, OutputWriter } from './writer.ts';
@@ -98,7 +98,7 @@ export async function deliverOutputs(delivery: Delivery): Promise<Counts & { rej
   const job = await connection.call('getJob', { id: map.id }, signal);
   await write(async () => {
     if (job.state === 'done' && job.skipped > 0 && order.exists) await noteSkips(connection, job, order, notes);
-    const rejections = job.rejected > 0 ? rejectionsOf(connection, job.id) : undefined;
+    const rejections = job.rejected > 0 ? noting(rejectionsOf(connection, job.id), order, notes) : undefined;
     await replaceRejects(
       folder.notes,
       order.series ?? digestOf(map.output),
@@ -119,11 +119,27 @@ async function noteSkips(connection: Connection, job: JobDetail, order: Order, n
   for await (const lines of outcomesOf(connection, job)) {
     const ends = lineOffsets(lines);
     const indexes = ends.flatMap((start, place) => (ends[place + 1] === start + 1 ? first + place : []));
-    notes.add(
-      order.find(indexes).flatMap((each) => (each ? { ...each, content: skipped, contentStamp: skipped } : [])),
-    );
+    noteWithoutOutput(indexes, skipped, order, notes);
     first += ends.length - 1;
   }
+}
+
+/** With these notes, the next run can tell that it has only bad records to do. */
+async function* noting(
+  rejections: AsyncIterable<Rejection>,
+  order: Order,
+  notes: NoteWriter,
+): AsyncGenerator<Rejection> {
+  const indexes: number[] = [];
+  for await (const rejection of rejections) {
+    indexes.push(rejection.index);
+    yield rejection;
+  }
+  noteWithoutOutput(indexes, rejected, order, notes);
+}
+
+function noteWithoutOutput(indexes: number[], content: Digest, order: Order, notes: NoteWriter): void {
+  notes.add(order.find(indexes).flatMap((each) => (each ? { ...each, content, contentStamp: content } : [])));
 }
 
 function refuseShortfall({ count, first }: OutputWriter['problems'], job: JobDetail, listed: number): void {

@@ -98,7 +98,10 @@ export function existingAt(place: string): Existing | undefined {
   return withMembers({ place, stats }, stats.isDirectory() ? membersOf(place, '') : [{ path: '', stats }]);
 }
 
-export function withMembers({ place, stats }: Pick<Existing, 'place' | 'stats'>, members: Existing['members']): Existing {
+export function withMembers(
+  { place, stats }: Pick<Existing, 'place' | 'stats'>,
+  members: Existing['members'],
+): Existing {
   let [text, settledAtMs] = ['', 0];
   for (const member of members) {
     const stamp = stampOf(member.stats);

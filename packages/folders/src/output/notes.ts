@@ -29,6 +29,8 @@ const blank = '\0'.repeat(digestBytes);
 
 /** The content of a record that its task skipped. */
 export const skipped = digestOf('skipped');
+/** The same for one that was rejected. It is always tried again. */
+export const rejected = digestOf('rejected');
 
 /** The note on each member of a folder. It matches nothing, and says only that a job made it, so another may remove it. */
 export const jobMade: Note = { cause: blank, causeStamp: blank, content: blank, contentStamp: blank };
