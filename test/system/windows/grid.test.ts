@@ -54,7 +54,7 @@ const people = ['id,name', ...Array.from({ length: 600 }, (_, at) => `${at + 1},
   '\n',
 );
 
-test('it enrols, and alone or beside a Linux agent gives the same bytes', async () => {
+test('it enrols, and alone or in turn with a Linux agent gives the same bytes', async () => {
   const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
   await Promise.all([startWindowsAgent(grid), grid.startAgent({ name: 'lin', pools: ['linux'] })]);
   expect((await grid.agent('win')).machine.os).toBe('Windows_NT');
@@ -76,8 +76,15 @@ test('it enrols, and alone or beside a Linux agent gives the same bytes', async 
   expect(reference[0]).toContain('centraleuropeisk sommartid');
   expect(await outputsOf('windows', '--pool', 'windows')).toEqual(reference);
 
-  expect(await outputsOf('both')).toEqual(reference);
-  const { id } = JSON.parse((await grid.run(['jobs', '--json'])).stdout).find(({ name }) => name === 'both');
+  // They take turns, or the Linux agent could finish the job before an emulated runner has started.
+  const control = (name, action) => grid.api.call('controlAgent', { name, body: { action } });
+  const shared = async () => (await grid.api.call('listJobs', {})).find(({ name }) => name === 'both');
+  await control('lin', 'pause');
+  const outputs = outputsOf('both');
+  await expect.poll(async () => (await shared())?.done ?? 0).toBeGreaterThan(0);
+  await Promise.all([control('win', 'pause'), control('lin', 'resume')]);
+  expect(await outputs).toEqual(reference);
+  const { id } = await shared();
   const workers = (await grid.api.call('getLogs', { id })).map(({ agent }) => agent);
   expect(new Set(workers)).toEqual(new Set(['win', 'lin']));
 });
