@@ -161,6 +161,18 @@ test('two jobs share a folder, each with its own notes and rejects', async () =>
   expect(fs.existsSync(at('out/.idlegrid/rejects.jsonl'))).toBe(false);
 });
 
+test('two inputs with one {path} are told how to differ', async () => {
+  const { at } = office({ 'in/a': 'a', 'more/a': 'b' });
+  const survey = (...each) =>
+    Survey.take(
+      each.map((text) => new Pattern(at(text))),
+      new InputGuard(),
+      { template: '{path}' },
+    );
+  await expect(survey('in', 'more')).rejects.toThrow(/one glob, such as '\{a,b\}\/\*\*'/);
+  expect((await survey('{in,more}/**')).tally.records).toBe(2);
+});
+
 test('a file that changes while it is sent is rejected alone, as is one whose name is not text', async () => {
   const { at, read, write, run } = office({ 'in/a': 'a', 'in/b': 'b' });
   fs.writeFileSync(Buffer.concat([Buffer.from(at('in/caf')), Buffer.of(0xe9)]), 'c');

@@ -1,6 +1,6 @@
 // Names each record's output before work begins, and refuses the job where one could not be written.
 import { GridError, messageOf } from '@idlegrid/basics';
-import { fieldsOf, outputPathOf, parseTemplate, type Layout, type Template } from '@idlegrid/protocol';
+import { fieldsOf, namesIn, outputPathOf, parseTemplate, type Layout, type Template } from '@idlegrid/protocol';
 import type { Digest } from '../digests.ts';
 import { pathBelow } from '../places.ts';
 import type { Existing, OutputFolder } from './folder.ts';
@@ -54,9 +54,12 @@ export class OutputPlan {
     const shown = this.#folder?.shown(path) ?? path;
     if (isNested)
       return new GridError(`Of ${both}, one's output would lie inside the other's, at ${shown}. Name them apart.`);
-    const remedy = this.#layout.format === 'files' ? ', such as {path}' : '';
-    return new GridError(
-      `Two records would have one output, ${shown} (case aside): ${both}. Use placeholders that tell them apart${remedy}.`,
-    );
+    return new GridError(`Two records would have one output, ${shown} (case aside): ${both}. ${this.#remedy()}`);
+  }
+
+  #remedy(): string {
+    if (this.#layout.format !== 'files') return 'Use placeholders that tell them apart.';
+    if (!namesIn(this.#template).includes('path')) return 'Use placeholders that tell them apart, such as {path}.';
+    return "Rename one or, to have their folders in {path}, take them with one glob, such as '{a,b}/**'.";
   }
 }
