@@ -19,7 +19,7 @@ interface FolderOptions {
 
 /** How long a file waits, after its upload, for the block or the piece that names it. */
 export const awaitedMs = 6 * 3_600_000;
-const sliceBytes = 256 * 1024;
+const sliceBytes = 2 ** 20;
 const foreign = "its folder of files is not the one that holds this grid's. Give every coordinator the same --files";
 
 export class FileFolder {

@@ -280,7 +280,7 @@ test('a map gets the files of the map before it, unless two would have one outpu
 
 test('a backup holds the files, and a restored grid finishes the job', async () => {
   const grid = await startGrid();
-  const large = 'b'.repeat(700_000);
+  const large = 'b'.repeat(2_500_000);
   const id = await submitFiles(grid.api, { a: 'a', b: large, c: '' }, '{path}');
   await workRecords(await ScriptedAgent.start(grid, 'pc'), 2);
   expect((await grid.run(['backup', 'grid.backup'])).status).toBe(0);
