@@ -16,14 +16,15 @@ export const description = [
   'priority, and stops it as soon as someone uses the PC.',
 ];
 
-/** Lays out the package's files under `root`, and returns the paths that they will have. */
-export async function layOut(root: string, executable: string): Promise<string[]> {
+/** Lays out the package's files under `root`, and returns the paths that they will have. `more` maps paths to sources. */
+export async function layOut(root: string, executable: string, more: Record<string, string> = {}): Promise<string[]> {
   await cp(join(import.meta.dirname, 'root'), root, { recursive: true });
   const added = {
     [`usr/bin/${packageName}`]: executable,
     [`usr/share/doc/${packageName}/copyright`]: join(import.meta.dirname, '../../LICENSE'),
     // The executable holds Node, whose licence must travel with it.
     [`usr/share/doc/${packageName}/copyright-node`]: join(dirname(process.execPath), '../LICENSE'),
+    ...more,
   };
   for (const [path, source] of Object.entries(added)) {
     await mkdir(dirname(join(root, path)), { recursive: true });

@@ -6,13 +6,17 @@ import { description, layOut, packageName, type PackageOrder, readScript, summar
 
 const architectures = { 'linux-x64': 'amd64', 'linux-arm64': 'arm64' };
 const depends =
-  'acl, bubblewrap (>= 0.8), dbus, libatomic1, libc6 (>= 2.28), libpam-systemd, libstdc++6, passwd, polkitd, systemd';
+  'acl, bubblewrap (>= 0.4), dbus, libatomic1, libc6 (>= 2.28), libpam-systemd, libstdc++6, passwd, polkitd | policykit-1, systemd';
+/** Only Debian's family kept polkit 0.105: up to Debian 11, Ubuntu 22.04 and Mint 21. */
+const oldPolkitRule = {
+  [`var/lib/polkit-1/localauthority/10-vendor.d/${packageName}.pkla`]: join(import.meta.dirname, `${packageName}.pkla`),
+};
 
 /** Returns the path of the package. */
 export async function buildDeb({ executable, target, version, outDir }: PackageOrder): Promise<string> {
   await using work = await mkdtempDisposable(join(tmpdir(), 'idlegrid-deb-'));
   const root = join(work.path, 'root');
-  const files = await layOut(root, executable);
+  const files = await layOut(root, executable, oldPolkitRule);
   const control = [
     `Package: ${packageName}`,
     `Version: ${version}`,
@@ -41,6 +45,7 @@ export async function buildDeb({ executable, target, version, outDir }: PackageO
     await chmod(join(debian, name), 0o755);
   }
   const outFile = join(outDir, `${packageName}_${version}_${architectures[target]}.deb`);
-  await runTool('dpkg-deb', 'dpkg', ['--root-owner-group', '-Zzstd', '-z6', '--build', root, outFile]);
+  // Debian 11's dpkg cannot read zstd, and xz takes a minute.
+  await runTool('dpkg-deb', 'dpkg', ['--root-owner-group', '-Zgzip', '-z6', '--build', root, outFile]);
   return outFile;
 }

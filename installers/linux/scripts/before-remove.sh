@@ -1,5 +1,6 @@
 if [ -d /run/systemd/system ]; then
   systemctl stop idlegrid-agent.service idlegrid-runners.socket idlegrid.slice
+  rm -rf /run/idlegrid-runners
 fi
 
 # The helpers in users' logins. One that began before an upgrade runs a file that has been deleted.
@@ -8,5 +9,5 @@ find /proc/[0-9]*/exe -maxdepth 0 \( -lname /usr/bin/idlegrid-agent -o -lname '/
 
 if [ -e /etc/apparmor.d/idlegrid-runners ]; then
   if aa-enabled --quiet; then apparmor_parser --remove /etc/apparmor.d/idlegrid-runners || true; fi
-  rm -rf /etc/apparmor.d/idlegrid-runners /usr/lib/systemd/system/idlegrid-runners@.service.d
+  rm /etc/apparmor.d/idlegrid-runners
 fi

@@ -12,32 +12,32 @@ import { childrenOf, readTable } from '../../../agent/platform/linux/proc.ts';
 
 const execute = promisify(execFile);
 
-/** What the package depends on, an X server with a way to type into it, and rpm. There is no Node. */
-const packages = 'systemd-sysv,dbus,libpam-systemd,polkitd,acl,bubblewrap,libatomic1,procps,xvfb,xdotool,rpm';
-
-/** Takes a minute, so it is kept between runs. */
-export async function buildImage() {
-  const image = join(tmpdir(), `idlegrid-image-${createHash('sha256').update(packages).digest('hex').slice(0, 8)}`);
+/** Takes minutes, so it is kept between runs. */
+export async function buildImage(release: string, packages: string) {
+  const name = `idlegrid-${release}-${createHash('sha256').update(packages).digest('hex').slice(0, 8)}`;
+  const image = join(tmpdir(), name);
   if (existsSync(image)) return image;
   const { stdout } = await execute('apt-get', ['indextargets', '--no-release-info', '--format', '$(REPO_URI)']);
   const mirror = stdout.split('\n').filter((uri) => uri.endsWith('/debian/'));
   const unfinished = `${image}.${process.pid}`;
-  await execute('debootstrap', [
-    '--variant=minbase',
-    `--include=${packages}`,
-    'bookworm',
-    unfinished,
-    ...mirror.slice(0, 1),
-  ]);
+  await execute('debootstrap', ['--variant=minbase', release, unfinished, ...mirror.slice(0, 1)]);
+  // debootstrap cannot choose between alternatives, as a desktop's packages need. No daemon may start meanwhile.
+  const install = `printf '#!/bin/sh\\nexit 101' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+    printf 'force-unsafe-io\\npath-exclude /usr/share/locale/*\\npath-exclude /usr/share/help/*\\n' >/etc/dpkg/dpkg.cfg.d/quick
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ${packages.replace(/\s+/g, ' ')}
+    apt-get clean; rm /usr/sbin/policy-rc.d`;
+  await execute('chroot', [unfinished, 'sh', '-ec', install], { maxBuffer: Infinity });
   renameSync(unfinished, image);
   return image;
 }
 
-/** Boots a copy of the image. Each of `shared` maps a path in the box to one of ours, read-only. */
+/** Boots the image under a layer that takes all changes. Each of `shared` maps a path in the box to one of ours, read-only. */
 export async function bootBox(image: string, shared: Record<string, string>) {
-  const root = mkdtempSync(join(tmpdir(), 'idlegrid-box-'));
-  await execute('cp', ['-a', `${image}/.`, root]);
-  writeFileSync(join(root, 'etc/hostname'), 'desk-pc');
+  const dir = mkdtempSync(join(tmpdir(), 'idlegrid-box-'));
+  for (const name of ['root', 'changes/etc', 'work']) mkdirSync(join(dir, name), { recursive: true });
+  writeFileSync(join(dir, 'changes/etc/hostname'), 'desk-pc');
+  const root = join(dir, 'root');
+  const mount = `mount -t overlay -o lowerdir=${image},upperdir=${dir}/changes,workdir=${dir}/work overlay ${root}`;
 
   // With no systemd outside to give it one, nspawn takes over the cgroup in which it starts.
   const hierarchies = existsSync('/sys/fs/cgroup/unified') ? ['unified', 'systemd'] : [''];
@@ -58,9 +58,18 @@ export async function bootBox(image: string, shared: Record<string, string>) {
     Object.entries(shared).map(([inside, outside]) => `--bind-ro=${outside}:${inside}`),
   ].flat();
   const nspawn = spawn(
-    'sh',
-    ['-c', `${enter} && exec setpriv --pdeathsig TERM systemd-nspawn "$@"`, 'sh', ...options],
+    'unshare',
+    [
+      '--mount',
+      'sh',
+      '-c',
+      `${mount} && ${enter} && exec setpriv --pdeathsig TERM systemd-nspawn "$@"`,
+      'sh',
+      ...options,
+    ],
     {
+      // Current releases of systemd boot only under cgroup v2.
+      env: { ...process.env, SYSTEMD_NSPAWN_UNIFIED_HIERARCHY: '1' },
       stdio: ['ignore', 'ignore', 'pipe'],
     },
   );
@@ -70,7 +79,13 @@ export async function bootBox(image: string, shared: Record<string, string>) {
 
   /** Runs a shell script and returns what it prints. It rejects if any of its commands fails. */
   async function run(script: string, user = 'root') {
-    const asUser = ['setpriv', `--reuid=${user}`, `--regid=${user}`, '--init-groups', '--reset-env'];
+    const asUser = [
+      'setpriv',
+      `--reuid=${user}`,
+      `--regid=${user === 'nobody' ? 'nogroup' : user}`,
+      '--init-groups',
+      '--reset-env',
+    ];
     const running = execute('nsenter', [`--target=${findInit()}`, '--all', ...asUser, 'bash', '-ec', script], {
       env: { PATH: '/usr/sbin:/usr/bin:/sbin:/bin' },
       timeout: 100_000,
@@ -87,7 +102,7 @@ export async function bootBox(image: string, shared: Record<string, string>) {
     if (init) process.kill(init, 'SIGKILL');
     await exited;
     await execute('find', [...cgroups, '-depth', '-type', 'd', '-delete']);
-    rmSync(root, { recursive: true });
+    rmSync(dir, { recursive: true });
   }
 
   // A container may have some unit that cannot start, so "degraded" will do.

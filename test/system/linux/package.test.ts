@@ -1,74 +1,70 @@
 // One PC's life with the package, under a real systemd. Each test carries on from the one before it.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { buildExecutable } from '../../../installers/executable.ts';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { buildDeb } from '../../../installers/linux/deb.ts';
 import { buildRpm } from '../../../installers/linux/rpm.ts';
-import { bootBox, buildImage } from './box.ts';
+import { startPc } from './pc.ts';
 
-const checkout = join(import.meta.dirname, '../../..');
+/** Debian 11, bullseye, has the oldest bubblewrap, polkit and dpkg that the package works with. */
+const release = process.env.IDLEGRID_TEST_DEBIAN ?? 'bookworm';
 const files = {
-  // The box shares its CPU, memory and disk with whatever else runs on this machine.
-  'policy.toml': '[default]\nidle_after = "2s"\nmax_other_cpu = "100%"\nkeep_free_memory = "64MB"\n',
   'task.ts': `import { existsSync } from 'node:fs';
     import { hostname } from 'node:os';
     export default (n: number) => [n * 2, hostname(), existsSync('/var/lib/idlegrid-agent')];`,
+  'limits.ts': `import { readFileSync, statfsSync } from 'node:fs';
+    const { blocks, bsize } = statfsSync('/tmp');
+    export default () => [blocks * bsize <= 2 ** 28, /CapEff:\\s*(.*)/.exec(readFileSync('/proc/self/status', 'utf8'))![1]];`,
   // A display, and what a desktop does with the autostart entry.
   'login.sh': `Xvfb :7 -noreset -nolisten tcp &
     until xdotool getmouselocation; do sleep 0.1; done
     exec $(sed -n 's/^Exec=//p' /etc/xdg/autostart/idlegrid-agent-helper.desktop)`,
 };
 
-let box, outDir, first, second, rpm, pathsBefore;
-const run = (script, user = 'root') => box.run(script, user);
-const agents = async () => JSON.parse(await run('idlegrid agents --json'));
-const status = async () => JSON.parse(await run('idlegrid-agent status --json', 'alice'));
-const sleepers = async () => (await run('pgrep -xf "sleep 1234" || true')).split('\n').filter(Boolean);
+let pc, first, second, rpm, pathsBefore;
+const run = (script, user = 'root') => pc.run(script, user);
+const agents = () => pc.agents();
+const status = () => pc.status();
+const sleepers = () => pc.sleepers();
 const listPaths = () =>
   run(
     `find /etc /usr /var/lib /run -path /run/user -prune -o -iname '*idlegrid*' -not -path '/run/systemd/units/*' -print | sort`,
   );
 
 beforeAll(async () => {
-  outDir = mkdtempSync(join(tmpdir(), 'idlegrid-packages-'));
-  const [image] = await Promise.all([buildImage(), buildPackages()]);
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(outDir, name), content);
-  execFileSync('chmod', ['-R', 'a+rX', outDir]);
-  box = await bootBox(image, { '/mnt': outDir, '/opt/idlegrid': checkout });
+  const keys = mkdtempSync(join(tmpdir(), 'idlegrid-keys-'));
+  vi.stubEnv('GNUPGHOME', keys);
+  const gpg = (...args) => String(execFileSync('gpg', ['--batch', '--passphrase=', ...args], { stdio: 'pipe' }));
+  try {
+    gpg('--quick-generate-key', 'Packager', 'rsa2048');
+    pc = await startPc({
+      release,
+      packages: `rpm ${release === 'bullseye' ? 'policykit-1' : 'polkitd'}`,
+      files: { ...files, 'key.asc': gpg('--armor', '--export') },
+      build: (order) => [
+        buildDeb({ ...order, version: '1.0.0' }),
+        buildDeb({ ...order, version: '1.0.1' }),
+        buildRpm({ ...order, version: '1.0.0' }, 'Packager'),
+      ],
+    });
+  } finally {
+    execFileSync('gpgconf', ['--kill', 'gpg-agent']);
+    rmSync(keys, { recursive: true, force: true });
+  }
+  [first, second, rpm] = pc.built;
   await run('useradd --create-home alice');
 });
-
-async function buildPackages() {
-  const target = process.arch === 'x64' ? 'linux-x64' : 'linux-arm64';
-  const order = { executable: join(outDir, 'executable'), target, outDir } as const;
-  await buildExecutable(target, order.executable, { offline: true });
-  const built = await Promise.all([
-    buildDeb({ ...order, version: '1.0.0' }),
-    buildDeb({ ...order, version: '1.0.1' }),
-    buildRpm({ ...order, version: '1.0.0' }),
-  ]);
-  [first, second, rpm] = built.map((path) => `/mnt/${basename(path)}`);
-}
 
 afterEach(async ({ task }) => {
   if (task.result?.state === 'fail') console.error(await run('journalctl --no-pager --output cat --lines 40'));
 });
 
-afterAll(async () => {
-  await box?.powerOff();
-  rmSync(outDir, { recursive: true });
-});
+afterAll(() => pc?.stop());
 
 test('the coordinator runs under its unit', async () => {
-  await run(`printf '#!/bin/sh\\nexec /opt/idlegrid/node_modules/.bin/node /opt/idlegrid/bin/idlegrid.js "$@"' >/usr/local/bin/idlegrid
-    chmod +x /usr/local/bin/idlegrid
-    cp /opt/idlegrid/installers/linux/idlegrid-coordinator.service /etc/systemd/system
-    systemctl enable --now idlegrid-coordinator`);
-  await expect.poll(() => run('idlegrid login "$(cat /var/lib/idlegrid/admin.link)"')).toBeDefined();
-  await run('idlegrid policy apply /mnt/policy.toml');
+  await pc.startCoordinator();
   expect(await agents()).toEqual([]);
   pathsBefore = await listPaths();
 });
@@ -86,6 +82,16 @@ test('the .deb installs without Node, and enrols from a file that it then remove
 test('with nobody logged in, a job runs in the sandbox', async () => {
   const output = await run('idlegrid run /mnt/task.ts --range 1..2 --output - --output-format jsonl');
   expect(output).toBe('[2,"idlegrid",false]\n[4,"idlegrid",false]');
+});
+
+test('the kernel bounds its scratch space, and it has no capability with which to lift that', async () => {
+  const output = await run('idlegrid run /mnt/limits.ts --range 1..1 --memory 256MB --output - --output-format jsonl');
+  expect(output).toBe('[true,"0000000000000000"]');
+  await expect(
+    run(
+      'idlegrid run --range 1..1 --retries 0 --max-rejects 0 --output - --exec "head -c 4G /dev/zero >big; sleep 99"',
+    ),
+  ).rejects.toThrow(/scratch/);
 });
 
 test('half the cores means fewer runners, each of them left to run', async () => {
@@ -146,7 +152,7 @@ test('she can run doctor, and pause from the menu, across a restart', async () =
 
 test('runners die with a killed agent, and systemd starts another', async () => {
   const before = await sleepers();
-  await run('systemctl kill --signal KILL --kill-whom main idlegrid-agent');
+  await run('systemctl kill --signal KILL --kill-who main idlegrid-agent');
   await expect.poll(async () => (await sleepers()).filter((pid) => before.includes(pid))).toEqual([]);
   await expect.poll(sleepers).toHaveLength(2);
 });
@@ -156,7 +162,9 @@ test('an upgrade keeps the identity, and none of this has cost the job its one a
   const [identity, before] = [await identify(), await sleepers()];
   // As on a PC with AppArmor 4, so that the purge has its files to remove.
   await run(`install -D /dev/null /etc/apparmor.d/abi/4.0; dpkg --install ${second}`);
-  expect(await run('systemctl cat idlegrid-runners@')).toContain('AppArmorProfile');
+  const keeper = await run(`awk '$1 == "profile" { print $3 }' /etc/apparmor.d/idlegrid-runners`);
+  expect(await run('systemctl cat idlegrid-runners@')).toContain(keeper);
+  await expect(run(keeper, 'alice')).rejects.toThrow('Permission denied');
   await expect.poll(async () => (await sleepers()).filter((pid) => !before.includes(pid))).toHaveLength(2);
   expect(await identify()).toBe(identity);
   expect(await agents()).toMatchObject([{ name: 'desk-pc' }]);
@@ -175,8 +183,9 @@ test('purging leaves nothing', async () => {
   await expectNothingLeft();
 });
 
-test('the .rpm installs, waits for the enrol command, works, and leaves nothing', async () => {
+test('the signed .rpm installs, waits for the enrol command, works, and leaves nothing', async () => {
   await run('loginctl kill-user alice');
+  expect(await run(`rpm --import /mnt/key.asc; rpm --checksig ${rpm}`)).toMatch(/signatures OK$/);
   // Debian's rpm knows nothing of the packages that dpkg has installed.
   await run(`rpm --install --nodeps ${rpm}`);
   await expect.poll(status).toMatchObject({ state: 'offline', reason: expect.stringContaining('has not joined') });
