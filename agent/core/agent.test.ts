@@ -79,10 +79,16 @@ describe('giving way', () => {
 
   test('keeps the PC awake only on mains and while there is work, the wait for idleness included', async () => {
     const { pc, say, pass } = await startCore();
-    pc.presence = { idleMs: 0 };
+    pc.presence = { idleMs: 30_000 };
     await pass(1000);
     expect(pc.keptAwake).toBe(false);
     await say({ type: 'demand', exists: true });
+    expect(pc.keptAwake).toBe(true);
+    pc.presence = { idleMs: 0 };
+    await pass(1000);
+    expect(pc.keptAwake).toBe(false);
+    pc.presence = { idleMs: 30_000 };
+    await pass(1000);
     expect(pc.keptAwake).toBe(true);
     pc.onBattery = true;
     await pass(1000);

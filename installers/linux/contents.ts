@@ -16,12 +16,20 @@ export const description = [
   'priority, and stops it as soon as someone uses the PC.',
 ];
 
+const helperEntry = `${packageName}-helper.desktop`;
+
 /** Lays out the package's files under `root`, and returns the paths that they will have. `more` maps paths to sources. */
 export async function layOut(root: string, executable: string, more: Record<string, string> = {}): Promise<string[]> {
   await cp(join(import.meta.dirname, 'root'), root, { recursive: true });
   const added = {
     [`usr/bin/${packageName}`]: executable,
     [`usr/share/doc/${packageName}/copyright`]: join(import.meta.dirname, '../../LICENSE'),
+    // GNOME's login screen has a sleep timer too.
+    [`usr/share/gdm/greeter/autostart/${helperEntry}`]: join(
+      import.meta.dirname,
+      'root/etc/xdg/autostart',
+      helperEntry,
+    ),
     // The executable holds Node, whose licence must travel with it.
     [`usr/share/doc/${packageName}/copyright-node`]: join(dirname(process.execPath), '../LICENSE'),
     ...more,

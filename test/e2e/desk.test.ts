@@ -113,9 +113,11 @@ describeNeeding(['bwrap', 'Xvfb', 'xdotool', ...logindPrograms], 'at the desk', 
     await logind.prepareFor('Sleep', false);
     await expectUncharged(grid, job);
 
-    // The wait for idle_after is included, or a PC would be asleep before it could start.
+    // Whoever has just woken the PC must be able to put it to sleep again.
     await grid.applyPolicy(testPolicy({ idle_after: '1h' }));
     await expect.poll(() => reasonOf(grid, agent)).toBe('in use');
+    await locks().toEqual(['delay sleep']);
+    await grid.applyPolicy(policy);
     await locks().toContain('block sleep');
     await grid.run(['cancel', job]);
     await locks().toEqual(['delay sleep']);

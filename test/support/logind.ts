@@ -86,6 +86,7 @@ export async function startLogind() {
   async function start() {
     const service = await bus.mock(name, ['--template', 'logind']);
     await manage(`${MOCK}.AddProperty`, 'ssv', `${name}.Manager`, 'BlockInhibited', new dbus.Variant('s', ''));
+    await manage(`${MOCK}.AddProperty`, 'ssv', `${name}.Manager`, 'LidClosed', new dbus.Variant('b', false));
     return service;
   }
 

@@ -27,12 +27,22 @@ export const enrolCommand: PlatformCommand = {
     if (process.stdin.isTTY) process.stderr.write('Link: ');
     const link = await firstWords();
     parseLink(link);
+    await keepProxy(process.env.IDLEGRID_PROXY);
     await writeFile(join(serviceSettingsDir, 'link'), link, { mode: 0o600 });
     // Where an image is being built, systemctl does nothing, and the link waits for the first boot.
     execFileSync('systemctl', ['restart', 'idlegrid-agent.service'], { stdio: 'inherit' });
     console.error('The service has the link. "idlegrid-agent status" shows how it gets on.');
   },
 };
+
+/** Not HTTPS_PROXY, which is often set for the package manager alone. Within single quotes, systemd changes nothing. */
+async function keepProxy(proxy: string | undefined): Promise<void> {
+  if (!proxy) return;
+  if (/['\s]/.test(proxy)) {
+    throw new GridError('IDLEGRID_PROXY holds a space or a quote. In a password, write those as %20 and %27.');
+  }
+  await writeFile(join(serviceSettingsDir, 'proxy'), `HTTPS_PROXY='${proxy}'\n`, { mode: 0o600 });
+}
 
 async function firstWords(): Promise<string> {
   for await (const line of createInterface({ input: process.stdin })) {

@@ -43,14 +43,16 @@ test('an idle PC works on all its cores', () => {
 
 test.each([
   ['in use', 'in-use', '', { presence: { idleMs: 299_999 } }, { awake: true, server: true }],
-  ['in use', 'in-use', '', { presence: { idleMs: NaN } }, { awake: true, server: true }],
-  ['in use', 'in-use', '', { presence: { inUse: 'a film is playing' } }, { awake: true, server: true }],
+  ['in use', 'in-use', '', { presence: { idleMs: 30_000 } }, { awake: true, server: true }],
+  ['in use', 'in-use', '', { presence: { idleMs: 29_999 } }, { server: true }],
+  ['in use', 'in-use', '', { presence: { idleMs: NaN } }, { server: true }],
+  ['in use', 'in-use', '', { presence: { inUse: 'a film is playing' } }, { server: true }],
   [
     'counted as in use: no answer',
     'presence-fault',
     '',
     { presence: { inUse: 'no answer', fault: true } },
-    { awake: true, server: true },
+    { server: true },
   ],
   ['busy with other programs', 'load', '', { otherCpu: 0.26 }, { awake: true, server: true }],
   ['outside its window until 18:00', 'window', nights, {}, { server: true }],

@@ -37,6 +37,9 @@ export interface Verdict {
 /** Without a floor, "0s" would let work run during input. */
 export const minIdleAfterMs = 250;
 
+/** A hold on sleep can refuse a person's own Suspend, so it waits this long after input. No sleep timer is shorter. */
+const awakeAfterMs = 30_000;
+
 /** A pause that ends after this is shown without its end. */
 const endlessFrom = Date.UTC(9999, 0);
 
@@ -70,7 +73,7 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
     cause,
     reason,
     idleAfterMs,
-    mayKeepAwake: !ban && !facts.onBattery,
+    mayKeepAwake: !ban && !facts.onBattery && !deskObstacle(facts, Math.min(idleAfterMs, awakeAfterMs)),
   };
 }
 

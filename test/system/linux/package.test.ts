@@ -193,6 +193,12 @@ test('the signed .rpm installs, waits for the enrol command, works, and leaves n
   await expect(run('idlegrid-agent enrol', 'alice')).rejects.toThrow('Only root');
   await run('idlegrid token create --role agent | idlegrid-agent enrol');
   await expect.poll(sleepers).toHaveLength(2);
+
+  const proxy = 'http://desk:p$%27\\@localhost:3128';
+  await run(`idlegrid token create --role agent | IDLEGRID_PROXY='${proxy}' idlegrid-agent enrol`);
+  const environment = await run('tr "\\0" "\\n" </proc/$(systemctl show --value -p MainPID idlegrid-agent)/environ');
+  expect(environment.split('\n')).toContain(`HTTPS_PROXY=${proxy}`);
+  await expect(run('cat /etc/idlegrid-agent/proxy', 'alice')).rejects.toThrow('Permission denied');
   await run('rpm --erase idlegrid-agent');
   await expectNothingLeft();
 });

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { expect } from 'vitest';
+import { vi } from 'vitest';
 import { buildExecutable } from '../../../installers/executable.ts';
 import type { PackageOrder } from '../../../installers/linux/contents.ts';
 import { bootBox, buildImage } from './box.ts';
@@ -19,7 +19,7 @@ interface Plan {
   packages: string;
   /** They appear in /mnt, as do the packages that `build` makes. */
   files: Record<string, string>;
-  build(order: Omit<PackageOrder, 'version'>): Promise<string>[];
+  build: (order: Omit<PackageOrder, 'version'>) => Promise<string>[];
 }
 
 export async function startPc({ release, packages, files, build }: Plan) {
@@ -36,22 +36,35 @@ export async function startPc({ release, packages, files, build }: Plan) {
     writeFileSync(join(outDir, name), content);
   }
   execFileSync('chmod', ['-R', 'a+rX', outDir]);
-  const box = await bootBox(image, { '/mnt': outDir, '/opt/idlegrid': join(import.meta.dirname, '../../..') });
+  const box = await bootBox(image, {
+    '/mnt': outDir,
+    '/opt/usr': '/usr',
+    '/opt/idlegrid': join(import.meta.dirname, '../../..'),
+  });
   const run = (script: string, user?: string) => box.run(script, user);
+  /** Runs a script until it succeeds. */
+  const waitFor = (script: string, user?: string) =>
+    vi.waitFor(() => run(script, user), { timeout: 120_000, interval: 200 });
 
   return {
     run,
+    waitFor,
     built: built.map((path) => `/mnt/${basename(path)}`),
     agents: async () => JSON.parse(await run('idlegrid agents --json')),
     status: async () => JSON.parse(await run('idlegrid-agent status --json', 'nobody')),
     /** The processes of a job that runs `sleep 1234`. */
     sleepers: async () => (await run('pgrep -xf "sleep 1234" || true')).split('\n').filter(Boolean),
     async startCoordinator() {
+      // Unlike the agent, it needs a newer C library than Debian 11's, so there it borrows ours.
+      if (release === 'bullseye') {
+        await run(`printf '[Service]\\nBindReadOnlyPaths=/opt/usr/lib:/usr/lib -/opt/usr/lib64:/usr/lib64' |
+          install -D -m 644 /dev/stdin /etc/systemd/system/idlegrid-coordinator.service.d/libraries.conf`);
+      }
       await run(`printf '#!/bin/sh\\nexec /opt/idlegrid/node_modules/.bin/node /opt/idlegrid/bin/idlegrid.js "$@"' >/usr/local/bin/idlegrid
         chmod +x /usr/local/bin/idlegrid
         cp /opt/idlegrid/installers/linux/idlegrid-coordinator.service /etc/systemd/system
         systemctl enable --now idlegrid-coordinator`);
-      await expect.poll(() => run('idlegrid login "$(cat /var/lib/idlegrid/admin.link)"')).toBeDefined();
+      await waitFor('idlegrid login "$(cat /var/lib/idlegrid/admin.link)"');
       await run('idlegrid policy apply /mnt/policy.toml');
     },
     async stop() {

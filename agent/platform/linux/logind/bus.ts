@@ -20,6 +20,11 @@ export function errorName(error: unknown): string | undefined {
   return (error as { dbusName?: string }).dbusName?.split('.').at(-1);
 }
 
+/** The service has just left, or it is another program that only borrows the name. */
+export function isMissing(error: unknown): boolean {
+  return /^(Unknown|ServiceUnknown|NameHasNoOwner)/.test(errorName(error) ?? '');
+}
+
 /** A D-Bus connection that lasts as long as its attempt. It never starts a service. */
 export class Bus {
   readonly #attempt: Attempt;
@@ -53,13 +58,22 @@ export class Bus {
     return this.call(daemon, 'ListNames');
   }
 
+  async ownerOf({ destination }: Target): Promise<string | undefined> {
+    try {
+      return await this.call<string>(daemon, 'GetNameOwner', 's', destination);
+    } catch (error) {
+      if (isMissing(error)) return undefined;
+      throw error;
+    }
+  }
+
   /** Hears a service's signals under a path. The attempt fails when the service goes. */
-  async follow({ destination, path }: Target, onSignal: (member: string, body: unknown[]) => void): Promise<void> {
+  async follow(target: Target, onSignal: (member: string, body: unknown[]) => void): Promise<void> {
+    const { destination, path } = target;
     const match = (rule: string): Promise<void> => this.call(daemon, 'AddMatch', 's', `type='signal',${rule}`);
     await match(`sender='${daemon.destination}',member='NameOwnerChanged',arg0='${destination}'`);
-    const owner = await this.call<string>(daemon, 'GetNameOwner', 's', destination).catch((error: unknown) => {
-      throw errorName(error) === 'NameHasNoOwner' ? new Absent(`${destination} is not running`) : error;
-    });
+    const owner = await this.ownerOf(target);
+    if (owner === undefined) throw new Absent(`${destination} is not running`);
     // Anyone may address a signal to us, whatever our match rules say. Only the bus can fill in its sender.
     this.#client.connection.on('message', ({ type, sender, member = '', body = [] }: Message) => {
       if (type !== SIGNAL || this.#attempt.over) return;

@@ -22,6 +22,7 @@ export interface Session {
 export interface Settings {
   /** What programs inhibit now, as in "sleep:idle". */
   BlockInhibited?: string;
+  LidClosed?: boolean;
   IdleAction?: string;
   IdleActionUSec?: bigint;
   InhibitDelayMaxUSec?: bigint;

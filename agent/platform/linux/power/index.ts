@@ -1,13 +1,19 @@
-// Sleep and shutdown, through logind. A delay lock buys the time to hand work back; a block lock keeps the PC awake.
+// Sleep and shutdown, through logind. A delay lock buys the time to hand work back. A block lock keeps the PC awake,
+// but it refuses a person too, so it is taken only where the desktops cannot hold back their own timers.
 import type { Check, Log, Power } from '../../platform.ts';
 import { Absent, keepTrying } from '../logind/attempt.ts';
 import { type Environment, type Logind, openLogind, type Settings } from '../logind/logind.ts';
+import { Desktops } from './desktops.ts';
+import { checkWakeOnLan, hasLid } from './devices.ts';
 import { Lock, type LockKind } from './lock.ts';
 
 const keepAwake: LockKind = { mode: 'block', why: 'This PC has work to do' };
 const handBack: LockKind = { mode: 'delay', why: 'Handing work back' };
 /** Less than the 5 s that logind allows by default. */
 const handBackMs = 3000;
+/** Older releases of logind send no signal when the lid moves. */
+const askAgainMs = 2000;
+const sleepActions = /sleep|suspend|hibernate/;
 
 const polkitRemedy =
   "Install polkit and the agent's package, whose rule allows this. A remote login may not hold such a lock.";
@@ -17,13 +23,19 @@ interface PowerEvents {
   onWake(): void;
 }
 
-export function watchPower(events: PowerEvents, log: Log, env: Environment = process.env): Promise<Power> {
-  return Promise.resolve(new LinuxPower(events, log, env));
+export function watchPower(
+  events: PowerEvents,
+  log: Log,
+  env: Environment = process.env,
+  desktops = new Desktops(),
+): Promise<Power> {
+  return Promise.resolve(new LinuxPower(events, log, env, desktops));
 }
 
 class LinuxPower implements Power {
   readonly #events: PowerEvents;
   readonly #env: Environment;
+  readonly #desktops: Desktops;
   readonly #awakeLock: Lock;
   readonly #delayLock: Lock;
   readonly #stop: () => void;
@@ -32,10 +44,15 @@ class LinuxPower implements Power {
   /** Why a logind that exists cannot be reached. */
   #failure: string | undefined;
   #wanted = false;
+  /** Kept only while they are wanted, so that they are never old. */
+  #settings: Settings | undefined;
+  #askSettings = async (): Promise<void> => {};
   /** Stands for the sleep or shutdown that is under way. */
   #leaving: symbol | undefined;
 
-  constructor(events: PowerEvents, log: Log, env: Environment) {
+  constructor(events: PowerEvents, log: Log, env: Environment, desktops: Desktops) {
+    this.#desktops = desktops;
+    desktops.onAnswered = () => this.#settleLocks();
     this.#events = events;
     this.#env = env;
     this.#awakeLock = new Lock(keepAwake, env, (refusal) => log(`Cannot keep this PC awake: ${refusal}`));
@@ -43,19 +60,28 @@ class LinuxPower implements Power {
     let seen = false;
     this.#stop = keepTrying(
       async (attempt) => {
-        this.#logind = await openLogind(attempt, env, (member, [starting]) => {
+        const logind = await openLogind(attempt, env, (member, [starting]) => {
+          if (member === 'PropertiesChanged') void this.#askSettings();
           if (member !== 'PrepareForSleep' && member !== 'PrepareForShutdown') return;
           if (starting) void this.#leave();
           else this.#wake();
         });
+        this.#logind = logind;
+        this.#askSettings = async () => {
+          if (!this.#wanted || attempt.over) return;
+          const settings = await logind.settings().catch(attempt.fail);
+          if (settings && this.#wanted) this.#settings = settings;
+          this.#settleLocks();
+        };
         seen = true;
         this.#failure = undefined;
         // The signal that ends a sleep may have come while we were not listening.
         this.#wake();
         this.#firstAnswer.resolve();
+        await attempt.repeat(askAgainMs, this.#askSettings);
       },
       (error) => {
-        this.#logind = undefined;
+        this.#logind = this.#settings = undefined;
         this.#failure = error instanceof Absent && !seen ? undefined : (error as Error).message;
         this.#settleLocks();
         this.#firstAnswer.resolve();
@@ -65,6 +91,8 @@ class LinuxPower implements Power {
 
   keepAwake(wanted: boolean): void {
     this.#wanted = wanted;
+    if (wanted) void this.#askSettings();
+    else this.#settings = undefined;
     this.#settleLocks();
   }
 
@@ -86,20 +114,32 @@ class LinuxPower implements Power {
       return [{ name: 'Sleep', ok: false, detail: this.#failure ?? '', remedy }];
     }
     const trial = new Lock(keepAwake, this.#env, () => {});
-    await Promise.all([trial.take(), this.#leaving ? undefined : this.#delayLock.take()]);
+    const unblocked = this.#whyNotBlock(settings);
+    await Promise.all([unblocked ? undefined : trial.take(), this.#leaving ? undefined : this.#delayLock.take()]);
     const checks = [
-      checkLock('Keep awake', trial, 'allowed while there is work'),
+      checkLock('Keep awake', trial, unblocked ?? 'allowed while there is work'),
       checkLock('Before sleep', this.#delayLock, 'work is handed back first'),
       checkSettings(settings, idleAfterMs),
+      ...checkWakeOnLan(),
     ];
     trial.release();
     return checks;
   }
 
+  #whyNotBlock({ LidClosed, IdleAction = '', BlockInhibited = '' }: Settings): string | undefined {
+    if (LidClosed) return 'not while the lid is closed';
+    if (this.#desktops.canAllKeepAwake && !sleepActions.test(IdleAction)) return "through the desktop's own timer";
+    // logind ignores locks when it sees to the lid itself. A desktop would be refused before we had let go.
+    const isLidAtStake = BlockInhibited.split(':').includes('handle-lid-switch') && hasLid();
+    return isLidAtStake
+      ? 'not through logind, whose lock would stop this desktop from sleeping when the lid closes'
+      : undefined;
+  }
+
   close(): void {
     this.#stop();
-    this.#logind = undefined;
-    this.#settleLocks();
+    this.#logind = this.#settings = undefined;
+    this.keepAwake(false);
   }
 
   async #leave(): Promise<void> {
@@ -120,7 +160,9 @@ class LinuxPower implements Power {
   }
 
   #settleLocks(): void {
-    if (this.#logind && this.#wanted) void this.#awakeLock.take();
+    const settings = this.#settings;
+    this.#desktops.ask(this.#wanted && !settings?.LidClosed);
+    if (settings && !this.#whyNotBlock(settings)) void this.#awakeLock.take();
     else this.#awakeLock.release();
     if (!this.#logind) this.#delayLock.release();
     else if (!this.#leaving) void this.#delayLock.take();
@@ -143,7 +185,7 @@ function checkSettings({ IdleAction = '', IdleActionUSec, InhibitDelayMaxUSec }:
   const afterMs = Number(IdleActionUSec) / 1000;
   const detail = `logind's IdleAction is ${IdleAction}, after ${Math.round(afterMs / 60_000)} minutes`;
   // Our lock stops sleep, and nothing else.
-  if (/sleep|suspend|hibernate/.test(IdleAction) && afterMs > idleAfterMs) return { name, ok: true, detail };
+  if (sleepActions.test(IdleAction) && afterMs > idleAfterMs) return { name, ok: true, detail };
   const remedy = 'Set IdleAction=ignore in /etc/systemd/logind.conf, or the PC may be off when work arrives.';
   return { name, ok: false, detail, remedy };
 }

@@ -1,24 +1,31 @@
 import { spawn } from 'node:child_process';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { noDesktop, stopProcess } from '../../../../test/support/desktop.ts';
 import { logindPrograms, startLogind } from '../../../../test/support/logind.ts';
 import { describeNeeding } from '../../../../test/support/needs.ts';
 import { eventually, it } from '../../../../test/support/side-by-side.ts';
+import { Desktops } from './desktops.ts';
+import { hasLid } from './devices.ts';
 import { watchPower } from './index.ts';
+
+vi.mock('./devices.ts', { spy: true });
+vi.mocked(hasLid).mockReturnValue(true);
 
 const delay = 'delay sleep';
 const block = 'block sleep';
 
 async function watch(env, handBack = () => Promise.resolve()) {
   const events = [];
+  const desktops = new Desktops();
   const power = await watchPower(
     { onSleep: () => (events.push('sleep'), handBack()), onWake: () => events.push('wake') },
     () => {},
     { ...noDesktop, PATH: process.env.PATH, ...env },
+    desktops,
   );
   const failing = async () =>
     (await power.check(300_000)).filter(({ ok, remedy }) => !ok && remedy).map(({ name }) => name);
-  return { power, events, failing, stop: () => power.close() };
+  return { power, desktops, events, failing, stop: () => power.close() };
 }
 
 const holds = (logind, ...locks) => eventually(async () => expect(await logind.locks()).toEqual(locks));
@@ -38,6 +45,35 @@ describeNeeding(logindPrograms, 'power', () => {
     await holds(logind, delay);
     power.close();
     await holds(logind);
+  });
+
+  it.for([
+    ['the lid is closed', { LidClosed: true }, { LidClosed: false }],
+    ['a desktop sees to the lid', { BlockInhibited: 'sleep:handle-lid-switch' }, { BlockInhibited: 'sleep' }],
+  ])('holds no block while %s', async ([, during, after], { use }) => {
+    const logind = await use(startLogind());
+    const { power, desktops } = await use(watch(logind.env));
+    power.keepAwake(true);
+    await holds(logind, block, delay);
+    await logind.configure(during);
+    await holds(logind, delay);
+    expect(desktops.isWanted).toBe(!during.LidClosed);
+    await logind.configure(after);
+    await holds(logind, block, delay);
+    expect(desktops.isWanted).toBe(true);
+  });
+
+  it('leaves it to the desktops where they can, unless logind has a timer too', async ({ use }) => {
+    const logind = await use(startLogind());
+    const { power, desktops } = await use(watch(logind.env));
+    power.keepAwake(true);
+    await holds(logind, block, delay);
+    desktops.answer(true);
+    await holds(logind, delay);
+    await logind.configure({ IdleAction: 'suspend' });
+    await holds(logind, block, delay);
+    power.keepAwake(false);
+    expect(desktops.isWanted).toBe(false);
   });
 
   it.for(['Sleep', 'Shutdown'])('hands work back before %s, and then lets go', async (what, { use }) => {

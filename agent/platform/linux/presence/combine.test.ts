@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
-import { combine } from './combine.ts';
+import { canAllKeepAwake, combine } from './combine.ts';
 import { Watcher } from './watcher.ts';
 
 const nowMs = 100_000;
 const login = (id, more = {}) => ({ id, uid: 1000, graphical: true, shown: true, locked: false, ...more });
 const fact = (logins, watchers, more = {}) =>
   combine({ logins, watchers, lastInputMs: -Infinity, idleInhibited: false, ...more }, nowMs);
-function watcher(id, idleMs, { uid = 1000, inhibited = false } = {}) {
+function watcher(id, idleMs, { uid = 1000, inhibited = false, canKeepAwake = false } = {}) {
   const made = new Watcher(uid, id);
-  if (idleMs !== 'blind') made.update({ idleSinceMs: idleMs ? nowMs - idleMs : undefined, inhibited });
+  if (idleMs !== 'blind') made.update({ idleSinceMs: idleMs ? nowMs - idleMs : undefined, inhibited, canKeepAwake });
   return made;
 }
 const fault = { inUse: expect.any(String), fault: true };
@@ -50,4 +50,12 @@ test('an inhibitor counts only where it can be seen', () => {
   expect(fact([login('1', { shown: false })], playing)).toEqual({ idleMs: 9000 });
   expect(fact([login('1')], [watcher('1', 9000)], { idleInhibited: true })).toEqual(film);
   expect(fact([], [], { idleInhibited: true })).toEqual({ idleMs: Infinity });
+});
+
+test('the desktops keep the PC awake only if each one that is shown can', () => {
+  const able = watcher('1', 9000, { canKeepAwake: true });
+  expect(canAllKeepAwake([], [])).toBe(false);
+  expect(canAllKeepAwake([login('1'), login('2', { shown: false })], [able])).toBe(true);
+  expect(canAllKeepAwake([login('1'), login('2')], [able])).toBe(false);
+  expect(canAllKeepAwake([login('1'), login('2')], [able, watcher('2', 9000)])).toBe(false);
 });

@@ -10,7 +10,7 @@ import type { Log } from '../../platform.ts';
 import { type Attempt, keepTrying } from '../logind/attempt.ts';
 import { beatMs } from './desktop/desktop.ts';
 import { quietMs } from './desktop/input.ts';
-import { helperSocketPath, longestLine, parseReport } from './helper-channel.ts';
+import { helperSocketPath, longestLine, orders, parseReport } from './helper-channel.ts';
 import { Watcher } from './watcher.ts';
 
 const silentMs = 2 * beatMs + 2000;
@@ -23,14 +23,26 @@ export class HelperSockets {
   /** The users whose socket is not open. */
   readonly failing = new Set<number>();
   readonly #stops = new Map<number, () => void>();
+  readonly #helpers = new Set<Socket>();
   readonly #runtimeDir: string;
   readonly #onChange: () => void;
   readonly #log: Log;
+  #order = orders.maySleep;
 
   constructor(runtimeDir: string, onChange: () => void, log: Log) {
     this.#log = log;
     this.#runtimeDir = runtimeDir;
     this.#onChange = onChange;
+  }
+
+  keepAwake(wanted: boolean): void {
+    this.#order = wanted ? orders.stayAwake : orders.maySleep;
+    for (const socket of this.#helpers) this.#instruct(socket);
+  }
+
+  /** A helper that reads nothing must not fill the agent's memory. It connects again. */
+  #instruct(socket: Socket): void {
+    if (!socket.write(`${this.#order}\n`)) socket.destroy();
   }
 
   /** Keeps a socket for each of these users, and no other. */
@@ -97,8 +109,10 @@ export class HelperSockets {
     // A frozen helper stays connected, and its display is then one that nobody watches.
     const silence = setTimeout(() => update((idleSinceMs = undefined)), silentMs);
     this.watchers.add(watcher);
+    this.#helpers.add(socket);
 
     socket.setEncoding('latin1').on('error', () => {});
+    this.#instruct(socket);
     socket.on('data', (text: string) => {
       const lines = (unfinished + text).split('\n');
       unfinished = lines.pop() ?? '';
@@ -107,18 +121,19 @@ export class HelperSockets {
       for (const line of lines) {
         const report = parseReport(line);
         if (!report || socket.destroyed) return void socket.destroy();
-        const { word, login } = report;
+        const { word, login, canKeepAwake } = report;
         silence.refresh();
         watcher.login = login;
         // The agent keeps the time itself: a helper cannot claim to have been idle for longer than it was heard.
         idleSinceMs =
           word === 'idle' || word === 'inhibited' ? (idleSinceMs ?? performance.now() - quietMs) : undefined;
-        update(word === 'blind' ? undefined : { idleSinceMs, inhibited: word === 'inhibited' });
+        update(word === 'blind' ? undefined : { idleSinceMs, inhibited: word === 'inhibited', canKeepAwake });
       }
     });
     socket.on('close', () => {
       clearTimeout(silence);
       this.watchers.delete(watcher);
+      this.#helpers.delete(socket);
       this.#onChange();
     });
   }

@@ -1,9 +1,10 @@
 // `idlegrid-agent helper` runs in each graphical login, because a system service cannot reach a user's display.
 import { connect, type Socket } from 'node:net';
+import { createInterface } from 'node:readline';
 import type { PlatformCommand } from '../../platform.ts';
 import { Absent, HungUp } from '../logind/attempt.ts';
 import { beatMs, type DesktopState, hasDisplay, watchDesktop } from './desktop/desktop.ts';
-import { helperSocketPath, reportLine, type Word } from './helper-channel.ts';
+import { helperSocketPath, orders, reportLine, type Word } from './helper-channel.ts';
 
 /** A display that has been missing for this many tries, which take some seconds, has gone with its login. */
 const triesUntilGone = 5;
@@ -28,22 +29,32 @@ function wordFor({ idleSinceMs, inhibited }: DesktopState): Word {
 
 async function reportUntilLogout(socketPath: string): Promise<void> {
   let word: Word = 'blind';
+  let canKeepAwake = false;
   let socket: Socket | undefined;
+  function reachAgent(): Socket {
+    const input = connect(socketPath).on('close', () => desktop.keepAwake(false));
+    createInterface({ input })
+      .on('line', (order) => desktop.keepAwake(order === orders.stayAwake))
+      .on('error', () => {});
+    return input.on('error', () => {});
+  }
   function report(): void {
-    if (!socket || socket.destroyed) socket = connect(socketPath).on('error', () => {});
+    if (!socket || socket.destroyed) socket = reachAgent();
     // An agent that reads nothing is frozen. It gets a new connection when it wakes, and not a backlog.
-    if (!socket.write(reportLine(word, process.env.XDG_SESSION_ID)) && !socket.connecting) socket.destroy();
+    if (!socket.write(reportLine({ word, login: process.env.XDG_SESSION_ID, canKeepAwake })) && !socket.connecting)
+      socket.destroy();
   }
 
   const loggedOut = Promise.withResolvers<void>();
   let misses = 0;
   let lastFailure = '';
   // Reports follow the display's own answers, so that they stop if it hangs.
-  const stop = watchDesktop(process.env, {
+  const desktop = watchDesktop(process.env, {
     onState(state) {
       misses = 0;
       lastFailure = '';
       word = wordFor(state);
+      canKeepAwake = state.canKeepAwake;
       report();
     },
     onFailure(error) {
@@ -60,6 +71,6 @@ async function reportUntilLogout(socketPath: string): Promise<void> {
 
   await loggedOut.promise;
   clearInterval(stillBlind);
-  stop();
+  desktop.stop();
   socket?.destroy();
 }

@@ -4,9 +4,10 @@ import { uptime } from 'node:os';
 import type { PresenceFact } from '@idlegrid/policy';
 import type { Check, Log, Presence } from '../../platform.ts';
 import type { Environment } from '../logind/logind.ts';
+import { Desktops } from '../power/desktops.ts';
 import { checkPresence } from './checks.ts';
-import { combine } from './combine.ts';
-import { hasDisplay, watchDesktop } from './desktop/desktop.ts';
+import { canAllKeepAwake, combine } from './combine.ts';
+import { type Desktop, hasDisplay, watchDesktop } from './desktop/desktop.ts';
 import { mayHaveDisplay, runsDisplayServer } from './display-servers.ts';
 import { HelperSockets } from './helper-sockets.ts';
 import { type Login, type Logins, watchLogins } from './logins.ts';
@@ -25,8 +26,9 @@ export async function watchPresence(
   onChange: () => void,
   log: Log,
   env: Environment = process.env,
+  desktops = new Desktops(),
 ): Promise<Presence> {
-  const presence = new LinuxPresence(env, log);
+  const presence = new LinuxPresence(env, log, desktops);
   await presence.firstAnswers;
   presence.onChange = onChange;
   return presence;
@@ -37,21 +39,25 @@ class LinuxPresence implements Presence {
   onChange: () => void;
   readonly #env: Environment;
   readonly #log: Log;
+  readonly #desktops: Desktops;
   readonly #stops: (() => void)[] = [];
   readonly #helpers: HelperSockets | undefined;
   readonly #terminals = new Terminals();
   readonly #own: Watcher | undefined;
+  #ownDesktop: Desktop | undefined;
   #ownStatus: string | undefined;
   #listed: Logins | undefined;
   #logins: Login[] = [];
+  #loginScreens: Login[] = [];
   #strayDisplay = false;
   #arrivedMs = -Infinity;
   #sleptMs = sleptMs();
   #working = false;
   #pollTimer: NodeJS.Timeout | undefined;
 
-  constructor(env: Environment, log: Log) {
+  constructor(env: Environment, log: Log, desktops: Desktops) {
     this.#env = env;
+    this.#desktops = desktops;
     this.#log = log;
     const { promise, resolve } = Promise.withResolvers<void>();
     this.firstAnswers = promise;
@@ -60,14 +66,18 @@ class LinuxPresence implements Presence {
       if (this.#listed && (!this.#own || this.#ownStatus)) resolve();
     };
 
-    if (env.RUNTIME_DIRECTORY) this.#helpers = new HelperSockets(env.RUNTIME_DIRECTORY, () => this.onChange(), log);
+    if (env.RUNTIME_DIRECTORY) this.#helpers = new HelperSockets(env.RUNTIME_DIRECTORY, () => this.#changed(), log);
     if (hasDisplay(env)) this.#own = this.#watchOwnDisplay();
+    desktops.onAsked = () => {
+      this.#helpers?.keepAwake(desktops.isWanted);
+      this.#ownDesktop?.keepAwake(desktops.isWanted);
+    };
     this.#stops.push(
       watchLogins(env, {
         onLogins: (listed) => this.#onLogins(listed),
         onArrival: () => {
           this.#arrivedMs = performance.now();
-          this.onChange();
+          this.#changed();
         },
       }),
     );
@@ -118,7 +128,13 @@ class LinuxPresence implements Presence {
     clearTimeout(this.#pollTimer);
     this.#pollTimer = undefined;
     for (const stop of this.#stops) stop();
+    this.#ownDesktop?.stop();
     this.#helpers?.serve(new Set());
+  }
+
+  #changed(): void {
+    this.onChange();
+    this.#desktops.answer(canAllKeepAwake([...this.#logins, ...this.#loginScreens], this.#watchers()));
   }
 
   #fault(): string | undefined {
@@ -133,8 +149,12 @@ class LinuxPresence implements Presence {
     return this.#listed?.status === 'known' && this.#listed.idleInhibited;
   }
 
+  /** A login screen needs no helper, so one that is blind there is as good as none. */
   #watchers(): Watcher[] {
-    return [...(this.#own ? [this.#own] : []), ...(this.#helpers?.watchers ?? [])];
+    const counts = ({ uid, state }: Watcher): boolean =>
+      this.#logins.some((login) => login.uid === uid) ||
+      (state !== undefined && this.#loginScreens.some((screen) => screen.uid === uid && screen.shown));
+    return [...(this.#own ? [this.#own] : []), ...[...(this.#helpers?.watchers ?? [])].filter(counts)];
   }
 
   #watchOwnDisplay(): Watcher {
@@ -142,12 +162,13 @@ class LinuxPresence implements Presence {
     const update = (state: Watcher['state'], status: string): void => {
       const news = status !== this.#ownStatus;
       this.#ownStatus = status;
-      if (own.update(state) || news) this.onChange();
+      if (own.update(state) || news) this.#changed();
       if (news) this.#log(state ? `Watching the display through ${status}.` : `Cannot watch the display: ${status}.`);
     };
-    this.#stops.push(
-      watchDesktop(this.#env, { onState: update, onFailure: (error) => update(undefined, error.message) }),
-    );
+    this.#ownDesktop = watchDesktop(this.#env, {
+      onState: update,
+      onFailure: (error) => update(undefined, error.message),
+    });
     return own;
   }
 
@@ -166,7 +187,7 @@ class LinuxPresence implements Presence {
     const watched = listed.status === 'known' && listed.logins.find((login) => login.display === display);
     if (this.#own && watched && display) Object.assign(this.#own, { uid: watched.uid, login: watched.id });
     this.#poll();
-    this.onChange();
+    this.#changed();
   }
 
   /** Reads what sends no events. Returns whether it found something new. */
@@ -180,7 +201,8 @@ class LinuxPresence implements Presence {
       this.#logins = this.#listed.logins
         .map((login) => ({ ...login, graphical: login.graphical || runsDisplayServer(login) }))
         .filter(({ over, graphical }) => graphical || !over);
-      this.#helpers?.serve(new Set(this.#logins.map(({ uid }) => uid)));
+      this.#loginScreens = this.#listed.loginScreens;
+      this.#helpers?.serve(new Set([...this.#logins, ...this.#loginScreens].map(({ uid }) => uid)));
     }
     const textLogins = this.#logins.filter(({ graphical }) => !graphical);
     this.#terminals.poll(unlisted ? allTerminals() : terminalsOf(textLogins));
@@ -191,7 +213,7 @@ class LinuxPresence implements Presence {
 
   #pollAfter(ms: number): void {
     clearTimeout(this.#pollTimer);
-    this.#pollTimer = setTimeout(() => this.#poll() && this.onChange(), ms);
+    this.#pollTimer = setTimeout(() => this.#poll() && this.#changed(), ms);
   }
 }
 

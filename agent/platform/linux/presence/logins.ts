@@ -21,7 +21,7 @@ export interface Login {
 }
 
 export type Logins =
-  | { status: 'known'; logins: Login[]; idleInhibited: boolean }
+  | { status: 'known'; logins: Login[]; loginScreens: Login[]; idleInhibited: boolean }
   /** This PC has no logind. */
   | { status: 'absent' }
   | { status: 'unknown'; why: string };
@@ -55,7 +55,13 @@ export function watchLogins(env: Environment, events: LoginEvents): () => void {
           if (sessions.some((session) => showsArrival(earlier.get(session.Id), session))) events.onArrival();
           before = sessions;
           const logins = sessions.filter(isPersons).map(toLogin);
-          events.onLogins({ status: 'known', logins, idleInhibited: BlockInhibited.split(':').includes('idle') });
+          const loginScreens = sessions.filter(({ Class }) => Class === 'greeter').map(toLogin);
+          events.onLogins({
+            status: 'known',
+            logins,
+            loginScreens,
+            idleInhibited: BlockInhibited.split(':').includes('idle'),
+          });
         }
         asking = false;
       }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { DesktopState } from './desktop/desktop.ts';
 
 /** What is known of one display: the agent's own, or a helper's. */
@@ -20,6 +21,6 @@ export class Watcher {
     const before = this.state;
     if (before?.inhibited) this.inhibitedAtMs = performance.now();
     this.state = state;
-    return before?.idleSinceMs !== state?.idleSinceMs || before?.inhibited !== state?.inhibited;
+    return !isDeepStrictEqual(before, state);
   }
 }

@@ -8,7 +8,7 @@ import { encloseFully } from './bubblewrap.ts';
 import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
 import { makeDisk, removeFolder } from './disk.ts';
 import { startJob } from './job.ts';
-import { type Keeper, quote, startKeeper } from './keeper.ts';
+import { type Keeper, quote, socketVariable, startKeeper } from './keeper.ts';
 import { dedicatedPriority, lowestPriority, type Priority } from './priority.ts';
 import { regionVariables } from './region.ts';
 import { remedy } from './remedy.ts';
@@ -93,7 +93,7 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
         cpuMs: live.reduce((sum, { cpuMs }) => sum + cpuMs, endedCpuMs),
       };
     },
-    remedy: (failure) => remedy(failure),
+    remedy: (failure) => remedy(failure, socketVariable in process.env),
     async check() {
       const { priority, delegation } = await currentKeep();
       return [priority.check(), checkMemoryLimit(delegation)];

@@ -25,7 +25,7 @@ export interface JobListener {
 }
 
 /** The service's unit sets this. Each connection to it is a new shell in the idle slice. */
-const socketVariable = 'IDLEGRID_RUNNERS_SOCKET';
+export const socketVariable = 'IDLEGRID_RUNNERS_SOCKET';
 const answerWithinMs = 60_000;
 
 export async function startKeeper(onGone: () => void): Promise<Keeper> {

@@ -10,5 +10,10 @@ test.each([
   [denied, { 'user/max_user_namespaces': '0' }, 'max_user_namespaces'],
   [denied, {}, 'containers'],
 ])('%s with %j', (failure, sysctls, advice) => {
-  expect(remedy(failure, (name) => sysctls[name] ?? '')).toContain(advice);
+  expect(remedy(failure, false, (name) => sysctls[name] ?? '')).toContain(advice);
+});
+
+test("under a strict AppArmor, the service is told to load the package's profile", () => {
+  const strict = (name) => (name.startsWith('kernel/apparmor_restrict') ? '1' : '');
+  expect(remedy(denied, true, strict)).toMatch(/AppArmorProfile= cannot.*apparmor_parser -r/);
 });

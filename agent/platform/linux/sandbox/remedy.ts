@@ -1,7 +1,11 @@
 import { readTable } from '../proc.ts';
 
 /** What to do about a sandbox that would not start, given what it printed. */
-export function remedy(failure: string, sysctl = (name: string) => readTable(`/proc/sys/${name}`).trim()): string {
+export function remedy(
+  failure: string,
+  isService: boolean,
+  sysctl = (name: string) => readTable(`/proc/sys/${name}`).trim(),
+): string {
   if (/bwrap: (command )?not found/.test(failure)) {
     return 'Install bubblewrap: "apt install bubblewrap" or "dnf install bubblewrap".';
   }
@@ -9,7 +13,16 @@ export function remedy(failure: string, sysctl = (name: string) => readTable(`/p
     return 'Upgrade bubblewrap to 0.4 or later.';
   }
   if (sysctl('kernel/apparmor_restrict_unprivileged_userns') === '1') {
-    return 'AppArmor denies user namespaces to programs without a profile. Install the idlegrid-agent package, which brings one, or give bwrap a profile with "userns," (see docs/linux.md).';
+    const isStrict = sysctl('kernel/apparmor_restrict_unprivileged_unconfined') === '1';
+    return [
+      'AppArmor denies user namespaces to programs without a profile.',
+      isStrict ? 'With apparmor_restrict_unprivileged_unconfined, aa-exec and AppArmorProfile= cannot give one.' : [],
+      isService
+        ? 'Load the package\'s: "apparmor_parser -r /etc/apparmor.d/idlegrid-runners", and restart idlegrid-agent.'
+        : 'Install the idlegrid-agent package, which brings one, or give bwrap a profile with "userns," (see docs/linux.md).',
+    ]
+      .flat()
+      .join(' ');
   }
   if (sysctl('kernel/unprivileged_userns_clone') === '0') {
     return 'Allow user namespaces: "sysctl kernel.unprivileged_userns_clone=1".';

@@ -18,7 +18,7 @@ function watch(env) {
     source: '',
     now: () => words.at(-1),
     reaches: (word) => eventually(() => expect(words.at(-1)).toMatch(word)),
-    stop: watchDesktop(env, {
+    ...watchDesktop(env, {
       onState({ idleSinceMs, inhibited }, source) {
         watched.source = source;
         say(idleSinceMs === undefined ? 'active' : inhibited ? 'inhibited' : 'idle');
@@ -114,6 +114,30 @@ describe.concurrent('a display', () => {
     const gnome = 'org.gnome.SessionManager';
     const kde = 'org.kde.Solid.PowerManagement.PolicyAgent';
     const xfce = 'org.freedesktop.PowerManagement';
+
+    it('takes a hold on sleep for no film on KDE, and ends its own at input', async ({ use }) => {
+      const [desktop, bus] = await Promise.all([use(startDesktop()), use(startBus())]);
+      async function serve(name, face, methods) {
+        const path = `/${face.replaceAll('.', '/')}`;
+        await bus.mock(name, [name, path, face]);
+        await bus.call(name, path, 'org.freedesktop.DBus.Mock.AddMethods', 'sa(ssss)', face, methods);
+        return async () => (await bus.call(name, path, 'org.freedesktop.DBus.Mock.GetCalls')).map((call) => call[1]);
+      }
+      await serve(xfce, `${xfce}.Inhibit`, [['HasInhibit', '', 'b', 'ret = True']]);
+      const calls = await serve(kde, kde, [
+        ['HasInhibition', 'u', 'b', 'ret = args[0] == 1'],
+        ['AddInhibition', 'uss', 'u', 'ret = 7'],
+        ['ReleaseInhibition', 'u', '', ''],
+      ]);
+      const watched = await use(watch({ ...desktop.env, DBUS_SESSION_BUS_ADDRESS: bus.address }));
+      await watched.reaches(/^idle/);
+      watched.keepAwake(true);
+      await eventually(async () => expect(await calls()).toContain('AddInhibition'));
+      await desktop.touch();
+      await eventually(async () => expect(await calls()).toContain('ReleaseInhibition'));
+      expect(watched.words).not.toContain('inhibited');
+    });
+
     it.for([
       [gnome, gnome, 'IsInhibited', 'u', 'args[0] == 8'],
       [kde, kde, 'HasInhibition', 'u', 'args[0] == 4'],

@@ -6,6 +6,7 @@ import type { Environment } from '../../logind/logind.ts';
 import { idleMonitor, watchGnome } from './gnome.ts';
 import { inhibitedOnBus } from './inhibitors.ts';
 import type { InputEvents, InputSource } from './input.ts';
+import { SleepTimer } from './sleep-timer.ts';
 import { WaylandConnection } from './wayland-wire.ts';
 import { watchWayland } from './wayland.ts';
 import { watchX11 } from './x11.ts';
@@ -14,11 +15,15 @@ import { watchX11 } from './x11.ts';
 export const beatMs = 3000;
 /** Inhibitors cost more to ask about, and most start with a click, which brings the next look forward. */
 const inhibitorsMs = 15_000;
+/** The hold on the sleep timer outlasts a short gap between two jobs, and the agent's own lock at logind. */
+const lingerMs = 10_000;
 
 export interface DesktopState {
   /** When input was last seen, by `performance.now()`. It is unset while input goes on. */
   idleSinceMs: number | undefined;
   inhibited: boolean;
+  /** Whether `keepAwake` has any effect on this desktop. */
+  canKeepAwake: boolean;
 }
 
 export interface DesktopEvents {
@@ -32,25 +37,51 @@ export function hasDisplay(env: Environment): boolean {
   return Boolean(env.WAYLAND_DISPLAY || env.DISPLAY);
 }
 
-/** Returns the function that stops watching. */
-export function watchDesktop(env: Environment, events: DesktopEvents): () => void {
-  return keepTrying(
-    (attempt) => watch(attempt, env, events),
-    (error) => events.onFailure(error instanceof Error ? error : new Error(String(error))),
-  );
+export interface Desktop {
+  /** Holds back its sleep timer, except during input. */
+  keepAwake(wanted: boolean): void;
+  stop(): void;
 }
 
-async function watch(attempt: Attempt, env: Environment, events: DesktopEvents): Promise<void> {
+/** Until when the PC is to stay awake, by `performance.now()`. */
+interface Wish {
+  untilMs: number;
+  onChange(): void;
+}
+
+export function watchDesktop(env: Environment, events: DesktopEvents): Desktop {
+  const wish: Wish = { untilMs: -Infinity, onChange() {} };
+  return {
+    keepAwake(wanted) {
+      wish.untilMs = wanted ? Infinity : Math.min(wish.untilMs, performance.now() + lingerMs);
+      wish.onChange();
+    },
+    stop: keepTrying(
+      (attempt) => watch(attempt, env, events, wish),
+      (error) => events.onFailure(error instanceof Error ? error : new Error(String(error))),
+    ),
+  };
+}
+
+async function watch(attempt: Attempt, env: Environment, events: DesktopEvents, wish: Wish): Promise<void> {
   let idleSinceMs: number | undefined;
   let inhibited: boolean | undefined;
   let lookedAtMs = -Infinity;
   let source: InputSource | undefined;
+  const bus = await openSessionBus(attempt, env);
+  const timer = bus && new SleepTimer(bus, env.XDG_SESSION_CLASS === 'greeter');
+
+  wish.onChange = () => {
+    if (!attempt.over) timer?.settle(idleSinceMs !== undefined, wish.untilMs).catch(attempt.fail);
+  };
   const tell = (): void => {
-    if (source && inhibited !== undefined && !attempt.over) events.onState({ idleSinceMs, inhibited }, source.name);
+    if (!source || inhibited === undefined || attempt.over) return;
+    events.onState({ idleSinceMs, inhibited, canKeepAwake: timer?.canBeHeld ?? false }, source.name);
+    wish.onChange();
   };
 
-  const bus = await openSessionBus(attempt, env);
   const opened = await openSource(attempt, env, bus, {
+    expectsReset: () => idleSinceMs !== undefined && timer?.causesReset === true,
     onInput() {
       if (idleSinceMs === undefined) return;
       idleSinceMs = undefined;
@@ -70,6 +101,7 @@ async function watch(attempt: Attempt, env: Environment, events: DesktopEvents):
       // While input goes on, the next beat looks again.
       if (idleSinceMs !== undefined) lookedAtMs = performance.now();
       inhibited = (await opened.inhibited?.()) || (bus !== undefined && (await inhibitedOnBus(bus)));
+      await timer?.find();
     }
     tell();
   });

@@ -17,13 +17,15 @@ export async function watchGnome(attempt: Attempt, bus: Bus, events: InputEvents
   // A watch for input fires once. The idle time is read after it is set, so that no input can fall between the two.
   async function look(): Promise<void> {
     const inputsBefore = inputs;
-    if (!inputWatched) {
+    const wasWatched = inputWatched;
+    if (!wasWatched) {
       inputWatched = true;
       await bus.call(idleMonitor, 'AddUserActiveWatch');
     }
     const idleMs = Number(await bus.call<bigint>(idleMonitor, 'GetIdletime'));
     if (idleMs >= quietMs && inputs === inputsBefore) events.onIdle(idleMs);
-    else events.onInput();
+    // Mutter also resets the idle time when an inhibitor comes or goes, ours included. Input would have fired the watch.
+    else if (!wasWatched) events.onInput();
   }
 
   await bus.follow(idleMonitor, (member, [watch]) => {

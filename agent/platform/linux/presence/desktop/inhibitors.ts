@@ -1,34 +1,32 @@
 // A film, a call or a presentation asks the desktop to keep the screen on. Each desktop keeps those requests elsewhere.
-import { type Bus, errorName } from '../../logind/bus.ts';
+import { type Bus, isMissing, type Target } from '../../logind/bus.ts';
 
+export function service(destination: string, face = destination): Target {
+  return { destination, interface: face, path: `/${face.replaceAll('.', '/')}` };
+}
+
+/** GNOME, Cinnamon, MATE and Budgie. */
+export const gnomeSession = service('org.gnome.SessionManager');
+/** KDE. */
+export const powerDevil = service('org.kde.Solid.PowerManagement.PolicyAgent');
+const xfce = service('org.freedesktop.PowerManagement', 'org.freedesktop.PowerManagement.Inhibit');
+
+/** GNOME's 8 is the flag for idleness, and KDE's 4 the one for changes to the screen. */
 const keepers = [
-  // GNOME, Cinnamon, MATE and Budgie. 8 is the flag for idleness.
-  { name: 'org.gnome.SessionManager', path: '/org/gnome/SessionManager', method: 'IsInhibited', flags: 8 },
-  // KDE. 4 is the flag for changes to the screen.
-  {
-    name: 'org.kde.Solid.PowerManagement.PolicyAgent',
-    path: '/org/kde/Solid/PowerManagement/PolicyAgent',
-    method: 'HasInhibition',
-    flags: 4,
-  },
-  // Xfce, and KDE again.
-  {
-    name: 'org.freedesktop.PowerManagement',
-    interface: 'org.freedesktop.PowerManagement.Inhibit',
-    path: '/org/freedesktop/PowerManagement/Inhibit',
-    method: 'HasInhibit',
-  },
+  { target: gnomeSession, method: 'IsInhibited', flags: 8 },
+  { target: powerDevil, method: 'HasInhibition', flags: 4 },
+  { target: xfce, method: 'HasInhibit' },
 ];
 
 export async function inhibitedOnBus(bus: Bus): Promise<boolean> {
-  const running = await bus.names();
-  for (const keeper of keepers.filter(({ name }) => running.includes(name))) {
-    const target = { destination: keeper.name, path: keeper.path, interface: keeper.interface ?? keeper.name };
+  const running = new Set(await bus.names());
+  // PowerDevil has Xfce's name too, but there it answers for every hold on sleep, the agent's own included.
+  if (running.has(powerDevil.destination)) running.delete(xfce.destination);
+  for (const { target, method, flags } of keepers.filter((keeper) => running.has(keeper.target.destination))) {
     try {
-      if (await bus.call<boolean>(target, keeper.method, keeper.flags ? 'u' : '', keeper.flags)) return true;
+      if (await bus.call<boolean>(target, method, flags ? 'u' : '', flags)) return true;
     } catch (error) {
-      // It has just left, or it is another program that only borrows the name.
-      if (!/^(Unknown|ServiceUnknown|NameHasNoOwner)/.test(errorName(error) ?? '')) throw error;
+      if (!isMissing(error)) throw error;
     }
   }
   return false;

@@ -5,6 +5,8 @@ export interface InputEvents {
   onInput(): void;
   /** There has been no input for at least this long. */
   onIdle(idleMs: number): void;
+  /** Whether the desktop may now reset the idle time because of us, which is no input. */
+  expectsReset(): boolean;
 }
 
 /** One way to learn of a display's input. A display is in use until its source says otherwise. */

@@ -1,9 +1,13 @@
 // X11: the server's IDLETIME counter, with an alarm on each crossing of the threshold.
+import { setTimeout as pause } from 'node:timers/promises';
 import type { Callback, Client, Resources, Sync } from 'x11';
 import type { Attempt } from '../../logind/attempt.ts';
 import { type InputEvents, type InputSource, quietMs } from './input.ts';
 
 const server = 'the X server';
+/** The pointer and the keyboard of XTEST, which every server has. */
+const deviceCounters = ['DEVICEIDLETIME 4', 'DEVICEIDLETIME 5'];
+const pollMs = 40;
 
 type Send<T> = (callback: Callback<T>) => void;
 
@@ -29,12 +33,37 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
   const counter = counters.find(({ name }) => name === 'IDLETIME')?.counter;
   if (counter === undefined) throw new Error('the X server does not count idle time');
 
+  const witnesses = counters.filter(({ name }) => deviceCounters.includes(name)).map((device) => device.counter);
+  const query = (id: number): Promise<number> => request((done) => sync.QueryCounter(id, done));
+  let isPolling = false;
+
+  // A reset clears every device's counter, and input only its own. No alarm can ring until the count has risen again.
+  const wasOnlyReset = async (): Promise<boolean> => {
+    while (events.expectsReset()) {
+      const [deviceMs, idleMs] = await Promise.all([Promise.all(witnesses.map(query)), query(counter)]);
+      if (idleMs < Math.max(...deviceMs)) return false;
+      if (idleMs >= quietMs) return true;
+      await pause(pollMs);
+    }
+    return false;
+  };
+
+  function onLowCount(): void {
+    if (witnesses.length < deviceCounters.length || !events.expectsReset()) return events.onInput();
+    if (isPolling) return;
+    isPolling = true;
+    wasOnlyReset().then((isReset) => {
+      isPolling = false;
+      if (!isReset) events.onInput();
+    }, attempt.fail);
+  }
+
   const [idleAlarm, inputAlarm] = [client.AllocID(), client.AllocID()];
   sync.CreateAlarm(idleAlarm, { counter, value: quietMs, testType: sync.TestType.PositiveTransition, delta: 0 });
   sync.CreateAlarm(inputAlarm, { counter, value: quietMs - 1, testType: sync.TestType.NegativeTransition, delta: 0 });
   client.on('event', ({ alarm }: { alarm?: number }) => {
     if (alarm === idleAlarm) events.onIdle(quietMs);
-    else if (alarm === inputAlarm) events.onInput();
+    else if (alarm === inputAlarm) onLowCount();
   });
 
   // The library shares one cache of atoms among all connections, but a new server numbers them anew.
@@ -50,7 +79,7 @@ export async function watchX11(attempt: Attempt, display: string, events: InputE
       await request<number>((done) =>
         sync.QueryCounter(counter, (error, value) => {
           // Reported here, and not after the await, to keep its place among the alarms.
-          if (error || value < quietMs) events.onInput();
+          if (error || value < quietMs) onLowCount();
           else events.onIdle(value);
           return done(error, value);
         }),

@@ -1,0 +1,20 @@
+/** Joins power, which knows when the PC is to stay awake, to presence, whose helpers can ask that of the desktops. */
+export class Desktops {
+  isWanted = false;
+  /** Every screen's desktop does as it is asked, so nothing more is needed against their timers. */
+  canAllKeepAwake = false;
+  onAsked = (): void => {};
+  onAnswered = (): void => {};
+
+  ask(isWanted: boolean): void {
+    if (isWanted === this.isWanted) return;
+    this.isWanted = isWanted;
+    this.onAsked();
+  }
+
+  answer(canAllKeepAwake: boolean): void {
+    if (canAllKeepAwake === this.canAllKeepAwake) return;
+    this.canAllKeepAwake = canAllKeepAwake;
+    this.onAnswered();
+  }
+}
