@@ -27,7 +27,7 @@ test('the file shrinks by a few megabytes at each step', async () => {
     await store.space!.reclaimSome();
     sizes.push(megabytes());
   }
-  expect(sizes).toEqual([16, 12, 8, 4, 0, 0]);
+  expect(sizes).toEqual([18, 16, 14, 12, 10, 8, 6, 4, 2, 0, 0]);
 });
 
 test('what gathers in the log during a snapshot is copied by no commit, and later commits copy theirs again', async () => {

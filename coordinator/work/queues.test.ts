@@ -1,4 +1,4 @@
-import { defaultJobOptions } from '@idlegrid/protocol';
+import { abilities, defaultJobOptions } from '@idlegrid/protocol';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seeded } from '../../test/support/seeded.ts';
@@ -6,7 +6,15 @@ import type { TaskJob } from '../jobs/index.ts';
 import { Queues } from './queues.ts';
 
 const definition = { kind: 'module', code: { hash: 'code' }, export: 'default' };
-const offerOf = (pools: string[]) => ({ pools, onlyPools: [], network: false, programs: true, memoryBytes: Infinity });
+const offerOf = (pools: string[]) => ({
+  pools,
+  onlyPools: [],
+  network: false,
+  programs: true,
+  memoryBytes: Infinity,
+  abilities: Object.keys(abilities),
+  unknownKeys: [],
+});
 
 function jobOf(seq: number, options: object, kind = 'map') {
   const fields = { seq, id: `job ${seq}`, kind, task: 'task', definition, input: { source: { from: 'list' } } };
