@@ -9,6 +9,7 @@ import { cut } from '../runner/results.ts';
 import { LogAllowance } from '../runner/log-allowance.ts';
 import { codeFileName } from '../runner/wire.ts';
 import type { Cache, FetchPart } from '../storage/cache.ts';
+import { isDiskFull } from '../storage/drafts.ts';
 import type { Inputs } from '../storage/inputs.ts';
 import type { Spool } from '../storage/spool.ts';
 import { scratchBytesOf } from './endings.ts';
@@ -118,6 +119,7 @@ export abstract class Supervised implements Runner {
   /** Runs one process tree to its end and reads all it wrote. Where none can start, the runner ends instead. */
   protected async confine(start: Start, onStart: (tree: Confined) => void): Promise<Finish | undefined> {
     const tree = await this.#start(start).catch((error: unknown) => {
+      if (isDiskFull(error)) return this.depart({ cause: 'disk-full' });
       this.end('unstartable', { name: 'GridError', message: cut(`The task cannot start here: ${messageOf(error)}`) });
     });
     if (!tree) return undefined;
