@@ -1,21 +1,18 @@
 // "idlegrid accept" with the real .deb, on a throw-away PC.
-import { execFileSync } from 'node:child_process';
-import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { buildExecutable } from '../../../installers/executable.ts';
 import { buildDeb } from '../../../installers/linux/deb.ts';
-import { tempDir } from '../../support/temp-dir.ts';
-import { bootBox, buildImage } from './box.ts';
+import { startPc } from './pc.ts';
 
 test('a sound PC passes every step, and one that has an agent is left alone', async () => {
-  const outDir = tempDir();
-  const target = process.arch === 'x64' ? 'linux-x64' : 'linux-arm64';
-  const executable = join(outDir, 'executable');
-  const [image] = await Promise.all([buildImage(), buildExecutable(target, executable, { offline: true })]);
-  const deb = `/mnt/${basename(await buildDeb({ executable, target, outDir, version: '1.0.0' }))}`;
-  execFileSync('chmod', ['-R', 'a+rX', outDir]);
-  const box = await bootBox(image, { '/mnt': outDir, '/opt/idlegrid': join(import.meta.dirname, '../../..') });
-  onTestFinished(() => box.powerOff());
+  // These packages are those of the other suite, so that one image serves both.
+  const box = await startPc({
+    release: 'bookworm',
+    packages: 'rpm polkitd',
+    files: {},
+    build: (order) => [buildDeb({ ...order, version: '1.0.0' })],
+  });
+  onTestFinished(() => box.stop());
+  const [deb] = box.built;
   const accept = () =>
     box.run(`/opt/idlegrid/node_modules/.bin/node /opt/idlegrid/bin/idlegrid.js accept ${deb} 2>&1 || true`, 'root');
 
