@@ -57,6 +57,25 @@ test('a command copies files, as the acceptance check has it do', async () => {
   for (const [name, content] of Object.entries(files)) expect(read(`out/${name}`)).toBe(content);
 });
 
+test('a command gets each value as one argument, whatever it holds', async () => {
+  const values = ['two words', 'a"b', 'ends in \\', 'a\\"b', '', '%PATH% & exit', '^é|<>'];
+  write('values.jsonl', `${JSON.stringify(Object.fromEntries(values.map((value, place) => [`v${place}`, value])))}\n`);
+  write('echo.js', 'console.log(JSON.stringify(process.argv.slice(2)));');
+  const command = [pc.path(project.node), 'echo.js', ...values.map((_, place) => `{v${place}}`)];
+  const { status, output } = await runLocally(
+    '--input',
+    'values.jsonl',
+    '--file',
+    'echo.js',
+    '--output',
+    'echoed.jsonl',
+    '--',
+    ...command,
+  );
+  expect(status, output).toBe(0);
+  expect(JSON.parse(JSON.parse(read('echoed.jsonl')).output)).toEqual(values);
+});
+
 test('a missing program fails the job, and no record', async () => {
   write('in.txt', 'one\n');
   const { status, output } = await runLocally('--exec', 'no-such-program', '--input', 'in.txt', '--output', 'none.txt');
