@@ -2,7 +2,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { sha256 } from '@idlegrid/basics';
 import type { Batch, Steps } from '../common/batch.ts';
-import { only, RangeSet, sizeOf, type Range } from '../common/ranges.ts';
+import { sizeOf, type Range } from '../common/ranges.ts';
 import type { Agent, Fleet } from '../fleet/index.ts';
 import type { Jobs, MapJob, TaskJob } from '../jobs/index.ts';
 import { placeOf } from '../store/changes.ts';
@@ -101,10 +101,8 @@ export class Verifying {
   /** Picks records to check from a run that has been stored. An agent's first run always has some. */
   sample(agent: Agent, job: MapJob, piece: Piece, run: Range): void {
     if (!job.verification || job.verification.unrepeatable) return;
-    const failed = new RangeSet();
-    for (const index of piece.failures.keys()) failed.add(only(index));
     const counts = this.#agents.findOrAdd(job, agent);
-    for (const part of failed.gapsIn(run)) {
+    for (const part of piece.goodRunsIn(run)) {
       counts.due += job.options.verify * sizeOf(part);
       const records = Math.min(Math.floor(counts.due), sizeOf(part));
       if (records === 0) continue;

@@ -1,6 +1,6 @@
 // What an outcome means for a map's files.
 import type { Batch } from '../common/batch.ts';
-import { only, RangeSet, type Range } from '../common/ranges.ts';
+import type { Range } from '../common/ranges.ts';
 import type { Jobs, MapJob } from '../jobs/index.ts';
 import { dropSomeFiles, markSpare, ofRecords } from '../store/files.ts';
 import { takesFiles } from '../store/jobs.ts';
@@ -9,9 +9,7 @@ import type { Piece } from './piece.ts';
 /** Keeps the outputs of a run that is being stored. A rejected record keeps its input, for a retry. */
 export function keepFiles(batch: Batch, jobs: Jobs, job: MapJob, piece: Piece, run: Range): void {
   if (takesFiles(job)) {
-    const rejected = new RangeSet();
-    for (const index of piece.failures.keys()) rejected.add(only(index));
-    for (const done of rejected.gapsIn(run)) batch.write((db) => markSpare(db, job.seq, done, true));
+    for (const done of piece.goodRunsIn(run)) batch.write((db) => markSpare(db, job.seq, done, true));
   }
   for (const [index, entries] of piece.outputs ?? []) {
     if (index < run.first || index >= run.end) continue;

@@ -10,7 +10,7 @@ import {
   unpack,
   type Failure,
 } from '@idlegrid/protocol';
-import type { Range } from '../common/ranges.ts';
+import { only, RangeSet, type Range } from '../common/ranges.ts';
 import type { OutputFileRow } from '../store/tables.ts';
 
 /** A name, a message and a stack, even with each character escaped. */
@@ -62,6 +62,13 @@ export class Piece implements Range {
 
   packed(range: Range): Buffer {
     return range.first === this.first && range.end === this.end ? this.#data : pack(this.lines(range));
+  }
+
+  /** The runs within a range whose records did not fail. */
+  goodRunsIn(range: Range): Range[] {
+    const failed = new RangeSet();
+    for (const index of this.failures.keys()) failed.add(only(index));
+    return failed.gapsIn(range);
   }
 
   tally({ first, end }: Range): { results: number; skipped: number; rejected: number } {

@@ -1,6 +1,6 @@
 // Reads and drops a map's stored outcomes. There may be gigabytes of them, so all of this goes in steps.
 import { stepLimits, type Batch, type Steps } from '../common/batch.ts';
-import { only, RangeSet, sizeOf } from '../common/ranges.ts';
+import { only, sizeOf } from '../common/ranges.ts';
 import type { Jobs, MapJob } from '../jobs/index.ts';
 import { findSpare } from '../store/files.ts';
 import { doneOf, takesFiles } from '../store/jobs.ts';
@@ -87,9 +87,7 @@ export class StoredOutcomes {
 }
 
 function withoutRejections(row: PieceRow, piece: Piece): PieceRow[] {
-  const rejected = new RangeSet();
-  for (const index of piece.failures.keys()) rejected.add(only(index));
-  return rejected.gapsIn(piece).map((run) => ({
+  return piece.goodRunsIn(piece).map((run) => ({
     ...row,
     first: run.first,
     count: sizeOf(run),

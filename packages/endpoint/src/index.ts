@@ -3,7 +3,6 @@ export { outcomesOf, rejectionsOf } from './download.ts';
 export { Endpoint } from './endpoint.ts';
 export { configuredLink, loginFile, saveLogin } from './login.ts';
 export { fetchAuthority, WrongPin } from './trust.ts';
-export { Turns } from '@idlegrid/basics';
 export { upload, type Reading } from './upload.ts';
 export { fetchFiles, FileDamaged, type Fetched, type FileToFetch } from './fetch-files.ts';
 export { FileChanged, FileSender, type FileToSend, type SendOptions } from './send-files.ts';
