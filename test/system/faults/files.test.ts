@@ -1,10 +1,14 @@
 // Real programs over real files, through kills, yields and full disks. The outputs must be those of a shell loop.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
+import { Connection, FileSender, upload } from '@idlegrid/endpoint';
+import { Feed, InputGuard, Pattern, Survey } from '@idlegrid/folders';
+import { parseLink } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
+import { openFileJob } from '../../support/file-jobs.ts';
 import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
 import { agentBin } from '../../support/processes.ts';
 import { mountSmallDisk } from '../../support/small-disk.ts';
@@ -219,6 +223,49 @@ test("the coordinator is killed during the submitter's upload", async () => {
   await grid.serve();
   await grid.startAgent();
   expect((await run.ended).status, run.stderr).toBe(0);
+  expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
+});
+
+test('the submitter is killed during its upload and during its download, and nothing is half written', async () => {
+  const grid = await startGrid();
+  const bytes = 100 * 2 ** 20;
+  const inputs = writeInputs(grid, 1, bytes);
+  const halves = watchForHalves(join(grid.dir, 'out'), inputs);
+  const killWithPartIn = async (folder: string) => {
+    const run = grid.start(copying);
+    const isPart = ([, size]: readonly [string, number]) => size > 2 ** 20 && size < bytes / 2;
+    await expect.poll(() => sizesBelow(folder).some(isPart), { interval: 2 }).toBe(true);
+    await run.kill();
+    expect(contentsOf(join(grid.dir, 'out'))).toEqual({});
+    return (await run.says(/Job (\w+) is submitted/))[1]!;
+  };
+  await killWithPartIn(join(grid.dataDir, 'files', 'partial'));
+  await grid.startAgent();
+  const id = await killWithPartIn(join(grid.dir, 'out'));
+
+  expect((await grid.run(['wait', id, '--output', 'out'])).status).toBe(0);
+  expect([contentsOf(join(grid.dir, 'out')), [...halves]]).toEqual([inputs, []]);
+  expect(sizesBelow(join(grid.dir, 'out/.idlegrid/drafts'))).toEqual([]);
+  expect((await grid.run(copying)).stderr).toMatch(/^Nothing to do/);
+});
+
+test('files that the coordinator loses before their block arrives are sent again', async () => {
+  const grid = await startGrid();
+  const inputs = writeInputs(grid, 2, 100_000);
+  const connection = new Connection(parseLink(grid.link), { patienceMs: 0 });
+  onTestFinished(() => connection.close());
+  const id = await openFileJob(grid.api, '{path}');
+  const survey = await Survey.take([new Pattern(join(grid.dir, 'in'))], new InputGuard(), undefined);
+  const records = new Feed(survey).open({ job: id, sender: new FileSender(connection.call) });
+  async function* afterLoss() {
+    for await (const block of records.blocks) {
+      rmSync(join(grid.dataDir, 'files', inputs[1]!.slice(0, 2), inputs[1]!));
+      yield block;
+    }
+  }
+  await upload(connection, id, (send) => send({ ...records, blocks: afterLoss() }), connection.closed);
+  await grid.startAgent();
+  expect((await grid.run(['wait', id, '--output', 'out'])).status).toBe(0);
   expect(contentsOf(join(grid.dir, 'out'))).toEqual(inputs);
 });
 
