@@ -103,18 +103,23 @@ const headerBytes = 1 + 2 + 4;
 const messageBytes = limits.frameBytes + limits.frameJsonBytes;
 const nothing = Buffer.alloc(0);
 
-/** A message is a line of JSON and then its data. */
+/** A message is a line of JSON and then its data. Its packets lie end to end in one buffer, so that it is copied once. */
 export function encodePackets(marker: Buffer, message: Order | Report, data: Uint8Array | string = ''): Buffer[] {
-  const head = `${JSON.stringify(message)}\n`;
-  const whole = typeof data === 'string' ? Buffer.from(head + data) : Buffer.concat([Buffer.from(head), data]);
+  const line = Buffer.from(`${JSON.stringify(message)}\n`);
+  const rest = typeof data === 'string' ? Buffer.from(data) : data;
+  const messageLength = line.length + rest.length;
+  const bodyStart = marker.length + headerBytes;
+  const all = Buffer.allocUnsafe(messageLength + Math.ceil(messageLength / packetBytes) * bodyStart);
   const packets: Buffer[] = [];
-  for (let start = 0; start < whole.length; start += packetBytes) {
-    const body = whole.subarray(start, start + packetBytes);
-    const packet = Buffer.allocUnsafe(marker.length + headerBytes + body.length);
+  for (let start = 0; start < messageLength; start += packetBytes) {
+    const end = start + packetBytes;
+    const packet = all.subarray(start + packets.length * bodyStart).subarray(0, bodyStart + packetBytes);
+    const body = packet.subarray(bodyStart);
+    const ofLine = line.subarray(start, end).copy(body);
+    if (end > line.length) body.set(rest.subarray(Math.max(0, start - line.length), end - line.length), ofLine);
     packet.set(marker);
-    let offset = packet.writeUInt8(start + packetBytes >= whole.length ? 1 : 0, marker.length);
-    offset = packet.writeUInt16BE(body.length, offset);
-    packet.set(body, packet.writeUInt32BE(crc32(body), offset));
+    const offset = packet.writeUInt8(end >= messageLength ? 1 : 0, marker.length);
+    packet.writeUInt32BE(crc32(body), packet.writeUInt16BE(body.length, offset));
     packets.push(packet);
   }
   return packets;
@@ -139,8 +144,16 @@ export class PacketReader {
 
   /** Throws where a packet is damaged or a message is too large. Nothing after that can be trusted. */
   push(bytes: Buffer): void {
-    let unread = this.#unread.length === 0 ? bytes : Buffer.concat([this.#unread, bytes]);
     const bodyStart = this.#marker.length + headerBytes;
+    // Only the end of a packet that has begun is joined to it. The packets after it need no copying.
+    const begun = this.#unread;
+    const lacking =
+      begun.length < bodyStart ? 0 : bodyStart + begun.readUInt16BE(this.#marker.length + 1) - begun.length;
+    if (lacking > 0 && lacking < bytes.length) {
+      this.push(bytes.subarray(0, lacking));
+      return this.push(bytes.subarray(lacking));
+    }
+    let unread = begun.length === 0 ? bytes : Buffer.concat([begun, bytes]);
     for (;;) {
       const strayBytes = this.#findMarker(unread);
       if (strayBytes > 0) this.#listener.onStray(unread.subarray(0, strayBytes));

@@ -113,9 +113,10 @@ class Feed {
       this.#files.shift();
     } else {
       const fetched = await next();
-      this.#data = Buffer.concat(fetched.map(({ data }) => data!));
+      const { buffer, byteOffset } = fetched[0]!.data!; // They lie end to end in one reply.
+      const bytes = fetched.reduce((sum, { file }) => sum + file.bytes, 0);
+      this.#data = Buffer.from(buffer, byteOffset, bytes);
       this.#files.splice(0, fetched.length);
-      countPassingBytes(this.#data.length);
     }
   }
 

@@ -225,7 +225,8 @@ export class WarmRunner extends Supervised {
   #send(order: Order, data?: Buffer, onSent?: (error: unknown) => void): void {
     const input = this.#input!;
     input.cork();
-    input.write(Buffer.concat(encodePackets(this.#marker, order, data)), onSent);
+    const packets = encodePackets(this.#marker, order, data);
+    for (const packet of packets) input.write(packet, packet === packets.at(-1) ? onSent : undefined);
     process.nextTick(() => input.uncork());
   }
 }

@@ -1,7 +1,9 @@
 // Serves the protocol's table of routes: each request is identified, allowed, bounded and validated here.
+import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { formatSize, GridError } from '@idlegrid/basics';
+import { readBody } from '@idlegrid/basics/http-body';
 import {
   api,
   filePartBytes,
@@ -83,7 +85,7 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireCaller(caller, route.callers);
       requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
-      const bytes = route.body && (await readBody(context, bodyBytesOf[caller.role] ?? limits.requestBytes));
+      const bytes = route.body && (await requireBody(request, bodyBytesOf[caller.role] ?? limits.requestBytes));
       const json = bytes && route.body !== 'bytes' ? await parseBody(bytes) : undefined;
       const body =
         json === undefined
@@ -111,17 +113,10 @@ export function refusalFor(error: unknown, log: Logger, path: string | undefined
   return new Refusal(500, 'The coordinator could not do that. Its log says why.');
 }
 
-async function readBody({ env: { incoming } }: Context<Env>, maxBytes: number): Promise<Buffer> {
-  const tooLarge = (): Refusal =>
-    new Refusal(413, `A request may be ${formatSize(maxBytes)}. Send it in several, or send the data as a file.`);
-  if (Number(incoming.headers['content-length']) > maxBytes) throw tooLarge();
-  const parts: Buffer[] = [];
-  let bytes = 0;
-  for await (const part of incoming.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    if ((bytes += part.length) > maxBytes) throw tooLarge();
-    parts.push(part);
-  }
-  return Buffer.concat(parts);
+async function requireBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+  const body = await readBody(request, maxBytes);
+  if (body) return body;
+  throw new Refusal(413, `A request may be ${formatSize(maxBytes)}. Send it in several, or send the data as a file.`);
 }
 
 function respond(context: Context<Env>, route: Route, answer: unknown): Response | Promise<Response> {

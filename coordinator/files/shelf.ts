@@ -3,7 +3,7 @@ import { createHash, type Hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, open, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Turns } from '@idlegrid/basics';
+import { countPassingBytes, Turns } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
 import type { FileContent, FilePart } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
@@ -65,6 +65,7 @@ export class Shelf {
       await using file = await open(this.#pathOf(hash));
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(bytes), 0, bytes, offset);
       if (bytesRead < bytes) throw new Error(`The file ${this.#pathOf(hash)} has been cut short.`);
+      countPassingBytes(bytes);
       return buffer;
     });
   }

@@ -5,6 +5,7 @@ import type { Readable } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { WebSocket } from 'ws';
 import { GridError, messageOf } from '@idlegrid/basics';
+import { readBody } from '@idlegrid/basics/http-body';
 import { proxyFor } from '@idlegrid/basics/proxy';
 import { TunnellingAgent } from '@idlegrid/basics/tunnel';
 import {
@@ -47,7 +48,7 @@ export class Endpoint {
   async call<Name extends RouteName>(name: Name, input: Input<Name>, signal?: AbortSignal): Promise<Reply<Name>> {
     const route: Route = api[name];
     const reply = await this.#reach(async (address, pool) =>
-      readAll(await this.#send(address, pool, route, input, signal)),
+      readBody(await this.#send(address, pool, route, input, signal)),
     ).finally(() => signal?.throwIfAborted());
     if (route.reply === 'bytes') return reply as Reply<Name>;
     return route.reply?.parse(JSON.parse(reply.toString())) as Reply<Name>;
@@ -146,7 +147,7 @@ export class Endpoint {
       outgoing.on('error', () => {}).on('socket', (socket) => socket.unref());
       const [response] = (await once(outgoing.end(), 'response')) as [IncomingMessage];
       if (response.statusCode !== 200) throw await refusalIn(response);
-      const { leadingForMs } = JSON.parse((await readAll(response)).toString()) as Health;
+      const { leadingForMs } = JSON.parse((await readBody(response)).toString()) as Health;
       this.#prefer(address);
       return performance.now() - leadingForMs;
     };
@@ -197,12 +198,8 @@ function pathOf(route: Route, params: Record<string, unknown>): string {
   return query.size > 0 ? `${path}?${query.toString()}` : path;
 }
 
-async function readAll(response: IncomingMessage): Promise<Buffer> {
-  return Buffer.concat(await response.toArray());
-}
-
 async function refusalIn(response: IncomingMessage): Promise<Refusal> {
-  const { error } = JSON.parse((await readAll(response)).toString()) as { error: string };
+  const { error } = JSON.parse((await readBody(response)).toString()) as { error: string };
   return new Refusal(response.statusCode!, error);
 }
 

@@ -3,9 +3,9 @@
 // That needs one precaution. File times move in ticks, so a second write in the tick of the first leaves the stamp as
 // it was. A file is therefore read only once its stamp has settled: a tick after it was taken. Any later write moves it.
 import { createHash } from 'node:crypto';
-import { lstatSync, readFileSync, type Stats } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, lstatSync, openSync, readFileSync, readSync, type Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isPauseDue, pause } from './pauses.ts';
 
 export interface Stamp {
   text: string;
@@ -17,7 +17,9 @@ export interface Stamp {
 /** Linux ticks every 10 ms at most, Windows every 16 ms, and FAT every two seconds. */
 const tickMs = { usual: 20, coarse: 2020 };
 const dayMs = 86_400_000;
-const readBytes = 2 ** 20;
+const keptBytes = 64 * 1024;
+const readBytes = 2 ** 18;
+let space: Buffer | undefined;
 
 export function stampOf({ size, mtimeMs, ctimeMs, ino }: Stats): Stamp {
   // An old time in whole seconds is more likely an archive's, and its tick is long over in any case.
@@ -43,20 +45,19 @@ export async function hashFile(
   signal?: AbortSignal,
 ): Promise<{ hash: string; data?: Buffer }> {
   const hash = createHash('sha256');
-  if (bytes <= readBytes) {
+  if (bytes <= keptBytes) {
     const data = readFileSync(path);
     return { hash: hash.update(data).digest('hex'), data };
   }
-  const file = await open(path);
-  const space = Buffer.allocUnsafe(readBytes);
+  const file = openSync(path, 'r');
   try {
     for (let done = 0, bytesRead = 1; done < bytes && bytesRead > 0; done += bytesRead) {
-      signal?.throwIfAborted();
-      ({ bytesRead } = await file.read(space));
+      if (isPauseDue()) await pause(signal);
+      bytesRead = readSync(file, (space ??= Buffer.allocUnsafe(readBytes)));
       hash.update(space.subarray(0, bytesRead));
     }
   } finally {
-    await file.close();
+    closeSync(file);
   }
   return { hash: hash.digest('hex') };
 }

@@ -36,7 +36,7 @@ export class DiskFull extends GridError {}
 
 /** After a page with fewer outputs than this, the next look waits, so that one request and one sync serve many. */
 const fewOutputs = 100;
-const pollMs = 200;
+const pollMs = 500;
 const diskFullWaitMs = 2000;
 
 /** It delivers what a failed job did finish, too. */

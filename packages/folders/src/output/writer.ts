@@ -2,7 +2,7 @@
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { countPassingBytes, GridError, messageOf } from '@idlegrid/basics';
+import { GridError, messageOf } from '@idlegrid/basics';
 import { renameWhenFree, retryWhileHeld } from '@idlegrid/basics/held-files';
 import { fetchFiles, type Endpoint } from '@idlegrid/endpoint';
 import type { Output } from '@idlegrid/protocol';
@@ -101,7 +101,6 @@ export class OutputWriter {
           // Two members that this disk takes for one must not pass as both.
           writeFileSync(place, data ?? '', { flag: 'wx' });
           if (!data) await renameWhenFree(file.draft, place);
-          countPassingBytes(data?.length ?? 0);
           if (--file.into.filesToCome === 0) whole.push(file.into);
         },
       );
