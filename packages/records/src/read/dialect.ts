@@ -16,7 +16,9 @@ export function findDelimiter(sample: Line[], options: ReadOptions): string {
 /** Spaces are layout, not data, where the first row and most of the others have one after each delimiter. */
 export function isSpacedTable([first, ...others]: Row[], delimiter: string): boolean {
   if (!first || !isSpaced(first, delimiter)) return false;
-  return others.filter((row) => isSpaced(row, delimiter)).length * 2 > others.length;
+  // Some writers leave the space out before a quote, where many readers would stumble over it.
+  const padded = others.map((row) => ({ ...row, text: row.text.replaceAll(`${delimiter}"`, `${delimiter} "`) }));
+  return padded.filter((row) => isSpaced(row, delimiter)).length * 2 > others.length;
 }
 
 function candidates([first, second]: Line[], { format, header = true }: ReadOptions): string[] {

@@ -71,6 +71,12 @@ describe('titles', () => {
     ['Staff\n', ',name,age\n0,Ann,30\n1,Bob,41\n'],
     ['Staff\n', 'name, age\nAnn, 30\n'],
     ['Staff, March\n', 'name;rate\nAnn;1,5\nBob;2,5\nCy;3,5\nDi;4,5\n'],
+    ['Staff\n', 'Name,Town,Land\nAnn,Leeds,UK\nBob,York,UK\n'],
+    ['staff\n', 'name,town,land\nAnn,Leeds,UK\n'],
+    ['staff\n', 'Name,Age\nAnn,30\nBob,41\n'],
+    ['Staff\n', 'name,address1,address2\nAnn,1 High St,Flat 2\nBob,2 Low Rd,Flat 3\n'],
+    ['Rates\n', 'fund,30 day yield\nA,1.5\nB,2.5\n'],
+    ['Stock\n', 'item,code\nnut,A1\nbolt,B2\n'],
     ['# comment\n'.repeat(20), 'name,town\nAnn,Leeds\n'],
   ])('%j over %j gives its records, and a note', async (title, clean) => {
     const [titled, plain] = [await open(title + clean), await open(clean)];
@@ -104,6 +110,34 @@ describe('titles', () => {
     expect(await refusal(content)).toMatch(/^Line 1 .*title.*--skip-rows [12]\./);
   });
 
+  test.each([
+    'Address\n1 High St, Leeds, UK\n2 Low Rd, York, UK\n',
+    'Address\n1 High St,Leeds,UK\n2 Low Rd,York,England\n',
+    'Address\n\n1 High St, Leeds, UK\nLow Rd, York, England\n',
+    'Address\n\nHigh St, Leeds, UK\nLow Rd, York, UK\n',
+    'Address\nRose Cottage, Leeds, UK\n2 Low Rd, York, England\n3 Mill Ln, Hull, England\n',
+    'Address\nRose Cottage,Leeds,UK\n2 Low Rd,York,UK\n',
+    'Address\nHigh St,Leeds,LS1 4AB\nLow Rd,York,YO1 7HH\n',
+    'Address\nHigh St,Leeds,UK\nLow Rd,York,England\nThe Barn,Mill Ln,Hull,England\n',
+    'home_address\nHigh St,Leeds,UK\nLow Rd,York,England\n',
+    'tags\nred,green,blue\npink,black,white\n',
+  ])('%j may be one column whose values hold commas, so the user decides', async (content) => {
+    expect(await refusal(content)).toMatch(/^Line 1 .*names 1 of the 3 columns.*put quotes around values/);
+  });
+
+  test.each([
+    'Staff report\n\naddress\n"1 High St, Leeds"\n"2 Low Rd, York"\n',
+    'Staff report\n""\nage\n30\n41\n',
+    '# Exported today\n# by Ann\nname\nAnn Lee\nBob Day\n',
+  ])('%j may be a title over one column, so the user decides', async (content) => {
+    expect(await refusal(content)).toMatch(/^Line 1 .*title.*--skip-rows 2\./);
+  });
+
+  test.each(['Full name\n\nAnn\nBob\nCy Lee\n', '# of items\n1\n2\n3\n', 'name\nCher\nAnn Lee\nBob Day\n'])(
+    '%j is one column with no title',
+    async (content) => expect(await valuesOf(await open(content))).toHaveLength(3),
+  );
+
   const meetings = `Who,When,Where,Why,,\n${'Ann,May,Leeds,Talks,,\n'.repeat(38)}`;
   const travel = 'Who,When,Where,Why,How,Cost\nAnn,May,Rome,Talks,Air,300\nBob,June,Oslo,Fair,Sea,200\n';
   test.each([
@@ -135,6 +169,11 @@ describe('titles', () => {
 });
 
 describe('spaces', () => {
+  test('are dropped where only quoted values have none before them', async () => {
+    const records = await open('name, address, land\nAnn,"1 High St, Leeds", UK\n');
+    expect(await valuesOf(records)).toEqual([{ name: 'Ann', address: '1 High St, Leeds', land: 'UK' }]);
+  });
+
   test.each([
     'name, town, note\nAnn, Leeds, \nBob, York, " a, b"\n',
     'name,  town,   note\nAnn,   Leeds,\nBob,   York,   " a, b"\n',

@@ -21,10 +21,12 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
   if (body.length > 0 && usualWidth(body) < width) return [];
 
   // "name" over "Smith, Ann" and "Jones, Bob" has the same outline, so the header must show that it is one.
-  const setApart = isSetApart(titles.at(-1)!, header, body);
-  const isWide = width > 2 && body.length > 0 && !isSpaced(header, delimiter) && !recursBelow(header, body);
-  const areComments = titles.every((title) => title.text.startsWith('# '));
-  return setApart || areComments || isWide || headsNumbers(header, body) ? titles : [];
+  if (titles.every((title) => title.text.startsWith('# ')) || headsOnlyNumbers(header, body)) return titles;
+  if (mayBeRecord(header, body) || mayNameColumn(titles, header, body)) return [];
+  if (isSetApart(titles.at(-1)!, header, body)) return titles;
+  // Values with commas in them have a space after each, or a different number of them from row to row.
+  if (isSpaced(header, delimiter) || body.some((row) => usedWidth(row) > width)) return [];
+  return (width > 2 && body.length > 0) || headsNumbers(header, body) ? titles : [];
 }
 
 /** Below a title, another header that is wider than the first shows a report of several tables. */
@@ -39,7 +41,11 @@ export function refuseSecondTable(header: Row, body: Row[], name: string): void 
 
 /** Refuses a first row that seems not to be the header of the rows below it. */
 export function refuseTitle(first: Row, body: Row[], delimiter: string, name: string): void {
-  const doubt = narrowerThanTable(first, body) ?? groupHeadings(first, body) ?? proseOverHeader(first, body, delimiter);
+  const doubt =
+    narrowerThanTable(first, body) ??
+    groupHeadings(first, body) ??
+    proseOverHeader(first, body, delimiter) ??
+    titleOverList(first, body);
   if (!doubt) return;
   const { reason, header, otherwise } = doubt;
   const start = `Line ${first.line} of ${name}, ${excerpt(first.text)},`;
@@ -101,6 +107,23 @@ function proseOverHeader(first: Row, body: Row[], delimiter: string): Doubt | un
   };
 }
 
+/** Over one column, a title shows only by a blank row or a comment's mark, and then one word unlike all below it. */
+function titleOverList(first: Row, body: Row[]): Doubt | undefined {
+  const rows = [first, ...body].filter((row) => filledCells(row) > 0);
+  if (rows.some((row) => usedWidth(row) > 1)) return undefined;
+  const isComment = (row: Row): boolean => row.text.startsWith('# ');
+  const isWord = (row: Row): boolean => /^[\p{L}_]+$/u.test(row.cells[0]!.trim());
+  const place = rows.findIndex((row, index) => index > 0 && !isComment(row));
+  const [header, ...values] = rows.slice(place);
+  if (!header || values.length < 2 || !isWord(header) || values.some(isWord)) return undefined;
+  if (!isComment(first) && !isSetApart(rows[place - 1]!, header, values)) return undefined;
+  return {
+    reason: 'stands apart, above a word that is unlike the values below it',
+    header,
+    otherwise: `Otherwise delete the blank row below line ${first.line}, or the # at its start.`,
+  };
+}
+
 function severalTables(name: string, header: Row): GridError {
   return new GridError(
     `Line ${header.line} of ${name}, ${excerpt(header.text)}, seems to start another table, wider than the rows above it. ` +
@@ -123,15 +146,49 @@ function mayBeHeader({ cells }: Row): boolean {
 /** Whether some column has a digit in each of its values, and its name is of another kind. */
 function headsNumbers(header: Row, body: Row[]): boolean {
   return header.cells.some((name, index) => {
-    const values = body.map((row) => row.cells[index] ?? '').filter((cell) => !isBlank(cell));
+    const values = valuesOf(body, index);
     if (isBlank(name) || values.length === 0) return false;
     return values.every(/\d/.test(name) ? isNumeric : (cell) => /\d/.test(cell));
   });
 }
 
-/** Values repeat down a column, but its name does not. */
-function recursBelow(header: Row, body: Row[]): boolean {
-  return body.some((row) => row.cells.some((cell, index) => !isBlank(cell) && cell === header.cells[index]));
+/** Whether some column has nothing but numbers below a name that starts with none. */
+function headsOnlyNumbers(header: Row, body: Row[]): boolean {
+  return header.cells.some((name, index) => {
+    const values = valuesOf(body, index);
+    return !isBlank(name) && !startsWithNumber(name) && values.length > 0 && values.every(isNumeric);
+  });
+}
+
+/** Whether a cell is more like a value than a name: it recurs in its column, or has digits as an address or a code has. */
+function mayBeRecord(header: Row, body: Row[]): boolean {
+  const outline = (cell: string): string =>
+    cell
+      .trim()
+      .replace(/\p{L}+/gu, 'a')
+      .replace(/\d+/g, '9');
+  return header.cells.some((name, index) => {
+    const values = valuesOf(body, index);
+    if (values.length > 0 && values.every(isNumeric)) return false;
+    const isLike = (cell: string): boolean => cell === name || (/\d/.test(name) && outline(cell) === outline(name));
+    return startsWithNumber(name) || values.some(isLike);
+  });
+}
+
+/** One word in lower case is how a column is named. It is a title only where the next row is cased unlike the rest. */
+function mayNameColumn(titles: Row[], header: Row, body: Row[]): boolean {
+  if (!/^\p{Ll}[\p{L}\d_]*$/u.test(titles[0]!.text)) return false;
+  const isLower = (cell: string): boolean => /^\s*\p{Ll}/u.test(cell);
+  return header.cells.every((name, index) => valuesOf(body, index).some((cell) => isLower(cell) === isLower(name)));
+}
+
+/** As "1 High St" does. A year may start a column's name. */
+function startsWithNumber(cell: string): boolean {
+  return /^\s*\d{1,3}[a-z]? /i.test(cell);
+}
+
+function valuesOf(body: Row[], column: number): string[] {
+  return body.map((row) => row.cells[column] ?? '').filter((cell) => !isBlank(cell));
 }
 
 /** A blank line below a title means nothing where the header has one too. */
