@@ -17,6 +17,7 @@ import { addScheduleCommands } from './commands/schedule.ts';
 import { addServeCommand } from './commands/serve.ts';
 import { addServiceCommand } from './commands/service.ts';
 import { exitStatus, Interrupted, UsageError } from './exit.ts';
+import { refuseConnectionStrings } from './options.ts';
 import { say } from './terminal.ts';
 import { describeError } from './words.ts';
 
@@ -25,8 +26,13 @@ const program = new Command('idlegrid')
   .version(release)
   .enablePositionalOptions()
   .showHelpAfterError('Add --help to see how it is used.')
-  .configureOutput({ writeErr: (text) => say(text.trimEnd()) })
+  .configureOutput({
+    writeErr: (text) => say(text.trimEnd()),
+    // Surplus words are not repeated: they may be the rest of a connection string that had no quotes.
+    outputError: (text, write) => write(text.replace(/(but got \d+):.*/s, '$1. Put a value with spaces in quotes.')),
+  })
   .addHelpText('after', '\nTo try it on this machine:\n  idlegrid run task.ts --input people.csv --output results.csv')
+  .hook('preAction', (_program, command) => refuseConnectionStrings(command))
   .exitOverride();
 
 program.commandsGroup('Jobs:');

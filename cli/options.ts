@@ -1,8 +1,9 @@
 // Options that several commands share, and the reading of their values.
 import { homedir } from 'node:os';
 import { messageOf } from '@idlegrid/basics';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { Pools, ReadOptions } from '@idlegrid/protocol';
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from './exit.ts';
 
@@ -72,12 +73,34 @@ export function flagNamed(name: string): string {
 }
 
 export const databaseSchemes = 'postgres://, mysql://, mariadb:// or sqlite:';
+const urlExample = 'postgres://USER:PASSWORD@HOST/NAME';
+
+/** Any other option that takes a path would repeat a database's password in a message, or name a folder after it. */
+export function refuseConnectionStrings(command: Command): void {
+  for (const option of command.options) {
+    const takesDatabases = ['input', 'output'].includes(option.name());
+    if (takesDatabases || !/<(file|folder|path)\b/.test(option.flags)) continue;
+    const places = [(command.getOptionValue(option.attributeName()) as string | string[] | undefined) ?? []].flat();
+    if (!places.some(isConnectionString)) continue;
+    const hasDatabase = command.options.some((each) => each.name() === 'database');
+    throw new UsageError(
+      `--${option.name()} takes a path, not a URL or a connection string. Give a database as ` +
+        `${hasDatabase ? '--database' : '--input'} ${urlExample}.`,
+    );
+  }
+}
+
+/** For an --input or an --output that is neither a path nor a database's URL. It does not repeat the value. */
+export function notAPlace(flag: string): UsageError {
+  return new UsageError(
+    `${flag} takes a file, or a URL that starts with ${databaseSchemes}, as in ${urlExample}. ` +
+      "If it is a file's name, put ./ before it.",
+  );
+}
 
 /** It has no parser, since Commander would repeat a wrong value, password and all. */
 export function databaseOption(): Option {
-  return new Option('--database <url>', 'keep the grid in PostgreSQL: postgres://USER:PASSWORD@HOST/NAME').env(
-    'IDLEGRID_DATABASE',
-  );
+  return new Option('--database <url>', `keep the grid in PostgreSQL: ${urlExample}`).env('IDLEGRID_DATABASE');
 }
 
 export const jsonOption = ['--json', 'print JSON'] as const;

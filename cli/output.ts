@@ -1,5 +1,5 @@
 // Where results go, and how they are written.
-import { isUrl } from '@idlegrid/basics/urls';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { splitOutput } from '@idlegrid/folders';
 import { checkOutput, checkTable, type Format } from '@idlegrid/records';
@@ -7,7 +7,7 @@ import { formatOf } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { databaseSchemes, delimiter, formatOption, refuseFlags } from './options.ts';
+import { databaseSchemes, delimiter, formatOption, notAPlace, refuseFlags } from './options.ts';
 import { quoted } from './terminal.ts';
 
 export interface OutputFlags {
@@ -42,7 +42,9 @@ export function saveOptionsOf({
 
 /** The fixed start of an output with placeholders, which names a file or a folder for each record. */
 export function outputFolderOf({ output }: OutputFlags): string | undefined {
-  return output === undefined || isUrl(output) || isDatabaseUrl(output) ? undefined : splitOutput(output)?.folder;
+  return output === undefined || isConnectionString(output) || isDatabaseUrl(output)
+    ? undefined
+    : splitOutput(output)?.folder;
 }
 
 export function refuseTableFlags(flags: OutputFlags): void {
@@ -58,7 +60,7 @@ export function checkOutputFlags({ output, outputFormat, outputDelimiter, spread
     throw new UsageError(`--table goes with an --output that starts with ${databaseSchemes}.`);
   if (output === undefined || isDatabase)
     refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
-  else if (isUrl(output)) throw new UsageError(`--output takes a file, or a URL that starts with ${databaseSchemes}.`);
+  else if (isConnectionString(output)) throw notAPlace('--output');
 }
 
 /** Refuses, before any work is done, a file or a table of results that could not be written. */

@@ -1,6 +1,6 @@
 import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
-import { isUrl } from '@idlegrid/basics/urls';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import type { ReadOptions } from '@idlegrid/protocol/plans';
 import { isWorkflow, Workflow } from './workflow.ts';
 import type { AnyWorkflow, Command, Program, Source, TaskFunction } from './workflow.ts';
@@ -132,6 +132,8 @@ export function command(...words: string[]): Command {
 
 /** Each file of these folders and globs as a record, in the order of their paths. */
 export function eachFile(...patterns: (string | URL)[]): Source {
+  if (patterns.some((each) => typeof each === 'string' && isConnectionString(each)))
+    throw new GridError('eachFile takes folders and globs, not a URL. To read a database, use query(url, sql).');
   if (
     patterns.length > 0 &&
     patterns.length <= mostPatterns &&
@@ -143,14 +145,14 @@ export function eachFile(...patterns: (string | URL)[]): Source {
 
 /** A file on the submitter's side, with the way to read it where its name does not tell. */
 export function localFile(path: string | URL, read: ReadOptions = {}): Source {
-  if (isUrl(path) && !(path instanceof URL && path.protocol === 'file:'))
+  if (isConnectionString(path) && !(path instanceof URL && path.protocol === 'file:'))
     throw new GridError("A map's input is a file's path, not a URL. To read a database, use query(url, sql).");
   return { from: 'file', path, read };
 }
 
 /** A file in a folder that the admin has opened to the coordinator. It is read when the map starts. */
 export function serverFile(path: string, read: ReadOptions = {}): Source {
-  if (isUrl(path)) {
+  if (isConnectionString(path)) {
     throw new GridError(
       'The coordinator reads only files, and would store a URL with its password. Export the rows to a file there, ' +
         'or submit the job from a machine that can read them.',

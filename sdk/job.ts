@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { GridError, messageOf, parseJson } from '@idlegrid/basics';
-import { isUrl } from '@idlegrid/basics/urls';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { outcomesOf, rejectionsOf, type Connection } from '@idlegrid/endpoint';
 import { deliverOutputs, splitOutput, type DeliveryOptions, type Tally } from '@idlegrid/folders';
@@ -137,6 +137,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
       return this.#saveFiles({ id: last.id, output: last.output }, output && pathOf(output), options);
     if (output === undefined) throw new GridError("Say where the results go, as in save('results.csv').");
     const [path, { table }] = [pathOf(output), options];
+    if (isConnectionString(path) && !isDatabaseUrl(path))
+      throw new GridError("Results go to a file, or to a database's URL such as postgres://USER:PASSWORD@HOST/NAME.");
     if (isDatabaseUrl(path) !== (table !== undefined))
       throw new GridError("Give a database's URL and a table together.");
     if (table === undefined) this.#delivery?.guard.checkFile(path);
@@ -216,7 +218,13 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     const named = given === undefined || existsSync(given) ? undefined : splitOutput(given);
     const folder = named?.template === map.output ? named.folder : (given ?? this.#delivery?.folder);
     const isForTable = (format ?? delimiter ?? spreadsheet ?? table) !== undefined || header === false;
-    if (!folder || folder === '-' || isUrl(folder) || isForTable || (named && named.template !== map.output)) {
+    if (
+      !folder ||
+      folder === '-' ||
+      isConnectionString(folder) ||
+      isForTable ||
+      (named && named.template !== map.output)
+    ) {
       throw new GridError(`Job ${this.id} gives files, named ${map.output}. Give a folder for them, and no format.`);
     }
     const ended = this.#follow();

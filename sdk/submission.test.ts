@@ -82,8 +82,13 @@ test.each([
   'jdbc:mysql://db/x?password=hunter2',
   ' MSSQL://me:hunter2@db',
   'sqlite:hunter2.db',
+  'host=db password=hunter2',
+  'postgres:/me:hunter2@db/x',
   new URL('https://me:hunter2@host/a.csv'),
-])('a URL is refused as a file, and not repeated: %s', (url) => {
+])('a URL is refused as a file, and not repeated: %s', async (url) => {
+  await expect(prepare([map(add, [1]).with({ output: `${url}/{}` })], 'schedule')).rejects.toThrow(
+    /^An output is a path(?!.*hunter2)/,
+  );
   expect(() => serverFile(url)).toThrow(/^The coordinator reads only files(?!.*hunter2)/);
   expect(() => map(add, url)).toThrow(/^A map's input is a file's path(?!.*hunter2)/);
 });

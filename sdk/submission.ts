@@ -1,6 +1,7 @@
 // Turns workflows into what the coordinator takes: plans, their tasks, and what must be uploaded for them.
 import { access, constants } from 'node:fs/promises';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { InputGuard, splitOutput } from '@idlegrid/folders';
 import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
 import { checkReadOptions } from '@idlegrid/records';
@@ -148,6 +149,8 @@ function destinationOf(
     const writesFiles = 'words' in runs && placeholdersOf(runs.words).includes('out');
     return writesFiles && (from === 'each' || from === 'previous') ? { template: '{path}' } : undefined;
   }
+  if (isConnectionString(output))
+    throw new GridError('An output is a path with placeholders, not a URL. To fill a table, use save(url, { table }).');
   const destination = splitOutput(output);
   if (!destination)
     throw new GridError(

@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { countOf } from '@idlegrid/basics';
-import { isUrl } from '@idlegrid/basics/urls';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { configuredLink } from '@idlegrid/endpoint';
@@ -22,7 +22,7 @@ import {
   type ReadFlags,
 } from '../input.ts';
 import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { databaseSchemes, refuseFlags, repeated, valued, whole, withHome } from '../options.ts';
+import { databaseSchemes, notAPlace, refuseFlags, repeated, valued, whole, withHome } from '../options.ts';
 import {
   addOutputOptions,
   checkOutputFlags,
@@ -177,7 +177,7 @@ function checkInput(flags: RunFlags): void {
   if (!isDatabase && query !== undefined)
     throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
   if (input === undefined || isDatabase) refuseReadFlags(flags);
-  else if (isUrl(input)) throw new UsageError(`--input takes a file, or a URL that starts with ${databaseSchemes}.`);
+  else if (isConnectionString(input)) throw notAPlace('--input');
 }
 
 async function checkOutput(flags: RunFlags, task: TaskArgument, givesFiles: boolean): Promise<void> {

@@ -49,6 +49,24 @@ onEachDatabase((freshPlace) => {
     expect((await db.introspection.getTables()).filter(({ name }) => /^(all|archived)/.test(name))).toEqual([]);
   });
 
+  test.each(['host=db password=secret', 'postgres:/me:secret@db/crm', 'jdbc:oracle:thin:me/secret@db'])(
+    'an input of %s loses its password, and one that is a file stays',
+    async (path) => {
+      const schedules = [path, '/srv/host=db/a@b.csv'].map((each, place) => ({
+        name: `s${place}`,
+        submitter: 'a',
+        definition: JSON.stringify({ timezone: 'UTC', tasks: [], plan: { input: { from: 'server', path: each } } }),
+      }));
+      const text = (each) => JSON.stringify(`there is no file ${each} in a folder that is open to the coordinator.`);
+      const db = await upgraded(await freshPlace(), { schedules, logs: [{ agent: 'a', text: text(path) }] });
+      expect((await listSchedules(db)).map(({ definition }) => definition.plan.input.path)).toEqual([
+        '…',
+        '/srv/host=db/a@b.csv',
+      ]);
+      expect(await db.selectFrom('logs').select('text').execute()).toEqual([{ text: text('…') }]);
+    },
+  );
+
   test('passwords go from all that describes a job, and stay where a task needs them', async () => {
     const url = 'postgres://me:my secret@db/crm';
     const message = `there is no file ${url} in a folder that is open to the coordinator.`;
@@ -94,22 +112,25 @@ onEachDatabase((freshPlace) => {
   });
 });
 
-test("a password that only a deleted row held is wiped from SQLite's file", async () => {
-  const place = await newPlace();
-  const { database, db } = connectSqlite(sqliteFileOf(place.dataDir));
-  database.pragma('journal_mode = wal');
-  await migrate(db, sqliteVocabulary, 1);
-  const definition = JSON.stringify({ path: 'postgres://me:hunter2@db/crm' });
-  await insertRows(db, 'schedules', [{ name: 'removed', submitter: 'a', definition }]);
-  database.exec('delete from schedules where name is not null').close();
-  const holders = () =>
-    readdirSync(place.dataDir).filter((name) => readFileSync(join(place.dataDir, name)).includes('hunter2'));
-  expect(holders()).toEqual(['idlegrid.db']);
+test.each(['postgres://me:hunter2@db/crm', 'host=db password=hunter2'])(
+  "a password that only a deleted row held is wiped from SQLite's file: %s",
+  async (path) => {
+    const place = await newPlace();
+    const { database, db } = connectSqlite(sqliteFileOf(place.dataDir));
+    database.pragma('journal_mode = wal');
+    await migrate(db, sqliteVocabulary, 1);
+    const definition = JSON.stringify({ path });
+    await insertRows(db, 'schedules', [{ name: 'removed', submitter: 'a', definition }]);
+    database.exec('delete from schedules where name is not null').close();
+    const holders = () =>
+      readdirSync(place.dataDir).filter((name) => readFileSync(join(place.dataDir, name)).includes('hunter2'));
+    expect(holders()).toEqual(['idlegrid.db']);
 
-  const store = await openStore(place);
-  expect(holders()).toEqual([]);
-  await store.write((transaction) => insertRows(transaction, 'orders', [{ id: 'x'.repeat(99_999), at: 1 }]));
-  await store.write((transaction) => transaction.deleteFrom('orders').execute());
-  await store.space!.reclaimSome();
-  expect(await store.space!.freeBytes(), 'the rebuilt file still gives space back').toBe(0);
-});
+    const store = await openStore(place);
+    expect(holders()).toEqual([]);
+    await store.write((transaction) => insertRows(transaction, 'orders', [{ id: 'x'.repeat(99_999), at: 1 }]));
+    await store.write((transaction) => transaction.deleteFrom('orders').execute());
+    await store.space!.reclaimSome();
+    expect(await store.space!.freeBytes(), 'the rebuilt file still gives space back').toBe(0);
+  },
+);

@@ -41,7 +41,7 @@ async function fileHoldsPassword(file: string): Promise<boolean> {
   let before = '';
   for await (const part of createReadStream(file, { encoding: 'latin1', highWaterMark: 2 ** 20 })) {
     const text = before + (part as string);
-    if (text.includes('://') && holdsPassword(text)) return true;
+    if (holdsPassword(text)) return true;
     before = text.slice(-longestUrl);
   }
   return false;

@@ -66,7 +66,7 @@ export class Connections implements Disposable {
 
   async #connect({ statementMs, idleMs }: Patience): Promise<pg.Client> {
     this.lost.throwIfAborted();
-    if (!/^postgres(ql)?:\/\//.test(this.#url)) {
+    if (!/^postgres(ql)?:\/\//i.test(this.#url)) {
       throw new GridError('The database must be a URL like postgres://USER:PASSWORD@HOST:5432/NAME.');
     }
     const settings = this.#settings ?? readSettings(this.#url);

@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { isConnectionString } from './urls.ts';
+
+test.each([
+  'postgres://me:secret@db/crm',
+  ' POSTGRES://me:secret@db/crm',
+  '"postgres://me:secret@db/crm"',
+  'DATABASE_URL=postgres://me:secret@db/crm',
+  'postgres:/me:secret@db/crm',
+  'PostgreSQL:/me:se/cret@db/crm',
+  'postgres:\\\\me:secret@db\\crm',
+  'postgres:me:secret@db/crm',
+  'postgres//me:secret@db/crm',
+  'postgresql+psycopg:/me:secret@db/crm',
+  'mssql:/me:secret@db/crm',
+  '//me:secret@db/crm',
+  'me:secret@tcp(db)/crm',
+  'jdbc:postgresql://db/crm?user=me&password=secret',
+  'JDBC:oracle:thin:me/secret@db',
+  'host=db user=me password=secret',
+  "dbname = crm password = 'se cret'",
+  'password=secret',
+  'host=db dbname=crm',
+  'pgsql:host=db;password=secret',
+  'Server=db;Uid=me;Pwd=secret',
+  'sqlite:crm.db',
+])('%s is no file', (text) => expect(isConnectionString(text)).toBe(true));
+
+test.each([
+  'people.csv',
+  '-',
+  'C:\\Users\\me@corp\\a.csv',
+  'C:/logos/a@2x.png',
+  'C:a@2x.png',
+  '\\\\server\\share\\a@b.csv',
+  '//server/share/a@b.csv',
+  'host=web1/day=2/part.csv',
+  'user=5.csv',
+  'passwords.csv',
+  'postgres/dump.csv',
+  'mysql-10:30.csv',
+  'logs/10:30@web.csv',
+  'out/{id}@2x.png',
+  './password=1.csv',
+  './me:x@y.csv',
+])('%s is a file', (text) => expect(isConnectionString(text)).toBe(false));
