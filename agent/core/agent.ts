@@ -60,7 +60,11 @@ export class Agent {
     this.#slots = new Slots({ ...parts, maxChunks: manner.maxChunks, onChange, onDiskFull: () => this.#onDiskFull() });
     this.#uplink = new Uplink({
       ...parts,
-      leases: () => ({ held: this.#slots.held.map(({ id }) => id), running: this.#slots.running.map(({ id }) => id) }),
+      leases: () => ({
+        held: this.#slots.held.map(({ id }) => id),
+        running: this.#slots.running.map(({ id }) => id),
+        lingering: this.#slots.running.filter(({ leavesRoom }) => leavesRoom).map(({ id }) => id),
+      }),
       hasLongReserve: () => this.#slots.hasLongReserve,
       onMessage: (message) => this.#onMessage(message),
       onClose: (problem) => this.#onDisconnect(problem),

@@ -6,6 +6,8 @@ import { handOverMs, type Assignment, type Lease } from './runner.ts';
 const progressReportsPerPiece = 10;
 /** Large checkpoints go out less often than pieces, so that they cannot swamp a slow line. */
 const checkpointBytesPerMs = 512;
+const cutShort =
+  '[A runner was stopped while work that finished records did not await was running. An error from that goes unseen.]\n';
 
 /** A chunk that this agent holds. It gathers the runner's outcomes into pieces, and times the records. */
 export class Chunk implements Assignment {
@@ -15,6 +17,10 @@ export class Chunk implements Assignment {
   /** Nothing more is said of a chunk once it is finished, released or cancelled. */
   over = false;
   recalled = false;
+  /** Work that its reported records did not await was running at the runner's last word. */
+  hasLeftovers = false;
+  /** It waits for such work, and its slot may take other chunks. */
+  leavesRoom = false;
   readonly #clock: Clock;
   /** How often outcomes go out while it runs. Its end, or a yield, sends them at once. */
   readonly #pieceMs: number;
@@ -99,6 +105,13 @@ export class Chunk implements Assignment {
     return true;
   }
 
+  /** Sends all but the last outcome. A careful chunk goes on keeping its runner to itself. */
+  linger(): void {
+    this.#closePiece();
+    this.leavesRoom = !this.lease.careful;
+    if (this.leavesRoom) this.#send({ type: 'lingering', lease: this.id });
+  }
+
   /** A task may checkpoint in a tight loop, so only its latest state goes out, and the last before a release. */
   checkpoint(index: number, line: Buffer): void {
     const place = index - this.lease.first;
@@ -137,6 +150,7 @@ export class Chunk implements Assignment {
   end(release: Release | undefined): void {
     if (this.over) return;
     this.over = true;
+    if (this.hasLeftovers && release?.cause !== 'broken') this.log(cutShort);
     this.#flush();
     if (release) this.#send({ type: 'release', lease: this.id, release });
   }

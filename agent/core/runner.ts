@@ -15,14 +15,26 @@ export interface Assignment {
 export type Departure = { cause: 'crashed' | 'unstartable'; error: TaskError } | { cause: 'returned' | 'disk-full' };
 
 export type RunnerEvent =
-  /** The next outcome lines, if any, and the indexes of the records in progress. */
-  | { type: 'outcomes'; lease: string; lines: Buffer; workedMs: number; running: number[]; nextBegins?: boolean }
+  | {
+      type: 'outcomes';
+      lease: string;
+      /** The next outcome lines, if any. */
+      lines: Buffer;
+      workedMs: number;
+      /** The indexes of the records in progress. */
+      running: number[];
+      nextBegins?: boolean;
+      /** All its records have run, and its last outcome waits for work that the task did not await. */
+      lingers?: boolean;
+      /** Such work of records that it has handed over still runs. */
+      hasLeftovers?: boolean;
+    }
   | { type: 'extend'; lease: string; index: number; ms: number }
   | { type: 'checkpoint'; lease: string; index: number; line: Buffer }
   | { type: 'progress'; lease: string; done: number; total: number }
   | { type: 'log'; lease?: string; text: string }
-  /** `broken` is an error of the chunk's task that belongs to none of its records. */
-  | { type: 'unstartable' | 'broken'; lease: string; error: TaskError }
+  /** A `broken` chunk's error belongs to none of its records. A lingering one `threw` from its unreported record. */
+  | { type: 'unstartable' | 'broken' | 'threw'; lease: string; error: TaskError }
   /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
   | ({ type: 'ended' } & Departure);
 

@@ -19,6 +19,8 @@ const warmMs = 30_000;
 const leastLoadMs = 30_000;
 /** How long a killed runner's last outcomes are waited for. */
 const drainMs = 500;
+/** A runner ends a chunk's lingering by itself, at the timeout. One that is silent this much longer is stuck. */
+const lingerMarginMs = 1000;
 
 export interface SlotOwner {
   clock: Clock;
@@ -44,6 +46,8 @@ export class Slot {
   /** How long the last hand-over that ended a chunk took to compute. */
   lastChunkMs = Infinity;
   readonly running = new Map<string, Chunk>();
+  /** Chunks whose last outcome waits for work that the task did not await. They take no seat. */
+  readonly lingering = new Map<string, Chunk>();
   following: Chunk[] = [];
   readonly #owner: SlotOwner;
   readonly #runner: Runner;
@@ -53,6 +57,8 @@ export class Slot {
   #stopTimer: () => void;
   #fate = returned;
   #chunksBegun = 0;
+  /** On the working clock. */
+  #lastChunkEndMs = 0;
   #throttled = false;
   /** These also stand still while the PC sleeps or the agent is frozen. */
   readonly #working: TaskClock;
@@ -72,6 +78,15 @@ export class Slot {
     this.#stopTimer = every(owner.clock, tickMs, () => this.#tick());
   }
 
+  /** Those that have begun, and have not ended. */
+  get chunks(): Chunk[] {
+    return [...this.running.values(), ...this.lingering.values()];
+  }
+
+  get isIdle(): boolean {
+    return this.running.size === 0 && this.lingering.size === 0;
+  }
+
   /** A careful chunk gets a runner that no other has touched. */
   mayServe(chunk: Chunk): boolean {
     return !chunk.lease.careful && sharesRunner(this.#purpose, chunk);
@@ -79,7 +94,7 @@ export class Slot {
 
   /** A careful chunk keeps its runner to itself. */
   hasRoomFor(chunk: Chunk): boolean {
-    if (!this.mayServe(chunk)) return false;
+    if (!this.mayServe(chunk) || this.lingering.values().next().value?.leavesRoom === false) return false;
     if (this.running.size === 0) return true;
     const seats = concurrencyOf(chunk);
     let taken = Math.min(chunk.lease.count, seats);
@@ -91,6 +106,10 @@ export class Slot {
     this.following = following;
     this.#begin(first);
     this.#runner.run([first, ...following]);
+  }
+
+  find(lease: string): Chunk | undefined {
+    return this.running.get(lease) ?? this.lingering.get(lease);
   }
 
   throttle(on: boolean): void {
@@ -110,8 +129,12 @@ export class Slot {
   }
 
   cancel(cancelled: Chunk): void {
-    if (this.running.has(cancelled.id)) this.stop();
+    if (this.find(cancelled.id)) this.stop();
     cancelled.end(undefined);
+  }
+
+  get #first(): Chunk | undefined {
+    return this.running.values().next().value ?? this.lingering.values().next().value;
   }
 
   #begin(chunk: Chunk): void {
@@ -126,7 +149,7 @@ export class Slot {
   #onEvent(event: RunnerEvent): void {
     if (this.state === 'ended') return;
     if (event.type === 'ended') return this.#onEnded(event);
-    const chunk = event.lease === undefined ? this.running.values().next().value : this.running.get(event.lease);
+    const chunk = event.lease === undefined ? this.#first : this.find(event.lease);
     if (!chunk || chunk.over) return;
     switch (event.type) {
       case 'outcomes':
@@ -137,6 +160,9 @@ export class Slot {
         // A broken runner is about to exit, and would take its next chunk with it.
         if (event.type === 'broken') this.stop();
         return this.#onChunkEnd(chunk, false);
+      case 'threw':
+        chunk.end(this.#crash(event.error)(chunk));
+        return this.stop();
       case 'extend':
         return chunk.extend(event.index, event.ms);
       case 'checkpoint':
@@ -153,13 +179,26 @@ export class Slot {
     if (wear.isWornOut) return;
     if (!chunk.addOutcomes(wear.inspect(event.lines), event.workedMs)) return this.stop(this.#crash(garbled));
     if (wear.isWornOut || (chunk.over && chunk.lease.careful && wear.hasFailed)) this.stop();
-    if (!chunk.over) return chunk.time(event.running, this.#working.nowMs + tickMs);
-    this.lastChunkMs = chunk.lease.count === 1 ? event.workedMs : Infinity;
+    chunk.hasLeftovers = event.hasLeftovers === true;
+    if (this.lingering.has(chunk.id)) return chunk.over ? this.#onLingered(chunk) : undefined;
+    if (!chunk.over && !event.lingers) return chunk.time(event.running, this.#working.nowMs + tickMs);
+    this.lastChunkMs = chunk.over && chunk.lease.count === 1 ? event.workedMs : Infinity;
+    if (!chunk.over) {
+      this.lingering.set(chunk.id, chunk);
+      chunk.linger();
+    }
     this.#onChunkEnd(chunk, event.nextBegins === true);
+  }
+
+  #onLingered(chunk: Chunk): void {
+    this.lingering.delete(chunk.id);
+    if (this.isIdle) this.#ticksSinceChange = 0;
+    this.#owner.onChange();
   }
 
   #onChunkEnd(chunk: Chunk, nextBegins: boolean): void {
     this.running.delete(chunk.id);
+    this.#lastChunkEndMs = this.#working.nowMs;
     this.#ticksSinceChange = 0;
     const next = this.following[0];
     if (nextBegins && next && !next.over) return this.#begin(this.following.shift()!);
@@ -172,7 +211,9 @@ export class Slot {
   #onEnded(departure: Departure): void {
     if (this.state === 'live' && 'error' in departure) {
       const { cause, error } = departure;
-      this.#fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
+      const fate: Fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
+      // Chunks that only linger are suspected where nothing else ran.
+      this.#fate = (chunk) => (this.running.size > 0 && this.lingering.has(chunk.id) ? returned : fate)(chunk);
     }
     // The coordinator must hear that the PC waits before it gets the chunk back, or it would send it here again.
     if (departure.cause === 'disk-full') {
@@ -190,8 +231,9 @@ export class Slot {
   #end(): void {
     this.state = 'ended';
     this.#stopTimer();
-    for (const chunk of this.running.values()) chunk.end(this.#fate(chunk));
+    for (const chunk of this.chunks) chunk.end(this.#fate(chunk));
     this.running.clear();
+    this.lingering.clear();
     this.#takeBack();
     this.#owner.onChange();
   }
@@ -207,12 +249,14 @@ export class Slot {
     // After a longer gap, what the runner has said meanwhile is still unread.
     if (gapMs > 3 * tickMs) return;
     this.#ticksSinceChange++;
-    if (this.running.size === 0) return this.#ticksSinceChange * tickMs > warmMs ? this.stop() : undefined;
+    if (this.isIdle) return this.#ticksSinceChange * tickMs > warmMs ? this.stop() : undefined;
     if (this.#ticksSinceChange >= 2) this.#takeBack();
     if (this.#throttled) return;
-    for (const chunk of this.running.values()) chunk.flushIfDue();
+    for (const chunk of this.chunks) chunk.flushIfDue();
     if (this.#runner.phase === 'loading') this.#timeLoading(gapMs);
-    else if (this.#runner.phase === 'working') this.#timeRecords(gapMs);
+    else if (this.#runner.phase !== 'working') return;
+    else if (this.running.size > 0) this.#timeRecords(gapMs);
+    else this.#timeLingering(gapMs);
   }
 
   #timeLoading(gapMs: number): void {
@@ -228,10 +272,22 @@ export class Slot {
     const late = this.running.values().find((chunk) => chunk.isOverdue(this.#working.nowMs));
     if (!late) return;
     const message = `The task timed out: a record took more than ${formatDuration(late.work.timeoutMs)}. Raise --timeout if it needs longer.`;
-    const timedOut: Release = { cause: 'crashed', error: { name: 'Timeout', message }, alone: this.running.size === 1 };
+    const timedOut: Release = {
+      cause: 'crashed',
+      error: { name: 'Timeout', message },
+      alone: this.chunks.length === 1,
+    };
     const { done } = late;
     // Where the late record finished after all, the one after it is not to blame.
     this.stop((chunk) => (chunk === late && chunk.done === done ? timedOut : returned(chunk)));
+  }
+
+  #timeLingering(gapMs: number): void {
+    const allowedMs = Math.max(...this.lingering.values().map(({ work }) => work.timeoutMs));
+    this.#working.advance(gapMs, allowedMs);
+    if (this.#working.nowMs <= this.#lastChunkEndMs + allowedMs + lingerMarginMs) return;
+    const message = `The task timed out: work that it did not await computed for more than ${formatDuration(allowedMs)}.`;
+    this.stop(this.#crash({ name: 'Timeout', message }));
   }
 }
 

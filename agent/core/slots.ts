@@ -48,8 +48,9 @@ export class Slots {
     };
   }
 
+  /** Lingering ones too. */
   get running(): Chunk[] {
-    return this.#slots.flatMap((slot) => [...slot.running.values()]).filter(({ over }) => !over);
+    return this.#slots.flatMap((slot) => slot.chunks).filter(({ over }) => !over);
   }
 
   get held(): Chunk[] {
@@ -64,7 +65,7 @@ export class Slots {
   }
 
   get holdsWork(): boolean {
-    return this.#reserve.length > 0 || this.#slots.some((slot) => slot.running.size > 0);
+    return this.#reserve.length > 0 || this.#slots.some((slot) => !slot.isIdle);
   }
 
   /** Many chunks wait, as when calls are quick. */
@@ -96,7 +97,7 @@ export class Slots {
   cancel(lease: string): void {
     if (this.#takeFromReserve(lease)) return;
     for (const slot of this.#slots) {
-      const chunk = slot.running.get(lease) ?? slot.following.find(({ id }) => id === lease);
+      const chunk = slot.find(lease) ?? slot.following.find(({ id }) => id === lease);
       if (chunk) slot.cancel(chunk);
     }
   }
@@ -129,7 +130,7 @@ export class Slots {
 
   /** Idle runners, then the least urgent, then the newest. */
   #leastMissedFirst(): Slot[] {
-    const worth = (slot: Slot): number => slot.running.values().next().value?.work.priority ?? Number.MIN_SAFE_INTEGER;
+    const worth = (slot: Slot): number => slot.chunks[0]?.work.priority ?? Number.MIN_SAFE_INTEGER;
     return this.#live.toReversed().sort((one, other) => worth(one) - worth(other));
   }
 
@@ -182,13 +183,13 @@ export class Slots {
 
   #slotFor(chunk: Chunk): Slot | undefined {
     const live = this.#live;
-    const busy = live.filter((slot) => slot.running.size > 0);
+    const busy = live.filter((slot) => !slot.isIdle);
     const warm = live.filter((slot) => slot.hasRoomFor(chunk));
     const idle = warm.find((slot) => slot.running.size === 0);
     if (idle) return idle;
     // A runner is shared only once every core is in use.
     if (!this.#fits([...busy, chunk])) return warm.sort((one, other) => one.running.size - other.running.size)[0];
-    for (const slot of live) if (slot.running.size === 0 && !this.#fits([...this.#live, chunk])) slot.stop();
+    for (const slot of live) if (slot.isIdle && !this.#fits([...this.#live, chunk])) slot.stop();
     const slot = new Slot(chunk, this.#allowance.sandbox as ConfinedLevel, this.#owner);
     this.#slots.push(slot);
     return slot;

@@ -13,7 +13,7 @@ type Hello = Extract<AgentMessage, { type: 'hello' }>;
 export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'>, Omit<UploadsParts, 'pass' | 'discard'> {
   outbox: Outbox;
   introduction: Omit<Hello, 'type' | 'holds' | keyof typeof canDo>;
-  leases(): { held: string[]; running: string[] };
+  leases(): { held: string[]; running: string[]; lingering: string[] };
 }
 
 /** Gets what the agent says to the coordinator, in order, however often the connection breaks. */
@@ -77,7 +77,7 @@ export class Uplink {
   }
 
   #greet(): void {
-    const { held: chunks, running } = this.#parts.leases();
+    const { held: chunks, running, lingering } = this.#parts.leases();
     const held = new Set([...chunks, ...this.uploads.leases]);
     const waiting = new Set(this.uploads.pieces);
     const reports = this.#backlog.around(this.#parts.outbox.pieces.filter((piece) => !waiting.has(piece)));
@@ -91,6 +91,7 @@ export class Uplink {
       send(report);
       if (report.type === 'release') givenUp.delete(report.lease);
     }
+    for (const lease of lingering) send({ type: 'lingering', lease });
     for (const lease of this.uploads.postponed) send({ type: 'postponed', lease });
     // A release may have gone down with the last connection. One for a lease that has ended does no harm.
     for (const lease of givenUp) send({ type: 'release', lease, release: { cause: 'returned' } });

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parseJson, spellingOf, stringifyJson, type Spelling } from '@idlegrid/basics/json';
 import { limits } from '@idlegrid/protocol/limits';
 import { failureLine, lineOffsets, type RecordLine } from '@idlegrid/protocol/lines';
@@ -12,7 +11,7 @@ import type { Leftovers } from './leftovers.ts';
 import { finalLine, Rejection, resultLine, stepJson } from './results.ts';
 import type { Streams } from './streams.ts';
 import { plainCells, Table } from './table.ts';
-import type { ChunkOrder, Report, Send } from './wire.ts';
+import type { ChunkOrder, HandOver, Report, Send } from './wire.ts';
 
 export type TaskModule = Record<string, unknown>;
 
@@ -39,6 +38,7 @@ const progressEveryMs = 100;
 export class ChunkRun implements Host {
   readonly order: ChunkOrder;
   readonly restored: Buffer;
+  state: 'running' | 'settling' | 'lingering' = 'running';
   readonly #surroundings: Surroundings;
   readonly #task: (...args: unknown[]) => unknown;
   readonly #table: Table | undefined;
@@ -68,30 +68,56 @@ export class ChunkRun implements Host {
     this.#offsets = lineOffsets(this.#lines);
     this.#count = this.#offsets.length - 1;
     this.#dueAtMs = this.#handedOverAtMs + order.handOverMs;
+    surroundings.leftovers.open(this);
   }
 
-  /** Runs every record. The last outcomes are the caller's to hand over. */
+  /** Runs every record. The last outcomes stay until `end`. */
   async finish(): Promise<void> {
     const lanes = Math.min(this.order.concurrency, this.#count);
     await (lanes === 1 ? this.#runLane() : Promise.all(Array.from({ length: lanes }, () => this.#runLane())));
-    await this.#awaitLeftovers();
+    this.state = 'settling';
+    // One outcome alone can wait for its leftovers without keeping the runner from other chunks.
+    await (this.#finished - this.#handedOver > 1 ? this.#settle() : this.#surroundings.leftovers.pause());
+  }
+
+  /** Hands over the last outcomes, of which the very last may have to linger. `onEnd` comes just before that one. */
+  end(nextBegins: boolean, onEnd: () => void): void {
+    const { leftovers } = this.#surroundings;
+    const close = (handOver: Partial<HandOver>): void => {
+      onEnd();
+      leftovers.noteEndless(this);
+      this.handOver(handOver);
+      leftovers.close(this);
+    };
+    const lingering = this.#finished === this.#count ? leftovers.linger(this) : undefined;
+    if (!lingering) return close({ nextBegins });
+
+    this.state = 'lingering';
+    const lastStart = this.#unsent.slice(0, -1).lastIndexOf('\n') + 1;
+    const last = this.#unsent.slice(lastStart);
+    const workedMs = performance.now() - this.#handedOverAtMs;
+    const lastMs = workedMs / (this.#finished - this.#handedOver);
+    [this.#unsent, this.#finished, this.#begun] = [this.#unsent.slice(0, lastStart), this.#count - 1, this.#count - 1];
+    this.handOver({ nextBegins, lingers: true, workedMs: workedMs - lastMs });
+    void lingering.then(() => {
+      [this.#unsent, this.#finished, this.#begun] = [last, this.#count, this.#count];
+      close({ workedMs: lastMs });
+    });
   }
 
   hasHandedOver(index: number): boolean {
     return index < this.order.first + this.#handedOver;
   }
 
-  handOver(nextBegins?: boolean): void {
-    const { lease, first, handOverMs } = this.order;
-    const running: number[] = [];
-    for (let place = this.#finished; place < this.#begun; place++) {
-      if (!this.#early.has(place)) running.push(first + place);
-    }
+  handOver(standing?: Partial<HandOver>): void {
+    const { lease, handOverMs } = this.order;
+    const { leftovers, send } = this.#surroundings;
     const nowMs = performance.now();
     const workedMs = nowMs - this.#handedOverAtMs;
-    this.#surroundings.send({ type: 'outcomes', lease, workedMs, running, nextBegins }, this.#unsent);
-    this.#unsent = '';
     this.#handedOver = this.#finished;
+    const hasLeftovers = leftovers.outliveResults(this) || undefined;
+    send({ type: 'outcomes', lease, workedMs, running: this.#inProgress(), hasLeftovers, ...standing }, this.#unsent);
+    this.#unsent = '';
     this.#handedOverAtMs = nowMs;
     this.#dueAtMs = nowMs + handOverMs;
     this.#stopTimer();
@@ -125,7 +151,7 @@ export class ChunkRun implements Host {
     ) {
       if (this.#isHandOverDue()) {
         // The event loop turns first, so that an error which a record left behind finds its outcome still here.
-        await (this.order.handOverMs === 0 ? this.#awaitLeftovers() : nextTurn());
+        await (this.order.handOverMs === 0 ? this.#settle() : this.#surroundings.leftovers.pause());
         if (this.#begun === this.#count) return;
         if (this.#isHandOverDue()) this.handOver();
       }
@@ -133,6 +159,14 @@ export class ChunkRun implements Host {
       const line = this.#attempt(place);
       this.#accept(place, typeof line === 'string' ? line : await line);
     }
+  }
+
+  #inProgress(): number[] {
+    const indexes: number[] = [];
+    for (let place = this.#finished; place < this.#begun; place++) {
+      if (!this.#early.has(place)) indexes.push(this.order.first + place);
+    }
+    return indexes;
   }
 
   #stopTimer(): void {
@@ -145,10 +179,12 @@ export class ChunkRun implements Host {
   }
 
   /** The wait is no record's work: it counts neither towards a timeout nor towards the chunk's measured speed. */
-  async #awaitLeftovers(): Promise<void> {
+  async #settle(): Promise<void> {
     const { leftovers, send } = this.#surroundings;
     const startMs = performance.now();
-    await leftovers.settle(() => send({ type: 'outcomes', lease: this.order.lease, workedMs: 0, running: [] }));
+    await leftovers.settle(this, () =>
+      send({ type: 'outcomes', lease: this.order.lease, workedMs: 0, running: this.#inProgress() }),
+    );
     const nowMs = performance.now();
     this.#handedOverAtMs = Math.min(nowMs, this.#handedOverAtMs + nowMs - startMs);
   }

@@ -24,7 +24,6 @@ export interface Host {
 
 // Each callback keeps the attempt that set it up, however late it comes.
 const attempts = new AsyncLocalStorage<Attempt>();
-let attemptsInProgress = 0;
 let latestAttempt: Attempt | undefined;
 
 /** One run of the task on one record. */
@@ -48,14 +47,12 @@ export class Attempt {
 
   end(): void {
     this.ended = true;
-    attemptsInProgress--;
   }
 }
 
 /** The code that runs next, and all that it starts, belongs to the new attempt. */
 export function beginAttempt(host: Host, index: number): Attempt {
   latestAttempt = new Attempt(host, index);
-  attemptsInProgress++;
   // It costs less than half of what run() does, and the next record replaces it anyway.
   attempts.enterWith(latestAttempt);
   return latestAttempt;
@@ -63,10 +60,6 @@ export function beginAttempt(host: Host, index: number): Attempt {
 
 export function currentAttempt(): Attempt | undefined {
   return attempts.getStore();
-}
-
-export function isAnyInProgress(): boolean {
-  return attemptsInProgress > 0;
 }
 
 /** A callback of the top level may report progress and add time for the one record in progress, which changes no answer. */

@@ -90,28 +90,6 @@ describe('an error that comes late', () => {
   });
 });
 
-test('work that never ends is waited for once, past the timeout, and the log says so', async () => {
-  const { module, run } = await startSlots();
-  const work = await module('export default (n) => (setInterval(() => {}, 1000), n)', { timeoutMs: 1000 });
-  const { results, log } = await run(work, [1, 2, 3], { careful: true });
-  expect(results).toEqual([1, 2, 3]);
-  expect(log.match(/no longer waited for/g)).toHaveLength(1);
-});
-
-test.each([
-  ['setInterval(() => {}, 5)', 1],
-  ['(function again() { setTimeout(again, 5); })()', 1],
-  ["(await import('node:events')).once(new MessageChannel().port1, 'message')", 1],
-  ['await new Promise((go) => setTimeout(go, 1))', 0],
-  ['setInterval(() => {}, 5).unref()', 0],
-])('the top level %s is not waited for, and the log says so %i times', async (top, notes) => {
-  const { module, run } = await startSlots();
-  const work = await module(`${top}; export default (n) => new Promise((go) => setTimeout(go, 10, n))`);
-  const { results, log } = await run(work, [1, 2, 3], { careful: true });
-  expect(results).toEqual([1, 2, 3]);
-  expect(log.match(/.+/g) ?? []).toEqual(Array(notes).fill(expect.stringContaining('top level keeps a timer')));
-});
-
 test('chunks that end together do not wait for each other, and the task sees no end of its process', async () => {
   const { module, run } = await startSlots();
   const source = `const waiting = []; process.on('beforeExit', () => console.log('exit'));
@@ -139,7 +117,7 @@ describe('a callback that comes late', () => {
   test('from the top level may report progress, but saves no checkpoint', async () => {
     const { module, run } = await startSlots();
     const work = await module(
-      withContext(`const queue = []; setInterval(() => queue.shift()?.(), 1);
+      withContext(`const queue = []; setInterval(() => queue.shift()?.(), 1).unref();
       export default () => new Promise((go) => queue.push(() => {
         context().progress(1, 2);
         try { context().checkpoint(1); } catch ({ message }) { go(message); }

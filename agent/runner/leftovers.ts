@@ -1,108 +1,164 @@
-// Work that a task starts and does not await can still throw. Node would stay for it, so outcomes wait for it too.
-import { createHook } from 'node:async_hooks';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { formatDuration } from '@idlegrid/basics/units';
-import { currentAttempt, isAnyInProgress } from './context.ts';
+// Work that a task starts and does not await can still throw. Node would stay for it, so the job does too.
+//
+//   Settling    Outcomes stay in the runner for a moment, and so an error finds its record still there to be rejected.
+//   Lingering   Only a chunk's last outcome stays, for up to the timeout. That keeps the job from ending, while the
+//               runner goes on with other chunks.
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { watchActivities, type Activity } from './activities.ts';
+import { currentAttempt, type Attempt, type Host } from './context.ts';
 
-const patienceMs = 3000;
-const pauseMs = 10;
+const settleMs = 3000;
+const pauseMs = { least: 5, most: 200 };
 
-/** A timer, a socket or the like, which keeps Node's event loop alive until it ends or `unref` is called. */
-interface Handle {
-  ref(): void;
-  unref(): void;
-  hasRef?(): boolean | undefined;
+const notes = {
+  waiting:
+    '[The task has left a timer or other work running. The job waits for it as Node would, for --timeout at most. ' +
+    'Await it, clear it or unref() it.]\n',
+  endless:
+    '[The task has left work running that may never end, such as an interval or a connection. It is no longer ' +
+    "waited for, so an error from it after the job's end goes unseen.]\n",
+};
+
+interface Leftover {
+  activity: Activity;
+  /** The one that started it, unless that was the top level. */
+  attempt: Attempt | undefined;
+  owner: Set<Leftover>;
 }
 
 export class Leftovers {
-  /** The agent's orders. It alone keeps an idle runner alive. */
-  readonly #input: Handle;
-  readonly #log: (text: string) => void;
-  /** What the module's top level has open, by async id. It is meant to last, so it is not waited for. */
-  readonly #lasting = new Map<number, Handle>();
-  /** Timers, requests and the like that began since all was last quiet. Most tasks start none, and need no look. */
-  #started = 0;
-  /** Chunks that end together share one look. */
-  #look: Promise<boolean> | undefined;
-  #hasNotedLasting = false;
-  /** Waiting for what does not end, such as an interval or a pool's connection, would slow every chunk. */
-  #hasGivenUp = false;
+  readonly #log: (text: string, host: Host) => void;
+  readonly #byKey = new Map<unknown, Leftover>();
+  /** What the records of each unfinished chunk have started. */
+  readonly #ofChunks = new Map<Host | undefined, Set<Leftover>>();
+  /** What the top level has started, or a callback of a finished chunk. Every chunk waits for it. */
+  readonly #shared = new Set<Leftover>();
+  readonly #noted = new Set<string>();
+  #isOwnPause = false;
+  /** Once either wait has run out, it would do so for every chunk. */
+  #settles = true;
+  #awaitsShared = true;
 
-  constructor(input: Handle, log: (text: string) => void) {
-    this.#input = input;
+  constructor(log: (text: string, host: Host) => void) {
     this.#log = log;
   }
 
-  /** What `load` leaves open is no record's leftover. A promise that it rejected surfaces before this returns. */
-  async aside<T>(load: () => Promise<T>): Promise<T> {
-    createHook({
-      init: (id, type, _trigger, resource) => {
-        this.#started++;
-        if (type !== 'Immediate' && !currentAttempt() && 'hasRef' in resource)
-          this.#lasting.set(id, resource as Handle);
-      },
-      destroy: (id) => this.#lasting.delete(id),
-      trackPromises: false,
-    }).enable();
+  /** Watches from the start of `load` on. A promise that it rejected surfaces before this returns. */
+  async watch<T>(load: () => Promise<T>): Promise<T> {
+    watchActivities({ onStart: (key, activity) => this.#add(key, activity), onEnd: (key) => this.#remove(key) });
     const loaded = await load();
-    await nextTurn();
+    await this.pause();
     return loaded;
   }
 
-  /** Waits for the leftovers to end, and calls `onPause` every few milliseconds. Their errors surface meanwhile. */
-  async settle(onPause: () => void): Promise<void> {
-    const givesUpAtMs = performance.now() + patienceMs;
-    await nextTurn();
-    this.#started--; // That turn was one.
-    // The work of a record in progress cannot be told from leftovers, so the last record to end waits for all.
-    while (this.#started > 0 && !this.#hasGivenUp && !isAnyInProgress()) {
-      const hasEnded = await (this.#look ??= this.#loopEmptiesSoon().finally(() => (this.#look = undefined)));
-      if (hasEnded) return void (this.#started = 0);
-      if (performance.now() >= givesUpAtMs) this.#giveUp();
-      onPause();
-    }
+  open(host: Host): void {
+    this.#ofChunks.set(host, new Set());
   }
 
-  /**
-   * Only an empty event loop shows that all has ended: Node's list of what is active leaves out files, zlib and crypto.
-   * The loop must have turned since the last time, or Node would exit without a second `beforeExit`.
-   */
-  #loopEmptiesSoon(): Promise<boolean> {
-    const lasting = [...this.#lasting.values()].filter((handle) => handle.hasRef!());
-    if (lasting.length > 0) this.#noteLasting();
-    const handles = [this.#input, ...lasting];
-    // The task's own listeners would take an empty loop for the end of its process.
-    const listeners = process.rawListeners('beforeExit');
-    return new Promise((resolve) => {
-      const answer = (isEmpty: boolean): void => {
-        clearTimeout(timer);
-        process.off('beforeExit', onEmpty);
-        for (const listener of listeners) process.on('beforeExit', listener);
-        for (const handle of handles) handle.ref();
-        resolve(isEmpty);
-      };
-      const onEmpty = (): void => answer(true);
-      const timer = setTimeout(answer, pauseMs, false).unref();
-      process.removeAllListeners('beforeExit').on('beforeExit', onEmpty);
-      for (const handle of handles) handle.unref();
+  close(host: Host): void {
+    this.#ofChunks.delete(host);
+  }
+
+  /** Tells the log, once, that a chunk ends although work is still running. */
+  noteEndless(host: Host): void {
+    if (this.#noted.has('endless')) return;
+    if (this.#any(this.#of(host), isSound) || this.#any(this.#shared, isSound)) this.#note('endless', host);
+  }
+
+  /** A turn of the event loop, or a sleep, that is no leftover itself. */
+  pause(ms?: number): Promise<void> {
+    this.#isOwnPause = true;
+    const paused = ms === undefined ? nextTurn() : sleep(ms);
+    this.#isOwnPause = false;
+    return paused;
+  }
+
+  /** Waits a moment for what a chunk's records have left. It calls `onWait` first, if there is any. */
+  async settle(host: Host, onWait: () => void): Promise<void> {
+    await this.pause();
+    if (!this.#settles || this.#of(host).size === 0) return;
+    const endMs = performance.now() + Math.min(settleMs, host.order.timeoutMs / 10);
+    const isBusy = (): boolean => this.#any(this.#of(host), ({ activity }) => (activity.dueMs ?? 0) <= endMs);
+    if (!isBusy()) return;
+    onWait();
+    if (!(await this.#waitWhile(isBusy, endMs))) this.#settles = false;
+  }
+
+  /** Gives nothing where a chunk has nothing to wait for. */
+  linger(host: Host): Promise<void> | undefined {
+    if (this.#of(host).size === 0 && this.#shared.size === 0) return undefined;
+    const startMs = performance.now();
+    const endMs = startMs + host.order.timeoutMs;
+    const isAwaited = (leftover: Leftover): boolean => {
+      const { dueMs = 0, patientUntilMs = Infinity } = leftover.activity;
+      return isSound(leftover) && dueMs <= endMs && performance.now() < patientUntilMs;
+    };
+    const isBusy = (): boolean => {
+      const busy = this.#any(this.#of(host), isAwaited) || (this.#awaitsShared && this.#any(this.#shared, isAwaited));
+      if (busy && performance.now() - startMs > settleMs) this.#note('waiting', host);
+      return busy;
+    };
+    if (!isBusy()) return undefined;
+    return this.#waitWhile(isBusy, endMs).then(() => {
+      // The wait for a timer that sets itself again ends a little early, when the next one is due too late.
+      const wasLong = performance.now() - startMs > host.order.timeoutMs / 2;
+      if (wasLong && this.#any(this.#shared, shouldEnd)) this.#awaitsShared = false;
     });
   }
 
-  #noteLasting(): void {
-    if (this.#hasNotedLasting) return;
-    this.#hasNotedLasting = true;
-    this.#log(
-      "[The module's top level keeps a timer or a connection open. That is not waited for, so an error from it " +
-        'after the last record goes unseen. Await all that you send through it.]\n',
-    );
+  /** Whether records that the agent has results for have work running. No later run would make up for its loss. */
+  outliveResults(host: Host): boolean {
+    return this.#any(this.#of(host), (each) => shouldEnd(each) && host.hasHandedOver(each.attempt!.index));
   }
 
-  #giveUp(): void {
-    if (this.#hasGivenUp) return;
-    this.#hasGivenUp = true;
-    this.#log(
-      `[The task left a timer, a connection or other work running for over ${formatDuration(patienceMs)}. ` +
-        'It is no longer waited for, so an error from it after the last record goes unseen. Await it or end it.]\n',
-    );
+  /** Says whether it ended in time. */
+  async #waitWhile(isBusy: () => boolean, endMs: number): Promise<boolean> {
+    const startMs = performance.now();
+    do {
+      const nowMs = performance.now();
+      if (nowMs >= endMs) return false;
+      await this.pause(Math.min(pauseMs.least + (nowMs - startMs) / 10, pauseMs.most, endMs - nowMs));
+    } while (isBusy());
+    return true;
   }
+
+  /** The work of a record in progress is no leftover yet. */
+  #any(leftovers: Set<Leftover>, counts: (leftover: Leftover) => boolean): boolean {
+    for (const each of leftovers)
+      if (each.attempt?.ended !== false && counts(each) && each.activity.isOn()) return true;
+    return false;
+  }
+
+  #of(host: Host): Set<Leftover> {
+    return this.#ofChunks.get(host)!;
+  }
+
+  #add(key: unknown, activity: Activity): void {
+    if (this.#isOwnPause) return;
+    this.#remove(key);
+    const attempt = currentAttempt();
+    const leftover = { activity, attempt, owner: this.#ofChunks.get(attempt?.host) ?? this.#shared };
+    leftover.owner.add(leftover);
+    this.#byKey.set(key, leftover);
+  }
+
+  #remove(key: unknown): void {
+    const leftover = this.#byKey.get(key);
+    if (leftover?.owner.delete(leftover)) this.#byKey.delete(key);
+  }
+
+  #note(name: keyof typeof notes, host: Host): void {
+    if (!this.#noted.has(name)) this.#log(notes[name], host);
+    this.#noted.add(name);
+  }
+}
+
+/** A record that has failed has no result for a late error to spoil. */
+function isSound({ attempt }: Leftover): boolean {
+  return !attempt?.failed;
+}
+
+/** Unlike an interval or a connection. */
+function shouldEnd(leftover: Leftover): boolean {
+  return isSound(leftover) && leftover.activity.patientUntilMs === undefined;
 }

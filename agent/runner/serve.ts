@@ -25,20 +25,20 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   const input = process.stdin;
   const streams = new Streams(send);
   const runs = new Set<ChunkRun>();
-  const lateErrors = new LateErrors(runs, send);
+  const leftovers = new Leftovers((text, { order }) => send({ type: 'log', lease: order.lease, text }));
+  const lateErrors = new LateErrors(runs, leftovers, send);
   // What a finished chunk prints goes to the log of a running one.
   const log = (text: string): void => {
     const { lease } = [...runs].find((run) => run === currentAttempt()?.host)?.order ?? {};
     send({ type: 'log', lease, text });
   };
-  const leftovers = new Leftovers(input, log);
   let task: LoadedTask | undefined;
 
   function loadModule({ params, files }: LoadOrder): Promise<TaskModule> {
     setSourceMapsSupport(true, { nodeModules: true });
     capturePrinting(log);
     provideContext(params, files);
-    return leftovers.aside(() => importModule(pathToFileURL(resolve(codeFileName)).href));
+    return leftovers.watch(() => importModule(pathToFileURL(resolve(codeFileName)).href));
   }
 
   async function load(order: LoadOrder): Promise<void> {
@@ -67,11 +67,11 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
       runs.add(run);
       lateErrors.report();
       await run.finish();
-      runs.delete(run);
       folders?.onChunkEnd(chunk.lease);
       const nextBegins = offset < data.length && performance.now() < lapsesAtMs && !folders?.isCluttered;
-      run.handOver(nextBegins);
-      if (folders?.isCluttered && runs.size === 0) send({ type: 'leaving', isDiskFull: false });
+      run.end(nextBegins, () => runs.delete(run));
+      if (folders?.isCluttered && runs.values().every(({ state }) => state === 'lingering'))
+        send({ type: 'leaving', isDiskFull: false });
       if (!nextBegins) return;
     }
   }
@@ -100,7 +100,11 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     }
   });
   input.on('end', () => process.exit(0));
-  process.on('exit', () => runs.forEach((run) => run.handOver()));
+  process.on('exit', (status) => {
+    if (status !== 0 && task) lateErrors.onExit(status);
+    // The outcomes of a chunk that waits for leftovers stay, so that its records run again.
+    for (const run of runs) if (run.state === 'running') run.handOver();
+  });
   process.on('uncaughtException', (error) => {
     // A task with a handler of its own lives on, as it does in plain Node.
     if (process.listenerCount('uncaughtException') > 1) return;

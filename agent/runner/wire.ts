@@ -40,6 +40,7 @@ export interface ChunkOrder {
   concurrency: number;
   /** Finished outcomes wait no longer than this for a record to begin. */
   handOverMs: number;
+  timeoutMs: number;
   streams: { at: number[]; job: string }[] | undefined;
 }
 
@@ -70,16 +71,31 @@ export type Order =
   | { type: 'block'; lease: string }
   | ProbeOrder;
 
+/** How a chunk stands after some of its outcomes. */
+export interface HandOver {
+  workedMs: number;
+  /** The indexes of the records in progress. */
+  running: number[];
+  /** The batch's next chunk begins now. */
+  nextBegins?: boolean;
+  /** All its records have run, and its last outcome waits for work that the task did not await. */
+  lingers?: boolean;
+  /** Such work of records that it has handed over still runs. */
+  hasLeftovers?: boolean;
+}
+
 export type Report =
   | { type: 'loaded' }
   /** With a lease, only that chunk cannot start. */
   | { type: 'unstartable'; lease?: string; error: TaskError }
   /** An error came too late to reject its record, so this chunk's job must fail. */
   | { type: 'broken'; lease: string; error: TaskError }
+  /** An error came from the work that this lingering chunk waits for, and is about to end the runner. */
+  | { type: 'threw'; lease: string; error: TaskError }
   /** An error that nothing caught is about to end the runner. */
   | { type: 'dying'; error: TaskError }
-  /** Its data is the next outcome lines. `running` has the indexes of the records in progress. */
-  | { type: 'outcomes'; lease: string; workedMs: number; running: number[]; nextBegins?: boolean }
+  /** Its data is the next outcome lines. */
+  | ({ type: 'outcomes'; lease: string } & HandOver)
   | { type: 'extend'; lease: string; index: number; ms: number }
   /** Its data is the state, as one line. */
   | { type: 'checkpoint'; lease: string; index: number }

@@ -9,7 +9,7 @@ const amount = z.number().nonnegative();
 export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
   z.object({ type: z.literal('loaded') }),
   z.object({ type: z.literal('unstartable'), lease: lease.optional(), error: TaskErrorSchema }),
-  z.object({ type: z.literal('broken'), lease, error: TaskErrorSchema }),
+  z.object({ type: z.literal(['broken', 'threw']), lease, error: TaskErrorSchema }),
   z.object({ type: z.literal('dying'), error: TaskErrorSchema }),
   z.object({
     type: z.literal('outcomes'),
@@ -17,6 +17,8 @@ export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
     workedMs: amount.max(Number.MAX_SAFE_INTEGER),
     running: z.array(Count).max(limits.concurrency),
     nextBegins: z.boolean().optional(),
+    lingers: z.boolean().optional(),
+    hasLeftovers: z.boolean().optional(),
   }),
   z.object({ type: z.literal('extend'), lease, index: Count, ms: amount }),
   z.object({ type: z.literal('checkpoint'), lease, index: Count }),

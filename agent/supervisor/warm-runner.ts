@@ -119,6 +119,7 @@ export class WarmRunner extends Supervised {
         if (data.length > limits.checkpointBytes + 1) throw new RangeError('a checkpoint is too large');
         return this.emit({ ...report, line: data });
       case 'broken':
+      case 'threw':
       case 'extend':
       case 'progress':
         return this.emit(report);
@@ -254,6 +255,7 @@ function orderOf(assignment: Assignment): ChunkOrder {
     layout: work.layout,
     concurrency: concurrencyOf(assignment),
     handOverMs: handOverMs(assignment),
+    timeoutMs: work.timeoutMs,
     restoredBytes: restored?.length ?? 0,
   };
 }

@@ -40,6 +40,8 @@ export interface Lease extends Readonly<Range> {
   /** 1 for a chunk that keeps a slot busy through a round trip. Less for a moment's work, of which a slot holds many. */
   readonly slotFill: number;
   readonly recalled: boolean;
+  /** Its records have run, and its last outcome waits for work that the task did not await. It takes up no slot. */
+  readonly isLingering: boolean;
 }
 
 /** The records that a lease keeps, and has yet to report. */

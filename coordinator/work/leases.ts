@@ -122,6 +122,13 @@ export class Leases {
     this.#unstarted.delete(lease);
   }
 
+  /** Frees a live lease's slot for other chunks. */
+  linger(lease: Lease): void {
+    this.#weigh(lease, -1);
+    Object.assign(own(lease), { isLingering: true, agentPart: 0, slotFill: 0 });
+    this.freed.add(lease.agent);
+  }
+
   /** Notes a piece that reaches up to `next`. */
   advance(lease: Lease, next: number, msPerRecord = lease.msPerRecord): void {
     own(lease).next = next;
@@ -188,7 +195,7 @@ export class Leases {
   recount(agent: Agent): void {
     const holding = this.#holdingOf(agent);
     [holding.busy, holding.filled] = [0, 0];
-    for (const lease of holding.leases.values().filter(isLive)) {
+    for (const lease of holding.leases.values().filter((each) => isLive(each) && !each.isLingering)) {
       own(lease).agentPart = agentPartOf(agent, lease.job, sizeOf(lease));
       holding.busy += lease.agentPart;
       holding.filled += lease.agentPart * lease.slotFill;
@@ -230,6 +237,7 @@ export class Leases {
       agentPart: agentPartOf(agent, job, sizeOf(range)),
       slotFill: slotFillOf(job, sizeOf(range), expectedMs),
       recalled: false,
+      isLingering: false,
     };
   }
 

@@ -28,6 +28,7 @@ export function helpLateChunks(grid: Grid): void {
   // A task with the network may have side effects, and an iterator takes one step at a time.
   const candidates = work.leases.live
     .values()
+    .filter((lease) => !lease.isLingering)
     .filter((lease) => runMs(grid, lease) > lateMs / 2 && !lease.job.options.network && lease.job.kind !== 'iterator')
     .map((lease) => ({ lease, leftMs: timeLeftMs(grid, lease) }))
     .filter(({ lease, leftMs }) => leftMs > lateMs || runMs(grid, lease) > lateMs)

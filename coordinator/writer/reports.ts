@@ -32,6 +32,7 @@ export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, repor
   }
   if (!isLive(lease) || !isActive(job)) return;
   if (report.type === 'postponed') return work.leases.revoke(lease, 'lost');
+  if (report.type === 'lingering') return work.leases.linger(lease);
   if (report.type === 'checkpoint') return work.interruptions.onCheckpoint(lease, report.index, report.data);
   if (report.type === 'progress' && job.kind === 'call') jobs.setProgress(job, report.done, report.total);
   if (report.type !== 'started') return;

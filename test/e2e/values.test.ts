@@ -34,6 +34,17 @@ test('an error that was not awaited rejects its own record and no other, with it
   expect(stderr).toContain('Caused by: RangeError: why');
 });
 
+test('a job stays for its timers, while its one slot goes on with other chunks', async () => {
+  const { shell } = shellWith({
+    // The first timer can throw only once the last chunk has run, and the others keep every chunk from ending.
+    'task.mjs': `let last; const check = () => { if (last === 500) throw new Error('late'); setTimeout(check, 20); };
+      export default (n) => { last = n; n === 1 ? check() : setTimeout(() => {}, 300_000); return n; };`,
+  });
+  const args = 'run task.mjs --local --slots 1 --range 1..500 --output out.jsonl'.split(' ');
+  const { status, stderr } = await shell.run([idlegridBin, ...args]);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/too late to reject a record: late/)]);
+});
+
 test('through the SDK, numbers keep their types and errors their detail', async () => {
   const { shell } = shellWith({
     'tasks.mjs': `export const multiply = (a, b) => a * b;

@@ -44,6 +44,7 @@ export function agentMessages(leases: string[]) {
     { arbitrary: piece, weight: 4 },
     message('capacity', { capacity }),
     message('started', { lease }),
+    message('lingering', { lease }),
     message('release', { lease, release }),
     message('checkpoint', { lease, index: count, data: lines.map(packed) }),
     message('progress', { lease, done: count, total: fc.constantFrom(1e-300, 1, 1e300) }),

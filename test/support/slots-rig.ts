@@ -15,7 +15,13 @@ import { bundleModule } from '../../sdk/bundle.ts';
 import { tempDir } from './temp-dir.ts';
 
 /** The agent's slots with real runners in a real sandbox. The test plays the coordinator. */
-export async function startSlots({ level = 'basic', slots: count = 1, maps = {}, dir = tempDir() } = {}) {
+export async function startSlots({
+  level = 'basic',
+  slots: count = 1,
+  maps = {},
+  dir = tempDir(),
+  network = false,
+} = {}) {
   const platform = await loadPlatform();
   const sandbox = await platform.openSandbox(dir, scriptRuntime(), () => {}, { dedicated: true });
   onTestFinished(() => sandbox.close());
@@ -55,7 +61,7 @@ export async function startSlots({ level = 'basic', slots: count = 1, maps = {},
     onChange: () => inputs.fetchAhead(slots.upcoming, disk.keepFreeBytes),
     onDiskFull: () => (disk.wasFull = true),
   });
-  const allowance = { slots: count, memoryBytes: 2 ** 33, network: false, sandbox: level, programs: true };
+  const allowance = { slots: count, memoryBytes: 2 ** 33, network, sandbox: level, programs: true };
   slots.allow(allowance);
   onTestFinished(() => slots.allow({ ...allowance, slots: 0 }));
 

@@ -110,6 +110,11 @@ export const AgentMessage = z.discriminatedUnion('type', [
    * records meanwhile. What it says later still counts, in the usual order, where they have no outcome yet.
    */
   z.object({ type: z.literal('postponed'), lease: Id }),
+  /**
+   * Its records have run, and its last outcome waits for work that the task did not await. Meanwhile it takes up no
+   * slot. Each connection hears it again.
+   */
+  z.object({ type: z.literal('lingering'), lease: Id }),
   /** Follows the lease's last piece. */
   z.object({ type: z.literal('release'), lease: Id, release: Release }),
   /** `data` is one line of JSON. It follows the pieces of the records before it. */
