@@ -2,8 +2,11 @@ import { createReadStream } from 'node:fs';
 import type { Connection } from '@idlegrid/endpoint';
 import { blobPartBytes, limits, Refusal } from '@idlegrid/protocol';
 
-/** Code in memory, or a file. */
-export type Blob = { hash: string; bytes: number } & ({ code: Buffer } | { path: string });
+type Content = { hash: string; bytes: number };
+/** Code in memory, or a task's file. These go into the coordinator's database. */
+type Small = Content & ({ code: Buffer } | { path: string });
+/** A toolkit's archive goes into the coordinator's folder of files. */
+export type Blob = Small | (Content & { archive: string });
 
 const missingBlobStatus = 412;
 
@@ -33,12 +36,12 @@ export class BlobSender {
 
   async #send(blobs: Blob[]): Promise<void> {
     const fresh = blobs.filter(({ hash }) => !this.#sent.has(hash));
-    const sending = this.#sendMissing(fresh);
+    const sending = this.#sendMissing(fresh.filter((blob): blob is Small => !('archive' in blob)));
     for (const { hash } of fresh) this.#sent.set(hash, sending);
     await Promise.all(blobs.map(({ hash }) => this.#sent.get(hash)!));
   }
 
-  async #sendMissing(blobs: Blob[]): Promise<void> {
+  async #sendMissing(blobs: Small[]): Promise<void> {
     const { call } = this.#connection;
     for (let start = 0; start < blobs.length; start += limits.filesPerTask) {
       const batch = blobs.slice(start, start + limits.filesPerTask);
@@ -54,7 +57,7 @@ export class BlobSender {
   }
 }
 
-async function readPart(blob: Blob, start: number): Promise<Buffer> {
+async function readPart(blob: Small, start: number): Promise<Buffer> {
   if ('code' in blob) return blob.code.subarray(start, start + blobPartBytes);
   return Buffer.concat(await createReadStream(blob.path, { start, end: start + blobPartBytes - 1 }).toArray());
 }

@@ -19,6 +19,7 @@ import {
   type Runnable,
   type WantedTask,
 } from './task-descriptions.ts';
+import type { PackOptions } from './toolkit/archive.ts';
 import { inputWithoutUpload, isWorkflow, type Source, type Surroundings } from './workflow.ts';
 
 export interface Upload extends OpenInput {
@@ -48,7 +49,7 @@ export async function prepare(
   workflows: Iterable<unknown>,
   purpose: 'submit' | 'schedule',
   outermost: Surroundings = {},
-  options: InputOptions = {},
+  options: InputOptions & PackOptions = {},
 ): Promise<Prepared> {
   const taskNumbers = new Map<Runnable, Map<string, number>>();
   const wanted: WantedTask[] = [];
@@ -86,11 +87,12 @@ export async function prepare(
     const {
       params = inherited.params,
       files = inherited.files,
+      toolkits = inherited.toolkits,
       timezone = inherited.timezone,
       output,
       ...terms
     } = workflow.terms;
-    const surroundings = { params, files, timezone };
+    const surroundings = { params, files, toolkits, timezone };
     const { shape } = workflow;
     const id = depth === 1 ? root : undefined;
     if ('jobs' in shape) {
@@ -113,7 +115,7 @@ export async function prepare(
   const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
   for (const path of new Set(inputs.map(({ source }) => (source.from === 'file' ? pathOf(source.path) : '-'))))
     if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
-  const { tasks, blobs, paths } = await describeTasks(wanted);
+  const { tasks, blobs, paths } = await describeTasks(wanted, options);
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);
     for (const { source } of inputs) guardInput(guard, source);

@@ -8,6 +8,9 @@ import { checkCommand } from './commands.ts';
 import type { Origin } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
 import { findFiles, type FoundFile } from './task-files.ts';
+import type { PackOptions } from './toolkit/archive.ts';
+import { describeToolkits, type PackedToolkit } from './toolkit/description.ts';
+import { packFolders } from './toolkit/folders.ts';
 import type { Command, Program, Surroundings } from './workflow.ts';
 
 export type Runnable = Origin | Program | Command;
@@ -19,10 +22,14 @@ export interface WantedTask {
   output: string | undefined;
 }
 
-export async function describeTasks(wanted: WantedTask[]): Promise<{ tasks: Task[]; blobs: Blob[]; paths: string[] }> {
+export async function describeTasks(
+  wanted: WantedTask[],
+  options: PackOptions,
+): Promise<{ tasks: Task[]; blobs: Blob[]; paths: string[] }> {
   const tasks: Task[] = [];
   const blobs = new Map<string, Blob>();
   const findings = new Map<string, FoundFile[]>();
+  const packings = new Map<string, PackedToolkit[]>();
   const ownPaths = new Set<string>();
   for (const { runs, surroundings, output } of wanted) {
     const paths = (surroundings.files ?? []).map(pathOf);
@@ -32,8 +39,14 @@ export async function describeTasks(wanted: WantedTask[]): Promise<{ tasks: Task
       blobs.set(file.hash, file);
       ownPaths.add(file.path);
     }
+    const folders = JSON.stringify(surroundings.toolkits ?? []);
+    const packed = packings.get(folders) ?? (await packFolders(surroundings.toolkits ?? [], options));
+    packings.set(folders, packed);
+    for (const { hash, bytes, archive } of packed.flatMap(({ builds }) => Object.values(builds)))
+      blobs.set(hash, { hash, bytes, archive });
     const common = {
       files: found.map((file) => TaskFile.parse(file)),
+      toolkits: describeToolkits(packed),
       params: surroundings.params ?? {},
       timezone: surroundings.timezone === undefined ? ownZone() : checkedZone(surroundings.timezone),
       locale: ownLocale(),

@@ -3,11 +3,14 @@ import { GridError } from '@idlegrid/basics/errors';
 import { stringifyJson } from '@idlegrid/basics/json';
 import { jobOptions, optionValue, optionValues, type OptionSettings } from '@idlegrid/protocol/job-options';
 import type { Input, JobOptions, Plan, ReadOptions } from '@idlegrid/protocol/plans';
+import type { PlatformName } from '@idlegrid/protocol/platforms';
 import type { Feed } from '@idlegrid/folders';
 import type { Records } from '@idlegrid/records';
 
 /** Milliseconds, or text such as `30s`. */
 export type Duration = number | string;
+
+export type ToolkitFolders = string | URL | Partial<Record<PlatformName, string | URL>>;
 
 export interface Settings extends OptionSettings {
   /** Shown in listings. */
@@ -22,12 +25,14 @@ export interface Settings extends OptionSettings {
   params?: Record<string, string>;
   /** Files and folders to send with the task. */
   files?: (string | URL)[];
+  /** Folders of software to send with the task. Each is for this machine's platform, or names a folder for each platform. */
+  toolkits?: ToolkitFolders[];
   /** For a map whose records each give a file: its name, such as `small/{path}`. With a slash at the end, a folder. */
   output?: string;
 }
 
 /** The settings that belong to a task and not to its job. */
-export type Surroundings = Pick<Settings, 'params' | 'files' | 'timezone'>;
+export type Surroundings = Pick<Settings, 'params' | 'files' | 'toolkits' | 'timezone'>;
 
 /** Settings in the protocol's units. */
 export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key' | 'output'> {
@@ -83,10 +88,10 @@ export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
 
   /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
   toJSON(): unknown {
-    const { params, files, timezone, output, ...common } = this.terms;
+    const { params, files, toolkits, timezone, output, ...common } = this.terms;
     if (output !== undefined) throw new GridError("An iterator's children cannot give files.");
-    if (params || files || timezone)
-      throw new GridError("An iterator's children get its params, files and timezone. Set them on it.");
+    if (params || files || toolkits || timezone)
+      throw new GridError("An iterator's children get its params, files, toolkits and timezone. Set them on it.");
     const { shape } = this;
     if ('jobs' in shape) return { ...shape, ...common, jobs: shape.jobs.map((job) => job.toJSON()) };
     if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs or commands.");
@@ -115,11 +120,21 @@ export function toMs(duration: Duration): number {
 }
 
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, timezone, output, delay, ...options } = settings;
+  const { name, key, params, files, toolkits, timezone, output, delay, ...options } = settings;
   const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
   const delayMs = delay === undefined ? undefined : toMs(delay);
-  return withoutUndefined({ name, key, params, files, timezone, output, delayMs, options: optionValues(options) });
+  return withoutUndefined({
+    name,
+    key,
+    params,
+    files,
+    toolkits,
+    timezone,
+    output,
+    delayMs,
+    options: optionValues(options),
+  });
 }
 
 function withoutUndefined<T extends object>(object: T): T {

@@ -20,6 +20,7 @@ test('all that work can hold is covered by an ability', () => {
     program: '.task.kind=program .task.command',
     command: '.task.kind=command .task.words',
     files: '.task.output .layout.format=files',
+    toolkits: '.task.toolkits .task.toolkits.name .task.toolkits.builds .task.toolkits.whyNot',
   };
   const known = new Set(Object.values(covered).join(' ').split(/\s+/));
   const added = [...new Set(partsOf(z.toJSONSchema(Work))).difference(known)];

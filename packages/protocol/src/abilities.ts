@@ -8,9 +8,13 @@ export const abilities = {
   program: 'run --exec programs',
   command: 'run commands',
   files: 'take or give files',
+  toolkits: 'unpack toolkits',
 } as const;
 export type Ability = keyof typeof abilities;
 
 export function abilitiesFor(task: Task, takesFiles: boolean): Ability[] {
-  return takesFiles || outputOf(task) !== undefined ? [task.kind, 'files'] : [task.kind];
+  const needed: Ability[] = [task.kind];
+  if (takesFiles || outputOf(task) !== undefined) needed.push('files');
+  if (task.toolkits) needed.push('toolkits');
+  return needed;
 }

@@ -17,3 +17,6 @@ export * from './tasks.ts';
 export * from './version.ts';
 export * from './files.ts';
 export * from './placeholders.ts';
+export * from './platforms.ts';
+export * from './toolkit-names.ts';
+export * from './toolkits.ts';

@@ -22,6 +22,11 @@ export const limits = {
   codeBytes: 64 * MB,
   fileBytes: GB,
   filesPerTask: 1000,
+  /** All of a task's toolkits for one platform, unpacked; the files, folders and links in one; its programs on the PATH. */
+  toolkitBytes: 8 * GB,
+  toolkitEntries: 500_000,
+  toolkitPrograms: 10_000,
+  toolkitsPerTask: 8,
   /** A file that is a record or an output; the records of a map that has such files; all that one output folder holds. */
   recordFileBytes: 100 * GB,
   fileRecords: 5_000_000,

@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import { limits } from './limits.ts';
 import { innerErrors, type ErrorDetail, type Failure, type Layout, type TaskError } from './lines.ts';
+import { Count, Hash } from './shapes.ts';
+import { Toolkits } from './toolkits.ts';
 
+export { Count, Hash };
 export const Id = z.string().regex(/^[\da-f]{16}$/, 'must be an id of 16 hex digits');
 export const Secret = z.string().regex(/^[\w-]{43}$/);
-export const Count = z.int().nonnegative();
-export const Hash = z.string().regex(/^[\da-f]{64}$/, 'must be a SHA-256 in hex');
 export const Name = z
   .string()
   .min(1)
@@ -38,6 +39,7 @@ const surroundings = {
   timezone: Name.optional(),
   locale: Name.optional(),
   files: z.array(TaskFile).max(limits.filesPerTask),
+  toolkits: Toolkits.optional(),
   params: z
     .record(z.string(), z.string())
     .refine(

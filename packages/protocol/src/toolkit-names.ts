@@ -1,0 +1,16 @@
+// Which names a toolkit's archive may hold. The submitter checks them to explain, and the PC to protect itself.
+import { limits } from './limits.ts';
+
+const windowsDevice = /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)/i;
+const partBytes = 255;
+
+/** Nothing where `name` is a path with forward slashes, which stays in its folder and means itself on that system. */
+export function whyNotInToolkit(name: string, onWindows: boolean): string | undefined {
+  const parts = name.split('/');
+  if (name.includes('\0') || parts.some((part) => /^\.{0,2}$/.test(part))) return 'it is not a plain relative path';
+  if (Buffer.byteLength(name) > limits.pathBytes || parts.some((part) => Buffer.byteLength(part) > partBytes))
+    return `its name is over ${partBytes} bytes, or its path over ${limits.pathBytes}`;
+  if (onWindows && parts.some((part) => windowsDevice.test(part) || /[\p{Cc}\\:*?"<>|]|[. ]$/u.test(part)))
+    return 'Windows does not allow its name';
+  return undefined;
+}

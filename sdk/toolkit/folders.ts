@@ -1,0 +1,97 @@
+// The folders that an author gives as toolkits. Each one's archive is kept, and serves until the folder changes.
+import { createHash } from 'node:crypto';
+import { readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { formatSize, GridError, sha256 } from '@idlegrid/basics';
+import { isWindows, platformOf, platforms, ToolkitBuild, toolkitPlaceholder } from '@idlegrid/protocol';
+import type { PlatformName } from '@idlegrid/protocol';
+import { pathOf } from '../paths.ts';
+import type { ToolkitFolders } from '../workflow.ts';
+import { packListing, programsIn, type PackedBuild, type PackOptions } from './archive.ts';
+import type { PackedToolkit } from './description.ts';
+import { listFolder, type Listing } from './listing.ts';
+
+const keptUnusedMs = 30 * 86_400_000;
+/** Another run may still be sending a folder's earlier archive. */
+const keptOutdatedMs = 3_600_000;
+const noteworthyBytes = 20 * 2 ** 20;
+
+/** Where this user's copy of Idlegrid keeps what it can make again. */
+export function userCacheDir(): string {
+  const configured = process.platform === 'win32' ? process.env.LOCALAPPDATA : process.env.XDG_CACHE_HOME;
+  return join(configured || join(homedir(), '.cache'), 'idlegrid');
+}
+
+export async function packFolders(given: ToolkitFolders[], options: PackOptions): Promise<PackedToolkit[]> {
+  if (!Array.isArray(given)) throw new GridError("The toolkits setting is a list, as in { toolkits: ['./tools'] }.");
+  const toolkits: PackedToolkit[] = [];
+  for (const [place, folders] of given.entries()) {
+    const name = place === 0 ? 'toolkit' : `toolkit-${place + 1}`;
+    const env = { [`IDLEGRID_${name.toUpperCase().replace('-', '_')}`]: toolkitPlaceholder };
+    const builds: PackedToolkit['builds'] = {};
+    for (const [platform, folder] of byPlatform(folders))
+      builds[platform] = { ...(await keptBuild(folder, platform, options)), env };
+    toolkits.push({ name, builds });
+  }
+  return toolkits;
+}
+
+function byPlatform(folders: ToolkitFolders): [PlatformName, string][] {
+  const choices = platforms.join(', ');
+  if (typeof folders === 'string' || folders instanceof URL) {
+    const own = platformOf({ os: process.platform, arch: process.arch });
+    if (own) return [[own, pathOf(folders)]];
+    throw new GridError(
+      `No PC is of this machine's kind, so say which platform ${pathOf(folders)} is for: ${choices}.`,
+    );
+  }
+  const unknown = Object.keys(folders).find((name) => !platforms.includes(name as PlatformName));
+  if (unknown !== undefined) throw new GridError(`"${unknown}" is not a platform. They are ${choices}.`);
+  return platforms.flatMap((platform) =>
+    folders[platform] === undefined ? [] : [[platform, pathOf(folders[platform])]],
+  );
+}
+
+async function keptBuild(folder: string, platform: PlatformName, options: PackOptions): Promise<PackedBuild> {
+  const listing = await listFolder(folder, platform, options.signal);
+  const dir = join(userCacheDir(), 'packed');
+  const family = sha256(`${platform} ${listing.root}`).slice(0, 16);
+  const stem = join(dir, `${family}-${versionOf(listing)}`);
+  const [archive, note] = [`${stem}.tgz`, `${stem}.json`];
+  const kept = await recall(archive, note).catch(() => undefined);
+  if (kept) return kept;
+
+  if (listing.roomBytes > noteworthyBytes) options.onNote?.(`Packing ${folder} (${formatSize(listing.roomBytes)}).`);
+  await sweep(dir, family);
+  const usual = isWindows(platform) ? ['.', 'bin', 'Library/bin', 'Scripts'] : ['bin', 'usr/bin', '.'];
+  const path = usual.filter((each) => programsIn(listing, platform, [each]).length > 0);
+  const build = await packListing(listing, archive, platform, { path, env: {} }, options.signal);
+  await writeFile(note, JSON.stringify(build)).catch(() => {}); // Without it, the folder is packed again.
+  return build;
+}
+
+/** It changes with anything in the folder. */
+function versionOf({ entries }: Listing): string {
+  const digest = createHash('sha256');
+  for (const entry of entries) {
+    const detail = entry.type === 'file' ? entry.stamp.text : entry.type === 'symlink' ? entry.linkname : '';
+    digest.update(`${entry.name}\0${entry.type}\0${detail}\0`);
+  }
+  return digest.digest('hex').slice(0, 32);
+}
+
+async function recall(archive: string, note: string): Promise<PackedBuild | undefined> {
+  const build = ToolkitBuild.parse(JSON.parse(await readFile(note, 'utf8')));
+  const now = new Date();
+  await Promise.all([archive, note].map((path) => utimes(path, now, now)));
+  return (await stat(archive)).size === build.bytes ? { ...build, archive } : undefined;
+}
+
+async function sweep(dir: string, family: string): Promise<void> {
+  for (const name of await readdir(dir).catch(() => [])) {
+    const usedAtMs = (await stat(join(dir, name)).catch(() => undefined))?.mtimeMs ?? Infinity;
+    if (Date.now() - usedAtMs > (name.startsWith(family) ? keptOutdatedMs : keptUnusedMs))
+      await rm(join(dir, name), { force: true }).catch(() => {});
+  }
+}
