@@ -106,7 +106,7 @@ class Host {
       dataDir,
       name,
       waits: waitForLink,
-      findInvitation: async () => (link === undefined ? this.#platform.installedLink(dataDir) : { link }),
+      findInvitation: async () => (link === undefined ? this.#platform.installedLink(dataDir) : { link: await link }),
       onWait: (reason) => {
         if (reason !== this.#waitingFor) log(reason);
         this.#waitingFor = reason;

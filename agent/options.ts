@@ -1,8 +1,8 @@
 import type { Log } from './platform/platform.ts';
 
 export interface AgentOptions {
-  /** Needed only until the agent has enrolled. */
-  link?: string;
+  /** Needed only until the agent has enrolled. It tests its sandbox while it waits for one that is promised. */
+  link?: string | Promise<string>;
   dataDir: string;
   name?: string;
   slots?: number;

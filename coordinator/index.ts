@@ -36,6 +36,8 @@ export interface CoordinatorOptions extends FolderPlace {
   quiet?: boolean;
   /** The private grid of one user's own machine. */
   local?: boolean;
+  /** Its folder is deleted when it ends, so no commit need survive a power cut. */
+  isTemporary?: boolean;
   clock?: Clock;
 }
 
@@ -67,7 +69,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   await using parts = new AsyncDisposableStack();
 
   parts.defer(await claimFolder(dataDir, { local }));
-  const database = await openDatabase(dataDir, databaseUrl);
+  const database = await openDatabase(dataDir, databaseUrl, options);
   parts.defer(() => database.close());
   const adminLinkFile = join(dataDir, 'admin.link');
   const { authority, adminSecret } = await database.setUp(async (transaction) => ({

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runAgent } from '@idlegrid/agent';
-import { startCoordinator } from '@idlegrid/coordinator';
+import { startCoordinator, type Coordinator } from '@idlegrid/coordinator';
 import { messageOf, tuneCollector } from '@idlegrid/basics';
 import { Endpoint } from '@idlegrid/endpoint';
 import { parseLink } from '@idlegrid/protocol';
@@ -32,18 +32,29 @@ async function agentLink(adminLink: string): Promise<string> {
   return link;
 }
 
-tuneCollector();
-try {
+async function openCoordinator(): Promise<Coordinator> {
   const coordinator = await startCoordinator({
     dataDir: join(folder, 'coordinator'),
     listen: { host: '127.0.0.1', port: 0 },
     openFolders: settings.openFolders,
     childCommand: settings.childCommand,
     local: true,
+    isTemporary: !settings.dataDir,
   });
   await report({ link: coordinator.adminLink });
+  return coordinator;
+}
+
+tuneCollector();
+try {
+  // The agent tests its sandbox while the coordinator starts. But a lasting folder may be in use by another grid,
+  // and only the coordinator's lock tells.
+  const coordinator = openCoordinator();
+  if (settings.dataDir) await coordinator;
+  const link = coordinator.then(({ adminLink }) => agentLink(adminLink));
+  link.catch(() => {}); // The agent throws it, once it asks.
   await runAgent({
-    link: await agentLink(coordinator.adminLink),
+    link,
     dataDir: join(folder, 'agent'),
     name: 'local',
     slots: settings.slots,
@@ -52,7 +63,7 @@ try {
     log: () => {},
     warn: (warning) => void report({ warning }),
   });
-  await coordinator.close();
+  await (await coordinator).close();
 } catch (error) {
   await report({ error: messageOf(error) });
 }

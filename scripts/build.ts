@@ -38,13 +38,10 @@ await Promise.all([
   build({
     ...program,
     splitting: true,
-    entryPoints: {
-      cli: 'cli/main.ts',
-      index: 'sdk/index.ts',
-      local: 'local/main.ts',
-      agent: 'agent/main.ts',
-    },
+    entryPoints: { cli: 'cli/main.ts', index: 'sdk/index.ts', agent: 'agent/main.ts' },
   }),
+  // A local grid needs nearly all of the others' code at once, and would start slowly from their many small chunks.
+  build({ ...program, splitting: true, entryPoints: { local: 'local/main.ts' } }),
   // The runner is alone in its sandbox, and task.js is bundled into tasks, so each is one whole file.
   build({ ...program, entryPoints: { runner: 'agent/runner/main.ts' } }),
   build({ ...common, entryPoints: { task: 'sdk/task.ts' } }),

@@ -1,5 +1,5 @@
 import { formatSize, GridError } from '@idlegrid/basics';
-import { checkedZone, ownZone } from '@idlegrid/basics/time-zones';
+import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
 import { configuredLink, Connection, FileSender, type Endpoint } from '@idlegrid/endpoint';
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
 import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
@@ -67,6 +67,7 @@ export class Grid implements AsyncDisposable {
   /** Starts a private grid on this machine. It ends with `close`, or with this process. */
   static async local(options: LocalOptions = {}): Promise<Grid> {
     const process = startLocalGrid(options);
+    ownLocale(); // The first submit needs this slow answer, which costs nothing while the grid starts.
     return new Grid(await process.link, {}, { process, lasting: options.dataDir !== undefined });
   }
 

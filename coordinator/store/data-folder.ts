@@ -30,9 +30,13 @@ export function notePostgres(dataDir: string): Promise<void> {
   return writeFile(postgresNoteOf(dataDir), 'The grid of this folder is in PostgreSQL. Serve it with --database.\n');
 }
 
-export async function openDatabase(dataDir: string, url: string | undefined): Promise<Database> {
+export async function openDatabase(
+  dataDir: string,
+  url: string | undefined,
+  options?: { isTemporary?: boolean },
+): Promise<Database> {
   if (url === undefined) {
-    if (!existsSync(postgresNoteOf(dataDir))) return sqliteDatabase(sqliteFileOf(dataDir));
+    if (!existsSync(postgresNoteOf(dataDir))) return sqliteDatabase(sqliteFileOf(dataDir), options);
     throw new GridError(
       `The grid of ${dataDir} is in PostgreSQL. Give --database or IDLEGRID_DATABASE, or another folder for a new grid.`,
     );

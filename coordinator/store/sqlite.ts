@@ -8,9 +8,10 @@ import type { Database, Snapshot, Store } from './store.ts';
 /** To give a page back, SQLite may search its whole list of free ones. So the longer that is, the fewer go at once. */
 const pagesToReclaim = (freePages: number): number => Math.max(1, Math.min(500, Math.floor(2e7 / freePages)));
 
-export async function openSqlite(file: string): Promise<Store> {
+export async function openSqlite(file: string, { isTemporary = false } = {}): Promise<Store> {
   await upgradeSqlite(file);
   const { database, db } = connectSqlite(file);
+  if (isTemporary) database.pragma('synchronous = off');
   database.pragma('journal_mode = wal');
   const checkpoints = new Checkpoints(database);
   const read = (pragma: string): number => database.pragma(pragma, { simple: true }) as number;
@@ -55,8 +56,8 @@ function openSnapshot(file: string, checkpoints: Checkpoints): Snapshot {
 }
 
 /** The lock on its folder keeps other coordinators away, so the lead is never contested. */
-export async function sqliteDatabase(file: string): Promise<Database> {
-  const store = await openSqlite(file);
+export async function sqliteDatabase(file: string, options?: { isTemporary?: boolean }): Promise<Database> {
+  const store = await openSqlite(file, options);
   return {
     setUp: (statements) => store.write(statements),
     lead: async () => ({ store, lost: new AbortController().signal }),

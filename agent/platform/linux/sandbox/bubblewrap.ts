@@ -62,7 +62,10 @@ const init = ['/bin/sh', '-c', '"$@"; exit', 'sandbox'];
 
 /** Before Linux 5.14 this limit also counted the user's threads outside the sandbox. */
 function threadLimit(): string[] {
-  const isPerNamespace = release().localeCompare('5.14', 'en', { numeric: true }) >= 0;
+  const [major = 0, minor = 0] = release()
+    .split('.')
+    .map((part) => Number.parseInt(part));
+  const isPerNamespace = major > 5 || (major === 5 && minor >= 14);
   return isPerNamespace ? ['/usr/bin/prlimit', `--nproc=${maxThreads}`, '--'] : [];
 }
 
