@@ -5,6 +5,8 @@ import { PerWorkload } from './workload.ts';
 export interface Speed {
   msPerRecord: number | undefined;
   largestChunk: number;
+  /** The least time that a program has taken for any chunk, which is mostly that of its start. */
+  quickestChunkMs?: number;
 }
 
 /** How fast each agent gets through each workload. */
@@ -22,7 +24,11 @@ export class Speeds {
   /** `records` is how many of one chunk it has got through. */
   measure(job: TaskJob, agent: Agent, msPerRecord: number, records: number): void {
     const speed = this.#known.findOrAdd(job, agent);
-    speed.msPerRecord = ((speed.msPerRecord ?? msPerRecord) + msPerRecord) / 2;
+    const isProgram = job.definition.kind === 'program';
+    // A program's start counts as its records' time, so its smaller chunks say little beside a larger one.
+    const before = isProgram && records > speed.largestChunk ? undefined : speed.msPerRecord;
+    speed.msPerRecord = ((before ?? msPerRecord) + msPerRecord) / 2;
+    if (isProgram) speed.quickestChunkMs = Math.min(speed.quickestChunkMs ?? Infinity, msPerRecord * records);
     speed.largestChunk = Math.max(speed.largestChunk, records);
   }
 

@@ -11,7 +11,10 @@ const lateMs = 2000;
 /** An agent may need this long to fetch a task's files. */
 const startUpMs = 60_000;
 /** A program is stopped to split its chunk, which loses its work. So that is done only early, and into many parts. */
-const programSplit = { withinChunks: 3, parts: 32, farOverdue: 10 };
+const programSplit = { withinChunks: 3, farOverdue: 10 };
+const programParts = { most: 128, fewRecords: 6, manyRecords: 256 };
+/** A search looks at the oldest leases only, so that a tick stays short in a large grid. */
+const leasesSearched = 2000;
 
 /** The slots that each idle agent has free. */
 type FreeSlots = Map<Agent, number>;
@@ -30,6 +33,7 @@ export function helpLateChunks(grid: Grid): void {
     .values()
     .filter((lease) => !lease.isLingering)
     .filter((lease) => runMs(grid, lease) > lateMs / 2 && !lease.job.options.network && lease.job.kind !== 'iterator')
+    .take(leasesSearched)
     .map((lease) => ({ lease, leftMs: timeLeftMs(grid, lease) }))
     .filter(({ lease, leftMs }) => leftMs > lateMs || runMs(grid, lease) > lateMs)
     .toArray();
@@ -57,13 +61,26 @@ function split(grid: Grid, lease: Lease, leftMs: number, helpers: Agent[], free:
 /** Gives how many of the free slots this uses up. */
 function splitProgram(grid: Grid, lease: Lease, slots: number): number {
   const { work, fleet } = grid;
-  const { job, careful, expectedMs = Infinity } = lease;
+  const { job, careful } = lease;
   const [ranMs, rest] = [runMs(grid, lease), restOf(lease)];
+  const { msPerRecord = Infinity, quickestChunkMs: startMs = 0 } = work.speeds.find(job, lease.agent) ?? {};
+  // A chunk that waited in reserve was issued by the speed of much smaller ones, so the latest speed counts too.
+  const expectedMs = startMs + Math.min(lease.expectedMs ?? Infinity, msPerRecord * sizeOf(lease));
   if (ranMs < Math.max(lateMs, 2 * Math.min(expectedMs, targetChunkMs(fleet, job)))) return 0;
   work.leases.revoke(lease, 'withdrawn');
-  work.backlogs.cut(job, rest, { parts: programSplit.parts, careful });
+  work.backlogs.cut(job, rest, { parts: Math.max(slots + 1, partsFor(sizeOf(rest), ranMs, startMs)), careful });
   // Slow records may span several chunks. All of those are split now, since slots may not be free again in time.
   return ranMs > programSplit.farOverdue * expectedMs ? 0 : slots;
+}
+
+/**
+ * Their starts may cost twice the time that the split loses. Each has either a few records, or so many that the slow
+ * ones fall into few parts. Parts of a size between would fill every slot with slow records, and be split too late.
+ */
+function partsFor(records: number, lostMs: number, startMs: number): number {
+  const most = Math.min(programParts.most, Math.round((2 * lostMs) / startMs));
+  const isLastSplit = records <= most * programParts.fewRecords;
+  return isLastSplit ? most : Math.min(most, Math.floor(records / programParts.manyRecords));
 }
 
 /** A module goes on with the first share of its rest. Gives how many of the free slots take the others. */

@@ -8,6 +8,8 @@ import type { Process } from './timeline.ts';
 import type { World } from './world.ts';
 
 const startUpMs = 100;
+/** A program is started anew for each chunk, which counts as the time of its records. */
+const programStartMs = 30;
 const longRecord = { stages: 5, stageMs: 400 };
 const hangStepMs = 500;
 
@@ -78,7 +80,8 @@ export class SimulatedRunner implements Runner {
       const { job, first, count } = lease;
       ledger.chunks.push({ job, first, count, pc: this.#pc.name, atMs: timeline.nowMs });
 
-      const run = { ...assignment, task, unsent: '', owedMs: 0, handedOverMs: timeline.nowMs };
+      const owedMs = task.kind === 'program' ? programStartMs / this.#pc.build.speed : 0;
+      const run = { ...assignment, task, unsent: '', owedMs, handedOverMs: timeline.nowMs };
       for (const [place, line] of linesOf(lease.data).entries()) {
         if (run.owedMs >= handOverMs(run) && place > 0) await this.#handOver(run);
         const outcome = this.#attempt(run, lease.first + place, line.slice(line.indexOf(',') + 1, -1));

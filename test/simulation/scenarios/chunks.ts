@@ -48,6 +48,14 @@ export const chunks: Scenario[] = [
       },
     })),
   ),
+  ...[1500, 5000, 100_000].map((from): Scenario => ({
+    name: `a program's start hides no late chunk, and leaves no long tail, with slow records from ${from}`,
+    pcs: [{ cores: 4 }],
+    async play(stage) {
+      const script = (record: number) => ({ costMs: record >= from && record < from + 120 ? 1000 : 0.012 });
+      await stage.ends(await stage.map(from < 10_000 ? 30_000 : 200_000, { kind: 'program', script }), 40_000);
+    },
+  })),
   {
     name: "where a program's slow records fill several chunks, all are split at once",
     pcs: [{ cores: 2 }, { cores: 2 }],
