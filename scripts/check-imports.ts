@@ -38,7 +38,7 @@ const allowed: Record<string, string[]> = {
   'coordinator/backup/': [...forCoordinator, 'coordinator/files/'],
   'coordinator/files/': forCoordinator,
   'coordinator/background/': withRooms(['jobs', 'writer'], 'coordinator/files/'),
-  'coordinator/api/': [...forCoordinator, ...faces(['writer', 'views']), ...apiServices],
+  'coordinator/api/': withRooms(['writer', 'views'], ...apiServices),
   'coordinator/': forCoordinator,
   'agent/core/': [...forDecisions, 'agent/platform/platform'],
   'agent/platform/': [...forDecisions, 'packages/windows/'],

@@ -20,8 +20,7 @@ import type { Logger } from 'pino';
 import type * as z from 'zod';
 import { nextTurn } from '../store/pages.ts';
 import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
-import { parseBody } from './json-body.ts';
-import { validate, validateSubmission } from './validating.ts';
+import { parseBody, validate, validateBody } from './json-body.ts';
 import { Unidentified } from './web/failures.ts';
 import { download } from './web/download.ts';
 import { requireOwnOrigin } from './web/origin.ts';
@@ -87,10 +86,7 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
       const bytes = route.body && (await requireBody(request, bodyBytesOf[caller.role] ?? limits.requestBytes));
       const json = bytes && route.body !== 'bytes' ? await parseBody(bytes) : undefined;
-      const body =
-        json === undefined
-          ? bytes
-          : await (name === 'submit' ? validateSubmission(json) : validate(route.body as z.ZodType, json));
+      const body = json === undefined ? bytes : await validateBody(name as RouteName, route.body as z.ZodType, json);
       return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));
     });
   }

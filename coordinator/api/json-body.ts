@@ -1,51 +1,41 @@
-// Parses a request's JSON. A long one goes a member at a time, with turns for the agents in between.
-import { formatCount, JsonScanner } from '@idlegrid/basics';
-import { limits, Refusal } from '@idlegrid/protocol';
+// Parses and validates what a request brings. A long body goes in parts, with turns for the agents in between.
+import { describeIssue, Refusal, type RouteName } from '@idlegrid/protocol';
+import { ZodError, type ZodType } from 'zod';
+import type { Pausing } from '../common/batch.ts';
+import { parseJson } from '../common/long-json.ts';
+import { parseWith, validatePlans } from '../common/long-plans.ts';
 import { nextTurn } from '../store/pages.ts';
 
-const lengthPerTurn = 2 ** 19;
-/** Each level scans its text again, so what lies deeper than any workflow is parsed at a stretch. */
-const deepest = 2 * limits.workflowDepth + 4;
+const fieldOfPlans: Partial<Record<RouteName, string>> = { submit: 'plans', putSchedule: 'plan' };
 
 export async function parseBody(bytes: Buffer): Promise<unknown> {
   try {
-    return await parse(bytes.toString(), 0);
+    return await inTurns(parseJson(bytes.toString()));
   } catch (error) {
     throw error instanceof Refusal ? error : new Refusal(400, "The request's body must be JSON.");
   }
 }
 
-function parse(json: string, depth: number): unknown {
-  const isWorthSplitting = json.length > lengthPerTurn && depth < deepest && /^\s*[[{]/.test(json);
-  return isWorthSplitting ? parseMembers(json, depth) : JSON.parse(json);
-}
-
-async function parseMembers(json: string, depth: number): Promise<unknown> {
-  const scanner = new JsonScanner(json);
-  scanner.next();
-  const opening = json.slice(0, scanner.at + 1);
-  const isArray = opening.endsWith('[');
-  const members: unknown[] = [];
-  let [start, turnAt, values] = [opening.length, 0, 2];
-  while (scanner.depth > 0 && scanner.next()) {
-    if (scanner.mark !== 'close' && ++values > limits.requestValues) {
-      throw new Refusal(
-        413,
-        `A request may hold ${formatCount(limits.requestValues)} JSON values. Send it in several.`,
-      );
-    }
-    if (scanner.at - turnAt > lengthPerTurn) turnAt = await nextTurn().then(() => scanner.at);
-    if (scanner.depth > (scanner.mark === 'comma' ? 1 : 0)) continue;
-    const text = json.slice(start, scanner.at);
-    start = scanner.at + 1;
-    if (scanner.depth === 0 && members.length === 0 && /^[ \t\r\n]*$/.test(text)) break;
-    members.push(await (isArray ? parse(text, depth + 1) : parseEntry(text, depth + 1)));
+export function validate<T>(schema: ZodType<T>, value: unknown): T {
+  try {
+    return parseWith(schema, value);
+  } catch (error) {
+    return refuse(error);
   }
-  JSON.parse(opening + json.slice(scanner.at)); // The brackets match, and nothing stands around them.
-  return isArray ? members : Object.fromEntries(members as [string, unknown][]);
 }
 
-async function parseEntry(text: string, depth: number): Promise<[string, unknown]> {
-  const [name] = /^\s*"(?:[^"\\]|\\.)*"\s*(?=:)/.exec(text)!;
-  return [JSON.parse(name) as string, await parse(text.slice(name.length + 1), depth)];
+export function validateBody<T>(route: RouteName, schema: ZodType<T>, value: unknown): T | Promise<T> {
+  const field = fieldOfPlans[route];
+  return field === undefined ? validate(schema, value) : inTurns(validatePlans(schema, value, field)).catch(refuse);
+}
+
+function refuse(error: unknown): never {
+  throw error instanceof ZodError ? new Refusal(400, `The request is not valid (${describeIssue(error)}).`) : error;
+}
+
+async function inTurns<T>(work: Pausing<T>): Promise<T> {
+  for (; ; await nextTurn()) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
 }

@@ -45,18 +45,15 @@ export function upgradeHandler(
     requireCaller(caller, isAgent ? ['enrolled'] : ['admin', 'submit', 'view']);
 
     (isAgent ? forAgents : forClients).handleUpgrade(request, stream, head, (socket) => {
-      socket.on('error', () => {}); // A close follows.
+      socket.on('error', ignore); // A close follows.
       if ('token' in caller) return watchers.accept(socket, caller.token);
       if (caller.role !== 'enrolled') return;
-      const session = new Session(writer, caller.agent.id, files, wireOf(socket, request));
-      stream.on('data', () => session.heard());
-      socket.on('message', (frame: Buffer) => session.receive(frame));
-      socket.on('close', () => session.closed());
+      feed(new Session(writer, caller.agent.id, files, wireOf(socket, request)), socket, stream);
     });
   };
 
   return (request, stream, head) => {
-    stream.on('error', () => stream.destroy());
+    stream.on('error', destroy);
     upgrade(request, stream, head).catch((error: unknown) => {
       const { status, message } = refusalFor(error, writer.surroundings.log, request.url);
       const body = JSON.stringify({ error: message });
@@ -64,6 +61,19 @@ export function upgradeHandler(
       stream.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`, () => stream.destroy());
     });
   };
+}
+
+// These last as long as a connection, so they stand apart from its request, which a closure would keep in memory.
+function ignore(): void {}
+
+function destroy(this: Duplex): void {
+  this.destroy();
+}
+
+function feed(session: Session, socket: WebSocket, stream: Duplex): void {
+  stream.on('data', () => session.heard());
+  socket.on('message', (frame: Buffer) => session.receive(frame));
+  socket.on('close', () => session.closed());
 }
 
 function wireOf(socket: WebSocket, request: IncomingMessage): Wire {

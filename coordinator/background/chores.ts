@@ -131,7 +131,7 @@ export class Chores {
   async #betweenBatches<T>(work: () => Promise<T>): Promise<T> {
     const [outcome] = await this.#writer.applyInSteps(async function* ({ jobs }) {
       // A large submit's jobs are not all written yet, so the code that they need would look unused.
-      while (jobs.submissions.draft) yield;
+      while (jobs.drafts.current) yield;
       return Promise.allSettled([work()]);
     });
     if (outcome.status === 'rejected') throw outcome.reason;

@@ -14,6 +14,8 @@ const hourMs = 3_600_000;
 const seenLatelyMs = 24 * hourMs;
 /** One or two PCs may well lack something, so the others get a working day to come. Three rarely all do. */
 const waitMsAfter = (pcsFailed: number): number => (pcsFailed < 3 ? 12 * hourMs : 300_000);
+/** A PC that has broken gets this long to show it by taking another record. */
+const nextFailureWithinMs = 1000;
 /** Once this many PCs have failed, no other is waited for. */
 const enoughPcs = 10;
 const weighedPerTick = 20;
@@ -100,9 +102,7 @@ export class Disputes {
     const error = failedOn[0] && this.#errorOn(failedOn[0], job);
     if (!error) return undefined;
 
-    // A PC that has completed records, and has no control to fail, has most likely met a run of bad records.
-    // So only the PCs that are free now are waited for.
-    const waitsForAll = !failedOn.some((agent) => this.#needsNoProof(agent, job));
+    const waitsForAll = !this.#isPlainlyBad(job, failedOn);
     const haveFailed = new Set(failedOn);
     const awaited = fleet.agents
       .values()
@@ -155,11 +155,22 @@ export class Disputes {
     return (wasSeenLately || !isGivenUp(agent)) && fits(needsOf(job), usualOfferOf(agent)).ok;
   }
 
-  /** It has completed a record, or it has run a job whose records were all rejected before, so that no PC can. */
-  #needsNoProof(agent: Agent, job: TaskJob): boolean {
-    const { succeededAt, cannotStart } = this.#parts.tracks.find(job, agent)!;
+  /**
+   * Whether the records are so likely to be at fault that only the PCs that are free now are waited for. One PC that
+   * has worked and now fails several, with no control to run, may as well have broken.
+   */
+  #isPlainlyBad(job: TaskJob, failedOn: Agent[]): boolean {
+    const { tracks } = this.#parts;
+    if (failedOn.some((agent) => this.#hasRunKnownBad(agent, job))) return true;
+    const [worked, another] = failedOn.filter((agent) => tracks.hasWorked(job, agent));
+    if (!worked || another) return another !== undefined;
+    return tracks.hasFailedOnlyOne(job, worked) && this.#waitedMs(job) >= nextFailureWithinMs;
+  }
+
+  /** It has run a job whose records were all rejected before, so that no PC can prove itself by them. */
+  #hasRunKnownBad(agent: Agent, job: TaskJob): boolean {
     const source = job.kind === 'map' ? job.input.source : undefined;
-    return succeededAt !== undefined || (source?.from === 'upload' && source.isKnownBad === true && !cannotStart);
+    return source?.from === 'upload' && source.isKnownBad === true && !this.#parts.tracks.find(job, agent)!.cannotStart;
   }
 
   /**
@@ -169,7 +180,7 @@ export class Disputes {
   #isCredible(agent: Agent, job: TaskJob): boolean {
     const { work, tracks } = this.#parts;
     if (tracks.hasFailedControls(job, agent)) return false;
-    if (this.#needsNoProof(agent, job)) return true;
+    if (tracks.hasWorked(job, agent) || this.#hasRunKnownBad(agent, job)) return true;
     const { singles, steppedBack, fresh } = work.backlogs.of(job);
     const failing = singles.size + steppedBack.size;
     if (fresh.size > 0 || failing > Math.max(1, rejectionsAllowed(job))) return false;

@@ -122,7 +122,7 @@ export class Failures {
     const history = work.backlogs.amendHistory(job, index, (each) => this.#charge(each, agent, job, failure, attempt));
     const { restart } = failure;
     if (!restart && !attempt.wasHarmless && !(isKnownBad && tracks.isTrusted(job, agent, history))) {
-      tracks.noteFailure(lease, history.error, isSpent(job, history));
+      tracks.noteFailure(lease, { index, error: history.error!, wasLastAttempt: isSpent(job, history) });
     }
 
     const isTrusted = attempt.wasHarmless || tracks.isTrusted(job, agent, history);

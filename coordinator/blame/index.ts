@@ -43,10 +43,10 @@ export class Blame {
   /** `completers` has the ids of the agents that have completed records of each map. */
   async load(maps: MapJob[], completers: Map<MapJob, Set<string>>): Promise<void> {
     await this.#verifying.load(maps);
-    // Where a map has a control, an agent must show by it that it still works. Otherwise its stored results have to do.
-    for (const [job, ids] of completers.entries().filter(([each]) => !this.#tracks.hasControl(each))) {
+    // Where a map has a control, an agent must show by it that it still works. Otherwise its stored results speak for it.
+    for (const [job, ids] of completers.entries().filter(([each]) => !this.#work.controls.exists(each))) {
       for (const agent of ids.values().map((id) => this.#fleet.agents.get(id)))
-        if (agent) this.#tracks.noteSuccess(job, agent);
+        if (agent) this.#tracks.noteEarlierWork(job, agent);
     }
   }
 

@@ -1,7 +1,7 @@
 // Who tries a failed record next, and whether it needs a fresh runner.
 import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
 import { isActive, type TaskJob } from '../jobs/index.ts';
-import { fits, needsOf, offerOf, rejectionsAllowed, type History, type Work } from '../work/index.ts';
+import { fits, needsOf, offerOf, rejectionsAllowed, workloadOf, type History, type Work } from '../work/index.ts';
 import { kindOf, longRun, type TrackRecords } from './track-records.ts';
 
 type Past = Readonly<History>;
@@ -67,7 +67,9 @@ export class Retries {
   /** An agent that is barred from a record shows that it works by a control, unless a trusted one can take the record. */
   shouldRunControl(agent: Agent, job: TaskJob, history: Past): boolean {
     if (!this.isBarred(agent, job, history) || !this.#tracks.mayRunControl(job, agent)) return false;
-    const isRunningOne = this.#work.leases.liveOn(agent).some((lease) => lease.isRepeat && lease.job === job);
+    const isRunningOne = this.#work.leases
+      .liveOn(agent)
+      .some((lease) => lease.isRepeat && workloadOf(lease.job) === workloadOf(job));
     return !isRunningOne && !this.#someOther(agent, job, (other) => this.#tracks.isTrusted(job, other, history));
   }
 

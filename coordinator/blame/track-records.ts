@@ -3,7 +3,8 @@ import type { TaskError } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
-import { PerWorkload, type History, type Lease, type Work } from '../work/index.ts';
+import { placeOf } from '../store/changes.ts';
+import { PerWorkload, workloadOf, type History, type Lease, type Work } from '../work/index.ts';
 
 /** This many failures in a row are more than a few bad records that happen to lie together. */
 export const longRun = 16;
@@ -13,9 +14,14 @@ const startAgainAfterMs = 30_000;
 export interface TrackRecord {
   /** When it was last seen to complete a record, if ever. */
   succeededAt: number | undefined;
-  /** Since then: its failures, and those of them that were a record's last attempt. */
+  /** It had completed some before the job was taken up from the database. That says nothing of how it works now. */
+  workedEarlier: boolean;
+  /** Since its last success: its failures, and those of them that were a record's last attempt. */
   failuresInRow: number;
   lastAttemptsFailed: number;
+  /** The first record that it failed, and whether it has failed another. */
+  firstFailed: string | undefined;
+  hasFailedSeveral: boolean;
   /** Its other chunks that were under way when those failures began. They may succeed although the PC has broken. */
   earlierChunks: Set<Lease> | undefined;
   /** The latest of those errors, and whether their messages differ, as those of bad records tend to. */
@@ -29,8 +35,11 @@ export interface TrackRecord {
 
 const blank = (): TrackRecord => ({
   succeededAt: undefined,
+  workedEarlier: false,
   failuresInRow: 0,
   lastAttemptsFailed: 0,
+  firstFailed: undefined,
+  hasFailedSeveral: false,
   earlierChunks: undefined,
   error: undefined,
   errorsDiffer: false,
@@ -59,13 +68,15 @@ export class TrackRecords {
 
   /**
    * Whether its failure on this record would be the record's fault. It must have completed a record since this one
-   * first failed, or have failed nothing since its last success. Without a control, any earlier success has to do.
+   * first failed, or have failed nothing since its last success. Where no control can show that, it is enough that
+   * the record once threw the same error in a runner that went on to complete another.
    */
-  isTrusted(job: TaskJob, agent: Agent, { firstFailedAt = 0 }: Readonly<History>): boolean {
+  isTrusted(job: TaskJob, agent: Agent, { firstFailedAt = 0, harmlessError }: Readonly<History>): boolean {
     const track = this.find(job, agent);
     if (track?.isBelieved) return true;
     if (track?.succeededAt === undefined || track.failuresInRow >= longRun) return false;
-    return track.failuresInRow === 0 || track.succeededAt > firstFailedAt || !this.hasControl(job);
+    if (track.failuresInRow === 0 || track.succeededAt > firstFailedAt) return true;
+    return harmlessError !== undefined && !this.#work.controls.exists(job);
   }
 
   /** It has completed nothing, or has stopped doing so. */
@@ -75,9 +86,20 @@ export class TrackRecords {
     return track.failuresInRow >= (track.succeededAt === undefined ? 1 : longRun);
   }
 
-  /** A control is a record that is known to be good. To run it again tells a broken PC from a run of bad records. */
+  /** It has completed records of this workload at some time, and has not failed its controls since. */
+  hasWorked(job: TaskJob, agent: Agent): boolean {
+    const track = this.find(job, agent);
+    return track !== undefined && (track.succeededAt !== undefined || track.workedEarlier);
+  }
+
+  /** Since its last success it has failed one record alone, and it has begun no other that could tell more. */
+  hasFailedOnlyOne(job: TaskJob, agent: Agent): boolean {
+    const { hasFailedSeveral, earlierChunks } = this.find(job, agent)!;
+    return !hasFailedSeveral && this.#chunksOn(agent, job).every((lease) => earlierChunks?.has(lease));
+  }
+
   mayRunControl(job: TaskJob, agent: Agent): boolean {
-    return this.hasControl(job) && !this.hasFailedControls(job, agent);
+    return this.#work.controls.exists(job) && !this.hasFailedControls(job, agent);
   }
 
   hasFailedControls(job: TaskJob, agent: Agent): boolean {
@@ -94,27 +116,31 @@ export class TrackRecords {
     track.succeededAt = this.#batch.now;
   }
 
+  noteEarlierWork(job: TaskJob, agent: Agent): void {
+    this.#known.findOrAdd(job, agent).workedEarlier = true;
+  }
+
   /** Like `noteSuccess`, except that a chunk which began before the PC's failures does not show that it still works. */
   noteSuccessIn(lease: Lease): void {
     const { job, agent } = lease;
     const track = this.#known.find(job, agent);
-    if (track?.earlierChunks?.has(lease) && this.hasControl(job)) track.succeededAt ??= lease.issuedAt;
+    if (track?.earlierChunks?.has(lease)) track.succeededAt ??= lease.issuedAt;
     else this.noteSuccess(job, agent);
   }
 
-  /** Without an error, it is a crash that cannot be pinned on one record yet. */
-  noteFailure(lease: Lease, error?: TaskError, wasLastAttempt = false): void {
+  /** Without a record, it is a crash that cannot be pinned on one yet. */
+  noteFailure(lease: Lease, record?: { index: number; error: TaskError; wasLastAttempt: boolean }): void {
     const { job, agent } = lease;
     const track = this.#known.findOrAdd(job, agent);
-    if (job.kind === 'map') {
-      const isUnderWay = (each: Lease): boolean => each.job === job && each.startedMs !== undefined;
-      track.earlierChunks ??= new Set(this.#work.leases.liveOn(agent).filter(isUnderWay));
-      track.earlierChunks.delete(lease);
-    }
+    track.earlierChunks ??= new Set(this.#chunksOn(agent, job).filter(({ startedMs }) => startedMs !== undefined));
+    track.earlierChunks.delete(lease);
     track.failuresInRow++;
     track.cannotStart = undefined;
+    if (!record) return;
+    const { index, error, wasLastAttempt } = record;
     if (wasLastAttempt) track.lastAttemptsFailed++;
-    if (!error) return;
+    track.firstFailed ??= placeOf(job.seq, index);
+    track.hasFailedSeveral ||= track.firstFailed !== placeOf(job.seq, index);
     track.errorsDiffer ||= track.error !== undefined && track.error.message !== error.message;
     track.error = error;
   }
@@ -122,7 +148,7 @@ export class TrackRecords {
   noteFailedControl(job: TaskJob, agent: Agent): void {
     const track = this.#known.findOrAdd(job, agent);
     track.failuresInRow++;
-    if (++track.controlsFailed >= controlsToFail) track.succeededAt = undefined;
+    if (++track.controlsFailed >= controlsToFail) [track.succeededAt, track.workedEarlier] = [undefined, false];
   }
 
   noteCannotStart(job: TaskJob, agent: Agent, error: TaskError): void {
@@ -142,9 +168,9 @@ export class TrackRecords {
     this.#known.forget(job);
   }
 
-  /** A task with the network may have side effects, so its finished records never run again. */
-  hasControl(job: TaskJob): boolean {
-    return !job.options.network && this.#work.backlogs.find(job)?.knownGood !== undefined;
+  /** Its live leases of this job's workload. */
+  #chunksOn(agent: Agent, job: TaskJob): Lease[] {
+    return this.#work.leases.liveOn(agent).filter((lease) => workloadOf(lease.job) === workloadOf(job));
   }
 }
 

@@ -18,8 +18,23 @@ export interface Surroundings {
 /** Work that is too long for one batch. At each `yield`, its changes are committed and other events get a turn. */
 export type Steps<Result = void> = AsyncGenerator<void, Result>;
 
+/** Long work that waits for nothing. It yields where it may be paused, and its caller decides whether it is. */
+export type Pausing<Result = void> = Generator<void, Result>;
+
+export function atAStretch<Result>(work: Pausing<Result>): Result {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
 /** What one step may change, so that it takes about 10 ms. */
 export const stepLimits = { rows: 1000, bytes: 2 * 2 ** 20 };
+
+/** How many of each kind of consequence a batch works through. They come on top of its events, so they get less. */
+export function consequencesPerBatch(): number {
+  return Math.ceil(stepLimits.rows / 2);
+}
 
 /** The batch of events under way. Nothing leaves the coordinator until its `changes` are committed. */
 export class Batch {

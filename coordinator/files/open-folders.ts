@@ -2,7 +2,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { GridError } from '@idlegrid/basics';
-import { isDatabaseUrl } from '@idlegrid/databases';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import { type Plan } from '@idlegrid/protocol';
 
 const remedy = 'The admin opens one with "idlegrid serve --open-folder DIR".';
@@ -36,6 +36,6 @@ export async function requireOpenPaths(plan: Plan, openFolders: string[]): Promi
   if ('jobs' in plan) for (const child of plan.jobs) await requireOpenPaths(child, openFolders);
   if (plan.kind !== 'map' || plan.input.from !== 'server') return;
   // A database's URL may hold a password, so it is refused elsewhere, in words that do not repeat it.
-  if (isDatabaseUrl(plan.input.path) || (await placesOf(plan.input.path, openFolders)).length > 0) return;
+  if (isConnectionString(plan.input.path) || (await placesOf(plan.input.path, openFolders)).length > 0) return;
   throw new GridError(`${plan.input.path} is not in a folder that is open to the coordinator. ${remedy}`);
 }

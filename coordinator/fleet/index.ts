@@ -67,6 +67,11 @@ export class Fleet {
     return this.#roster.slots;
   }
 
+  /** It rises with every change to an agent, so what is worked out from the agents holds until it does. */
+  get version(): number {
+    return this.#roster.version;
+  }
+
   named(name: string): Agent {
     const agent = this.#roster.byName.get(name);
     if (agent) return agent;

@@ -32,6 +32,7 @@ export class Roster {
   pace = usualPace;
   /** The slots that connected agents report. */
   slots = 0;
+  version = 0;
 
   constructor(batch: Batch, policy: PolicyVersion, paused: boolean) {
     this.batch = batch;
@@ -52,6 +53,7 @@ export class Roster {
       graceEndsMs: undefined,
       freeSinceMs: nowMs,
     };
+    this.version++;
     this.byId.set(agent.id, agent);
     this.byName.set(agent.name, agent);
     this.byCredential.set(agent.credentialHash, agent);
@@ -59,6 +61,7 @@ export class Roster {
   }
 
   remove(agent: Agent): void {
+    this.version++;
     this.byId.delete(agent.id);
     this.byName.delete(agent.name);
     this.byCredential.delete(agent.credentialHash);
@@ -76,6 +79,7 @@ export class Roster {
     this.slots -= slotsOf(agent);
     Object.assign(agent, fields);
     this.slots += slotsOf(agent);
+    this.version++;
     this.changed.add(agent);
   }
 

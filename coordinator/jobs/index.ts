@@ -3,6 +3,7 @@ import type { LogEntry } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Events } from '../common/events.ts';
 import { findLastSeq, type Verification } from '../store/jobs.ts';
+import { Drafts } from './drafts.ts';
 import { Inputs } from './inputs.ts';
 import { Iterating } from './iterating.ts';
 import type { CallJob, Job, MapJob, TaskJob } from './job.ts';
@@ -20,13 +21,14 @@ export { describeTasks, requireDiskSpace } from './plans.ts';
 export * from './results.ts';
 
 export class Jobs {
-  /** By id. */
+  /** By id. They include those of a draft. */
   readonly unfinished: ReadonlyMap<string, Job>;
   readonly changed: Events<TaskJob>;
   /** Maps whose input the coordinator must now fetch. */
   readonly toFeed: Events<MapJob>;
   readonly lifecycle: Lifecycle;
   readonly inputs: Inputs;
+  readonly drafts: Pick<Drafts, 'current' | 'has'>;
   readonly submissions: Submissions;
   readonly iterating: Iterating;
   readonly schedules: Schedules;
@@ -40,8 +42,9 @@ export class Jobs {
     this.toFeed = table.toFeed;
     this.lifecycle = new Lifecycle(table);
     this.inputs = new Inputs(table, this.lifecycle);
-    this.submissions = new Submissions(table, this.lifecycle, this.inputs);
-    this.iterating = new Iterating(table, this.lifecycle, this.inputs);
+    const drafts = (this.drafts = new Drafts(table));
+    this.submissions = new Submissions(table, this.lifecycle, this.inputs, drafts);
+    this.iterating = new Iterating(table, this.lifecycle, this.inputs, drafts);
     this.schedules = new Schedules(table, this.submissions);
     this.loading = new Loading(table);
   }

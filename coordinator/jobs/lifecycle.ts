@@ -1,7 +1,7 @@
 // How jobs start, go on and end, and how that spreads through a workflow.
 import { countOf } from '@idlegrid/basics';
 import type { JobOptions, TaskError } from '@idlegrid/protocol';
-import { stepLimits, type Steps } from '../common/batch.ts';
+import { consequencesPerBatch, stepLimits, type Steps } from '../common/batch.ts';
 import { Meter } from '../common/meter.ts';
 import { doneOf } from '../store/jobs.ts';
 import { awaitsFeed, gridError, hasChildren, isActive, rootOf, withAncestors, withDescendants } from './job.ts';
@@ -60,6 +60,7 @@ export class Lifecycle {
       table.feeding.add(job);
       table.toFeed.add(job);
     }
+    if (job.kind === 'iterator' && job.iteration.phase === 'unfolding') table.toUnfold.add(job);
     if (job.kind !== 'chain') this.#leadChildren(job);
   }
 
@@ -95,7 +96,7 @@ export class Lifecycle {
 
   /** Lets a step's worth of jobs follow their parents. Call once for each batch. */
   leadFollowers(): void {
-    for (let left = stepLimits.rows; this.hasFollowers;) {
+    for (let left = consequencesPerBatch(); this.hasFollowers;) {
       const list = this.#followers.at(-1)!;
       const job = list.jobs[list.next];
       if (!job) {

@@ -3,7 +3,7 @@ import { formatCount } from '@idlegrid/basics';
 import { limits, Refusal } from '@idlegrid/protocol';
 import { stepLimits, type Steps } from '../common/batch.ts';
 import { findJobBySeq, findTasks, listUnfinishedJobs, type StoredJob } from '../store/jobs.ts';
-import { listStoppedDescendants, surveyStoppedJobs } from '../store/reloading.ts';
+import { listStoppedDescendants, type StoppedJobs } from '../store/reloading.ts';
 import { withDescendants, type Job, type Parent } from './job.ts';
 import type { JobTable } from './table.ts';
 
@@ -28,8 +28,8 @@ export class Loading {
   }
 
   /** Makes an ended root pending again. That is all that a retry commits at first: a restart goes on from there. */
-  async reopenRoot(root: StoredJob): Promise<Job> {
-    const refusal = await this.#whyNotRetry(root);
+  async reopenRoot(root: StoredJob, stopped: StoppedJobs): Promise<Job> {
+    const refusal = this.#whyNotRetry(root, stopped);
     if (refusal) throw new Refusal(409, `Job ${root.id} cannot be retried: ${refusal}`);
     return (await this.#reopen([root], new Map()))[0]!;
   }
@@ -65,15 +65,14 @@ export class Loading {
     });
   }
 
-  async #whyNotRetry(root: StoredJob): Promise<string | undefined> {
-    const { byKey, byId, batch } = this.#table;
+  #whyNotRetry(root: StoredJob, { count, hasPartialUpload }: StoppedJobs): string | undefined {
+    const { byKey, byId } = this.#table;
     if (root.options.retain === 'archive') return 'it is archived, without its input. Submit it again.';
     if (root.state === 'done' && root.rejected === 0) return 'it is done, and no record was rejected.';
     if (root.state === 'done' && root.kind !== 'map') {
       return 'its later steps have used the results as they are. Submit it again.';
     }
     if (root.key !== null && byKey.has(root.key)) return `job ${byKey.get(root.key)!.id} now holds its key.`;
-    const { count, hasPartialUpload } = await surveyStoppedJobs(batch.db, root);
     if (hasPartialUpload) return 'only a part of its input arrived. Submit it again.';
     if (byId.size + count <= limits.unfinishedJobs) return undefined;
     return `the grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs.`;

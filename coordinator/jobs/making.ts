@@ -3,6 +3,7 @@ import { sha256 } from '@idlegrid/basics';
 import { defaultJobOptions, outputOf, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
 import { optionsText } from '../store/job-options.ts';
 import type { StoredJob } from '../store/jobs.ts';
+import type { Draft } from '../store/reloading.ts';
 import type { Inputs } from './inputs.ts';
 import type { Job, Parent } from './job.ts';
 import type { Origin } from './plans.ts';
@@ -12,23 +13,26 @@ const taskHashes = new WeakMap<Task, string>();
 
 /** Makes the jobs of one submit, firing or step. They get consecutive numbers, and one time of creation. */
 export class JobMaker {
-  /** All that it has made, parents first. They are not in the table yet. */
+  /** All that it has made, parents first. */
   readonly made: Job[] = [];
+  readonly numbers: Draft;
   readonly #table: JobTable;
   readonly #inputs: Inputs;
   readonly #origin: Origin;
   readonly #createdAt: number;
   readonly #sharedOptions = new Map<string, JobOptions>();
+  readonly #within: Parent | undefined;
   #lastSeq: number;
 
-  /** It sets numbers aside for `most` jobs. */
-  constructor(table: JobTable, inputs: Inputs, origin: Origin, most: number) {
+  /** It sets numbers aside for `most` jobs. Those of an iterator are no part of it until the table lets it adopt them. */
+  constructor(table: JobTable, inputs: Inputs, origin: Origin, most: number, within?: Parent) {
+    this.#within = within;
     this.#table = table;
     this.#inputs = inputs;
     this.#origin = origin;
     this.#createdAt = table.batch.now;
     this.#lastSeq = table.lastSeq;
-    table.lastSeq += most;
+    this.numbers = { firstSeq: table.lastSeq + 1, lastSeq: (table.lastSeq += most) };
   }
 
   /** Yields each job that it makes, so that its caller can pause, and returns the plan's own. */
@@ -42,30 +46,24 @@ export class JobMaker {
     return job;
   }
 
-  /** Makes a plan at a stretch, and puts its jobs in the table. */
-  add(plan: Plan, up?: Parent): Job {
-    const jobs = [...this.make(plan, up)];
-    for (const job of jobs) this.#table.add(job);
-    return jobs[0]!;
-  }
-
   #makeOne(plan: Plan, up: Parent | undefined, previous: number | null): Job {
     const table = this.#table;
+    const parent = up ?? this.#within;
     const task = 'task' in plan ? this.#origin.taskOf(plan.task) : undefined;
     const hash = task && taskHashes.getOrInsertComputed(task, () => sha256(JSON.stringify(task)).slice(0, 32));
     if (task) table.batch.changes.tasks.set(hash!, task);
 
     const seq = ++this.#lastSeq;
-    const options = this.#optionsOf(up?.options ?? defaultJobOptions, plan.options);
+    const options = this.#optionsOf(parent?.options ?? defaultJobOptions, plan.options);
     const stored = {
       seq,
       id: plan.id ?? table.batch.surroundings.newId(),
-      root: up?.root ?? seq,
-      parent: up?.seq ?? null,
+      root: parent?.root ?? seq,
+      parent: parent?.seq ?? null,
       previous,
       kind: plan.kind,
       state: 'pending',
-      paused: up?.paused ?? false,
+      paused: parent?.paused ?? false,
       name: plan.name ?? (task?.kind === 'module' ? task.export : plan.kind),
       key: plan.key ?? null,
       submitter: this.#origin.submitter,

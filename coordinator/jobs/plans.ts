@@ -1,6 +1,6 @@
 // Refuses plans that could not run. Everything is checked before anything changes, so a submit is taken whole or not at all.
 import { formatCount, formatSize, sha256 } from '@idlegrid/basics';
-import { isDatabaseUrl } from '@idlegrid/databases';
+import { isConnectionString } from '@idlegrid/basics/urls';
 import {
   blobsOf,
   checkPlaceholders,
@@ -11,7 +11,7 @@ import {
   Refusal,
 } from '@idlegrid/protocol';
 import type { JobOptions, Layout, Plan, Task } from '@idlegrid/protocol';
-import type { Surroundings } from '../common/batch.ts';
+import { stepLimits, type Pausing, type Surroundings } from '../common/batch.ts';
 import { findBlobSizes } from '../store/blobs.ts';
 import type { Db } from '../store/tables.ts';
 import { withAncestors, type Job } from './job.ts';
@@ -42,11 +42,11 @@ export function flatten(plans: Plan[], all: Plan[] = []): Plan[] {
 }
 
 /** `room` is how many more jobs the grid takes, and `within` the iterator that they would be children of. */
-export function checkPlans(plans: Plan[], origin: Origin, { room, within }: { room: number; within?: Job }): void {
+export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { room: number; within?: Job }): Pausing {
   const ids = new Set<string>();
   let jobs = 0;
 
-  function check(plan: Plan, depth: number, hasPrevious: boolean, inherited: JobOptions): void {
+  function* check(plan: Plan, depth: number, hasPrevious: boolean, inherited: JobOptions): Pausing {
     const options = plan.options ? { ...inherited, ...plan.options } : inherited;
     if (options.verify > 0 && options.network) {
       refuse(
@@ -56,6 +56,7 @@ export function checkPlans(plans: Plan[], origin: Origin, { room, within }: { ro
     if (++jobs > limits.jobsPerSubmit) {
       refuse(`One submit may hold ${formatCount(limits.jobsPerSubmit)} jobs. Use an iterator or a map for more.`);
     }
+    if (jobs % (10 * stepLimits.rows) === 0) yield;
     if (depth >= limits.workflowDepth) refuse(`A workflow may nest ${limits.workflowDepth} deep. Flatten it.`);
     if (depth > 0 && plan.key !== undefined) {
       refuse('Only the job that is submitted can have a key. Move the key to the outermost job.');
@@ -66,12 +67,12 @@ export function checkPlans(plans: Plan[], origin: Origin, { room, within }: { ro
     }
     if (!('jobs' in plan)) return checkLeaf(plan, origin, hasPrevious);
     for (const [place, child] of plan.jobs.entries()) {
-      check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options);
+      yield* check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options);
     }
   }
 
   const depth = within ? [...withAncestors(within)].length : 0;
-  for (const plan of plans) check(plan, depth, false, within?.options ?? defaultJobOptions);
+  for (const plan of plans) yield* check(plan, depth, false, within?.options ?? defaultJobOptions);
   if (jobs <= room) return;
   throw new Refusal(
     429,
@@ -103,7 +104,7 @@ function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPre
     refuse(`A record may be ${formatSize(limits.recordBytes)}.`);
   }
   // The URL is not repeated, since it may hold a password.
-  if (input.from === 'server' && isDatabaseUrl(input.path)) {
+  if (input.from === 'server' && isConnectionString(input.path)) {
     refuse(
       "The coordinator reads files, not databases, and stores no database's URL. Export the rows to a file in an open folder.",
     );

@@ -1,6 +1,7 @@
 // A firing and the job that it makes are committed together, so each happens once.
 import { formatCount, GridError } from '@idlegrid/basics';
 import { limits, Refusal } from '@idlegrid/protocol';
+import { type Steps } from '../common/batch.ts';
 import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
 import { nextFiring } from './cron.ts';
 import { checkBlobs, checkPlans, originOf } from './plans.ts';
@@ -15,6 +16,7 @@ export class Schedules {
   readonly #table: JobTable;
   readonly #submissions: Submissions;
   readonly #byName = new Map<string, Schedule>();
+  readonly #firing = new WeakSet<Schedule>();
   /** Those whose due firing has been refused, and logged. */
   readonly #putOff = new WeakSet<Schedule>();
   /** At the start, the clock may have been put back by any amount. */
@@ -33,16 +35,16 @@ export class Schedules {
     return this.#byName.values();
   }
 
-  async set(name: string, definition: Schedule['definition'], submitter: string): Promise<Readonly<Schedule>> {
+  async *set(name: string, definition: Schedule['definition'], submitter: string): Steps<Readonly<Schedule>> {
     const { batch } = this.#table;
+    const { cron, timezone, plan, tasks } = definition;
+    yield* checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity });
     const earlier = this.#byName.get(name);
     if (!earlier && this.#byName.size >= limits.schedules) {
       throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
     }
-    const { cron, timezone, plan, tasks } = definition;
     const next = nextFiring(cron, timezone, batch.now);
     if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
-    checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity });
     await checkBlobs(batch.db, tasks);
 
     // An application that declares its schedules at each start must not lose a firing that is due.
@@ -61,39 +63,44 @@ export class Schedules {
     this.#table.batch.write((db) => deleteSchedule(db, name));
   }
 
-  async fireDue(): Promise<void> {
-    const { now, surroundings } = this.#table.batch;
+  fireDue(): void {
+    const { batch } = this.#table;
+    const { now, surroundings } = batch;
     if (now < this.#lastTickAt) this.#dropFiringsFromTheFuture();
     this.#lastTickAt = now;
     for (const schedule of this.#byName.values()) {
       const { name, nextAt, lastJob, definition } = schedule;
-      if (nextAt === null || nextAt > now) continue;
+      if (nextAt === null || nextAt > now || this.#firing.has(schedule)) continue;
       if (!definition.overlap && lastJob !== null && this.#table.byId.has(lastJob)) {
         surroundings.log.warn({ schedule: name }, 'firing skipped: the last job is unfinished');
-      } else if ((definition.catchUp || now - nextAt <= missedAfterMs) && !(await this.#fire(schedule))) {
+      } else if (definition.catchUp || now - nextAt <= missedAfterMs) {
+        this.#firing.add(schedule);
+        batch.inBackground(this.#fire(schedule));
         continue;
       }
       this.#planNext(schedule);
     }
   }
 
-  /** Where the grid cannot take the job just now, the firing stays due. */
-  async #fire(schedule: Schedule): Promise<boolean> {
+  /** The firing stays due where the grid cannot take the job just now, or the schedule is replaced meanwhile. */
+  async *#fire(schedule: Schedule): Steps {
     const { name, submitter, definition } = schedule;
-    const { now, surroundings } = this.#table.batch;
+    const { batch } = this.#table;
+    const [origin, firedAt] = [originOf(submitter, definition.tasks, false), batch.now];
+    const isCurrent = (): boolean => this.#byName.get(name) === schedule;
     try {
-      const job = await this.#submissions.fire(
-        { name, ...definition.plan },
-        originOf(submitter, definition.tasks, false),
-      );
-      [schedule.lastJob, schedule.lastAt] = [job.id, now];
+      const id = yield* this.#submissions.fire({ name, ...definition.plan }, origin, isCurrent);
+      if (id === undefined) return;
+      [schedule.lastJob, schedule.lastAt] = [id, firedAt];
       this.#putOff.delete(schedule);
-      return true;
+      this.#planNext(schedule);
     } catch (error) {
       if (!(error instanceof GridError)) throw error;
-      if (!this.#putOff.has(schedule)) surroundings.log.warn({ schedule: name }, `firing put off: ${error.message}`);
+      if (!this.#putOff.has(schedule))
+        batch.surroundings.log.warn({ schedule: name }, `firing put off: ${error.message}`);
       this.#putOff.add(schedule);
-      return false;
+    } finally {
+      this.#firing.delete(schedule);
     }
   }
 

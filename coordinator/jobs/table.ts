@@ -4,7 +4,7 @@ import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
 import type { Writable } from '../common/writable.ts';
 import type { StoredJob } from '../store/jobs.ts';
-import { hasTask, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
+import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
 
 /** What to add to a job's counts. */
 export type Counts = Partial<Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'openInputs'>>;
@@ -18,6 +18,8 @@ export class JobTable {
   /** Maps whose input the coordinator is fetching, and those of them that it has yet to hear of. */
   readonly feeding = new Set<MapJob>();
   readonly toFeed = new Events<MapJob>();
+  /** Iterators whose stored answer is yet to be acted on. */
+  readonly toUnfold = new Events<IteratorJob>();
   /** Jobs that may be able to go on or end. */
   readonly unsettled = new Events<Job>();
   /** Jobs whose records may have to be queued, or taken out of the queue. */
@@ -40,10 +42,27 @@ export class JobTable {
 
   add(job: Job): void {
     this.byId.set(job.id, job);
+    this.index(job);
+  }
+
+  /** Lets a job that is known by its id hold its key, and await its upload. */
+  index(job: Job): void {
     if (job.key !== null) this.byKey.set(job.key, job);
     if (job.kind === 'map' && job.input.source.from === 'upload' && !job.input.whole) {
       this.uploads.set(job, this.batch.nowMs);
     }
+  }
+
+  /** Gives an iterator children that were made apart from it. */
+  adopt(up: IteratorJob, children: Job[]): void {
+    const counts = { total: 0, openInputs: 0 };
+    for (const child of children as Writable<Job>[]) {
+      child.up = up;
+      (up.children as Set<Job>).add(child);
+      counts.total += child.total;
+      counts.openInputs += child.openInputs;
+    }
+    this.count(up, counts);
   }
 
   remove(job: Job): void {

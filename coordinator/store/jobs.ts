@@ -21,8 +21,8 @@ export interface MapInput {
 export interface Iteration {
   /** Steps are an iterator's records, so this is also the index of the next. */
   answered: number;
-  /** It is `stepping` from when a step is queued until that step is answered. */
-  phase: 'resting' | 'stepping' | 'exhausted';
+  /** It is `stepping` from when a step is queued until that step is answered, and `unfolding` while a long answer is acted on. */
+  phase: 'resting' | 'stepping' | 'unfolding' | 'exhausted';
   /** Something has happened since the last step was queued that calls for another. */
   stepDue: boolean;
   stateHash: string;

@@ -7,6 +7,7 @@ import { slices } from './slices.ts';
 import type { Db, PieceRow, RunRow } from './tables.ts';
 
 const extentsPerPage = 2000;
+const jobsSurveyedAtOnce = 5000;
 
 /** Where a run lies, without its data. */
 type Extent<Row> = Omit<Row, 'data'> & { bytes: number };
@@ -64,27 +65,27 @@ export async function listStoppedDescendants(
 }
 
 /** How many jobs a retry would take up again, and whether one of them lacks a part of its upload. */
-export async function surveyStoppedJobs(
-  db: Db,
-  root: StoredJob,
-): Promise<{ count: number; hasPartialUpload: boolean }> {
-  const kinds = await db
-    .selectFrom('jobs')
-    .select(({ fn }) => [
-      sql<string | null>`case when "openInputs" > 0 then input end`.as('open'),
-      fn.countAll<number>().as('count'),
-    ])
-    .where('root', '=', root.seq)
-    .where('parent', 'is not', null)
-    .where('state', '<>', 'done')
-    .groupBy('open')
-    .execute();
-  const inputs = kinds.flatMap(({ open }) => (open === null ? [] : (JSON.parse(open) as MapInput)));
-  if (root.kind === 'map') inputs.push(root.input);
-  return {
-    count: kinds.reduce((sum, { count }) => sum + count, 1),
-    hasPartialUpload: inputs.some(({ source, whole }) => source.from === 'upload' && !whole),
-  };
+export interface StoppedJobs {
+  count: number;
+  hasPartialUpload: boolean;
+}
+
+/** Yields between its pages. */
+export async function* surveyStoppedJobs(db: Db, root: StoredJob): AsyncGenerator<void, StoppedJobs> {
+  const isPartial = ({ source, whole }: MapInput): boolean => source.from === 'upload' && !whole;
+  const survey = { count: 1, hasPartialUpload: root.kind === 'map' && isPartial(root.input) };
+  const descendants = db.selectFrom('jobs').where('root', '=', root.seq).where('parent', 'is not', null);
+  const openInput = sql<string | null>`case when "openInputs" > 0 then input end`.as('open');
+  for (let afterSeq = root.seq; ; yield) {
+    const rest = descendants.select(['seq', 'state', openInput]).where('seq', '>', afterSeq);
+    const page = await rest.orderBy('seq').limit(jobsSurveyedAtOnce).execute();
+    for (const { open } of page.filter(({ state }) => state !== 'done')) {
+      survey.count++;
+      survey.hasPartialUpload ||= open !== null && isPartial(JSON.parse(open) as MapInput);
+    }
+    if (page.length < jobsSurveyedAtOnce) return survey;
+    afterSeq = page.at(-1)!.seq;
+  }
 }
 
 /** The tasks that a root was submitted with. Those of an iterator's children, which are made later, are left out. */
@@ -94,7 +95,7 @@ export async function findPlannedTasks(db: Db, root: Readonly<StoredJob>): Promi
   return [...(await findTasks(db, [root, ...rows])).values()];
 }
 
-/** The numbers of the jobs in a submit that is still being written. */
+/** The numbers of the jobs in a submit, a firing or an iterator's answer that is still being written. */
 export interface Draft {
   firstSeq: number;
   lastSeq: number;
@@ -104,12 +105,15 @@ export function saveDraft(db: Db, draft: Draft | undefined): Promise<void> {
   return writeSetting(db, 'draft', JSON.stringify(draft ?? null));
 }
 
-/** Removes what a submit had written when the coordinator stopped. Its submitter was never answered. */
+/** Removes what was half written when the coordinator stopped. A submitter sends it again, and the rest is still due. */
 export async function discardDraft(transaction: Db): Promise<void> {
-  const { firstSeq, lastSeq } = (await findDraft(transaction))!;
+  await deleteJobsIn(transaction, (await findDraft(transaction))!);
+  await saveDraft(transaction, undefined);
+}
+
+export async function deleteJobsIn(transaction: Db, { firstSeq, lastSeq }: Draft): Promise<void> {
   await transaction.deleteFrom('blocks').where('job', '>=', firstSeq).where('job', '<=', lastSeq).execute();
   await transaction.deleteFrom('jobs').where('seq', '>=', firstSeq).where('seq', '<=', lastSeq).execute();
-  await saveDraft(transaction, undefined);
 }
 
 export async function findDraft(db: Db): Promise<Draft | undefined> {

@@ -1,10 +1,9 @@
 // Jobs as clients see them: the stored facts, with what only memory knows.
 import type { JobDetail, JobEvent, JobState, JobSummary } from '@idlegrid/protocol';
 import { sizeOf } from '../common/ranges.ts';
-import type { Agent } from '../fleet/index.ts';
-import { findResultMap, hasChildren, hasTask, type Job } from '../jobs/index.ts';
+import { findResultMap, hasTask, type Job } from '../jobs/index.ts';
 import { countChildren, doneOf, findJobBySeq, listChildren, listRoots, type StoredJob } from '../store/jobs.ts';
-import type { Lease } from '../work/index.ts';
+import { nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { reasonFor, type Reader } from './reasons.ts';
 import { timeLeftMs } from './time-left.ts';
@@ -23,15 +22,14 @@ export function eventOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefi
 
 /** Roots, newest first. */
 export async function listJobs(grid: Grid, reader: Reader, beforeSeq: number, limit: number): Promise<JobSummary[]> {
-  const { submissions } = grid.jobs;
-  const { draft } = submissions;
-  const roots = (await listRoots(grid.batch.db, beforeSeq, limit)).filter(({ seq }) => !submissions.isDraft(seq));
+  const { drafts } = grid.jobs;
+  const { current: draft } = drafts;
+  const roots = (await listRoots(grid.batch.db, beforeSeq, limit)).filter(({ seq }) => !drafts.has(seq));
   if (draft && roots.length < limit) {
     const older = Math.min(draft.firstSeq, roots.at(-1)?.seq ?? beforeSeq);
     roots.push(...(await listRoots(grid.batch.db, older, limit - roots.length)));
   }
-  const leases = leasesOf(grid, roots);
-  return roots.map((job) => summarise(grid, reader, job, leases.get(job.id)!, null));
+  return roots.map((job) => summarise(grid, reader, job, null));
 }
 
 export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Promise<JobDetail> {
@@ -42,20 +40,19 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
     if (each.kind === 'map' || each.kind === 'call') continue;
     const room = Math.max(0, Math.min(childrenShown, descendantsShown - jobs.length));
     const children = await listChildren(db, each.seq, 0, room);
-    jobs.push(...children);
+    jobs.push(...children.filter(({ seq }) => !grid.jobs.drafts.has(seq)));
     if (children.length === room) omittedDescendants += await countChildren(db, each.seq, children.at(-1)?.seq ?? 0);
   }
   const parent = job.parent === null ? undefined : await findJobBySeq(db, job.parent);
   const resultMap = (await findResultMap(db, job))?.id ?? null;
 
   const ids = new Map([...jobs, ...(parent ? [parent] : [])].map(({ seq, id }) => [seq, id]));
-  const leases = leasesOf(grid, jobs);
   const [summary, ...descendants] = jobs.map((each) =>
-    summarise(grid, reader, each, leases.get(each.id)!, ids.get(each.parent ?? 0) ?? null),
+    summarise(grid, reader, each, ids.get(each.parent ?? 0) ?? null),
   );
-  const chunks = leases
-    .get(job.id)!
-    .slice(0, chunksShown)
+  const chunks = runningIn(grid, liveOf(grid, job))
+    .leases.values()
+    .take(chunksShown)
     .map((lease) => ({
       agent: lease.agent.name,
       first: lease.first,
@@ -63,16 +60,18 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
       since: lease.issuedAt,
       started: lease.startedMs !== undefined,
       attempt: 1 + (grid.work.backlogs.historyOf(lease.job, lease.first)?.charges ?? 0),
-    }));
+    }))
+    .toArray();
   const layout = job.kind === 'map' && reader.seesData ? job.input.layout : null;
   const output = job.kind === 'map' && reader.seesData ? (job.input.output ?? null) : null;
   return { ...summary!, layout, output, resultMap, chunks, descendants, omittedDescendants };
 }
 
-function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], parent: string | null): JobSummary {
-  const live = job.endedAt === null ? grid.jobs.unfinished.get(job.id) : undefined;
-  const parts = partsOfAgents(leases);
-  const meter = leases.length > 0 && live?.kind !== 'call' ? live?.meter : undefined;
+function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | null): JobSummary {
+  const live = liveOf(grid, job);
+  const running = runningIn(grid, live);
+  const isLeased = running.leases.size > 0;
+  const meter = isLeased && live?.kind !== 'call' ? live?.meter : undefined;
   const recordsPerSecond = meter?.perSecond(grid.batch.surroundings.clock.elapsedMs()) ?? 0;
   const { name, kind, results, skipped, rejected, options, submitter, createdAt, endedAt } = job;
   const event = eventOf(grid, job, live);
@@ -80,7 +79,7 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], 
   return {
     ...event,
     error: reader.seesData ? event.error : undefined,
-    state: stateOf(job, leases.length > 0),
+    state: stateOf(job, isLeased),
     name,
     kind,
     parent,
@@ -91,11 +90,11 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], 
     submitter,
     createdAt,
     endedAt,
-    reason: live && (leases.length === 0 || hasTask(live)) ? reasonFor(grid, live, reader) : null,
+    reason: live && (!isLeased || hasTask(live)) ? reasonFor(grid, live, reader) : null,
     recordsPerSecond,
     totalIsFinal: job.openInputs === 0,
-    agents: parts.size,
-    remainingMs: live ? timeLeftMs(grid, live, { leases, parts, recordsPerSecond }) : null,
+    agents: running.agents.size,
+    remainingMs: live ? timeLeftMs(grid, live, running, recordsPerSecond) : null,
     verification: verification && {
       confirmed: verification.confirmed,
       wrongAgents: verification.wrong.map((agent) => agent.name),
@@ -104,10 +103,12 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, leases: Lease[], 
   };
 }
 
-function partsOfAgents(leases: Lease[]): Map<Agent, number> {
-  const parts = new Map<Agent, number>();
-  for (const { agent, agentPart } of leases) parts.set(agent, (parts.get(agent) ?? 0) + agentPart);
-  return parts;
+function liveOf({ jobs }: Grid, { id, endedAt }: StoredJob): Job | undefined {
+  return endedAt === null ? jobs.unfinished.get(id) : undefined;
+}
+
+function runningIn({ work }: Grid, job: Job | undefined): Running {
+  return job ? work.leases.runningIn(job) : nothingRuns;
 }
 
 function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {
@@ -116,24 +117,6 @@ function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {
   return isLeased ? 'running' : 'waiting';
 }
 
-/** Looks only a little way into a wide workflow, where the oldest children run first. */
-function isRunning(grid: Grid, job: Job): boolean {
-  if (hasTask(job) && grid.work.leases.liveOf(job).some(() => true)) return true;
-  return (
-    hasChildren(job) &&
-    job.children
-      .values()
-      .take(20)
-      .some((child) => isRunning(grid, child))
-  );
-}
-
-/** The live leases of each of these jobs and of the jobs inside it, by its id. */
-function leasesOf({ work }: Grid, jobs: StoredJob[]): Map<string, Lease[]> {
-  const leases = new Map<string, Lease[]>(jobs.map(({ id }) => [id, []]));
-  if (jobs.every(({ endedAt }) => endedAt !== null)) return leases;
-  for (const lease of work.leases.live) {
-    for (let job: Job | undefined = lease.job; job; job = job.up) leases.get(job.id)?.push(lease);
-  }
-  return leases;
+function isRunning({ work: { leases } }: Grid, job: Job): boolean {
+  return job.kind === 'call' ? leases.liveOf(job).some(() => true) : leases.runningIn(job).leases.size > 0;
 }

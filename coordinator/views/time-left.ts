@@ -1,35 +1,37 @@
 // How long a job still needs. Tonight's speed says little of a job that will not be done before the office opens.
 import { hourOfWeek, periodAt, slotsOf as slotsUnder } from '@idlegrid/policy';
-import { firstPoolOf, slotsOf, type Agent } from '../fleet/index.ts';
+import { firstPoolOf, slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
 import { hasTask, withDescendants, type Job } from '../jobs/index.ts';
 import { doneOf } from '../store/jobs.ts';
-import { fits, needsOf, usualOfferOf, type Lease } from '../work/index.ts';
+import { fits, needsOf, usualOfferOf, type Lease, type Needs, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 
 const stepMs = 900_000;
 const horizonMs = 28 * 86_400_000;
 
-/** How a job runs now. */
-interface Running {
-  leases: Lease[];
-  /** The part of each agent that they take up. */
-  parts: Map<Agent, number>;
-  recordsPerSecond: number;
-}
+/** The slowest chunk is looked for among this many of the oldest. */
+const chunksLookedAt = 1000;
+
+/** The PCs that fit each set of needs, in groups that are alike. They are sorted anew only once the fleet has changed. */
+const knownKinds = new WeakMap<Fleet, { version: number; byNeeds: Map<string, Agent[][]> }>();
 
 /** Null where it cannot be told. It assumes that other jobs leave it the PCs. */
-export function timeLeftMs(grid: Grid, job: Job, { leases, parts, recordsPerSecond }: Running): number | null {
+export function timeLeftMs(grid: Grid, job: Job, { leases, agents }: Running, recordsPerSecond: number): number | null {
   if (job.openInputs > 0 || job.paused || job.kind === 'call') return null;
   const records = job.total - doneOf(job);
   // A job is not done before its slowest chunk, however quick its other records were.
-  const slowestMs = leases.reduce((most, lease) => Math.max(most, chunkLeftMs(lease)), 0);
+  const slowestMs = leases
+    .values()
+    .take(chunksLookedAt)
+    .reduce((most, lease) => Math.max(most, chunkLeftMs(lease)), 0);
   const atThisRateMs = Math.max((1000 * records) / recordsPerSecond, slowestMs);
   if (atThisRateMs <= stepMs) return Math.round(atThisRateMs);
 
   // A workflow is taken to go on as it now runs.
-  const current = leases[0]?.job ?? withDescendants(job).find(hasTask);
+  const current = leases.values().next().value?.job ?? withDescendants(job).find(hasTask);
   if (!current) return null;
-  const coresNow = parts.entries().reduce((sum, [agent, part]) => sum + Math.min(1, part) * slotsOf(agent), 0);
+  let coresNow = 0;
+  for (const [agent, { part }] of agents) coresNow += Math.min(1, part) * slotsOf(agent);
   const isRunning = coresNow > 0 && Number.isFinite(atThisRateMs);
   const paces = isRunning
     ? []
@@ -37,11 +39,7 @@ export function timeLeftMs(grid: Grid, job: Job, { leases, parts, recordsPerSeco
   if (!isRunning && paces.length === 0) return null;
   let coreMs = isRunning ? atThisRateMs * coresNow : (records * paces.reduce((sum, pace) => sum + pace)) / paces.length;
 
-  const needs = needsOf(current);
-  const members = grid.fleet.agents
-    .values()
-    .filter((agent) => agent.machine && !agent.hold && fits(needs, usualOfferOf(agent)).ok);
-  const kinds = [...Map.groupBy(members, kindOf).values()];
+  const kinds = kindsFitting(grid.fleet, needsOf(current));
   for (let ms = 0; ms < horizonMs; ms += stepMs) {
     const at = grid.batch.now + ms;
     const cores =
@@ -54,6 +52,17 @@ export function timeLeftMs(grid: Grid, job: Job, { leases, parts, recordsPerSeco
 
 function chunkLeftMs({ first, next, keptEnd, msPerRecord }: Lease): number {
   return next === first ? 0 : (keptEnd - next) * (msPerRecord ?? 0);
+}
+
+function kindsFitting(fleet: Fleet, needs: Needs): Agent[][] {
+  if (knownKinds.get(fleet)?.version !== fleet.version)
+    knownKinds.set(fleet, { version: fleet.version, byNeeds: new Map() });
+  return knownKinds.get(fleet)!.byNeeds.getOrInsertComputed(JSON.stringify(needs), () => {
+    const members = [...fleet.agents.values()].filter(
+      (agent) => agent.machine && !agent.hold && fits(needs, usualOfferOf(agent)).ok,
+    );
+    return [...Map.groupBy(members, kindOf).values()];
+  });
 }
 
 function kindOf(agent: Agent): string {

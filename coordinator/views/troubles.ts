@@ -19,6 +19,7 @@ interface Warning {
 
 const twinShownMs = 86_400_000;
 const namesShown = 3;
+const everyAbility = Object.entries(abilities);
 
 export function warningsOf(agent: Troubled, { now, nowMs }: Moment): Warning[] {
   const { twin, bench, benchEndsMs, capacity } = agent;
@@ -48,13 +49,14 @@ function shortfallOf({ machine, offer, unknownKeys }: Troubled): string | undefi
   if (!offer) return undefined;
   if (unknownKeys.length > 0)
     return `The agent takes no work, because it cannot obey the policy's ${unknownKeys.join(', ')}.`;
-  const lacking = Object.entries(abilities).filter(([name]) => !offer.abilities!.includes(name));
+  const lacking = everyAbility.filter((entry) => !offer.abilities!.includes(entry[0]));
   return lacking.length > 0 ? `The agent cannot ${lacking.map(([, what]) => what).join(', nor ')}.` : undefined;
 }
 
 /** The trouble of the most PCs comes first. A PC that is alone with one keeps its particulars. */
 export function groupTroubles(agents: Iterable<Troubled>, moment: Moment): Trouble[] {
-  const all = [...agents].flatMap((agent) => warningsOf(agent, moment).map((each) => ({ ...each, name: agent.name })));
+  const all: (Warning & { name: string })[] = [];
+  for (const agent of agents) for (const each of warningsOf(agent, moment)) all.push({ ...each, name: agent.name });
   const troubles = [...Map.groupBy(all, ({ cause }) => cause)].map(([cause, group]) => {
     const names = group.map(({ name }) => name).sort();
     const rest = names.length - namesShown;

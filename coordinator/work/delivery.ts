@@ -11,7 +11,7 @@ import { workloadOf } from './workload.ts';
 export type Carriers = Map<string, { lease: Lease; messages: CoordinatorMessage[] | GridError }>;
 
 /** A write to a connection takes about 50 µs, so word to a whole fleet is spread over several batches. */
-const connectionsPerBatch = 250;
+const connectionsPerBatch = 100;
 
 export class Delivery {
   /** Those that have waited longest come first. */

@@ -3,10 +3,12 @@ import type { Batch } from '../common/batch.ts';
 import { only } from '../common/ranges.ts';
 import { isGivenUp, type Agent, type Fleet } from '../fleet/index.ts';
 import { hasTask, type Job, type Jobs, type TaskJob } from '../jobs/index.ts';
+import { placeOf } from '../store/changes.ts';
 import { listHistories, listLeases } from '../store/leases.ts';
 import { Activity } from './activity.ts';
 import type { BacklogView } from './backlog.ts';
 import { Backlogs } from './backlogs.ts';
+import { Controls } from './controls.ts';
 import type { History } from './history.ts';
 import { Interruptions } from './interruptions.ts';
 import { givesFiles, isLive } from './lease.ts';
@@ -15,6 +17,7 @@ import { fits, needsOf, offerOf } from './needs.ts';
 import { Outcomes } from './outcomes.ts';
 import { Queues } from './queues.ts';
 import { Speeds } from './speeds.ts';
+import { Stopping } from './stopping.ts';
 import { StoredOutcomes } from './stored-outcomes.ts';
 
 export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
@@ -29,6 +32,7 @@ export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts'
 export { nameOutputs } from './output-names.ts';
 export { Piece } from './piece.ts';
 export { PreviousResults } from './previous-results.ts';
+export { nothingRuns, type Running } from './running.ts';
 export * from './workload.ts';
 
 export class Work {
@@ -37,6 +41,8 @@ export class Work {
   readonly activity: Activity;
   readonly backlogs: Omit<Backlogs, 'of' | 'review' | 'drop' | 'finish'> & { of(job: TaskJob): BacklogView };
   readonly leases: Leases;
+  readonly stopping: Stopping;
+  readonly controls: Pick<Controls, 'exists' | 'chunkFor'>;
   readonly outcomes: Outcomes;
   readonly storedOutcomes: StoredOutcomes;
   readonly interruptions: Interruptions;
@@ -49,35 +55,42 @@ export class Work {
     const activity = (this.activity = new Activity(batch));
     const backlogs = (this.backlogs = this.#backlogs = new Backlogs(batch, queues));
     const leases = (this.leases = new Leases(batch, fleet, queues, backlogs, speeds));
-    this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity });
+    const controls = (this.controls = new Controls(batch, backlogs));
+    this.stopping = new Stopping(backlogs, leases);
+    this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity, controls });
     this.storedOutcomes = new StoredOutcomes(batch, jobs, backlogs);
     this.interruptions = new Interruptions({ batch, backlogs, leases, speeds });
     this.#batch = batch;
     this.#fleet = fleet;
   }
 
-  /** Takes up the stored histories and leases, once it is known which of the jobs' records are done. */
+  /**
+   * Takes up the stored histories and leases, once it is known which of the jobs' records are done. Those of a job
+   * that has ended, which a restart kept from being dropped, are dropped now.
+   */
   async restore(jobs: Job[]): Promise<void> {
-    const { db } = this.#batch;
-    const bySeq = new Map(jobs.filter(hasTask).map((job) => [job.seq, job]));
+    const { db, changes } = this.#batch;
+    const unfinished = jobs.filter(hasTask).filter(({ endedAt }) => endedAt === null);
+    const bySeq = new Map(unfinished.map((job) => [job.seq, job]));
     for (const { job: seq, index, history } of await listHistories(db)) {
-      const job = bySeq.get(seq)!;
+      const job = bySeq.get(seq);
+      if (!job) {
+        changes.histories.set(placeOf(seq, index), null);
+        continue;
+      }
       this.#backlogs.of(job).setHistory(index, JSON.parse(history) as History);
       this.#backlogs.requeue(job, only(index));
     }
     const leases = Map.groupBy(await listLeases(db), ({ job }) => job);
-    for (const [seq, rows] of leases) this.leases.restore(bySeq.get(seq)!, rows);
+    for (const [seq, rows] of leases) {
+      if (bySeq.has(seq)) this.leases.restore(bySeq.get(seq)!, rows);
+      else for (const { id } of rows) changes.leases.set(id, null);
+    }
   }
 
   followJob(job: TaskJob): void {
-    const { leases } = this;
-    if (job.endedAt === null) {
-      if (job.paused) for (const lease of leases.liveOf(job)) leases.revoke(lease, 'withdrawn');
-      return this.#backlogs.review(job);
-    }
-    for (const lease of this.#backlogs.find(job)?.leases ?? []) leases.cancel(lease);
-    this.#backlogs.drop(job);
-    if (job.kind === 'map') this.speeds.forget(job);
+    this.stopping.follow(job);
+    if (job.kind === 'map' && job.endedAt !== null) this.speeds.forget(job);
   }
 
   followAgent(agent: Agent): void {
@@ -106,7 +119,8 @@ export class Work {
   }
 
   coresAtWork(): number {
-    const cores = this.#fleet.agents.values().reduce((sum, agent) => sum + this.leases.coresAtWork(agent), 0);
+    let cores = 0;
+    for (const agent of this.#fleet.agents.values()) cores += this.leases.coresAtWork(agent);
     return Math.round(cores * 100) / 100;
   }
 

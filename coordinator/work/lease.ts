@@ -9,6 +9,8 @@ export interface Chunk {
   careful: boolean;
   /** Its records have outcomes already, and run again only to test a PC. Such a lease is not stored. */
   isRepeat?: boolean;
+  /** For the control of a call or a step: the packed arguments to run in place of its own. */
+  standIn?: Buffer;
 }
 
 export interface Lease extends Readonly<Range> {
@@ -26,6 +28,7 @@ export interface Lease extends Readonly<Range> {
   readonly state: 'live' | 'lost' | 'withdrawn';
   readonly careful: boolean;
   readonly isRepeat: boolean;
+  readonly standIn: Buffer | undefined;
   readonly issuedAt: number;
   readonly issuedMs: number;
   readonly startedMs: number | undefined;

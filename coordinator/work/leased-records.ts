@@ -59,22 +59,16 @@ export class LeasedRecords {
   }
 
   async #messages(lease: Lease, written: Map<string, RunRow>): Promise<CoordinatorMessage[]> {
-    const { id, job, first, careful } = lease;
+    const { id, job, first, careful, standIn } = lease;
+    const head = { type: 'lease', lease: id, job: job.id, first, count: sizeOf(lease), careful } as const;
+    if (standIn) return [{ ...head, data: standIn }];
     const previous = job.kind === 'map' || job.previous === null ? undefined : await this.#previous.takenBy(lease);
     if (previous === 'later') return [];
     const records =
       job.kind === 'map'
         ? { data: await this.#slice(job, lease, written.get(placeOf(job.seq, first))) }
         : await this.#arguments(job, previous);
-    const message = {
-      type: 'lease',
-      lease: id,
-      job: job.id,
-      first,
-      count: sizeOf(lease),
-      careful,
-      ...records,
-    } as const;
+    const message = Object.assign(head, records);
     const checkpoint =
       this.#backlogs.historyOf(job, first)?.checkpointed && (await findCheckpoint(this.#db, job.seq, first));
     return checkpoint ? [{ type: 'restore', lease: id, data: checkpoint }, message] : [message];

@@ -4,12 +4,13 @@ import { Events } from '../common/events.ts';
 import { sizeOf } from '../common/ranges.ts';
 import type { Writable } from '../common/writable.ts';
 import { slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
-import { isRunnable, type TaskJob } from '../jobs/index.ts';
+import { isRunnable, type Job, type TaskJob } from '../jobs/index.ts';
 import type { LeaseRow } from '../store/tables.ts';
 import type { Backlogs } from './backlogs.ts';
 import { agentPartOf, bytesPerRecord, slotFillOf } from './cutting.ts';
 import { isLive, restOf, type Chunk, type Lease } from './lease.ts';
 import type { Queues } from './queues.ts';
+import { nothingRuns, RunningJobs, tally, type Running } from './running.ts';
 import type { Speeds } from './speeds.ts';
 
 /** What one agent holds. */
@@ -36,6 +37,7 @@ export class Leases {
   readonly #speeds: Speeds;
   readonly #holdings = new WeakMap<Agent, OwnHolding>();
   readonly #live = new Set<Lease>();
+  readonly #running = new RunningJobs();
   readonly #unstarted = new Set<Lease>();
   /** Leases that have no row yet. */
   readonly #unsaved = new Set<Lease>();
@@ -67,7 +69,13 @@ export class Leases {
   }
 
   liveOf(job: TaskJob): IteratorObject<Lease> {
+    // A map may keep thousands of leases that are no longer live.
+    if (job.kind === 'map') return this.runningIn(job).leases.values();
     return (this.#backlogs.find(job)?.leases ?? []).values().filter(isLive);
+  }
+
+  runningIn(job: Job): Running {
+    return job.kind === 'call' ? tally(this.liveOf(job)) : (this.#running.find(job) ?? nothingRuns);
   }
 
   issue(agent: Agent, chunk: Chunk): Lease {
@@ -125,6 +133,7 @@ export class Leases {
   /** Frees a live lease's slot for other chunks. */
   linger(lease: Lease): void {
     this.#weigh(lease, -1);
+    this.#running.resize(lease, 0);
     Object.assign(own(lease), { isLingering: true, agentPart: 0, slotFill: 0 });
     this.freed.add(lease.agent);
   }
@@ -196,7 +205,9 @@ export class Leases {
     const holding = this.#holdingOf(agent);
     [holding.busy, holding.filled] = [0, 0];
     for (const lease of holding.leases.values().filter((each) => isLive(each) && !each.isLingering)) {
-      own(lease).agentPart = agentPartOf(agent, lease.job, sizeOf(lease));
+      const agentPart = agentPartOf(agent, lease.job, sizeOf(lease));
+      this.#running.resize(lease, agentPart);
+      own(lease).agentPart = agentPart;
       holding.busy += lease.agentPart;
       holding.filled += lease.agentPart * lease.slotFill;
     }
@@ -212,7 +223,7 @@ export class Leases {
     return Math.max(0, Math.min(1, this.heldBy(agent).busy)) * slotsOf(agent);
   }
 
-  #build(id: string, agent: Agent, { job, range, careful, isRepeat = false }: Chunk): Lease {
+  #build(id: string, agent: Agent, { job, range, careful, isRepeat = false, standIn }: Chunk): Lease {
     const { first, end } = range;
     const msPerRecord = this.#speeds.find(job, agent)?.msPerRecord;
     const expectedMs = msPerRecord === undefined ? undefined : msPerRecord * sizeOf(range);
@@ -228,6 +239,7 @@ export class Leases {
       state: 'live',
       careful,
       isRepeat,
+      standIn,
       issuedAt: now,
       issuedMs: nowMs,
       startedMs: undefined,
@@ -247,6 +259,7 @@ export class Leases {
     this.#holdingOf(lease.agent).leases.set(lease.id, lease);
     if (!isLive(lease)) return;
     this.#live.add(lease);
+    this.#running.add(lease);
     if (lease.startedMs === undefined) this.#unstarted.add(lease);
     this.#weigh(lease, 1);
     if (!lease.isRepeat) backlog.take(restOf(lease));
@@ -256,6 +269,7 @@ export class Leases {
   #letGo(lease: Lease): void {
     const { job, agent } = lease;
     this.#live.delete(lease);
+    this.#running.remove(lease);
     this.#unstarted.delete(lease);
     this.#backlogs.of(job).contested?.delete(lease);
     this.#weigh(lease, -1);

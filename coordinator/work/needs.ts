@@ -81,7 +81,8 @@ export type Fit = { ok: true } | { ok: false; unmet: Need };
 const [fit, misfits] = [{ ok: true } as const, everyNeed.map((unmet) => ({ ok: false, unmet }) as const)];
 
 export function fits(needs: Needs, offer: Offer): Fit {
-  return misfits.find(({ unmet }) => !unmet.isMet(needs, offer)) ?? fit;
+  for (const misfit of misfits) if (!misfit.unmet.isMet(needs, offer)) return misfit;
+  return fit;
 }
 
 /** Nothing where one of them fits, or there are none. */

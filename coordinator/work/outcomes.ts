@@ -7,6 +7,7 @@ import type { Agent, Fleet } from '../fleet/index.ts';
 import { gridError, isActive, type Jobs, type TaskJob } from '../jobs/index.ts';
 import type { Activity } from './activity.ts';
 import type { Backlogs } from './backlogs.ts';
+import type { Controls } from './controls.ts';
 import { keepFiles } from './files.ts';
 import type { History } from './history.ts';
 import { isLive, restOf, type Lease } from './lease.ts';
@@ -43,6 +44,7 @@ interface Parts {
   leases: Leases;
   speeds: Speeds;
   activity: Activity;
+  controls: Controls;
 }
 
 export class Outcomes {
@@ -79,13 +81,14 @@ export class Outcomes {
 
   /** Stores a piece's results, skips and final failures, and queues the records that it has passed without an outcome. */
   store(lease: Lease, piece: Piece, workedMs: number): Stored {
-    const { backlogs, leases } = this.#parts;
+    const { backlogs, leases, controls } = this.#parts;
     const { job, agent } = lease;
     const backlog = backlogs.of(job);
     const kept = isLive(lease) ? { first: lease.next, end: Math.min(piece.end, lease.keptEnd) } : undefined;
     const mayOverlapOthers = (!kept || piece.end > kept.end) && !backlog.fresh.covers(piece);
     const msPerRecord = this.#measure(lease, piece, workedMs);
     leases.advance(lease, piece.end, msPerRecord);
+    if (job.kind !== 'map' && kept && piece.failures.size === 0) controls.noteGoodArguments(job, workedMs);
 
     const stored: Stored = { runs: backlog.done.gapsIn(piece), completed: [], failed: [] };
     if (piece.failures.size > 0) {
@@ -130,7 +133,7 @@ export class Outcomes {
     const histories = backlogs.finish(job, run);
     const rejection = tally.rejected > 0 ? this.#logRejection(agent, job, piece, run) : undefined;
     if (rejection && job.kind !== 'map') jobs.lifecycle.fail(job, rejection);
-    else if (job.kind === 'iterator') jobs.iterating.onAnswer(job, piece.lines(run));
+    else if (job.kind === 'iterator') jobs.iterating.onAnswer(job, piece.lines(run), () => piece.packed(run));
     else {
       const { skipped, rejected } = tally;
       const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, agent: agent.id };
@@ -180,7 +183,8 @@ export function rejectionsAllowed({ options }: TaskJob): number {
 function fitsLease(piece: Piece, { first, end, job }: Lease): boolean {
   if (piece.first < first || piece.end > end) return false;
   if (job.kind === 'map') return (job.input.output === undefined) === (piece.outputs === undefined);
-  if (piece.failures.size > 0) return true;
+  // An iterator's answer is parsed in full, and in steps.
+  if (piece.failures.size > 0 || job.kind === 'iterator') return true;
   // This result may be spliced into others, so it must be one whole value.
   return outlineJson(piece.lines(piece)).isSelfContained;
 }

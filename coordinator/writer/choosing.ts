@@ -49,7 +49,7 @@ function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean
   const fresh = blame.retries.mayTakeFresh(agent, job) ? cutFresh(fleet, agent, job, backlog, speed) : undefined;
   // A PC that is barred from a record shows that it works by fresh records or, failing those, by a control.
   if (barredFrom && (!fresh || isInLongRun) && blame.retries.shouldRunControl(agent, job, barredFrom)) {
-    return { job, range: only(backlog.knownGood!.index), careful: true, isRepeat: true };
+    return work.controls.chunkFor(job);
   }
   return fresh && { job, range: fresh, careful: false };
 }

@@ -1,6 +1,6 @@
 // Hands out work, at the end of each batch.
 import { limits } from '@idlegrid/protocol';
-import { stepLimits } from '../common/batch.ts';
+import { consequencesPerBatch } from '../common/batch.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
 import { fits, needsOf, offerOf, type Chunk, type Needs } from '../work/index.ts';
 import { bestChunk } from './choosing.ts';
@@ -19,7 +19,7 @@ export class Dispatcher {
   readonly #toldDemand = new WeakMap<object, boolean>();
   #demandKey = '';
   /** How many more leases this batch may issue. A new job on a large fleet takes tens of thousands. */
-  #leasesLeft: number = stepLimits.rows;
+  #leasesLeft = consequencesPerBatch();
 
   constructor(grid: Grid) {
     this.#grid = grid;
@@ -47,7 +47,7 @@ export class Dispatcher {
     }
 
     const isStirred = queues.takeStirred() || this.isBehind;
-    this.#leasesLeft = stepLimits.rows;
+    this.#leasesLeft = consequencesPerBatch();
     const takers = queues.isEmpty
       ? []
       : isStirred

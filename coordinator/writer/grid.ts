@@ -30,8 +30,14 @@ export class Grid {
 
   /** Some consequences of the last batch were too many for it, and need another. */
   get isBehind(): boolean {
-    const { jobs, fleet, dispatcher, delivery } = this;
-    return jobs.lifecycle.hasFollowers || !fleet.changed.isEmpty || dispatcher.isBehind || delivery.isBehind;
+    const { jobs, fleet, work, dispatcher, delivery } = this;
+    return (
+      jobs.lifecycle.hasFollowers ||
+      work.stopping.isBehind ||
+      !fleet.changed.isEmpty ||
+      dispatcher.isBehind ||
+      delivery.isBehind
+    );
   }
 
   /** Follows every event, so that the next finds a consistent grid. */
@@ -56,6 +62,9 @@ export class Grid {
   finishBatch(): void {
     this.jobs.lifecycle.leadFollowers();
     this.settle();
+    this.work.stopping.goOn();
+    this.blame.followLeases();
+    this.jobs.iterating.unfoldAnswers();
     this.dispatcher.dispatch();
   }
 }

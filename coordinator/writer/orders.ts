@@ -2,6 +2,7 @@
 import { Refusal, type Body } from '@idlegrid/protocol';
 import type { Steps } from '../common/batch.ts';
 import { findJobBySeq, findJobs, type StoredJob } from '../store/jobs.ts';
+import { surveyStoppedJobs } from '../store/reloading.ts';
 import { deleteRoots } from '../store/retention.ts';
 import type { Grid } from './grid.ts';
 import { prepare } from './recovery.ts';
@@ -11,20 +12,22 @@ export type Done = () => void;
 
 export async function requireJob({ batch, jobs }: Grid, id: string): Promise<StoredJob> {
   const [job] = await findJobs(batch.db, [id]);
-  if (job && !jobs.submissions.isDraft(job.seq)) return job;
+  if (job && !jobs.drafts.has(job.seq)) return job;
   throw new Refusal(404, `There is no job ${id}. "idlegrid jobs" lists them.`);
 }
 
 export async function* controlJob(grid: Grid, id: string, order: Body<'controlJob'>, done: Done): Steps {
   const { lifecycle, unfinished, loading } = grid.jobs;
   if (order.action === 'retry') {
-    const root = await loading.reopenRoot(yield* requireEndedRoot(grid, id, 'retry'));
+    const stopped = yield* surveyStoppedJobs(grid.batch.db, yield* requireEndedRoot(grid, id, 'retry'));
+    // Another order may have come between the survey's steps.
+    const root = await loading.reopenRoot(yield* requireEndedRoot(grid, id, 'retry'), stopped);
     done();
     return yield* prepare(grid, root);
   }
 
   const job = unfinished.get(id);
-  if (!job) {
+  if (!job || grid.jobs.drafts.has(job.seq)) {
     const { state } = await requireJob(grid, id);
     if (order.action === 'cancel' && state === 'cancelled') return;
     throw new Refusal(409, `Job ${id} has already ended: it is ${state}.`);
@@ -57,7 +60,7 @@ async function* requireEndedRoot(grid: Grid, id: string, verb: 'retry' | 'delete
         `Job ${id} has not ended${verb === 'retry' ? ' yet, so there is nothing to retry.' : '. Cancel it first.'}`,
       );
     }
-    if (!grid.jobs.lifecycle.isWindingUp(job.seq)) return job;
+    if (!grid.jobs.lifecycle.isWindingUp(job.seq) && !grid.work.stopping.hasPartOf(job.seq)) return job;
   }
 }
 

@@ -1,6 +1,7 @@
 // Asks agents to give back chunks that they hold in reserve.
 import { sizeOf } from '../common/ranges.ts';
 import type { Agent } from '../fleet/index.ts';
+import { isRunnable } from '../jobs/index.ts';
 import { agentPartOf, type Lease, type Work } from '../work/index.ts';
 import { bestChunk, mayTake } from './choosing.ts';
 import type { Grid } from './grid.ts';
@@ -62,7 +63,8 @@ export function recallOutranked(grid: Grid): void {
 /** A retry or a check was given to its agent for a reason, and a PC that is failing gets no others' work. */
 export function isMovable(grid: Grid, { job, next, isRepeat }: Lease, to: Agent): boolean {
   const { blame, work } = grid;
-  if (isRepeat || blame.tracks.isFailing(job, to) || !blame.retries.canRunNow(to, job)) return false;
+  if (isRepeat || !isRunnable(job) || blame.tracks.isFailing(job, to) || !blame.retries.canRunNow(to, job))
+    return false;
   const history = work.backlogs.historyOf(job, next);
   return !history || (!history.failedOn.includes(to.id) && mayTake(grid, to, job, history, false));
 }

@@ -27,12 +27,15 @@ export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, repor
   if (report.type === 'release') return blame.onRelease(lease, report.release);
   if (report.type === 'log') {
     // What a repeated record prints is in the log already.
-    if (!lease.isRepeat) jobs.log(job, { agent: agent.name, source: 'task', text: report.text });
+    if (!lease.isRepeat && job.endedAt === null)
+      jobs.log(job, { agent: agent.name, source: 'task', text: report.text });
     return;
   }
   if (!isLive(lease) || !isActive(job)) return;
   if (report.type === 'postponed') return work.leases.revoke(lease, 'lost');
   if (report.type === 'lingering') return work.leases.linger(lease);
+  // A control runs under the name of a call that is not its own.
+  if (lease.standIn && report.type !== 'started') return;
   if (report.type === 'checkpoint') return work.interruptions.onCheckpoint(lease, report.index, report.data);
   if (report.type === 'progress' && job.kind === 'call') jobs.setProgress(job, report.done, report.total);
   if (report.type !== 'started') return;

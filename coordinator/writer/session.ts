@@ -24,7 +24,7 @@ export class Session {
   readonly #agentId: string;
   readonly #files: FileKeeper;
   readonly #connection: Writable<Connection>;
-  readonly #stopWaitingForHello: () => void;
+  #stopWaitingForHello: (() => void) | undefined;
   #frames: Buffer[] = [];
   #queuedBytes = 0;
   #beatMs: number;
@@ -58,7 +58,7 @@ export class Session {
   }
 
   closed(): void {
-    this.#stopWaitingForHello();
+    this.#stopWaitingForHello?.();
     // What arrived before the close still counts.
     void Promise.resolve(this.#pumping).then(() => {
       this.#phase = 'ended';
@@ -117,7 +117,8 @@ export class Session {
   }
 
   async #greet(hello: Hello): Promise<void> {
-    this.#stopWaitingForHello();
+    this.#stopWaitingForHello?.();
+    this.#stopWaitingForHello = undefined;
     const { clock } = this.#writer.surroundings;
     const agent = this.#writer.grid.fleet.agents.get(this.#agentId);
     const rival = agent?.instance === hello.instance ? undefined : agent?.connection;

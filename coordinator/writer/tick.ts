@@ -7,11 +7,11 @@ import { recallOutranked } from './recalls.ts';
 export const tickMs = 250;
 
 /** `stalledMs` is how late the tick came. Nobody could be heard for that long, so it counts against no one. */
-export async function onTick(grid: Grid, passedMs: number, stalledMs: number): Promise<void> {
+export function onTick(grid: Grid, passedMs: number, stalledMs: number): void {
   const { jobs, fleet, work, blame } = grid;
   fleet.tick(stalledMs);
   jobs.inputs.tick(stalledMs);
-  await jobs.schedules.fireDue();
+  jobs.schedules.fireDue();
   grid.settle();
   blame.tick();
   grid.settle();

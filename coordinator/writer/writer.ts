@@ -77,11 +77,11 @@ export class Writer extends EventEmitter<{
     await this.#announce(grid);
 
     let tickedMs = surroundings.clock.elapsedMs();
-    const tick = ({ batch }: Grid): Promise<void> => {
+    const tick = ({ batch }: Grid): void => {
       const passedMs = Math.max(0, batch.nowMs - tickedMs);
       const stalledMs = passedMs - tickMs > stallMs ? passedMs - tickMs : 0;
       tickedMs = batch.nowMs;
-      return onTick(grid, passedMs - stalledMs, stalledMs);
+      onTick(grid, passedMs - stalledMs, stalledMs);
     };
     this.#stopTimer = every(surroundings.clock, tickMs, () => this.post(tick));
   }

@@ -78,7 +78,7 @@ export class Authors {
     const timing = { cron: `*/${schedule.everySeconds} * * * * *`, timezone: 'UTC', catchUp: random.chance(0.5) };
     const definition = { ...timing, overlap: this.mayOverlap, plan: plans[0]!, tasks };
     this.#world.note('schedule', JSON.stringify(definition));
-    await this.#server.request((grid) => grid.jobs.schedules.set(schedule.name, definition, token.name));
+    await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, token.name));
     await timeline.sleep(ms);
     await this.#server.request((grid) => grid.jobs.schedules.remove(schedule.name)).catch(refusedWith(404));
   }

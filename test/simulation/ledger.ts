@@ -11,6 +11,8 @@ export class Ledger {
   /** The hashes of the outputs that have reached the coordinator. */
   readonly uploaded = new Set<string>();
   readonly jobOfLease = new Map<string, string>();
+  /** The leases that run other arguments under a call's name. Their outcomes are not the call's. */
+  readonly standIns = new Set<string>();
   /** By job, the records whose results or skips an agent was told are stored. */
   readonly acknowledged = new Map<string, Set<number>>();
   /** The jobs whose submitters were answered, with how many blocks of their input were. */
@@ -44,6 +46,7 @@ export class Ledger {
   }
 
   noteAnswer(lease: string, first: number): void {
+    if (this.standIns.has(lease)) return;
     const indexes = this.acknowledged.getOrInsert(this.jobOfLease.get(lease)!, new Set());
     for (const [place, line] of linesOf(this.#pieces.get(`${lease} ${first}`)!.data).entries())
       if (!line.startsWith('!')) indexes.add(first + place);

@@ -50,7 +50,10 @@ export class Line implements Socket {
       remoteAddress: pc.name,
       send: (frame) => {
         if (!isOpen) return;
-        const answers = this.#overhear(frame, 'to').filter((message) => message.type === 'answer');
+        const messages = this.#overhear(frame, 'to');
+        if (messages.some((message) => message.type === 'lease' && message.careful))
+          for (const { id, standIn } of server.writer.grid.work.leases.live) if (standIn) world.ledger.standIns.add(id);
+        const answers = messages.filter((message) => message.type === 'answer');
         for (const { lease, first, refusal } of answers) if (!refusal) world.ledger.noteAnswer(lease, first);
         if (
           answers.length > 0 &&

@@ -8,6 +8,7 @@ import {
   isRunnable,
   recordsOf,
   rootOf,
+  withAncestors,
   type TaskJob,
 } from '../../coordinator/jobs/index.ts';
 import { shareOf } from '../../coordinator/work/line.ts';
@@ -40,11 +41,26 @@ export function* recount(grid: Grid): Generator<string> {
   }
   for (const { job, agent } of live) {
     // A clock that is set back can put a job that has begun back into its delay.
-    if ((!isActive(job) && !isWindingUp(job)) || job.paused) yield `Job ${job.id} has a lease, and may not run.`;
+    const mayRun = (isActive(job) || isWindingUp(job)) && !job.paused;
+    if (!mayRun && !work.stopping.has(job)) yield `Job ${job.id} has a lease, and may not run.`;
     if (job.options.pool !== null && !agent.pools.includes(job.options.pool))
       yield `${agent.name} holds another pool's job.`;
     if (!fits(needsOf(job), { ...offerOf(agent), memoryBytes: Infinity }).ok)
       yield `Job ${job.id} does not fit ${agent.name}.`;
+  }
+
+  for (const job of jobs.unfinished.values()) {
+    const inside = live.filter((lease) => withAncestors(lease.job).some((each) => each === job));
+    const running = work.leases.runningIn(job);
+    const byAgent = Map.groupBy(inside, ({ agent }) => agent);
+    const isRight =
+      running.leases.size === inside.length &&
+      inside.every((lease) => running.leases.has(lease)) &&
+      running.agents.size === byAgent.size &&
+      byAgent
+        .entries()
+        .every(([agent, own]) => !differs(running.agents.get(agent)!.part, sum(own.map(({ agentPart }) => agentPart))));
+    if (!isRight) yield `What runs of job ${job.id} is miscounted.`;
   }
 
   const byShare = Map.groupBy(live, ({ job }) => shareOf(job));

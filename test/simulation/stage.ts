@@ -1,6 +1,7 @@
 // Runs a scenario: an office without chance, in which a script submits work, acts, and checks what follows.
 import assert, { AssertionError } from 'node:assert/strict';
 import type { JobDetail, JobOptions } from '@idlegrid/protocol';
+import { stepLimits } from '../../coordinator/common/batch.ts';
 import { summariseAgent } from '../../coordinator/views/agents.ts';
 import { detailJob } from '../../coordinator/views/index.ts';
 import { controlAgent, requireJob, type Grid } from '../../coordinator/writer/index.ts';
@@ -19,6 +20,8 @@ export interface Scenario {
   /** How each PC differs from a plain one with one core. The first two are in the pool "lab". */
   pcs: Partial<Build>[];
   terms?: Partial<Terms>;
+  /** The rows that one step of the writer may change, so that small work takes the paths of huge work. */
+  stepRows?: number;
   play(stage: Stage, ...pcs: [Pc, Pc, Pc, Pc]): Promise<void>;
 }
 
@@ -31,6 +34,9 @@ export async function runScenario(scenario: Scenario, trace?: (line: string) => 
   const world = new World(1, trace);
   world.isCalm = true;
   await using parts = new AsyncDisposableStack();
+  const usualLimits = { ...stepLimits };
+  stepLimits.rows = scenario.stepRows ?? stepLimits.rows;
+  parts.defer(() => void Object.assign(stepLimits, usualLimits));
   await world.play(async () => {
     const builds = scenario.pcs.map((build) => ({ ...plainPc, ...build }));
     const office = parts.use(
@@ -54,6 +60,8 @@ const hasSlots = ({ capacity }: { capacity?: { slots: number } }) => Boolean(cap
 export class Stage {
   readonly world: World;
   readonly authors: Authors;
+  /** The most jobs, and the most leases, that one commit has written. */
+  readonly largestCommit = { jobs: 0, leases: 0 };
   readonly #office: Office;
   readonly #audit: Audit;
 
@@ -61,7 +69,11 @@ export class Stage {
     [this.world, this.#office] = [world, office];
     this.authors = new Authors(world, office.server);
     this.#audit = new Audit(world, office);
-    office.server.onCommit = (grid) => this.#audit.checkCommit(grid);
+    office.server.onCommit = (grid) => {
+      this.#audit.checkCommit(grid);
+      for (const kind of ['jobs', 'leases'] as const)
+        this.largestCommit[kind] = Math.max(this.largestCommit[kind], grid.batch.changes[kind].size);
+    };
   }
 
   get grid(): Grid {
@@ -88,9 +100,9 @@ export class Stage {
     return id;
   }
 
-  async call(task: string, options: Partial<JobOptions> = {}): Promise<string> {
+  async call(task: string, options: Partial<JobOptions> = {}, ...args: number[]): Promise<string> {
     const id = this.world.random.id();
-    await this.authors.submit({ kind: 'call', id, task, args: [], options }, 0, 0);
+    await this.authors.submit({ kind: 'call', id, task, args: args.map(String), options }, 0, 0);
     return id;
   }
 
@@ -155,6 +167,15 @@ export class Stage {
     const job = await this.job(id);
     assert.deepEqual({ state: job.state, rejected: job.rejected }, { state: 'waiting', rejected: 0 });
     assert.match(job.reason ?? '', reason);
+  }
+
+  async countRows(table: 'jobs' | 'leases'): Promise<number> {
+    return (await this.#office.server.store.db.selectFrom(table).selectAll().execute()).length;
+  }
+
+  /** The coordinator is killed after this many more commits, and starts again. */
+  crashAfter(commits: number): void {
+    Object.assign(this.#office.server, { commitFault: 'crash after commit', commitsBeforeFault: commits - 1 });
   }
 
   async rejectedIn(id: string): Promise<number[]> {

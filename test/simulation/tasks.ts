@@ -16,7 +16,7 @@ export interface Behaviour {
   costMs: number;
   quirks: Quirk[];
   quirkyShare: number;
-  /** For a scenario: the exact time and quirk of each record, by its value. */
+  /** For a scenario: the exact time and quirk of each record, by its value or a call's one argument. */
   script?: (record: number) => { costMs?: number; quirk?: Quirk };
   /** It fails to load, on every PC: always, or in a runner with less memory than this. */
   unloadable?: boolean;
@@ -46,7 +46,7 @@ export function nameOf(task: Task): string {
 
 export function fateOf({ name, costMs, quirks, quirkyShare, script, outputBytes }: Behaviour, json: string) {
   const result = mix(crc32(name + json));
-  const fate = script?.(Number(json)) ?? {
+  const fate = script?.(Number(json.replace(/^\[|\]$/g, ''))) ?? {
     quirk: mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined,
     costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32),
   };

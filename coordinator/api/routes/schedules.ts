@@ -5,18 +5,22 @@ import type { Schedule } from '../../store/schedules.ts';
 import { eventOf } from '../../views/index.ts';
 import { describeTasks, type Grid } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
-import { order, orderOnce } from '../orders.ts';
+import { orderOnce } from '../orders.ts';
 
 export const scheduleHandlers = {
   listSchedules: ({ writer: { grid } }) => summarise(grid, [...grid.jobs.schedules.all()]),
 
   async putSchedule({ writer, caller, params, body, openFolders }) {
     await requireOpenPaths(body.plan, openFolders);
-    const schedule = await order(
+    let schedule!: Readonly<Schedule>;
+    const detail = `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`;
+    await orderOnce(
       { writer, caller },
-      'set schedule',
-      `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`,
-      (grid) => grid.jobs.schedules.set(params.name, body, caller.name),
+      { id: undefined, action: 'set schedule', detail },
+      async function* ({ jobs }, done) {
+        schedule = yield* jobs.schedules.set(params.name, body, caller.name);
+        done();
+      },
     );
     return (await summarise(writer.grid, [schedule]))[0]!;
   },

@@ -1,5 +1,6 @@
 // How long the coordinator keeps others waiting while it does something large. `stalls:delete:0.1` runs one load, at
 // a tenth of its size. The largest needs 3 GB of disk.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
@@ -38,16 +39,17 @@ async function measureLoad(name: string, scale: number) {
     while (withDatabase(file, (database) => database.prepare(query).pluck().get()) !== 0) await pause(200);
   };
 
+  await load.prepare?.({ stage, untilNone });
   for (const [title, act] of Object.entries(load.acts)) {
     const { pid } = stage.coordinator;
     const [startMs, cpuBeforeMs, logged] = [performance.now(), cpuOf(pid).ownMs, agent.stderr.length];
-    const longestMs = await longestWaitDuring(() => act({ stage, untilNone }), order);
+    const { longestMs, busiestMs } = await longestWaitDuring(() => act({ stage, untilNone }), order, pid);
     const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
     const cost = `${seconds(performance.now() - startMs)}, ${seconds(cpuOf(pid).ownMs - cpuBeforeMs)} of CPU`;
-    const [{ state }] = (await stage.api.call('listAgents', {})) as [{ state: string }];
+    const { state } = (await stage.api.call('listAgents', {})).find((each) => each.name === 'pc')!;
     const dropped = state === 'offline' || agent.stderr.slice(logged).includes('Connected as');
     console.log(
-      `  ${longestMs.toFixed(0).padStart(6)} ms, agent ${dropped ? 'DROPPED' : 'kept'}: ${title} (${cost}, ${megabytesOf(pid).toFixed(0)} MB)`,
+      `  ${longestMs.toFixed(0).padStart(6)} ms (${busiestMs.toFixed(0)} of the writer's own), agent ${dropped ? 'DROPPED' : 'kept'}: ${title} (${cost}, ${megabytesOf(pid).toFixed(0)} MB)`,
     );
   }
 }
@@ -61,12 +63,18 @@ function withDatabase<T>(file: string, use: (database: Sqlite.Database) => T) {
   }
 }
 
-/** A refusal counts as waiting, until an order gets through. */
-async function longestWaitDuring(act: () => Promise<unknown>, order: () => Promise<unknown>) {
-  let [longestMs, isOver] = [0, false];
+/** The time for which a process's main thread has computed. */
+const threadMsOf = (pid: number) => Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8')) / 1e6;
+
+/**
+ * A refusal counts as waiting, until an order gets through. `busiestMs` is the most that the coordinator computed
+ * during one wait, which a busy machine or a slow disk changes less.
+ */
+async function longestWaitDuring(act: () => Promise<unknown>, order: () => Promise<unknown>, pid: number) {
+  let [longestMs, busiestMs, isOver] = [0, 0, false];
   const probe = async () => {
     while (!isOver) {
-      const askedMs = performance.now();
+      const [askedMs, computedMs] = [performance.now(), threadMsOf(pid)];
       while (
         !(await order().then(
           () => true,
@@ -75,9 +83,10 @@ async function longestWaitDuring(act: () => Promise<unknown>, order: () => Promi
       )
         await pause(5);
       longestMs = Math.max(longestMs, performance.now() - askedMs);
+      busiestMs = Math.max(busiestMs, threadMsOf(pid) - computedMs);
       await pause(5);
     }
   };
   await Promise.all([probe(), act().finally(() => (isOver = true))]);
-  return longestMs;
+  return { longestMs, busiestMs };
 }

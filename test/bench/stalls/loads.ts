@@ -1,12 +1,18 @@
 // What could stall the coordinator, each at the size where it would show. `size` makes it smaller.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { sha256 } from '@idlegrid/basics';
 import type Sqlite from 'better-sqlite3';
 import { idlegridBin } from '../../support/processes.ts';
 import type { Stage } from '../speed/stage.ts';
 import { addMap, addTask, idOf, insert, jobRow, largeRecords, megabyte, tableWithBadRows, times } from './rows.ts';
+
+const submitter = fileURLToPath(new URL('submit.js', import.meta.url));
+const pretender = fileURLToPath(new URL('../../support/pretend-fleet.ts', import.meta.url));
 
 interface Scene {
   stage: Stage;
@@ -16,6 +22,8 @@ interface Scene {
 
 interface Load {
   fill?(database: Sqlite.Database): void;
+  /** What must be running first. It is not measured. */
+  prepare?(scene: Scene): Promise<void>;
   /** Each is measured by itself, in turn. */
   acts: Record<string, (scene: Scene) => Promise<unknown>>;
 }
@@ -38,8 +46,8 @@ function untilLastJob({ untilNone }: Scene, condition: string) {
   return untilNone(`select count(*) from jobs where seq = (select max(seq) from jobs) and not (${condition})`);
 }
 
-async function submit(scene: Scene, shape: 'calls' | 'group' | 'chain', jobs: number) {
-  const id = await scene.stage.node(fileURLToPath(new URL('submit.js', import.meta.url)), shape, String(jobs));
+async function submit(scene: Scene, shape: 'calls' | 'group' | 'chain' | 'iterator', jobs: number) {
+  const id = await scene.stage.node(submitter, shape, String(jobs));
   await untilLastJob(scene, `state = 'active'`);
   return id.trim();
 }
@@ -173,6 +181,53 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
   calls: (size) => ({
     acts: { [`submitting ${size(100_000)} lone calls at once`]: (scene) => submit(scene, 'calls', size(100_000)) },
   }),
+
+  iterator: (size) => ({
+    acts: {
+      [`an iterator's answer that makes ${size(100_000)} jobs`]: async (scene) => {
+        await submit(scene, 'iterator', size(100_000));
+        await untilLastJob(scene, `kind = 'call' and state = 'active'`);
+      },
+    },
+  }),
+
+  schedule: (size) => ({
+    acts: {
+      [`setting a schedule of ${size(100_000)} jobs`]: ({ stage }) =>
+        stage.node(submitter, 'schedule', String(size(100_000))),
+      'its firing': (scene) => untilLastJob(scene, `kind = 'call' and state = 'active'`),
+    },
+  }),
+
+  leases(size) {
+    const [agents, slots] = [size(1000), 20];
+    let id = '';
+    const until = async ({ stage }: Scene, leases: (count: number) => boolean) => {
+      const count = async () => /^idlegrid_leases (\d+)/m.exec(String(await stage.api.call('getMetrics', {})))![1];
+      while (!leases(Number(await count()))) await pause(200);
+    };
+    const order = (action: 'pause' | 'resume' | 'cancel') => async (scene: Scene) => {
+      await scene.stage.api.call('controlJob', { id, body: { action } });
+      await until(scene, (count) => (action === 'resume' ? count >= 2 * agents * slots : count === 0));
+      if (action === 'cancel') await scene.untilNone('select count(*) from leases');
+    };
+    return {
+      async prepare(scene) {
+        const { stage } = scene;
+        await idlegrid('agent', 'pc', 'pause')(scene);
+        await stage.start([process.execPath, pretender, String(agents), '600000', String(slots)]).says(/connected/);
+        writeFileSync(join(stage.dir, 'task.ts'), 'export default (n: number) => n;');
+        const range = `1..${1000 * agents}`;
+        id = (await stage.node(idlegridBin, 'run', 'task.ts', '--range', range, '--memory', '64MB', '--detach')).trim();
+        await until(scene, (count) => count >= 2 * agents * slots);
+      },
+      acts: {
+        [`pausing a map with ${2 * agents * slots} leases`]: order('pause'),
+        'resuming it': order('resume'),
+        'cancelling it, with as many again that were taken back': order('cancel'),
+      },
+    };
+  },
 
   chain(size) {
     let id = '';

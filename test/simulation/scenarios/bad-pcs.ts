@@ -135,6 +135,49 @@ export const badPcs: Scenario[] = [
       await stage.ends(id, 30_000);
     },
   })),
+  ...[0, 2].flatMap((retries): Scenario[] => [
+    {
+      name: `a PC that breaks midway rejects nothing of a map with the network, with ${retries} retries`,
+      pcs: [{ cores: 2 }, {}],
+      terms: { network: true },
+      async play(stage, breaking, good) {
+        await stage.orderAgent(good, 'pause');
+        const script = (record: number) => ({ costMs: record === 7 ? 5000 : 100 });
+        const id = await stage.map(retries === 0 ? 60 : 30, { script }, { retries, network: true });
+        await stage.sleep(1500);
+        breaking.defect = 'throws';
+        await stage.sleep(60_000);
+        await stage.waits(id, /^It has only failed on pc1: A library is missing.*paused by the admin/);
+        await stage.restartCoordinator();
+        await stage.sleep(60_000);
+        await stage.waits(id, /^It has only failed on pc1: A library is missing/);
+        await stage.orderAgent(good, 'resume');
+        await stage.ends(id, 30_000);
+      },
+    },
+    // Without the network, a control tells even where only one call is left.
+    ...[
+      { network: true, left: 5 },
+      { network: false, left: 5 },
+      { network: false, left: 1 },
+    ].map(({ network, left }): Scenario => ({
+      name: `a PC that breaks midway fails none of ${left} calls ${network ? 'with' : 'without'} the network, with ${retries} retries`,
+      pcs: [{}, {}],
+      terms: { network: true },
+      async play(stage, breaking, good) {
+        await stage.orderAgent(good, 'pause');
+        const task = stage.task({ costMs: 1500 });
+        await stage.ends(await stage.call(task, { retries, network }), 3000);
+        breaking.defect = 'throws';
+        const ids = [];
+        while (ids.length < left) ids.push(await stage.call(task, { retries, network }));
+        await stage.sleep(60_000);
+        for (const id of ids) await stage.waits(id, /^It has only failed on pc1: A library is missing/);
+        await stage.orderAgent(good, 'resume');
+        for (const id of ids) await stage.ends(id, 20_000);
+      },
+    })),
+  ]),
   ...[0, 2].flatMap((retries) =>
     [3, 200].map((leaksAfter): Scenario => ({
       name: `a runner that leaks away after ${leaksAfter} records costs none, with ${retries} retries`,

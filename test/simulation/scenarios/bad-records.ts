@@ -33,6 +33,39 @@ export const badRecords: Scenario[] = [0, 2].flatMap((retries): Scenario[] => [
       assert.equal(stage.agent(working).benched, false);
     },
   })),
+  ...[true, false].map((network): Scenario => ({
+    name: `a bad call ${network ? 'with' : 'without'} the network ends on a PC that has worked, with ${retries} retries`,
+    pcs: [{}, {}],
+    terms: { network: true },
+    async play(stage, _working, away) {
+      await stage.orderAgent(away, 'pause');
+      const task = stage.task(badWhere((record) => record > 0));
+      await stage.ends(await stage.call(task, { retries, network }, 0), 1000);
+      // A control can vouch for the PC any number of times.
+      for (const bad of network ? [1] : [1, 2, 3, 4]) {
+        const id = await stage.call(task, { retries, network }, bad);
+        const { error } = await stage.ends(id, 2500, { state: 'failed' });
+        assert.equal(error!.message, 'The task threw.');
+        if (network) assert.equal(stage.chunksOf(id).length, Math.max(2, retries + 1));
+      }
+    },
+  })),
+  {
+    name: `the bad records of a map with the network, the last among them, need no other PC, with ${retries} retries`,
+    pcs: [{}, {}],
+    terms: { network: true },
+    async play(stage, _working, away) {
+      await stage.orderAgent(away, 'pause');
+      const bad = [0, 20, 21, 22, 90, 95, 97, 99];
+      const id = await stage.map(
+        100,
+        badWhere((record) => bad.includes(record)),
+        { retries, network: true },
+      );
+      await stage.ends(id, 6000, { rejected: bad.length });
+      assert.deepEqual(await stage.rejectedIn(id), bad);
+    },
+  },
   ...(['module', 'program'] as const).map((kind): Scenario => ({
     name: `the one record that crashes a ${kind} is found and rejected, with ${retries} retries`,
     pcs: [{ cores: 2 }],

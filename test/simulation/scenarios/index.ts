@@ -4,5 +4,6 @@ import { chunks } from './chunks.ts';
 import { fleet } from './fleet.ts';
 import { order } from './order.ts';
 import { outputs } from './outputs.ts';
+import { steps } from './steps.ts';
 
-export const scenarios = [...order, ...chunks, ...outputs, ...badPcs, ...badRecords, ...fleet];
+export const scenarios = [...order, ...chunks, ...outputs, ...steps, ...badPcs, ...badRecords, ...fleet];

@@ -1,0 +1,68 @@
+// A control is a record that is known to be good. To run it again tells a broken PC from a run of bad records.
+// A map's is one of its own. A call has no other record, so it borrows the arguments of an earlier call of its workload.
+import { LRUCache } from 'lru-cache';
+import type { Batch, Steps } from '../common/batch.ts';
+import { only } from '../common/ranges.ts';
+import { recordsOf, type CallJob, type IteratorJob, type TaskJob } from '../jobs/index.ts';
+import { findBlockHolding } from '../store/runs.ts';
+import type { Backlogs } from './backlogs.ts';
+import type { Chunk } from './lease.ts';
+import { workloadOf } from './workload.ts';
+
+const largestArgumentsBytes = 2 ** 20;
+
+export class Controls {
+  readonly #batch: Batch;
+  readonly #backlogs: Backlogs;
+  /** The packed arguments of each workload's quickest call or step. */
+  readonly #goodArguments = new LRUCache<string, { ms: number; data?: Buffer }>({
+    maxSize: 16 * largestArgumentsBytes,
+    sizeCalculation: ({ data }) => (data?.length ?? 0) + 1000,
+  });
+
+  constructor(batch: Batch, backlogs: Backlogs) {
+    this.#batch = batch;
+    this.#backlogs = backlogs;
+  }
+
+  exists(job: TaskJob): boolean {
+    return this.chunkFor(job) !== undefined;
+  }
+
+  /** A task with the network may have side effects, so its finished records never run again. */
+  chunkFor(job: TaskJob): Chunk | undefined {
+    if (job.options.network) return undefined;
+    const repeat = { job, careful: true, isRepeat: true };
+    if (job.kind === 'map') {
+      const knownGood = this.#backlogs.find(job)?.knownGood;
+      return knownGood && { ...repeat, range: only(knownGood.index) };
+    }
+    const standIn = this.#goodArguments.get(keyOf(job))?.data;
+    return standIn && { ...repeat, range: only(recordsOf(job) - 1), standIn };
+  }
+
+  /** Call for a call or a step that has succeeded, before its outcome is stored. */
+  noteGoodArguments(job: CallJob | IteratorJob, ms: number): void {
+    // What it took from the job before it is not among its stored arguments.
+    if (job.options.network || job.previous !== null || job.inputBytes > largestArgumentsBytes) return;
+    const key = keyOf(job);
+    const known = this.#goodArguments.peek(key);
+    if (known && ms >= known.ms / 2) return;
+    if (job.arguments) return void this.#goodArguments.set(key, { ms, data: Buffer.copyBytesFrom(job.arguments) });
+    // An iterator's stored state is about to be replaced.
+    if (job.kind === 'iterator') return;
+    this.#goodArguments.set(key, { ...known, ms });
+    this.#batch.inBackground(this.#load(job, ms));
+  }
+
+  async *#load(call: CallJob, ms: number): Steps {
+    const block = await findBlockHolding(this.#batch.db, call.seq, 0);
+    if (block) this.#goodArguments.set(keyOf(call), { ms, data: block.data });
+    else this.#goodArguments.delete(keyOf(call));
+    yield;
+  }
+}
+
+function keyOf(job: CallJob | IteratorJob): string {
+  return job.kind === 'call' ? workloadOf(job) : `step ${workloadOf(job)}`;
+}
