@@ -7,6 +7,8 @@ export const builtInRules: Rules = {
   keepFreeMemory: { fixed: 2 * 2 ** 30 },
   keepFreeDiskBytes: 2 ** 30,
   cores: { percent: 100 },
+  holdForMs: 0,
+  holdMemory: { percent: 25 },
   onBattery: false,
   maxTemperatureC: undefined,
   blockingPrograms: [],
@@ -32,6 +34,8 @@ keep_free_disk = "1GB"
 cores = "100%"             # a percentage or a count
 on_battery = false
 network = false            # whether jobs that ask for the network get it
+# hold_for = "12h"         # freeze long records in memory while someone is there, instead of killing them
+# hold_memory = "25%"
 # max_temperature = "85C"
 # blocking_programs = ["blender", "obs"]
 # max_transfer = "5MB/s"   # for each agent

@@ -30,10 +30,20 @@ function series(lines, fact, values) {
 
 afterEach(() => vi.unstubAllGlobals());
 
+test('records may be held whatever stops the work, unless the user has paused it or needs the room', () => {
+  const holdBytes = (facts, lines = '') => verdict(`hold_for = "1h"\n${lines}`, facts).holdBytes;
+  const inUse = { presence: { idleMs: 0 } };
+  expect([holdBytes(inUse), holdBytes({}, nights), holdBytes({ onBattery: true })]).toEqual([4 * GB, 4 * GB, 4 * GB]);
+  expect(holdBytes(inUse, 'hold_memory = "1GB"')).toBe(GB);
+  for (const facts of [{ pausedUntil: Infinity }, { freeMemoryBytes: 2 * GB - 1 }, { freeDiskBytes: MB }])
+    expect(holdBytes({ ...inUse, ...facts })).toBe(0);
+});
+
 test('an idle PC works on all its cores', () => {
   expect(verdict('')).toEqual({
     slots: 8,
     memoryBytes: 8 * GB,
+    holdBytes: 0,
     cause: 'free',
     reason: '',
     idleAfterMs: 300_000,

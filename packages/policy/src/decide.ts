@@ -1,7 +1,7 @@
 import { limits } from '@idlegrid/protocol';
 import { anyTime } from './calendar.ts';
 import type { Facts } from './facts.ts';
-import type { Amount, Rules } from './rules.ts';
+import { type Amount, bytesOf, type Rules } from './rules.ts';
 import { periodAt } from './schedule.ts';
 import { formatMoment, wallClock } from './wall-clock.ts';
 
@@ -26,6 +26,8 @@ export interface Verdict {
   slots: number;
   /** What all runners together may reserve above the floor, whether or not the PC may work now. */
   memoryBytes: number;
+  /** What held records may keep. Zero where nothing may be held, as when the user needs the memory. */
+  holdBytes: number;
   cause: Cause;
   /** Empty where the PC may work. It is sent to the coordinator, so it says nothing of what a person does. */
   reason: string;
@@ -57,7 +59,7 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
   const window = typeof opening === 'object' ? opening : anyTime;
   const idleAfterMs = Math.max(window.idleAfterMs ?? rules.idleAfterMs, minIdleAfterMs);
   const slots = slotsOf(window.cores ?? rules.cores, facts.cores);
-  const spareBytes = facts.freeMemoryBytes - floorBytes(rules.keepFreeMemory, facts.totalMemoryBytes);
+  const spareBytes = spareMemoryBytes(rules, facts);
   const pause = pauseReason(facts, epochMs);
 
   let ban: Obstacle | undefined;
@@ -66,10 +68,13 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
   else if (slots === 0) ban = ['no-cores', 'the policy gives it no cores'];
   const obstacle = ban ?? supplyObstacle(rules, facts) ?? deskObstacle(facts, idleAfterMs);
   const [cause, reason] = obstacle ?? headroomObstacle(rules, facts, spareBytes, previous?.cause) ?? ['free', ''];
+  // A held record keeps its files on the disk too.
+  const mayHold = rules.holdForMs > 0 && !pause && spareBytes >= 0 && facts.freeDiskBytes >= rules.keepFreeDiskBytes;
 
   return {
     slots: cause === 'free' ? slots : 0,
     memoryBytes: steadyMemory(spareBytes + facts.runnerMemoryBytes, previous?.memoryBytes),
+    holdBytes: mayHold ? bytesOf(rules.holdMemory, facts.totalMemoryBytes) : 0,
     cause,
     reason,
     idleAfterMs,
@@ -82,8 +87,9 @@ export function slotsOf(allowed: Amount, cores: number): number {
   return wanted > 0 ? Math.min(Math.max(Math.floor(wanted), 1), limits.slotsPerAgent) : 0;
 }
 
-function floorBytes(floor: Amount, totalBytes: number): number {
-  return 'percent' in floor ? (totalBytes * floor.percent) / 100 : floor.fixed;
+/** Below zero where the PC has less free than the policy keeps for its user. */
+export function spareMemoryBytes(rules: Rules, pc: Pick<Facts, 'freeMemoryBytes' | 'totalMemoryBytes'>): number {
+  return pc.freeMemoryBytes - bytesOf(rules.keepFreeMemory, pc.totalMemoryBytes);
 }
 
 /** Free memory never stands still. This falls with it in steps, and rises only by two steps or more. */

@@ -1,10 +1,20 @@
 export { builtInPolicyText } from './built-in.ts';
-export { type Cause, decide, minIdleAfterMs, slotsOf, type Verdict } from './decide.ts';
+export { type Closing, longestOpeningMs, nextClosing } from './closings.ts';
+export { type Cause, decide, minIdleAfterMs, slotsOf, spareMemoryBytes, type Verdict } from './decide.ts';
 export { withWindows } from './edit.ts';
 export type * from './facts.ts';
 export { type SmoothedLoad, smoothLoad } from './load.ts';
-export { keysInForce, parsePolicy, parsePolicyFor, policyKeys } from './parse.ts';
-export { type Amount, type DateRange, type Policy, policyLimits, type Rules, rulesFor, type Window } from './rules.ts';
+export { keysInForce, knowsHolding, parsePolicy, parsePolicyFor, policyKeys, withoutHolding } from './parse.ts';
+export {
+  type Amount,
+  bytesOf,
+  type DateRange,
+  type Policy,
+  policyLimits,
+  type Rules,
+  rulesFor,
+  type Window,
+} from './rules.ts';
 export { type Period, periodAt } from './schedule.ts';
 export { describeWeek } from './week.ts';
 export { idleByHour, replay, type UsualWeek } from './replay.ts';

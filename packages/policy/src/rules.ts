@@ -25,6 +25,10 @@ export interface Rules {
   readonly keepFreeMemory: Amount;
   readonly keepFreeDiskBytes: number;
   readonly cores: Amount;
+  /** How long a yield may hold a long record. Zero where nothing is held. */
+  readonly holdForMs: number;
+  /** What all the held records of a PC may keep. */
+  readonly holdMemory: Amount;
   readonly onBattery: boolean;
   readonly maxTemperatureC: number | undefined;
   readonly blockingPrograms: string[];
@@ -60,6 +64,10 @@ export const policyLimits = {
 /** An agent follows its first pool, even where only a later one has a table. */
 export function rulesFor(policy: Policy, pools: readonly string[]): Rules {
   return policy.pools.get(pools[0] ?? '') ?? policy.default;
+}
+
+export function bytesOf(memory: Amount, totalBytes: number): number {
+  return 'percent' in memory ? (totalBytes * memory.percent) / 100 : memory.fixed;
 }
 
 export function isNone(amount: Amount): boolean {

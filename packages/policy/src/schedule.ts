@@ -29,7 +29,8 @@ export function periodAt(rules: Rules, pc: { timezone: string }, epochMs: number
   return period;
 }
 
-function findPeriod(rules: Rules, pcTimezone: string, startsAt: number): Period {
+/** The same, without remembering, for a walk through many periods. */
+export function findPeriod(rules: Rules, pcTimezone: string, startsAt: number): Period {
   const timezone = rules.timezone ?? pcTimezone;
   const now = wallClock(timezone, startsAt);
   if (!now) {

@@ -41,10 +41,15 @@ export function readSwitch(value: unknown): boolean {
   return typeof value === 'boolean' ? value : refuse(value, 'is not a switch. Write true or false, without quotes.');
 }
 
-export function readIdleAfter(value: unknown): number {
+export function readDuration(value: unknown): number {
   const short = textOf(value).replaceAll(/(sec(?:ond)?|min(?:ute)?|hour|hr)s?/gi, (unit) => unit[0]!);
   const ms = parsed(parseDuration, short) ?? refuse(value, 'is not a duration. Give it a unit, like "30s" or "5m".');
   return ms <= 7 * 86_400_000 ? ms : refuse(value, 'is too long. Write at most "7d".');
+}
+
+export function readHoldFor(value: unknown): number {
+  if (/^unlimited$/i.test(textOf(value))) refuse(value, 'is too long. Write at most "7d".');
+  return isOff(value) ? 0 : readDuration(value);
 }
 
 export function readMaxOtherCpu(value: unknown): number {
@@ -59,9 +64,13 @@ export function readCores(value: unknown): Amount {
   return refuse(value, 'is neither a percentage nor a count. Write it like "50%" or 4.');
 }
 
+export function readMemoryFloor(value: unknown): Amount {
+  if (percentOf(value) === 100) refuse(value, 'leaves nothing to work with. Write less, like "25%".');
+  return readMemory(value);
+}
+
 export function readMemory(value: unknown): Amount {
   const percent = percentOf(value);
-  if (percent === 100) refuse(value, 'leaves nothing to work with. Write less, like "25%".');
   if (percent !== undefined) return { percent };
   const bytes = parsed(parseSize, textOf(value));
   return { fixed: bytes ?? refuse(value, 'is neither a size nor a percentage. Write it like "2GB" or "25%".') };

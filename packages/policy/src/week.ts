@@ -25,18 +25,23 @@ function describeRules(title: string, rules: Rules): string {
 
 function describeSettings(rules: Rules): string[] {
   const { keepFreeMemory: memory, maxTemperatureC, blockingPrograms, transferBytesPerSecond: rate } = rules;
-  const floor = 'percent' in memory ? `${memory.percent}%` : formatSize(memory.fixed);
   const load = Number((rules.maxOtherCpu * 100).toFixed(2));
   return [
-    `Keeps ${floor} of memory and ${formatSize(rules.keepFreeDiskBytes)} of disk free.`,
+    `Keeps ${formatMemory(memory)} of memory and ${formatSize(rules.keepFreeDiskBytes)} of disk free.`,
     `Stops when other programs use over ${load}% of the CPU${rules.onBattery ? '' : ', and on battery'}.`,
     maxTemperatureC !== undefined && `Stops above ${maxTemperatureC} degrees Celsius.`,
     blockingPrograms.length > 0 && `Stops while one of these runs: ${blockingPrograms.join(', ')}.`,
+    rules.holdForMs > 0 &&
+      `Holds long records for up to ${formatDuration(rules.holdForMs)}, in at most ${formatMemory(rules.holdMemory)} of memory.`,
     rate !== undefined && `Each agent transfers at most ${formatSize(rate)}/s.`,
     rules.network && 'Jobs that ask for the network get it.',
     rules.sandbox === 'basic' && 'Allows the basic sandbox.',
     rules.wakeOnLan && 'Wakes sleeping PCs when work waits.',
   ].filter((line) => line !== false);
+}
+
+function formatMemory(memory: Amount): string {
+  return 'percent' in memory ? `${memory.percent}%` : formatSize(memory.fixed);
 }
 
 function drawWeek(rules: Rules): string[] {
