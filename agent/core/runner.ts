@@ -1,6 +1,6 @@
 // A runner as the core sees it. The supervisor makes real ones; a simulation makes its own.
 import type { CoordinatorMessage, SandboxLevel, TaskError, Work } from '@idlegrid/protocol';
-import type { CpuUse } from '../platform/platform.ts';
+import type { Freezable } from '../platform/platform.ts';
 
 export type Lease = Extract<CoordinatorMessage, { type: 'lease' }>;
 
@@ -38,7 +38,7 @@ export type RunnerEvent =
   /** The last event. It comes after `kill` too, once all that the runner handed over has been reported. */
   | ({ type: 'ended' } & Departure);
 
-export interface Runner extends CpuUse {
+export interface Runner extends Freezable {
   /** While it is `waiting`, for the coordinator or for a file, no time is counted against the task. */
   readonly phase: 'waiting' | 'loading' | 'working';
   /** Begins the first chunk. Each of the others begins only where the one before it ends with `nextBegins`. */

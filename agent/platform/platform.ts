@@ -145,8 +145,19 @@ export interface CpuUse {
   wantsCpu(): boolean;
 }
 
-/** A process tree at the lowest priority, which cannot outlive the agent. */
-export interface Confined extends CpuUse {
+export interface Freezable extends CpuUse {
+  /**
+   * Suspends every process of the tree, and keeps its memory. A further call catches those that were being started.
+   * No system makes sure of it, so the caller must see that `cpuMs` stands still.
+   */
+  freeze(): void;
+  thaw(): void;
+  /** What it would give back if it were killed. */
+  memoryBytes(): number;
+}
+
+/** A process tree at the lowest priority, which cannot outlive the agent, even while it is frozen. */
+export interface Confined extends Freezable {
   stdin: Writable;
   stdout: Readable;
   stderr: Readable;

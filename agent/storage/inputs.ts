@@ -14,6 +14,8 @@ export class Inputs {
   readonly #drafts: Drafts;
   readonly #call: Endpoint['call'];
   readonly #feeds = new Map<string, Feed>();
+  /** How much of each chunk's files its runner has. A held chunk loses its feed, and the next one starts there. */
+  readonly #givenBytes = new WeakMap<Lease, number>();
 
   private constructor(dir: string, call: Endpoint['call']) {
     this.#drafts = new Drafts(dir);
@@ -37,8 +39,10 @@ export class Inputs {
   }
 
   /** The next bytes of a chunk's files, end to end. */
-  read(lease: Lease): Promise<Buffer> {
-    return this.#feedOf(lease).read();
+  async read(lease: Lease): Promise<Buffer> {
+    const block = await this.#feedOf(lease).read();
+    this.#givenBytes.set(lease, (this.#givenBytes.get(lease) ?? 0) + block.length);
+    return block;
   }
 
   async close(): Promise<void> {
@@ -47,7 +51,10 @@ export class Inputs {
   }
 
   #feedOf(lease: Lease): Feed {
-    return this.#feeds.getOrInsertComputed(lease.lease, () => new Feed(lease, this.#drafts, this.#call));
+    return this.#feeds.getOrInsertComputed(
+      lease.lease,
+      () => new Feed(lease, this.#givenBytes.get(lease) ?? 0, this.#drafts, this.#call),
+    );
   }
 }
 
@@ -59,17 +66,24 @@ class Feed {
   readonly #life = new AbortController();
   /** Those that are still to be fetched. */
   #files: FileToFetch[] = [];
+  /** How much of the first of them to leave out. */
+  #skipBytes: number;
   /** What is here: small files as one, or a large one in its draft. */
   #data: Buffer = Buffer.alloc(0);
   #large: { file: FileToFetch; handle: FileHandle; offset: number } | undefined;
   /** Fetching, reading and closing take turns. */
   #turn: Promise<unknown>;
 
-  constructor(lease: Lease, drafts: Drafts, call: Endpoint['call']) {
+  constructor(lease: Lease, skipBytes: number, drafts: Drafts, call: Endpoint['call']) {
     this.#job = lease.job;
     this.#drafts = drafts;
     this.#call = call;
-    this.#turn = filesOf(lease, drafts).then((files) => (this.#files = files));
+    this.#skipBytes = skipBytes;
+    this.#turn = filesOf(lease, drafts).then((files) => {
+      let given = 0;
+      while (this.#skipBytes >= (files[given]?.bytes ?? Infinity)) this.#skipBytes -= files[given++]!.bytes;
+      this.#files = files.slice(given);
+    });
     this.#fetchAhead();
   }
 
@@ -109,15 +123,16 @@ class Feed {
     const next = async (): Promise<Fetched<FileToFetch>[]> =>
       (await fetchFiles(this.#call, this.#job, this.#files, signal).next()).value;
     if (first.bytes > filePartBytes) {
-      this.#large = { file: first, handle: await this.#drafts.fill(first, next), offset: 0 };
+      this.#large = { file: first, handle: await this.#drafts.fill(first, next), offset: this.#skipBytes };
       this.#files.shift();
     } else {
       const fetched = await next();
       const { buffer, byteOffset } = fetched[0]!.data!; // They lie end to end in one reply.
       const bytes = fetched.reduce((sum, { file }) => sum + file.bytes, 0);
-      this.#data = Buffer.from(buffer, byteOffset, bytes);
+      this.#data = Buffer.from(buffer, byteOffset, bytes).subarray(this.#skipBytes);
       this.#files.splice(0, fetched.length);
     }
+    this.#skipBytes = 0;
   }
 
   #readSmall(): Buffer {

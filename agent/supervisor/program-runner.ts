@@ -16,10 +16,18 @@ let lastPace: { command: string; msPerRecord: number } | undefined;
 
 /** Starts the task's command anew for each chunk. */
 export class ProgramRunner extends Supervised {
+  #wasFrozen = false;
+
   run([assignment]: Assignment[]): void {
+    this.#wasFrozen = false;
     this.#runChunk(assignment!).catch((error: unknown) =>
       this.end('crashed', { name: 'Crash', message: cut(messageOf(error)) }),
     );
+  }
+
+  override freeze(): void {
+    this.#wasFrozen = true;
+    super.freeze();
   }
 
   get #command(): string {
@@ -81,7 +89,7 @@ export class ProgramRunner extends Supervised {
       return undefined;
     }
     const workedMs = performance.now() - startedAtMs;
-    lastPace = { command: this.#command, msPerRecord: workedMs / lines.expected };
+    if (!this.#wasFrozen) lastPace = { command: this.#command, msPerRecord: workedMs / lines.expected };
     return workedMs;
   }
 

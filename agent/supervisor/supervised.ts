@@ -71,6 +71,18 @@ export abstract class Supervised implements Runner {
     if (!this.#tree) queueMicrotask(() => this.end('crashed', { name: 'Crash', message: 'The runner was stopped.' }));
   }
 
+  freeze(): void {
+    this.#tree?.freeze();
+  }
+
+  thaw(): void {
+    this.#tree?.thaw();
+  }
+
+  memoryBytes(): number {
+    return this.#tree?.memoryBytes() ?? 0;
+  }
+
   cpuMs(): number {
     return this.#tree?.cpuMs() ?? 0;
   }

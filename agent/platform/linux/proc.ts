@@ -34,6 +34,8 @@ export interface ProcessStat {
   pid: number;
   /** False for a process that has let go of everything and only waits for its parent. */
   running: boolean;
+  /** By a signal such as SIGSTOP. */
+  stopped: boolean;
   session: number;
   threads: number;
   /** Its own core time and that of the children it has waited for. */
@@ -47,6 +49,7 @@ export function parseStat(line: string): ProcessStat {
   return {
     pid: Number.parseInt(line),
     running: fields[0] !== 'Z' || field(20) > 1,
+    stopped: fields[0] === 'T',
     session: field(6),
     threads: field(20),
     cpuMs: (field(14) + field(15) + field(16) + field(17)) * msPerTick,

@@ -27,6 +27,7 @@ export const ERROR_SERVICE_SPECIFIC_ERROR = 1066;
 export const ERROR_SERVICE_EXISTS = 1073;
 export const ERROR_PRIVILEGE_NOT_HELD = 1314;
 export const STATUS_INFO_LENGTH_MISMATCH = 0xc000_0004;
+export const STATUS_PROCESS_IS_TERMINATING = 0xc000_010a;
 
 // Files and pipes
 export const FILE_WRITE_DATA = 0x2;
@@ -110,6 +111,7 @@ export const PROC_THREAD_ATTRIBUTE_JOB_LIST = 0x2_000d;
 export const PROCESS_TERMINATE = 0x1;
 export const PROCESS_VM_READ = 0x10;
 export const PROCESS_SET_INFORMATION = 0x200;
+export const PROCESS_SUSPEND_RESUME = 0x800;
 export const PROCESS_QUERY_LIMITED_INFORMATION = 0x1000;
 export const ProcessPowerThrottling = 4;
 export const PROCESS_POWER_THROTTLING_CURRENT_VERSION = 1;

@@ -122,6 +122,8 @@ export const functions = {
   },
   ntdll: {
     NtQuerySystemInformation: ['NTSTATUS', 'int', 'PVOID', 'DWORD', 'PULONG'],
+    NtResumeProcess: ['NTSTATUS', 'HANDLE'],
+    NtSuspendProcess: ['NTSTATUS', 'HANDLE'],
   },
   ole32: {
     CoTaskMemFree: ['void', 'LPVOID'],

@@ -21,6 +21,10 @@ ${headers
 typedef DWORD ERROR_CODE;
 #define IS_POINTER(type) (__builtin_classify_type(*(type *)0) == 5)
 
+/* Microsoft documents neither. They are declared as psutil and Crashpad have them. */
+NTSTATUS NTAPI NtSuspendProcess(HANDLE);
+NTSTATUS NTAPI NtResumeProcess(HANDLE);
+
 /* Debian 12's headers lack these two groups. There they are held against Microsoft's reference, as written here. */
 #ifndef WTS_SESSIONSTATE_LOCK
 #define WTS_SESSIONSTATE_LOCK 0

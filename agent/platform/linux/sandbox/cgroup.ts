@@ -21,6 +21,8 @@ export interface TreeCgroup {
   procsFile: string;
   limitsMemory: boolean;
   kill(): void;
+  /** False before Linux 5.2, which has no freezer. */
+  setFrozen(isFrozen: boolean): boolean;
   ranOutOfMemory(): boolean;
   /** False while a process is left in it. */
   remove(): boolean;
@@ -57,6 +59,7 @@ function addTree(dir: string, { memoryBytes, diskBytes }: Confinement): Omit<Tre
   return {
     procsFile: join(dir, 'cgroup.procs'),
     kill: () => void setControl(dir, 'cgroup.kill', 1),
+    setFrozen: (isFrozen) => setControl(dir, 'cgroup.freeze', Number(isFrozen)),
     ranOutOfMemory() {
       const stat = readTable(join(dir, 'memory.stat'));
       const heldBytes = heldKinds.reduce((sum, kind) => sum + numberIn(stat, kind), 0);

@@ -48,7 +48,50 @@ function sleeper() {
 /** A child, and a daemon that has left both its session and its parent. */
 const withDaemon = ({ command }) => `(setsid ${command} &); ${command} & wait`;
 
+const isStopped = (pid) => statOf(pid)?.stopped;
+
 function anyLevel(level) {
+  test('a frozen tree stands still, though it forks and sends SIGCONT, and then goes on where it was', async () => {
+    const { shell } = await open(level);
+    const [sleep, mark] = [sleeper(), `mark${Math.random()}`];
+    const forking = `while :; do /bin/true; kill -CONT $$; done`;
+    const tree = await shell(`: ${mark}; (setsid ${sleep.command} &); ${forking} & echo; read word; echo $word`);
+    const pids = () =>
+      allPids().filter((pid) => readTable(`/proc/${pid}/cmdline`).startsWith(`/bin/sh\0-c\0: ${mark}`));
+    await once(tree.stdout, 'data');
+    await expect.poll(sleep.pids).toHaveLength(1);
+    await expect.poll(() => tree.memoryBytes()).toBeGreaterThan(0);
+    for (let round = 0; round < 3; round++) {
+      tree.freeze();
+      await expect.poll(() => tree.wantsCpu(), { interval: 5 }).toBe(false);
+      tree.freeze();
+      await expect
+        .poll(() => new Set([...pids(), ...sleep.pids()].map(isStopped)), { interval: 5 })
+        .toEqual(new Set([true]));
+      const frozenMs = tree.cpuMs();
+      tree.thaw();
+      expect(sleep.pids().map(isStopped)).toEqual([false]);
+      await expect.poll(() => tree.cpuMs(), { interval: 5 }).toBeGreaterThan(frozenMs);
+    }
+    expect(await finish(tree, 'whole\n')).toMatchObject({ stdout: 'whole\n', status: 0 });
+  });
+
+  test('a thaw leaves stopped what the task had stopped, and a frozen tree can be killed', async () => {
+    const { shell, sandbox } = await open(level);
+    const sleep = sleeper();
+    const tree = await shell(`${sleep.command} & read go; kill -STOP $!; read never`);
+    await expect.poll(sleep.pids).toHaveLength(1);
+    tree.stdin.write('\n');
+    await expect.poll(() => sleep.pids().map(isStopped)).toEqual([true]);
+    tree.freeze();
+    tree.thaw();
+    expect(sleep.pids().map(isStopped)).toEqual([true]);
+    tree.freeze();
+    tree.kill();
+    await tree.ended;
+    expect([sleep.pids(), sandbox.usage().memoryBytes]).toEqual([[], 0]);
+  });
+
   test('passes input, output, errors, variables and the exit status', async () => {
     const { shell } = await open(level);
     const run = shell('cat; echo "$WORD" >/dev/stderr; exit 7', { env: { WORD: `it's $HOME é` } });
@@ -141,28 +184,36 @@ function anyLevel(level) {
     expect(sleep.pids()).toEqual([]);
   });
 
-  test('nothing outlives an agent killed with SIGKILL, and the next start sweeps its folders', async () => {
-    const dir = tempDir();
-    const dataDir = join(dir, "agent's data");
-    mkdirSync(dataDir);
-    const sleep = sleeper();
-    const agent = spawn(process.execPath, [
-      '--input-type=module',
-      '--eval',
-      `import { openSandbox } from ${JSON.stringify(join(import.meta.dirname, 'index.ts'))};
+  test.for([false, true])(
+    'nothing outlives an agent killed with SIGKILL, frozen or not (%s), and the next start sweeps its folders',
+    async (isFrozen) => {
+      const dir = tempDir();
+      const dataDir = join(dir, "agent's data");
+      mkdirSync(dataDir);
+      const sleep = sleeper();
+      const agent = spawn(process.execPath, [
+        '--input-type=module',
+        '--eval',
+        `import { openSandbox } from ${JSON.stringify(join(import.meta.dirname, 'index.ts'))};
        const runtime = { executable: process.execPath, files: [], args: () => [] };
        const sandbox = await openSandbox(${JSON.stringify(dataDir)}, runtime, console.warn, { dedicated: true });
-       await sandbox.start(${JSON.stringify({ ...defaults, level, start: { command: withDaemon(sleep) } })});`,
-    ]);
-    onTestFinished(() => void agent.kill('SIGKILL'));
-    await expect.poll(sleep.pids).toHaveLength(2);
-    agent.kill('SIGKILL');
-    await expect.poll(sleep.pids).toEqual([]);
+       const tree = await sandbox.start(${JSON.stringify({ ...defaults, level, start: { command: withDaemon(sleep) } })});
+       process.stdin.on('data', () => tree.freeze());`,
+      ]);
+      onTestFinished(() => void agent.kill('SIGKILL'));
+      await expect.poll(sleep.pids).toHaveLength(2);
+      if (isFrozen) {
+        agent.stdin.write('freeze');
+        await expect.poll(() => sleep.pids().map(isStopped)).toEqual([true, true]);
+      }
+      agent.kill('SIGKILL');
+      await expect.poll(sleep.pids).toEqual([]);
 
-    expect(readdirSync(join(dataDir, 'trees'))).toHaveLength(1);
-    await open(level, { dir });
-    expect(readdirSync(dataDir)).toEqual([]);
-  });
+      expect(readdirSync(join(dataDir, 'trees'))).toHaveLength(1);
+      await open(level, { dir });
+      expect(readdirSync(dataDir)).toEqual([]);
+    },
+  );
 
   test('a keeper that is killed takes its trees along, and is replaced', async () => {
     const { shell } = await open(level);

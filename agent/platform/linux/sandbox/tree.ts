@@ -4,6 +4,7 @@ import type { Confined, Ending } from '../../platform.ts';
 import { familyOf, isRunnable, type ProcessStat, statOf } from '../proc.ts';
 import type { TreeCgroup } from './cgroup.ts';
 import type { Disk } from './disk.ts';
+import { Freezer } from './freezer.ts';
 import type { Job } from './job.ts';
 import { kill } from './keeper.ts';
 import { type Enclosure, maxThreads } from './level.ts';
@@ -31,12 +32,15 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
   let exceeded: Ending['exceeded'];
   let hasJobEnded = false;
   let clearing: Promise<void> | undefined;
+  /** Core time that was counted for processes which nobody has waited for since. */
+  let vanishedCpuMs = 0;
+  const freezer = new Freezer(cgroup, () => enclosure.victims(survey()));
 
   /** Once the job has ended, its pid may be a stranger's. */
   function survey(): ProcessStat[] {
     const family = hasJobEnded ? [] : familyOf(job.pid, ...enclosure.strays());
     // Nobody waits for a process that dies with its namespace, so its time is only ever seen here.
-    used.cpuMs = Math.max(used.cpuMs, sum(family, 'cpuMs'));
+    used.cpuMs = Math.max(used.cpuMs, vanishedCpuMs + sum(family, 'cpuMs'));
     return family;
   }
 
@@ -64,6 +68,8 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
       cgroup?.kill();
       const victims = enclosure.victims(family);
       victims.forEach(kill);
+      // Without cgroup.kill, those that are spared must run to report the end.
+      freezer.thaw();
       dying = [...new Set([...dying, ...victims])].filter((pid) => statOf(pid)?.running);
       if (cgroup?.ranOutOfMemory()) exceeded ??= 'memory';
       if (hasJobEnded && dying.length === 0 && (cgroup?.remove() ?? true)) break;
@@ -81,7 +87,23 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     clearing ??= clear();
   }
 
-  const watch = setInterval(enforceLimits, watchEveryMs);
+  /** A frozen tree passes no limit, so its limits are not watched. */
+  function freeze(): void {
+    if (clearing) return;
+    clearInterval(watch);
+    freezer.freeze();
+    const family = survey();
+    // Or the count would stand still until the tree had used that much again.
+    vanishedCpuMs = used.cpuMs - sum(family, 'cpuMs');
+  }
+
+  function thaw(): void {
+    if (clearing || !freezer.isFrozen) return;
+    freezer.thaw();
+    watch = setInterval(enforceLimits, watchEveryMs);
+  }
+
+  let watch = setInterval(enforceLimits, watchEveryMs);
   const ended = job.ended.then(async ({ status, cpuMs }): Promise<Ending> => {
     hasJobEnded = true;
     used.cpuMs = Math.max(used.cpuMs, cpuMs);
@@ -96,13 +118,16 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     stderr: job.stderr,
     ended,
     kill: stop,
+    freeze,
+    thaw,
+    memoryBytes: () => used.memoryBytes,
     cpuMs() {
       survey();
       return used.cpuMs;
     },
     wantsCpu: () => survey().some(({ pid }) => isRunnable(pid)),
     usage() {
-      survey();
+      if (!freezer.isFrozen) survey();
       return used;
     },
   };

@@ -92,19 +92,19 @@ export class Job implements Disposable {
   }
 
   memoryBytes(): number {
-    return this.#processIds().reduce((sum, id) => sum + heldBy(id), 0);
+    return this.processIds().reduce((sum, id) => sum + heldBy(id), 0);
   }
 
   /** Microsoft may withdraw the call behind this. Timeouts then count all the time, which is no reason to stop. */
   wantsCpu(): boolean {
     try {
-      return hasReadyThread(this.#processIds());
+      return hasReadyThread(this.processIds());
     } catch {
       return false;
     }
   }
 
-  #processIds(): number[] {
+  processIds(): number[] {
     const header = structs.JOBOBJECT_BASIC_PROCESS_ID_LIST;
     const list = Buffer.alloc(header.size + mostProcesses * 8);
     unless([c.ERROR_MORE_DATA], () =>

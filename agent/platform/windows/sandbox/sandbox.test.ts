@@ -229,6 +229,45 @@ test('a tree wants a core where one of its own threads is ready, however long th
   expect(wantsCpu([c.StateReady])).toBe(false);
 });
 
+test("a freeze suspends each process once, a latecomer too, and never a stranger's", async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  const { tree } = await start();
+  const [ids, stranger, suspensions] = [[8, 12], 12, {}];
+  const count = (step) => (process) => {
+    const { id } = windows.held.get(process);
+    suspensions[id] = (suspensions[id] ?? 0) + step;
+    if (!ids.includes(16)) ids.push(16);
+  };
+  const query = windows.answers.QueryInformationJobObject;
+  Object.assign(windows.answers, {
+    NtSuspendProcess: count(1),
+    NtResumeProcess: count(-1),
+    IsProcessInJob: (process, _job, out) => void out.writeUInt32LE(Number(windows.held.get(process).id !== stranger)),
+    QueryInformationJobObject(job, kind, out) {
+      if (kind !== c.JobObjectBasicProcessIdList) return query(job, kind, out);
+      const list = structs.JOBOBJECT_BASIC_PROCESS_ID_LIST;
+      list.encode({ NumberOfProcessIdsInList: ids.length }).copy(out);
+      ids.forEach((id, at) => out.writeUInt32LE(id, list.offsetOf('ProcessIdList') + 8 * at));
+    },
+  });
+  tree.freeze();
+  expect(suspensions).toEqual({ 8: 1, 16: 1 });
+  tree.freeze();
+  tree.thaw();
+  expect(suspensions).toEqual({ 8: 0, 16: 0 });
+  tree.freeze();
+  await closeAndExpectNothingLeft();
+});
+
+test('a tree that cannot be suspended is killed', async () => {
+  const { windows, start, closeAndExpectNothingLeft } = await open();
+  const { tree } = await start();
+  windows.failure = (name) => (name === 'NtSuspendProcess' ? 0xc000_0022 | 0 : undefined);
+  tree.freeze();
+  expect(await tree.ended).toEqual({ status: 'SIGKILL' });
+  await closeAndExpectNothingLeft();
+});
+
 test('a tree whose end cannot be awaited is killed', async () => {
   const { windows, start, closeAndExpectNothingLeft } = await open();
   windows.failure = (name) => (name === 'RegisterWaitForSingleObject' ? unexpectedError : undefined);

@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Confined, Ending } from '../../platform.ts';
 import { win32 } from '@idlegrid/windows/calls';
 import { signalled } from '@idlegrid/windows/signalled';
+import { Freezer } from './freezer.ts';
 import type { Job } from './job.ts';
 import { exitStatusOf, type Child } from './process.ts';
 
@@ -21,12 +22,27 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
     job.kill();
   };
 
+  const freezer = new Freezer(job);
+  let isFrozen = false;
+  let hasFirstEnded = false;
+  const setFrozen = (wanted: boolean): void => {
+    if (wasKilled || hasFirstEnded) return;
+    isFrozen = wanted;
+    try {
+      if (wanted) freezer.freeze();
+      else freezer.thaw();
+    } catch {
+      kill();
+    }
+  };
+
   const checkMessages = async (): Promise<Ending['exceeded']> => job.readMessages();
   const watch = async (check: () => Promise<Ending['exceeded']>, everyMs: number): Promise<void> => {
     for (;;) {
       await delay(everyMs, undefined, { ref: false });
       if (isOver) return;
-      const passed = await check();
+      // A frozen tree passes no limit, and its PC is in use.
+      const passed = isFrozen ? undefined : await check();
       if ((exceeded ??= passed)) kill();
     }
   };
@@ -41,6 +57,8 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
     } finally {
       // A job may count an ended process for as long as a handle to it is open.
       win32.CloseHandle(child.handle);
+      hasFirstEnded = true;
+      freezer.close();
     }
   };
   const end = async (): Promise<Ending> => {
@@ -64,9 +82,12 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
     stdout,
     stderr,
     kill,
+    freeze: () => setFrozen(true),
+    thaw: () => setFrozen(false),
     ended: end().finally(() => stdin.destroy()),
     // The job's handle is closed once the tree is over.
     cpuMs: () => (isOver ? 0 : job.accounts().cpuMs),
+    memoryBytes: () => (isOver ? 0 : job.memoryBytes()),
     wantsCpu: () => !isOver && job.wantsCpu(),
   };
 }
