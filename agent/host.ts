@@ -131,7 +131,7 @@ class Host {
       transport: (listener) =>
         pc.probes.beforeConnecting(link.addresses).then(() => socketTransport(endpoint)(listener)),
       outbox,
-      files: realRecordFiles(inputs, spool, call, log),
+      files: realRecordFiles({ inputs, spool, cache }, call, log),
       startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, ...fetchers(call) }),
       senses: pc.senses,
       power: pc.power,

@@ -41,9 +41,10 @@ export function patientCall(endpoint: Endpoint): Endpoint['call'] {
   };
 }
 
-export function fetchers(call: Endpoint['call']): Pick<Supplies, 'fetchPart' | 'fetchOutcomes'> {
+export function fetchers(call: Endpoint['call']): Pick<Supplies, 'fetchPart' | 'fetchToolkitPart' | 'fetchOutcomes'> {
   return {
     fetchPart: (hash, number, signal) => call('getBlobPart', { hash, number }, signal),
+    fetchToolkitPart: (hash, number, signal) => call('getToolkitPart', { hash, number }, signal),
     fetchOutcomes: (id, from, signal) => call('getOutcomes', { id, from }, signal),
   };
 }

@@ -5,10 +5,12 @@ import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idle
 import type { Settings } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
 import { flagNamed, named, repeated, valued, whole } from './options.ts';
+import { toolkitOption } from './toolkit-flag.ts';
 
-export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'key' | 'delay' | 'output'> {
+export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'toolkits' | 'key' | 'delay' | 'output'> {
   param?: Record<string, string>;
   file?: string[];
+  toolkit?: Settings['toolkits'];
 }
 
 const placeholders: Record<Exclude<OptionKind, 'switch'>, string> = {
@@ -49,6 +51,7 @@ export function addJobFlags(command: Command): Command {
     .optionsGroup('The job:')
     .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(named('--param')))
     .addOption(new RepeatableOption('--file <path>', 'a file or folder to send with the task').argParser(repeated))
+    .addOption(toolkitOption())
     .option('--name <name>', "the job's name in listings")
     .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)", valued<string>(zone));
   for (const option of declaredOptions()) command.addOption(flagOf(option));
@@ -57,5 +60,12 @@ export function addJobFlags(command: Command): Command {
 
 export function settingsOf(flags: JobFlags): Settings {
   const options = Object.fromEntries(declaredOptions().map(({ name }) => [name, flags[name]]));
-  return { ...options, name: flags.name, timezone: flags.timezone, params: flags.param, files: flags.file };
+  return {
+    ...options,
+    name: flags.name,
+    timezone: flags.timezone,
+    params: flags.param,
+    files: flags.file,
+    toolkits: flags.toolkit,
+  };
 }

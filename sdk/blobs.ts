@@ -1,44 +1,72 @@
 import { createReadStream } from 'node:fs';
-import type { Connection } from '@idlegrid/endpoint';
+import { rm } from 'node:fs/promises';
+import { formatSize, GridError, messageOf } from '@idlegrid/basics';
+import type { Connection, FileSender } from '@idlegrid/endpoint';
 import { blobPartBytes, limits, Refusal } from '@idlegrid/protocol';
+import type { PackOptions } from './toolkit/archive.ts';
 
 type Content = { hash: string; bytes: number };
 /** Code in memory, or a task's file. These go into the coordinator's database. */
 type Small = Content & ({ code: Buffer } | { path: string });
 /** A toolkit's archive goes into the coordinator's folder of files. */
-export type Blob = Small | (Content & { archive: string });
+type Archive = Content & { archive: string };
+export type Blob = Small | Archive;
 
 const missingBlobStatus = 412;
+/** An upload that takes longer than this says so. */
+const quietMs = 2000;
 
-/** Uploads the code and files that the coordinator lacks. */
+/** Uploads the code, files and toolkits that the coordinator lacks. */
 export class BlobSender {
   readonly #connection: Connection;
+  readonly #files: FileSender;
   /** Remembered so that a further call of the same task takes one request, not two. */
-  readonly #sent = new Map<string, Promise<void>>();
+  readonly #sent = new Map<string, Promise<unknown>>();
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, files: FileSender) {
     this.#connection = connection;
+    this.#files = files;
   }
 
   /** Makes a request that needs these blobs. */
-  async sendFor<T>(blobs: Blob[], request: () => Promise<T>): Promise<T> {
+  async sendFor<T>(blobs: Blob[], options: PackOptions, request: () => Promise<T>): Promise<T> {
     try {
-      await this.#send(blobs);
+      await this.#send(blobs, options);
       return await request();
     } catch (error) {
       for (const { hash } of blobs) this.#sent.delete(hash);
       if (!(error instanceof Refusal && error.status === missingBlobStatus)) throw error;
       // The coordinator clears away blobs that no job uses, so what was remembered may be gone.
-      await this.#send(blobs);
+      await this.#send(blobs, options);
       return request();
     }
   }
 
-  async #send(blobs: Blob[]): Promise<void> {
+  async #send(blobs: Blob[], options: PackOptions): Promise<void> {
     const fresh = blobs.filter(({ hash }) => !this.#sent.has(hash));
-    const sending = this.#sendMissing(fresh.filter((blob): blob is Small => !('archive' in blob)));
+    const small = fresh.filter((blob): blob is Small => !('archive' in blob));
+    const archives = fresh.filter((blob) => 'archive' in blob);
+    const sending = Promise.all([this.#sendMissing(small), this.#sendArchives(archives, options)]);
     for (const { hash } of fresh) this.#sent.set(hash, sending);
     await Promise.all(blobs.map(({ hash }) => this.#sent.get(hash)!));
+  }
+
+  async #sendArchives(archives: Archive[], { onNote }: PackOptions): Promise<void> {
+    if (archives.length === 0) return;
+    const size = formatSize(archives.reduce((sum, { bytes }) => sum + bytes, 0));
+    const note = setTimeout(() => onNote?.(`Sending ${size} of toolkits. Later jobs will not have to.`), quietMs);
+    const errors = await this.#files
+      .send(
+        archives.map(({ hash, bytes, archive }) => ({ hash, bytes, path: archive })),
+        { signal: this.#connection.closed, onWait: (reason) => reason && onNote?.(reason) },
+      )
+      .finally(() => clearTimeout(note));
+    for (const [{ path }, error] of errors) {
+      await rm(path, { force: true });
+      throw new GridError(
+        `A packed toolkit, ${path}, was damaged or lost (${messageOf(error)}). Submit again to pack it anew.`,
+      );
+    }
   }
 
   async #sendMissing(blobs: Small[]): Promise<void> {

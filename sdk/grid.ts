@@ -18,7 +18,7 @@ export interface ConnectOptions {
   onOutage?: (problem: string | undefined) => void;
 }
 
-export interface ScheduleOptions {
+export interface ScheduleOptions extends Pick<SubmitOptions, 'onNote'> {
   /** The zone of the pattern's times and of the tasks' dates, such as `Europe/Tirane`. By default, this machine's. */
   timezone?: string;
   /** Whether a firing may start while the one before it runs. By default it may not. */
@@ -46,8 +46,8 @@ export class Grid implements AsyncDisposable {
   private constructor(link: string, options: ConnectOptions, own?: { process: LocalGrid; lasting: boolean }) {
     this.#connection = new Connection(parseLink(link), { ...options, patienceMs: toMs(options.patience ?? '10m') });
     this.#watcher = new Watcher(this.#connection);
-    this.#blobs = new BlobSender(this.#connection);
     this.#files = new FileSender(this.#connection.call);
+    this.#blobs = new BlobSender(this.#connection, this.#files);
     this.#own = own;
     this.request = this.#connection.call;
     void own?.process.ended.then((reason) => this.#connection.close(reason));
@@ -87,17 +87,12 @@ export class Grid implements AsyncDisposable {
     workflows: Iterable<Submitted>,
     options: SubmitOptions = {},
   ): Promise<JobOf<Submitted>[]> {
-    const { tasks, plans, blobs, uploads, deliveries } = await prepare(
-      workflows,
-      'submit',
-      {},
-      { signal: options.signal },
-    );
+    const { tasks, plans, blobs, uploads, deliveries } = await prepare(workflows, 'submit', {}, options);
     const uploadsOfRoot = new Map<string, Upload[]>(uploads.map(({ root }) => [root, []]));
     for (const each of uploads) uploadsOfRoot.get(each.root)!.push(each);
     try {
       const body = encoded({ tasks, plans });
-      const { ids } = await this.#blobs.sendFor(blobs, () => {
+      const { ids } = await this.#blobs.sendFor(blobs, options, () => {
         options.signal?.throwIfAborted();
         return this.request('submit', { body });
       });
@@ -134,10 +129,15 @@ export class Grid implements AsyncDisposable {
     workflow: Workflow,
     options: ScheduleOptions = {},
   ): Promise<ScheduleSummary> {
-    const { timezone = ownZone(), overlap = false, catchUp = true } = options;
-    const { tasks, plans, blobs } = await prepare([workflow], 'schedule', { timezone: checkedZone(timezone) });
+    const { timezone = ownZone(), overlap = false, catchUp = true, onNote } = options;
+    const { tasks, plans, blobs } = await prepare(
+      [workflow],
+      'schedule',
+      { timezone: checkedZone(timezone) },
+      { onNote },
+    );
     const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
-    return this.#blobs.sendFor(blobs, () => this.request('putSchedule', { name, body }));
+    return this.#blobs.sendFor(blobs, { onNote }, () => this.request('putSchedule', { name, body }));
   }
 
   schedules(): Promise<ScheduleSummary[]> {

@@ -6,6 +6,8 @@ export interface RemainingOptions {
   /** Leaves nothing out, and lets an output replace a folder that no job made. */
   force?: boolean;
   signal?: AbortSignal;
+  /** Hears of slow steps, such as packing a toolkit. */
+  onNote?: (note: string) => void;
 }
 
 export interface Remaining<Map> {
@@ -20,12 +22,12 @@ export async function remaining<Map extends Workflow>(
   map: Map,
   options: RemainingOptions = {},
 ): Promise<Remaining<Map>> {
-  const { force = false, signal } = options;
+  const { force = false, signal, onNote } = options;
   const shape = isWorkflow(map) && map.terms.output !== undefined ? map.shape : undefined;
   if (shape?.kind !== 'map' || ['previous', 'server', 'remaining'].includes(shape.source.from)) {
     throw new GridError("remaining() takes a map that has an output setting, over this machine's files or records.");
   }
-  const { uploads } = await prepare([map], 'submit', {}, { signal, remember: { force } });
+  const { uploads } = await prepare([map], 'submit', {}, { signal, onNote, remember: { force } });
   const { feed, identity } = uploads[0]!;
   const hasWork = await feed!.hasWork(signal);
   const rest = new Workflow({ ...shape, source: { from: 'remaining', feed: feed!, identity } }, map.terms) as Map;

@@ -6,7 +6,7 @@ import type { Upload } from './submission.ts';
 export interface SubmitOptions {
   /** Breaks off the upload of records, which fails their job. */
   signal?: AbortSignal;
-  /** Hears what the reader of a file passed over or assumed, such as a title above the header. */
+  /** Hears what the reader of a file passed over or assumed, such as a title above the header, and of slow steps. */
   onNote?: (note: string) => void;
 }
 

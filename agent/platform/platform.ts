@@ -1,7 +1,7 @@
 // What the agent needs from an operating system. Platform code reports facts and obeys orders; it decides nothing.
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { PresenceFact } from '@idlegrid/policy';
-import type { SandboxLevel } from '@idlegrid/protocol';
+import type { SandboxLevel, ToolkitLayout } from '@idlegrid/protocol';
 
 export type Log = (message: string) => void;
 
@@ -103,6 +103,12 @@ export interface Runtime {
   args(nodeOptions: string[]): string[];
 }
 
+export interface PlacedToolkit extends Pick<ToolkitLayout, 'path' | 'env'> {
+  name: string;
+  /** A folder of the agent's that a tree has filled. */
+  source: string;
+}
+
 export interface Confinement {
   /** `basic` is Node's permission model with whatever process limits the system has. A command just gets the limits. */
   level: Exclude<SandboxLevel, 'none'>;
@@ -114,6 +120,10 @@ export interface Confinement {
   start: { runner: { nodeOptions: string[] } } | { command: string };
   /** The agent's files that the process may read. Each `name` appears, read-only, in the folder where it starts. */
   files: { name: string; source: string }[];
+  /** The tree may read them, and has their programs first on its PATH. */
+  toolkits?: PlacedToolkit[];
+  /** An empty folder of the agent's that it may write, and that outlasts it. It finds the path in IDLEGRID_FILLS. */
+  fills?: string;
   /** The whole environment, apart from what the system needs, such as PATH and a temporary folder. */
   env: Record<string, string>;
   /** The job's IANA time zone and BCP 47 locale. The tree gets them as far as the system allows. */

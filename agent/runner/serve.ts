@@ -14,11 +14,21 @@ import { capturePrinting } from './printing.ts';
 import { tryToEscape } from './probe.ts';
 import { adoptRegion } from './region.ts';
 import { Streams } from './streams.ts';
-import { batchMs, codeFileName, encodePackets, markerOf, markerVariable, PacketReader } from './wire.ts';
+import {
+  batchMs,
+  codeFileName,
+  encodePackets,
+  markerOf,
+  markerVariable,
+  PacketReader,
+  unpackVariable,
+} from './wire.ts';
 import type { ChunkOrder, LoadOrder, Order, Send } from './wire.ts';
 
 /** `importModule` is handed in because `import()` reaches no file from inside the packaged executable. */
 export function serveAgent(importModule: (url: string) => Promise<TaskModule>): void {
+  const roomBytes = process.env[unpackVariable];
+  if (roomBytes) return void import('./unpack.ts').then(({ unpackInput }) => unpackInput(Number(roomBytes)));
   const marker = markerOf(process.env[markerVariable] ?? '');
   delete process.env[markerVariable];
   const send: Send = (report, data) => encodePackets(marker, report, data).forEach(writeWhole);

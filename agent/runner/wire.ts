@@ -8,6 +8,10 @@ import { limits } from '@idlegrid/protocol/limits';
 import type { Layout, TaskError } from '@idlegrid/protocol/lines';
 
 export const markerVariable = 'IDLEGRID_RUNNER_MARKER';
+
+/** Where this is set, the process only unpacks the toolkit on its standard input. It says how large that may be. */
+export const unpackVariable = 'IDLEGRID_UNPACK_BYTES';
+export const diskFullStatus = 28;
 /** The name of the task's module in the folder where a runner starts. */
 export const codeFileName = '.idlegrid-task.mjs';
 

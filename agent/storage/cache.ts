@@ -1,52 +1,56 @@
-import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { appendFile, mkdir, readdir, rm, stat, truncate, utimes } from 'node:fs/promises';
+// Tasks' code, files and unpacked toolkits. Each has its name only while it is whole: it is made, and removed, as a draft.
+import type { Stats } from 'node:fs';
+import { lstat, mkdir, readdir, rename, rmdir, stat, statfs, unlink, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize, GridError } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
-import { blobPartBytes, Hash } from '@idlegrid/protocol';
+import { Hash, limits, type ToolkitBuild } from '@idlegrid/protocol';
+import { download, hashOf, type Blob, type FetchPart } from './downloads.ts';
+import { DiskFull } from './drafts.ts';
 
-export interface Blob {
-  hash: string;
-  bytes: number;
-}
-
-export type FetchPart = (hash: string, number: number, signal: AbortSignal) => Promise<Buffer>;
+export type Unpack = (archive: string, emptyFolder: string) => Promise<void>;
 
 interface Entry {
   bytes: number;
   users: number;
-  /** The file's change time when its hash was last found right. */
-  verifiedCtimeMs?: number;
-  /** One user at a time checks or fetches it. */
+  /** What the file looked like when its hash was last found right. */
+  verified?: string;
+  /** One user at a time checks, makes or removes it. */
   turn: Promise<unknown>;
 }
 
+const MB = 2 ** 20;
+const usualQuotaBytes = limits.toolkitBytes + 4096 * MB;
 const keptUnusedMs = 30 * 86_400_000;
+const trimEveryMs = 60_000;
+const toolkitName = /^[\da-f]{32}-(\d+)$/;
 
-/** Code and files, by hash. A fetch that a yield cuts short goes on later from where it stopped. */
 export class Cache {
   readonly #dir: string;
   readonly #quotaBytes: number;
   /** The least recently used comes first. */
   readonly #entries = new Map<string, Entry>();
+  #keepFreeBytes = 0;
+  /** What those that are being made will take of the disk, at most. */
+  #promisedBytes = 0;
+  #trimDueMs = 0;
 
   private constructor(dir: string, quotaBytes: number) {
     this.#dir = dir;
     this.#quotaBytes = quotaBytes;
   }
 
-  /** Sweeps away what is half fetched, long unused or over the quota. */
-  static async open(dir: string, quotaBytes = 4 * 2 ** 30): Promise<Cache> {
+  /** Sweeps away what is half made, long unused or over the quota. */
+  static async open(dir: string, quotaBytes = usualQuotaBytes): Promise<Cache> {
     await mkdir(dir, { recursive: true });
     const cache = new Cache(dir, quotaBytes);
-    const files = await Promise.all(
-      (await readdir(dir)).map(async (name) => ({ name, stats: await stat(join(dir, name)).catch(() => undefined) })),
+    const found = await Promise.all(
+      (await readdir(dir)).map(async (name) => ({ name, stats: await statsAt(join(dir, name)) })),
     );
-    for (const { name, stats } of files.sort((one, other) => (one.stats?.mtimeMs ?? 0) - (other.stats?.mtimeMs ?? 0))) {
-      if (stats?.isFile() && Hash.safeParse(name).success && Date.now() - stats.mtimeMs < keptUnusedMs) {
-        cache.#entries.set(name, { bytes: stats.size, users: 0, turn: Promise.resolve() });
-      } else await rm(join(dir, name), { recursive: true, force: true });
+    for (const { name, stats } of found.sort((one, other) => (one.stats?.mtimeMs ?? 0) - (other.stats?.mtimeMs ?? 0))) {
+      const bytes = stats && Date.now() - stats.mtimeMs < keptUnusedMs ? sizeOf(name, stats) : undefined;
+      if (bytes === undefined) await discard(join(dir, name));
+      else cache.#entries.set(name, { bytes, users: 0, turn: Promise.resolve() });
     }
     await cache.#makeRoom();
     return cache;
@@ -56,75 +60,169 @@ export class Cache {
     return join(this.#dir, hash);
   }
 
+  /** Sets the policy's floor. Where the disk has fallen below it, what no runner has is given up. */
+  keepFree(bytes: number): void {
+    this.#keepFreeBytes = bytes;
+    if (performance.now() < this.#trimDueMs) return;
+    this.#trimDueMs = performance.now() + trimEveryMs;
+    this.#makeRoom().catch(() => {});
+  }
+
   /** Settles once the blobs are here and verified. They stay until the signal fires. */
   async hold(blobs: Blob[], fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
     const distinct = [...new Map(blobs.map((blob) => [blob.hash, blob])).values()];
-    const bytes = distinct.reduce((sum, blob) => sum + blob.bytes, 0);
-    if (bytes > this.#quotaBytes) {
-      const [size, quota] = [bytes, this.#quotaBytes].map(formatSize);
-      throw new GridError(`The task's code and files are ${size}, and an agent keeps ${quota} at most. Send less.`);
-    }
-    const entries = distinct.map((blob) => this.#use(blob));
-    signal.addEventListener('abort', () => entries.forEach((entry) => entry.users--), { once: true });
-    await this.#makeRoom();
-    for (const [place, entry] of entries.entries()) {
-      const provided = entry.turn.then(() => this.#provide(distinct[place]!, entry, fetchPart, signal));
-      entry.turn = provided.catch(() => {});
-      await provided;
-    }
+    this.#requireQuota(distinct.reduce((sum, blob) => sum + blob.bytes, 0));
+    const entries = this.#use(distinct, signal);
+    for (const [place, entry] of entries.entries())
+      await inTurn(entry, () => this.#provideBlob(distinct[place]!, entry, fetchPart, signal));
   }
 
-  #use({ hash, bytes }: Blob): Entry {
-    const entry = this.#entries.get(hash) ?? { bytes, users: 0, turn: Promise.resolve() };
-    this.#entries.delete(hash);
-    this.#entries.set(hash, entry);
-    entry.bytes = bytes;
-    entry.users++;
-    return entry;
+  /** Gives the toolkit's folder, once it is unpacked. It stays until the signal fires. */
+  async holdToolkit(build: ToolkitBuild, fetchPart: FetchPart, unpack: Unpack, signal: AbortSignal): Promise<string> {
+    this.#requireQuota(build.roomBytes);
+    // The name is short, since many Windows programs cannot use a path of over 260 characters.
+    const name = `${build.hash.slice(0, 32)}-${Math.ceil(build.roomBytes / MB)}`;
+    const [entry] = this.#use([{ hash: name, bytes: Math.ceil(build.roomBytes / MB) * MB }], signal);
+    const path = this.pathOf(name);
+    await inTurn(entry!, async () => {
+      if (await statsAt(path)) await touch(path);
+      else await this.#makeToolkit(build, path, fetchPart, unpack, signal);
+    });
+    return path;
   }
 
-  async #makeRoom(): Promise<void> {
-    let bytes = this.#entries.values().reduce((sum, entry) => sum + entry.bytes, 0);
-    for (const [hash, entry] of this.#entries) {
-      if (bytes <= this.#quotaBytes) return;
-      if (entry.users > 0) continue;
-      bytes -= entry.bytes;
-      const path = this.pathOf(hash);
-      entry.turn = entry.turn.then(() => Promise.allSettled([rm(path), rm(`${path}.part`)]));
-      await entry.turn;
-      if (entry.users === 0) this.#entries.delete(hash);
-    }
+  #requireQuota(bytes: number): void {
+    if (bytes <= this.#quotaBytes) return;
+    const [size, quota] = [bytes, this.#quotaBytes].map(formatSize);
+    throw new GridError(`The task brings ${size}, and an agent keeps ${quota} at most. Send less.`);
   }
 
-  async #provide(blob: Blob, entry: Entry, fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
-    const path = this.pathOf(blob.hash);
-    const found = await stat(path).catch(() => undefined);
-    if (found && found.ctimeMs === entry.verifiedCtimeMs) return;
-    if (found && (await hashOf(path, signal)) === blob.hash) await utimes(path, new Date(), new Date());
-    else await download(blob, path, fetchPart, signal);
-    entry.verifiedCtimeMs = (await stat(path)).ctimeMs;
-  }
-}
-
-async function download({ hash, bytes }: Blob, path: string, fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
-  const draft = `${path}.part`;
-  // One blob can be a script in one task and data in another, so all may be executed.
-  await appendFile(draft, '', { mode: 0o755 });
-  const wholeParts = Math.floor((await stat(draft)).size / blobPartBytes);
-  await truncate(draft, wholeParts * blobPartBytes);
-  for (let number = wholeParts; number * blobPartBytes < bytes; number++) {
+  #use(items: Blob[], signal: AbortSignal): Entry[] {
     signal.throwIfAborted();
-    await appendFile(draft, await fetchPart(hash, number, signal));
+    const entries = items.map(({ hash, bytes }) => {
+      const entry = this.#entries.get(hash) ?? { bytes, users: 0, turn: Promise.resolve() };
+      this.#entries.delete(hash);
+      this.#entries.set(hash, entry);
+      entry.bytes = bytes;
+      entry.users++;
+      return entry;
+    });
+    signal.addEventListener('abort', () => entries.forEach((entry) => entry.users--), { once: true });
+    return entries;
   }
-  if ((await hashOf(draft, signal)) === hash) return renameWhenFree(draft, path);
-  await rm(draft);
-  throw new GridError("The task's code or one of its files arrived damaged: its hash does not match.");
+
+  async #provideBlob(blob: Blob, entry: Entry, fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
+    const path = this.pathOf(blob.hash);
+    const found = await statsAt(path);
+    if (found && lookOf(found) === entry.verified) return;
+    if (found && (await hashOf(path, signal)) === blob.hash) await touch(path);
+    else {
+      using _room = await this.#reserve(blob.bytes - ((await statsAt(draftOf(path)))?.size ?? 0), signal);
+      await download(blob, draftOf(path), fetchPart, signal);
+      await renameWhenFree(draftOf(path), path);
+    }
+    entry.verified = lookOf(await stat(path));
+  }
+
+  async #makeToolkit(
+    build: ToolkitBuild,
+    path: string,
+    fetchPart: FetchPart,
+    unpack: Unpack,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const unpacked = new AbortController();
+    const [archive, draft] = [this.pathOf(build.hash), draftOf(path)];
+    try {
+      const [entry] = this.#use([build], AbortSignal.any([signal, unpacked.signal]));
+      await removeAll(draft, signal);
+      using _room = await this.#reserve(build.roomBytes, signal);
+      await inTurn(entry!, () => this.#provideBlob(build, entry!, fetchPart, signal));
+      await mkdir(draft);
+      await unpack(archive, draft);
+      await renameWhenFree(draft, path);
+    } catch (error) {
+      // After a yield, even clearing up must wait.
+      if (!signal.aborted) await removeAll(draft, signal).catch(() => {});
+      throw error;
+    } finally {
+      unpacked.abort();
+    }
+    await this.#evict(build.hash, signal);
+  }
+
+  async #reserve(bytes: number, signal: AbortSignal): Promise<Disposable> {
+    using promise = new DisposableStack();
+    this.#promisedBytes += bytes;
+    promise.defer(() => (this.#promisedBytes -= bytes));
+    await this.#makeRoom(signal);
+    if (await this.#isDiskShort()) throw new DiskFull();
+    return promise.move();
+  }
+
+  async #makeRoom(signal?: AbortSignal): Promise<void> {
+    let bytes = this.#entries.values().reduce((sum, entry) => sum + entry.bytes, 0);
+    for (const [name, entry] of this.#entries) {
+      if (entry.users > 0) continue;
+      if (bytes <= this.#quotaBytes && !(await this.#isDiskShort())) return;
+      if (await this.#evict(name, signal)) bytes -= entry.bytes;
+    }
+  }
+
+  async #isDiskShort(): Promise<boolean> {
+    const { bavail, bsize } = await statfs(this.#dir);
+    return bavail * bsize - this.#promisedBytes < this.#keepFreeBytes;
+  }
+
+  /** Says whether it has gone. One that a runner has, or that a scanner holds open, stays. */
+  async #evict(name: string, signal?: AbortSignal): Promise<boolean> {
+    signal?.throwIfAborted();
+    const entry = this.#entries.get(name);
+    if (!entry || entry.users > 0) return false;
+    const isRemoved = await inTurn(entry, async () => entry.users === 0 && discard(this.pathOf(name), signal));
+    return isRemoved && entry.users === 0 && this.#entries.delete(name);
+  }
 }
 
-async function hashOf(path: string, signal: AbortSignal): Promise<string> {
-  const hash = createHash('sha256');
-  for await (const bytes of createReadStream(path, { signal, highWaterMark: blobPartBytes }))
-    hash.update(bytes as Buffer);
-  return hash.digest('hex');
+function inTurn<Value>(entry: Entry, step: () => Promise<Value>): Promise<Value> {
+  const result = entry.turn.then(step);
+  entry.turn = result.catch(() => {});
+  return result;
+}
+
+const draftOf = (path: string): string => `${path}.part`;
+const statsAt = (path: string): Promise<Stats | undefined> => lstat(path).catch(() => undefined);
+const touch = (path: string): Promise<void> => utimes(path, new Date(), new Date());
+
+/** On Windows, each link that a runner gets moves a file's change time. */
+function lookOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+  return [ino, size, process.platform === 'win32' ? mtimeMs : ctimeMs].join();
+}
+
+/** Nothing for a draft, or anything else that is no entry. */
+function sizeOf(name: string, stats: Stats): number | undefined {
+  if (stats.isFile()) return Hash.safeParse(name).success ? stats.size : undefined;
+  const megabytes = toolkitName.exec(name)?.[1];
+  return stats.isDirectory() && megabytes ? Number(megabytes) * MB : undefined;
+}
+
+/** Removes an entry and its draft, and says whether it could. */
+async function discard(path: string, signal?: AbortSignal): Promise<boolean> {
+  try {
+    await removeAll(draftOf(path), signal);
+    if (await statsAt(path)) await rename(path, draftOf(path));
+    await removeAll(draftOf(path), signal);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** One thing at a time, so that it stops at a yield and keeps nothing else of the agent waiting. It follows no link. */
+async function removeAll(path: string, signal?: AbortSignal): Promise<void> {
+  signal?.throwIfAborted();
+  const stats = await statsAt(path);
+  if (!stats?.isDirectory()) return stats && unlink(path);
+  for (const name of await readdir(path)) await removeAll(join(path, name), signal);
+  await rmdir(path);
 }

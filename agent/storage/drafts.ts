@@ -5,7 +5,7 @@ import type { FileToFetch } from '@idlegrid/endpoint';
 /** A file that a yield cut short is kept this long, in case its record comes back to this PC. */
 const keptPartMs = 3_600_000;
 
-class DiskFull extends Error {}
+export class DiskFull extends Error {}
 
 export function isDiskFull(error: unknown): boolean {
   return error instanceof DiskFull || ['ENOSPC', 'EDQUOT'].includes((error as NodeJS.ErrnoException).code ?? '');

@@ -2,6 +2,7 @@ import { Turns } from '@idlegrid/basics';
 import { FileSender, type Endpoint } from '@idlegrid/endpoint';
 import type { RecordFiles } from '../core/record-files.ts';
 import type { Log } from '../platform/platform.ts';
+import type { Cache } from './cache.ts';
 import type { Inputs } from './inputs.ts';
 import type { Spool } from './spool.ts';
 
@@ -9,12 +10,19 @@ import type { Spool } from './spool.ts';
 const uploadsAtOnce = 3;
 
 /** `call` must carry on through an outage. */
-export function realRecordFiles(inputs: Inputs, spool: Spool, call: Endpoint['call'], log: Log): RecordFiles {
+export function realRecordFiles(
+  { inputs, spool, cache }: { inputs: Inputs; spool: Spool; cache: Cache },
+  call: Endpoint['call'],
+  log: Log,
+): RecordFiles {
   const sender = new FileSender(call);
   const turns = new Turns(uploadsAtOnce);
   const onWait = (reason: string | undefined): void => log(reason ? `Outputs wait: ${reason}` : 'Outputs go again');
   return {
-    fetchAhead: (chunks, keepFreeBytes) => inputs.fetchAhead(chunks, keepFreeBytes),
+    fetchAhead(chunks, keepFreeBytes) {
+      cache.keepFree(keepFreeBytes);
+      inputs.fetchAhead(chunks, keepFreeBytes);
+    },
     bytesFor: (piece) => spool.bytesFor(piece),
     async send(piece, signal) {
       const errors = await turns.take(async () => {

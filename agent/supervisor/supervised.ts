@@ -2,23 +2,24 @@
 import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '@idlegrid/basics';
-import { blobsOf, limits, type Task, type TaskError, type Work } from '@idlegrid/protocol';
+import { blobsOf, limits, Refusal, type Task, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Assignment, ConfinedLevel, Departure, Runner, RunnerEvent } from '../core/runner.ts';
-import type { Confined, Confinement, Ending, Sandbox } from '../platform/platform.ts';
+import type { Confined, Confinement, Ending, PlacedToolkit } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';
 import { LogAllowance } from '../runner/log-allowance.ts';
 import { codeFileName } from '../runner/wire.ts';
-import type { Cache, FetchPart } from '../storage/cache.ts';
+import type { Cache } from '../storage/cache.ts';
+import type { FetchPart } from '../storage/downloads.ts';
 import { isDiskFull } from '../storage/drafts.ts';
 import type { Inputs } from '../storage/inputs.ts';
 import type { Spool } from '../storage/spool.ts';
 import { scratchBytesOf } from './endings.ts';
 import { networkVariables } from './network.ts';
+import { holdToolkits, type ToolkitSupplies } from './toolkits.ts';
 
 /** What runners need of the rest of the agent. Each fetch waits for a coordinator that is away. */
-export interface Supplies {
-  sandbox: Pick<Sandbox, 'start'>;
-  cache: Pick<Cache, 'hold' | 'pathOf'>;
+export interface Supplies extends ToolkitSupplies {
+  cache: Pick<Cache, 'hold' | 'holdToolkit' | 'pathOf'>;
   inputs: Pick<Inputs, 'read'>;
   spool: Pick<Spool, 'receive' | 'forget'>;
   fetchPart: FetchPart;
@@ -34,6 +35,7 @@ export interface Finish {
 }
 
 const lastWordsLength = 8000;
+const leaseIsGoneStatus = 403;
 
 export abstract class Supervised implements Runner {
   phase: Runner['phase'] = 'waiting';
@@ -43,7 +45,7 @@ export abstract class Supervised implements Runner {
   readonly #onEvent: (event: RunnerEvent) => void;
   readonly #life = new AbortController();
   readonly #logAllowance = new LogAllowance();
-  #fetched: Promise<void> | undefined;
+  #fetched: Promise<PlacedToolkit[]> | undefined;
   #tree: Confined | undefined;
   #throttled = false;
   #unfinishedWrites = 0;
@@ -131,6 +133,7 @@ export abstract class Supervised implements Runner {
   /** Runs one process tree to its end and reads all it wrote. Where none can start, the runner ends instead. */
   protected async confine(start: Start, onStart: (tree: Confined) => void): Promise<Finish | undefined> {
     const tree = await this.#start(start).catch((error: unknown) => {
+      if (error instanceof Refusal && error.status === leaseIsGoneStatus) return this.depart({ cause: 'returned' });
       if (isDiskFull(error)) return this.depart({ cause: 'disk-full' });
       this.end('unstartable', { name: 'GridError', message: cut(`The task cannot start here: ${messageOf(error)}`) });
     });
@@ -157,10 +160,16 @@ export abstract class Supervised implements Runner {
     return { ending, lastWords };
   }
 
+  async #fetch(): Promise<PlacedToolkit[]> {
+    const { task } = this.work;
+    await this.supplies.cache.hold(blobsOf(task), this.supplies.fetchPart, this.signal);
+    return holdToolkits(task.toolkits ?? [], this.level, this.supplies, this.signal);
+  }
+
   async #start(start: Start): Promise<Confined> {
     const { task, memoryBytes, network } = this.work;
-    const { cache, sandbox, fetchPart } = this.supplies;
-    await (this.#fetched ??= cache.hold(blobsOf(task), fetchPart, this.signal));
+    const { cache, sandbox } = this.supplies;
+    const toolkits = await (this.#fetched ??= this.#fetch());
     this.signal.throwIfAborted();
     const named = task.kind === 'module' ? [...task.files, { name: codeFileName, ...task.code }] : task.files;
     const files = named.map(({ name, hash }) => ({ name, source: cache.pathOf(hash) }));
@@ -179,6 +188,7 @@ export abstract class Supervised implements Runner {
       },
       region: { timezone, locale },
       files,
+      toolkits,
       memoryBytes,
       scratchBytes,
       network,

@@ -239,7 +239,7 @@ function startOf({ task, layout, memoryBytes }: Work, secret: string): Start {
     start: { runner: { nodeOptions: heapOptions(memoryBytes) } },
     env: { [markerVariable]: secret },
     diskBytes: needsDisk ? diskBytes : undefined,
-    startsPrograms: isCommand,
+    startsPrograms: isCommand || task.toolkits !== undefined,
   };
 }
 

@@ -152,7 +152,10 @@ async function workflowOf(argument: TaskArgument, flags: RunFlags, givesFiles: b
   const [task, input] = await Promise.all([taskOf(argument), openInput(flags), givesFiles || checkRowsOutput(flags)]);
   const whole = map(task, input).with({ ...settingsOf(flags), ...(flags.local && { pool: undefined }) });
   if (!givesFiles) return whole;
-  const { workflow, upToDate } = await remaining(whole.with({ output: flags.output }), { force: flags.force });
+  const { workflow, upToDate } = await remaining(whole.with({ output: flags.output }), {
+    force: flags.force,
+    onNote: say,
+  });
   if (upToDate === 0 && !workflow) say('Nothing to do: the input has no records.');
   else if (!workflow) say(`Nothing to do: ${countOf(upToDate, 'record')} up to date. --force does them again.`);
   return workflow;

@@ -77,7 +77,9 @@ async function addSchedule(name: string, operands: string[], flags: AddFlags): P
     : mapOf(task, flags));
   // The tasks get the schedule's zone anyway, unless the workflow has set its own.
   const settings = { ...settingsOf(flags), timezone: undefined };
-  const { nextAt } = await (await connect()).schedule(name, flags.cron, workflow.with(settings), flags);
+  const { nextAt } = await (
+    await connect()
+  ).schedule(name, flags.cron, workflow.with(settings), { ...flags, onNote: say });
   say(`The schedule ${name} is set. It next fires at ${formatTime(nextAt)}.`);
 }
 

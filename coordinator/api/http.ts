@@ -38,6 +38,7 @@ import { outcomeHandlers } from './routes/outcomes.ts';
 import { outputHandlers } from './routes/outputs.ts';
 import { scheduleHandlers } from './routes/schedules.ts';
 import { tokenHandlers } from './routes/tokens.ts';
+import { toolkitHandlers } from './routes/toolkits.ts';
 import type { Call, Handlers, Services } from './handlers.ts';
 
 type Env = { Bindings: HttpBindings };
@@ -45,6 +46,7 @@ type Env = { Bindings: HttpBindings };
 const handlers: Handlers = {
   ...backupHandlers,
   ...blobHandlers,
+  ...toolkitHandlers,
   ...fileHandlers,
   ...forecastHandlers,
   ...operationHandlers,

@@ -4,6 +4,7 @@ import { sections } from '../files/shelf.ts';
 import { findUnnamed, forgetLoose, listLoose } from '../store/files.ts';
 import { slices } from '../store/slices.ts';
 import type { Writer } from '../writer/index.ts';
+import { ToolkitChore } from './toolkit-chore.ts';
 
 /** All sections are swept in about an hour. */
 const sweepEveryMs = 15_000;
@@ -13,12 +14,14 @@ const partialKeptMs = 86_400_000;
 export class FolderChores {
   readonly #folder: FileFolder;
   readonly #writer: Writer;
+  readonly #toolkits: ToolkitChore;
   #sweepDueMs: number;
   #section: number;
 
   constructor(folder: FileFolder, writer: Writer) {
     const { surroundings } = writer;
     [this.#folder, this.#writer] = [folder, writer];
+    this.#toolkits = new ToolkitChore(folder, writer);
     this.#sweepDueMs = surroundings.clock.elapsedMs();
     // A coordinator that never runs for long still comes to every section.
     this.#section = Math.floor(surroundings.random() * sections.length);
@@ -27,6 +30,7 @@ export class FolderChores {
   async run(): Promise<void> {
     const { store, surroundings } = this.#writer;
     if (!this.#folder.isOwn) await this.#folder.follow(store);
+    await this.#toolkits.run();
     while (this.#folder.mayRemove && this.#writer.isRunning) {
       const hashes = await listLoose(store.db);
       if (hashes.length === 0) break;

@@ -33,6 +33,7 @@ export class FileFolder {
   readonly #awaited = new Map<string, { count: number; sinceMs: number }>();
   #backups = 0;
   #isOwn = false;
+  #wasShort = false;
 
   private constructor(path: string, id: string, options: FolderOptions) {
     this.shelf = new Shelf(path);
@@ -76,15 +77,22 @@ export class FileFolder {
       if (lackingBytes > bavail * bsize - keepFreeBytes - spareBytes) throw full(lackingBytes);
     };
     const have = await this.shelf.put(uploader, parts, admit).catch((error: NodeJS.ErrnoException) => {
-      throw error.code === 'ENOSPC' || error.code === 'EDQUOT'
-        ? full(parts.reduce((sum, { data }) => sum + data.length, 0))
-        : error;
+      const isFull = error.code === 'ENOSPC' || error.code === 'EDQUOT';
+      this.#wasShort ||= isFull || error instanceof Refusal;
+      throw isFull ? full(parts.reduce((sum, { data }) => sum + data.length, 0)) : error;
     });
     for (const { hash } of parts.filter(({ bytes }, place) => have[place] === bytes)) {
       const count = (this.#awaited.get(hash)?.count ?? 0) + 1;
       this.#awaited.set(hash, { count, sinceMs: clock.elapsedMs() });
     }
     return have;
+  }
+
+  /** Whether an upload has found no room since the last call. */
+  takeShortage(): boolean {
+    const wasShort = this.#wasShort;
+    this.#wasShort = false;
+    return wasShort;
   }
 
   /** Keeps the files from being removed until a commit has named them. Refuses where one is not there. */

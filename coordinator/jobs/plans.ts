@@ -2,6 +2,7 @@
 import { formatCount, formatSize, sha256 } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import {
+  archivesOf,
   blobsOf,
   checkPlaceholders,
   defaultJobOptions,
@@ -136,7 +137,7 @@ export function requireDiskSpace(surroundings: Surroundings): void {
   if (shortage) throw new Refusal(507, shortage);
 }
 
-/** Names code, and a command's words, by their hash. So the audit log says exactly what ran, and holds no password. */
+/** Names code, toolkits and a command's words by their hash. So the audit log says exactly what ran, and holds no password. */
 export function describeTasks(tasks: Task[]): string {
   const each = tasks.map((task) =>
     task.kind === 'module'
@@ -145,7 +146,8 @@ export function describeTasks(tasks: Task[]): string {
         ? `command ${task.words[0]} ${sha256(JSON.stringify(task.words))}`
         : `program ${task.command}`,
   );
-  return [...new Set(each)].join(', ');
+  const toolkits = tasks.flatMap(archivesOf).map(({ hash }) => `toolkit ${hash}`);
+  return [...new Set([...each, ...toolkits])].join(', ');
 }
 
 function refuse(message: string): never {

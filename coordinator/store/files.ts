@@ -1,12 +1,13 @@
-// Which files each map has. A file's bytes stay in the folder of files for as long as a row here names its hash.
+// Which files each map has. A file's bytes stay in the folder of files for as long as a row here, or a toolkit's,
+// names its hash.
 import { sql, type RawBuilder } from 'kysely';
 import { insertRows } from './bulk.ts';
 import { rowsPerStep } from './deleting.ts';
 import { selectInSlices, slices } from './slices.ts';
 import type { Db, InputFileRow, OutputFileRow } from './tables.ts';
 
-const fileTables = ['inputFiles', 'outputFiles'] as const;
-type FileTable = (typeof fileTables)[number];
+const fileTables = ['inputFiles', 'outputFiles', 'toolkits'] as const;
+type FileTable = 'inputFiles' | 'outputFiles';
 type Range = { first: number; end: number };
 
 const outputsPerPage = 1000;

@@ -21,6 +21,7 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `create index "outputFilesByHash" on "outputFiles" (hash, bytes)`,
   `create index "outputFilesByRecord" on "outputFiles" (job, "index", number)`,
   `create index "outputFilesExpiring" on "outputFiles" ("expiresAt") where "expiresAt" is not null`,
+  `create table toolkits (hash ${key} primary key, bytes ${int} not null, "usedAt" ${int} not null)`,
   `create table "looseFiles" (hash ${key} primary key)`,
   `alter table logs add column source text not null default 'task'`,
   `update logs set source = 'grid'

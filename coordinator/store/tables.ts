@@ -176,6 +176,7 @@ export interface Tables {
   pieces: PieceRow;
   inputFiles: InputFileRow;
   outputFiles: OutputFileRow;
+  toolkits: { hash: string; bytes: number; usedAt: number };
   /** Files that have lost a row. Those that no other row names are about to be removed. */
   looseFiles: { hash: string };
   leases: LeaseRow;

@@ -16,6 +16,8 @@ const keptUnusedMs = 30 * 86_400_000;
 /** Another run may still be sending a folder's earlier archive. */
 const keptOutdatedMs = 3_600_000;
 const noteworthyBytes = 20 * 2 ** 20;
+/** Submits that run side by side share one packing. */
+const underWay = new Map<string, Promise<PackedBuild>>();
 
 /** Where this user's copy of Idlegrid keeps what it can make again. */
 export function userCacheDir(): string {
@@ -53,22 +55,30 @@ function byPlatform(folders: ToolkitFolders): [PlatformName, string][] {
   );
 }
 
-async function keptBuild(folder: string, platform: PlatformName, options: PackOptions): Promise<PackedBuild> {
-  const listing = await listFolder(folder, platform, options.signal);
+async function keptBuild(
+  folder: string,
+  platform: PlatformName,
+  { signal, onNote }: PackOptions,
+): Promise<PackedBuild> {
+  const listing = await listFolder(folder, platform, signal);
   const dir = join(userCacheDir(), 'packed');
   const family = sha256(`${platform} ${listing.root}`).slice(0, 16);
   const stem = join(dir, `${family}-${versionOf(listing)}`);
   const [archive, note] = [`${stem}.tgz`, `${stem}.json`];
-  const kept = await recall(archive, note).catch(() => undefined);
-  if (kept) return kept;
 
-  if (listing.roomBytes > noteworthyBytes) options.onNote?.(`Packing ${folder} (${formatSize(listing.roomBytes)}).`);
-  await sweep(dir, family);
-  const usual = isWindows(platform) ? ['.', 'bin', 'Library/bin', 'Scripts'] : ['bin', 'usr/bin', '.'];
-  const path = usual.filter((each) => programsIn(listing, platform, [each]).length > 0);
-  const build = await packListing(listing, archive, platform, { path, env: {} }, options.signal);
-  await writeFile(note, JSON.stringify(build)).catch(() => {}); // Without it, the folder is packed again.
-  return build;
+  async function pack(): Promise<PackedBuild> {
+    if (listing.roomBytes > noteworthyBytes) onNote?.(`Packing ${folder} (${formatSize(listing.roomBytes)}).`);
+    await sweep(dir, family);
+    const usual = isWindows(platform) ? ['.', 'bin', 'Library/bin', 'Scripts'] : ['bin', 'usr/bin', '.'];
+    const path = usual.filter((each) => programsIn(listing, platform, [each]).length > 0);
+    const build = await packListing(listing, archive, platform, { path, env: {} });
+    await writeFile(note, JSON.stringify(build)).catch(() => {}); // Without it, the folder is packed again.
+    return build;
+  }
+
+  const build = underWay.get(stem) ?? recall(archive, note).catch(pack);
+  underWay.set(stem, build);
+  return build.finally(() => underWay.delete(stem));
 }
 
 /** It changes with anything in the folder. */
@@ -81,11 +91,13 @@ function versionOf({ entries }: Listing): string {
   return digest.digest('hex').slice(0, 32);
 }
 
-async function recall(archive: string, note: string): Promise<PackedBuild | undefined> {
+/** Rejects where it has not been kept whole. */
+async function recall(archive: string, note: string): Promise<PackedBuild> {
   const build = ToolkitBuild.parse(JSON.parse(await readFile(note, 'utf8')));
   const now = new Date();
   await Promise.all([archive, note].map((path) => utimes(path, now, now)));
-  return (await stat(archive)).size === build.bytes ? { ...build, archive } : undefined;
+  if ((await stat(archive)).size !== build.bytes) throw new RangeError('the archive is cut short');
+  return { ...build, archive };
 }
 
 async function sweep(dir: string, family: string): Promise<void> {

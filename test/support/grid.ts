@@ -91,7 +91,12 @@ export class TestGrid {
   }
 
   spawn(command: string[], options: RunOptions = {}) {
-    const env = { XDG_CONFIG_HOME: join(this.dir, 'config'), IDLEGRID_DATABASE: undefined, ...options.env };
+    const env = {
+      XDG_CONFIG_HOME: join(this.dir, 'config'),
+      XDG_CACHE_HOME: join(this.dir, 'cache'),
+      IDLEGRID_DATABASE: undefined,
+      ...options.env,
+    };
     const running = new Running(command, { cwd: this.dir, ...options, env });
     this.#started.push(running);
     return running;

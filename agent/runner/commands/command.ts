@@ -32,7 +32,7 @@ export class Command {
     this.#keepsHome = command!.keepsHome;
     this.#emptyFile = join(disk, 'empty');
     writeFileSync(this.#emptyFile, '');
-    this.#system = process.platform === 'win32' ? new Windows(files, disk) : new Linux(files);
+    this.#system = process.platform === 'win32' ? new Windows(files) : new Linux(files);
     const allowance = new LogAllowance();
     this.#log = (text) => {
       const admitted = allowance.admit(text, performance.now());

@@ -42,7 +42,7 @@ export class Linux implements System {
     if (status === cannotRun) return said.slice(said.lastIndexOf(': ') + 2);
     if (program.startsWith('./'))
       return 'it is missing, or its #! line names a missing program or has a Windows line end';
-    return 'it is not installed in /usr/local/bin or /usr/bin. Install it there, or send it with --file';
+    return 'it is not installed in /usr/local/bin or /usr/bin. Install it there, or send it with --toolkit';
   }
 
   /** A process group cannot tell them, since a new session would leave the lowest priority. Their folders do. */

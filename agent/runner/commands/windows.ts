@@ -1,7 +1,7 @@
 // What a record leaves running keeps its folder from being removed. That ends the runner, and its whole job object.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, closeSync, copyFileSync, existsSync, linkSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, copyFileSync, existsSync, linkSync, mkdirSync, openSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf } from '@idlegrid/basics/errors';
 import { Rejection } from '../results.ts';
@@ -19,28 +19,26 @@ const loadFailures = new Map<number | string, string>([
 const notStarted = 'not started: ';
 const notFound =
   "it is no .exe, .com, .bat or .cmd on the system's PATH that the sandbox may read. " +
-  'Install it for all users, or send it with --file. For a script, name its interpreter first';
+  'Install it for all users, or send it with --toolkit. For a script, name its interpreter first';
 
 export class Windows implements System {
   readonly #files: string[];
-  readonly #copiesDir: string;
+  readonly #filesDir = process.cwd();
 
-  /** A container may make no symbolic link, and a hard one only to a file that it may change. Hence the copies. */
-  constructor(files: string[], disk: string) {
+  constructor(files: string[]) {
     this.#files = files;
-    this.#copiesDir = join(disk, 'files');
-    for (const name of files) {
-      const copy = join(this.#copiesDir, name);
-      mkdirSync(dirname(copy), { recursive: true });
-      copyFileSync(name, copy);
-      chmodSync(copy, 0o555);
-    }
   }
 
+  /** A container may make no symbolic link. */
   placeFiles(folder: string): void {
     for (const name of this.#files) {
-      if (name.includes('/')) mkdirSync(dirname(join(folder, name)), { recursive: true });
-      linkSync(join(this.#copiesDir, name), join(folder, name));
+      const [source, place] = [join(this.#filesDir, name), join(folder, name)];
+      if (name.includes('/')) mkdirSync(dirname(place), { recursive: true });
+      try {
+        linkSync(source, place);
+      } catch {
+        copyFileSync(source, place); // NTFS gives a file 1,024 names at most.
+      }
     }
   }
 

@@ -6,11 +6,17 @@ import { controlJob, deleteJob, requireJob, type Grid } from '../../writer/index
 import { tokenOf, type Identity } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
+import { claimToolkits } from './toolkits.ts';
 
 export const jobHandlers = {
-  submit: async ({ writer, caller, body }) => ({
-    ids: await writer.applyInSteps(({ jobs }) => jobs.submissions.submit(body, tokenOf(caller)), { joinsBatch: true }),
-  }),
+  async submit({ writer, files, caller, body }) {
+    await claimToolkits({ writer, files }, body.tasks);
+    return {
+      ids: await writer.applyInSteps(({ jobs }) => jobs.submissions.submit(body, tokenOf(caller)), {
+        joinsBatch: true,
+      }),
+    };
+  },
 
   reportInput: ({ writer, caller, params: { id }, body }) =>
     writer.apply((grid) => grid.jobs.inputs.onReport(requireUploader(grid, caller, id), body)),

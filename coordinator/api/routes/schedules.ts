@@ -6,12 +6,14 @@ import { eventOf } from '../../views/index.ts';
 import { describeTasks, type Grid } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
+import { claimToolkits } from './toolkits.ts';
 
 export const scheduleHandlers = {
   listSchedules: ({ writer: { grid } }) => summarise(grid, [...grid.jobs.schedules.all()]),
 
-  async putSchedule({ writer, caller, params, body, openFolders }) {
+  async putSchedule({ writer, files, caller, params, body, openFolders }) {
     await requireOpenPaths(body.plan, openFolders);
+    await claimToolkits({ writer, files }, body.tasks);
     let schedule!: Readonly<Schedule>;
     const detail = `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`;
     await orderOnce(

@@ -18,5 +18,5 @@ export * from './version.ts';
 export * from './files.ts';
 export * from './placeholders.ts';
 export * from './platforms.ts';
-export * from './toolkit-names.ts';
+export * from './toolkit-entries.ts';
 export * from './toolkits.ts';

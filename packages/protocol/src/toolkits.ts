@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { limits } from './limits.ts';
 import { isWindows, platforms, type PlatformName } from './platforms.ts';
 import { Count, Hash } from './shapes.ts';
-import { whyNotInToolkit } from './toolkit-names.ts';
+import { whyNotInToolkit } from './toolkit-entries.ts';
 
 /** In a variable's value, it stands for the place of the toolkit on the PC. */
 export const toolkitPlaceholder = '{toolkit}';
@@ -59,16 +59,17 @@ export const Toolkits = z
   .array(Toolkit)
   .min(1)
   .max(limits.toolkitsPerTask)
-  .refine((toolkits) => new Set(toolkits.map(({ name }) => name)).size === toolkits.length, 'must differ in name');
+  .refine((toolkits) => new Set(toolkits.map(({ name }) => name)).size === toolkits.length, 'must differ in name')
+  .refine(
+    (toolkits) => platforms.every((each) => roomOn(each, toolkits) <= limits.toolkitBytes),
+    'must be 8GB at most',
+  );
+
+export function roomOn(platform: PlatformName, toolkits: Toolkit[]): number {
+  return toolkits.reduce((sum, { builds }) => sum + (builds[platform]?.roomBytes ?? 0), 0);
+}
 
 type Equipped = { toolkits?: Toolkit[] };
-
-const clusterBytes = 4096;
-
-/** Every file, folder and link takes at least one cluster, so that room also bounds their number. */
-export function roomFor(bytes: number): number {
-  return Math.max(1, Math.ceil(bytes / clusterBytes)) * clusterBytes;
-}
 
 /** The platforms that a task has every toolkit for. Nothing where it has no toolkits, and so runs on any machine. */
 export function platformsOf({ toolkits }: Equipped): PlatformName[] | undefined {

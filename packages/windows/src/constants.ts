@@ -31,6 +31,8 @@ export const STATUS_PROCESS_IS_TERMINATING = 0xc000_010a;
 
 // Files and pipes
 export const FILE_WRITE_DATA = 0x2;
+export const FILE_APPEND_DATA = 0x4;
+export const FILE_DELETE_CHILD = 0x40;
 export const FILE_READ_ATTRIBUTES = 0x80;
 export const FILE_WRITE_ATTRIBUTES = 0x100;
 export const DELETE = 0x1_0000;

@@ -3,6 +3,7 @@ import { randomInt } from 'node:crypto';
 import { constants } from 'node:fs';
 import { chmod, copyFile, mkdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { toolkitVariables } from '../../toolkits.ts';
 import { allPids, readTable, statOf } from '../proc.ts';
 import { remembered } from '../remembered.ts';
 import { watchQuota } from './disk.ts';
@@ -28,6 +29,8 @@ export async function encloseBasically(setting: Setting): Promise<Enclosure> {
     IDLEGRID_DISK: disk?.filesDir,
     // Outside the service, such a task is the user's own, and expects the user's programs.
     ...(hasPrograms && !keeper.isService ? { PATH: process.env.PATH, HOME: process.env.HOME } : {}),
+    ...toolkitVariables(confinement.toolkits, process.env.PATH),
+    IDLEGRID_FILLS: confinement.fills,
     ...confinement.env,
   };
   const mark = `${keeper.pid}${randomInt(1e9, 1e10)}`;

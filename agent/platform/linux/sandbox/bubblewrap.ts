@@ -1,10 +1,12 @@
-// The full sandbox. A task sees the system's programs, its own files, a tmpfs at /tmp, and any room on the disk.
+// The full sandbox. A task sees the system's programs, its own files and toolkits, a tmpfs at /tmp, and any room on the disk.
 import { execFile } from 'node:child_process';
 import { existsSync, lstatSync, readlinkSync, statfsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { release } from 'node:os';
 import { basename, dirname, join, relative } from 'node:path';
-import type { Runtime } from '../../platform.ts';
+import { linuxPrefixOf } from '@idlegrid/protocol';
+import type { Confinement, Runtime } from '../../platform.ts';
+import { toolkitVariables } from '../../toolkits.ts';
 import { remembered } from '../remembered.ts';
 import { quote } from './keeper.ts';
 import { type Enclosure, maxThreads, type Setting } from './level.ts';
@@ -13,6 +15,8 @@ import { settingsFor } from './settings.ts';
 
 const startDir = '/tmp/task';
 const diskVariables = { IDLEGRID_DISK: '/disk', TMPDIR: '/var/tmp' };
+const usualPath = '/usr/local/bin:/usr/bin:/bin';
+const fillsDir = '/fills';
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 const devices = ['null', 'zero', 'full', 'random', 'urandom'];
 /** What the kernel spends on a file in a tmpfs, even an empty one. */
@@ -23,6 +27,7 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
   const { start, network } = confinement;
   const runtime = relocate(setting.runtime);
   const tmpfs = sizedTmpfs(setting, await hasSizeOption());
+  const shared = sharedFolders(confinement);
   const etc = {
     passwd: 'task:x:1000:1000::/tmp:/bin/sh\n',
     group: 'task:x:1000:\n',
@@ -35,12 +40,13 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
     ...systemMounts(setting),
     ...Object.keys(etc).flatMap((name) => ['--ro-bind', join(treeDir, name), `/etc/${name}`]),
     ...runtime.mounts,
+    ...shared.mounts,
     ...tmpfs.options,
     ...scratchMounts(setting),
     // Last, or what is written to / would escape the quota.
     '--remount-ro',
     '/',
-    ...environment({ ...(setting.disk && diskVariables), ...confinement.env }),
+    ...environment({ ...shared.env, ...(setting.disk && diskVariables), ...confinement.env }),
   ];
   // Options go through a file, to keep them out of the process list.
   const files = { ...etc, empty: '', options: `${options.join('\0')}\0`, filter: seccompFilter(network) };
@@ -131,8 +137,16 @@ function scratchMounts({ confinement, disk }: Setting): string[] {
   ].flat();
 }
 
+function sharedFolders({ toolkits = [], fills }: Confinement): { mounts: string[]; env: Record<string, string> } {
+  const inside = toolkits.map((toolkit) => ({ ...toolkit, source: linuxPrefixOf(toolkit.name) }));
+  const mounts = toolkits.flatMap(({ name, source }) => ['--ro-bind', source, linuxPrefixOf(name)]);
+  const env = toolkitVariables(inside, usualPath);
+  if (fills === undefined) return { mounts, env };
+  return { mounts: [...mounts, '--bind', fills, fillsDir], env: { ...env, IDLEGRID_FILLS: fillsDir } };
+}
+
 function environment(env: Record<string, string>): string[] {
-  const all = { PATH: '/usr/local/bin:/usr/bin:/bin', HOME: '/tmp', TMPDIR: '/tmp', LANG: 'C.UTF-8', ...env };
+  const all = { PATH: usualPath, HOME: '/tmp', TMPDIR: '/tmp', LANG: 'C.UTF-8', ...env };
   // The keeper has no variable but PATH, to which its shell adds this one.
   return ['--unsetenv', 'OLDPWD', ...Object.entries(all).flatMap(([name, value]) => ['--setenv', name, value])];
 }

@@ -86,8 +86,8 @@ export function shareWithContainers(path: string): void {
   });
 }
 
-export function capabilitiesOf(stack: DisposableStack, { sid }: Container, network: boolean): Buffer {
-  const granted = (network ? networkCapabilities : []).map((capability) => ({
+export function capabilitiesOf(stack: DisposableStack, { sid }: Container, network: boolean, shared: string[]): Buffer {
+  const granted = [...(network ? networkCapabilities : []), ...shared].map((capability) => ({
     Sid: sidOf(stack, capability),
     Attributes: c.SE_GROUP_ENABLED,
   }));

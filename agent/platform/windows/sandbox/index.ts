@@ -18,6 +18,7 @@ import { createProcess } from './process.ts';
 import { programFor, startsPrograms } from './program.ts';
 import { remedy } from './remedy.ts';
 import { makeFolders, watchQuotas, type Quotas } from './scratch.ts';
+import { capabilitiesFor } from './sharing.ts';
 import { Slots, type Slot } from './slots.ts';
 import { followTree } from './tree.ts';
 
@@ -60,6 +61,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
       container,
       desktop,
       network: confinement.network,
+      shared: capabilitiesFor(confinement),
     });
     const tree = followTree(child, job, quotas.passed);
     running.set(job, tree);

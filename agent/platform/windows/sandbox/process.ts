@@ -22,6 +22,8 @@ export interface Launch {
   /** As STATION\DESKTOP. Without one, the process gets the agent's. */
   desktop: string | undefined;
   network: boolean;
+  /** The capabilities that open the agent's files to its container. */
+  shared: string[];
 }
 
 export interface Child {
@@ -45,7 +47,7 @@ export async function createProcess(launch: Launch): Promise<Child> {
   if (launch.container) {
     attributes.set(
       c.PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES,
-      capabilitiesOf(stack, launch.container, launch.network),
+      capabilitiesOf(stack, launch.container, launch.network, launch.shared),
     );
   }
   const startup = STARTUPINFOEXW.encode({

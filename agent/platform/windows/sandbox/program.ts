@@ -2,6 +2,7 @@
 import type { Confinement, Runtime } from '../../platform.ts';
 import { CREATE_NO_WINDOW, DETACHED_PROCESS } from '@idlegrid/windows/constants';
 import { systemFile } from '@idlegrid/windows/library';
+import { toolkitVariables } from '../../toolkits.ts';
 import { commandLine, environmentBlock, shellLine } from './command-line.ts';
 import type { Folders } from './scratch.ts';
 
@@ -47,8 +48,9 @@ export function programFor(confinement: Confinement, runtime: Runtime, folders: 
     utf8Variables,
     // Only Node can read a zone's name here. The runner removes the variable before it starts any program.
     { TZ: 'runner' in start ? confinement.region?.timezone : undefined },
+    toolkitVariables(confinement.toolkits, process.env.PATH),
     confinement.env,
-    { IDLEGRID_DISK: disk },
+    { IDLEGRID_FILLS: confinement.fills, IDLEGRID_DISK: disk },
   );
   // Programs share their parent's hidden console. Under a parent with none, each would open a window for its own.
   const consoleFlag = hasPrograms ? CREATE_NO_WINDOW : DETACHED_PROCESS;

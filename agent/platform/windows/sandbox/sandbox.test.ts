@@ -1,7 +1,7 @@
 // Wine has no AppContainer and enforces no limit, so what the sandbox asks for is tested against a stand-in.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join, toNamespacedPath } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, join, toNamespacedPath } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { FakeWindows, userSid } from '../../../../test/support/fake-win32.ts';
 import { describeNeeding } from '../../../../test/support/needs.ts';
@@ -57,7 +57,7 @@ async function open(options, prepare = (_windows, _dir) => {}) {
 
 test('a runner is born in a container with no capabilities, and in a job that it cannot outlive or leave', async () => {
   const { start, closeAndExpectNothingLeft } = await open();
-  const { child } = await start();
+  const { child } = await start({ files: [] });
   expect(child).toMatchObject({ container: expect.stringMatching(/^S-1-15-2-idlegrid\.\w+\.0$/), capabilities: [] });
   expect(child.streams).toHaveLength(3);
   expect(child.flags & c.IDLE_PRIORITY_CLASS).not.toBe(0);
@@ -73,7 +73,10 @@ test('a runner is born in a container with no capabilities, and in a job that it
 
 test('only a tree that may use the network gets its capabilities, and no two trees share a container', async () => {
   const { start, closeAndExpectNothingLeft } = await open();
-  const [{ child: online }, { child: offline }] = [await start({ network: true }), await start()];
+  const [{ child: online }, { child: offline }] = [
+    await start({ network: true, files: [] }),
+    await start({ files: [] }),
+  ];
   expect([online.capabilities, offline.capabilities]).toEqual([['S-1-15-3-1', 'S-1-15-3-3'], []]);
   expect(online.container).not.toBe(offline.container);
   await closeAndExpectNothingLeft();
@@ -83,12 +86,29 @@ test("the container may change its folder and only read its files, and gets none
   vi.stubEnv('IDLEGRID_LINK', 'secret');
   const { windows, dir, start, closeAndExpectNothingLeft } = await open();
   const { child } = await start({ env: { Given: 'é' } });
-  const copy = join(child.folder, 'lib/task.mjs');
-  expect(readFileSync(copy, 'utf8')).toBe('code');
+  const link = join(child.folder, 'lib/task.mjs');
+  expect(statSync(link).ino).toBe(statSync(join(dir, 'cached')).ino);
   expect(windows.access.get(toNamespacedPath(join(dir, 'trees/0/tmp')))).toContain(`0x1301bf;;;${child.container})`);
-  expect(windows.access.get(toNamespacedPath(copy))).toMatch(new RegExp(`^D:P.*0x1200a9;;;${child.container}\\)$`));
+  expect(windows.access.get(toNamespacedPath(link))).toMatch(
+    new RegExp(`^D:P\\(D;;0x6;;;WD\\).*0x1201a9;;;${child.capabilities[0]}\\)$`),
+  );
   expect(child.environment).toContain('Given=é');
   expect(child.environment.join()).not.toContain('secret');
+  await closeAndExpectNothingLeft();
+});
+
+test('a toolkit may be written only by the tree that fills it, and read only by its own tasks', async () => {
+  const { windows, dir, start, closeAndExpectNothingLeft } = await open();
+  const toolkit = (name) => ({ name, source: join(dir, name), path: ['.', 'bin'], env: { ROOT: '{toolkit}' } });
+  const { child: filler } = await start({ files: [], fills: join(dir, 'one.part') });
+  const { child: reader } = await start({ files: [], toolkits: [toolkit('one')] });
+  const { child: stranger } = await start({ toolkits: [toolkit('other')] });
+  const access = windows.access.get(toNamespacedPath(join(dir, 'one.part')));
+  const rightsOf = ({ capabilities, container }) =>
+    [...capabilities, container].flatMap((sid) => new RegExp(`(\\w+);;;${sid}\\)`).exec(access)?.[1] ?? []);
+  expect([filler, reader, stranger].map(rightsOf)).toEqual([['0x1301bf'], ['0x1200a9'], []]);
+  expect(variableOf(reader, 'PATH')).toBe([join(dir, 'one'), join(dir, 'one/bin'), process.env.PATH].join(delimiter));
+  expect(variableOf(reader, 'ROOT')).toBe(join(dir, 'one'));
   await closeAndExpectNothingLeft();
 });
 
@@ -114,7 +134,7 @@ test("lower rungs have one Low desktop on the agent's own station, and the last 
   expect([...windows.held.values()].find(({ text }) => text === desktop).sddl).toContain('S:(ML;;NW;;;LW)');
 
   windows.failure = (name) => (name.includes('AppContainerProfile') ? unexpectedError : undefined);
-  const { child: third } = await start({ rung: 'registered SID' });
+  const { child: third } = await start({ rung: 'registered SID', files: [] });
   expect(third).toMatchObject({ desktop: second.desktop, container: expect.stringMatching(/\.1$/), capabilities: [] });
   expect(existsSync(join(variableOf(third, 'LOCALAPPDATA'), 'Packages', third.container.slice(9), 'AC/Temp'))).toBe(
     true,
@@ -338,7 +358,7 @@ test("room on the disk is an empty folder of the tree's own, with its own quota"
   const [within, past] = [await start({ diskBytes: 2 ** 22 }), await start({ diskBytes: 2 ** 20 })];
   for (const { child } of [within, past]) {
     expect(readdirSync(diskOf(child))).toEqual([]);
-    expect(windows.access.get(toNamespacedPath(diskOf(child)))).toContain(`0x1301bf;;;${child.container})`);
+    expect(windows.access.get(toNamespacedPath(diskOf(child)))).toContain(`0x1301ff;;;${child.container})`);
     writeFileSync(join(diskOf(child), 'big'), Buffer.alloc(2 ** 21));
   }
   windows.end(within.child, 0);

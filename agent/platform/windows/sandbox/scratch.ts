@@ -1,15 +1,13 @@
 // The folders in which a process tree may write: their files, their rights and their quotas.
-import { copyFile, lstat, mkdir, opendir, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, opendir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import type { Confinement, Ending } from '../../platform.ts';
-import { DELETE, FILE_GENERIC_EXECUTE, FILE_GENERIC_READ, FILE_GENERIC_WRITE } from '@idlegrid/windows/constants';
+import { FILE_DELETE_CHILD } from '@idlegrid/windows/constants';
 import { privateAccess, rights, setAccess } from '@idlegrid/windows/security';
 import type { Container } from './container.ts';
+import { modify, openForFilling, shareFile } from './sharing.ts';
 
-const read = FILE_GENERIC_READ | FILE_GENERIC_EXECUTE;
-/** Without the right to delete a folder's children, so a read-only file stays. */
-const modify = read | FILE_GENERIC_WRITE | DELETE;
 /** An empty file takes room too, and so the number of files is bounded as well. */
 const clusterBytes = 4096;
 const deviceName = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i;
@@ -43,7 +41,7 @@ export interface Quotas {
 /** The rights come first, so that whatever is put in a folder inherits them. */
 export async function makeFolders(
   home: string,
-  { files, diskBytes }: Confinement,
+  { files, fills, diskBytes }: Confinement,
   sids: { agent: string; task: string },
   container: Container | undefined,
 ): Promise<Folders> {
@@ -53,18 +51,18 @@ export async function makeFolders(
   const access = (mask: number): string => `${privateAccess(sids.agent)}(A;OICI;${rights(mask)};;;${sids.task})`;
   for (const dir of disk ? [scratch, disk] : [scratch]) {
     await mkdir(dir);
-    await setAccess(dir, access(modify));
+    // A record's folder has links to the shared files, which must go with it.
+    await setAccess(dir, access(dir === disk ? modify | FILE_DELETE_CHILD : modify));
   }
+  if (fills !== undefined) await openForFilling(fills, sids.agent);
   await mkdir(start);
   for (const { name, source } of files) {
     if (name.split('/').some((part) => deviceName.test(part) || /^\.{0,2}$|[\\:]/.test(part))) {
       throw new GridError(`"${name}" cannot name a file on Windows. Rename it.`);
     }
-    // A hard link would share its rights with the agent's cache.
-    const copy = join(start, name);
-    await mkdir(dirname(copy), { recursive: true });
-    await copyFile(source, copy);
-    await setAccess(copy, access(read));
+    const place = join(start, name);
+    await mkdir(dirname(place), { recursive: true });
+    await shareFile(source, place, sids.agent);
   }
   const python = container && join(scratch, 'python');
   if (python) {

@@ -39,4 +39,12 @@ export const blobRoutes = {
     params: z.object({ hash: Hash, number: Whole.max(limits.fileBytes / blobPartBytes - 1) }),
     reply: 'bytes',
   },
+  getToolkitPart: {
+    method: 'GET',
+    path: '/api/toolkits/:hash/parts/:number',
+    summary: "Download one part of a toolkit's archive that a lease needs. It is uploaded as a file",
+    callers: ['enrolled'],
+    params: z.object({ hash: Hash, number: Whole.max(limits.toolkitBytes / blobPartBytes - 1) }),
+    reply: 'bytes',
+  },
 } as const satisfies Record<string, Route>;

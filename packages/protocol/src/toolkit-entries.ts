@@ -1,8 +1,9 @@
-// Which names a toolkit's archive may hold. The submitter checks them to explain, and the PC to protect itself.
+// What a toolkit's archive may hold. The submitter checks it to explain, and the PC to protect itself.
 import { limits } from './limits.ts';
 
 const windowsDevice = /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)/i;
 const partBytes = 255;
+const clusterBytes = 4096;
 
 /** Nothing where `name` is a path with forward slashes, which stays in its folder and means itself on that system. */
 export function whyNotInToolkit(name: string, onWindows: boolean): string | undefined {
@@ -13,4 +14,9 @@ export function whyNotInToolkit(name: string, onWindows: boolean): string | unde
   if (onWindows && parts.some((part) => windowsDevice.test(part) || /[\p{Cc}\\:*?"<>|]|[. ]$/u.test(part)))
     return 'Windows does not allow its name';
   return undefined;
+}
+
+/** Every file, folder and link takes at least one cluster, so that room also bounds their number. */
+export function roomFor(bytes: number): number {
+  return Math.max(1, Math.ceil(bytes / clusterBytes)) * clusterBytes;
 }

@@ -1,0 +1,51 @@
+// A toolkit's archive is uploaded as any file is. Here a job claims it, and an agent fetches it.
+import { archivesOf, blobPartBytes, Refusal, type Task } from '@idlegrid/protocol';
+import { LRUCache } from 'lru-cache';
+import type { Store } from '../../store/store.ts';
+import { markToolkitsUsed } from '../../store/toolkits.ts';
+import { gridError } from '../../writer/index.ts';
+import type { Call, Handlers } from '../handlers.ts';
+import { paced } from '../pacing.ts';
+
+/** So that many calls of one task cost one write. It must be well within the grace that the chore gives. */
+const markEveryMs = 30_000;
+const lastMarked = new WeakMap<Store, LRUCache<string, number>>();
+
+export const toolkitHandlers = {
+  async getToolkitPart({ writer, files, caller, response, params: { hash, number } }) {
+    const leases = caller.role === 'enrolled' ? writer.grid.work.leases.liveOn(caller.agent) : [];
+    const archiveIn = (task: Task): { hash: string; bytes: number } | undefined =>
+      archivesOf(task).find((archive) => archive.hash === hash);
+    const job = leases.find((lease) => archiveIn(lease.job.definition))?.job;
+    if (caller.role !== 'enrolled' || !job) throw new Refusal(403, 'No lease of this agent needs that toolkit.');
+    const file = archiveIn(job.definition)!;
+    const offset = number * blobPartBytes;
+    if (offset >= file.bytes) throw new Refusal(416, `That toolkit has no part ${number}.`);
+    if (await files.findMissing([file])) {
+      const lost = "The job's toolkit is no longer in the coordinator's folder of files. Submit the job again.";
+      await writer.apply(({ jobs }) =>
+        jobs.unfinished.get(job.id) === job ? jobs.lifecycle.fail(job, gridError(lost)) : undefined,
+      );
+      throw new Refusal(410, lost);
+    }
+    const bytes = Math.min(blobPartBytes, file.bytes - offset);
+    response.setHeader('content-length', bytes);
+    return paced(writer.grid, caller.agent, files.read([{ file, offset, bytes }]));
+  },
+} satisfies Partial<Handlers>;
+
+/** Call it before a job or a schedule with these tasks is stored. Refuses where an archive has not been uploaded. */
+export async function claimToolkits(
+  { writer, files }: Pick<Call<'submit'>, 'writer' | 'files'>,
+  tasks: Task[],
+): Promise<void> {
+  const all = tasks.flatMap(archivesOf);
+  const archives = [...new Map(all.map((archive) => [`${archive.hash} ${archive.bytes}`, archive])).values()];
+  if (archives.length === 0) return;
+  using _held = await files.holdAll(archives);
+  const now = writer.surroundings.clock.epochMs();
+  const marked = lastMarked.getOrInsertComputed(writer.store, () => new LRUCache({ max: 1000 }));
+  const due = archives.filter(({ hash }) => Math.abs(now - (marked.get(hash) ?? 0)) > markEveryMs);
+  if (due.length > 0) await writer.store.write((db) => markToolkitsUsed(db, due, now));
+  for (const { hash } of due) marked.set(hash, now);
+}

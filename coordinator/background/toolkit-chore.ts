@@ -1,0 +1,47 @@
+// Keeps each toolkit while a job or a schedule has it, and for a while after, so that the next job need not send it.
+import { archivesOf, type Task } from '@idlegrid/protocol';
+import type { FileFolder } from '../files/folder.ts';
+import { dropToolkit, listToolkitsUnusedSince, markToolkitsUsed } from '../store/toolkits.ts';
+import type { Writer } from '../writer/index.ts';
+
+/** Long enough for a job that is submitted once a week. */
+const keptUnusedMs = 14 * 86_400_000;
+/** A toolkit is marked just before its job is stored, so one that was marked more recently is never dropped. */
+const graceMs = 120_000;
+const lookEveryMs = 600_000;
+
+export class ToolkitChore {
+  readonly #folder: FileFolder;
+  readonly #writer: Writer;
+  #dueMs = 0;
+
+  constructor(folder: FileFolder, writer: Writer) {
+    [this.#folder, this.#writer] = [folder, writer];
+  }
+
+  /** While the disk is short, each run also gives up the toolkit that has been unused the longest. */
+  async run(): Promise<void> {
+    const { store, surroundings } = this.#writer;
+    const { clock } = surroundings;
+    const isShort = this.#folder.takeShortage() || Boolean(surroundings.diskShortage());
+    if (!isShort && clock.elapsedMs() < this.#dueMs) return;
+    this.#dueMs = clock.elapsedMs() + lookEveryMs;
+    const now = clock.epochMs();
+    const toolkits = await listToolkitsUnusedSince(store.db, now - graceMs);
+    if (toolkits.length === 0) return;
+    const needed = this.#neededHashes();
+    const { used = [], unused = [] } = Object.groupBy(toolkits, ({ hash }) => (needed.has(hash) ? 'used' : 'unused'));
+    if (used.length > 0) await store.write((db) => markToolkitsUsed(db, used, now));
+    for (const [place, { hash, usedAt }] of unused.entries()) {
+      if (usedAt < now - keptUnusedMs || (isShort && place === 0))
+        await store.write((db) => dropToolkit(db, hash, now - graceMs));
+    }
+  }
+
+  #neededHashes(): Set<string> {
+    const { jobs } = this.#writer.grid;
+    const tasks = new Set<Task>([...jobs.schedules.all()].flatMap(({ definition }) => definition.tasks));
+    for (const job of jobs.unfinished.values()) if ('definition' in job) tasks.add(job.definition);
+    return new Set(tasks.values().flatMap((task) => archivesOf(task).map(({ hash }) => hash)));
+  }
+}

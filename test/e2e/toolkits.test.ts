@@ -1,0 +1,74 @@
+// Folders of software that travel with a job. test/system/faults has what can go wrong on their way.
+import { globSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { startGrid } from '../support/grid.ts';
+import { testNeeding } from '../support/needs.ts';
+
+async function gridWithTools() {
+  const grid = await startGrid();
+  const writeTool = (name: string, script: string) => {
+    mkdirSync(join(grid.dir, name, '..'), { recursive: true });
+    writeFileSync(join(grid.dir, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  };
+  writeTool('tools/bin/greet', 'echo "$(cat "$IDLEGRID_TOOLKIT/word") $1"');
+  grid.write('tools/word', 'hello');
+  const run = async (...args: string[]) => {
+    const ended = await grid.run(['run', '--range', '1..2', ...args]);
+    expect(ended.status, ended.stderr).toBe(0);
+    return ended;
+  };
+  const outputs = async (...args: string[]) =>
+    (await run('--output', '-', '--output-format', 'jsonl', ...args)).stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+  return { grid, writeTool, run, outputs };
+}
+
+testNeeding(['bwrap'], 'commands, programs and modules share a toolkit, which is sent and unpacked once', async () => {
+  const { grid, writeTool, run, outputs } = await gridWithTools();
+  const agent = await grid.startAgent({ slots: 2 });
+  symlinkSync('greet', join(grid.dir, 'tools/bin/sort'));
+  const sort = ['--toolkit', 'tools', '--output', 'out/{}', '--', 'sort', '{}'];
+  await run(...sort);
+  expect([grid.read('out/1'), grid.read('out/2')]).toEqual(['hello 1\n', 'hello 2\n']);
+  const copies = () =>
+    [join(grid.dataDir, 'files/??/*'), join(agent.dataDir, 'cache/*-*/word')].flatMap((pattern) =>
+      globSync(pattern).map((path) => `${path} ${statSync(path).ctimeMs}`),
+    );
+  const first = copies();
+  expect(readdirSync(join(agent.dataDir, 'cache'))).toHaveLength(1);
+
+  grid.write(
+    'task.mjs',
+    `import { execFileSync } from 'node:child_process';
+     import { writeFileSync } from 'node:fs';
+     export default (n) => {
+       try { writeFileSync(process.env.IDLEGRID_TOOLKIT + '/word', 'spoilt'); } catch ({ code }) {
+         return code + ' ' + execFileSync('greet', [n]);
+       }
+     };`,
+  );
+  const [ofModule, ofProgram, again] = await Promise.all([
+    outputs('--toolkit', 'tools', 'task.mjs'),
+    outputs('--toolkit', 'tools', '--exec', 'while read n; do echo \\"$(greet $n)\\"; done'),
+    run(...sort),
+  ]);
+  expect([ofModule, ofProgram]).toEqual([
+    ['EROFS hello 1\n', 'EROFS hello 2\n'],
+    ['hello 1', 'hello 2'],
+  ]);
+  expect([again.stderr, copies()]).toEqual([expect.stringMatching(/^Nothing to do/), first]);
+
+  // A changed toolkit makes the outputs again. The first of two comes first on the PATH.
+  writeTool('more/sort', 'echo "first, and $(greet $1)"');
+  await run('--toolkit', 'more', ...sort.with(-1, '{}'));
+  expect(grid.read('out/1')).toMatch(/^first, and .* 1\n/);
+});
+
+testNeeding([], 'a local run has its toolkit too', async () => {
+  const { outputs } = await gridWithTools();
+  const rows = await outputs('--local', '--toolkit', 'tools', '--', 'greet', '{}');
+  expect(rows.map(({ output }) => output)).toEqual(['hello 1', 'hello 2']);
+});
