@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
 import { blobPartBytes } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { tempDir } from '../../test/support/temp-dir.ts';
 import { Cache } from './cache.ts';
+import { isDiskFull } from './drafts.ts';
 
 async function setUp(quotaBytes) {
   const dir = tempDir();
@@ -81,4 +82,59 @@ test('a start sweeps away what is stale or half fetched', async () => {
   writeFileSync(join(dir, `${fresh.hash}.part`), '');
   await Cache.open(dir);
   expect(readdirSync(dir)).toEqual([fresh.hash]);
+});
+
+const MB = 2 ** 20;
+
+async function setUpToolkits(quotaBytes) {
+  const rig = await setUp(quotaBytes);
+  const outside = tempDir();
+  writeFileSync(join(outside, 'precious'), '');
+  const unpacked = [];
+  const fill = async (archive, folder) => {
+    unpacked.push(readdirSync(folder));
+    mkdirSync(join(folder, 'bin'));
+    symlinkSync(outside, join(folder, 'bin/link'));
+    writeFileSync(join(folder, 'copy'), readFileSync(archive));
+  };
+  const hold = async (build, user = new AbortController(), unpack = fill) =>
+    basename(await rig.cache.holdToolkit(build, rig.fetchPart, unpack, user.signal));
+  const useToolkit = (build, user = new AbortController()) => hold(build, user).finally(() => user.abort());
+  return { ...rig, outside, unpacked, fill, hold, useToolkit, toolkit: () => ({ ...rig.blob(9), roomBytes: MB }) };
+}
+
+test('a toolkit is unpacked once for all, also after a restart, and one that was cut short begins afresh', async () => {
+  const { dir, fetched, fetchPart, unpacked, fill, hold, useToolkit, toolkit } = await setUpToolkits();
+  const build = toolkit();
+  const yielding = new AbortController();
+  const cutShort = (archive, folder) =>
+    fill(archive, folder).then(() => (yielding.abort(), yielding.signal.throwIfAborted()));
+  const [first, name, again] = await Promise.allSettled([
+    hold(build, yielding, cutShort),
+    useToolkit(build),
+    useToolkit(build),
+  ]);
+  expect([first.status, again, unpacked, fetched]).toEqual(['rejected', name, [[], []], [0]]);
+  mkdirSync(join(dir, `${'0'.repeat(32)}-1.part/bin`), { recursive: true });
+  await (await Cache.open(dir)).holdToolkit(build, fetchPart, fill, new AbortController().signal);
+  expect([readdirSync(dir), unpacked.length]).toEqual([[name.value], 2]);
+});
+
+test('toolkits make room for others, unless a runner has them, and no link in them is followed', async () => {
+  const { dir, outside, hold, useToolkit, toolkit } = await setUpToolkits(2.5 * MB);
+  const held = await hold(toolkit());
+  await useToolkit(toolkit());
+  const newest = await useToolkit(toolkit());
+  expect([readdirSync(dir).sort(), readdirSync(outside)]).toEqual([[held, newest].sort(), ['precious']]);
+});
+
+test("below the disk's floor, what no runner has is given up, and nothing more is fetched", async () => {
+  const { dir, cache, fetched, hold, useToolkit, toolkit } = await setUpToolkits();
+  const build = toolkit();
+  const held = await hold(build);
+  await useToolkit(toolkit());
+  cache.keepFree(2 ** 60);
+  await expect.poll(() => readdirSync(dir)).toEqual([held]);
+  await expect(useToolkit(toolkit())).rejects.toSatisfy(isDiskFull);
+  expect([await useToolkit(build), fetched]).toEqual([held, [0, 0]]);
 });

@@ -18,7 +18,8 @@ import {
   resultOf,
   shelved,
 } from '../support/file-jobs.ts';
-import { submitFiles, work, workRecords } from '../support/file-jobs.ts';
+import { planOfOneRecord, submitFiles, submitWithToolkit, taskWithToolkit } from '../support/file-jobs.ts';
+import { work, workRecords } from '../support/file-jobs.ts';
 import { startGrid, TestGrid, testPolicy } from '../support/grid.ts';
 import { databaseOfRun } from '../support/postgres-run.ts';
 import { recordsOf, ScriptedAgent } from '../support/scripted-agent.ts';
@@ -185,6 +186,48 @@ test('inputs go once they have results, outputs a week after they were fetched, 
   await onShelf().toEqual([]);
 });
 
+test('a toolkit stays while a job or a schedule has it, and for two weeks after', async () => {
+  const { grid, ahead } = await startGridWithCalendar();
+  const onShelfAfter = (days: number) => {
+    Object.assign(ahead, { epochMs: days * day, elapsedMs: ahead.elapsedMs + 600_000 });
+    return expect.poll(() => shelved(folderOf(grid), 'scheduled', 'waiting', 'early', 'late'));
+  };
+  const cancel = (id: string) => grid.api.call('controlJob', { id, body: { action: 'cancel' } });
+  const schedule = { cron: '0 0 29 2 *', timezone: 'UTC', overlap: false, catchUp: false, plan: planOfOneRecord() };
+  const putSchedule = () =>
+    grid.api.call('putSchedule', { name: 'leap', body: { ...schedule, tasks: [taskWithToolkit('scheduled')] } });
+  await expect(putSchedule()).rejects.toMatchObject({ status: 412 });
+  await put(grid.api, 'scheduled');
+  await putSchedule();
+  await submitWithToolkit(grid.api, 'waiting');
+  await cancel(await submitWithToolkit(grid.api, 'early'));
+  ahead.epochMs = 2 * day;
+  const late = await submitWithToolkit(grid.api, 'late');
+  await cancel(late);
+  await onShelfAfter(15).toEqual(['scheduled', 'waiting', 'late']);
+  await onShelfAfter(17).toEqual(['scheduled', 'waiting']);
+});
+
+test('an agent fetches only the toolkits of its leases, and a lost one fails its job with the cause', async () => {
+  const grid = await startGrid();
+  const [agent, idle] = [await ScriptedAgent.start(grid, 'pc', ['here']), await ScriptedAgent.start(grid, 'idle')];
+  const fetch = (api: Endpoint, content: string, number = 0) =>
+    api.call('getToolkitPart', { hash: fileOf(content).hash, number }).then(String, ({ status }) => status);
+  await submitWithToolkit(grid.api, 'other', { pool: 'nowhere' });
+  const id = await submitWithToolkit(grid.api, 'own', { pool: 'here' });
+  await agent.next('lease');
+  const tries = [
+    fetch(agent.api, 'own'),
+    fetch(agent.api, 'own', 1),
+    fetch(agent.api, 'other'),
+    fetch(idle.api, 'own'),
+  ];
+  expect(await Promise.all([...tries, fetch(grid.api, 'own')])).toEqual(['own', 416, 403, 403, 403]);
+  rmSync(join(folderOf(grid), fileOf('own').hash.slice(0, 2)), { recursive: true });
+  expect(await fetch(agent.api, 'own')).toBe(410);
+  expect((await grid.job(id)).error?.message).toContain('toolkit is no longer');
+});
+
 test('uploads that no job got are swept away in time, and nothing else is', async () => {
   const { grid, ahead } = await startGridWithCalendar();
   await submitFiles(grid.api, { a: 'named' }, undefined, { pool: 'nowhere' });
@@ -283,6 +326,7 @@ test('a backup holds the files, and a restored grid finishes the job', async () 
   const large = 'b'.repeat(2_500_000);
   const id = await submitFiles(grid.api, { a: 'a', b: large, c: '' }, '{path}');
   await workRecords(await ScriptedAgent.start(grid, 'pc'), 2);
+  await submitWithToolkit(grid.api, 'toolkit', { pool: 'nowhere' });
   expect((await grid.run(['backup', 'grid.backup'])).status).toBe(0);
   await grid.coordinator.kill();
 
@@ -296,6 +340,7 @@ test('a backup holds the files, and a restored grid finishes the job', async () 
   await workRecords(await ScriptedAgent.start(restored, 'new pc'), 1);
   expect(await outputsOf(restored.api, id)).toEqual({ a: 'A', b: large.toUpperCase(), c: '' });
   expect(shelved(folderOf(grid), 'A')).toEqual(['A']);
+  expect(shelved(join(grid.dir, 'new files'), 'toolkit')).toEqual(['toolkit']);
 });
 
 test('a file that is gone from the folder fails its job with the cause, and another grid cannot take the folder', async () => {

@@ -101,3 +101,20 @@ export async function submitCommand(
   await api.call('reportInput', { id, body: { state: 'whole', blocks: 1 } });
   return id;
 }
+
+/** A command whose toolkit's archive is this text, which only a scripted agent takes for one. */
+export function taskWithToolkit(content: string | Buffer, platforms = ['linux-x64']) {
+  const { hash, bytes } = fileOf(content);
+  const build = { hash, bytes, roomBytes: 4096, path: ['bin'], env: {}, programs: ['tool'] };
+  const toolkits = [{ name: 'toolkit', builds: Object.fromEntries(platforms.map((each) => [each, build])) }];
+  return { ...commandOf(), words: ['tool'], toolkits };
+}
+
+export const planOfOneRecord = (options: Partial<JobOptions> = {}) =>
+  ({ kind: 'map', task: 0, input: { from: 'list', records: ['1'] }, options }) as const;
+
+export async function submitWithToolkit(api: Endpoint, content: string | Buffer, options: Partial<JobOptions> = {}) {
+  await put(api, content);
+  const body = { tasks: [taskWithToolkit(content)], plans: [planOfOneRecord(options)] };
+  return (await api.call('submit', { body })).ids[0]!;
+}
