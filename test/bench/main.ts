@@ -9,6 +9,7 @@ import { benchLate } from './speed/late.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
 import { benchLocal, benchRecovery } from './speed/waits.ts';
 import { benchStalls } from './stalls/index.ts';
+import { benchToolkit } from './toolkit.ts';
 
 const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   records: benchRecords,
@@ -17,6 +18,7 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   files: benchFiles,
   rerun: benchRerun,
   'huge-file': benchHugeFile,
+  toolkit: benchToolkit,
   calls: benchCalls,
   latency: benchLatency,
   waiting: benchWaiting,

@@ -36,7 +36,7 @@ export async function openOffice(stack: AsyncDisposableStack, agent: string[]) {
   const idlegrid = [process.execPath, idlegridBin];
   await start([...idlegrid, 'serve', '--data', 'grid', '--listen', '127.0.0.1:0']).says(/is listening/);
   const IDLEGRID_LINK = readFileSync(at('grid/admin.link'), 'utf8').trim();
-  const admin = (...args: string[]) => finish([...idlegrid, ...args], { IDLEGRID_LINK });
+  const admin = (...args: string[]) => finish([...idlegrid, ...args], { IDLEGRID_LINK, XDG_CACHE_HOME: at('cache') });
   writeFileSync(at('policy.toml'), policy);
   writeFileSync(at('spin.ts'), task);
   mkdirSync(at('run'));
@@ -44,6 +44,8 @@ export async function openOffice(stack: AsyncDisposableStack, agent: string[]) {
   const link = await admin('token', 'create', '--role', 'agent');
 
   return {
+    dir,
+    admin,
     displaySocket: `/tmp/.X11-unix/X${desktop.env.DISPLAY!.slice(1)}`,
     submit: () => admin('run', 'spin.ts', '--range', '1..1', '--detach', '--timeout', '1h'),
     desk: (order: 'pause' | 'resume') => finish([...agent, order, '--data', 'agent']),

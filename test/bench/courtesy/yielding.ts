@@ -35,7 +35,7 @@ export async function spinningTask(root: number) {
 }
 
 /** A keyboard on an open connection, so that the start of a program such as xdotool is not part of the time. */
-async function openKeyboard(socketPath: string) {
+export async function openKeyboard(socketPath: string) {
   const stream = connect(socketPath);
   await once(stream, 'connect');
   const { client, screen } = await promisify(x11.createClient)({ stream, display: ':0' });

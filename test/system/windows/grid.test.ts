@@ -89,6 +89,24 @@ test('it enrols, and alone or in turn with a Linux agent gives the same bytes', 
   expect(new Set(workers)).toEqual(new Set(['win', 'lin']));
 });
 
+test("runners share a job's files with the cache", async () => {
+  const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
+  await startWindowsAgent(grid);
+  grid.write('in.txt', 'one\n');
+  grid.write('task.mjs', "import { statSync } from 'node:fs'; export default () => String(statSync('in.txt').nlink);");
+  const { stdout, stderr } = await grid.run([
+    'run',
+    'task.mjs',
+    '--input',
+    'in.txt',
+    '--file',
+    'in.txt',
+    '--output',
+    '-',
+  ]);
+  expect(stdout, stderr).toBe('2\n');
+});
+
 test.runIf(isWine)(
   'with no AppContainer to be had, it takes no work under the default sandbox, and says why',
   async () => {

@@ -76,6 +76,19 @@ test('a command gets each value as one argument, whatever it holds', async () =>
   expect(JSON.parse(JSON.parse(read('echoed.jsonl')).output)).toEqual(values);
 });
 
+test("a toolkit's programs come first on the PATH, and a command's files are not copied", async () => {
+  mkdirSync(join(pc.dir, 'tools/Scripts/empty'), { recursive: true });
+  write('tools/Scripts/whoami.cmd', '@type "%IDLEGRID_TOOLKIT%\\wört.txt"\r\n@"%~2" links.js\r\n');
+  write('tools/wört.txt', 'hello ');
+  write('links.js', "console.log(require('fs').statSync('links.js').nlink);");
+  const command = ['whoami', '{}', pc.path(project.node)];
+  const flags = ['--range', '1..2', '--toolkit', 'tools', '--file', 'links.js', '--output', 'greeted/{}'];
+  const { status, output } = await runLocally(...flags, '--', ...command);
+  expect(status, output).toBe(0);
+  // Its names are in the cache, the runner's folder and the record's.
+  expect([read('greeted/1'), read('greeted/2')]).toEqual(['hello 3\n', 'hello 3\n']);
+});
+
 test('a missing program fails the job, and no record', async () => {
   write('in.txt', 'one\n');
   const { status, output } = await runLocally('--exec', 'no-such-program', '--input', 'in.txt', '--output', 'none.txt');
