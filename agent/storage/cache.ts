@@ -155,7 +155,9 @@ export class Cache {
     using promise = new DisposableStack();
     this.#promisedBytes += bytes;
     promise.defer(() => (this.#promisedBytes -= bytes));
-    await this.#makeRoom(signal);
+    // Where even an empty cache would leave too little, nothing is given up in vain.
+    const unusedBytes = this.#entries.values().reduce((sum, entry) => sum + (entry.users > 0 ? 0 : entry.bytes), 0);
+    if (!(await this.#isDiskShort(unusedBytes))) await this.#makeRoom(signal);
     if (await this.#isDiskShort()) throw new DiskFull();
     return promise.move();
   }
@@ -169,9 +171,9 @@ export class Cache {
     }
   }
 
-  async #isDiskShort(): Promise<boolean> {
+  async #isDiskShort(freedBytes = 0): Promise<boolean> {
     const { bavail, bsize } = await statfs(this.#dir);
-    return bavail * bsize - this.#promisedBytes < this.#keepFreeBytes;
+    return bavail * bsize + freedBytes - this.#promisedBytes < this.#keepFreeBytes;
   }
 
   /** Says whether it has gone. One that a runner has, or that a scanner holds open, stays. */
