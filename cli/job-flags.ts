@@ -4,7 +4,7 @@ import { RepeatableOption } from '@idlegrid/basics/usage';
 import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
-import { flagNamed, named, repeated, valued, whole } from './options.ts';
+import { flagNamed, named, repeated, valued, whole, withHome } from './options.ts';
 import { toolkitOption } from './toolkit-flag.ts';
 
 export interface JobFlags extends Omit<Settings, 'params' | 'files' | 'toolkits' | 'key' | 'delay' | 'output'> {
@@ -52,6 +52,11 @@ export function addJobFlags(command: Command): Command {
     .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(named('--param')))
     .addOption(new RepeatableOption('--file <path>', 'a file or folder to send with the task').argParser(repeated))
     .addOption(toolkitOption())
+    .option(
+      '--conda <packages>',
+      'software from conda-forge to send with the task: "python=3.13 numpy", or an environment.yml',
+      withHome,
+    )
     .option('--name <name>', "the job's name in listings")
     .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)", valued<string>(zone));
   for (const option of declaredOptions()) command.addOption(flagOf(option));
@@ -67,5 +72,6 @@ export function settingsOf(flags: JobFlags): Settings {
     params: flags.param,
     files: flags.file,
     toolkits: flags.toolkit,
+    conda: flags.conda,
   };
 }

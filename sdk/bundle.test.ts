@@ -186,15 +186,10 @@ test.each([
   ['a syntax error', { 'task.ts': '\nexport default (a: => 1' }, /task\.ts:2:20: Unexpected "=>"/],
   ['a missing package', { 'task.js': 'import "absent"' }, /task\.js:1:8: Could not resolve "absent".*npm install/],
   ['a missing file', { 'task.js': '\n\nimport "./absent.js"' }, /task\.js:3:8: Could not resolve "\.\/absent\.js"/],
-  ['an addon file', { 'task.js': 'import "./a.node"', 'a.node': '\0' }, /task\.js imports a\.node, a native addon/],
   [
-    'an addon that is loaded by a computed path',
-    {
-      'task.js': 'import "@x/fast"',
-      'node_modules/@x/fast/index.js': 'require(__dirname + "/build/" + process.arch)',
-      'node_modules/@x/fast/binding.gyp': '{}',
-    },
-    /task\.js imports @x\/fast, a native addon/,
+    'an addon file',
+    { 'task.js': 'import "./a.node"', 'a.node': '\0' },
+    /it imports a\.node, a native addon that is in no package/,
   ],
   ['another language', { 'task.py': 'print(1)' }, /use --exec/],
 ])('refuses %s', async (_name, files, message) => {

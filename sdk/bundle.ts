@@ -9,12 +9,17 @@ import { cannotRead } from '@idlegrid/records/file-errors';
 import { findGraph } from './bundle/graph.ts';
 import { serveFiles } from './bundle/loader.ts';
 import { pack, type Packed } from './bundle/pack.ts';
+import type { Packages } from './recipes/npm/packages.ts';
 
 export interface Bundle {
   fileName: string;
   code: Buffer;
   hash: string;
   exports: string[];
+  /** The npm packages that it cannot hold. They travel as a toolkit. */
+  packages?: Packages;
+  /** The same code for this machine, where it loads those packages from where they are installed. */
+  codeForHere(): Buffer;
 }
 
 export async function bundleModule(path: string): Promise<Bundle> {
@@ -23,7 +28,8 @@ export async function bundleModule(path: string): Promise<Bundle> {
     throw new GridError(`${path} is not a .ts, .js or .mjs file. For a program in another language, use --exec.`);
   }
   const ownSource = await readFile(installedFile('dist/task.js'), 'utf8');
-  const packed = await pack(await findGraph(path, entry, ownSource), dirname(entry), ownSource);
+  const graph = await findGraph(path, entry, ownSource);
+  const packed = await pack(graph, dirname(entry), ownSource);
   const code = Buffer.from(textOf(packed));
   if (code.length > limits.codeBytes) {
     throw new GridError(
@@ -31,7 +37,20 @@ export async function bundleModule(path: string): Promise<Bundle> {
         'Send data with --file instead of importing it.',
     );
   }
-  return { fileName: basename(path), code, hash: sha256(code), exports: packed.exports };
+  const { packages } = graph;
+  const codeForHere = (): Buffer => (packages ? Buffer.from(textOf(asInstalled(packed, packages))) : code);
+  return { fileName: basename(path), code, hash: sha256(code), exports: packed.exports, packages, codeForHere };
+}
+
+function asInstalled({ files, exports }: Packed, { layout }: Packages): Packed {
+  const installedAt = (place: string): string => {
+    const home = [...layout.keys()].sort().findLast((each) => place.startsWith(`${each}/`))!;
+    return layout.get(home)!.folder + place.slice(home.length);
+  };
+  return {
+    files: files.map(([path, file]) => [path, { ...file, place: file.place && installedAt(file.place) }]),
+    exports,
+  };
 }
 
 function textOf({ files, exports }: Packed): string {

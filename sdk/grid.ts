@@ -6,6 +6,7 @@ import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol'
 import { BlobSender } from './blobs.ts';
 import { Job } from './job.ts';
 import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
+import type { Pc } from './recipes/platforms.ts';
 import { prepare, type Upload } from './submission.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
@@ -32,6 +33,9 @@ type JobOf<Submitted> =
     ? Job<Result, Gives extends AsyncIterable<infer Item> ? Item : unknown>
     : never;
 
+/** So that a run of quick submits does not list every PC each time. */
+const fleetKeptMs = 5000;
+
 export class Grid implements AsyncDisposable {
   /** Calls any route of the HTTP API, by its name in the protocol. */
   readonly request: Endpoint['call'];
@@ -42,6 +46,7 @@ export class Grid implements AsyncDisposable {
   readonly #uploads = new Set<Promise<unknown>>();
   /** The private grid that this one started, and whether its jobs outlast it. */
   readonly #own: { process: LocalGrid; lasting: boolean } | undefined;
+  #fleet: { pcs: Pc[]; atMs: number } | undefined;
 
   private constructor(link: string, options: ConnectOptions, own?: { process: LocalGrid; lasting: boolean }) {
     this.#connection = new Connection(parseLink(link), { ...options, patienceMs: toMs(options.patience ?? '10m') });
@@ -87,7 +92,12 @@ export class Grid implements AsyncDisposable {
     workflows: Iterable<Submitted>,
     options: SubmitOptions = {},
   ): Promise<JobOf<Submitted>[]> {
-    const { tasks, plans, blobs, uploads, deliveries } = await prepare(workflows, 'submit', {}, options);
+    const { tasks, plans, blobs, uploads, deliveries } = await prepare(
+      workflows,
+      'submit',
+      {},
+      { ...options, pcs: () => this.#pcs() },
+    );
     const uploadsOfRoot = new Map<string, Upload[]>(uploads.map(({ root }) => [root, []]));
     for (const each of uploads) uploadsOfRoot.get(each.root)!.push(each);
     try {
@@ -134,7 +144,7 @@ export class Grid implements AsyncDisposable {
       [workflow],
       'schedule',
       { timezone: checkedZone(timezone) },
-      { onNote },
+      { onNote, pcs: () => this.#pcs() },
     );
     const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
     return this.#blobs.sendFor(blobs, { onNote }, () => this.request('putSchedule', { name, body }));
@@ -157,6 +167,14 @@ export class Grid implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  /** A local grid needs none, since toolkits are built for this machine where a job has no PCs. */
+  async #pcs(): Promise<Pc[]> {
+    if (this.#own) return [];
+    if (!this.#fleet || performance.now() - this.#fleet.atMs > fleetKeptMs)
+      this.#fleet = { pcs: await this.request('listAgents', {}), atMs: performance.now() };
+    return this.#fleet.pcs;
   }
 
   #upload(inputs: Upload[], options: SubmitOptions): Uploads {

@@ -59,13 +59,13 @@ export async function loadWorkflow(path: string | URL): Promise<Workflow | undef
 }
 
 /** The bundle and not the source, so that the module loads here just as it will on a PC. */
-async function importBundle({ code }: Bundle): Promise<Record<string, unknown>> {
+async function importBundle(bundle: Bundle): Promise<Record<string, unknown>> {
   const folder = await mkdtemp(join(tmpdir(), 'idlegrid-'));
   // A bundle names modules up to two folders above itself, and no other load may share those names.
   const file = join(folder, 'outer/inner/workflow.mjs');
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, code);
+    await writeFile(file, bundle.codeForHere());
     return (await import(pathToFileURL(file).href)) as Record<string, unknown>;
   } finally {
     await rm(folder, { recursive: true });

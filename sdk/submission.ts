@@ -11,15 +11,9 @@ import { placeholdersOf } from './commands.ts';
 import { guardInput, openInput, type InputOptions, type LocalSource, type OpenInput } from './inputs.ts';
 import { originOf } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
-import {
-  describeTasks,
-  identityOf,
-  nameOf,
-  refuseFilesForProgram,
-  type Runnable,
-  type WantedTask,
-} from './task-descriptions.ts';
-import type { PackOptions } from './toolkit/archive.ts';
+import type { BuildOptions } from './recipes/index.ts';
+import type { Placement } from './recipes/platforms.ts';
+import { describeTasks, nameOf, refuseFilesForProgram, type Runnable, type WantedTask } from './task-descriptions.ts';
 import { inputWithoutUpload, isWorkflow, type Source, type Surroundings } from './workflow.ts';
 
 export interface Upload extends OpenInput {
@@ -44,12 +38,14 @@ export interface Prepared {
   deliveries: Map<string, Delivery>;
 }
 
+type Inherited = Surroundings & Placement;
+
 /** A schedule's plan is started again and again, with no submitter at hand: so it has no ids and no uploads. */
 export async function prepare(
   workflows: Iterable<unknown>,
   purpose: 'submit' | 'schedule',
   outermost: Surroundings = {},
-  options: InputOptions & PackOptions = {},
+  options: InputOptions & BuildOptions = {},
 ): Promise<Prepared> {
   const taskNumbers = new Map<Runnable, Map<string, number>>();
   const wanted: WantedTask[] = [];
@@ -58,11 +54,14 @@ export async function prepare(
   const guard = new InputGuard();
   let jobs = 0;
 
-  function taskNumber(runs: Runnable, surroundings: Surroundings, output?: string): number {
+  function taskNumber(runs: Runnable, { pool, os, ...surroundings }: Inherited, output?: string): number {
+    // Where a job may run changes its task only where toolkits are built for those PCs.
+    const isBuilt = surroundings.conda !== undefined || ('bundle' in runs && runs.bundle.packages);
+    const placement = isBuilt ? { pool, os } : {};
     const numbers = taskNumbers.get(runs) ?? new Map<string, number>();
-    const variant = JSON.stringify([surroundings, output]);
+    const variant = JSON.stringify([surroundings, output, placement]);
     if (!numbers.has(variant))
-      taskNumbers.set(runs, numbers.set(variant, wanted.push({ runs, surroundings, output }) - 1));
+      taskNumbers.set(runs, numbers.set(variant, wanted.push({ runs, surroundings, output, placement }) - 1));
     return numbers.get(variant)!;
   }
 
@@ -79,7 +78,7 @@ export async function prepare(
     return { from: 'upload', ...(isKnownBad && { isKnownBad }) };
   }
 
-  function planOf(workflow: unknown, inherited: Surroundings, depth: number, root: string | undefined): Plan {
+  function planOf(workflow: unknown, inherited: Inherited, depth: number, root: string | undefined): Plan {
     if (!isWorkflow(workflow)) {
       throw new GridError('That is no job. Make one by calling a loaded task, or with map, group, chain or iterator.');
     }
@@ -88,11 +87,13 @@ export async function prepare(
       params = inherited.params,
       files = inherited.files,
       toolkits = inherited.toolkits,
+      conda = inherited.conda,
       timezone = inherited.timezone,
       output,
       ...terms
     } = workflow.terms;
-    const surroundings = { params, files, toolkits, timezone };
+    const { pool = inherited.pool, os = inherited.os }: Placement = terms.options ?? {};
+    const surroundings = { params, files, toolkits, conda, timezone, pool, os };
     const { shape } = workflow;
     const id = depth === 1 ? root : undefined;
     if ('jobs' in shape) {
@@ -115,14 +116,13 @@ export async function prepare(
   const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
   for (const path of new Set(inputs.map(({ source }) => (source.from === 'file' ? pathOf(source.path) : '-'))))
     if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
-  const { tasks, blobs, paths } = await describeTasks(wanted, options);
+  const { tasks, identities, blobs, paths } = await describeTasks(wanted, options);
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);
     for (const { source } of inputs) guardInput(guard, source);
   }
 
   const uploads: Upload[] = [];
-  const identities = tasks.map((task, number) => identityOf(task, wanted[number]!));
   try {
     for (const { id, root, source, task, folder } of inputs) {
       const identity = identities[task]!;

@@ -7,8 +7,10 @@ import type { Blob } from './blobs.ts';
 import { checkCommand } from './commands.ts';
 import type { Origin } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
+import { readRecipe } from './recipes/conda/recipe.ts';
+import { identityOfRecipes, withBuiltToolkits, type BuildOptions, type Recipes } from './recipes/index.ts';
+import type { Placement } from './recipes/platforms.ts';
 import { findFiles, type FoundFile } from './task-files.ts';
-import type { PackOptions } from './toolkit/archive.ts';
 import { describeToolkits, type PackedToolkit } from './toolkit/description.ts';
 import { packFolders } from './toolkit/folders.ts';
 import type { Command, Program, Surroundings } from './workflow.ts';
@@ -20,18 +22,20 @@ export interface WantedTask {
   surroundings: Surroundings;
   /** Below the output's fixed start. */
   output: string | undefined;
+  placement: Placement;
 }
 
 export async function describeTasks(
   wanted: WantedTask[],
-  options: PackOptions,
-): Promise<{ tasks: Task[]; blobs: Blob[]; paths: string[] }> {
+  options: BuildOptions,
+): Promise<{ tasks: Task[]; identities: string[]; blobs: Blob[]; paths: string[] }> {
   const tasks: Task[] = [];
+  const identities: string[] = [];
   const blobs = new Map<string, Blob>();
   const findings = new Map<string, FoundFile[]>();
   const packings = new Map<string, PackedToolkit[]>();
   const ownPaths = new Set<string>();
-  for (const { runs, surroundings, output } of wanted) {
+  for (const { runs, surroundings, output, placement } of wanted) {
     const paths = (surroundings.files ?? []).map(pathOf);
     const found = findings.get(paths.join('\0')) ?? (await findFiles(paths));
     findings.set(paths.join('\0'), found);
@@ -40,37 +44,50 @@ export async function describeTasks(
       ownPaths.add(file.path);
     }
     const folders = JSON.stringify(surroundings.toolkits ?? []);
-    const packed = packings.get(folders) ?? (await packFolders(surroundings.toolkits ?? [], options));
-    packings.set(folders, packed);
-    for (const { hash, bytes, archive } of packed.flatMap(({ builds }) => Object.values(builds)))
-      blobs.set(hash, { hash, bytes, archive });
+    const given = packings.get(folders) ?? (await packFolders(surroundings.toolkits ?? [], options));
+    packings.set(folders, given);
     const common = {
       files: found.map((file) => TaskFile.parse(file)),
-      toolkits: describeToolkits(packed),
+      toolkits: describeToolkits(given),
       params: surroundings.params ?? {},
       timezone: surroundings.timezone === undefined ? ownZone() : checkedZone(surroundings.timezone),
       locale: ownLocale(),
     };
-    if ('command' in runs) tasks.push({ kind: 'program', command: runs.command, ...common });
+    let task: Task;
+    if ('command' in runs) task = { kind: 'program', command: runs.command, ...common };
     else if ('words' in runs) {
       checkCommand(runs.words, output, found);
-      tasks.push({ kind: 'command', words: runs.words, output, ...common });
+      task = { kind: 'command', words: runs.words, output, ...common };
     } else {
       const { hash, code } = runs.bundle;
       blobs.set(hash, { hash, bytes: code.length, code });
       if (runs.path !== undefined) ownPaths.add(runs.path);
-      tasks.push({ kind: 'module', code: { hash, bytes: code.length }, export: runs.export, output, ...common });
+      task = { kind: 'module', code: { hash, bytes: code.length }, export: runs.export, output, ...common };
     }
+
+    // Building comes last, so that a mistake in the task shows before the wait.
+    const recipes: Recipes = {
+      conda: surroundings.conda === undefined ? undefined : await readRecipe(surroundings.conda),
+      npm: 'bundle' in runs ? runs.bundle.packages : undefined,
+    };
+    const wish = JSON.stringify([folders, identityOfRecipes(recipes), placement]);
+    const packed = packings.get(wish) ?? (await withBuiltToolkits(given, recipes, placement, options));
+    packings.set(wish, packed);
+    for (const { hash, bytes, archive } of packed.flatMap(({ builds }) => Object.values(builds)))
+      blobs.set(hash, { hash, bytes, archive });
+    tasks.push(packed === given ? task : { ...task, toolkits: describeToolkits(packed) });
+    identities.push(identityOf(task, recipes, surroundings));
   }
-  return { tasks, blobs: [...blobs.values()], paths: [...ownPaths] };
+  return { tasks, identities, blobs: [...blobs.values()], paths: [...ownPaths] };
 }
 
 /** The machine's own zone and locale stay out, or a run from cron would redo all that a run from a terminal did. */
-export function identityOf(task: Task, { surroundings }: WantedTask): string {
+function identityOf(task: Task, recipes: Recipes, surroundings: Surroundings): string {
   return JSON.stringify({
     ...task,
     timezone: surroundings.timezone,
     locale: undefined,
+    recipes: identityOfRecipes(recipes),
     params: Object.entries(task.params).sort(([one], [other]) => (one < other ? -1 : 1)),
   });
 }

@@ -27,12 +27,14 @@ export interface Settings extends OptionSettings {
   files?: (string | URL)[];
   /** Folders of software to send with the task. Each is for this machine's platform, or names a folder for each platform. */
   toolkits?: ToolkitFolders[];
+  /** Packages of conda-forge to send with the task, such as `python=3.13 numpy`, or the path of an environment.yml. */
+  conda?: string | URL;
   /** For a map whose records each give a file: its name, such as `small/{path}`. With a slash at the end, a folder. */
   output?: string;
 }
 
 /** The settings that belong to a task and not to its job. */
-export type Surroundings = Pick<Settings, 'params' | 'files' | 'toolkits' | 'timezone'>;
+export type Surroundings = Pick<Settings, 'params' | 'files' | 'toolkits' | 'conda' | 'timezone'>;
 
 /** Settings in the protocol's units. */
 export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key' | 'output'> {
@@ -88,10 +90,12 @@ export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
 
   /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
   toJSON(): unknown {
-    const { params, files, toolkits, timezone, output, ...common } = this.terms;
+    const { params, files, toolkits, conda, timezone, output, ...common } = this.terms;
     if (output !== undefined) throw new GridError("An iterator's children cannot give files.");
-    if (params || files || toolkits || timezone)
-      throw new GridError("An iterator's children get its params, files, toolkits and timezone. Set them on it.");
+    if (params || files || toolkits || conda || timezone)
+      throw new GridError(
+        "An iterator's children get its params, files, toolkits, conda and timezone. Set them on it.",
+      );
     const { shape } = this;
     if ('jobs' in shape) return { ...shape, ...common, jobs: shape.jobs.map((job) => job.toJSON()) };
     if (typeof shape.task !== 'function') throw new GridError("An iterator's children cannot be programs or commands.");
@@ -120,7 +124,7 @@ export function toMs(duration: Duration): number {
 }
 
 function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, toolkits, timezone, output, delay, ...options } = settings;
+  const { name, key, params, files, toolkits, conda, timezone, output, delay, ...options } = settings;
   const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
   const delayMs = delay === undefined ? undefined : toMs(delay);
@@ -130,6 +134,7 @@ function termsOf(settings: Settings): Terms {
     params,
     files,
     toolkits,
+    conda,
     timezone,
     output,
     delayMs,

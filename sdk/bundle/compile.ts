@@ -21,11 +21,13 @@ const commonJsNames = {
 
 export async function compile(file: string, input: Metafile['inputs'][string]): Promise<Compiled> {
   const dataKind = input.with?.type ?? /\.(json|txt|css)$/.exec(file)?.[1];
+  if (file.endsWith('.wasm') && !dataKind)
+    return { format: 'wasm', source: readFileSync(file, 'base64'), isLoose: false };
   if (dataKind) return { ...dataModule(readFileSync(file), dataKind), isLoose: false };
 
   const source = readFileSync(file, 'utf8');
   const isDeclared = isDeclaredModule(file);
-  const format = input.format === 'esm' || (isDeclared && !input.format) ? 'module' : 'commonjs';
+  const format = formatOf(file, input, isDeclared);
   const isTyped = /\.([cm]?ts|[jt]sx)$/i.test(file);
   // esbuild lists its own helpers as an import.
   const hasImports = input.imports.some(({ kind, path }) => kind === 'import-statement' && path !== '<runtime>');
@@ -42,6 +44,15 @@ export async function compile(file: string, input: Metafile['inputs'][string]): 
   const declared = source.matchAll(/\bexport\s+(?:declare\s+)?(?:interface|type)\s+([\w$]+)/g);
   const types = [...new Set(Array.from(declared, ([, name]) => name!))].filter((name) => !built.exports.includes(name));
   return { format, source: built.code, isLoose, types };
+}
+
+export function formatOf(
+  file: string,
+  { format }: Metafile['inputs'][string],
+  isDeclared = isDeclaredModule(file),
+): PackedFile['format'] {
+  if (file.endsWith('.wasm')) return 'wasm';
+  return !file.endsWith('.node') && (format === 'esm' || (isDeclared && !format)) ? 'module' : 'commonjs';
 }
 
 function dataModule(bytes: Buffer, kind: string): Pick<PackedFile, 'format' | 'source'> {
@@ -77,6 +88,7 @@ async function buildAlone(file: string, options: BuildOptions): Promise<{ code: 
     metafile: true,
     platform: 'node',
     target: 'node26',
+    supported: { 'import-source': true },
     sourcemap: 'inline',
     sourcesContent: false,
     logLevel: 'silent',

@@ -23,8 +23,8 @@ function wholeOf(exports: Record<string, unknown>, main: unknown): object {
   return whole;
 }
 
-/** It must stand in the same folder as the file at `path`. */
-export function facadeOf(path: string, names: string[], style: keyof typeof defaults): PackedFile {
+/** It must stand in the same folder as the file at `path`. Node itself finds the names of a file that `isInToolkit`. */
+export function facadeOf(path: string, names: string[], style: keyof typeof defaults, isInToolkit = false): PackedFile {
   const named = [...new Set(names)].filter((name) => name !== 'default' && name.isWellFormed());
   const specifier = `./${posix.basename(path)}`;
   const valueOf = (name: string): string =>
@@ -36,7 +36,10 @@ export function facadeOf(path: string, names: string[], style: keyof typeof defa
     ...named.map((name, at) => `const _${at} = ${valueOf(name)};`),
     `export { main as default, ${named.map((name, at) => `_${at} as ${JSON.stringify(name)}`).join(', ')} };`,
   ];
-  return { format: 'module', source: source.join('\n'), requires: { [specifier]: path } };
+  const requires = { [specifier]: path };
+  if (!isInToolkit) return { format: 'module', source: source.join('\n'), requires };
+  source.push(`export * from ${JSON.stringify(specifier)};`);
+  return { format: 'module', source: source.join('\n'), requires, imports: requires };
 }
 
 /** The names that Node finds in a CommonJS file, by the same library, and in the files that it hands on. */

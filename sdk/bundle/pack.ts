@@ -1,10 +1,8 @@
 // Turns a task's graph into the files of its bundle, each with its path and with where its specifiers lead.
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
-import { compile, type Compiled } from './compile.ts';
+import { compile, formatOf, type Compiled } from './compile.ts';
 import { facadeOf, namesAskedBy, namesIn, takeWhole, wholeName } from './facade.ts';
-import { ownInput, type Graph } from './graph.ts';
+import { fileOf, ownInput, type Graph } from './graph.ts';
 import type { PackedFile } from './loader.ts';
 
 export interface Packed {
@@ -18,7 +16,10 @@ export async function pack(graph: Graph, folder: string, ownSource: string): Pro
   const compiled = await Promise.all(
     inputs.map(async ([name, input]): Promise<Compiled> => {
       if (name === ownInput) return { format: 'module', source: ownSource, isLoose: false };
-      return compile(fileOf(name, folder), input);
+      const file = fileOf(name, folder);
+      return graph.places.has(name)
+        ? { format: formatOf(file, input), source: '', isLoose: false }
+        : compile(file, input);
     }),
   );
   standInForTypes(compiled);
@@ -26,7 +27,7 @@ export async function pack(graph: Graph, folder: string, ownSource: string): Pro
   const files = new Map<string, PackedFile>();
   for (const [place, [name, input]] of inputs.entries()) {
     const { format, source } = compiled[place]!;
-    const file: PackedFile = { format, source };
+    const file: PackedFile = { format, source, place: graph.places.get(name) };
     for (const { path, kind, original, external } of input.imports) {
       if (external || original === undefined) continue;
       const isImported = kind === 'dynamic-import' || (kind === 'import-statement' && format === 'module');
@@ -50,19 +51,20 @@ export async function pack(graph: Graph, folder: string, ownSource: string): Pro
 async function addFacades(path: string, isLoose: boolean, files: Map<string, PackedFile>): Promise<void> {
   const file = files.get(path)!;
   const { imports = {} } = file;
-  const formatOf = (specifier: string): PackedFile['format'] => files.get(imports[specifier]!)!.format;
-  const specifiers = Object.keys(imports).filter((specifier) => formatOf(specifier) !== 'module');
-  if (specifiers.length === 0) return;
+  const formatAt = (specifier: string): PackedFile['format'] => files.get(imports[specifier]!)!.format;
+  const specifiers = Object.keys(imports).filter((specifier) => ['commonjs', 'json'].includes(formatAt(specifier)));
+  if (specifiers.length === 0 || file.format === 'wasm') return;
   // A declared ES module sees of CommonJS only the names that Node would show it.
-  const seenWhole = specifiers.filter((specifier) => isLoose || formatOf(specifier) === 'json');
+  const seenWhole = specifiers.filter((specifier) => isLoose || formatAt(specifier) === 'json');
   const { source, taken } = takeWhole(file.source, new Set(seenWhole));
   file.source = source;
   const asked = namesAskedBy(source);
   for (const specifier of specifiers) {
     const target = imports[specifier]!;
-    const found = formatOf(specifier) === 'commonjs' ? [...(await namesIn(target, files)), 'module.exports'] : [];
+    const found = formatAt(specifier) === 'commonjs' ? [...(await namesIn(target, files)), 'module.exports'] : [];
     if (taken.has(specifier)) found.push(wholeName);
-    const facade = facadeOf(target, [...found, ...(asked.get(specifier) ?? [])], isLoose ? 'loose' : 'node');
+    const names = [...found, ...(asked.get(specifier) ?? [])];
+    const facade = facadeOf(target, names, isLoose ? 'loose' : 'node', files.get(target)!.place !== undefined);
     imports[specifier] = `${target}.${sha256(facade.source).slice(0, 8)}.mjs`;
     files.set(imports[specifier], facade);
   }
@@ -77,12 +79,6 @@ function standInForTypes(compiled: Compiled[]): void {
     if (wanted.length > 0)
       file.source += `let __idlegridType; export { ${wanted.map((name) => `__idlegridType as ${name}`).join(', ')} };`;
   }
-}
-
-/** esbuild's name for a file ends with the query and the attributes that it was imported with. */
-function fileOf(input: string, folder: string): string {
-  const file = resolve(folder, input.replace(/ with \{.*\}$/, ''));
-  return existsSync(file) ? file : file.replace(/[?#][^/\\]*$/, '');
 }
 
 /** A runner may start only two folders below the root, so each further step up is written as a folder named `_`. */

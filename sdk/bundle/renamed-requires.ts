@@ -3,6 +3,7 @@
 import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Metafile, Plugin } from 'esbuild';
+import { withoutSourcePhase } from './wasm.ts';
 
 const namespace = 'renamed-requires';
 const renaming = /(?<![\w$])([\w$]+)\s*=\s*(?:require\s*[;,\n]|[\w$.]*createRequire\()/g;
@@ -12,11 +13,11 @@ export const followRenamedRequires: Plugin = {
   name: namespace,
   setup(build) {
     build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: 'file' }, async ({ path }) => {
-      const source = await readFile(path, 'utf8');
+      const written = await readFile(path, 'utf8');
+      const source = written.includes('.wasm') ? withoutSourcePhase(written) : written;
       const calls = /require/i.test(source) ? callsIn(source, /[\\/]node_modules[\\/]/.test(path)) : '';
-      return calls
-        ? { contents: `${source}\n;import('${namespace}');`, loader: 'default', pluginData: calls }
-        : undefined;
+      if (calls) return { contents: `${source}\n;import('${namespace}');`, loader: 'default', pluginData: calls };
+      return source === written ? undefined : { contents: source, loader: 'default' };
     });
     build.onResolve({ filter: new RegExp(`^${namespace}$`) }, ({ importer, pluginData }) => ({
       path: importer,
