@@ -22,6 +22,7 @@ import { realRecordFiles } from './storage/record-files.ts';
 import { Saved } from './storage/saved.ts';
 import { Segments } from './storage/segments.ts';
 import { Spool } from './storage/spool.ts';
+import { realProgramFinder } from './supervisor/programs.ts';
 import { realRunners } from './supervisor/runners.ts';
 import { fetchers, patientCall, socketTransport } from './transport.ts';
 
@@ -120,7 +121,7 @@ class Host {
     const { pools = [], log, signal } = this.#options;
     const endpoint = new Endpoint(link);
     const hardware = { arch: process.arch, cores: availableParallelism(), memoryBytes: totalmem() };
-    const machine = { release, os: type(), ...hardware, timezone: pc.senses.timezone(), dedicated };
+    const machine = { release, os: type(), ...hardware, slots, timezone: pc.senses.timezone(), dedicated };
     const tally = new Saved(join(this.#options.dataDir, 'idle.json'), Tally);
     const call = patientCall(endpoint);
     const inputs = await Inputs.open(join(this.#options.dataDir, 'inputs'), call);
@@ -133,6 +134,8 @@ class Host {
       outbox,
       files: realRecordFiles({ inputs, spool, cache }, call, log),
       startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, ...fetchers(call) }),
+      limitCores: (cores) => pc.sandbox.limitCores(cores),
+      programs: realProgramFinder(pc.sandbox, () => pc.probes.proof, signal),
       senses: pc.senses,
       power: pc.power,
       lan: realLan(log),

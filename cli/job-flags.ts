@@ -1,7 +1,7 @@
 // A job's settings as flags. Those of its options are made from their declarations.
 import { checkedZone } from '@idlegrid/basics/time-zones';
 import { RepeatableOption } from '@idlegrid/basics/usage';
-import { declaredOptions, JobOptions, optionValue, type OptionKind } from '@idlegrid/protocol';
+import { declaredOptions, JobOptions, optionValue, systems, type OptionKind } from '@idlegrid/protocol';
 import type { Settings } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
 import { flagNamed, named, repeated, valued, whole, withHome } from './options.ts';
@@ -18,6 +18,8 @@ const placeholders: Record<Exclude<OptionKind, 'switch'>, string> = {
   whole: 'n',
   duration: 'duration',
   size: 'size',
+  programs: 'program',
+  system: systems.join('|'),
   part: 'percent',
   retention: 'how',
 };
@@ -32,6 +34,12 @@ function flagOf({
 }: ReturnType<typeof declaredOptions>[number]): Option {
   const flag = flagNamed(name);
   if (kind === 'switch') return new Option(flag, help);
+  if (kind === 'programs') {
+    return new RepeatableOption(`${flag} <${placeholders[kind]}>`, help).argParser(
+      (text, earlier?: string[]) =>
+        valued<unknown>(() => optionValue(kind, repeated(text, earlier)), JobOptions.shape[field])(text) as string[],
+    );
+  }
   const description = usual === null ? help : `${help} (default: ${usual})`;
   return new Option(`${flag} <${placeholders[kind]}>`, description).argParser(
     kind === 'whole'

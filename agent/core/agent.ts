@@ -6,6 +6,7 @@ import { Chunk } from './chunk.ts';
 import { IdleHistory } from './idle-history.ts';
 import type { AgentParts, Settings } from './parts.ts';
 import { localRules, permitFor, type Permit } from './permit.ts';
+import { ProgramWatch } from './programs.ts';
 import { Slots } from './slots.ts';
 import { statusOf, type Status } from './status.ts';
 import { Uplink } from './uplink.ts';
@@ -39,6 +40,10 @@ export class Agent {
   #permit: Permit;
   /** There is one only while the policy has a pool woken. */
   #waker: Waker | undefined;
+  /** There is one once this connection has asked about a program. */
+  #programs: ProgramWatch | undefined;
+  /** What the system has been told to hold the runners to. */
+  #cores = 0;
   #hold: string | undefined;
   #demand: boolean | undefined;
   #work: Work | undefined;
@@ -91,6 +96,7 @@ export class Agent {
   review(): void {
     this.#permit = this.#decide();
     this.#slots.allow(this.#permit.allowance);
+    this.#limitCores();
     this.#fetchAhead();
     this.#uplink.uploads.allow(!this.#ban && this.#watch.mayUpload(this.#rules, this.#parts.pausedUntil()));
     const { capacity } = this.#permit;
@@ -121,6 +127,7 @@ export class Agent {
     if (this.#stopping) return;
     this.#stopping = true;
     this.#stopSampling();
+    this.#programs?.close();
     void this.#handBack().then(() => {
       this.#uplink.close();
       this.#end.resolve({ revoked });
@@ -156,6 +163,7 @@ export class Agent {
       cancel();
       this.review();
     });
+    void this.#programs?.review();
     this.#history?.observe(this.#rules.timezone);
     if (this.problem !== undefined || this.#hold !== undefined) return;
     const counts = this.#history?.takeDue(this.#watch.cores);
@@ -171,6 +179,12 @@ export class Agent {
   #onDiskFull(): void {
     this.#samplesUntilRoom = diskFullSamples;
     this.review();
+  }
+
+  /** With no slots nothing runs, so the last limit stays. */
+  #limitCores(): void {
+    const { slots } = this.#permit.allowance;
+    if (slots > 0 && slots !== this.#cores) this.#parts.limitCores((this.#cores = slots));
   }
 
   #fetchAhead(): void {
@@ -192,6 +206,7 @@ export class Agent {
     return permitFor({
       rules: this.#rules,
       verdict,
+      diskBytes: this.#watch.spareDiskBytes(this.#rules, this.#slots.usedDiskBytes),
       proof: this.#parts.proof(),
       local: manner.local,
       hold: this.#ban ?? (this.#samplesUntilRoom > 0 ? "low on disk space: a record's files did not fit" : undefined),
@@ -239,6 +254,8 @@ export class Agent {
       case 'demand':
         this.#demand = message.exists;
         return this.#onChangeAfterFrame();
+      case 'look-for':
+        return (this.#programs ??= new ProgramWatch({ ...this.#parts, send: this.#send })).ask(message.programs);
       case 'work':
         return void (this.#work = message.work);
       case 'restore':
@@ -305,7 +322,8 @@ export class Agent {
   #onDisconnect(problem: string): void {
     if (problem !== this.problem) this.#parts.log(problem);
     this.problem = problem;
-    this.#demand = this.#lastReason = undefined;
+    this.#programs?.close();
+    this.#demand = this.#lastReason = this.#programs = undefined;
     this.#onChange();
   }
 }

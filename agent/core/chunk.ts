@@ -17,6 +17,7 @@ export class Chunk implements Assignment {
   /** Nothing more is said of a chunk once it is finished, released or cancelled. */
   over = false;
   recalled = false;
+  begunAtMs = 0;
   /** Work that its reported records did not await was running at the runner's last word. */
   hasLeftovers = false;
   /** It waits for such work, and its slot may take other chunks. */
@@ -62,7 +63,7 @@ export class Chunk implements Assignment {
   }
 
   begin(awakeMs: number): void {
-    this.#flushedAtMs = this.#savedAtMs = this.#clock.elapsedMs();
+    this.begunAtMs = this.#flushedAtMs = this.#savedAtMs = this.#clock.elapsedMs();
     this.time([], awakeMs);
     this.#send({ type: 'started', lease: this.id });
   }
@@ -142,7 +143,7 @@ export class Chunk implements Assignment {
     else if (nowMs - this.#flushedAtMs >= this.#pieceMs) this.#closePiece();
   }
 
-  yielded(): Release {
+  yielded(): Extract<Release, { cause: 'yielded' }> {
     return { cause: 'yielded', lostMs: Math.round(this.#clock.elapsedMs() - this.#savedAtMs) };
   }
 

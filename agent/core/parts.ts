@@ -4,6 +4,7 @@ import type { Transport } from './connection.ts';
 import type { IdleHistoryParts } from './idle-history.ts';
 import type { Outbox } from './outbox.ts';
 import type { Proof } from './permit.ts';
+import type { ProgramFinder } from './programs.ts';
 import type { RecordFiles } from './record-files.ts';
 import type { StartRunner } from './runner.ts';
 import type { UplinkParts } from './uplink.ts';
@@ -19,6 +20,9 @@ export interface AgentParts extends IdleHistoryParts {
   outbox: Outbox;
   files: RecordFiles;
   startRunner: StartRunner;
+  /** Has the system hold all runners together to this many cores. */
+  limitCores(cores: number): void;
+  programs: ProgramFinder;
   senses: Senses;
   lan: Lan;
   power: Pick<Power, 'keepAwake' | 'fault'>;

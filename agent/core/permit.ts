@@ -12,6 +12,8 @@ export interface Proof {
 export interface Circumstances {
   rules: Rules;
   verdict: Verdict | undefined;
+  /** What runners may reserve on the disk. */
+  diskBytes: number;
   proof: Proof;
   local: boolean;
   /** Why no work may run, whatever the policy says. */
@@ -30,7 +32,8 @@ export interface Permit {
 const reasonLength = 1000;
 
 /** Joins the policy's verdict with all else that can keep an agent from working. */
-export function permitFor({ rules, verdict, proof, local, hold, isSpent, fault }: Circumstances): Permit {
+export function permitFor(circumstances: Circumstances): Permit {
+  const { rules, verdict, diskBytes, proof, local, hold, isSpent, fault } = circumstances;
   const sandbox = sandboxLevel(proof, rules);
   const sandboxFault = sandbox === 'none' ? `its sandbox does not work: ${proof.problem}. ${proof.remedy}` : undefined;
   const ban = hold ?? sandboxFault ?? (verdict ? undefined : (fault ?? 'starting'));
@@ -39,10 +42,19 @@ export function permitFor({ rules, verdict, proof, local, hold, isSpent, fault }
   const reason = ban ?? (isSpent ? 'finishing its last chunks' : verdict!.reason);
   const presenceFault = verdict?.cause === 'presence-fault' ? verdict.reason : undefined;
   return {
-    allowance: { slots, memoryBytes, network: rules.network, sandbox, programs: sandbox === 'full' || local },
+    allowance: {
+      slots,
+      memoryBytes,
+      diskBytes,
+      isDiskShort: verdict?.cause === 'disk',
+      network: rules.network,
+      sandbox,
+      programs: sandbox === 'full' || local,
+    },
     capacity: {
       slots: isSpent ? 0 : slots,
       memoryBytes,
+      diskBytes,
       reason: reason.slice(0, reasonLength),
       // The coordinator sends programs only to a full sandbox, and a local run takes them in any case.
       sandbox: local && sandbox === 'basic' ? 'full' : sandbox,

@@ -41,6 +41,8 @@ export type RunnerEvent =
 export interface Runner extends Freezable {
   /** While it is `waiting`, for the coordinator or for a file, no time is counted against the task. */
   readonly phase: 'waiting' | 'loading' | 'working';
+  /** What its records have lately had on the disk. */
+  readonly wroteBytes: number;
   /** Begins the first chunk. Each of the others begins only where the one before it ends with `nextBegins`. */
   run(batch: Assignment[]): void;
   /** Takes no further outcomes from it for now. */

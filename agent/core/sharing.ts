@@ -20,7 +20,7 @@ function isMap({ layout }: Work): boolean {
 
 /** All that is fixed when a runner starts. */
 function setUpOf(work: Work): string {
-  return setUps.getOrInsertComputed(work, ({ task, memoryBytes, network, concurrency }) =>
-    JSON.stringify([{ ...task, export: undefined }, memoryBytes, network, concurrency]),
+  return setUps.getOrInsertComputed(work, ({ task, memoryBytes, cores, diskBytes, network, concurrency }) =>
+    JSON.stringify([{ ...task, export: undefined }, memoryBytes, cores, diskBytes, network, concurrency]),
   );
 }

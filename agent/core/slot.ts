@@ -87,6 +87,10 @@ export class Slot {
     return this.running.size === 0 && this.lingering.size === 0;
   }
 
+  get wroteBytes(): number {
+    return this.#runner.wroteBytes;
+  }
+
   /** A careful chunk gets a runner that no other has touched. */
   mayServe(chunk: Chunk): boolean {
     return !chunk.lease.careful && sharesRunner(this.#purpose, chunk);
@@ -218,6 +222,7 @@ export class Slot {
     // The coordinator must hear that the PC waits before it gets the chunk back, or it would send it here again.
     if (departure.cause === 'disk-full') {
       this.state = 'stopping';
+      this.#fate = () => ({ cause: 'returned', wroteBytes: this.wroteBytes });
       this.#owner.onDiskFull();
     }
     this.#end();

@@ -1,16 +1,19 @@
-import type { SandboxLevel, Work } from '@idlegrid/protocol';
+import { reservedDiskBytes, type SandboxLevel, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
+import { fitTogether, WideWait, type Room } from './room.ts';
 import type { ConfinedLevel } from './runner.ts';
 import { Slot, type SlotOwner } from './slot.ts';
 
 /** Quick calls go to a runner in batches of about this much work, which saves a round trip for each. */
 const batch = { workMs: 4, chunks: 128, chunkBytes: 16 * 1024 };
 const longReserve = 16;
+/** How far behind a wide chunk the reserve is searched for one that may overtake it. */
+const overtakersSought = 64;
 
 /** What the runners together may use now. */
-export interface Allowance {
-  slots: number;
-  memoryBytes: number;
+export interface Allowance extends Room {
+  /** It has no slots because its disk is down to the policy's floor. */
+  isDiskShort?: boolean;
   network: boolean;
   sandbox: SandboxLevel;
   /** Whether programs may run, which below the full sandbox only a local run allows. */
@@ -28,7 +31,8 @@ export class Slots {
   #slots: Slot[] = [];
   /** By priority, then arrival. */
   #reserve: Chunk[] = [];
-  #allowance: Allowance = { slots: 0, memoryBytes: 0, network: false, sandbox: 'none', programs: false };
+  #allowance: Allowance = { slots: 0, memoryBytes: 0, diskBytes: 0, network: false, sandbox: 'none', programs: false };
+  #wideWait: WideWait | undefined;
   #throttled = false;
   #chunksBegun = 0;
   #fillIsDue = false;
@@ -77,6 +81,11 @@ export class Slots {
     return this.#slots.some((slot) => slot.state !== 'ended');
   }
 
+  /** What runners have written into the room that is reserved for them. */
+  get usedDiskBytes(): number {
+    return this.#live.reduce((sum, slot) => sum + Math.min(slot.wroteBytes, reservedDiskBytes(slot.work)), 0);
+  }
+
   /** It has begun as many chunks as it was asked to. */
   get isSpent(): boolean {
     return this.#chunksBegun >= this.#parts.maxChunks;
@@ -110,9 +119,12 @@ export class Slots {
   /** Kills whatever no longer fits, and no more. With no slots, this is the yield. */
   allow(allowance: Allowance): void {
     this.#allowance = allowance;
-    const stop = (slot: Slot): void => slot.stop((chunk) => chunk.yielded());
-    for (const slot of this.#live) if (slot.level !== allowance.sandbox || !this.#allows(slot.work)) stop(slot);
-    for (const slot of this.#leastMissedFirst()) if (!this.#fits(this.#live)) stop(slot);
+    const stop = (slot: Slot): void =>
+      slot.stop((chunk) => ({ ...chunk.yielded(), ...(allowance.isDiskShort && { wroteBytes: slot.wroteBytes }) }));
+    // Free space and runners' files are measured at different moments, so only the floor stops a runner for the disk.
+    const room = { ...allowance, diskBytes: Infinity };
+    for (const slot of this.#live) if (slot.level !== allowance.sandbox || !this.#allows(slot.work, room)) stop(slot);
+    for (const slot of this.#leastMissedFirst()) if (!fitTogether(this.#live, room)) stop(slot);
     if (this.#reserve.length > 0) this.#fillSoon();
   }
 
@@ -134,15 +146,15 @@ export class Slots {
     return this.#live.toReversed().sort((one, other) => worth(one) - worth(other));
   }
 
-  #allows({ memoryBytes, network, task }: Work): boolean {
-    const allowed = this.#allowance;
-    if (allowed.slots === 0 || allowed.sandbox === 'none' || memoryBytes > allowed.memoryBytes) return false;
-    return (allowed.network || !network) && (allowed.programs || task.kind === 'module');
+  #allows(work: Work, allowed = this.#allowance): boolean {
+    if (allowed.sandbox === 'none' || !fitTogether([{ work }], allowed)) return false;
+    return (
+      (allowed.network || !work.network) && (allowed.programs || (work.task.kind === 'module' && !work.task.toolkits))
+    );
   }
 
   #fits(runners: { work: Work }[]): boolean {
-    const reservedBytes = runners.reduce((bytes, { work }) => bytes + work.memoryBytes, 0);
-    return runners.length <= this.#allowance.slots && reservedBytes <= this.#allowance.memoryBytes;
+    return fitTogether(runners, this.#allowance);
   }
 
   #takeFromReserve(lease: string): Chunk | undefined {
@@ -171,14 +183,30 @@ export class Slots {
     this.#reserve = this.#reserve.filter(({ over }) => !over);
   }
 
-  /** Only the head of the reserve may start, so that small chunks cannot starve one that needs much memory. */
+  /** The head of the reserve goes first, so that small chunks cannot starve one that needs much of the PC. */
   #startNext(): boolean {
     const chunk = this.#reserve[0];
     const slot = chunk && this.#slotFor(chunk);
-    if (!slot) return false;
+    if (!slot) return chunk !== undefined && chunk.work.cores > 1 && this.#overtake(chunk);
     const [, ...following] = this.#reserve.splice(0, this.#batchSize(slot));
     slot.run(chunk, following);
     return true;
+  }
+
+  /** Starts a narrower chunk on the cores that would stand idle while a wide one waits. */
+  #overtake(wide: Chunk): boolean {
+    if (this.#wideWait?.wide !== wide) this.#wideWait = new WideWait(wide);
+    const busy = this.#live.filter((slot) => !slot.isIdle);
+    const mayOvertake = this.#wideWait.whoMayOvertake(busy, this.#allowance, this.#parts.clock.elapsedMs());
+    for (const chunk of this.#reserve.slice(1, overtakersSought)) {
+      const slot = mayOvertake(chunk) && this.#slotFor(chunk);
+      if (!slot) continue;
+      this.#reserve.splice(this.#reserve.indexOf(chunk), 1);
+      this.#wideWait.noteOvertaker(chunk);
+      slot.run(chunk, []);
+      return true;
+    }
+    return false;
   }
 
   #slotFor(chunk: Chunk): Slot | undefined {

@@ -33,6 +33,9 @@ interface Reading {
 /** Across a longer gap the PC slept or the agent was frozen, and the counters say nothing of the present. */
 const longestSampleGapMs = 10_000;
 
+/** Free space never stands still. The offer stays a little below it, and moves only when it has left this band. */
+const diskOffer = { share: 0.97, leastShare: 0.9 };
+
 /** Gathers the facts of this PC and asks the policy about them. */
 export class Watch {
   /** Why the last sample failed. */
@@ -43,6 +46,7 @@ export class Watch {
   #reading: Reading | undefined;
   #load: SmoothedLoad | undefined;
   #verdict: Verdict | undefined;
+  #diskBytes = 0;
   #isSampling = false;
 
   constructor(senses: Senses, manner: Manner, clock: Clock) {
@@ -73,6 +77,15 @@ export class Watch {
   /** Presence is read afresh, and the rest comes from the last sample. Without one there is no verdict. */
   judge(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {
     return this.#reading && (this.#verdict = this.#decide(rules, pausedUntil));
+  }
+
+  /** What runners may reserve above the floor. `usedBytes` is what they have written into their reservations. */
+  spareDiskBytes(rules: Rules, usedBytes: number): number {
+    if (!this.#reading) return this.#diskBytes;
+    const bytes = Math.max(0, this.#reading.sample.freeDiskBytes + usedBytes - rules.keepFreeDiskBytes);
+    const isOff = this.#diskBytes > bytes || this.#diskBytes < bytes * diskOffer.leastShare;
+    if (isOff) this.#diskBytes = Math.floor(bytes * diskOffer.share);
+    return this.#diskBytes;
   }
 
   /** Uploading frees the disk, so a PC that lacks only disk space still does it. */

@@ -137,9 +137,22 @@ export interface Confinement {
    * tree finds in the variable IDLEGRID_DISK. It goes when the tree ends, and the agent never opens what is in it.
    */
   diskBytes?: number;
+  /** Scratch space lies on the disk too, and shares that room in place of `scratchBytes`. */
+  isScratchOnDisk?: boolean;
+  diskWatch?: DiskWatch;
+  /** How many of the policy's cores are its own. The default is one. */
+  cores?: number;
   /** The runner starts programs, so at the basic level it gets only the limits, as a command does. */
   startsPrograms?: boolean;
   network: boolean;
+}
+
+/** Follows what a tree has on the disk. */
+export interface DiskWatch {
+  /** What it may have there now, beyond `diskBytes`. */
+  readonly extraBytes: number;
+  /** It comes often enough to tell whether the tree has filled the disk. */
+  onMeasured(bytes: number): void;
 }
 
 export interface Ending {
@@ -182,6 +195,10 @@ export interface Sandbox {
   ladder?: { rungs: string[]; settleOn(rung: string): void };
   /** Rejects where the system cannot start it, which is the PC's fault and not a record's. */
   start(confinement: Confinement): Promise<Confined>;
+  /** Holds all trees together to this many cores, the running ones too. */
+  limitCores(cores: number): void;
+  /** The paths whose times change when one of these programs is installed or removed. */
+  placesOf(programs: string[]): string[];
   /** The memory that all trees hold now, and the core time that all have used, the ended ones included. */
   usage(): { memoryBytes: number; cpuMs: number };
   /** What to do about a failed probe of the full sandbox, given what it printed. */

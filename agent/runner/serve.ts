@@ -5,7 +5,9 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ChunkRun, type LoadedTask, type TaskModule } from './chunk-run.ts';
 import { Command } from './commands/command.ts';
+import { isInstalled } from './commands/installed.ts';
 import { currentAttempt, provideContext } from './context.ts';
+import { adoptCores } from './cores.ts';
 import { describeError } from './failures.ts';
 import { RecordFolders } from './files/record-folders.ts';
 import { LateErrors } from './late-errors.ts';
@@ -47,6 +49,7 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   function loadModule({ params, files }: LoadOrder): Promise<TaskModule> {
     setSourceMapsSupport(true, { nodeModules: true });
     capturePrinting(log);
+    adoptCores();
     provideContext(params, files);
     return leftovers.watch(() => importModule(pathToFileURL(resolve(codeFileName)).href));
   }
@@ -55,7 +58,7 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     try {
       adoptRegion();
       const disk = process.env.IDLEGRID_DISK;
-      const folders = disk === undefined ? undefined : new RecordFolders(disk, order, send);
+      const folders = disk === undefined || order.isScratchOnly ? undefined : new RecordFolders(disk, order, send);
       const command = order.command && new Command(order, disk!, log);
       task = { module: command ? {} : await loadModule(order), command, folders };
       send({ type: 'loaded' });
@@ -93,6 +96,7 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     else if (order.type === 'pulled') streams.onPulled(order, data);
     else if (order.type === 'block') task?.folders?.onBlock(order.lease, data);
     else if (order.type === 'load') void load(order);
+    else if (order.type === 'look-for') send({ type: 'found', programs: order.programs.filter(isInstalled) });
     else void tryToEscape(order).then(send);
   }
 

@@ -30,6 +30,10 @@ export interface LoadOrder {
   /** Where there is none, the task is a module. Outside the full sandbox, a command `keepsHome`: it is the user's own. */
   command?: { words: string[]; keepsHome: boolean };
   output?: string;
+  /** What --disk lets one record write. */
+  diskBytes?: number;
+  /** Its room on the disk is only scratch space, so its records get no folders of their own. */
+  isScratchOnly?: boolean;
 }
 
 export interface ChunkOrder {
@@ -73,7 +77,8 @@ export type Order =
   | PulledOrder
   /** Answers a read. Its data is the next bytes of the chunk's files, end to end. */
   | { type: 'block'; lease: string }
-  | ProbeOrder;
+  | ProbeOrder
+  | { type: 'look-for'; programs: string[] };
 
 /** How a chunk stands after some of its outcomes. */
 export interface HandOver {
@@ -113,6 +118,7 @@ export type Report =
   | { type: 'more' }
   /** It ends through no fault of its records. */
   | { type: 'leaving'; isDiskFull: boolean }
+  | { type: 'found'; programs: string[] }
   | { type: 'probed'; read: string[]; sawVariable: boolean; reachedOutside?: boolean; refused?: string[] };
 
 export type Send = (report: Report, data?: Uint8Array | string) => void;

@@ -1,16 +1,14 @@
 import { formatSize } from '@idlegrid/basics';
-import { limits, type TaskError, type Work } from '@idlegrid/protocol';
+import type { TaskError, Work } from '@idlegrid/protocol';
 import type { Ending } from '../platform/platform.ts';
 import { formatStatus } from '../platform/status.ts';
 import { cut } from '../runner/results.ts';
+import { describeFullDisk } from './disk-use.ts';
 
 /** Scratch space may be held in memory, so it is a part of the memory limit. */
 export function scratchBytesOf(work: Work): number {
   return Math.floor(work.memoryBytes / 2);
 }
-
-/** What a runner's records may hold on the disk at once. The policy's floor of free space comes first on most PCs. */
-export const diskBytes = 3 * limits.recordFileBytes;
 
 /** Why a process tree ended by itself, in the author's terms. `lastWords` is the end of its standard error. */
 export function describeEnding(
@@ -24,11 +22,10 @@ export function describeEnding(
     return { name: 'OutOfMemory', message };
   }
   if (exceeded === 'scratch') {
-    const message = `${subject} filled its ${formatSize(scratchBytesOf(work))} of scratch space, which is half of --memory. Raise that if it needs more.`;
+    const message = `${subject} filled its ${formatSize(scratchBytesOf(work))} of scratch space, which is half of --memory. If it needs more, give --disk.`;
     return { name: 'ScratchFull', message };
   }
-  if (exceeded === 'disk')
-    return { name: 'DiskFull', message: `${subject} filled its ${formatSize(diskBytes)} on the disk.` };
+  if (exceeded === 'disk') return { name: 'DiskFull', message: describeFullDisk(subject, work) };
   if (exceeded === 'processes') return { name: 'Crash', message: `${subject} started too many processes or threads.` };
   const how = typeof status === 'number' ? `exited with status ${formatStatus(status)}` : `was ended by ${status}`;
   const words = lastWords.trim().slice(-1000);

@@ -4,15 +4,12 @@ import { readdir, rm, writeFile } from 'node:fs/promises';
 import { createServer, type AddressInfo } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { messageOf, newId } from '@idlegrid/basics';
 import type { Address } from '@idlegrid/protocol';
 import type { Proof } from '../core/permit.ts';
 import type { Confinement, Sandbox } from '../platform/platform.ts';
-import { formatStatus } from '../platform/status.ts';
-import { encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';
-import type { ProbeOrder, Report } from '../runner/wire.ts';
-import { ReportSchema } from './reports.ts';
+import type { Report } from '../runner/wire.ts';
+import { ask } from './errand.ts';
 
 type Finding = Extract<Report, { type: 'probed' }>;
 type Starter = Pick<Sandbox, 'start' | 'remedy' | 'ladder'>;
@@ -46,9 +43,6 @@ export interface Trial {
 
 class Escape extends Error {}
 
-/** A runner has the lowest priority, so on a busy PC even this little can take long. */
-const patienceMs = 60_000;
-const room = { memoryBytes: 256 * 2 ** 20, scratchBytes: 2 ** 20 };
 const problemLength = 600;
 
 /** Finds the best sandbox that holds here, by trying to get out of each. */
@@ -93,7 +87,7 @@ async function tryToLeave(sandbox: Starter, way: Way, { dataDir, outside, signal
     await once(listener.listen(0, '127.0.0.1'), 'listening');
     const { port } = listener.address() as AddressInfo;
     const read = [bait, ...(await homeFiles())];
-    const finding = await ask(sandbox, way, { type: 'probe', read, write, variable, port, outside }, signal);
+    const finding = await ask(sandbox, way, { type: 'probe', read, write, variable, port, outside }, 'probed', signal);
     const ways = {
       "read the agent's folder": finding.read.includes(bait),
       'read a home folder': finding.read.length > 0,
@@ -121,30 +115,4 @@ async function homeFiles(): Promise<string[]> {
   } catch {
     return []; // A service account may have no home, or be barred from it.
   }
-}
-
-async function ask(sandbox: Starter, way: Way, order: ProbeOrder, signal: AbortSignal): Promise<Finding> {
-  const secret = newId();
-  const start = { runner: { nodeOptions: [] } };
-  const env = { [markerVariable]: secret };
-  const tree = await sandbox.start({ ...way, start, env, files: [], network: false, ...room });
-  const kill = (): void => tree.kill();
-  const timer = setTimeout(kill, signal.aborted ? 0 : patienceMs);
-  signal.addEventListener('abort', kill);
-  const complaint = text(tree.stderr).catch(messageOf);
-  let finding: Finding | undefined;
-  const onMessage = (message: unknown): void => {
-    const report = ReportSchema.parse(message);
-    if (report.type === 'probed') finding = report;
-    kill();
-  };
-  const reader = new PacketReader(markerOf(secret), { onMessage, onStray: () => {} });
-  tree.stdout.on('data', (bytes: Buffer) => reader.push(bytes));
-  tree.stdin.on('error', () => {}).write(Buffer.concat(encodePackets(markerOf(secret), order)));
-  const { status } = await tree.ended;
-  clearTimeout(timer);
-  signal.removeEventListener('abort', kill);
-  tree.stdin.destroy();
-  if (finding) return finding;
-  throw new Error((await complaint).trim() || `the runner gave no answer (${formatStatus(status)})`);
 }

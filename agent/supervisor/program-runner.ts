@@ -79,6 +79,10 @@ export class ProgramRunner extends Supervised {
     if (!finish) return undefined;
     const { ending, lastWords } = finish;
     const problem = lines.close();
+    if (ending.status !== 0 && !ending.exceeded && this.isDiskToBlame(lastWords)) {
+      this.depart({ cause: 'disk-full' });
+      return undefined;
+    }
     if (ending.status !== 0 || ending.exceeded || this.signal.aborted) {
       const cause = (await this.#cannotStart(finish, lines)) ? 'unstartable' : 'crashed';
       this.end(cause, describeEnding('The program', ending, this.work, lastWords));

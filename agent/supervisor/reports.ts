@@ -35,6 +35,7 @@ export const ReportSchema: z.ZodType<Report> = z.discriminatedUnion('type', [
   }),
   z.object({ type: z.literal('more') }),
   z.object({ type: z.literal('leaving'), isDiskFull: z.boolean() }),
+  z.object({ type: z.literal('found'), programs: z.array(z.string()) }),
   z.object({
     type: z.literal('probed'),
     read: z.array(z.string()),

@@ -5,6 +5,7 @@ import { messageOf } from '@idlegrid/basics';
 import { blobsOf, limits, Refusal, type Task, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Assignment, ConfinedLevel, Departure, Runner, RunnerEvent } from '../core/runner.ts';
 import type { Confined, Confinement, Ending, PlacedToolkit } from '../platform/platform.ts';
+import { isFromFullDisk } from '../runner/files/fullness.ts';
 import { cut } from '../runner/results.ts';
 import { LogAllowance } from '../runner/log-allowance.ts';
 import { codeFileName } from '../runner/wire.ts';
@@ -13,6 +14,8 @@ import type { FetchPart } from '../storage/downloads.ts';
 import { isDiskFull } from '../storage/drafts.ts';
 import type { Inputs } from '../storage/inputs.ts';
 import type { Spool } from '../storage/spool.ts';
+import { coreVariables } from './cores.ts';
+import { DiskUse } from './disk-use.ts';
 import { scratchBytesOf } from './endings.ts';
 import { networkVariables } from './network.ts';
 import { holdToolkits, type ToolkitSupplies } from './toolkits.ts';
@@ -26,7 +29,7 @@ export interface Supplies extends ToolkitSupplies {
   fetchOutcomes(job: string, from: number, signal: AbortSignal): Promise<Buffer>;
 }
 
-export type Start = Pick<Confinement, 'start' | 'env' | 'diskBytes' | 'startsPrograms'>;
+export type Start = Pick<Confinement, 'start' | 'env' | 'startsPrograms'>;
 
 export interface Finish {
   ending: Ending;
@@ -42,6 +45,7 @@ export abstract class Supervised implements Runner {
   protected readonly work: Work;
   protected readonly supplies: Supplies;
   protected readonly level: ConfinedLevel;
+  protected readonly disk: DiskUse;
   readonly #onEvent: (event: RunnerEvent) => void;
   readonly #life = new AbortController();
   readonly #logAllowance = new LogAllowance();
@@ -55,7 +59,12 @@ export abstract class Supervised implements Runner {
     this.work = work;
     this.supplies = supplies;
     this.level = level;
+    this.disk = new DiskUse(work);
     this.#onEvent = onEvent;
+  }
+
+  get wroteBytes(): number {
+    return this.disk.wroteBytes;
   }
 
   abstract run(batch: Assignment[]): void;
@@ -99,6 +108,11 @@ export abstract class Supervised implements Runner {
 
   protected emit(event: RunnerEvent): void {
     if (!this.#hasEnded) this.#onEvent(event);
+  }
+
+  /** Whether the PC's own full disk explains a failure to use scratch space. That lies beside the cache. */
+  protected isDiskToBlame(said: string): boolean {
+    return this.work.diskBytes !== null && isFromFullDisk(said, this.supplies.cache.pathOf(''));
   }
 
   /** Reads no more from the tree until the disk has taken this. */
@@ -167,7 +181,7 @@ export abstract class Supervised implements Runner {
   }
 
   async #start(start: Start): Promise<Confined> {
-    const { task, memoryBytes, network } = this.work;
+    const { task, cores, memoryBytes, network } = this.work;
     const { cache, sandbox } = this.supplies;
     const toolkits = await (this.#fetched ??= this.#fetch());
     this.signal.throwIfAborted();
@@ -177,9 +191,11 @@ export abstract class Supervised implements Runner {
     const { timezone = 'UTC', locale = 'en-US' } = task;
     return sandbox.start({
       ...start,
+      ...this.disk.confinement,
       level: this.level,
       series: this,
       env: {
+        ...coreVariables(cores),
         ...start.env,
         ...(network && networkVariables()),
         ...paramVariables(task),
@@ -189,6 +205,7 @@ export abstract class Supervised implements Runner {
       region: { timezone, locale },
       files,
       toolkits,
+      cores,
       memoryBytes,
       scratchBytes,
       network,

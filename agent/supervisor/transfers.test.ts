@@ -65,7 +65,7 @@ test("a file that cannot be had is no record's fault", async () => {
     error: { message: expect.stringContaining('damaged') },
   });
   disk.keepFreeBytes = Number.MAX_SAFE_INTEGER;
-  expect([await releaseOf(largeFile), disk.wasFull]).toEqual([{ cause: 'returned' }, true]);
+  expect([await releaseOf(largeFile), disk.wasFull]).toEqual([{ cause: 'returned', wroteBytes: 0 }, true]);
 });
 
 test("a runner's outputs must fit its chunk and its task", () => {

@@ -19,7 +19,8 @@ import { cut } from '../runner/results.ts';
 import { blockBytes, encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';
 import type { ChunkOrder, Order, Report } from '../runner/wire.ts';
 import { isDiskFull } from '../storage/drafts.ts';
-import { describeEnding, diskBytes } from './endings.ts';
+import { hasRecordFolders } from './disk-use.ts';
+import { describeEnding } from './endings.ts';
 import { Outputs } from './outputs.ts';
 import { ReportSchema } from './reports.ts';
 import { Supervised, type Start } from './supervised.ts';
@@ -41,6 +42,7 @@ export class WarmRunner extends Supervised {
   #pulled = Promise.resolve();
   #pulls = 0;
   #fatal: TaskError | undefined;
+  #foundDiskFull = false;
   /** The unfinished chunks whose records are files, each with whether a block is on its way. */
   readonly #readers = new Map<string, { lease: Lease; restRecords: number; isReading: boolean }>();
   readonly #outputs = this.#openOutputs();
@@ -63,6 +65,7 @@ export class WarmRunner extends Supervised {
     this.#outputs?.abandon();
     if (!finish) return;
     const { ending, lastWords } = finish;
+    if (this.#foundDiskFull && ending.exceeded !== 'disk') return this.depart({ cause: 'disk-full' });
     const subject = this.#early ? 'While it loaded, the task' : 'The task';
     this.end(
       this.#early ? 'unstartable' : 'crashed',
@@ -88,10 +91,11 @@ export class WarmRunner extends Supervised {
     tree.stdout.on('data', read);
     this.#input = tree.stdin;
     this.phase = 'loading';
-    const { task } = this.work;
+    const { task, diskBytes } = this.work;
+    const disk = { diskBytes: diskBytes ?? undefined, isScratchOnly: !hasRecordFolders(this.work) };
     const command = task.kind === 'command' ? { words: task.words, keepsHome: this.level === 'basic' } : undefined;
     const files = task.files.map(({ name }) => name);
-    this.#send({ type: 'load', params: task.params, files, command, output: outputOf(task) });
+    this.#send({ type: 'load', params: task.params, files, command, output: outputOf(task), ...disk });
   }
 
   #onReport(report: Report, data: Buffer): void {
@@ -114,7 +118,7 @@ export class WarmRunner extends Supervised {
       case 'more':
         return this.#onBlockOut(data, this.#outputs!.more(data));
       case 'leaving':
-        return this.depart({ cause: report.isDiskFull ? 'disk-full' : 'returned' });
+        return report.isDiskFull ? this.#onDiskFull() : this.depart({ cause: 'returned' });
       case 'checkpoint':
         if (data.length > limits.checkpointBytes + 1) throw new RangeError('a checkpoint is too large');
         return this.emit({ ...report, line: data });
@@ -129,14 +133,25 @@ export class WarmRunner extends Supervised {
         if (!this.#streams.has(report.job) || ++this.#pulls > limits.jobsPerSubmit)
           throw new RangeError('a stray pull');
         return void (this.#pulled = this.#pulled.then(() => this.#pull(report)));
+      case 'found':
       case 'probed':
         return;
     }
   }
 
+  /** It departs once its tree has ended, because only then is it known how much it had written. */
+  #onDiskFull(): void {
+    this.#foundDiskFull = true;
+    this.kill();
+  }
+
   #onOutcomes(report: Extract<Report, { type: 'outcomes' }>, data: Buffer): void {
+    if (this.work.diskBytes !== null && data.includes('"code":"ENOSPC"') && this.isDiskToBlame('ENOSPC'))
+      this.#onDiskFull();
+    if (this.#foundDiskFull) return;
     const reader = this.#readers.get(report.lease);
     if (reader && (reader.restRecords -= lineOffsets(data).length - 1) <= 0) this.#readers.delete(report.lease);
+    if (this.#readers.size === 0) this.disk.inputBytes = 0;
     const runs = this.#outputs?.name(report.lease, data) ?? [data];
     for (const lines of runs.slice(0, -1)) this.emit({ ...report, lines, workedMs: 0 });
     this.emit({ ...report, lines: runs.at(-1)! });
@@ -150,6 +165,7 @@ export class WarmRunner extends Supervised {
     this.#whileWaiting(this.supplies.inputs.read(reader.lease)).then(
       (block) => {
         reader.isReading = false;
+        this.disk.inputBytes += block.length;
         this.#noteBlock(block);
         this.#send({ type: 'block', lease: id }, block);
       },
@@ -232,14 +248,11 @@ export class WarmRunner extends Supervised {
   }
 }
 
-function startOf({ task, layout, memoryBytes }: Work, secret: string): Start {
-  const isCommand = task.kind === 'command';
-  const needsDisk = isCommand || layout.format === 'files' || outputOf(task) !== undefined;
+function startOf({ task, memoryBytes }: Work, secret: string): Start {
   return {
     start: { runner: { nodeOptions: heapOptions(memoryBytes) } },
     env: { [markerVariable]: secret },
-    diskBytes: needsDisk ? diskBytes : undefined,
-    startsPrograms: isCommand || task.toolkits !== undefined,
+    startsPrograms: task.kind === 'command' || task.toolkits !== undefined,
   };
 }
 

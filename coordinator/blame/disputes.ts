@@ -3,15 +3,13 @@
 import { countOf, formatDuration } from '@idlegrid/basics';
 import { limits, type TaskError } from '@idlegrid/protocol';
 import { stepLimits, type Batch } from '../common/batch.ts';
-import { isAvailable, isGivenUp, type Agent, type Fleet } from '../fleet/index.ts';
+import { isAvailable, mayComeBack, type Agent, type Fleet } from '../fleet/index.ts';
 import { isActive, isRunnable, recordsOf, type Jobs, type TaskJob } from '../jobs/index.ts';
-import { fits, needsOf, rejectionsAllowed, usualOfferOf, workloadOf, type Work } from '../work/index.ts';
+import { fits, hasDiskFor, needsOf, rejectionsAllowed, usualOfferOf, workloadOf, type Work } from '../work/index.ts';
 import { isConvicted, isSpent, type Retries } from './retries.ts';
 import type { TrackRecords } from './track-records.ts';
 
 const hourMs = 3_600_000;
-/** A PC that has not been seen for this long is not waited for. */
-const seenLatelyMs = 24 * hourMs;
 /** One or two PCs may well lack something, so the others get a working day to come. Three rarely all do. */
 const waitMsAfter = (pcsFailed: number): number => (pcsFailed < 3 ? 12 * hourMs : 300_000);
 /** A PC that has broken gets this long to show it by taking another record. */
@@ -148,11 +146,16 @@ export class Disputes {
   }
 
   #mayCome(agent: Agent, job: TaskJob): boolean {
-    const { lastSeenAt, standing } = agent;
-    if (standing === 'unapproved' || isConvicted(agent, job)) return false;
+    if (agent.standing === 'unapproved' || isConvicted(agent, job)) return false;
     if ((agent.benchEndsMs ?? 0) > this.#parts.batch.nowMs + hourMs) return false;
-    const wasSeenLately = lastSeenAt !== null && this.#parts.batch.now - lastSeenAt < seenLatelyMs;
-    return (wasSeenLately || !isGivenUp(agent)) && fits(needsOf(job), usualOfferOf(agent)).ok;
+    const isAble = fits(needsOf(job), usualOfferOf(agent)).ok && this.#hasDiskForSome(agent, job);
+    return isAble && mayComeBack(agent, this.#parts.batch.now);
+  }
+
+  #hasDiskForSome(agent: Agent, job: TaskJob): boolean {
+    const backlog = this.#parts.work.backlogs.find(job);
+    if (!backlog || backlog.histories.size === 0 || backlog.fresh.size + backlog.parts.length > 0) return true;
+    return backlog.histories.values().some((history) => hasDiskFor(agent, history));
   }
 
   /**

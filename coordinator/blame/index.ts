@@ -15,6 +15,9 @@ export { nameAll } from './disputes.ts';
 export { isConvicted };
 export { longRun } from './track-records.ts';
 
+/** A runner that has written less has had no part in filling a disk. */
+const leastToFillBytes = 2 ** 20;
+
 export class Blame {
   readonly tracks: Pick<TrackRecords, 'find' | 'of' | 'isFailing' | 'mayStart' | 'forgive'>;
   readonly retries: Omit<Retries, 'setConfirmed'>;
@@ -72,6 +75,8 @@ export class Blame {
   /** The agent gives up the unreported rest of a chunk. */
   onRelease(lease: Lease, release: Release): void {
     if (!isActive(lease.job)) return this.#work.leases.forget(lease);
+    const wroteBytes = ('wroteBytes' in release && release.wroteBytes) || 0;
+    if (wroteBytes >= leastToFillBytes) return this.#work.interruptions.onDiskShort(lease, wroteBytes);
     switch (release.cause) {
       case 'returned':
         return this.#work.interruptions.onGivenBack(lease, 0);

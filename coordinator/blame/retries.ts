@@ -1,7 +1,16 @@
 // Who tries a failed record next, and whether it needs a fresh runner.
 import { isAvailable, type Agent, type Fleet } from '../fleet/index.ts';
 import { isActive, type TaskJob } from '../jobs/index.ts';
-import { fits, needsOf, offerOf, rejectionsAllowed, workloadOf, type History, type Work } from '../work/index.ts';
+import {
+  fits,
+  hasDiskFor,
+  needsOf,
+  offerOf,
+  rejectionsAllowed,
+  workloadOf,
+  type History,
+  type Work,
+} from '../work/index.ts';
 import { kindOf, longRun, type TrackRecords } from './track-records.ts';
 
 type Past = Readonly<History>;
@@ -54,10 +63,11 @@ export class Retries {
   }
 
   mayRetry(agent: Agent, job: TaskJob, history: Past): boolean {
+    if (!hasDiskFor(agent, history)) return false;
     if (history.failedOn.length === 0) return true;
     const own = this.#rank(agent, job, history);
     if (own === rank.barred || own === rank.best) return own === rank.best;
-    return !this.#someOther(agent, job, (other) => this.#rank(other, job, history) > own);
+    return !this.#someOther(agent, job, history, (other) => this.#rank(other, job, history) > own);
   }
 
   isBarred(agent: Agent, job: TaskJob, history: Past): boolean {
@@ -70,7 +80,9 @@ export class Retries {
     const isRunningOne = this.#work.leases
       .liveOn(agent)
       .some((lease) => lease.isRepeat && workloadOf(lease.job) === workloadOf(job));
-    return !isRunningOne && !this.#someOther(agent, job, (other) => this.#tracks.isTrusted(job, other, history));
+    return (
+      !isRunningOne && !this.#someOther(agent, job, history, (other) => this.#tracks.isTrusted(job, other, history))
+    );
   }
 
   /** A failing agent goes on until it is clear that the job would fail anyway, since the first records may all be bad. */
@@ -132,13 +144,14 @@ export class Retries {
   }
 
   /** Only agents that can run the job now are waited for; otherwise it might never end. */
-  #someOther(agent: Agent, job: TaskJob, isBetter: (other: Agent) => boolean): boolean {
+  #someOther(agent: Agent, job: TaskJob, history: Past, isBetter: (other: Agent) => boolean): boolean {
     return this.#fleet.agents
       .values()
       .some(
         (other) =>
           other !== agent &&
           this.canRunNow(other, job) &&
+          hasDiskFor(other, history) &&
           !this.#tracks.find(job, other)?.cannotStart &&
           isBetter(other),
       );

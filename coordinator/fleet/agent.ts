@@ -1,6 +1,8 @@
-import type { Rules } from '@idlegrid/policy';
-import type { Capacity } from '@idlegrid/protocol';
+import { periodAt, slotsOf as slotsUnder, type Rules } from '@idlegrid/policy';
+import type { Capacity, Machine } from '@idlegrid/protocol';
 import type { StoredAgent } from '../store/agents.ts';
+
+const seenLatelyMs = 24 * 3_600_000;
 
 /** An agent's end of the transport, which is a WebSocket outside tests. */
 export interface Wire {
@@ -20,6 +22,8 @@ export interface Connection {
 
 export interface Agent extends Readonly<StoredAgent> {
   readonly rules: Rules;
+  /** What its policy gives it at the best time of the week. */
+  readonly mostSlots: number;
   /** The keys of its policy that its release does not know. */
   readonly unknownKeys: readonly string[];
   /** Why the coordinator gives it no work at all. */
@@ -41,6 +45,27 @@ export function isAvailable(agent: Agent): boolean {
 
 export function slotsOf(agent: Agent): number {
   return agent.capacity?.slots ?? 0;
+}
+
+/** A PC that has never connected may have any number. */
+export function mostSlotsOf(rules: Rules, machine: Machine | null): number {
+  if (!machine) return Infinity;
+  const windows = machine.dedicated ? [] : rules.windows;
+  const amounts = windows.map(({ cores = rules.cores }) => cores);
+  if (windows.length === 0 || rules.holidays.length > 0) amounts.push(rules.cores);
+  return Math.max(...amounts.map((amount) => slotsUnder(amount, machine.slots ?? machine.cores)));
+}
+
+/** What its policy gives it at some moment, if nobody is at its desk. */
+export function slotsAt({ rules, machine, mostSlots }: Agent, epochMs: number): number {
+  if (!machine || machine.dedicated) return mostSlots;
+  const { opening } = periodAt(rules, { timezone: machine.timezone ?? 'UTC' }, epochMs);
+  return typeof opening === 'object' ? slotsUnder(opening.cores ?? rules.cores, machine.slots ?? machine.cores) : 0;
+}
+
+/** It is about to connect, or has been connected within a day. Any other is not waited for. */
+export function mayComeBack(agent: Agent, epochMs: number): boolean {
+  return !isGivenUp(agent) || (agent.lastSeenAt !== null && epochMs - agent.lastSeenAt < seenLatelyMs);
 }
 
 /** It is away, and no longer waited for. */

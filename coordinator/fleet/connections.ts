@@ -33,7 +33,8 @@ export class Connections {
     this.dismiss(agent, 'This agent has connected anew.');
     // The most that a PC has offered is remembered for as long as its agent runs.
     const offered = instance === agent.instance ? agent.offer : null;
-    const offer = { ...nothingOffered, ...offered, onlyPools, abilities, policyKeys };
+    const { programs } = agent.offer ?? {};
+    const offer = { ...nothingOffered, ...offered, programs, onlyPools, abilities, policyKeys };
     const lastSeenAt = this.#roster.batch.now;
     this.#roster.change(agent, { connection, graceEndsMs: undefined, instance, machine, offer, lastSeenAt });
     this.#roster.renewTerms(agent);
@@ -77,6 +78,7 @@ export class Connections {
       ...before,
       slots: Math.max(before.slots, capacity.slots),
       memoryBytes: Math.max(before.memoryBytes, capacity.memoryBytes),
+      diskBytes: capacity.diskBytes,
       sandbox: capacity.sandbox,
     };
     const freeSinceMs = slotsOf(agent) > 0 ? agent.freeSinceMs : this.#roster.batch.nowMs;

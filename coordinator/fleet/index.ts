@@ -9,12 +9,14 @@ import type { Agent, Connection } from './agent.ts';
 import { Connections } from './connections.ts';
 import { IdleHistories } from './idle-histories.ts';
 import { Membership } from './membership.ts';
+import { Programs } from './programs.ts';
 import { readPolicy, Roster, type Outgoing } from './roster.ts';
 import { Transfer } from './transfer.ts';
 import { Waking } from './waking.ts';
 
 export * from './agent.ts';
 export type { Hello } from './connections.ts';
+export { programsOf } from './programs.ts';
 export type { Outgoing };
 
 export class Fleet {
@@ -23,6 +25,7 @@ export class Fleet {
   readonly changed: Events<Agent>;
   readonly connections: Connections;
   readonly membership: Membership;
+  readonly programs: Programs;
   readonly transfer: Transfer;
   readonly idleHistories: IdleHistories;
   readonly waking: Waking;
@@ -34,6 +37,7 @@ export class Fleet {
     this.changed = roster.changed;
     this.connections = new Connections(roster);
     this.membership = new Membership(roster, this.connections);
+    this.programs = new Programs(roster);
     this.transfer = new Transfer(roster);
     this.idleHistories = new IdleHistories(roster.batch);
     this.waking = new Waking(roster);

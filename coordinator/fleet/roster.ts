@@ -5,7 +5,7 @@ import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
 import type { Writable } from '../common/writable.ts';
 import type { StoredAgent } from '../store/agents.ts';
-import { slotsOf, type Agent, type Connection } from './agent.ts';
+import { mostSlotsOf, slotsOf, type Agent, type Connection } from './agent.ts';
 import { paceFor } from './pace.ts';
 
 /** A new lease goes out as its id, because its records are fetched only after the commit. */
@@ -110,12 +110,13 @@ export class Roster {
     if (connection) this.outgoing.getOrInsert(connection, []).push(message);
   }
 
-  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'unknownKeys' | 'hold'> {
+  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'mostSlots' | 'unknownKeys' | 'hold'> {
     const rules = rulesFor(this.policy.parsed, agent.pools);
     const known = agent.offer?.policyKeys;
     const unknownKeys = known ? this.policy.keysFor(agent.pools).filter((key) => !known.includes(key)) : [];
     return {
       rules: this.batch.surroundings.local ? { ...rules, network: true } : rules,
+      mostSlots: mostSlotsOf(rules, agent.machine),
       unknownKeys,
       hold: this.#holdOn(agent),
     };

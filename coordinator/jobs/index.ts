@@ -24,6 +24,7 @@ export class Jobs {
   /** By id. They include those of a draft. */
   readonly unfinished: ReadonlyMap<string, Job>;
   readonly changed: Events<TaskJob>;
+  readonly withPrograms: Events<TaskJob>;
   /** Maps whose input the coordinator must now fetch. */
   readonly toFeed: Events<MapJob>;
   readonly lifecycle: Lifecycle;
@@ -39,6 +40,7 @@ export class Jobs {
     this.#table = table;
     this.unfinished = table.byId;
     this.changed = table.changed;
+    this.withPrograms = table.withPrograms;
     this.toFeed = table.toFeed;
     this.lifecycle = new Lifecycle(table);
     this.inputs = new Inputs(table, this.lifecycle);

@@ -24,6 +24,8 @@ export class JobTable {
   readonly unsettled = new Events<Job>();
   /** Jobs whose records may have to be queued, or taken out of the queue. */
   readonly changed = new Events<TaskJob>();
+  /** New or reloaded jobs that may need a program on the PCs, whether or not their turn has come. */
+  readonly withPrograms = new Events<TaskJob>();
   /** Jobs whose watchers should hear of them, with the results of calls that have just ended. */
   moved = new Map<Job, string | undefined>();
   lastSeq: number;
@@ -48,6 +50,7 @@ export class JobTable {
   /** Lets a job that is known by its id hold its key, and await its upload. */
   index(job: Job): void {
     if (job.key !== null) this.byKey.set(job.key, job);
+    if (hasTask(job) && (job.options.programs || job.definition.kind === 'command')) this.withPrograms.add(job);
     if (job.kind === 'map' && job.input.source.from === 'upload' && !job.input.whole) {
       this.uploads.set(job, this.batch.nowMs);
     }

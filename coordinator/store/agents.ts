@@ -13,10 +13,19 @@ export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin'
   offer: StoredOffer | null;
 }
 
+/** What a PC has said of the programs that it was asked about, the oldest answer first. */
+export interface KnownPrograms {
+  has: readonly string[];
+  lacks: readonly string[];
+}
+
 interface StoredOffer {
   onlyPools: string[];
   slots: number;
   memoryBytes: number;
+  /** The last that it offered, since free space does not come and go with its user. */
+  diskBytes?: number;
+  programs?: KnownPrograms;
   sandbox: SandboxLevel;
   /** Both are missing where its release is too old to connect. */
   abilities?: string[];

@@ -2,6 +2,7 @@
 import { formatCount } from '@idlegrid/basics';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
 import { isAvailable, isOutdated, slotsOf, type Agent } from '../fleet/index.ts';
+import { usualOfferOf } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { groupTroubles, warningsOf } from './troubles.ts';
 
@@ -13,6 +14,7 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     pools,
     standing,
     machine,
+    offer: summariseOffer(agent),
     outdated: isOutdated(agent),
     state,
     reason: reasonOf(grid, agent, state),
@@ -48,6 +50,13 @@ export function summariseFleet(grid: Grid): Reply<'getFleet'> {
     warnings: shortage ? [shortage] : [],
     troubles: groupTroubles(fleet.agents.values(), batch),
   };
+}
+
+function summariseOffer(agent: Agent): AgentSummary['offer'] {
+  const { kind, mostCores: cores, memoryBytes, programs } = usualOfferOf(agent);
+  if (!kind) return null;
+  const os = kind.os === 'other' ? null : kind.os;
+  return { os, cores, memoryBytes, diskBytes: agent.offer?.diskBytes ?? 0, programs: programs.has.toSorted() };
 }
 
 function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {

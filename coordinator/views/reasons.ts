@@ -1,9 +1,9 @@
 // Why a job is waiting, in words for its author.
-import { formatCount, formatDuration } from '@idlegrid/basics';
+import { formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import { isConvicted, nameAll } from '../blame/index.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
 import { awaitsFeed, hasChildren, hasTask, type Job, type TaskJob } from '../jobs/index.ts';
-import { fits, needsOf, offerOf, whyNoneFits } from '../work/index.ts';
+import { fits, has, hasDiskFor, howToGet, lacks, needsOf, offerOf, whyNoneFits, type Needs } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { whyUnavailable } from './agents.ts';
 
@@ -75,8 +75,11 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
   const unmet = whyNoneFits(needs, agents.map(offerOf));
   if (unmet) return unmet;
 
-  const impasse = blame.disputes.impasseOf(job);
   const fitting = agents.filter((agent) => fits(needs, offerOf(agent)).ok);
+  const doubt = whyProgramIsInDoubt(needs, agents, fitting) ?? whyNoDisk(grid, job, fitting);
+  if (doubt) return doubt;
+
+  const impasse = blame.disputes.impasseOf(job);
   if (impasse) {
     const { failedOn, error, awaited, endsInMs } = impasse;
     const how = blame.tracks.find(job, failedOn[0]!)!.cannotStart ? 'The task could not start' : 'It has only failed';
@@ -107,6 +110,32 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
   return hasOnlyRetries && !isTakingThem
     ? 'Records that failed on one PC wait for another.'
     : 'The agents are busy with other jobs.';
+}
+
+/** The PCs that were asked lack a program, and those that seem to fit have just not answered. */
+function whyProgramIsInDoubt({ programs }: Needs, agents: Agent[], fitting: Agent[]): string | undefined {
+  const missing = programs.find(
+    (program) =>
+      !fitting.some((agent) => has(offerOf(agent), program)) && agents.some((agent) => lacks(offerOf(agent), program)),
+  );
+  return (
+    missing &&
+    `No PC that was asked has the program "${missing.name}". ${howToGet(missing.name)} ` +
+      `It waits for those that have not answered: ${tally(fitting)}.`
+  );
+}
+
+function whyNoDisk({ work }: Grid, job: TaskJob, fitting: Agent[]): string | undefined {
+  const backlog = work.backlogs.find(job);
+  if (!backlog || backlog.fresh.size > 0) return undefined;
+  const stuck = backlog.histories.entries().find(([, history]) => !fitting.some((agent) => hasDiskFor(agent, history)));
+  if (!stuck) return undefined;
+  const [index, { filledBytes }] = stuck;
+  return (
+    `${job.kind === 'map' ? `Record ${formatCount(index + 1)}` : 'It'} wrote until a PC's disk ran short, and waits for ` +
+    `a PC that can spare more than ${formatSize(filledBytes!)}. Free some space on one. If it should not write so much, ` +
+    'cancel the job, and run it with a --disk that rejects such a record.'
+  );
 }
 
 function tally(agents: Agent[]): string {

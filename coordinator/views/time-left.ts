@@ -1,6 +1,6 @@
 // How long a job still needs. Tonight's speed says little of a job that will not be done before the office opens.
-import { hourOfWeek, periodAt, slotsOf as slotsUnder } from '@idlegrid/policy';
-import { firstPoolOf, slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
+import { hourOfWeek, periodAt } from '@idlegrid/policy';
+import { firstPoolOf, slotsAt, slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
 import { hasTask, withDescendants, type Job } from '../jobs/index.ts';
 import { doneOf } from '../store/jobs.ts';
 import { fits, needsOf, usualOfferOf, type Lease, type Needs, type Running } from '../work/index.ts';
@@ -30,24 +30,34 @@ export function timeLeftMs(grid: Grid, job: Job, { leases, agents }: Running, re
   // A workflow is taken to go on as it now runs.
   const current = leases.values().next().value?.job ?? withDescendants(job).find(hasTask);
   if (!current) return null;
+  const { cores: width } = current.options;
   let coresNow = 0;
-  for (const [agent, { part }] of agents) coresNow += Math.min(1, part) * slotsOf(agent);
+  for (const [agent, { part }] of agents) coresNow += Math.min(part * slotsOf(agent), usable(slotsOf(agent), width));
   const isRunning = coresNow > 0 && Number.isFinite(atThisRateMs);
   const paces = isRunning
     ? []
     : [...grid.work.speeds.of(current).values()].flatMap(({ msPerRecord }) => msPerRecord ?? []);
   if (!isRunning && paces.length === 0) return null;
-  let coreMs = isRunning ? atThisRateMs * coresNow : (records * paces.reduce((sum, pace) => sum + pace)) / paces.length;
+  let coreMs = isRunning
+    ? atThisRateMs * coresNow
+    : (width * records * paces.reduce((sum, pace) => sum + pace)) / paces.length;
 
   const kinds = kindsFitting(grid.fleet, needsOf(current));
   for (let ms = 0; ms < horizonMs; ms += stepMs) {
     const at = grid.batch.now + ms;
     const cores =
-      ms === 0 ? coresNow : kinds.reduce((sum, alike) => sum + alike.length * expectedCores(grid, alike[0]!, at), 0);
+      ms === 0
+        ? coresNow
+        : kinds.reduce((sum, alike) => sum + alike.length * expectedCores(grid, alike[0]!, at, width), 0);
     if (cores > 0 && coreMs <= cores * stepMs) return Math.round(ms + coreMs / cores);
     coreMs -= cores * stepMs;
   }
   return null;
+}
+
+/** The slots that records of this width can fill. */
+function usable(slots: number, width: number): number {
+  return slots - (slots % width);
 }
 
 function chunkLeftMs({ first, next, keptEnd, msPerRecord }: Lease): number {
@@ -66,18 +76,19 @@ function kindsFitting(fleet: Fleet, needs: Needs): Agent[][] {
 }
 
 function kindOf(agent: Agent): string {
-  const { cores, timezone, dedicated } = agent.machine!;
-  return `${firstPoolOf(agent)} ${cores} ${timezone} ${dedicated} ${agent.connection === undefined}`;
+  const { cores, slots, timezone, dedicated } = agent.machine!;
+  return `${firstPoolOf(agent)} ${cores} ${slots} ${timezone} ${dedicated} ${agent.connection === undefined}`;
 }
 
 /** With no history, a PC that is on is taken to be idle whenever its window is open. */
-function expectedCores({ fleet }: Grid, agent: Agent, at: number): number {
+function expectedCores({ fleet }: Grid, agent: Agent, at: number, width: number): number {
   const { rules, connection } = agent;
   const { cores, timezone = 'UTC', dedicated } = agent.machine!;
-  if (dedicated) return slotsOf(agent);
+  if (dedicated) return usable(slotsOf(agent), width);
   const { opening } = periodAt(rules, { timezone }, at);
   if (typeof opening !== 'object') return 0;
   const busy = fleet.idleHistories.usualWeekOf(agent)?.busy[hourOfWeek(rules.timezone ?? timezone, at) ?? -1];
-  if (busy !== undefined) return busy * cores;
-  return connection ? slotsUnder(opening.cores ?? rules.cores, cores) : 0;
+  const slots = slotsAt(agent, at);
+  if (busy !== undefined) return (busy * cores * usable(slots, width)) / Math.max(1, slots);
+  return connection ? usable(slots, width) : 0;
 }

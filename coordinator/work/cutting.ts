@@ -3,6 +3,7 @@ import { firstWhere, only, type Range } from '../common/ranges.ts';
 import type { Agent, Fleet } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
 import type { BacklogView } from './backlog.ts';
+import { needsOf } from './needs.ts';
 import type { Speed } from './speeds.ts';
 
 const firstChunkRecords = 4;
@@ -31,8 +32,8 @@ export function cutFresh(
   const { lowest } = fresh;
   if (!lowest || job.kind !== 'map') return lowest && only(lowest.first);
 
-  const { concurrency } = job.options;
-  const slotsShare = Math.max(concurrency, fresh.size / (2 * Math.max(1, fleet.slots)));
+  const { concurrency, cores } = job.options;
+  const slotsShare = Math.max(concurrency, fresh.size / (2 * Math.max(1, fleet.slots / cores)));
   const records =
     speed?.msPerRecord === undefined
       ? Math.min(firstChunkRecords * concurrency, slotsShare)
@@ -52,13 +53,17 @@ export function bytesPerRecord(job: TaskJob): number {
 
 /** The part of an agent that a chunk takes up while it runs. */
 export function agentPartOf({ capacity }: Agent, job: TaskJob, records: number): number {
-  const { slots = 1, memoryBytes = Infinity } = capacity ?? {};
-  const { concurrency } = job.options;
-  const runners = Math.max(1, Math.min(slots, Math.floor(memoryBytes / job.options.memoryBytes)));
+  const { slots = 1, memoryBytes = Infinity, diskBytes = Infinity } = capacity ?? {};
+  const { concurrency, cores } = job.options;
+  const byMemory = Math.floor(memoryBytes / job.options.memoryBytes);
+  const byDisk = job.options.diskBytes === null ? Infinity : Math.floor(diskBytes / needsOf(job).diskBytes);
+  // Not rounded by cores, because narrower chunks can use those that are left over.
+  const runners = Math.max(1, Math.min(slots / cores, byMemory, byDisk));
   return Math.min(records, concurrency) / concurrency / runners;
 }
 
 export function slotFillOf(job: TaskJob, records: number, expectedMs = Infinity): number {
+  if (job.options.cores > 1) return 1;
   // What a call takes from the job before it may be large, and is not known until it is sent.
   const bytes = job.previous === null || job.kind === 'map' ? bytesPerRecord(job) * records : 2 ** 18;
   return Math.min(1, Math.max(leastSlotFill, expectedMs / worthHoldingMs, bytes / 2 ** 20));

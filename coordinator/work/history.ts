@@ -1,4 +1,5 @@
 import type { TaskError } from '@idlegrid/protocol';
+import type { Agent } from '../fleet/index.ts';
 
 /** What has befallen one record. A record with a history is always leased by itself. It is stored as JSON. */
 export interface History {
@@ -21,10 +22,16 @@ export interface History {
   /** Yields that cost it real work since its last checkpoint, and what they cost in all. */
   yields: number;
   lostMs?: number;
+  /** A disk ran short while it ran. It goes only to a PC that can spare more than this. */
+  filledBytes?: number;
 }
 
 export function blankHistory(): History {
   return { charges: 0, failedOn: [], crashed: false, delayMs: 0, notBefore: 0, checkpointed: false, yields: 0 };
+}
+
+export function hasDiskFor({ offer }: Agent, { filledBytes }: Readonly<History>): boolean {
+  return filledBytes === undefined || (offer?.diskBytes ?? Infinity) > filledBytes;
 }
 
 const mostWastedMs = 20_000;

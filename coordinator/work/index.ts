@@ -10,10 +10,12 @@ import type { BacklogView } from './backlog.ts';
 import { Backlogs } from './backlogs.ts';
 import { Controls } from './controls.ts';
 import type { History } from './history.ts';
+import { Inquiries } from './inquiries.ts';
 import { Interruptions } from './interruptions.ts';
 import { givesFiles, isLive } from './lease.ts';
 import { Leases } from './leases.ts';
-import { fits, needsOf, offerOf } from './needs.ts';
+import { fits, needsOf } from './needs.ts';
+import { lastingOfferOf } from './offers.ts';
 import { Outcomes } from './outcomes.ts';
 import { Queues } from './queues.ts';
 import { Speeds } from './speeds.ts';
@@ -24,15 +26,18 @@ export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
 export type { BacklogView, History };
 export { agentPartOf, cutFresh, targetChunkMs } from './cutting.ts';
 export { Delivery } from './delivery.ts';
-export { hasSteppedBack } from './history.ts';
+export { hasDiskFor, hasSteppedBack } from './history.ts';
+export { fitsButForPrograms, type Inquiry } from './inquiries.ts';
 export * from './lease.ts';
 export { LeasedRecords } from './leased-records.ts';
 export * from './needs.ts';
+export * from './offers.ts';
 export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts';
 export { nameOutputs } from './output-names.ts';
 export { Piece } from './piece.ts';
 export { PreviousResults } from './previous-results.ts';
 export { nothingRuns, type Running } from './running.ts';
+export * from './wide.ts';
 export * from './workload.ts';
 
 export class Work {
@@ -46,6 +51,7 @@ export class Work {
   readonly outcomes: Outcomes;
   readonly storedOutcomes: StoredOutcomes;
   readonly interruptions: Interruptions;
+  readonly inquiries: Inquiries;
   readonly #batch: Batch;
   readonly #fleet: Fleet;
   readonly #backlogs: Backlogs;
@@ -60,6 +66,7 @@ export class Work {
     this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity, controls });
     this.storedOutcomes = new StoredOutcomes(batch, jobs, backlogs);
     this.interruptions = new Interruptions({ batch, backlogs, leases, speeds });
+    this.inquiries = new Inquiries(fleet);
     this.#batch = batch;
     this.#fleet = fleet;
   }
@@ -90,18 +97,19 @@ export class Work {
 
   followJob(job: TaskJob): void {
     this.stopping.follow(job);
+    this.inquiries.followJob(job);
     if (job.kind === 'map' && job.endedAt !== null) this.speeds.forget(job);
   }
 
   followAgent(agent: Agent): void {
     const { leases } = this;
-    // A chunk that has begun keeps its memory, so only the agent can tell when that no longer fits.
-    const offer = { ...offerOf(agent), memoryBytes: Infinity };
+    const offer = lastingOfferOf(agent);
     for (const lease of leases.liveOn(agent)) {
       if (agent.hold || !fits(needsOf(lease.job), offer).ok) leases.revoke(lease, 'withdrawn');
       else if (isGivenUp(agent)) leases.revoke(lease, 'lost');
     }
     leases.recount(agent);
+    this.inquiries.followAgent(agent);
   }
 
   /** Settles which leases an agent that has connected still has. A new process runs nothing of the old one's. */

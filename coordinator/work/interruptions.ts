@@ -49,6 +49,28 @@ export class Interruptions {
     }
   }
 
+  /**
+   * Ends a lease whose runner had `wroteBytes` on a disk that ran short. That may be the PC's own doing, so nothing is
+   * charged. But its record needs at least so much, and would only fill the same disk again.
+   */
+  onDiskShort(lease: Lease, wroteBytes: number): void {
+    const { backlogs, leases } = this.#parts;
+    const { job, next } = lease;
+    const rest = restOf(lease);
+    const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
+    const wasAlone =
+      (job.definition.kind !== 'program' && job.options.concurrency === 1) || (sizeOf(lease) === 1 && lease.careful);
+    if (counts && wasAlone) {
+      backlogs.amendHistory(job, next, (history) => {
+        // A runner's files are measured a little late, so a second time shows that the figure was too low.
+        history.filledBytes = history.filledBytes === undefined ? wroteBytes : 2 * wroteBytes;
+      });
+    }
+    leases.forget(lease);
+    if (counts && (lease.careful || !wasAlone))
+      backlogs.cut(job, rest, { parts: wasAlone ? 1 : partsOfLostChunk, careful: true });
+  }
+
   onCheckpoint(lease: Lease, index: number, data: Buffer): void {
     const { backlogs, batch } = this.#parts;
     const { job, next, keptEnd } = lease;

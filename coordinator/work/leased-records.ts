@@ -68,7 +68,7 @@ export class LeasedRecords {
       job.kind === 'map'
         ? { data: await this.#slice(job, lease, written.get(placeOf(job.seq, first))) }
         : await this.#arguments(job, previous);
-    const message = Object.assign(head, records);
+    const message = Object.assign(head, records, { expectedMs: lease.expectedMs && Math.round(lease.expectedMs) });
     const checkpoint =
       this.#backlogs.historyOf(job, first)?.checkpointed && (await findCheckpoint(this.#db, job.seq, first));
     return checkpoint ? [{ type: 'restore', lease: id, data: checkpoint }, message] : [message];

@@ -12,6 +12,7 @@ import { isLive, restOf, type Chunk, type Lease } from './lease.ts';
 import type { Queues } from './queues.ts';
 import { nothingRuns, RunningJobs, tally, type Running } from './running.ts';
 import type { Speeds } from './speeds.ts';
+import { blockedPartOf } from './wide.ts';
 
 /** What one agent holds. */
 export interface Holding {
@@ -20,10 +21,13 @@ export interface Holding {
   readonly busy: number;
   /** The same, with each scaled by how much it fills a slot. */
   readonly filled: number;
+  /** The live leases whose records take several cores each. */
+  readonly wide: ReadonlySet<Lease>;
 }
 
-type OwnHolding = { leases: Map<string, Lease>; busy: number; filled: number };
-const nothingHeld: Holding = { leases: new Map(), busy: 0, filled: 0 };
+type OwnHolding = { leases: Map<string, Lease>; busy: number; filled: number; wide: Set<Lease> };
+const blankHolding = (): OwnHolding => ({ leases: new Map(), busy: 0, filled: 0, wide: new Set() });
+const nothingHeld: Holding = blankHolding();
 const own = (lease: Lease): Writable<Lease> => lease;
 
 export class Leases {
@@ -220,7 +224,7 @@ export class Leases {
 
   /** The slots of an agent that hold work. */
   coresAtWork(agent: Agent): number {
-    return Math.max(0, Math.min(1, this.heldBy(agent).busy)) * slotsOf(agent);
+    return Math.max(0, Math.min(1, this.heldBy(agent).busy - blockedPartOf(this.heldBy(agent)))) * slotsOf(agent);
   }
 
   #build(id: string, agent: Agent, { job, range, careful, isRepeat = false, standIn }: Chunk): Lease {
@@ -278,11 +282,13 @@ export class Leases {
     else if (lease.next < lease.keptEnd) this.#backlogs.requeue(job, restOf(lease));
   }
 
-  #weigh({ agent, job, agentPart, slotFill }: Lease, sign: 1 | -1): void {
+  #weigh(lease: Lease, sign: 1 | -1): void {
+    const { agent, job, agentPart, slotFill } = lease;
     const holding = this.#holdingOf(agent);
     holding.busy += sign * agentPart;
     holding.filled += sign * agentPart * slotFill;
-    this.#queues.hold(job, sign * slotFill);
+    if (job.options.cores > 1) holding.wide[sign > 0 ? 'add' : 'delete'](lease);
+    this.#queues.hold(job, sign * slotFill * job.options.cores);
   }
 
   #contest(lease: Lease): void {
@@ -290,7 +296,7 @@ export class Leases {
   }
 
   #holdingOf(agent: Agent): OwnHolding {
-    return this.#holdings.getOrInsertComputed(agent, () => ({ leases: new Map(), busy: 0, filled: 0 }));
+    return this.#holdings.getOrInsertComputed(agent, blankHolding);
   }
 
   #save(lease: Lease): void {

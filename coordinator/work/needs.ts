@@ -1,41 +1,37 @@
 // Whether a job suits a PC. Dispatch, blame, waking, time left and the reasons all ask `fits`, and nothing else.
-import { formatSize } from '@idlegrid/basics';
-import { abilities, abilitiesFor, type Ability, type JobOptions } from '@idlegrid/protocol';
-import { isOutdated, type Agent } from '../fleet/index.ts';
+import { countOf, formatSize } from '@idlegrid/basics';
+import { abilities, abilitiesFor, platformsOf, programsFor, reservedDiskBytes } from '@idlegrid/protocol';
+import type { Ability, JobOptions, NeededProgram, PlatformName, System, Task } from '@idlegrid/protocol';
 import type { TaskJob } from '../jobs/index.ts';
 import { takesFiles } from '../store/jobs.ts';
+import type { Offer } from './offers.ts';
 
 /** What a job's records require of a PC. */
 export interface Needs {
   pool: string | null;
+  os: System | null;
+  /** Those that it has toolkits for, if it has any. */
+  platforms: readonly PlatformName[] | undefined;
   network: boolean;
-  program: boolean;
+  runsPrograms: boolean;
+  programs: readonly NeededProgram[];
+  /** These three are for one runner. */
+  cores: number;
   memoryBytes: number;
+  diskBytes: number;
   abilities: readonly Ability[];
-}
-
-/** What a PC has. */
-export interface Offer {
-  pools: readonly string[];
-  /** Where not empty, it takes no job that names another pool. */
-  onlyPools: readonly string[];
-  network: boolean;
-  programs: boolean;
-  memoryBytes: number;
-  abilities: readonly string[];
-  /** The keys of its policy that it cannot obey. */
-  unknownKeys: readonly string[];
 }
 
 interface Need {
   isMet(needs: Needs, offer: Offer): boolean;
   /** For the job's author, where these are the PCs that come closest. */
   explain(needs: Needs, offers: Offer[]): string;
+  /** For a local run, where waiting would be of no use. */
+  explainLocally?(needs: Needs, offer: Offer): string;
 }
 
 const upgrade = 'The admin can upgrade them: "idlegrid agents" shows which.';
-/** An agent that has never connected is taken to be of this release. */
-const everyAbility = Object.keys(abilities);
+const systemNames = { linux: 'Linux', windows: 'Windows' };
 
 /** A PC that fails a later one of these has come closer to fitting. */
 const everyNeed: Need[] = [
@@ -48,20 +44,48 @@ const everyNeed: Need[] = [
     explain: ({ pool }) => `The agents of the pool "${pool}" were started with --pools, for other pools only.`,
   },
   {
+    isMet: ({ os }, { kind }) => os === null || !kind || kind.os === os,
+    explain: ({ os }) => `It needs ${systemNames[os!]}, which none of its PCs runs. Leave out --os, or add such a PC.`,
+    explainLocally: ({ os }) => `It needs ${systemNames[os!]}, which this machine does not run. Leave out --os.`,
+  },
+  {
+    isMet: ({ platforms }, { kind }) => !platforms || !kind || platforms.some((each) => each === kind.platform),
+    explain: explainPlatforms,
+    explainLocally: (needs, offer) => explainPlatforms(needs, [offer]),
+  },
+  {
     isMet: (needs, offer) => offer.network || !needs.network,
     explain: () =>
       'It needs the network, which the policy allows on none of its PCs. The admin can set network = true.',
   },
   {
-    isMet: (needs, offer) => offer.programs || !needs.program,
+    isMet: (needs, offer) => offer.runsPrograms || !needs.runsPrograms,
     explain: () => 'It runs a program, and the agents have only the basic sandbox, which runs none.',
+  },
+  {
+    isMet: (needs, offer) => offer.mostCores >= needs.cores,
+    explain: ({ cores }, offers) =>
+      `It fits no agent: a record needs ${countOf(cores, 'core')}, and the most that the policy gives on one PC is ` +
+      `${mostOf(offers, 'mostCores')}. Lower --cores, or raise the policy's cores.`,
+    explainLocally: ({ cores }, { mostCores }) =>
+      `A record needs ${countOf(cores, 'core')}, and this run has ${mostCores}. Lower --cores.`,
   },
   {
     isMet: (needs, offer) => offer.memoryBytes >= needs.memoryBytes,
     explain: ({ memoryBytes }, offers) =>
       `It fits no agent: it needs ${formatSize(memoryBytes)} of memory, and the most that one can spare is ` +
-      `${formatSize(offers.reduce((most, offer) => Math.max(most, offer.memoryBytes), 0))}. ` +
-      "Lower --memory, or the policy's keep_free_memory.",
+      `${formatSize(mostOf(offers, 'memoryBytes'))}. Lower --memory, or the policy's keep_free_memory.`,
+    explainLocally: (needs, offer) =>
+      `It needs ${formatSize(needs.memoryBytes)} of memory, and this machine has ${formatSize(offer.memoryBytes)}. Lower --memory.`,
+  },
+  {
+    isMet: (needs, offer) => offer.diskBytes >= needs.diskBytes,
+    explain: ({ diskBytes }, offers) =>
+      `It fits no agent: it needs ${formatSize(diskBytes)} of disk space, and the most that one can spare is ` +
+      `${formatSize(mostOf(offers, 'diskBytes'))}. Lower --disk, or the policy's keep_free_disk.`,
+    explainLocally: (needs, offer) =>
+      `It needs ${formatSize(needs.diskBytes)} of disk space, and this machine can spare ${formatSize(offer.diskBytes)}. ` +
+      'Lower --disk, or free some space.',
   },
   {
     isMet: (needs, offer) => needs.abilities.every((ability) => offer.abilities.includes(ability)),
@@ -75,7 +99,54 @@ const everyNeed: Need[] = [
     explain: (_, offers) =>
       `The agents on its PCs are too old to obey the policy's ${offers[0]!.unknownKeys.join(', ')}. ${upgrade}`,
   },
+  {
+    isMet: ({ programs }, offer) => programs.length === 0 || !programs.some((program) => lacks(offer, program)),
+    explain: ({ programs }, offers) => {
+      const nowhere = programs.find((program) => offers.every((offer) => lacks(offer, program)));
+      if (nowhere) return `None of its PCs has the program "${nowhere.name}". ${howToGet(nowhere.name)}`;
+      const names = programs.map(({ name }) => `"${name}"`).join(', ');
+      return `None of its PCs has all of the programs ${names}. "idlegrid agents" shows which has what.`;
+    },
+  },
+  {
+    isMet: ({ programs }, offer) =>
+      programs.length === 0 || !offer.mustKnowPrograms || programs.every((program) => has(offer, program)),
+    explain: () => 'The PCs are looking for the programs that it needs.',
+  },
+  {
+    isMet: (needs, offer) => offer.cores >= needs.cores,
+    explain: ({ cores }, offers) =>
+      `A record needs ${countOf(cores, 'core')}, and the most that the policy now gives on one PC is ` +
+      `${mostOf(offers, 'cores')}. It goes on when a window with more opens.`,
+  },
 ];
+
+function mostOf(offers: Offer[], field: 'cores' | 'mostCores' | 'memoryBytes' | 'diskBytes'): number {
+  return offers.reduce((most, offer) => Math.max(most, offer[field]), 0);
+}
+
+function explainPlatforms({ platforms }: Needs, offers: Offer[]): string {
+  const theirs = [...new Set(offers.map(({ kind }) => kind!.platform))].sort().join(' and ');
+  return `Its toolkits are for ${platforms!.join(' and ')}, and its PCs are ${theirs}. Give one for them: --toolkit PLATFORM=DIR.`;
+}
+
+export function howToGet(program: string): string {
+  return /[/\\]/.test(program)
+    ? 'Check the path: a task sees only the folders of programs that are installed for all users.'
+    : 'Check its spelling, have it installed for all users, or send it with --conda, --toolkit or --file.';
+}
+
+export function isBrought({ kind }: Offer, { broughtOn }: NeededProgram): boolean {
+  return broughtOn.some((platform) => platform === kind?.platform);
+}
+
+export function has(offer: Offer, program: NeededProgram): boolean {
+  return offer.programs.has.includes(program.name) || isBrought(offer, program);
+}
+
+export function lacks(offer: Offer, program: NeededProgram): boolean {
+  return offer.programs.lacks.includes(program.name) && !isBrought(offer, program);
+}
 
 export type Fit = { ok: true } | { ok: false; unmet: Need };
 const [fit, misfits] = [{ ok: true } as const, everyNeed.map((unmet) => ({ ok: false, unmet }) as const)];
@@ -92,38 +163,31 @@ export function whyNoneFits(needs: Needs, offers: Offer[]): string | undefined {
   return closest?.unmet.explain(needs, byFit.get(closest)!);
 }
 
-/** What it can give now or, while it is away, at its best. */
-export function offerOf(agent: Agent): Offer {
-  return offerWith(agent, agent.capacity?.memoryBytes);
-}
+/** By a job's options, its task, and whether it takes files. */
+const knownNeeds = new WeakMap<JobOptions, WeakMap<Task, Needs[]>>();
 
-/** What it has given at its best. While its user works, a PC has little memory to spare. */
-export function usualOfferOf(agent: Agent): Offer {
-  return offerWith(agent, undefined);
-}
-
-function offerWith({ pools, rules, offer, machine, unknownKeys }: Agent, memoryBytes: number | undefined): Offer {
-  return {
-    pools,
-    onlyPools: offer?.onlyPools ?? [],
-    network: rules.network,
-    programs: offer?.sandbox !== 'basic',
-    memoryBytes: memoryBytes ?? (offer?.memoryBytes || (machine?.memoryBytes ?? Infinity)),
-    abilities: offer?.abilities ?? (isOutdated({ machine, offer }) ? [] : everyAbility),
-    unknownKeys,
-  };
-}
-
-const knownNeeds = new WeakMap<JobOptions, Map<string, Needs>>();
-
-/** Jobs that share their options and need the same abilities share this object too. */
+/** Jobs that share their options and their task share this object too. */
 export function needsOf(job: TaskJob): Needs {
   const { options, definition } = job;
-  const needed = abilitiesFor(definition, takesFiles(job));
-  return knownNeeds
-    .getOrInsertComputed(options, () => new Map())
-    .getOrInsertComputed(needed.join(), () => {
-      const { pool, network, memoryBytes } = options;
-      return { pool, network, program: definition.kind !== 'module', memoryBytes, abilities: needed };
-    });
+  const known = knownNeeds.getOrInsertComputed(options, () => new WeakMap()).getOrInsertComputed(definition, () => []);
+  return (known[Number(takesFiles(job))] ??= workOutNeeds(job));
+}
+
+function workOutNeeds(job: TaskJob): Needs {
+  const { options, definition } = job;
+  const { pool, os, network, cores, memoryBytes } = options;
+  const programs = programsFor(definition, options.programs);
+  return {
+    pool,
+    os,
+    platforms: platformsOf(definition),
+    network,
+    // A toolkit holds native code, which the basic sandbox cannot confine either.
+    runsPrograms: definition.kind !== 'module' || definition.toolkits !== undefined || programs.length > 0,
+    programs,
+    cores,
+    memoryBytes,
+    diskBytes: reservedDiskBytes({ ...options, task: definition }),
+    abilities: abilitiesFor(definition, takesFiles(job), options),
+  };
 }

@@ -10,8 +10,11 @@ const offerOf = (pools: string[]) => ({
   pools,
   onlyPools: [],
   network: false,
-  programs: true,
+  runsPrograms: true,
+  cores: 1,
+  mostCores: 1,
   memoryBytes: Infinity,
+  diskBytes: 0,
   abilities: Object.keys(abilities),
   unknownKeys: [],
 });

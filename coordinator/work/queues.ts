@@ -4,7 +4,8 @@ import type { Task } from '@idlegrid/protocol';
 import { Heap } from '../common/heap.ts';
 import type { TaskJob } from '../jobs/index.ts';
 import { compare, Line, searchLength, shareOf } from './line.ts';
-import { fits, needsOf, type Needs, type Offer } from './needs.ts';
+import { fits, needsOf, type Needs } from './needs.ts';
+import type { Offer } from './offers.ts';
 
 interface Share {
   /** The slots that its live leases fill. */

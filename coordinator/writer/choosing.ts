@@ -10,9 +10,14 @@ const recordsSearched = 32;
 /** A PC that nobody has touched for this long is likely to be left for the night. */
 const longestProofOfQuietMs = 1_800_000;
 
-/** An agent that `hasNothingElse` also gets records that it will probably have to yield again. */
-export function bestChunk(grid: Grid, agent: Agent, hasNothingElse = false): Chunk | undefined {
-  return grid.work.queues.find(offerOf(agent), (job) => chunkOf(grid, agent, job, hasNothingElse));
+/**
+ * It takes no more than `cores`. An agent that `hasNothingElse` also gets records that it will probably have to yield
+ * again.
+ */
+export function bestChunk(grid: Grid, agent: Agent, cores = Infinity, hasNothingElse = false): Chunk | undefined {
+  const offer = offerOf(agent);
+  offer.cores = Math.min(offer.cores, cores);
+  return grid.work.queues.find(offer, (job) => chunkOf(grid, agent, job, hasNothingElse));
 }
 
 function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean): Chunk | undefined {

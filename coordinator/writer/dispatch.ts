@@ -1,14 +1,14 @@
 // Hands out work, at the end of each batch.
 import { limits } from '@idlegrid/protocol';
 import { consequencesPerBatch } from '../common/batch.ts';
-import { isAvailable, type Agent } from '../fleet/index.ts';
-import { fits, needsOf, offerOf, type Chunk, type Needs } from '../work/index.ts';
+import { isAvailable, slotsOf, type Agent } from '../fleet/index.ts';
+import { blockedPartOf, coresIn, fits, needsOf, offerOf, slack, type Chunk, type Needs } from '../work/index.ts';
 import { bestChunk } from './choosing.ts';
 import type { Grid } from './grid.ts';
-import { hasFreeSlot, recallForIdle, slack } from './recalls.ts';
+import { hasFreeSlot, recallForIdle } from './recalls.ts';
 
 /** An agent holds a chunk for each slot, and as many again in reserve. */
-const fullLoad = { running: 1, withReserve: 2 };
+const fullLoad = 2;
 const awaitedMapsLookedAt = 200;
 
 export class Dispatcher {
@@ -58,25 +58,31 @@ export class Dispatcher {
       (a, b) => leases.heldBy(a).busy - leases.heldBy(b).busy || fleet.transfer.readyMs(a) - fleet.transfer.readyMs(b),
     );
     // Every free slot is filled before any agent gets a chunk to hold in reserve.
-    this.#fill(takers, fullLoad.running, (agent) => bestChunk(this.#grid, agent));
-    this.#fill(takers, fullLoad.running, (agent) =>
-      hasFreeSlot(work, agent) ? bestChunk(this.#grid, agent, true) : undefined,
+    this.#fill(takers, 'slots', (agent, cores) => bestChunk(this.#grid, agent, cores));
+    this.#fill(takers, 'slots', (agent, cores) =>
+      hasFreeSlot(work, agent) ? bestChunk(this.#grid, agent, cores, true) : undefined,
     );
-    this.#fill(takers, fullLoad.withReserve, (agent) => bestChunk(this.#grid, agent));
+    // A chunk of any width may wait in reserve, where its agent gathers cores for it.
+    this.#fill(takers, 'reserve', (agent) => bestChunk(this.#grid, agent));
 
     if (!this.isBehind && (isStirred || freed.length > 0)) recallForIdle(this.#grid);
     this.#tellDemand(freed);
   }
 
-  #fill(agents: Agent[], load: number, choose: (agent: Agent) => Chunk | undefined): void {
+  #fill(
+    agents: Agent[],
+    place: 'slots' | 'reserve',
+    choose: (agent: Agent, freeCores: number) => Chunk | undefined,
+  ): void {
     const { work, fleet, blame } = this.#grid;
     const offer = (agent: Agent): boolean => {
       if (work.queues.isEmpty || this.isBehind) return false;
-      const { filled, leases } = work.leases.heldBy(agent);
-      const isFull = filled >= fullLoad.withReserve - slack || leases.size >= limits.leasesPerAgent;
+      const holding = work.leases.heldBy(agent);
+      const free = { slots: 1 - holding.filled + blockedPartOf(holding), reserve: fullLoad - holding.filled };
+      const isFull = Math.max(free.slots, free.reserve) <= slack || holding.leases.size >= limits.leasesPerAgent;
       if (isFull || !isAvailable(agent)) this.#hungry.delete(agent);
-      const hasRoom = this.#hungry.has(agent) && filled < load - slack;
-      const chunk = hasRoom && fleet.transfer.waitMs(agent) === 0 ? choose(agent) : undefined;
+      const hasRoom = this.#hungry.has(agent) && free[place] > slack && fleet.transfer.waitMs(agent) === 0;
+      const chunk = hasRoom ? choose(agent, coresIn(free.slots, slotsOf(agent))) : undefined;
       if (!chunk) return false;
       const lease = work.leases.issue(agent, chunk);
       this.#leasesLeft--;

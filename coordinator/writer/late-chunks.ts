@@ -42,7 +42,7 @@ export function helpLateChunks(grid: Grid): void {
     if (work.backlogs.of(lease.job).contested?.has(lease)) continue;
     const helpers = free
       .keys()
-      .filter((agent) => isMovable(grid, lease, agent))
+      .filter((agent) => runnersOn(free, agent, lease) > 0 && isMovable(grid, lease, agent))
       .toArray();
     if (helpers.length > 0 && !split(grid, lease, leftMs, helpers, free)) copy(grid, lease, helpers, free);
   }
@@ -51,10 +51,10 @@ export function helpLateChunks(grid: Grid): void {
 /** Says whether the chunk is one to split, now or later. */
 function split(grid: Grid, lease: Lease, leftMs: number, helpers: Agent[], free: FreeSlots): boolean {
   if (sizeOf(restOf(lease)) <= lease.job.options.concurrency || lease.startedMs === undefined) return false;
-  const slots = helpers.reduce((sum, agent) => sum + free.get(agent)!, 0);
+  const slots = helpers.reduce((sum, agent) => sum + runnersOn(free, agent, lease), 0);
   const isProgram = lease.job.definition.kind === 'program';
   if (isProgram && runMs(grid, lease) > programSplit.withinChunks * targetChunkMs(grid.fleet, lease.job)) return false;
-  take(free, helpers, isProgram ? splitProgram(grid, lease, slots) : splitModule(grid, lease, leftMs, slots));
+  take(free, helpers, lease, isProgram ? splitProgram(grid, lease, slots) : splitModule(grid, lease, leftMs, slots));
   return true;
 }
 
@@ -108,15 +108,21 @@ function copy(grid: Grid, lease: Lease, helpers: Agent[], free: FreeSlots): void
   const helper = helpers.find((agent) => agent !== lease.agent && ranMs > Math.max(lateMs, 2 * expectedMs(agent)));
   if (!helper) return;
   grid.work.leases.issueCopy(helper, lease);
-  take(free, [helper], 1);
+  take(free, [helper], lease, 1);
 }
 
-function take(free: FreeSlots, agents: Agent[], slots: number): void {
+/** How many of a lease's runners an agent's free slots can take. */
+function runnersOn(free: FreeSlots, agent: Agent, { job }: Lease): number {
+  return Math.floor(free.get(agent)! / job.options.cores);
+}
+
+function take(free: FreeSlots, agents: Agent[], lease: Lease, runners: number): void {
   for (const agent of agents) {
-    const left = free.get(agent)! - slots;
-    if (left > 0) return void free.set(agent, left);
-    free.delete(agent);
-    slots = -left;
+    const taken = Math.min(runners, runnersOn(free, agent, lease));
+    const left = free.get(agent)! - taken * lease.job.options.cores;
+    if (left > 0) free.set(agent, left);
+    else free.delete(agent);
+    runners -= taken;
   }
 }
 

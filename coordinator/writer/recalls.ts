@@ -1,13 +1,11 @@
 // Asks agents to give back chunks that they hold in reserve.
 import { sizeOf } from '../common/ranges.ts';
-import type { Agent } from '../fleet/index.ts';
+import { slotsOf, type Agent } from '../fleet/index.ts';
 import { isRunnable } from '../jobs/index.ts';
-import { agentPartOf, type Lease, type Work } from '../work/index.ts';
+import { agentPartOf, blockedIn, coresIn, slack, type Lease, type Work } from '../work/index.ts';
 import { bestChunk, mayTake } from './choosing.ts';
 import type { Grid } from './grid.ts';
 
-/** Sums of fractions are not exact. */
-export const slack = 1e-6;
 /** How many leases or agents one search looks at, so that a batch stays short in a large grid. */
 export const searchLength = 200;
 /** A small chunk is left to its agent for this long before it is moved. */
@@ -37,6 +35,8 @@ export function recallForIdle(grid: Grid): void {
     let room = 1 - work.leases.heldBy(agent).busy;
     for (const lease of waiting) {
       if (room < slack) break;
+      // A wide chunk would only lose its place in line, unless it can start there at once.
+      if (lease.job.options.cores > coresIn(room, slotsOf(agent))) continue;
       if (lease.recalled || !isMovable(grid, lease, agent)) continue;
       work.leases.recall(lease);
       room -= agentPartOf(agent, lease.job, sizeOf(lease));
@@ -52,12 +52,17 @@ export function recallOutranked(grid: Grid): void {
   for (const lease of work.leases.unstarted) {
     const { priority } = lease.job.options;
     if (priority >= highestPriority || !standsInLine(work, lease)) continue;
-    const best = bestWaiting.getOrInsertComputed(
-      lease.agent,
-      (agent) => bestChunk(grid, agent)?.job.options.priority ?? -Infinity,
-    );
+    const best = bestWaiting.getOrInsertComputed(lease.agent, (agent) => priorityWaitingFor(grid, agent));
     if (best > priority) work.leases.recall(lease);
   }
+}
+
+/** While an agent gathers cores for an urgent chunk, more of that width could not use the place of a narrow one. */
+function priorityWaitingFor(grid: Grid, agent: Agent): number {
+  const { priority = -Infinity, cores = 1 } = bestChunk(grid, agent)?.job.options ?? {};
+  const isGathering =
+    cores > 1 && blockedIn(grid.work.leases.heldBy(agent)).some(({ job }) => job.options.priority >= priority);
+  return isGathering ? -Infinity : priority;
 }
 
 /** A retry or a check was given to its agent for a reason, and a PC that is failing gets no others' work. */

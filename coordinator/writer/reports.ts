@@ -18,6 +18,7 @@ export function onHello({ fleet, work, blame }: Grid, agent: Agent, connection: 
 export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, report: Report): void {
   if (report.type === 'piece') return blame.onPiece(agent, report);
   if (report.type === 'capacity') return fleet.connections.onCapacity(agent, report.capacity);
+  if (report.type === 'programs') return fleet.programs.onAnswer(agent, report);
   if (report.type === 'spells') return fleet.idleHistories.add(agent, report.counts);
   if (report.type === 'interfaces') return fleet.connections.onInterfaces(agent, report.interfaces);
 

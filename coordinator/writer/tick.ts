@@ -1,6 +1,8 @@
 // What the passing of time brings about.
+import { slotsAt } from '../fleet/index.ts';
 import { fits, usualOfferOf } from '../work/index.ts';
 import type { Grid } from './grid.ts';
+import { failHopeless } from './hopeless.ts';
 import { helpLateChunks } from './late-chunks.ts';
 import { recallOutranked } from './recalls.ts';
 
@@ -14,10 +16,14 @@ export function onTick(grid: Grid, passedMs: number, stalledMs: number): void {
   jobs.schedules.fireDue();
   grid.settle();
   blame.tick();
+  failHopeless(grid);
   grid.settle();
   work.tick(passedMs);
   recallOutranked(grid);
   helpLateChunks(grid);
   if (work.queues.isEmpty) return;
-  fleet.waking.wakeSleepers((agent) => work.queues.needs().some(([, needs]) => fits(needs, usualOfferOf(agent)).ok));
+  fleet.waking.wakeSleepers((agent) => {
+    const offer = { ...usualOfferOf(agent), cores: slotsAt(agent, grid.batch.now) };
+    return work.queues.needs().some(([, needs]) => fits(needs, offer).ok);
+  });
 }

@@ -16,7 +16,7 @@ test('work waits for an agent that can do it, and both its author and the admin 
   const grid = await startGrid();
   const { client, tasks } = await connect(grid, same);
   const agent = await ScriptedAgent.enrol(grid, 'old');
-  await agent.connect({ hello: { abilities: ['module', 'program', 'command'] } });
+  await agent.connect({ hello: { abilities: Object.keys(abilities).filter((each) => each !== 'files') } });
   const files = await submitFiles(grid.api, { 'a.txt': 'a' });
   const call = await client.submit(tasks.same(1));
   const lease = await agent.next('lease');

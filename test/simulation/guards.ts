@@ -38,8 +38,8 @@ export const guards: Guard[] = [
   {
     name: 'runners are killed when the policy says so',
     file: 'agent/core/slots.ts',
-    sound: 'slot.stop((chunk) => chunk.yielded())',
-    broken: 'void slot',
+    sound: 'const stop = (slot: Slot): void =>',
+    broken: 'const stop = (slot: Slot): void => slot ? undefined :',
   },
   {
     name: "a lease's unreported records are queued again",

@@ -24,6 +24,10 @@ export interface Build {
   speed: number;
   latencyMs: number;
   dedicated: boolean;
+  /** Linux, 100GB free and every program, unless they are given. */
+  os?: string;
+  diskBytes?: number;
+  lacks?: string[];
 }
 
 export type Defect = 'throws' | 'crashes' | 'starts nothing' | 'miscalculates';
@@ -38,10 +42,14 @@ export class Pc {
   outbox!: Outbox;
   line: Line | undefined;
   defect: Defect | undefined;
+  /** The programs that are not installed, those that it was made to look for, and what the system holds its work to. */
+  lacks: string[];
+  readonly lookedFor = new Set<string>();
+  coreLimit = Infinity;
   clockAheadMs = 0;
   unpluggedUntilMs = 0;
-  /** What other programs take: a share of all cores, and memory. */
-  others = { load: 0.02, memoryBytes: GB };
+  /** What other programs take: a share of all cores, memory, and room on the disk. */
+  others = { load: 0.02, memoryBytes: GB, diskBytes: 0 };
   readonly #world: World;
   readonly #server: Server;
   #settings: Settings | undefined;
@@ -53,6 +61,16 @@ export class Pc {
 
   constructor(world: World, server: Server, name: string, build: Build) {
     [this.#world, this.#server, this.name, this.build] = [world, server, name, build];
+    this.lacks = build.lacks ?? [];
+  }
+
+  get freeDiskBytes(): number {
+    const emptyBytes = (this.build.diskBytes ?? 100 * GB) - this.others.diskBytes;
+    return this.runners.values().reduce((free, { wroteBytes }) => free - wroteBytes, emptyBytes);
+  }
+
+  get coresInUse(): number {
+    return this.runners.values().reduce((sum, { work }) => sum + work.cores, 0);
   }
 
   get isAwake(): boolean {
@@ -73,18 +91,20 @@ export class Pc {
   checkCourtesy(runner: SimulatedRunner): void {
     const { slots, obstacle = 'the policy allows fewer' } = this.allowed;
     const { nowMs } = this.#world.timeline;
-    if (this.runners.size <= slots) return (runner.forbidden = undefined);
+    const mayUse = Math.max(this.coresInUse, Math.min(this.coreLimit, this.build.cores));
+    if (mayUse <= slots) return (runner.forbidden = undefined);
     if (runner.forbidden?.obstacle !== obstacle) runner.forbidden = { obstacle, sinceMs: nowMs };
     const graceMs = obstacle === 'a person is there' ? yieldWithinMs : windowWithinMs;
     if (nowMs - runner.forbidden.sinceMs >= graceMs)
-      this.#world.fail(`${this.name} has ${this.runners.size} runners while ${obstacle}.`);
+      this.#world.fail(`${this.name} may use ${mayUse} cores while ${obstacle}.`);
   }
 
   start(): void {
     const world = this.#world;
-    const { cores, memoryBytes, dedicated } = this.build;
+    const { cores, memoryBytes, dedicated, os = 'Linux' } = this.build;
+    this.coreLimit = Infinity;
     const clock = (this.process = new Process(world.timeline, () => world.epochMs + this.clockAheadMs));
-    const machine = { release: '1', os: 'Linux', arch: 'x64', cores, memoryBytes };
+    const machine = { release: '1', os, arch: 'x64', cores, memoryBytes, dedicated };
     this.agent = new Agent({
       clock,
       random: world.random.next,
@@ -92,6 +112,15 @@ export class Pc {
       outbox: (this.outbox = new Outbox(this.#openDisk())),
       files: filesOfPc(world, clock, () => world.timeline.nowMs >= this.unpluggedUntilMs && this.#server.isUp),
       startRunner: (work, _level, emit) => new SimulatedRunner(world, this, work, emit),
+      limitCores: (limit) => (this.coreLimit = limit),
+      programs: {
+        find: async (names) => {
+          for (const name of names) this.lookedFor.add(name);
+          await clock.sleep(100);
+          return names.filter((name) => !this.lacks.includes(name));
+        },
+        stamp: async () => this.lacks.join(),
+      },
       senses: this.#senses(),
       lan: { interfaces: () => [this.#networkCard], broadcast: () => world.note('wake packet', this.name) },
       power: { keepAwake() {}, fault: () => undefined },
@@ -197,7 +226,7 @@ export class Pc {
         totalMemoryBytes: memoryBytes,
         freeMemoryBytes: Math.max(0, memoryBytes - this.others.memoryBytes - runnerBytes()),
         busyCpuMs: this.#busy.cpuMs,
-        freeDiskBytes: 100 * GB,
+        freeDiskBytes: Math.max(0, this.freeDiskBytes),
         onBattery: false,
         temperatureC: undefined,
         blockingProgram: undefined,

@@ -12,7 +12,7 @@ import {
   type TaskJob,
 } from '../../coordinator/jobs/index.ts';
 import { shareOf } from '../../coordinator/work/line.ts';
-import { fits, isLive, needsOf, offerOf, restOf } from '../../coordinator/work/index.ts';
+import { fits, isLive, lastingOfferOf, needsOf, restOf } from '../../coordinator/work/index.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
 
 const differs = (kept: number, counted: number) => Math.abs(kept - counted) > 1e-5;
@@ -31,11 +31,16 @@ export function* recount(grid: Grid): Generator<string> {
     yield 'A lease counts as unstarted, and is not.';
 
   for (const agent of agents) {
-    const { busy, filled } = work.leases.heldBy(agent);
+    const { busy, filled, wide } = work.leases.heldBy(agent);
     const own = work.leases.liveOn(agent);
     if (differs(busy, sum(own.map(({ agentPart }) => agentPart)))) yield `The load of ${agent.name} is miscounted.`;
     if (differs(filled, sum(own.map(({ agentPart, slotFill }) => agentPart * slotFill))))
       yield `The reserve of ${agent.name} is miscounted.`;
+    if (
+      wide.symmetricDifference(new Set(own.filter(({ job, isLingering }) => job.options.cores > 1 && !isLingering)))
+        .size > 0
+    )
+      yield `The wide leases of ${agent.name} are miscounted.`;
     if (agent.hold && fleet.changed.isEmpty && own.length > 0)
       yield `${agent.name} holds work, although it is ${agent.hold}.`;
   }
@@ -45,8 +50,7 @@ export function* recount(grid: Grid): Generator<string> {
     if (!mayRun && !work.stopping.has(job)) yield `Job ${job.id} has a lease, and may not run.`;
     if (job.options.pool !== null && !agent.pools.includes(job.options.pool))
       yield `${agent.name} holds another pool's job.`;
-    if (!fits(needsOf(job), { ...offerOf(agent), memoryBytes: Infinity }).ok)
-      yield `Job ${job.id} does not fit ${agent.name}.`;
+    if (!fits(needsOf(job), lastingOfferOf(agent)).ok) yield `Job ${job.id} does not fit ${agent.name}.`;
   }
 
   for (const job of jobs.unfinished.values()) {
@@ -70,7 +74,7 @@ export function* recount(grid: Grid): Generator<string> {
     if (job.up && hasChildren(job.up) && !job.up.children.has(job))
       yield `Job ${job.id} is not among its parent's children.`;
     if (!hasTask(job) || !isActive(job)) continue;
-    const held = sum((byShare.get(shareOf(job)) ?? []).map(({ slotFill }) => slotFill));
+    const held = sum((byShare.get(shareOf(job)) ?? []).map((lease) => lease.slotFill * lease.job.options.cores));
     if (differs(work.queues.heldBy(job), held)) yield `The share of job ${job.id} is miscounted.`;
     yield* recountRecords(grid, job);
   }

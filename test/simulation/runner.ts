@@ -23,6 +23,7 @@ interface Run extends Assignment {
 
 export class SimulatedRunner implements Runner {
   phase: Runner['phase'] = 'loading';
+  wroteBytes = 0;
   readonly work: Work;
   /** Why it may not run, and since when that has been seen. */
   forbidden: { obstacle: string; sinceMs: number } | undefined;

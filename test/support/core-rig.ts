@@ -43,6 +43,8 @@ export async function startCore({
     onBattery: false,
     keptAwake: false,
     broadcasts: [],
+    programs: [],
+    looks: [],
   };
   const load = { all: () => 0, runners: () => 0 };
   const line = { up: true, answers: true, listener: undefined, connections: 0 };
@@ -85,6 +87,7 @@ export async function startCore({
       leases: [],
       killed: false,
       throttled: false,
+      wroteBytes: 0,
       run: (batch) => runner.leases.push(...batch.map(({ lease }) => lease.lease)),
       cpuMs: () => 0,
       wantsCpu: () => false,
@@ -119,14 +122,19 @@ export async function startCore({
     random: () => 0.5,
     transport,
     startRunner,
+    limitCores: (cores) => (pc.coreLimit = cores),
+    programs: {
+      find: async (names) => (pc.looks.push(names), names.filter((name) => pc.programs.includes(name))),
+      stamp: async () => pc.programs.join(),
+    },
     outbox,
     files,
     senses: {
       presence: { read: () => pc.presence, tune() {} },
       headroom: {
         sample: async () => ({
-          ...pc,
           cores: 2,
+          ...pc,
           totalMemoryBytes: 16 * GB,
           busyCpuMs: load.all(nowMs),
         }),
@@ -158,12 +166,21 @@ export async function startCore({
   /** Leases one chunk for each argument, all in one frame. They are of one job unless they name another. */
   async function lease(...chunks) {
     const task = { kind: 'module', code: { hash: 'a'.repeat(64), bytes: 1 }, export: 'default', files: [], params: {} };
-    const usual = { priority: 0, timeoutMs: 60_000, memoryBytes: GB, network: false, concurrency: 1, task };
+    const usual = {
+      priority: 0,
+      timeoutMs: 60_000,
+      memoryBytes: GB,
+      cores: 1,
+      diskBytes: null,
+      network: false,
+      concurrency: 1,
+      task,
+    };
     const leases = chunks.map(() => newId());
     await say(
-      ...chunks.flatMap(({ count = 3, job = usualJob, careful = false, ...work }, place) => [
+      ...chunks.flatMap(({ count = 3, job = usualJob, careful = false, expectedMs, ...work }, place) => [
         { type: 'work', work: { ...usual, layout: { format: 'json' }, ...work } },
-        { type: 'lease', lease: leases[place], job, first: 0, count, careful, data: pack('') },
+        { type: 'lease', lease: leases[place], job, first: 0, count, careful, expectedMs, data: pack('') },
       ]),
     );
     return leases;

@@ -116,6 +116,8 @@ export class FakeWindows {
     FormatMessageW: () => 0,
     ProcessIdToSessionId: (_, out) => void out.writeUInt32LE(this.sessionId),
     CreateJobObjectW: () => this.#give('job', { messages: [] }),
+    GetActiveProcessorCount: () => 8,
+    RegGetValueW: (_root, _key, _name, _flags, _type, out) => (out.write(this.registeredPath, 'utf16le'), 0),
     CreateIoCompletionPort: () => this.#give('port'),
     CreateNamedPipeW: (name) => this.#give(name),
     CreateFileW: (name) => this.#give(name),
@@ -174,6 +176,8 @@ export class FakeWindows {
     SetInformationJobObject: (job, kind, information) => {
       if (kind === c.JobObjectExtendedLimitInformation)
         this.held.get(job).limits = structs.JOBOBJECT_EXTENDED_LIMIT_INFORMATION.decode(information);
+      else if (kind === c.JobObjectCpuRateControlInformation)
+        this.held.get(job).cpuRate = structs.JOBOBJECT_CPU_RATE_CONTROL_INFORMATION.decode(information);
       else if (kind === c.JobObjectBasicUIRestrictions) this.held.get(job).uiLimits = information.readUInt32LE();
       else
         this.held.get(structs.JOBOBJECT_ASSOCIATE_COMPLETION_PORT.decode(information).CompletionPort).job =
@@ -194,6 +198,7 @@ export class FakeWindows {
       return message === undefined ? this.#fail(c.WAIT_TIMEOUT) : void out.writeUInt32LE(message);
     },
   };
+  registeredPath = '';
   #user = wide(userSid);
   /** The SDDL of each path that has been given one. */
   access = new Map();

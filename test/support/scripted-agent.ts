@@ -58,7 +58,13 @@ export class ScriptedAgent {
     this.inbox.length = 0;
     this.socket = await this.api.openSocket(agentSocketPath, () => {});
     this.closed = once(this.socket, 'close');
-    this.socket.on('message', (frame: Buffer) => this.inbox.push(...decodeFrame(frame, CoordinatorMessage)));
+    this.socket.on('message', (frame: Buffer) => {
+      for (const message of decodeFrame(frame, CoordinatorMessage)) {
+        // It has every program.
+        if (message.type === 'look-for') this.send({ type: 'programs', has: message.programs, lacks: [] });
+        else this.inbox.push(message);
+      }
+    });
   }
 
   async connect({ holds = [] as string[], capacity = {} as Partial<Capacity>, hello = {} } = {}) {

@@ -61,7 +61,7 @@ export async function startSlots({
     onChange: () => inputs.fetchAhead(slots.upcoming, disk.keepFreeBytes),
     onDiskFull: () => (disk.wasFull = true),
   });
-  const allowance = { slots: count, memoryBytes: 2 ** 33, network, sandbox: level, programs: true };
+  const allowance = { slots: count, memoryBytes: 2 ** 33, diskBytes: 2 ** 36, network, sandbox: level, programs: true };
   slots.allow(allowance);
   onTestFinished(() => slots.allow({ ...allowance, slots: 0 }));
 
@@ -73,7 +73,15 @@ export async function startSlots({
 
   function workOf(task, { params = {}, files = {}, region = {}, output, ...options }) {
     const sent = Object.entries(files).map(([name, content]) => ({ name, ...store(content) }));
-    const defaults = { priority: 0, timeoutMs: 60_000, memoryBytes: 2 ** 29, network: false, concurrency: 1 };
+    const defaults = {
+      priority: 0,
+      timeoutMs: 60_000,
+      memoryBytes: 2 ** 29,
+      cores: 1,
+      diskBytes: null,
+      network: false,
+      concurrency: 1,
+    };
     return {
       ...defaults,
       layout: { format: 'json' },

@@ -8,6 +8,20 @@ const lookEveryMs = 100;
 const nearlyFullBytes = 256 * MB;
 const complaint = /ENOSPC|EDQUOT|no space left on device|disk quota exceeded|not enough space on the disk/i;
 
+/** Whether a failure that says this has come from the disk that holds `dir`. */
+export function isFromFullDisk(said: string, dir: string): boolean {
+  return complaint.test(said) && freeBytesAt(dir) < nearlyFullBytes;
+}
+
+function freeBytesAt(dir: string): number {
+  try {
+    const { bavail, bsize } = statfsSync(dir);
+    return bavail * bsize;
+  } catch {
+    return Infinity; // A Windows container may not be told.
+  }
+}
+
 /** Watches the free space during one record, since many programs delete their output when they fail. */
 export class Fullness {
   readonly #dir: string;
@@ -33,12 +47,8 @@ export class Fullness {
   }
 
   #look(): number {
-    try {
-      const { bavail, bsize } = statfsSync(this.#dir);
-      this.#leastBytes = Math.min(this.#leastBytes, bavail * bsize);
-      return bavail * bsize;
-    } catch {
-      return Infinity; // A Windows container may not be told.
-    }
+    const freeBytes = freeBytesAt(this.#dir);
+    this.#leastBytes = Math.min(this.#leastBytes, freeBytes);
+    return freeBytes;
   }
 }

@@ -13,6 +13,7 @@ import { Fullness } from './fullness.ts';
 import { Inflow } from './inflow.ts';
 import { plainName } from './names.ts';
 import { Outflow } from './outflow.ts';
+import { bytesIn, describeOverflow } from './written.ts';
 
 /** One record in its folder. */
 export interface PlacedRecord {
@@ -38,14 +39,18 @@ export class RecordFolders {
   readonly #output: { template: Template; isFolder: boolean } | undefined;
   /** The keys of the names that the task's own files take. */
   readonly #taken: Set<string>;
+  readonly #files: string[];
+  readonly #diskBytes: number | undefined;
   readonly #send: Send;
   readonly #inflows = new Map<string, Inflow>();
   #made = 0;
 
-  constructor(disk: string, { output, files }: LoadOrder, send: Send) {
+  constructor(disk: string, { output, files, diskBytes }: LoadOrder, send: Send) {
     this.#disk = disk;
     if (output !== undefined) this.#output = { template: parseTemplate(output), isFolder: output.endsWith('/') };
     this.#taken = new Set(files.map((name) => pathKeyOf(name.split('/')[0]!)));
+    this.#files = files;
+    this.#diskBytes = diskBytes;
     this.#send = send;
   }
 
@@ -67,7 +72,9 @@ export class RecordFolders {
     const root = join(this.#disk, String(this.#made++));
     const fullness = new Fullness(this.#disk);
     try {
-      const result = await task(await this.#place(order, index, line, root));
+      const record = await this.#place(order, index, line, root);
+      const result = await task(record);
+      this.#refuseOverflow(record);
       return fullness.isFull ? this.#leave({ type: 'leaving', isDiskFull: true }) : result;
     } catch (error) {
       if (fullness.explains(error)) this.#leave({ type: 'leaving', isDiskFull: true });
@@ -107,6 +114,13 @@ export class RecordFolders {
       input,
       output: { name, path, isFolder, outflow: new Outflow(lease, index, this.#send) },
     };
+  }
+
+  #refuseOverflow({ root, folder, input }: PlacedRecord): void {
+    if (this.#diskBytes === undefined) return;
+    const given = new Set([...this.#files, ...(input ? [input.name] : [])].map((name) => join(folder, name)));
+    if (bytesIn(root, given) > this.#diskBytes)
+      throw new Rejection('DiskFull', describeOverflow('The task', this.#diskBytes));
   }
 
   #remove(root: string): void {

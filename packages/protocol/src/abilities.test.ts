@@ -19,6 +19,8 @@ test('all that work can hold is covered by an ability', () => {
     module: '.task.kind=module .task.code .task.code.hash .task.code.bytes .task.export',
     program: '.task.kind=program .task.command',
     command: '.task.kind=command .task.words',
+    cores: '.cores',
+    disk: '.diskBytes',
     files: '.task.output .layout.format=files',
     toolkits: '.task.toolkits .task.toolkits.name .task.toolkits.builds .task.toolkits.whyNot',
   };

@@ -11,6 +11,7 @@ export * from './messages.ts';
 export * from './packing.ts';
 export * from './pin.ts';
 export * from './plans.ts';
+export * from './programs.ts';
 export * from './refusal.ts';
 export * from './reports.ts';
 export * from './tasks.ts';

@@ -20,6 +20,8 @@ test("the defaults are valid, and a runner's share can be picked from them", () 
     priority: 0,
     timeoutMs: 600_000,
     memoryBytes: 512 * 2 ** 20,
+    cores: 1,
+    diskBytes: null,
     network: false,
     concurrency: 1,
   });
@@ -28,6 +30,9 @@ test("the defaults are valid, and a runner's share can be picked from them", () 
 test.each([
   [{ memory: '63MB' }, 'must be at least 64MB'],
   [{ timeout: '21d' }, 'must be at most 20d'],
+  [{ os: 'macos' }, 'must be linux or windows'],
+  [{ needs: 'ffmpeg,convert' }, "must be one program's name, such as ffmpeg, or its whole path"],
+  [{ needs: ['ffmpeg', './tool'] }, "must be one program's name, such as ffmpeg, or its whole path"],
   [{ retries: 1.5 }, 'must be a whole number'],
 ])('a refusal gives the bound as a user would write it: %o', (settings, message) => {
   expect(JobOptions.partial().safeParse(optionValues(settings)).error.issues).toMatchObject([{ message }]);

@@ -6,6 +6,9 @@ import { limits } from './limits.ts';
 /** The limit on a map's rejections where `maxRejects` is not set. */
 export const defaultMaxRejects = 1000;
 
+export const systems = ['linux', 'windows'] as const;
+export type System = (typeof systems)[number];
+
 /** Each is under the name of its setting. Editors show the comments, and `--help` shows `help`. */
 export const jobOptions = {
   /** Runs only on the agents of this pool. */
@@ -46,6 +49,27 @@ export const jobOptions = {
     forRunner: true,
     help: 'for each process that runs the task',
   },
+  /** For one record: it takes this many of a PC's slots. */
+  cores: {
+    kind: 'whole',
+    range: [1, limits.slotsPerAgent],
+    default: 1,
+    forRunner: true,
+    help: 'how many cores one record uses',
+  },
+  /** What one record may write, which is then reserved on the PC's disk: bytes, or text such as `20GB`. */
+  disk: {
+    field: 'diskBytes',
+    kind: 'size',
+    range: ['1MB', '1TB'],
+    default: null,
+    forRunner: true,
+    help: "what one record may write, which is then reserved on the PC's disk",
+  },
+  /** Runs only on PCs that have these programs, as seen from inside the sandbox. */
+  needs: { field: 'programs', kind: 'programs', default: null, help: 'run only on PCs that have this program' },
+  /** Runs only on PCs with this system. */
+  os: { kind: 'system', default: null, help: 'run only on PCs with this system' },
   /** Lets the task use the network, where the pool's policy allows it. */
   network: {
     kind: 'switch',
@@ -96,6 +120,8 @@ interface Kinds {
   whole: { given: number; value: number };
   duration: { given: number | string; value: number };
   size: { given: number | string; value: number };
+  programs: { given: string | readonly string[]; value: string[] };
+  system: { given: System; value: System };
   switch: { given: boolean; value: boolean };
   part: { given: number | string; value: number };
   retention: { given: number | string; value: 'keep' | 'archive' | number };
@@ -128,6 +154,7 @@ export function declaredOptions(): (OptionDeclaration & { name: OptionName; fiel
 /** Turns text such as `30s` into the option's unit. Its bounds are the schema's to check. */
 export function optionValue(kind: OptionKind, given: unknown): unknown {
   const isDuration = kind === 'duration' || (kind === 'retention' && given !== 'keep' && given !== 'archive');
+  if (kind === 'programs') return given === null ? given : [...new Set([given].flat())];
   if (typeof given !== 'string') return isDuration && typeof given === 'number' ? Math.round(given) : given;
   if (isDuration) return parseDuration(given);
   if (kind === 'size') return parseSize(given);

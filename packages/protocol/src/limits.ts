@@ -41,6 +41,9 @@ export const limits = {
   logMessageLength: 16 * KB,
   logBytesPerJob: MB,
   agents: 50_000,
+  /** Those that one job names, and those that a PC's answers are kept for. */
+  programsPerJob: 32,
+  programsPerAgent: 1000,
   poolsPerAgent: 64,
   slotsPerAgent: 1024,
   leasesPerAgent: 4096,

@@ -2,11 +2,13 @@
 import * as z from 'zod';
 import { limits, timing } from './limits.ts';
 import { RunnerOptions } from './plans.ts';
+import { ProgramName } from './programs.ts';
 import { Count, ErrorText, Id, LayoutSchema, Name, Pools, Task, TaskErrorSchema } from './tasks.ts';
 
 export const agentSocketPath = '/api/agent';
 
 const Data = z.custom<Buffer>((value) => Buffer.isBuffer(value));
+const ProgramNames = z.array(ProgramName).max(limits.programsPerAgent);
 const range = { first: Count, count: Count.min(1).max(limits.blockRecords) };
 
 export const Machine = z.object({
@@ -14,6 +16,8 @@ export const Machine = z.object({
   os: Name,
   arch: Name,
   cores: Count,
+  /** What `--slots` puts in place of its cores. */
+  slots: Count.optional(),
   memoryBytes: Count,
   /** The PC's own time zone, where its policy's windows depend on it. */
   timezone: Name.optional(),
@@ -59,6 +63,8 @@ export const Capacity = z.object({
   slots: Count.max(limits.slotsPerAgent),
   /** What all its runners together may reserve, whether or not it may work now. */
   memoryBytes: Count,
+  /** The same of its disk. */
+  diskBytes: Count.optional(),
   /** Why it may not work, as in "in use". Empty while it may. */
   reason: z.string().max(1000),
   sandbox: SandboxLevel,
@@ -67,12 +73,15 @@ export const Capacity = z.object({
 });
 export type Capacity = z.infer<typeof Capacity>;
 
+/** Where the disk ran short: what the runner had put on it. */
+const wroteBytes = Count.optional();
+
 /** Why an agent gives up the unreported rest of a chunk. */
 export const Release = z.discriminatedUnion('cause', [
   /** Not started, or stopped through no fault of its own. */
-  z.object({ cause: z.literal('returned') }),
+  z.object({ cause: z.literal('returned'), wroteBytes }),
   /** Stopped for the policy's sake, `lostMs` after its last outcome or checkpoint. */
-  z.object({ cause: z.literal('yielded'), lostMs: Count }),
+  z.object({ cause: z.literal('yielded'), lostMs: Count, wroteBytes }),
   /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */
   z.object({ cause: z.literal('crashed'), error: TaskErrorSchema, alone: z.boolean() }),
   /** The task failed outside any record, as with a promise that nobody awaited. That fails the job. */
@@ -101,6 +110,8 @@ export const AgentMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('spells'), counts: SpellCounts }),
   /** Sent only where the policy has wake_on_lan for some pool. */
   z.object({ type: z.literal('interfaces'), interfaces: z.array(NetworkInterface).max(16) }),
+  /** Answers `look-for`, and comes again whenever one of those programs is installed or removed. */
+  z.object({ type: z.literal('programs'), has: ProgramNames, lacks: ProgramNames }),
   /** A piece implies it. */
   z.object({ type: z.literal('started'), lease: Id }),
   /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
@@ -139,6 +150,11 @@ export function silenceMsAt({ heartbeatMs }: Pace): number {
 export const Work = RunnerOptions.extend({ task: Task, layout: LayoutSchema });
 export type Work = z.infer<typeof Work>;
 
+/** For one runner, which has room for all the records that it runs at once. Without `--disk`, nothing is reserved. */
+export function reservedDiskBytes({ diskBytes, concurrency, task }: Omit<Work, 'layout'>): number {
+  return (diskBytes ?? 0) * (task.kind === 'program' ? 1 : concurrency);
+}
+
 export const CoordinatorMessage = z.discriminatedUnion('type', [
   /** The answer to hello, sent again with each change. */
   z.object({
@@ -153,6 +169,8 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
   }),
   /** Whether work that this agent could take is queued or on its way. It follows the first settings, and each change. */
   z.object({ type: z.literal('demand'), exists: z.boolean() }),
+  /** Asks which of these programs a task would find on the PC. */
+  z.object({ type: z.literal('look-for'), programs: ProgramNames }),
   /** Holds for the leases that follow on this connection, until the next of its kind. */
   z.object({ type: z.literal('work'), work: Work }),
   z.object({
@@ -162,6 +180,8 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
     ...range,
     /** These records may have crashed a runner: run the chunk by itself, and report each outcome at once. */
     careful: z.boolean(),
+    /** How long the chunk should take, where this PC's speed is known. */
+    expectedMs: Count.optional(),
     /** Places in a call's arguments to fill with the stream of a map's results. */
     streams: z.array(z.object({ at: z.array(Count), job: Id })).optional(),
     /** The record lines. */

@@ -1,8 +1,9 @@
 // A plan is a job, with the jobs inside it, as it is submitted.
 import * as z from 'zod';
-import { declaredOptions, optionValue } from './job-options.ts';
+import { declaredOptions, optionValue, systems } from './job-options.ts';
 import type { OptionDeclaration, OptionKind, OptionValues, RunnerField } from './job-options.ts';
 import { limits } from './limits.ts';
+import { ProgramName } from './programs.ts';
 import { Count, Id, Name, Pool, Task } from './tasks.ts';
 
 const dayMs = 86_400_000;
@@ -30,6 +31,9 @@ const schemaOfKind: Record<OptionKind, (option: OptionDeclaration) => z.ZodType>
   whole: wholeWithin,
   duration: wholeWithin,
   size: wholeWithin,
+  programs: () =>
+    z.array(ProgramName).max(limits.programsPerJob, `must name ${limits.programsPerJob} programs at most`),
+  system: () => z.enum(systems, `must be ${systems.join(' or ')}`),
   switch: () => z.boolean(),
   part: () => z.number().min(0).max(1),
   retention: () => z.union([z.enum(['keep', 'archive']), Count]),

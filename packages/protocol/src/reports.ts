@@ -1,5 +1,6 @@
 // What the coordinator tells its clients. Times are milliseconds since 1970.
 import * as z from 'zod';
+import { systems } from './job-options.ts';
 import { Machine, SandboxLevel } from './messages.ts';
 import { JobOptions } from './plans.ts';
 import { Count, Id, LayoutSchema, TaskErrorSchema } from './tasks.ts';
@@ -111,6 +112,17 @@ export const AgentSummary = z.object({
   recordsPerSecond: z.number(),
   sandbox: SandboxLevel.nullable(),
   machine: Machine.nullable(),
+  /** What it can give jobs at its best. Null until it has connected. */
+  offer: z
+    .object({
+      os: z.enum(systems).nullable(),
+      cores: Count,
+      memoryBytes: Count,
+      diskBytes: Count,
+      /** Of the programs that jobs have asked for, those that it has. */
+      programs: z.array(z.string()),
+    })
+    .nullable(),
   /** Its release is too old to connect. */
   outdated: z.boolean(),
   /** What needs the admin: a twin, a bench, a fault on the PC. */

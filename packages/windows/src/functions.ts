@@ -15,6 +15,7 @@ export const functions = {
     CreateThread: ['HANDLE', 'LPSECURITY_ATTRIBUTES', 'SIZE_T', 'LPTHREAD_START_ROUTINE', 'LPVOID', 'DWORD', 'LPDWORD'],
     CreateToolhelp32Snapshot: ['HANDLE', 'DWORD', 'DWORD'],
     DeleteProcThreadAttributeList: ['void', 'LPPROC_THREAD_ATTRIBUTE_LIST'],
+    GetActiveProcessorCount: ['DWORD', 'WORD'],
     GetCurrentProcess: ['PVOID'],
     GetCurrentThreadId: ['DWORD'],
     GetExitCodeProcess: ['BOOL', 'HANDLE', 'LPDWORD'],

@@ -142,6 +142,7 @@ export const JOBOBJECT_BASIC_PROCESS_ID_LIST = new Struct({
   NumberOfProcessIdsInList: 'DWORD',
   ProcessIdList: 'SIZE_T',
 });
+export const JOBOBJECT_CPU_RATE_CONTROL_INFORMATION = new Struct({ ControlFlags: 'DWORD', CpuRate: 'DWORD' });
 export const JOBOBJECT_BASIC_UI_RESTRICTIONS = new Struct({ UIRestrictionsClass: 'DWORD' });
 export const PROCESS_POWER_THROTTLING_STATE = new Struct({
   Version: 'DWORD',

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { toolkitVariables } from '../../toolkits.ts';
 import { allPids, readTable, statOf } from '../proc.ts';
 import { remembered } from '../remembered.ts';
-import { watchQuota } from './disk.ts';
+import { Quota } from './disk.ts';
 import { quote } from './keeper.ts';
 import { type Enclosure, runsPrograms, type Setting } from './level.ts';
 
@@ -16,7 +16,7 @@ const blockBytes = 512;
 export async function encloseBasically(setting: Setting): Promise<Enclosure> {
   const { confinement, treeDir, keeper, disk } = setting;
   const { start } = confinement;
-  const scratchDir = join(treeDir, 'scratch');
+  const scratchDir = confinement.isScratchOnDisk ? disk!.temporaryDir : join(treeDir, 'scratch');
   const startDir = join(scratchDir, 'task');
   await mkdir(startDir, { recursive: true });
   const quotaBytes = confinement.scratchBytes + (await copyFiles(confinement.files, startDir));
@@ -47,13 +47,13 @@ export async function encloseBasically(setting: Setting): Promise<Enclosure> {
     ),
     `exec ${program.map(quote).join(' ')}`,
   ];
-  const isFull = watchQuota(scratchDir, quotaBytes);
+  const quota = confinement.isScratchOnDisk ? undefined : new Quota(scratchDir, quotaBytes);
   const lastMarked = remembered(() => (hasPrograms ? marked(mark) : []), straySearchMs);
   return {
     strays: () => marked(mark, lastMarked()),
     script: script.join('\n'),
     victims: (family) => [...family.slice(1).map(({ pid }) => pid), ...(hasPrograms ? marked(mark) : [])],
-    scratch: (family) => ({ isFull: isFull(family), memoryBytes: 0 }),
+    scratch: (family) => ({ isFull: quota?.isPassed(family) ?? false, memoryBytes: 0 }),
   };
 }
 

@@ -15,18 +15,19 @@ import { settingsFor } from './settings.ts';
 
 const startDir = '/tmp/task';
 const diskVariables = { IDLEGRID_DISK: '/disk', TMPDIR: '/var/tmp' };
-const usualPath = '/usr/local/bin:/usr/bin:/bin';
+export const usualPath = '/usr/local/bin:/usr/bin:/bin';
 const fillsDir = '/fills';
 const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 const devices = ['null', 'zero', 'full', 'random', 'urandom'];
 /** What the kernel spends on a file in a tmpfs, even an empty one. */
 const inodeBytes = 1024;
+const noScratch = { isFull: false, memoryBytes: 0 };
 
 export async function encloseFully(setting: Setting): Promise<Enclosure> {
   const { confinement, treeDir } = setting;
   const { start, network } = confinement;
   const runtime = relocate(setting.runtime);
-  const tmpfs = sizedTmpfs(setting, await hasSizeOption());
+  const tmp = tmpMount(setting, await hasSizeOption());
   const shared = sharedFolders(confinement);
   const etc = {
     passwd: 'task:x:1000:1000::/tmp:/bin/sh\n',
@@ -41,7 +42,7 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
     ...Object.keys(etc).flatMap((name) => ['--ro-bind', join(treeDir, name), `/etc/${name}`]),
     ...runtime.mounts,
     ...shared.mounts,
-    ...tmpfs.options,
+    ...tmp.options,
     ...scratchMounts(setting),
     // Last, or what is written to / would escape the quota.
     '--remount-ro',
@@ -53,13 +54,13 @@ export async function encloseFully(setting: Setting): Promise<Enclosure> {
   await Promise.all(Object.entries(files).map(([name, content]) => writeFile(join(treeDir, name), content)));
 
   const program = 'command' in start ? ['/bin/sh', '-c', start.command] : runtime.command(start.runner.nodeOptions);
-  const bwrap = [...tmpfs.launcher, 'bwrap', '--args', '3', '--seccomp', '4', '--'];
+  const bwrap = [...tmp.launcher, 'bwrap', '--args', '3', '--seccomp', '4', '--'];
   return {
     script: `exec ${[...bwrap, ...init, ...threadLimit(), ...program].map(quote).join(' ')} 3<options 4<filter`,
     strays: () => [],
     // The job and bwrap are spared: bwrap then reports the end only once the whole namespace is empty.
     victims: (family) => family.slice(2).map(({ pid }) => pid),
-    scratch: (family) => scratchOf(family[2]?.pid),
+    scratch: (family) => (confinement.isScratchOnDisk ? noScratch : scratchOf(family[2]?.pid)),
   };
 }
 
@@ -115,7 +116,11 @@ const hasSizeOption = remembered(
 );
 
 /** An older bubblewrap cannot limit a tmpfs, so it starts in a namespace where one has been mounted for it. */
-function sizedTmpfs({ confinement, treeDir }: Setting, hasSize: boolean): { launcher: string[]; options: string[] } {
+function tmpMount(
+  { confinement, treeDir, disk }: Setting,
+  hasSize: boolean,
+): { launcher: string[]; options: string[] } {
+  if (confinement.isScratchOnDisk) return { launcher: [], options: ['--bind', disk!.temporaryDir, '/tmp'] };
   // A size of 0 would mean no limit.
   const size = String(Math.max(1, Math.floor(confinement.scratchBytes)));
   if (hasSize) return { launcher: [], options: ['--size', size, '--tmpfs', '/tmp'] };
@@ -180,5 +185,5 @@ function scratchOf(initPid: number | undefined): ReturnType<Enclosure['scratch']
   } catch {
     // It has just ended.
   }
-  return { isFull: false, memoryBytes: 0 };
+  return noScratch;
 }

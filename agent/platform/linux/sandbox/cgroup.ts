@@ -7,6 +7,7 @@ import { maxThreads } from './level.ts';
 
 /** How much of the PC's memory may cache the files of a tree that uses all its own. */
 const cacheBytes = 128 * 2 ** 20;
+const cpuPeriodUs = 100_000;
 /** The lines of memory.stat that the kernel cannot drop. */
 const heldKinds = ['anon', 'shmem', 'slab_unreclaimable', 'pagetables', 'sock'];
 
@@ -14,6 +15,8 @@ export interface Delegation {
   /** The top-level slice above it. */
   sliceDir: string;
   limitsMemory: boolean;
+  /** Holds all trees together to a share of the time. There is none where the kernel's CPU controller is not ours. */
+  limitCores: ((cores: number) => void) | undefined;
   addTree(name: string, confinement: Confinement): TreeCgroup;
 }
 
@@ -38,12 +41,21 @@ export function takeDelegation(keeperPid: number): Delegation | undefined {
   // A cgroup hands controllers down only while it holds no process itself.
   mkdirSync(join(dir, 'keeper'));
   writeFileSync(join(dir, 'keeper/cgroup.procs'), String(keeperPid));
-  const limitsMemory = setControl(dir, 'cgroup.subtree_control', '+memory');
-  setControl(dir, 'cgroup.subtree_control', '+pids');
+  // The limits of the delegated cgroup itself are systemd's, so the one for all trees is set a level below.
+  const workDir = join(dir, 'work');
+  mkdirSync(workDir);
+  const handDown = (controller: string): boolean =>
+    [dir, workDir].every((each) => setControl(each, 'cgroup.subtree_control', `+${controller}`));
+  const limitsMemory = handDown('memory');
+  handDown('pids');
+  const limitsCores = setControl(dir, 'cgroup.subtree_control', '+cpu') && existsSync(join(workDir, 'cpu.max'));
+  const limitCores = (cores: number): void =>
+    void setControl(workDir, 'cpu.max', `${cores * cpuPeriodUs} ${cpuPeriodUs}`);
   return {
     sliceDir: join(mount, path.split('/')[1] ?? ''),
     limitsMemory,
-    addTree: (name, confinement) => ({ limitsMemory, ...addTree(join(dir, name), confinement) }),
+    limitCores: limitsCores ? limitCores : undefined,
+    addTree: (name, confinement) => ({ limitsMemory, ...addTree(join(workDir, name), confinement) }),
   };
 }
 

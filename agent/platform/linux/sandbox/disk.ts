@@ -4,59 +4,91 @@ import { execFile } from 'node:child_process';
 import { readlinkSync, statfsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { DiskWatch } from '../../platform.ts';
 import { listEntries, type ProcessStat } from '../proc.ts';
 
 /** What another program frees can hide what the tree takes, so a folder is measured this often in any case. */
 const measureEveryMs = 5000;
 /** Measuring takes at most a tenth of the time. */
 const restPerMeasuringMs = 9;
+/** A loss of this share of the free space is looked into, so that it is known who has filled a disk. */
+const notableShare = 1 / 16;
 const blockBytes = 512;
 
 /** The room that `diskBytes` asks for. Programs' temporary files grow with their input, so they share it. */
 export interface Disk {
   filesDir: string;
   temporaryDir: string;
-  isFull: Quota;
+  quota: Quota;
 }
 
-/** Never blocks: it answers from the last measurement, and begins the next when that is due. */
-export type Quota = (family: ProcessStat[]) => boolean;
-
-export async function makeDisk(treeDir: string, quotaBytes: number): Promise<Disk> {
+export async function makeDisk(treeDir: string, quotaBytes: number, watch: DiskWatch | undefined): Promise<Disk> {
   const dir = join(treeDir, 'disk');
   const [filesDir, temporaryDir] = [join(dir, 'files'), join(dir, 'tmp')];
   await Promise.all([filesDir, temporaryDir].map((path) => mkdir(path, { recursive: true })));
-  return { filesDir, temporaryDir, isFull: watchQuota(dir, quotaBytes) };
+  return { filesDir, temporaryDir, quota: new Quota(dir, quotaBytes, watch) };
 }
 
-/** A folder is walked only when its file system has lost enough free space that it could be over its quota. */
-export function watchQuota(dir: string, quotaBytes: number): Quota {
-  let isFull = false;
-  let roomBytes = quotaBytes;
-  let lastFreeBytes = freeBytesAt(dir);
-  let notBeforeMs = 0;
-  let dueMs = performance.now() + measureEveryMs;
+/** A folder is walked only when its file system has lost so much free space that it could be over its quota, or to blame. */
+export class Quota {
+  readonly #dir: string;
+  readonly #quotaBytes: number;
+  readonly #watch: DiskWatch | undefined;
+  #isPassed = false;
+  #usedBytes = 0;
+  /** By the file system, since the last finished measurement began. */
+  #lostBytes = 0;
+  #freeBytes: number;
+  #notBeforeMs = 0;
+  #dueMs = performance.now() + measureEveryMs;
+  #measuring = Promise.resolve();
 
-  async function measure(family: ProcessStat[]): Promise<void> {
-    const startMs = performance.now();
-    notBeforeMs = Infinity;
-    roomBytes = quotaBytes;
-    const usedBytes = namelessBytes(family, dir) + (await namedBytes(dir));
-    isFull = usedBytes > quotaBytes;
-    roomBytes -= usedBytes;
-    const endMs = performance.now();
-    notBeforeMs = endMs + Math.min(measureEveryMs, (endMs - startMs) * restPerMeasuringMs);
-    dueMs = endMs + measureEveryMs;
+  constructor(dir: string, quotaBytes: number, watch?: DiskWatch) {
+    this.#dir = dir;
+    this.#quotaBytes = quotaBytes;
+    this.#watch = watch;
+    this.#freeBytes = freeBytesAt(dir);
   }
 
-  return (family) => {
-    const freeBytes = freeBytesAt(dir);
-    roomBytes -= Math.max(0, lastFreeBytes - freeBytes);
-    lastFreeBytes = freeBytes;
+  /** Never blocks: it answers from the last measurement, and begins the next when that is due. */
+  isPassed(family: ProcessStat[]): boolean {
     const nowMs = performance.now();
-    if (nowMs >= notBeforeMs && (roomBytes < 0 || nowMs >= dueMs)) void measure(family);
-    return isFull;
-  };
+    const isDue = this.#isInDoubt() || nowMs >= this.#dueMs;
+    if (isDue && nowMs >= this.#notBeforeMs) this.#measuring = this.#measure(family);
+    return this.#isPassed;
+  }
+
+  /** For a tree that has ended. It waits for a measurement only where the last one leaves a doubt. */
+  async wasPassed(): Promise<boolean> {
+    if (this.#isPassed || !this.#isInDoubt()) return this.#isPassed;
+    await this.#measuring;
+    if (!this.#isPassed) await this.#measure([]);
+    return this.#isPassed;
+  }
+
+  get #allowedBytes(): number {
+    return this.#quotaBytes + (this.#watch?.extraBytes ?? 0);
+  }
+
+  #isInDoubt(): boolean {
+    const freeBytes = freeBytesAt(this.#dir);
+    this.#lostBytes += Math.max(0, this.#freeBytes - freeBytes);
+    this.#freeBytes = freeBytes;
+    return this.#usedBytes + this.#lostBytes > this.#allowedBytes || this.#lostBytes > freeBytes * notableShare;
+  }
+
+  async #measure(family: ProcessStat[]): Promise<void> {
+    const [startMs, allowedBytes, lostBytes] = [performance.now(), this.#allowedBytes, this.#lostBytes];
+    this.#notBeforeMs = Infinity;
+    this.#usedBytes = namelessBytes(family, this.#dir) + (await namedBytes(this.#dir));
+    this.#lostBytes -= lostBytes;
+    // An input may have come or gone meanwhile.
+    this.#isPassed = this.#usedBytes > Math.max(allowedBytes, this.#allowedBytes);
+    this.#watch?.onMeasured(this.#usedBytes);
+    const endMs = performance.now();
+    this.#notBeforeMs = endMs + Math.min(measureEveryMs, (endMs - startMs) * restPerMeasuringMs);
+    this.#dueMs = endMs + measureEveryMs;
+  }
 }
 
 /** This also frees the memory that caches its files, and drops what has yet to be written. */

@@ -4,8 +4,9 @@ import { join, resolve } from 'node:path';
 import { GridError, messageOf } from '@idlegrid/basics';
 import type { Check, Confinement, Platform } from '../../platform.ts';
 import { encloseBasically } from './basic.ts';
-import { encloseFully } from './bubblewrap.ts';
+import { encloseFully, usualPath } from './bubblewrap.ts';
 import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
+import { type CoreLimit, Pinning, quotaLimit, type Trees } from './cores.ts';
 import { makeDisk, removeFolder } from './disk.ts';
 import { startJob } from './job.ts';
 import { type Keeper, quote, socketVariable, startKeeper } from './keeper.ts';
@@ -19,6 +20,7 @@ interface Keep {
   keeper: Keeper;
   delegation: Delegation | undefined;
   priority: Priority;
+  coreLimit: CoreLimit;
 }
 
 export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime, log, options) => {
@@ -31,20 +33,36 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
   let started = 0;
   let endedCpuMs = 0;
   let isClosed = false;
+  let cores: number | undefined;
 
   /** A keeper that has gone is replaced at the next start. */
   function currentKeep(): Promise<Keep> {
     if (isClosed) throw new GridError('The agent is stopping.');
-    return (keep ??= openKeep(options?.dedicated ?? false, () => (keep = undefined)));
+    const all = { pids: () => [...trees].flatMap((tree) => tree.pids()), cpuMs: () => usage().cpuMs };
+    return (keep ??= openKeep(options?.dedicated ?? false, all, () => (keep = undefined)).then(applyCores));
+  }
+
+  function applyCores(current: Keep): Keep {
+    if (cores !== undefined) current.coreLimit.set(cores);
+    return current;
+  }
+
+  function usage(): { memoryBytes: number; cpuMs: number } {
+    const live = [...trees].map((tree) => tree.usage());
+    return {
+      memoryBytes: live.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0),
+      cpuMs: live.reduce((sum, { cpuMs }) => sum + cpuMs, endedCpuMs),
+    };
   }
 
   async function startTree(confinement: Confinement, name: string, treeDir: string): Promise<Tree> {
     const env = { ...regionVariables(confinement), ...confinement.env };
     refuseMalformed({ ...confinement, env });
-    const { keeper, delegation, priority } = await currentKeep();
+    const { keeper, delegation, priority, coreLimit } = await currentKeep();
     await mkdir(treeDir, { recursive: true, mode: 0o700 });
     const files = confinement.files.map((file) => ({ ...file, source: resolve(file.source) }));
-    const disk = confinement.diskBytes === undefined ? undefined : await makeDisk(treeDir, confinement.diskBytes);
+    const { diskBytes, diskWatch } = confinement;
+    const disk = diskBytes === undefined ? undefined : await makeDisk(treeDir, diskBytes, diskWatch);
     const enclose = confinement.level === 'basic' ? encloseBasically : encloseFully;
     const enclosure = await enclose({
       confinement: { ...confinement, files, env },
@@ -55,7 +73,7 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
       keeper,
     });
     const cgroup = delegation?.addTree(name, confinement);
-    const script = [prelude(priority, cgroup), enclosure.script].join('\n');
+    const script = [prelude(priority, cgroup), coreLimit.admit(), enclosure.script].join('\n');
     const job = await startJob(keeper, name, treeDir, script).catch((error: unknown) => {
       cgroup?.remove();
       throw error;
@@ -86,17 +104,20 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
       unfinished.add(life);
       return starting;
     },
-    usage() {
-      const live = [...trees].map((tree) => tree.usage());
-      return {
-        memoryBytes: live.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0),
-        cpuMs: live.reduce((sum, { cpuMs }) => sum + cpuMs, endedCpuMs),
-      };
+    limitCores(allowed) {
+      cores = allowed;
+      keep?.then(applyCores, () => {});
     },
+    placesOf(programs) {
+      // At the basic level, a local run's programs are those on the user's own PATH.
+      const folders = new Set(`${usualPath}:${options?.local ? process.env.PATH : ''}`.split(':').filter(Boolean));
+      return programs.flatMap((program) => [...folders].map((folder) => resolve(folder, program)));
+    },
+    usage,
     remedy: (failure) => remedy(failure, socketVariable in process.env),
     async check() {
-      const { priority, delegation } = await currentKeep();
-      return [priority.check(), checkMemoryLimit(delegation)];
+      const { priority, delegation, coreLimit } = await currentKeep();
+      return [priority.check(), coreLimit.check(), checkMemoryLimit(delegation)];
     },
     async close() {
       isClosed = true;
@@ -110,16 +131,19 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
   };
 };
 
-async function openKeep(isDedicated: boolean, onGone: () => void): Promise<Keep> {
+async function openKeep(isDedicated: boolean, trees: Trees, onGone: () => void): Promise<Keep> {
   let priority: Priority | undefined;
+  let coreLimit: CoreLimit | undefined;
   const keeper = await startKeeper(() => {
     priority?.close();
+    coreLimit?.close();
     onGone();
   });
   try {
     const delegation = keeper.isService ? takeDelegation(keeper.pid) : undefined;
     priority = isDedicated && !keeper.isService ? dedicatedPriority : lowestPriority(keeper.pid, delegation);
-    return { keeper, delegation, priority };
+    coreLimit = delegation?.limitCores ? quotaLimit(delegation.limitCores) : new Pinning(keeper.pid, trees);
+    return { keeper, delegation, priority, coreLimit };
   } catch (error) {
     await keeper.close();
     throw error;

@@ -13,6 +13,7 @@ const calls = {
   request_key: here(249, 218),
   keyctl: here(250, 219),
   ioprio_set: here(251, 30),
+  sched_setaffinity: here(203, 122),
   syslog: here(103, 116),
   perf_event_open: here(298, 241),
   bpf: here(321, 280),
@@ -72,6 +73,8 @@ export function seccompFilter(network: boolean): Buffer {
     ...[calls.clone, calls.unshare].flatMap((call) =>
       ifEqual(call, load(fields.firstArgument), mask(cloneNewUser), ...allowOnly([0])),
     ),
+    // It would leave the cores that it is held to. Some runtimes abort where the call fails, so it only has no effect.
+    ...ifEqual(calls.sched_setaffinity, failWith(0)),
     ...ifEqual(calls.clone3, failWith(constants.errno.ENOSYS)),
     ...ifEqual(
       calls.socket,

@@ -16,6 +16,7 @@ const killEveryMs = 15;
 
 export interface Tree extends Confined {
   usage(): { memoryBytes: number; cpuMs: number };
+  pids(): number[];
 }
 
 interface Parts {
@@ -52,7 +53,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
 
     const isOutOfMemory = cgroup?.limitsMemory ? cgroup.ranOutOfMemory() : used.memoryBytes > memoryLimitBytes;
     if (scratch.isFull) exceeded = 'scratch';
-    else if (disk?.isFull(family)) exceeded = 'disk';
+    else if (disk?.quota.isPassed(family)) exceeded = 'disk';
     else if (isOutOfMemory) exceeded = 'memory';
     else if (sum(family, 'threads') > maxThreads) exceeded = 'processes';
     if (exceeded) stop();
@@ -110,6 +111,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     stop();
     await clearing;
     used.memoryBytes = 0;
+    if (await disk?.quota.wasPassed()) exceeded ??= 'disk';
     return exceeded ? { status, exceeded } : { status };
   });
   return {
@@ -126,6 +128,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
       return used.cpuMs;
     },
     wantsCpu: () => survey().some(({ pid }) => isRunnable(pid)),
+    pids: () => survey().map(({ pid }) => pid),
     usage() {
       if (!freezer.isFrozen) survey();
       return used;

@@ -10,6 +10,7 @@ import { isServiceDir } from '../service/names.ts';
 import { checkProgramFolder } from '../service/setup.ts';
 import { checkSandbox } from './checks.ts';
 import { shareWithContainers } from './container.ts';
+import { CoreLimit } from './cores.ts';
 import { limitDesk, whyNoDeskLimits } from './desk-limits.ts';
 import { Desktops } from './desktops.ts';
 import { Job } from './job.ts';
@@ -20,12 +21,14 @@ import { remedy } from './remedy.ts';
 import { makeFolders, watchQuotas, type Quotas } from './scratch.ts';
 import { capabilitiesFor } from './sharing.ts';
 import { Slots, type Slot } from './slots.ts';
+import { placesOf } from './system-path.ts';
 import { followTree } from './tree.ts';
 
 export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log, options) => {
   const priorityClass = options?.dedicated ? NORMAL_PRIORITY_CLASS : IDLE_PRIORITY_CLASS;
   const slots = new Slots(resolve(dataDir, 'trees'), log);
   const desktops = new Desktops();
+  const coreLimit = new CoreLimit();
   const [, deskLimitsProblem] = await Promise.all([slots.sweep(), whyNoDeskLimits()]);
   const running = new Map<Job, Confined>();
   const lives = new Set<Promise<void>>();
@@ -53,6 +56,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
     const { consoleFlag, ...program } = programFor(confinement, runtime, folders);
     const job = leftovers.use(new Job(confinement.memoryBytes, priorityClass));
     if (!deskLimitsProblem) limitDesk(job.handle);
+    leftovers.use(coreLimit.admit(job, confinement.cores ?? 1));
     const child = await createProcess({
       ...program,
       folder: folders.start,
@@ -93,6 +97,8 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
       lives.add(life);
       return (await starting).tree;
     },
+    limitCores: (cores) => coreLimit.set(cores),
+    placesOf,
     usage: () => ({
       memoryBytes: running.keys().reduce((sum, job) => sum + job.memoryBytes(), 0),
       cpuMs: running.keys().reduce((sum, job) => sum + job.accounts().cpuMs, endedCpuMs),
@@ -100,6 +106,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
     remedy,
     check: async () => [
       ...(await checkSandbox(sandbox, deskLimitsProblem)),
+      coreLimit.check(),
       ...(isServiceDir(dataDir) ? [checkProgramFolder(), ...checkPolicyKey()] : []),
     ],
     async close() {

@@ -7,12 +7,18 @@ import { dwordFrom, type Handle } from '@idlegrid/windows/types';
 
 const mostProcesses = 128;
 const ticksPerMs = 10_000;
+/** The CPU rate of all the PC's processors. */
+const wholeRate = 10_000;
 
 export class Job implements Disposable {
   readonly handle: Handle;
   readonly #port: Handle;
   readonly #memoryBytes: number;
   readonly #handles: DisposableStack;
+  #priorityClass: number | undefined;
+  #affinity: number | undefined;
+  #isCapped = false;
+  #isKilled = false;
   #exceeded: 'memory' | 'processes' | undefined;
 
   constructor(memoryBytes: number, priorityClass: number) {
@@ -36,17 +42,47 @@ export class Job implements Disposable {
           c.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION |
           c.JOB_OBJECT_LIMIT_JOB_MEMORY |
           c.JOB_OBJECT_LIMIT_ACTIVE_PROCESS |
+          (this.#affinity === undefined ? 0 : c.JOB_OBJECT_LIMIT_AFFINITY) |
           (priorityClass === undefined ? 0 : c.JOB_OBJECT_LIMIT_PRIORITY_CLASS),
         ActiveProcessLimit: mostProcesses,
+        Affinity: this.#affinity ?? 0,
         PriorityClass: priorityClass ?? 0,
       },
       JobMemoryLimit: this.#memoryBytes,
     });
-    return win32.SetInformationJobObject(this.handle, c.JobObjectExtendedLimitInformation, limits, limits.length);
+    const done = win32.SetInformationJobObject(this.handle, c.JobObjectExtendedLimitInformation, limits, limits.length);
+    this.#priorityClass = priorityClass;
+    return done;
+  }
+
+  /** Holds it to a share of all the PC's processors. False where Windows refuses. */
+  capCpu(share: number): boolean {
+    if (share >= 1 ? !this.#isCapped : this.#isKilled) return true;
+    const rate = structs.JOBOBJECT_CPU_RATE_CONTROL_INFORMATION.encode({
+      ControlFlags: c.JOB_OBJECT_CPU_RATE_CONTROL_ENABLE | c.JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP,
+      CpuRate: Math.min(wholeRate, Math.max(1, Math.floor(share * wholeRate))),
+    });
+    try {
+      win32.SetInformationJobObject(this.handle, c.JobObjectCpuRateControlInformation, rate, rate.length);
+    } catch {
+      return false;
+    }
+    this.#isCapped = share < 1;
+    return true;
+  }
+
+  /** Keeps it on some processors, which none of its processes can change. */
+  pin(affinity: number | undefined): void {
+    if (affinity === this.#affinity) return;
+    this.#affinity = affinity;
+    this.#limit(this.#priorityClass);
   }
 
   kill(): void {
     win32.TerminateJobObject(this.handle, 1);
+    this.#isKilled = true;
+    // Its threads could not run to their end while it is over its cap.
+    this.capCpu(1);
     // A thread must run once more to die, and on a busy PC an idle one waits seconds for that, holding its memory.
     unless([c.ERROR_PRIVILEGE_NOT_HELD], () => this.#limit(c.NORMAL_PRIORITY_CLASS));
   }

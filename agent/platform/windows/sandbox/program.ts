@@ -5,6 +5,7 @@ import { systemFile } from '@idlegrid/windows/library';
 import { toolkitVariables } from '../../toolkits.ts';
 import { commandLine, environmentBlock, shellLine } from './command-line.ts';
 import type { Folders } from './scratch.ts';
+import { programFolders } from './system-path.ts';
 
 export interface Program {
   executable: string;
@@ -14,15 +15,7 @@ export interface Program {
 }
 
 /** A container cannot start without LOCALAPPDATA, nor Winsock without SystemRoot. */
-const neededVariables = [
-  'SystemRoot',
-  'SystemDrive',
-  'windir',
-  'PATH',
-  'PATHEXT',
-  'LOCALAPPDATA',
-  'NUMBER_OF_PROCESSORS',
-];
+const neededVariables = ['SystemRoot', 'SystemDrive', 'windir', 'PATHEXT', 'LOCALAPPDATA'];
 /** Programs at the basic level are the user's own, and expect the user's folders. */
 const userVariables = ['USERPROFILE', 'APPDATA', 'ProgramData', 'ProgramFiles'];
 
@@ -41,14 +34,16 @@ export function programFor(confinement: Confinement, runtime: Runtime, folders: 
   const { scratch, disk, python, appData } = folders;
   const hasPrograms = startsPrograms(confinement);
   const shell = systemFile('cmd.exe');
+  const path = programFolders().join(';');
   const names = [...neededVariables, ...(level === 'basic' && hasPrograms ? userVariables : [])];
   const environment = environmentBlock(
     Object.fromEntries(names.map((name) => [name, process.env[name]])),
+    { PATH: path, NUMBER_OF_PROCESSORS: String(confinement.cores ?? 1) },
     { ComSpec: shell, TEMP: scratch, TMP: scratch, LOCALAPPDATA: appData, PYTHONPATH: python },
     utf8Variables,
     // Only Node can read a zone's name here. The runner removes the variable before it starts any program.
     { TZ: 'runner' in start ? confinement.region?.timezone : undefined },
-    toolkitVariables(confinement.toolkits, process.env.PATH),
+    toolkitVariables(confinement.toolkits, path),
     confinement.env,
     { IDLEGRID_FILLS: confinement.fills, IDLEGRID_DISK: disk },
   );

@@ -454,6 +454,7 @@ test.each([true, false])('doctor finds out whether limits and commands work: %s'
     { name: 'desk limits', ok: true },
     { name: 'programs', ok },
     { name: 'python', ok },
+    { name: 'core limit', ok: true },
   ]);
   await closeAndExpectNothingLeft();
 });

@@ -77,18 +77,26 @@ export async function makeFolders(
 
 /** What is in the folders already does not count. */
 export async function watchQuotas(
-  { scratchBytes, diskBytes = 0 }: Confinement,
+  { scratchBytes, diskBytes = 0, isScratchOnDisk, diskWatch }: Confinement,
   { scratch, disk }: Folders,
   containerFolder: string | undefined,
 ): Promise<Quotas> {
   const containers = containerFolder ? [containerFolder] : [];
   const containerBytes = await bytesIn(containers, Infinity);
-  const mostScratchBytes = scratchBytes + containerBytes + (await bytesIn([scratch], Infinity));
+  const givenBytes = containerBytes + (await bytesIn([scratch], Infinity));
+  const scratchDirs = [scratch, ...containers];
+  const allowedBytes = (): number => diskBytes + (diskWatch?.extraBytes ?? 0);
   const isWithin = async (dirs: string[], bytes: number): Promise<boolean> => (await bytesIn(dirs, bytes)) <= bytes;
   return {
     async passed() {
-      if (!(await isWithin([scratch, ...containers], mostScratchBytes))) return 'scratch';
-      return !disk || (await isWithin([disk], diskBytes)) ? undefined : 'disk';
+      if (!isScratchOnDisk && !(await isWithin(scratchDirs, givenBytes + scratchBytes))) return 'scratch';
+      if (!disk) return undefined;
+      const [dirs, exemptBytes] = isScratchOnDisk ? [[disk, ...scratchDirs], givenBytes] : [[disk], 0];
+      const allowedBefore = allowedBytes();
+      const bytes = Math.max(0, (await bytesIn(dirs, exemptBytes + allowedBefore)) - exemptBytes);
+      diskWatch?.onMeasured(bytes);
+      // An input may have come or gone meanwhile.
+      return bytes > Math.max(allowedBefore, allowedBytes()) ? 'disk' : undefined;
     },
     isContainerClean: () => isWithin(containers, containerBytes),
   };

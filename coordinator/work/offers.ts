@@ -1,0 +1,70 @@
+// What a PC has, as `fits` sees it.
+import { abilities, platformOf, type Machine, type PlatformName, type System } from '@idlegrid/protocol';
+import { isAvailable, isOutdated, programsOf, slotsOf, type Agent } from '../fleet/index.ts';
+import type { KnownPrograms } from '../store/agents.ts';
+
+/** A PC that has never connected is taken to have anything. */
+export interface Offer {
+  pools: readonly string[];
+  /** Where not empty, it takes no job that names another pool. */
+  onlyPools: readonly string[];
+  /** Each is `other` on a machine of no listed kind. */
+  kind: { os: System | 'other'; platform: PlatformName | 'other' } | undefined;
+  network: boolean;
+  runsPrograms: boolean;
+  programs: KnownPrograms;
+  /** Work would go to it now, so a program counts only once it has said that it has it. */
+  mustKnowPrograms: boolean;
+  /** The slots that one record can have: now, and at the best time of the week. */
+  cores: number;
+  mostCores: number;
+  memoryBytes: number;
+  diskBytes: number;
+  abilities: readonly string[];
+  /** The keys of its policy that it cannot obey. */
+  unknownKeys: readonly string[];
+}
+
+const everyAbility = Object.keys(abilities);
+const kinds = new WeakMap<Machine, Offer['kind']>();
+
+/** What it can give now or, while it may not work, at its best. */
+export function offerOf(agent: Agent): Offer {
+  const offer = usualOfferOf(agent);
+  offer.memoryBytes = agent.capacity?.memoryBytes ?? offer.memoryBytes;
+  offer.mustKnowPrograms = isAvailable(agent);
+  offer.cores = slotsOf(agent) || offer.mostCores;
+  return offer;
+}
+
+/** What it has given at its best. While its user works, a PC has little memory to spare. */
+export function usualOfferOf(agent: Agent): Offer {
+  const { pools, rules, offer, machine, unknownKeys } = agent;
+  const mostCores = Math.max(agent.mostSlots, slotsOf(agent));
+  return {
+    pools,
+    onlyPools: offer?.onlyPools ?? [],
+    kind: machine ? kinds.getOrInsertComputed(machine, kindOf) : undefined,
+    network: rules.network,
+    runsPrograms: offer?.sandbox !== 'basic',
+    programs: programsOf(agent),
+    mustKnowPrograms: false,
+    cores: mostCores,
+    mostCores,
+    memoryBytes: offer?.memoryBytes || (machine?.memoryBytes ?? Infinity),
+    diskBytes: offer?.diskBytes ?? Infinity,
+    abilities: offer?.abilities ?? (isOutdated({ machine, offer }) ? [] : everyAbility),
+    unknownKeys,
+  };
+}
+
+/** For the chunks that it has. One that has begun keeps what it took, so only the agent can tell when that must go. */
+export function lastingOfferOf(agent: Agent): Offer {
+  const room = { cores: Infinity, mostCores: Infinity, memoryBytes: Infinity, diskBytes: Infinity };
+  return { ...usualOfferOf(agent), ...room, programs: { has: [], lacks: [] } };
+}
+
+function kindOf(machine: Machine): Offer['kind'] {
+  const os = /^win/i.test(machine.os) ? 'windows' : /^linux/i.test(machine.os) ? 'linux' : 'other';
+  return { os, platform: platformOf(machine) ?? 'other' };
+}
