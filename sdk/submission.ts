@@ -2,7 +2,7 @@
 import { access, constants } from 'node:fs/promises';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
-import { InputGuard, splitOutput } from '@idlegrid/folders';
+import { InputGuard, Pattern, splitOutput } from '@idlegrid/folders';
 import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
 import { checkReadOptions } from '@idlegrid/records';
 import { cannotRead } from '@idlegrid/records/file-errors';
@@ -14,6 +14,7 @@ import { pathOf } from './paths.ts';
 import type { BuildOptions } from './recipes/index.ts';
 import type { Placement } from './recipes/platforms.ts';
 import { describeTasks, nameOf, refuseFilesForProgram, type Runnable, type WantedTask } from './task-descriptions.ts';
+import { foldersOf } from './toolkit/folders.ts';
 import { inputWithoutUpload, isWorkflow, type Source, type Surroundings } from './workflow.ts';
 
 export interface Upload extends OpenInput {
@@ -120,6 +121,9 @@ export async function prepare(
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);
     for (const { source } of inputs) guardInput(guard, source);
+    // Outputs in a toolkit's folder would change it, and so would never be up to date.
+    const toolkits = wanted.flatMap(({ surroundings, output }) => (output && surroundings.toolkits) || []);
+    for (const folder of foldersOf(toolkits)) guard.addPattern(new Pattern(folder));
   }
 
   const uploads: Upload[] = [];

@@ -39,6 +39,10 @@ export async function packFolders(given: ToolkitFolders[], options: PackOptions)
   return toolkits;
 }
 
+export function foldersOf(toolkits: ToolkitFolders[]): Set<string> {
+  return new Set(toolkits.flatMap(byPlatform).map(([, folder]) => folder));
+}
+
 function byPlatform(folders: ToolkitFolders): [PlatformName, string][] {
   const choices = platforms.join(', ');
   if (typeof folders === 'string' || folders instanceof URL) {

@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { benchCourtesy } from './courtesy.ts';
 import { benchFailover } from './failover.ts';
 import { benchCalls, benchHistory, benchLatency, benchWaiting } from './speed/calls.ts';
+import { benchConda } from './speed/conda.ts';
 import { benchFiles, benchHugeFile, benchRerun } from './speed/files.ts';
 import { benchFleet } from './speed/fleet.ts';
 import { benchLate } from './speed/late.ts';
@@ -19,6 +20,7 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   rerun: benchRerun,
   'huge-file': benchHugeFile,
   toolkit: benchToolkit,
+  conda: benchConda,
   calls: benchCalls,
   latency: benchLatency,
   waiting: benchWaiting,

@@ -7,7 +7,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { familyOf, numberIn, readTable, statOf } from '../../agent/platform/linux/proc.ts';
 import { agentBin, idlegridBin } from '../support/processes.ts';
 import { openOffice } from './courtesy/office.ts';
-import { openKeyboard } from './courtesy/yielding.ts';
+import { isKilled, openKeyboard } from './courtesy/yielding.ts';
 import { cpuOf, median, sum } from './speed/meter.ts';
 import { Stage } from './speed/stage.ts';
 
@@ -89,7 +89,7 @@ async function timeUnpackingYields(toolkit: string, rounds: number) {
     const pids = familyOf(agent!).map(({ pid }) => pid);
     return { cpuMs: sum(pids.map((pid) => cpuOf(pid).ownMs)), bytes: sum(pids.map((pid) => ioOf(pid, 'wchar'))) };
   };
-  const [stoppedMs, cpuAfterMs, bytesAfter]: number[][] = [[], [], []];
+  const [stoppedMs, goneMs, cpuAfterMs, bytesAfter]: number[][] = [[], [], [], []];
   for (let round = 0; round < rounds; round++) {
     let unpacker: number | undefined;
     for (let tries = 0; !(unpacker = familyOf(agent!).findLast(({ pid }) => isUnpacker(pid))?.pid); tries++) {
@@ -101,9 +101,11 @@ async function timeUnpackingYields(toolkit: string, rounds: number) {
     if (!statOf(unpacker)?.running) throw new Error('The unpacking ended with no input');
     const startMs = performance.now();
     keyboard.press();
+    while (!isKilled(unpacker)) await pause(1);
+    stoppedMs!.push(performance.now() - startMs);
     // Its last thread ends only once the disk has finished what that had asked for.
     while (statOf(unpacker)?.running) await pause(1);
-    stoppedMs!.push(performance.now() - startMs);
+    goneMs!.push(performance.now() - startMs);
     await pause(Math.max(30, startMs + 100 - performance.now()));
     const before = use();
     await pause(600);
@@ -113,6 +115,7 @@ async function timeUnpackingYields(toolkit: string, rounds: number) {
   const spread = (values: number[], unit: string) =>
     `${median(values).toFixed(1)} ${unit}, ${Math.max(...values).toFixed(1)} ${unit}`;
   console.log(`Input to unpacking stopped (target 100 ms), median and worst of ${rounds}: ${spread(stoppedMs!, 'ms')}`);
+  console.log(`  to its process gone, with its last write: ${spread(goneMs!, 'ms')}`);
   console.log(`  in the 600 ms after that, the agent used ${spread(cpuAfterMs!, 'ms')} of a core`);
   console.log(
     `  and wrote ${spread(

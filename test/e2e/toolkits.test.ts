@@ -67,8 +67,18 @@ testNeeding(['bwrap'], 'commands, programs and modules share a toolkit, which is
   expect(grid.read('out/1')).toMatch(/^first, and .* 1\n/);
 });
 
-testNeeding([], 'a local run has its toolkit too', async () => {
-  const { outputs } = await gridWithTools();
+testNeeding([], 'mistakes are refused, and a local run has its toolkit too', async () => {
+  const { grid, outputs } = await gridWithTools();
+  const refusalOf = async (...args: string[]) =>
+    (await grid.run(['run', '--range', '1..1', ...args, '--', 'greet'])).stderr;
+  const refusals = [
+    refusalOf('--toolkit', 'tools', '--output', 'tools/out/{}'),
+    refusalOf('--toolkit', 'windows=tools', '--output', '-'),
+  ];
+  expect(await Promise.all(refusals)).toEqual([
+    expect.stringContaining('Put the outputs in another folder'),
+    expect.stringContaining('one of linux-x64, linux-arm64, win-x64'),
+  ]);
   const rows = await outputs('--local', '--toolkit', 'tools', '--', 'greet', '{}');
   expect(rows.map(({ output }) => output)).toEqual(['hello 1', 'hello 2']);
 });

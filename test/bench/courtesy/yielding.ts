@@ -13,12 +13,19 @@ const PF_EXITING = 4;
 const SIGKILL_PENDING = 1 << 8;
 const memoryWaitMs = 2000;
 
-export function isSpinning(pid: number) {
+/** The numbers are those of proc_pid_stat(5). */
+function fieldOf(pid: number, number: number) {
   const line = readTable(`/proc/${pid}/stat`);
-  const fields = line.slice(line.lastIndexOf(')') + 2).split(' ');
-  // The numbers are those of proc_pid_stat(5). A process with SIGKILL pending runs none of its own code again.
-  const field = (number: number) => Number(fields[number - 3]);
-  return ['R', 'D'].includes(fields[0]!) && !(field(9) & PF_EXITING) && !(field(31) & SIGKILL_PENDING);
+  return line.slice(line.lastIndexOf(')') + 2).split(' ')[number - 3];
+}
+
+/** A process with SIGKILL pending runs none of its own code again. */
+export function isKilled(pid: number) {
+  return Boolean(Number(fieldOf(pid, 9) ?? PF_EXITING) & PF_EXITING || Number(fieldOf(pid, 31)) & SIGKILL_PENDING);
+}
+
+export function isSpinning(pid: number) {
+  return ['R', 'D'].includes(fieldOf(pid, 3)!) && !isKilled(pid);
 }
 
 /** A process's pages are free once its last thread has ended. */

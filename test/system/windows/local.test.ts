@@ -78,9 +78,13 @@ test('a command gets each value as one argument, whatever it holds', async () =>
 
 test("a toolkit's programs come first on the PATH, and a command's files are not copied", async () => {
   mkdirSync(join(pc.dir, 'tools/Scripts/empty'), { recursive: true });
-  write('tools/Scripts/whoami.cmd', '@type "%IDLEGRID_TOOLKIT%\\wört.txt"\r\n@"%~2" links.js\r\n');
+  write('tools/Scripts/whoami.cmd', '@"%~2" links.js\r\n');
   write('tools/wört.txt', 'hello ');
-  write('links.js', "console.log(require('fs').statSync('links.js').nlink);");
+  write(
+    'links.js',
+    `const { readFileSync, statSync } = require('fs');
+    console.log(readFileSync(process.env.IDLEGRID_TOOLKIT + '/wört.txt') + statSync('links.js').nlink);`,
+  );
   const command = ['whoami', '{}', pc.path(project.node)];
   const flags = ['--range', '1..2', '--toolkit', 'tools', '--file', 'links.js', '--output', 'greeted/{}'];
   const { status, output } = await runLocally(...flags, '--', ...command);
