@@ -176,9 +176,17 @@ class Host {
   async #answer(request: DeskRequest): Promise<DeskReply> {
     if (request.type === 'pause') this.#keep(this.#pause, { until: request.ms ? Date.now() + request.ms : 'resumed' });
     if (request.type === 'resume') this.#keep(this.#pause, { until: null });
+    if (request.type === 'free') this.#agent?.giveUpHeld();
     this.#agent?.review();
     const checks = request.type === 'doctor' ? await this.#examine() : undefined;
-    const offline = { state: 'offline', reason: this.#waitingFor, chunks: 0, slots: 0, sandbox: 'none' } as const;
+    const offline = {
+      state: 'offline',
+      reason: this.#waitingFor,
+      chunks: 0,
+      slots: 0,
+      sandbox: 'none',
+      held: null,
+    } as const;
     const name = this.#settings.value?.name ?? null;
     return { status: { name, ...(this.#agent?.status ?? offline), pausedUntil: this.#pausedUntil }, checks };
   }

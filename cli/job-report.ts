@@ -3,7 +3,7 @@ import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basi
 import { type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
 import { formatTime, print, printTable } from './terminal.ts';
-import { describeError, describePace, describeVerification, fractionOf } from './words.ts';
+import { describeError, describeInterruptions, describePace, describeVerification, fractionOf } from './words.ts';
 
 export interface JobReport extends JobDetail {
   contributions: Reply<'listContributions'>;
@@ -36,6 +36,7 @@ export function printJob(job: JobReport): void {
     ['State', job.state === 'running' ? `running: ${describePace(job)}` : describePace(job)],
     ['Records', `${fractionOf(job)} (${counts})`],
     ...(job.verification ? [['Verified', describeVerification(job)!]] : []),
+    ...(job.interruptions ? [['Interrupted', describeInterruptions(job.interruptions)]] : []),
     ['Settings', settings.join(', ')],
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
@@ -88,12 +89,12 @@ function printChunks({ chunks }: JobDetail): void {
   print('');
   printTable([
     ['RECORDS', 'AGENT', 'SINCE', 'ATTEMPT', 'STATE'],
-    ...chunks.map(({ first, count, agent, since, attempt, started }) => [
+    ...chunks.map(({ first, count, agent, since, attempt, started, held }) => [
       `${first + 1}..${first + count}`,
       agent,
       formatTime(since),
       String(attempt),
-      started ? 'running' : 'in reserve',
+      held ? 'held' : started ? 'running' : 'in reserve',
     ]),
   ]);
 }

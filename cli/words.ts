@@ -1,6 +1,6 @@
 // Counts, progress and errors, as the commands write them.
 import { countOf, formatCount, formatDuration } from '@idlegrid/basics';
-import { type JobSummary, type TaskError } from '@idlegrid/protocol';
+import { type JobDetail, type JobSummary, type TaskError } from '@idlegrid/protocol';
 
 export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
   return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;
@@ -27,6 +27,16 @@ export function describeVerification({ verification }: JobSummary): string | und
   ]
     .filter(Boolean)
     .join(' ');
+}
+
+export function describeInterruptions({
+  count,
+  held,
+  lostMs,
+  remedy,
+}: NonNullable<JobDetail['interruptions']>): string {
+  const times = countOf(count, 'time') + (held > 0 ? ` (${formatCount(held)} held)` : '');
+  return `${times}, which cost ${lostMs > 0 ? `${formatDuration(lostMs)} of` : 'no'} work.${remedy ? ` ${remedy}` : ''}`;
 }
 
 export function describeError({ name, message, stack = '' }: TaskError): string {

@@ -57,10 +57,10 @@ describe('giving way', () => {
     expect(capacity()).toMatchObject({ slots: 0, reason: 'busy with other programs' });
   });
 
-  test("a hold is a yield, and the policy's word on the network is obeyed", async () => {
+  test("a ban is a yield, and the policy's word on the network is obeyed", async () => {
     const { say, settings, lease, pass, releases, capacity } = await startCore();
     const [plain, networked] = await lease({}, { network: true });
-    await say(settings({ hold: 'paused by the admin' }));
+    await say(settings({ ban: 'paused by the admin' }));
     await pass(5);
     expect(releases()).toEqual({ [plain]: 'yielded', [networked]: 'unstartable' });
     expect(capacity()).toMatchObject({ slots: 0, reason: 'paused by the admin' });
@@ -186,7 +186,7 @@ describe('the connection', () => {
     Object.assign(line, { up: true, answers: true });
     await pass(4000);
     expect(heard).toMatchObject([
-      { type: 'hello', holds: [goesOn, crashes] },
+      { type: 'hello', leases: [goesOn, crashes] },
       { type: 'started', lease: goesOn },
       { type: 'piece', lease: crashes, first: 1 },
       { type: 'release', lease: crashes, release: { cause: 'crashed' } },

@@ -14,6 +14,8 @@ import { usesWakeOnLan, Waker } from './waking.ts';
 import { Watch } from './watch.ts';
 
 const sampleEveryMs = 1000;
+/** While records are held, free memory is looked at this often. */
+const glanceEveryMs = 200;
 /** How long the hand-back before sleep or exit waits for the coordinator's answers. */
 const handBackMs = 1500;
 /** A sleep or shutdown that has not come after this many samples was called off. */
@@ -44,10 +46,11 @@ export class Agent {
   #programs: ProgramWatch | undefined;
   /** What the system has been told to hold the runners to. */
   #cores = 0;
-  #hold: string | undefined;
+  #banByCoordinator: string | undefined;
   #demand: boolean | undefined;
   #work: Work | undefined;
   #restore: { lease: string; data: Buffer } | undefined;
+  #stopGlancing: (() => void) | undefined;
   #samplesUntilAwake = 0;
   #samplesUntilRoom = 0;
   #stopping = false;
@@ -66,7 +69,8 @@ export class Agent {
     this.#uplink = new Uplink({
       ...parts,
       leases: () => ({
-        held: this.#slots.held.map(({ id }) => id),
+        all: this.#slots.leased.map(({ id }) => id),
+        held: this.#slots.held.map(({ held }) => held!),
         running: this.#slots.running.map(({ id }) => id),
         lingering: this.#slots.running.filter(({ leavesRoom }) => leavesRoom).map(({ id }) => id),
       }),
@@ -74,6 +78,7 @@ export class Agent {
       onMessage: (message) => this.#onMessage(message),
       onClose: (problem) => this.#onDisconnect(problem),
       onRevoked: (problem) => this.stop(problem),
+      isHeld: (lease) => this.#slots.held.some(({ id }) => id === lease),
       onLost: (lease) => this.#slots.cancel(lease),
       onChange,
     });
@@ -89,10 +94,17 @@ export class Agent {
   get status(): Status {
     const { allowance, capacity } = this.#permit;
     const chunks = allowance.slots > 0 ? this.#slots.running.length : 0;
-    return statusOf(capacity, chunks, this.problem, this.#parts.senses.presence.read());
+    const records = this.#slots.held.reduce((sum, { heldRecords }) => sum + heldRecords, 0);
+    const held = records > 0 ? { records, memoryBytes: this.#slots.heldBytes } : null;
+    return { ...statusOf(capacity, chunks, this.problem, this.#parts.senses.presence.read()), held };
   }
 
-  /** Asks the policy anew and obeys. Where someone has returned, the runners are killed before this returns. */
+  /** For the person at the desk, who wants the memory. */
+  giveUpHeld(): void {
+    this.#slots.giveUpHeld();
+  }
+
+  /** Asks the policy anew and obeys. Where someone has returned, the runners are killed or frozen before this returns. */
   review(): void {
     this.#permit = this.#decide();
     this.#slots.allow(this.#permit.allowance);
@@ -101,7 +113,9 @@ export class Agent {
     this.#uplink.uploads.allow(!this.#ban && this.#watch.mayUpload(this.#rules, this.#parts.pausedUntil()));
     const { capacity } = this.#permit;
     if (this.problem === undefined) {
-      this.#uplink.report(capacity);
+      // What is still held while the PC works is of no use to new chunks.
+      const heldBytes = capacity.slots > 0 ? this.#slots.heldBytes : 0;
+      this.#uplink.report({ ...capacity, memoryBytes: Math.max(0, Math.round(capacity.memoryBytes - heldBytes)) });
       if (capacity.reason !== this.#lastReason)
         this.#parts.log(capacity.reason ? `Waiting: ${capacity.reason}` : 'Ready for work');
       this.#lastReason = capacity.reason;
@@ -165,7 +179,7 @@ export class Agent {
     });
     void this.#programs?.review();
     this.#history?.observe(this.#rules.timezone);
-    if (this.problem !== undefined || this.#hold !== undefined) return;
+    if (this.problem !== undefined || this.#banByCoordinator !== undefined) return;
     const counts = this.#history?.takeDue(this.#watch.cores);
     if (counts) this.#uplink.send({ type: 'spells', counts });
   }
@@ -173,7 +187,7 @@ export class Agent {
   /** Why it may neither work nor move files, whatever the policy says. */
   get #ban(): string | undefined {
     if (this.#stopping) return 'stopping';
-    return this.#samplesUntilAwake > 0 ? 'going to sleep' : this.#hold;
+    return this.#samplesUntilAwake > 0 ? 'going to sleep' : this.#banByCoordinator;
   }
 
   #onDiskFull(): void {
@@ -192,7 +206,7 @@ export class Agent {
   }
 
   #dropSpentFiles(): void {
-    this.#parts.files.keepOnly(new Set([...this.#slots.running.map(({ id }) => id), ...this.#uplink.uploads.leases]));
+    this.#parts.files.keepOnly(new Set([...this.#slots.begun.map(({ id }) => id), ...this.#uplink.uploads.leases]));
   }
 
   #throttle(): void {
@@ -209,16 +223,26 @@ export class Agent {
       diskBytes: this.#watch.spareDiskBytes(this.#rules, this.#slots.usedDiskBytes),
       proof: this.#parts.proof(),
       local: manner.local,
-      hold: this.#ban ?? (this.#samplesUntilRoom > 0 ? "low on disk space: a record's files did not fit" : undefined),
+      mayHold: !this.#stopping && this.#banByCoordinator === undefined && this.#samplesUntilRoom === 0,
+      ban:
+        this.#ban ??
+        (this.#samplesUntilRoom > 0 ? "low on disk space: a job's files or toolkit did not fit" : undefined),
       isSpent: this.#slots.isSpent,
       fault: this.#watch.fault ?? power.fault(),
     });
   }
 
+  #glanceWhileHolding(): void {
+    if (this.#slots.isHolding === (this.#stopGlancing !== undefined)) return;
+    const glance = (): void => void this.#watch.glanceAtMemory(this.#rules).then((isShort) => isShort && this.review());
+    this.#stopGlancing?.();
+    this.#stopGlancing = this.#slots.isHolding ? every(this.#parts.clock, glanceEveryMs, glance) : undefined;
+  }
+
   #instructPlatform(): void {
     const { isSending } = this.#uplink.uploads;
     const working = this.#slots.hasRunners || isSending;
-    const isWanted = this.#demand === true || this.#slots.holdsWork || (isSending && this.problem === undefined);
+    const isWanted = this.#demand === true || this.#slots.hasWork || (isSending && this.problem === undefined);
     const awake = this.#permit.mayKeepAwake && isWanted;
     const orders = `${this.idleAfterMs} ${working} ${awake}`;
     if (orders === this.#lastOrders) return;
@@ -235,11 +259,13 @@ export class Agent {
     this.#fetchAhead();
     if (slots.isSpent && this.#permit.capacity.slots > 0) this.review();
     this.#instructPlatform();
-    if (slots.holdsWork) return;
+    this.#glanceWhileHolding();
+    if (slots.hasWork) return;
     const { uploads } = this.#uplink;
     const canSendMore = (uploads.isSending || outbox.size > uploads.pieces.length) && this.problem === undefined;
     if (!slots.hasRunners && !canSendMore) for (const finish of this.#onHandedBack) finish();
-    if (outbox.size === 0 && (slots.isSpent || (manner.exitWhenEmpty && this.#demand === false))) this.stop();
+    if (outbox.size > 0 || slots.isHolding) return;
+    if (slots.isSpent || (manner.exitWhenEmpty && this.#demand === false)) this.stop();
   }
 
   /** The rest of the frame may bring more work, which must be seen before the agent decides that there is none. */
@@ -296,11 +322,11 @@ export class Agent {
     this.#throttle();
   };
 
-  #onSettings({ name, pools, policy, hold, epochMs }: Extract<CoordinatorMessage, { type: 'settings' }>): void {
+  #onSettings({ name, pools, policy, ban, epochMs }: Extract<CoordinatorMessage, { type: 'settings' }>): void {
     if (this.problem !== undefined) this.#parts.log(`Connected as ${name}`);
     this.problem = undefined;
     this.clockAheadMs = this.#parts.clock.epochMs() - epochMs;
-    this.#hold = hold ?? undefined;
+    this.#banByCoordinator = ban ?? undefined;
     this.#adopt({ pools, policy });
     this.review();
     this.#parts.settings.save({ name, pools, policy });
@@ -315,7 +341,7 @@ export class Agent {
       this.#rules = manner.local ? localRules(rules) : rules;
       this.#waker = usesWakeOnLan(parsed) ? new Waker(lan, clock) : undefined;
     } catch (error) {
-      this.#hold ??= `it cannot obey the policy, so upgrade it: ${messageOf(error)}`;
+      this.#banByCoordinator ??= `it cannot obey the policy, so upgrade it: ${messageOf(error)}`;
     }
   }
 

@@ -1,7 +1,7 @@
 import { FAILURE_MARK, limits, NEWLINE, pack, usualPace } from '@idlegrid/protocol';
 import type { Clock } from '@idlegrid/basics';
 import type { AgentMessage, Release, Work } from '@idlegrid/protocol';
-import { handOverMs, type Assignment, type Lease } from './runner.ts';
+import { concurrencyOf, handOverMs, type Assignment, type Lease } from './runner.ts';
 
 const progressReportsPerPiece = 10;
 /** Large checkpoints go out less often than pieces, so that they cannot swamp a slow line. */
@@ -9,7 +9,9 @@ const checkpointBytesPerMs = 512;
 const cutShort =
   '[A runner was stopped while work that finished records did not await was running. An error from that goes unseen.]\n';
 
-/** A chunk that this agent holds. It gathers the runner's outcomes into pieces, and times the records. */
+export type HeldMessage = Extract<AgentMessage, { type: 'held' }>;
+
+/** A chunk that is leased to this agent. It gathers the runner's outcomes into pieces, and times the records. */
 export class Chunk implements Assignment {
   readonly lease: Lease;
   readonly work: Work;
@@ -22,6 +24,8 @@ export class Chunk implements Assignment {
   hasLeftovers = false;
   /** It waits for such work, and its slot may take other chunks. */
   leavesRoom = false;
+  /** What the coordinator was told, while it is held. */
+  held: HeldMessage | undefined;
   readonly #clock: Clock;
   /** How often outcomes go out while it runs. Its end, or a yield, sends them at once. */
   readonly #pieceMs: number;
@@ -33,6 +37,11 @@ export class Chunk implements Assignment {
   #checkpoints = new Map<number, Buffer>();
   #flushedAtMs = 0;
   #savedAtMs = 0;
+  #frozenAtMs: number | undefined;
+  /** The runner's clock runs on while it is frozen, so this much of what it reports next was no work. */
+  #frozenMs = 0;
+  /** By the quickest of its runner's hand-overs. */
+  #leastMsPerRecord: number | undefined;
   #checkpointDueAtMs = -Infinity;
   #progress: { done: number; total: number } | undefined;
   #progressDueAtMs = -Infinity;
@@ -60,6 +69,16 @@ export class Chunk implements Assignment {
 
   get done(): number {
     return this.#done;
+  }
+
+  /** The work that a kill would lose. */
+  get unsavedMs(): number {
+    return Math.max(0, Math.round((this.#frozenAtMs ?? this.#clock.elapsedMs()) - this.#savedAtMs));
+  }
+
+  /** How many records it holds. */
+  get heldRecords(): number {
+    return this.held ? this.held.end - this.lease.first - this.#done : 0;
   }
 
   begin(awakeMs: number): void {
@@ -93,8 +112,10 @@ export class Chunk implements Assignment {
     const isWhole = lines.length === 0 || lines.at(-1) === NEWLINE;
     if (!isWhole || lines.length > limits.blockBytes || this.#done + count > this.lease.count) return false;
     if (this.#open.bytes + lines.length > limits.blockBytes) this.#closePiece();
-    this.#open.workedMs += workedMs;
+    this.#open.workedMs += Math.max(0, workedMs - this.#frozenMs);
+    this.#frozenMs = Math.max(0, this.#frozenMs - workedMs);
     if (count === 0) return true;
+    this.#leastMsPerRecord = Math.min(this.#leastMsPerRecord ?? Infinity, workedMs / count);
     if (this.#checkpoints.size > 0) this.#settleCheckpoints(lines, count);
     this.#open.lines.push(lines);
     this.#open.count += count;
@@ -111,6 +132,29 @@ export class Chunk implements Assignment {
     this.#closePiece();
     this.leavesRoom = !this.lease.careful;
     if (this.leavesRoom) this.#send({ type: 'lingering', lease: this.id });
+  }
+
+  freeze(): void {
+    this.#frozenAtMs = this.#clock.elapsedMs();
+  }
+
+  /** Sends what is finished, and keeps only the records that may have begun. */
+  hold(memoryBytes: number): void {
+    if (this.held || this.over) return;
+    const end = Math.min(this.lease.first + this.lease.count, this.#begunEnd());
+    this.held = { type: 'held', lease: this.id, end, workMs: this.unsavedMs, memoryBytes: Math.round(memoryBytes) };
+    this.#flush();
+    this.#send(this.held);
+  }
+
+  resume(): void {
+    const [nowMs, unsavedMs] = [this.#clock.elapsedMs(), this.unsavedMs];
+    const frozenMs = nowMs - this.#frozenAtMs!;
+    this.#savedAtMs = nowMs - unsavedMs;
+    this.#frozenMs += frozenMs;
+    this.begunAtMs += frozenMs;
+    this.held = this.#frozenAtMs = undefined;
+    if (!this.over) this.#send({ type: 'started', lease: this.id });
   }
 
   /** A task may checkpoint in a tight loop, so only its latest state goes out, and the last before a release. */
@@ -144,7 +188,7 @@ export class Chunk implements Assignment {
   }
 
   yielded(): Extract<Release, { cause: 'yielded' }> {
-    return { cause: 'yielded', lostMs: Math.round(this.#clock.elapsedMs() - this.#savedAtMs) };
+    return { cause: 'yielded', lostMs: this.unsavedMs };
   }
 
   /** Sends what is finished and gives up the rest. A cancelled chunk needs no release. */
@@ -154,6 +198,19 @@ export class Chunk implements Assignment {
     if (this.hasLeftovers && release?.cause !== 'broken') this.log(cutShort);
     this.#flush();
     if (release) this.#send({ type: 'release', lease: this.id, release });
+  }
+
+  /** A long record may stand behind quick ones, whose outcomes the runner had yet to hand over when it began. */
+  #begunEnd(): number {
+    const { lease, work } = this;
+    if (work.task.kind === 'program') return Infinity;
+    const msPerRecord = this.#leastMsPerRecord ?? (lease.expectedMs ?? Infinity) / lease.count;
+    const unseen = Math.floor((2 * handOverMs(this)) / Math.max(msPerRecord, 1e-4));
+    const known = Math.max(
+      lease.first + this.#done + concurrencyOf(this),
+      ...this.#deadlines.keys().map((index) => index + 1),
+    );
+    return known + unseen;
   }
 
   /** A record that failed or asked to restart will run again from its checkpoint. Any other has no use for it. */

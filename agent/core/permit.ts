@@ -17,7 +17,9 @@ export interface Circumstances {
   proof: Proof;
   local: boolean;
   /** Why no work may run, whatever the policy says. */
-  hold: string | undefined;
+  ban: string | undefined;
+  /** A ban ends all holds, unless it is only that the PC is going to sleep. */
+  mayHold: boolean;
   /** It finishes what has begun, and takes no more. */
   isSpent: boolean;
   fault: string | undefined;
@@ -33,13 +35,14 @@ const reasonLength = 1000;
 
 /** Joins the policy's verdict with all else that can keep an agent from working. */
 export function permitFor(circumstances: Circumstances): Permit {
-  const { rules, verdict, diskBytes, proof, local, hold, isSpent, fault } = circumstances;
+  const { rules, verdict, diskBytes, proof, local, mayHold, isSpent, fault } = circumstances;
   const sandbox = sandboxLevel(proof, rules);
   const sandboxFault = sandbox === 'none' ? `its sandbox does not work: ${proof.problem}. ${proof.remedy}` : undefined;
-  const ban = hold ?? sandboxFault ?? (verdict ? undefined : (fault ?? 'starting'));
+  const ban = circumstances.ban ?? sandboxFault ?? (verdict ? undefined : (fault ?? 'starting'));
   const slots = ban === undefined ? verdict!.slots : 0;
   const memoryBytes = verdict?.memoryBytes ?? 0;
   const reason = ban ?? (isSpent ? 'finishing its last chunks' : verdict!.reason);
+  const hold = mayHold && verdict?.holdBytes ? { forMs: rules.holdForMs, memoryBytes: verdict.holdBytes } : undefined;
   const presenceFault = verdict?.cause === 'presence-fault' ? verdict.reason : undefined;
   return {
     allowance: {
@@ -47,6 +50,7 @@ export function permitFor(circumstances: Circumstances): Permit {
       memoryBytes,
       diskBytes,
       isDiskShort: verdict?.cause === 'disk',
+      hold,
       network: rules.network,
       sandbox,
       programs: sandbox === 'full' || local,

@@ -1,6 +1,7 @@
 import { every, formatDuration, type Clock } from '@idlegrid/basics';
-import { type Release, type TaskError, type Work } from '@idlegrid/protocol';
+import { longRecordMs, type Release, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
+import { Hold } from './hold.ts';
 import {
   concurrencyOf,
   type Assignment,
@@ -37,12 +38,15 @@ export interface SlotOwner {
 type Fate = (chunk: Chunk) => Release | undefined;
 
 const returned: Fate = () => ({ cause: 'returned' });
+export const yielded: Fate = (chunk) => chunk.yielded();
 
 /** One runner and the chunks in it. */
 export class Slot {
   readonly work: Work;
   readonly level: ConfinedLevel;
-  state: 'live' | 'stopping' | 'ended' = 'live';
+  state: 'live' | 'held' | 'stopping' | 'ended' = 'live';
+  /** While it is held. */
+  hold: Hold | undefined;
   /** How long the last hand-over that ended a chunk took to compute. */
   lastChunkMs = Infinity;
   readonly running = new Map<string, Chunk>();
@@ -91,6 +95,21 @@ export class Slot {
     return this.#runner.wroteBytes;
   }
 
+  /** An idle one has the lowest. */
+  get priority(): number {
+    return this.#first?.work.priority ?? Number.MIN_SAFE_INTEGER;
+  }
+
+  /** The most work that one of its chunks would lose to a kill. */
+  get unsavedMs(): number {
+    return Math.max(0, ...this.running.values().map(({ unsavedMs }) => unsavedMs));
+  }
+
+  /** A task with the network would keep others' locks while it is frozen, and wake to dead connections. */
+  get isWorthHolding(): boolean {
+    return this.#runner.phase === 'working' && !this.work.network && this.unsavedMs >= longRecordMs;
+  }
+
   /** A careful chunk gets a runner that no other has touched. */
   mayServe(chunk: Chunk): boolean {
     return !chunk.lease.careful && sharesRunner(this.#purpose, chunk);
@@ -117,13 +136,14 @@ export class Slot {
   }
 
   throttle(on: boolean): void {
-    if (this.state === 'live' && on !== this.#throttled) this.#runner.throttle((this.#throttled = on));
+    if (this.#isAlive && on !== this.#throttled) this.#runner.throttle((this.#throttled = on));
   }
 
   /** Kills the runner at once. Its chunks meet their fate when its last outcomes are in. */
   stop(fate: Fate = returned): void {
-    if (this.state !== 'live') return;
+    if (!this.#isAlive) return;
     this.#runner.kill();
+    this.#endHold();
     this.state = 'stopping';
     this.#fate = fate;
     this.#stopTimer();
@@ -132,9 +152,46 @@ export class Slot {
     this.#owner.onChange();
   }
 
+  /** Stops the runner at once, and keeps its memory. Its records' time stands still. */
+  freeze(): void {
+    this.hold = new Hold(this.#runner, this.#owner.clock, () => this.stop(yielded));
+    this.state = 'held';
+    this.#stopTimer();
+    for (const chunk of this.running.values()) chunk.freeze();
+    // A lingering chunk would keep its job from ending, and its last record is all that it loses.
+    for (const chunk of this.lingering.values()) chunk.end(returned(chunk));
+    this.lingering.clear();
+    this.#takeBack();
+    this.#owner.onChange();
+  }
+
+  /** Tells the coordinator of a freeze that is to last. */
+  announceHold(): void {
+    for (const chunk of this.running.values()) chunk.hold(this.hold!.memoryBytes / this.running.size);
+  }
+
+  resume(): void {
+    this.#endHold();
+    this.#runner.thaw();
+    this.state = 'live';
+    this.#tickedAtMs = this.#owner.clock.elapsedMs();
+    this.#stopTimer = every(this.#owner.clock, tickMs, () => this.#tick());
+    for (const chunk of this.running.values()) chunk.resume();
+    this.#owner.onChange();
+  }
+
   cancel(cancelled: Chunk): void {
-    if (this.find(cancelled.id)) this.stop();
+    if (this.find(cancelled.id)) this.stop(this.state === 'held' ? yielded : returned);
     cancelled.end(undefined);
+  }
+
+  get #isAlive(): boolean {
+    return this.state === 'live' || this.state === 'held';
+  }
+
+  #endHold(): void {
+    this.hold?.end();
+    this.hold = undefined;
   }
 
   get #first(): Chunk | undefined {
@@ -213,6 +270,8 @@ export class Slot {
   }
 
   #onEnded(departure: Departure): void {
+    // A frozen task does nothing, so whatever ended it was the system, as when it needs the memory.
+    if (this.state === 'held') this.#fate = yielded;
     if (this.state === 'live' && 'error' in departure) {
       const { cause, error } = departure;
       const fate: Fate = cause === 'crashed' ? this.#crash(error) : () => ({ cause, error });
@@ -235,6 +294,7 @@ export class Slot {
 
   #end(): void {
     this.state = 'ended';
+    this.#endHold();
     this.#stopTimer();
     for (const chunk of this.chunks) chunk.end(this.#fate(chunk));
     this.running.clear();

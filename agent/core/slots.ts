@@ -2,7 +2,7 @@ import { reservedDiskBytes, type SandboxLevel, type Work } from '@idlegrid/proto
 import type { Chunk } from './chunk.ts';
 import { fitTogether, WideWait, type Room } from './room.ts';
 import type { ConfinedLevel } from './runner.ts';
-import { Slot, type SlotOwner } from './slot.ts';
+import { Slot, yielded, type SlotOwner } from './slot.ts';
 
 /** Quick calls go to a runner in batches of about this much work, which saves a round trip for each. */
 const batch = { workMs: 4, chunks: 128, chunkBytes: 16 * 1024 };
@@ -18,13 +18,15 @@ export interface Allowance extends Room {
   sandbox: SandboxLevel;
   /** Whether programs may run, which below the full sandbox only a local run allows. */
   programs: boolean;
+  /** How long records may be held, and what they may keep together. Without it, nothing is. */
+  hold?: { forMs: number; memoryBytes: number };
 }
 
 export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange' | 'onDiskFull'> {
   maxChunks: number;
 }
 
-/** Decides which of the held chunks run, and on which runner. */
+/** Decides which of the leased chunks run, and on which runner. */
 export class Slots {
   readonly #parts: SlotsParts;
   readonly #owner: SlotOwner;
@@ -54,12 +56,20 @@ export class Slots {
 
   /** Lingering ones too. */
   get running(): Chunk[] {
-    return this.#slots.flatMap((slot) => slot.chunks).filter(({ over }) => !over);
+    return this.begun.filter(({ held }) => !held);
   }
 
   get held(): Chunk[] {
+    return this.#heldSlots.flatMap((slot) => slot.chunks).filter(({ held, over }) => held && !over);
+  }
+
+  get begun(): Chunk[] {
+    return this.#slots.flatMap((slot) => slot.chunks).filter(({ over }) => !over);
+  }
+
+  get leased(): Chunk[] {
     const waiting = [...this.#slots.flatMap((slot) => slot.following), ...this.#reserve];
-    return [...this.running, ...waiting.filter(({ over }) => !over)];
+    return [...this.begun, ...waiting.filter(({ over }) => !over)];
   }
 
   /** Those that run, and those that are next in turn. */
@@ -68,8 +78,17 @@ export class Slots {
     return [...begun, ...this.#reserve.slice(0, this.#allowance.slots)].filter(({ over }) => !over);
   }
 
-  get holdsWork(): boolean {
-    return this.#reserve.length > 0 || this.#slots.some((slot) => !slot.isIdle);
+  /** Held records aside, here and in `hasRunners`. */
+  get hasWork(): boolean {
+    return this.#reserve.length > 0 || this.#slots.some((slot) => !slot.isIdle && !slot.hold);
+  }
+
+  get isHolding(): boolean {
+    return this.#slots.some((slot) => slot.hold);
+  }
+
+  get heldBytes(): number {
+    return this.#slots.reduce((bytes, { hold }) => bytes + (hold?.memoryBytes ?? 0), 0);
   }
 
   /** Many chunks wait, as when calls are quick. */
@@ -78,12 +97,15 @@ export class Slots {
   }
 
   get hasRunners(): boolean {
-    return this.#slots.some((slot) => slot.state !== 'ended');
+    return this.#slots.some((slot) => slot.state !== 'ended' && !slot.hold);
   }
 
   /** What runners have written into the room that is reserved for them. */
   get usedDiskBytes(): number {
-    return this.#live.reduce((sum, slot) => sum + Math.min(slot.wroteBytes, reservedDiskBytes(slot.work)), 0);
+    return [...this.#live, ...this.#heldSlots].reduce(
+      (sum, slot) => sum + Math.min(slot.wroteBytes, reservedDiskBytes(slot.work)),
+      0,
+    );
   }
 
   /** It has begun as many chunks as it was asked to. */
@@ -116,16 +138,25 @@ export class Slots {
     for (const chunk of this.#slots.flatMap((slot) => slot.following)) chunk.recalled ||= chunk.id === lease;
   }
 
-  /** Kills whatever no longer fits, and no more. With no slots, this is the yield. */
+  /** Kills or holds whatever no longer fits, and no more. With no slots, this is the yield. */
   allow(allowance: Allowance): void {
     this.#allowance = allowance;
     const stop = (slot: Slot): void =>
       slot.stop((chunk) => ({ ...chunk.yielded(), ...(allowance.isDiskShort && { wroteBytes: slot.wroteBytes }) }));
+    const giveWay = (slot: Slot): void => (allowance.hold && slot.isWorthHolding ? slot.freeze() : stop(slot));
     // Free space and runners' files are measured at different moments, so only the floor stops a runner for the disk.
-    const room = { ...allowance, diskBytes: Infinity };
-    for (const slot of this.#live) if (slot.level !== allowance.sandbox || !this.#allows(slot.work, room)) stop(slot);
-    for (const slot of this.#leastMissedFirst()) if (!fitTogether(this.#live, room)) stop(slot);
+    const fit = (slots: Slot[]): boolean => fitTogether(slots, { ...this.#room(), diskBytes: Infinity });
+    for (const slot of [...this.#live, ...this.#heldSlots])
+      if (slot.level !== allowance.sandbox || !this.#permits(slot.work)) stop(slot);
+    for (const slot of this.#live) if (!fit([slot])) giveWay(slot);
+    for (const slot of this.#leastMissedFirst()) if (!fit(this.#live)) giveWay(slot);
+    this.#limitHolds();
+    this.#resumeHeld();
     if (this.#reserve.length > 0) this.#fillSoon();
+  }
+
+  giveUpHeld(): void {
+    for (const slot of this.#heldSlots) slot.stop(yielded);
   }
 
   /** While outcomes cannot leave, no more are made. */
@@ -140,21 +171,68 @@ export class Slots {
     return this.#slots.filter((slot) => slot.state === 'live');
   }
 
-  /** Idle runners, then the least urgent, then the newest. */
-  #leastMissedFirst(): Slot[] {
-    const worth = (slot: Slot): number => slot.chunks[0]?.work.priority ?? Number.MIN_SAFE_INTEGER;
-    return this.#live.toReversed().sort((one, other) => worth(one) - worth(other));
+  /** The most urgent first, and then those with the most to lose. */
+  get #heldSlots(): Slot[] {
+    const held = this.#slots.filter((slot) => slot.hold);
+    return held.sort((one, other) => other.priority - one.priority || other.unsavedMs - one.unsavedMs);
   }
 
-  #allows(work: Work, allowed = this.#allowance): boolean {
-    if (allowed.sandbox === 'none' || !fitTogether([{ work }], allowed)) return false;
+  /** A runner's last words may arrive after its freeze, and leave it nothing worth holding. */
+  #limitHolds(): void {
+    let { forMs = 0, memoryBytes = 0 } = this.#allowance.hold ?? {};
+    for (const slot of this.#heldSlots) {
+      const hold = slot.hold!;
+      if (hold.lastedMs >= forMs || hold.memoryBytes > memoryBytes || !slot.isWorthHolding) slot.stop(yielded);
+      else {
+        memoryBytes -= hold.memoryBytes;
+        slot.announceHold();
+      }
+    }
+  }
+
+  /** Held records go on before any chunk that is no more urgent. Says whether one of them waits for room. */
+  #resumeHeld(): boolean {
+    for (const slot of this.#heldSlots) {
+      const room = this.#room(slot);
+      if (!fitTogether([slot], room) || slot.priority < (this.#reserve[0]?.work.priority ?? -Infinity)) continue;
+      if (!fitTogether([...this.#live.filter(({ isIdle }) => !isIdle), slot], room)) return true;
+      for (const each of this.#live) if (each.isIdle && !fitTogether([...this.#live, slot], room)) each.stop();
+      slot.resume();
+    }
+    return false;
+  }
+
+  /** What held records leave to the others, and to the one of them that is `resuming`. */
+  #room(resuming?: Slot): Room {
+    const { slots, memoryBytes, diskBytes } = this.#allowance;
+    const heldDiskBytes = this.#slots.reduce((sum, { hold, work }) => sum + (hold ? reservedDiskBytes(work) : 0), 0);
+    return {
+      slots,
+      memoryBytes: memoryBytes - this.heldBytes + (resuming?.hold!.memoryBytes ?? 0),
+      diskBytes: resuming ? Infinity : Math.max(0, diskBytes - heldDiskBytes),
+    };
+  }
+
+  /** Idle runners, then the least urgent, then the newest. */
+  #leastMissedFirst(): Slot[] {
+    return this.#live.toReversed().sort((one, other) => one.priority - other.priority);
+  }
+
+  #allows(work: Work): boolean {
+    return this.#permits(work) && this.#fits([{ work }]);
+  }
+
+  /** Whatever room there is. */
+  #permits(work: Work): boolean {
+    const allowed = this.#allowance;
+    if (allowed.sandbox === 'none') return false;
     return (
       (allowed.network || !work.network) && (allowed.programs || (work.task.kind === 'module' && !work.task.toolkits))
     );
   }
 
   #fits(runners: { work: Work }[]): boolean {
-    return fitTogether(runners, this.#allowance);
+    return fitTogether(runners, this.#room());
   }
 
   #takeFromReserve(lease: string): Chunk | undefined {
@@ -172,7 +250,7 @@ export class Slots {
       this.#fillIsDue = false;
       this.#slots = this.#slots.filter((slot) => slot.state !== 'ended');
       this.#returnUnwanted();
-      while (!this.#throttled && !this.isSpent && this.#startNext());
+      while (!this.#resumeHeld() && !this.#throttled && !this.isSpent && this.#startNext());
       if (this.isSpent) this.#returnUnwanted();
       this.#parts.onChange();
     });

@@ -7,6 +7,8 @@ export interface Status {
   chunks: number;
   slots: number;
   sandbox: SandboxLevel;
+  /** What is frozen in memory. */
+  held: { records: number; memoryBytes: number } | null;
 }
 
 /** What the person at the desk is told. `problem` is why there is no connection. */
@@ -15,7 +17,7 @@ export function statusOf(
   chunks: number,
   problem: string | undefined,
   presence: PresenceFact,
-): Status {
+): Omit<Status, 'held'> {
   const { slots, reason, sandbox } = capacity;
   const counts = { chunks, slots, sandbox };
   if (chunks > 0) return { state: 'working', reason: 'the policy lets it work', ...counts };

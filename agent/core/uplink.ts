@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { policyKeys } from '@idlegrid/policy';
 import { abilities, type AgentMessage, type Capacity, type CoordinatorMessage, type Pace } from '@idlegrid/protocol';
 import { Backlog } from './backlog.ts';
+import type { HeldMessage } from './chunk.ts';
 import { Connection, type ConnectionParts } from './connection.ts';
 import type { Outbox } from './outbox.ts';
 import { Uploads, type UploadsParts } from './uploads.ts';
@@ -12,8 +13,8 @@ type Hello = Extract<AgentMessage, { type: 'hello' }>;
 
 export interface UplinkParts extends Omit<ConnectionParts, 'onOpen'>, Omit<UploadsParts, 'pass' | 'discard'> {
   outbox: Outbox;
-  introduction: Omit<Hello, 'type' | 'holds' | keyof typeof canDo>;
-  leases(): { held: string[]; running: string[]; lingering: string[] };
+  introduction: Omit<Hello, 'type' | 'leases' | keyof typeof canDo>;
+  leases(): { all: string[]; running: string[]; lingering: string[]; held: HeldMessage[] };
 }
 
 /** Gets what the agent says to the coordinator, in order, however often the connection breaks. */
@@ -77,21 +78,22 @@ export class Uplink {
   }
 
   #greet(): void {
-    const { held: chunks, running, lingering } = this.#parts.leases();
-    const held = new Set([...chunks, ...this.uploads.leases]);
+    const { all, running, lingering, held } = this.#parts.leases();
+    const kept = new Set([...all, ...this.uploads.leases]);
     const waiting = new Set(this.uploads.pieces);
     const reports = this.#backlog.around(this.#parts.outbox.pieces.filter((piece) => !waiting.has(piece)));
     this.#backlog = new Backlog();
     this.#capacity = undefined;
-    const givenUp = new Set(reports.map(({ lease }) => lease)).difference(held);
+    const givenUp = new Set(reports.map(({ lease }) => lease)).difference(kept);
     const send = (message: AgentMessage): void => this.#connection.send(message);
-    send({ type: 'hello', ...this.#parts.introduction, ...canDo, holds: [...held, ...givenUp] });
+    send({ type: 'hello', ...this.#parts.introduction, ...canDo, leases: [...kept, ...givenUp] });
     for (const lease of running) send({ type: 'started', lease });
     for (const report of reports) {
       send(report);
       if (report.type === 'release') givenUp.delete(report.lease);
     }
     for (const lease of lingering) send({ type: 'lingering', lease });
+    held.forEach(send);
     for (const lease of this.uploads.postponed) send({ type: 'postponed', lease });
     // A release may have gone down with the last connection. One for a lease that has ended does no harm.
     for (const lease of givenUp) send({ type: 'release', lease, release: { cause: 'returned' } });

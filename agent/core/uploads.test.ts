@@ -90,7 +90,7 @@ test('a full spool holds the runners back', async () => {
   expect(runners[0].throttled).toBe(false);
 });
 
-test('after a restart, each connection hears that the lease is held and postponed, until its files have gone', async () => {
+test('after a restart, each connection hears that the lease is kept and postponed, until its files have gone', async () => {
   const id = newId();
   const recovered = [0, 1].map((first) => ({
     type: 'piece',
@@ -104,7 +104,7 @@ test('after a restart, each connection hears that the lease is held and postpone
   const { files, line, pass, all } = core;
   line.listener.onClose();
   await pass(2000);
-  expect([all('hello').map(({ holds }) => holds), saidOf(core, id)]).toEqual([
+  expect([all('hello').map(({ leases }) => leases), saidOf(core, id)]).toEqual([
     [[id], [id]],
     ['postponed', 'postponed'],
   ]);

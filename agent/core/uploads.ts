@@ -21,6 +21,7 @@ export interface UploadsParts {
   discard(pieces: Piece[]): void;
   /** A lease's files cannot be delivered, so its chunk must stop. */
   onLost(lease: string): void;
+  isHeld(lease: string): boolean;
   onChange(): void;
 }
 
@@ -127,6 +128,8 @@ export class Uploads {
     if (this.#spend(queue)) return void this.#upload(lease, queue);
     // Whoever has come to the PC may switch it off.
     void this.#parts.files.flush();
+    // Others would get its held record too.
+    if (this.#parts.isHeld(lease)) return;
     if (!queue.isPostponed) this.#parts.pass({ type: 'postponed', lease });
     queue.isPostponed = true;
   }

@@ -1,4 +1,12 @@
-import { decide, smoothLoad, type Facts, type Rules, type SmoothedLoad, type Verdict } from '@idlegrid/policy';
+import {
+  decide,
+  smoothLoad,
+  spareMemoryBytes,
+  type Facts,
+  type Rules,
+  type SmoothedLoad,
+  type Verdict,
+} from '@idlegrid/policy';
 import { messageOf, type Clock } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
 import type { Headroom, HeadroomSample, Presence, Sandbox } from '../platform/platform.ts';
@@ -63,8 +71,7 @@ export class Watch {
     if (this.#isSampling) return;
     this.#isSampling = true;
     try {
-      const wanted = { programs: rules.blockingPrograms, temperature: rules.maxTemperatureC !== undefined };
-      this.#record(await this.#senses.headroom.sample(wanted));
+      this.#record(await this.#read(rules));
       this.fault = undefined;
     } catch (error) {
       this.#reading = undefined;
@@ -72,6 +79,14 @@ export class Watch {
     } finally {
       this.#isSampling = false;
     }
+  }
+
+  /** A cheap look between samples, which leaves the runners out. It takes a whole sample where memory is short. */
+  async glanceAtMemory(rules: Rules): Promise<'short' | undefined> {
+    const sample = await this.#read(rules).catch(() => undefined);
+    if (!sample || spareMemoryBytes(rules, sample) >= 0) return undefined;
+    await this.sample(rules);
+    return 'short';
   }
 
   /** Presence is read afresh, and the rest comes from the last sample. Without one there is no verdict. */
@@ -95,6 +110,10 @@ export class Watch {
       ? this.#decide({ ...rules, keepFreeDiskBytes: 0 }, pausedUntil)
       : this.#reading && this.#verdict;
     return (verdict?.slots ?? 0) > 0;
+  }
+
+  #read({ blockingPrograms: programs, maxTemperatureC }: Rules): Promise<HeadroomSample> {
+    return this.#senses.headroom.sample({ programs, temperature: maxTemperatureC !== undefined });
   }
 
   #decide(rules: Rules, pausedUntil: number | undefined): Verdict | undefined {

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { InvalidArgumentError, type Command } from 'commander';
-import { countOf, messageOf, parseDuration } from '@idlegrid/basics';
+import { countOf, formatSize, messageOf, parseDuration } from '@idlegrid/basics';
 import type { Check, Desk } from '../platform/platform.ts';
 import { askAgent, type DeskReply, type DeskRequest, type DeskStatus } from './requests.ts';
 
@@ -32,6 +32,9 @@ export function addDeskCommands(program: Command, desk: Desk): void {
     .argument('[duration]', 'such as 30m or 2h', duration)
     .action((ms: number | undefined, options: DeskOptions) => show({ type: 'pause', ms }, options));
   command('resume', 'end a pause').action((options: DeskOptions) => show({ type: 'resume' }, options));
+  command('free', 'give up the work that is held in memory').action((options: DeskOptions) =>
+    show({ type: 'free' }, options),
+  );
   command('doctor', 'find what keeps the running agent from working').action(async (options: DeskOptions) => {
     const { checks = [] } = await ask({ type: 'doctor' }, options);
     print(options.json ? JSON.stringify(checks) : describeChecks(checks));
@@ -51,9 +54,13 @@ function print(text: string): void {
   console.log(stripVTControlCharacters(text));
 }
 
-function describeStatus({ name, state, reason, chunks, pausedUntil }: DeskStatus): string {
+function describeStatus({ name, state, reason, chunks, held, pausedUntil }: DeskStatus): string {
   const doing = state === 'working' ? `working on ${countOf(chunks, 'chunk')}` : state;
   const lines = [`${name ?? 'This PC'} is ${doing}: ${reason.replace(/\.$/, '')}.`];
+  if (held) {
+    const what = `${countOf(held.records, 'unfinished record')} in ${formatSize(held.memoryBytes)} of memory`;
+    lines.push(`It holds ${what}, with no use of the processor. "idlegrid-agent free" gives that up.`);
+  }
   if (pausedUntil !== null) lines.push('It is paused. "idlegrid-agent resume" ends the pause.');
   else if (state === 'working') lines.push('"idlegrid-agent pause 2h" keeps this PC to yourself for two hours.');
   return lines.join('\n');

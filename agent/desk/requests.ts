@@ -6,7 +6,7 @@ import type { Status } from '../core/status.ts';
 import type { Check, Desk } from '../platform/platform.ts';
 
 export const DeskRequest = z.discriminatedUnion('type', [
-  z.object({ type: z.enum(['status', 'resume', 'doctor']) }),
+  z.object({ type: z.enum(['status', 'resume', 'free', 'doctor']) }),
   /** Without `ms`, until it is resumed. */
   z.object({
     type: z.literal('pause'),

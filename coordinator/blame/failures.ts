@@ -117,6 +117,12 @@ export class Failures {
     const { work, tracks, retries } = this.#parts;
     const { job, agent } = lease;
     const before = work.backlogs.historyOf(job, index);
+    // A task's own time limits run on during a hold. It is excused only once, or a bad record would never be rejected.
+    if (lease.wasHeld && !failure.restart && !before?.failedAfterHold) {
+      work.backlogs.amendHistory(job, index, (each) => (each.failedAfterHold = true));
+      work.backlogs.requeue(job, only(index));
+      return undefined;
+    }
     // A record that has failed on a working PC before is probably bad, so to fail it is no mark against this PC.
     const isKnownBad = this.#hasSucceeded(job, agent.id) && before?.failedOn.some((id) => this.#hasSucceeded(job, id));
     const history = work.backlogs.amendHistory(job, index, (each) => this.#charge(each, agent, job, failure, attempt));

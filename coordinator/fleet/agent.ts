@@ -27,7 +27,7 @@ export interface Agent extends Readonly<StoredAgent> {
   /** The keys of its policy that its release does not know. */
   readonly unknownKeys: readonly string[];
   /** Why the coordinator gives it no work at all. */
-  readonly hold: string | undefined;
+  readonly ban: string | undefined;
   readonly benchEndsMs: number | undefined;
   readonly connection: Connection | undefined;
   /** What it has last reported on this connection. */
@@ -40,7 +40,7 @@ export interface Agent extends Readonly<StoredAgent> {
 
 /** It is working or ready. */
 export function isAvailable(agent: Agent): boolean {
-  return slotsOf(agent) > 0 && agent.hold === undefined;
+  return slotsOf(agent) > 0 && agent.ban === undefined;
 }
 
 export function slotsOf(agent: Agent): number {

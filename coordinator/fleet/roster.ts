@@ -1,5 +1,5 @@
 // The agents in memory, and the terms that they work on. Every change to an agent goes through here.
-import { keysInForce, parsePolicy, rulesFor, type Policy } from '@idlegrid/policy';
+import { keysInForce, knowsHolding, parsePolicy, rulesFor, withoutHolding, type Policy } from '@idlegrid/policy';
 import { limits, usualPace, type CoordinatorMessage, type PolicyVersion } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
@@ -13,11 +13,19 @@ export type Outgoing = CoordinatorMessage | { type: 'issue'; lease: string };
 
 export interface PolicyInForce extends PolicyVersion {
   parsed: Policy;
+  /** For agents that are too old to hold. */
+  textWithoutHolding: string;
   keysFor: (pools: readonly string[]) => string[];
 }
 
 export function readPolicy(policy: PolicyVersion): PolicyInForce {
-  return { ...policy, parsed: parsePolicy(policy.text), keysFor: keysInForce(policy.text) };
+  const { text } = policy;
+  return { ...policy, parsed: parsePolicy(text), textWithoutHolding: withoutHolding(text), keysFor: keysInForce(text) };
+}
+
+/** One that has never connected is taken to be of this release. */
+function mayHold({ offer }: Readonly<StoredAgent>): boolean {
+  return !offer?.policyKeys || knowsHolding(offer.policyKeys);
 }
 
 export class Roster {
@@ -83,12 +91,13 @@ export class Roster {
     this.changed.add(agent);
   }
 
-  /** Works out the agent's rules and hold anew, and tells it. */
+  /** Works out the agent's rules and ban anew, and tells it. */
   renewTerms(agent: Agent): void {
     this.note(agent, this.#termsOf(agent));
-    const { name, pools, standing, hold = null } = agent;
-    const policy = standing === 'unapproved' ? '[default]' : this.policy.text;
-    this.send(agent, { type: 'settings', name, pools, policy, hold, pace: this.pace, epochMs: this.batch.now });
+    const { name, pools, standing, ban = null } = agent;
+    const text = mayHold(agent) ? this.policy.text : this.policy.textWithoutHolding;
+    const policy = standing === 'unapproved' ? '[default]' : text;
+    this.send(agent, { type: 'settings', name, pools, policy, ban, pace: this.pace, epochMs: this.batch.now });
   }
 
   renewAllTerms(): void {
@@ -110,19 +119,20 @@ export class Roster {
     if (connection) this.outgoing.getOrInsert(connection, []).push(message);
   }
 
-  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'mostSlots' | 'unknownKeys' | 'hold'> {
-    const rules = rulesFor(this.policy.parsed, agent.pools);
+  #termsOf(agent: Readonly<StoredAgent>): Pick<Agent, 'rules' | 'mostSlots' | 'unknownKeys' | 'ban'> {
+    const ofPool = rulesFor(this.policy.parsed, agent.pools);
+    const rules = mayHold(agent) || ofPool.holdForMs === 0 ? ofPool : { ...ofPool, holdForMs: 0 };
     const known = agent.offer?.policyKeys;
     const unknownKeys = known ? this.policy.keysFor(agent.pools).filter((key) => !known.includes(key)) : [];
     return {
       rules: this.batch.surroundings.local ? { ...rules, network: true } : rules,
       mostSlots: mostSlotsOf(rules, agent.machine),
       unknownKeys,
-      hold: this.#holdOn(agent),
+      ban: this.#banOn(agent),
     };
   }
 
-  #holdOn({ standing, bench }: Readonly<StoredAgent>): string | undefined {
+  #banOn({ standing, bench }: Readonly<StoredAgent>): string | undefined {
     if (standing === 'unapproved') return "waiting for the admin's approval";
     if (this.paused) return 'the admin has paused the whole grid';
     if (standing === 'paused') return 'paused by the admin';

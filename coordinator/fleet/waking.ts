@@ -48,7 +48,7 @@ export class Waking {
 
   #mayBeWoken(agent: Agent): boolean {
     const { now, nowMs } = this.#roster.batch;
-    if (!agent.rules.wakeOnLan || !isGivenUp(agent) || agent.hold) return false;
+    if (!agent.rules.wakeOnLan || !isGivenUp(agent) || agent.ban) return false;
     if (nowMs - (this.#wokenMs.get(agent) ?? -Infinity) < wakeAgainAfterMs) return false;
     return typeof periodAt(agent.rules, { timezone: agent.machine?.timezone ?? 'UTC' }, now).opening === 'object';
   }

@@ -2,11 +2,11 @@
 import type { LogEntry } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Events } from '../common/events.ts';
-import { findLastSeq, type Verification } from '../store/jobs.ts';
+import { findLastSeq, type Interruptions, type Verification } from '../store/jobs.ts';
 import { Drafts } from './drafts.ts';
 import { Inputs } from './inputs.ts';
 import { Iterating } from './iterating.ts';
-import type { CallJob, Job, MapJob, TaskJob } from './job.ts';
+import { withAncestors, type CallJob, type Job, type MapJob, type TaskJob } from './job.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { Loading } from './loading.ts';
 import { appendLog } from './logs.ts';
@@ -62,6 +62,15 @@ export class Jobs {
   countOutcomes(job: TaskJob, counts: Pick<Counts, 'results' | 'skipped' | 'rejected'>, result?: string): void {
     this.#table.count(job, counts);
     if (result !== undefined) this.#table.moved.set(job, result);
+  }
+
+  /** Adds to the figures of a job and of every job around it. */
+  countInterruptions(job: TaskJob, { count = 0, held = 0, lostMs = 0 }: Partial<Interruptions>): void {
+    for (const each of withAncestors(job)) {
+      const sum = each.interruptions ?? { count: 0, held: 0, lostMs: 0 };
+      const interruptions = { count: sum.count + count, held: sum.held + held, lostMs: sum.lostMs + lostMs };
+      this.#table.change(each, { interruptions });
+    }
   }
 
   /** Sets numbers aside for a map's outputs, and gives the first. */

@@ -77,6 +77,7 @@ export class JobMaker {
       rejected: 0,
       openInputs: 0,
       logBytes: 0,
+      interruptions: null,
       error: null,
       createdAt: this.#createdAt,
       endedAt: null,

@@ -79,7 +79,8 @@ const deleted = (rows: Map<string, unknown>): string[] => [...rows.keys()].filte
 
 async function writeJobs(db: Db, jobs: StoredJob[]): Promise<void> {
   // By far the commonest change. Such a call has a row already, because an earlier batch leased it.
-  const isQuietlyDone = (job: StoredJob): boolean => job.kind === 'call' && job.state === 'done' && job.logBytes === 0;
+  const isQuietlyDone = (job: StoredJob): boolean =>
+    job.kind === 'call' && job.state === 'done' && job.logBytes === 0 && !job.interruptions;
   const others = jobs.filter((job) => !isQuietlyDone(job));
   await insertRows(db, 'jobs', others.map(encodeJob), ['seq'], ['id', 'root', 'parent']);
   const alike = Map.groupBy(jobs.filter(isQuietlyDone), ({ results, expiresAt }) => `${results} ${expiresAt}`);
@@ -126,6 +127,7 @@ function encodeJob(job: StoredJob): JobRow {
     inputBytes: job.inputBytes,
     iteration: job.kind === 'iterator' ? toJson(job.iteration) : null,
     verification: job.kind === 'map' ? toJson(job.verification) : null,
+    interruptions: toJson(job.interruptions),
     total: job.total,
     results: job.results,
     skipped: job.skipped,

@@ -36,13 +36,22 @@ export interface Verification {
   unrepeatable: boolean;
 }
 
+export interface Interruptions {
+  /** How often a record in progress had to give way, and how often it was then held. */
+  count: number;
+  held: number;
+  /** The work that was thrown away. It includes what is held now, which is taken off when that goes on. */
+  lostMs: number;
+}
+
 /** What every job's row holds, with its JSON read. The counts include those of every job inside it. */
 interface Common extends Omit<
   JobRow,
-  'kind' | 'paused' | 'task' | 'options' | 'input' | 'iteration' | 'verification' | 'error'
+  'kind' | 'paused' | 'task' | 'options' | 'input' | 'iteration' | 'verification' | 'interruptions' | 'error'
 > {
   paused: boolean;
   options: JobOptions;
+  interruptions: Interruptions | null;
   error: TaskError | null;
 }
 
@@ -93,6 +102,7 @@ export function decodeJobs(rows: JobRow[]): StoredJob[] {
         input: fromJson(row.input),
         iteration: fromJson(row.iteration),
         verification: fromJson(row.verification),
+        interruptions: fromJson(row.interruptions),
         error: fromJson(row.error),
       }) as StoredJob,
   );

@@ -36,6 +36,9 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   (db) => mergeRuns(db, 'blocks', 'archivedBlocks'),
   (db) => mergeRuns(db, 'pieces', 'archivedPieces'),
 
+  `alter table jobs add column interruptions text`,
+  `alter table leases add column hold text`,
+
   giveSchedulesTheirZones,
   removePasswords,
 ];

@@ -201,6 +201,7 @@ onEachDatabase((freshPlace) => {
       next: 0,
       state: 'live',
       careful: 0,
+      hold: null,
       issuedAt: now,
     } as const;
     const [history, check] = [

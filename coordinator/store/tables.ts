@@ -28,6 +28,7 @@ export interface JobRow {
   inputBytes: number;
   iteration: Json | null;
   verification: Json | null;
+  interruptions: Json | null;
   total: number;
   results: number;
   skipped: number;
@@ -87,6 +88,7 @@ export interface LeaseRow {
   next: number;
   state: 'live' | 'lost' | 'withdrawn';
   careful: Flag;
+  hold: Json | null;
   issuedAt: number;
 }
 

@@ -3,12 +3,15 @@ import { formatCount } from '@idlegrid/basics';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
 import { isAvailable, isOutdated, slotsOf, type Agent } from '../fleet/index.ts';
 import { usualOfferOf } from '../work/index.ts';
+import { isRunning } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
+import { describeHeld, heldOn } from './interruptions.ts';
 import { groupTroubles, warningsOf } from './troubles.ts';
 
 export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
   const { name, pools, standing, machine, bench, capacity } = agent;
   const state = stateOf(grid, agent);
+  const held = heldOn(grid, agent);
   return {
     name,
     pools,
@@ -17,10 +20,11 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     offer: summariseOffer(agent),
     outdated: isOutdated(agent),
     state,
-    reason: reasonOf(grid, agent, state),
+    reason: reasonOf(grid, agent, state) + (held ? `; ${describeHeld(held)}` : ''),
+    held,
     benched: bench !== null,
     slots: isAvailable(agent) ? slotsOf(agent) : 0,
-    chunks: grid.work.leases.liveOn(agent).length,
+    chunks: grid.work.leases.liveOn(agent).filter(isRunning).length,
     recordsPerSecond: rateOf(grid, agent),
     sandbox: capacity?.sandbox ?? null,
     warnings: warningsOf(agent, grid.batch).map(({ text }) => text),
@@ -62,7 +66,7 @@ function summariseOffer(agent: Agent): AgentSummary['offer'] {
 function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
   if (!agent.connection) return 'offline';
   if (!isAvailable(agent)) return 'waiting';
-  return holdsWork(grid, agent) ? 'working' : 'ready';
+  return hasWork(grid, agent) ? 'working' : 'ready';
 }
 
 function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): string {
@@ -74,18 +78,25 @@ function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): s
     return agent.capacity?.sandbox === 'none' && reason === agent.capacity.fault ? reason.split(': ')[0]! : reason;
   }
   if (state === 'ready') return 'free, with no work to do';
-  const jobs = [...new Set(work.leases.liveOn(agent).map(({ job }) => job))];
+  const jobs = [
+    ...new Set(
+      work.leases
+        .liveOn(agent)
+        .filter(isRunning)
+        .map(({ job }) => job),
+    ),
+  ];
   return `working on ${jobs.length === 1 ? `job ${jobs[0]!.id}` : `${formatCount(jobs.length)} jobs`}`;
 }
 
-export function whyUnavailable({ connection, hold, capacity }: Agent): string {
-  return connection ? (hold ?? capacity?.reason ?? 'starting up') : 'offline';
+export function whyUnavailable({ connection, ban, capacity }: Agent): string {
+  return connection ? (ban ?? capacity?.reason ?? 'starting up') : 'offline';
 }
 
-function holdsWork({ work }: Grid, agent: Agent): boolean {
-  return work.leases.heldBy(agent).busy > 1e-9;
+function hasWork({ work }: Grid, agent: Agent): boolean {
+  return work.leases.loadOf(agent).busy > 1e-9;
 }
 
 function rateOf(grid: Grid, agent: Agent): number {
-  return holdsWork(grid, agent) ? grid.work.activity.recordsPerSecond(agent) : 0;
+  return hasWork(grid, agent) ? grid.work.activity.recordsPerSecond(agent) : 0;
 }

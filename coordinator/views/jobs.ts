@@ -3,8 +3,9 @@ import type { JobDetail, JobEvent, JobState, JobSummary } from '@idlegrid/protoc
 import { sizeOf } from '../common/ranges.ts';
 import { findResultMap, hasTask, type Job } from '../jobs/index.ts';
 import { countChildren, doneOf, findJobBySeq, listChildren, listRoots, type StoredJob } from '../store/jobs.ts';
-import { nothingRuns, type Running } from '../work/index.ts';
+import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
+import { interruptionsOf } from './interruptions.ts';
 import { reasonFor, type Reader } from './reasons.ts';
 import { timeLeftMs } from './time-left.ts';
 
@@ -16,7 +17,7 @@ const chunksShown = 1000;
 export function eventOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefined): JobEvent {
   const counted = { done: Math.min(job.total, doneOf(job) + (live?.partlyDone ?? 0)), total: job.total };
   const { done, total } = (live?.kind === 'call' && live.progress) || counted;
-  const state = stateOf(job, job.endedAt === null && live !== undefined && isRunning(grid, live));
+  const state = stateOf(job, job.endedAt === null && live !== undefined && runs(grid, live));
   return { id: job.id, state, done, total, error: job.error ?? undefined };
 }
 
@@ -50,8 +51,9 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
   const [summary, ...descendants] = jobs.map((each) =>
     summarise(grid, reader, each, ids.get(each.parent ?? 0) ?? null),
   );
-  const chunks = runningIn(grid, liveOf(grid, job))
-    .leases.values()
+  const running = runningIn(grid, liveOf(grid, job));
+  const chunks = running.leases
+    .values()
     .take(chunksShown)
     .map((lease) => ({
       agent: lease.agent.name,
@@ -59,18 +61,28 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
       count: sizeOf({ first: lease.first, end: lease.keptEnd }),
       since: lease.issuedAt,
       started: lease.startedMs !== undefined,
+      held: lease.hold !== undefined,
       attempt: 1 + (grid.work.backlogs.historyOf(lease.job, lease.first)?.charges ?? 0),
     }))
     .toArray();
   const layout = job.kind === 'map' && reader.seesData ? job.input.layout : null;
   const output = job.kind === 'map' && reader.seesData ? (job.input.output ?? null) : null;
-  return { ...summary!, layout, output, resultMap, chunks, descendants, omittedDescendants };
+  return {
+    ...summary!,
+    layout,
+    output,
+    resultMap,
+    chunks,
+    interruptions: interruptionsOf(grid, job, running),
+    descendants,
+    omittedDescendants,
+  };
 }
 
 function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | null): JobSummary {
   const live = liveOf(grid, job);
   const running = runningIn(grid, live);
-  const isLeased = running.leases.size > 0;
+  const isLeased = running.leases.values().some(isRunning);
   const meter = isLeased && live?.kind !== 'call' ? live?.meter : undefined;
   const recordsPerSecond = meter?.perSecond(grid.batch.surroundings.clock.elapsedMs()) ?? 0;
   const { name, kind, results, skipped, rejected, options, submitter, createdAt, endedAt } = job;
@@ -93,7 +105,7 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
     reason: live && (!isLeased || hasTask(live)) ? reasonFor(grid, live, reader) : null,
     recordsPerSecond,
     totalIsFinal: job.openInputs === 0,
-    agents: running.agents.size,
+    agents: job.interruptions?.held ? agentsRunning(running) : running.agents.size,
     remainingMs: live ? timeLeftMs(grid, live, running, recordsPerSecond) : null,
     verification: verification && {
       confirmed: verification.confirmed,
@@ -117,6 +129,11 @@ function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {
   return isLeased ? 'running' : 'waiting';
 }
 
-function isRunning({ work: { leases } }: Grid, job: Job): boolean {
-  return job.kind === 'call' ? leases.liveOf(job).some(() => true) : leases.runningIn(job).leases.size > 0;
+function runs({ work: { leases } }: Grid, job: Job): boolean {
+  return (job.kind === 'call' ? leases.liveOf(job) : leases.runningIn(job).leases.values()).some(isRunning);
+}
+
+/** Without those that only hold its records. */
+function agentsRunning({ agents }: Running): number {
+  return agents.values().reduce((count, { part }) => count + Number(part > 1e-9), 0);
 }

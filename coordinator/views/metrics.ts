@@ -22,7 +22,7 @@ export function formatMetrics(grid: Grid): string {
       [...grid.fleet.agents.values()].filter(({ bench }) => bench).length,
     ),
     gauge('slots', 'Slots on the agents that may work.', fleet.slots),
-    gauge('cores_at_work', 'Slots that hold work.', fleet.coresAtWork),
+    gauge('cores_at_work', 'Slots that have work.', fleet.coresAtWork),
     gauge('records_per_second', 'Outcomes stored each second, lately.', fleet.recordsPerSecond),
     gauge('jobs_unfinished', 'Unfinished jobs, the parts of workflows included.', fleet.unfinishedJobs),
     gauge(
@@ -30,7 +30,8 @@ export function formatMetrics(grid: Grid): string {
       'Records of unfinished jobs that have no outcome.',
       roots.reduce((sum, job) => sum + job.total - doneOf(job), 0),
     ),
-    gauge('leases', 'Chunks that agents hold.', grid.work.leases.live.size),
+    gauge('leases', 'Chunks that are leased to agents.', grid.work.leases.live.size),
+    gauge('leases_held', 'Those of them that are frozen in memory.', grid.work.leases.held.size),
     gauge('paused', '1 while the whole grid is paused.', Number(fleet.paused)),
     gauge(
       'disk_low',

@@ -3,9 +3,21 @@ import { formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import { isConvicted, nameAll } from '../blame/index.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
 import { awaitsFeed, hasChildren, hasTask, type Job, type TaskJob } from '../jobs/index.ts';
-import { fits, has, hasDiskFor, howToGet, lacks, needsOf, offerOf, whyNoneFits, type Needs } from '../work/index.ts';
+import {
+  fits,
+  has,
+  hasDiskFor,
+  howToGet,
+  isRunning,
+  lacks,
+  needsOf,
+  offerOf,
+  whyNoneFits,
+  type Needs,
+} from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { whyUnavailable } from './agents.ts';
+import { whatIsHeld, whyTooLong } from './interruptions.ts';
 
 const yieldsWorthTelling = 3;
 
@@ -31,8 +43,12 @@ export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
     return reasons.includes(null) ? null : (reasons[0] ?? null);
   }
   if (!hasTask(job)) return null;
-  const isLeased = grid.work.leases.liveOf(job).some(() => true);
-  return starvation(grid, job) ?? (isLeased ? null : (whyNothingIsQueued(grid, job) ?? whyNoAgent(grid, job, reader)));
+  const starved = starvation(grid, job);
+  if (grid.work.leases.liveOf(job).some(isRunning)) return starved ?? null;
+  const held = whatIsHeld(grid, job);
+  if (held && !grid.work.queues.has(job)) return held;
+  const why = whyNothingIsQueued(grid, job) ?? whyNoAgent(grid, job, reader);
+  return [starved, why, held].filter(Boolean).join(' ');
 }
 
 function starvation({ work }: Grid, job: TaskJob): string | undefined {
@@ -46,7 +62,7 @@ function starvation({ work }: Grid, job: TaskJob): string | undefined {
   const remedy =
     job.definition.kind === 'module'
       ? 'Let the task save its state with context().checkpoint().'
-      : 'It needs a PC that is left alone for longer.';
+      : "It needs a PC that is left alone for longer, or the policy's hold_for.";
   return `${what} has had to give way ${yields} times and start again. ${remedy}`;
 }
 
@@ -101,12 +117,14 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
     return `The task could not start on ${nameAll(trusted)}; "idlegrid logs ${job.id}" says why. It will be tried again.`;
   }
   if (!able.some(isAvailable)) return `No PC is free: ${tally(able)}.`;
+  const tooLong = whyTooLong(grid, job, able.filter(isAvailable));
+  if (tooLong) return tooLong;
   if (able.every((agent) => !isAvailable(agent) || fleet.transfer.waitMs(agent) > 0)) {
     return "It waits for the policy's limit on the rate of transfer.";
   }
   const backlog = work.backlogs.find(job);
   const hasOnlyRetries = backlog !== undefined && backlog.fresh.size === 0 && backlog.singles.size > 0;
-  const isTakingThem = able.some((agent) => work.leases.heldBy(agent).busy >= 1);
+  const isTakingThem = able.some((agent) => work.leases.loadOf(agent).busy >= 1);
   return hasOnlyRetries && !isTakingThem
     ? 'Records that failed on one PC wait for another.'
     : 'The agents are busy with other jobs.';

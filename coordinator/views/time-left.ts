@@ -69,7 +69,7 @@ function kindsFitting(fleet: Fleet, needs: Needs): Agent[][] {
     knownKinds.set(fleet, { version: fleet.version, byNeeds: new Map() });
   return knownKinds.get(fleet)!.byNeeds.getOrInsertComputed(JSON.stringify(needs), () => {
     const members = [...fleet.agents.values()].filter(
-      (agent) => agent.machine && !agent.hold && fits(needs, usualOfferOf(agent)).ok,
+      (agent) => agent.machine && !agent.ban && fits(needs, usualOfferOf(agent)).ok,
     );
     return [...Map.groupBy(members, kindOf).values()];
   });

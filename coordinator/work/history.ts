@@ -22,6 +22,8 @@ export interface History {
   /** Yields that cost it real work since its last checkpoint, and what they cost in all. */
   yields: number;
   lostMs?: number;
+  /** It has failed after a hold, and that was not charged. */
+  failedAfterHold?: boolean;
   /** A disk ran short while it ran. It goes only to a PC that can spare more than this. */
   filledBytes?: number;
 }

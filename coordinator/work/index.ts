@@ -21,6 +21,7 @@ import { Queues } from './queues.ts';
 import { Speeds } from './speeds.ts';
 import { Stopping } from './stopping.ts';
 import { StoredOutcomes } from './stored-outcomes.ts';
+import { Windows } from './windows.ts';
 
 export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
 export type { BacklogView, History };
@@ -51,6 +52,7 @@ export class Work {
   readonly outcomes: Outcomes;
   readonly storedOutcomes: StoredOutcomes;
   readonly interruptions: Interruptions;
+  readonly windows: Windows;
   readonly inquiries: Inquiries;
   readonly #batch: Batch;
   readonly #fleet: Fleet;
@@ -65,7 +67,8 @@ export class Work {
     this.stopping = new Stopping(backlogs, leases);
     this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity, controls });
     this.storedOutcomes = new StoredOutcomes(batch, jobs, backlogs);
-    this.interruptions = new Interruptions({ batch, backlogs, leases, speeds });
+    this.interruptions = new Interruptions({ batch, jobs, backlogs, leases, speeds });
+    this.windows = new Windows({ batch, fleet, backlogs, speeds });
     this.inquiries = new Inquiries(fleet);
     this.#batch = batch;
     this.#fleet = fleet;
@@ -105,21 +108,21 @@ export class Work {
     const { leases } = this;
     const offer = lastingOfferOf(agent);
     for (const lease of leases.liveOn(agent)) {
-      if (agent.hold || !fits(needsOf(lease.job), offer).ok) leases.revoke(lease, 'withdrawn');
-      else if (isGivenUp(agent)) leases.revoke(lease, 'lost');
+      if (agent.ban || !fits(needsOf(lease.job), offer).ok) leases.revoke(lease, 'withdrawn');
+      else if (isGivenUp(agent) && !lease.hold) leases.revoke(lease, 'lost');
     }
     leases.recount(agent);
     this.inquiries.followAgent(agent);
   }
 
   /** Settles which leases an agent that has connected still has. A new process runs nothing of the old one's. */
-  onHello(agent: Agent, holds: string[], isNewProcess: boolean): void {
+  onHello(agent: Agent, ids: string[], isNewProcess: boolean): void {
     const { leases } = this;
-    const known = leases.heldBy(agent).leases;
-    const held = new Set(holds);
-    for (const id of held) if (!known.has(id)) this.#fleet.send(agent, { type: 'cancel', lease: id });
+    const known = leases.loadOf(agent).leases;
+    const kept = new Set(ids);
+    for (const id of kept) if (!known.has(id)) this.#fleet.send(agent, { type: 'cancel', lease: id });
     for (const lease of known.values()) {
-      if (!held.has(lease.id)) leases.forget(lease);
+      if (!kept.has(lease.id)) leases.forget(lease);
       // A cancel would make it drop the outputs that it has yet to upload.
       else if (isNewProcess && givesFiles(lease)) leases.revoke(lease, 'lost');
       else if (isNewProcess || !(isLive(lease) || leases.revive(lease))) leases.revoke(lease, 'withdrawn');
@@ -134,6 +137,7 @@ export class Work {
 
   tick(passedMs: number): void {
     this.leases.saveUnsaved();
+    this.interruptions.giveUpStaleHolds();
     this.activity.addCoreTime(this.leases.live.size > 0 ? this.coresAtWork() * passedMs : 0);
     // Transfer rates and preferences among agents change with time alone.
     this.queues.stir();

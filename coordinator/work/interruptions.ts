@@ -1,6 +1,9 @@
-// What a yield or a checkpoint means for the records that were in progress. Neither is ever a failure.
+// What a yield, a hold or a checkpoint means for the records that were in progress. None is ever a failure.
+import type { AgentMessage } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { only, sizeOf } from '../common/ranges.ts';
+import { isGivenUp } from '../fleet/index.ts';
+import type { Jobs } from '../jobs/index.ts';
 import { placeOf } from '../store/changes.ts';
 import type { Backlogs } from './backlogs.ts';
 import { isLive, restOf, type Lease } from './lease.ts';
@@ -13,6 +16,7 @@ const partsOfLostChunk = 8;
 
 interface Parts {
   batch: Batch;
+  jobs: Jobs;
   backlogs: Backlogs;
   leases: Leases;
   speeds: Speeds;
@@ -27,10 +31,11 @@ export class Interruptions {
 
   /** Ends a lease that was given back, `lostMs` after its last outcome or checkpoint. */
   onGivenBack(lease: Lease, lostMs: number): void {
-    const { backlogs, leases, speeds } = this.#parts;
+    const { jobs, backlogs, leases, speeds } = this.#parts;
     const { job, agent, next } = lease;
     const rest = restOf(lease);
     const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
+    if (counts && lostMs > 0 && !lease.hold) jobs.countInterruptions(job, { count: 1, lostMs });
     const isCostly = counts && lostMs > costlyMs;
     // A program loses its whole chunk. Other tasks report as they go, so they lose one record's work.
     const isOneRecord = job.definition.kind !== 'program' || sizeOf(rest) === 1;
@@ -71,6 +76,30 @@ export class Interruptions {
       backlogs.cut(job, rest, { parts: wasAlone ? 1 : partsOfLostChunk, careful: true });
   }
 
+  /** A repeat only tests a PC, and no second copy could relieve it, so it is stopped instead. */
+  onHeld(lease: Lease, { end, workMs, memoryBytes }: Extract<AgentMessage, { type: 'held' }>): void {
+    const { jobs, leases, batch } = this.#parts;
+    if (lease.isRepeat) return leases.revoke(lease, 'withdrawn');
+    const before = lease.hold;
+    if (before?.workMs === workMs) return;
+    jobs.countInterruptions(lease.job, { count: 1, held: 1, lostMs: workMs - (before?.workMs ?? 0) });
+    leases.hold(lease, end, { since: batch.now, workMs, memoryBytes });
+  }
+
+  onResumed(lease: Lease): void {
+    this.#parts.jobs.countInterruptions(lease.job, { lostMs: -lease.hold!.workMs });
+    this.#parts.leases.resume(lease);
+  }
+
+  /** A held record waits for a PC that sleeps or is cut off, for as long as the PC may hold it. */
+  giveUpStaleHolds(): void {
+    const { leases, batch } = this.#parts;
+    for (const lease of leases.held) {
+      const { agent, hold } = lease;
+      if (isGivenUp(agent) && Math.abs(batch.now - hold!.since) >= agent.rules.holdForMs) leases.revoke(lease, 'lost');
+    }
+  }
+
   onCheckpoint(lease: Lease, index: number, data: Buffer): void {
     const { backlogs, batch } = this.#parts;
     const { job, next, keptEnd } = lease;
@@ -78,6 +107,7 @@ export class Interruptions {
     backlogs.amendHistory(job, index, (history) =>
       Object.assign(history, { checkpointed: true, yields: 0, lostMs: 0 }),
     );
+    this.#parts.speeds.noteCheckpoints(job);
     batch.changes.checkpoints.set(placeOf(job.seq, index), { job: job.seq, index, data });
   }
 }

@@ -45,6 +45,21 @@ export interface Lease extends Readonly<Range> {
   readonly recalled: boolean;
   /** Its records have run, and its last outcome waits for work that the task did not await. It takes up no slot. */
   readonly isLingering: boolean;
+  /** While its runner is frozen in its PC's memory. It keeps its records then, and takes up no slot. */
+  readonly hold: Hold | undefined;
+  readonly wasHeld: boolean;
+}
+
+export interface Hold {
+  /** By the calendar, since it outlasts a restart. */
+  readonly since: number;
+  /** The work that a kill would have lost. */
+  readonly workMs: number;
+  readonly memoryBytes: number;
+}
+
+export function isRunning(lease: Lease): boolean {
+  return isLive(lease) && !lease.hold;
 }
 
 /** The records that a lease keeps, and has yet to report. */

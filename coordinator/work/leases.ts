@@ -5,17 +5,18 @@ import { sizeOf } from '../common/ranges.ts';
 import type { Writable } from '../common/writable.ts';
 import { slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
 import { isRunnable, type Job, type TaskJob } from '../jobs/index.ts';
+import { fromJson, toJson } from '../store/jobs.ts';
 import type { LeaseRow } from '../store/tables.ts';
 import type { Backlogs } from './backlogs.ts';
 import { agentPartOf, bytesPerRecord, slotFillOf } from './cutting.ts';
-import { isLive, restOf, type Chunk, type Lease } from './lease.ts';
+import { isLive, restOf, type Chunk, type Hold, type Lease } from './lease.ts';
 import type { Queues } from './queues.ts';
 import { nothingRuns, RunningJobs, tally, type Running } from './running.ts';
 import type { Speeds } from './speeds.ts';
 import { blockedPartOf } from './wide.ts';
 
-/** What one agent holds. */
-export interface Holding {
+/** What is leased to one agent. */
+export interface Load {
   readonly leases: ReadonlyMap<string, Lease>;
   /** The sum of its live leases' parts of it. Above 1, some wait their turn. */
   readonly busy: number;
@@ -25,10 +26,11 @@ export interface Holding {
   readonly wide: ReadonlySet<Lease>;
 }
 
-type OwnHolding = { leases: Map<string, Lease>; busy: number; filled: number; wide: Set<Lease> };
-const blankHolding = (): OwnHolding => ({ leases: new Map(), busy: 0, filled: 0, wide: new Set() });
-const nothingHeld: Holding = blankHolding();
+type OwnLoad = { leases: Map<string, Lease>; busy: number; filled: number; wide: Set<Lease> };
+const blankLoad = (): OwnLoad => ({ leases: new Map(), busy: 0, filled: 0, wide: new Set() });
+const noLoad: Load = blankLoad();
 const own = (lease: Lease): Writable<Lease> => lease;
+const heldFields = (hold: Hold): Partial<Lease> => ({ hold, wasHeld: true, agentPart: 0, slotFill: 0 });
 
 export class Leases {
   /** Agents that may have room for work. */
@@ -39,10 +41,11 @@ export class Leases {
   readonly #queues: Queues;
   readonly #backlogs: Backlogs;
   readonly #speeds: Speeds;
-  readonly #holdings = new WeakMap<Agent, OwnHolding>();
+  readonly #loads = new WeakMap<Agent, OwnLoad>();
   readonly #live = new Set<Lease>();
   readonly #running = new RunningJobs();
   readonly #unstarted = new Set<Lease>();
+  readonly #held = new Set<Lease>();
   /** Leases that have no row yet. */
   readonly #unsaved = new Set<Lease>();
   #issued = new Map<string, Lease>();
@@ -59,17 +62,22 @@ export class Leases {
     return this.#live;
   }
 
+  /** The live ones that are frozen in their PCs' memory. */
+  get held(): ReadonlySet<Lease> {
+    return this.#held;
+  }
+
   /** The live ones that have not started, and have not been recalled. */
   get unstarted(): ReadonlySet<Lease> {
     return this.#unstarted;
   }
 
-  heldBy(agent: Agent): Holding {
-    return this.#holdings.get(agent) ?? nothingHeld;
+  loadOf(agent: Agent): Load {
+    return this.#loads.get(agent) ?? noLoad;
   }
 
   liveOn(agent: Agent): Lease[] {
-    return this.heldBy(agent).leases.values().filter(isLive).toArray();
+    return this.loadOf(agent).leases.values().filter(isLive).toArray();
   }
 
   liveOf(job: TaskJob): IteratorObject<Lease> {
@@ -116,15 +124,21 @@ export class Leases {
   /** Takes up one job's stored leases. */
   restore(job: TaskJob, rows: LeaseRow[]): void {
     let furthest: Lease | undefined;
-    for (const { id, agent, first, count, next, state, careful, issuedAt } of rows.toSorted(
+    for (const { id, agent, first, count, next, state, careful, hold, issuedAt } of rows.toSorted(
       (a, b) => a.next - b.next,
     )) {
       const chunk = { job, range: { first, end: first + count }, careful: careful === 1 };
-      const lease = Object.assign(this.#build(id, this.#fleet.agents.get(agent)!, chunk), { next, state, issuedAt });
+      const lease = Object.assign(this.#build(id, this.#fleet.agents.get(agent)!, chunk), {
+        next,
+        state,
+        issuedAt,
+      });
+      const held = fromJson<Hold & { keptEnd: number }>(hold);
+      if (held) Object.assign(lease, heldFields(held), { keptEnd: held.keptEnd, startedMs: this.#batch.nowMs });
       this.#attach(lease);
       if (!isLive(lease)) continue;
-      if (furthest && next < furthest.end) for (const each of [furthest, lease]) this.#contest(each);
-      if (!furthest || lease.end > furthest.end) furthest = lease;
+      if (furthest && next < furthest.keptEnd) for (const each of [furthest, lease]) this.#contest(each);
+      if (!furthest || lease.keptEnd > furthest.keptEnd) furthest = lease;
     }
   }
 
@@ -136,10 +150,26 @@ export class Leases {
 
   /** Frees a live lease's slot for other chunks. */
   linger(lease: Lease): void {
-    this.#weigh(lease, -1);
-    this.#running.resize(lease, 0);
-    Object.assign(own(lease), { isLingering: true, agentPart: 0, slotFill: 0 });
-    this.freed.add(lease.agent);
+    own(lease).isLingering = true;
+    this.#resize(lease, 0, 0);
+  }
+
+  /** Frees a live lease's slot, and queues its records from `end` on. */
+  hold(lease: Lease, end: number, hold: Hold): void {
+    if (end < lease.keptEnd) this.shorten(lease, Math.max(end, lease.next + 1));
+    this.markStarted(lease);
+    this.#resize(lease, 0, 0);
+    this.#held.add(Object.assign(lease, heldFields(hold)));
+    this.#save(lease);
+  }
+
+  /** The time for which it was held does not make it late. */
+  resume(lease: Lease): void {
+    const { agent, job, hold, expectedMs } = lease;
+    this.#held.delete(lease);
+    Object.assign(own(lease), { hold: undefined, startedMs: this.#batch.nowMs - hold!.workMs });
+    this.#resize(lease, agentPartOf(agent, job, sizeOf(lease)), slotFillOf(job, sizeOf(lease), expectedMs));
+    this.#save(lease);
   }
 
   /** Notes a piece that reaches up to `next`. */
@@ -178,7 +208,7 @@ export class Leases {
   /** Ends a lease for good. If it was live, what it did not report is queued again. */
   forget(lease: Lease): void {
     this.#backlogs.of(lease.job).leases.delete(lease);
-    this.#holdingOf(lease.agent).leases.delete(lease.id);
+    this.#ownLoadOf(lease.agent).leases.delete(lease.id);
     if (!this.#unsaved.delete(lease) && !lease.isRepeat) this.#batch.changes.leases.set(lease.id, null);
     if (!isLive(lease)) return;
     own(lease).state = 'withdrawn';
@@ -197,7 +227,7 @@ export class Leases {
     const rest = restOf(lease);
     const isQueued =
       fresh.covers(rest) || (sizeOf(rest) === 1 && (singles.has(rest.first) || steppedBack.has(rest.first)));
-    if (lease.state !== 'lost' || !isQueued || !isRunnable(lease.job) || lease.agent.hold) return false;
+    if (lease.state !== 'lost' || !isQueued || !isRunnable(lease.job) || lease.agent.ban) return false;
     own(lease).state = 'live';
     this.#attach(lease);
     this.#save(lease);
@@ -206,14 +236,14 @@ export class Leases {
 
   /** Works an agent's load out anew, for when its slots or its memory have changed. */
   recount(agent: Agent): void {
-    const holding = this.#holdingOf(agent);
-    [holding.busy, holding.filled] = [0, 0];
-    for (const lease of holding.leases.values().filter((each) => isLive(each) && !each.isLingering)) {
+    const load = this.#ownLoadOf(agent);
+    [load.busy, load.filled] = [0, 0];
+    for (const lease of load.leases.values().filter((each) => isLive(each) && !each.isLingering && !each.hold)) {
       const agentPart = agentPartOf(agent, lease.job, sizeOf(lease));
       this.#running.resize(lease, agentPart);
       own(lease).agentPart = agentPart;
-      holding.busy += lease.agentPart;
-      holding.filled += lease.agentPart * lease.slotFill;
+      load.busy += lease.agentPart;
+      load.filled += lease.agentPart * lease.slotFill;
     }
     this.freed.add(agent);
   }
@@ -222,9 +252,9 @@ export class Leases {
     for (const lease of this.#unsaved) this.#save(lease);
   }
 
-  /** The slots of an agent that hold work. */
+  /** The slots of an agent that have work. */
   coresAtWork(agent: Agent): number {
-    return Math.max(0, Math.min(1, this.heldBy(agent).busy - blockedPartOf(this.heldBy(agent)))) * slotsOf(agent);
+    return Math.max(0, Math.min(1, this.loadOf(agent).busy - blockedPartOf(this.loadOf(agent)))) * slotsOf(agent);
   }
 
   #build(id: string, agent: Agent, { job, range, careful, isRepeat = false, standIn }: Chunk): Lease {
@@ -254,24 +284,36 @@ export class Leases {
       slotFill: slotFillOf(job, sizeOf(range), expectedMs),
       recalled: false,
       isLingering: false,
+      hold: undefined,
+      wasHeld: false,
     };
   }
 
   #attach(lease: Lease): void {
     const backlog = this.#backlogs.of(lease.job);
     backlog.leases.add(lease);
-    this.#holdingOf(lease.agent).leases.set(lease.id, lease);
+    this.#ownLoadOf(lease.agent).leases.set(lease.id, lease);
     if (!isLive(lease)) return;
     this.#live.add(lease);
     this.#running.add(lease);
     if (lease.startedMs === undefined) this.#unstarted.add(lease);
+    if (lease.hold) this.#held.add(lease);
     this.#weigh(lease, 1);
     if (!lease.isRepeat) backlog.take(restOf(lease));
     this.#backlogs.review(lease.job);
   }
 
+  #resize(lease: Lease, agentPart: number, slotFill: number): void {
+    this.#weigh(lease, -1);
+    this.#running.resize(lease, agentPart);
+    Object.assign(own(lease), { agentPart, slotFill });
+    this.#weigh(lease, 1);
+    this.freed.add(lease.agent);
+  }
+
   #letGo(lease: Lease): void {
     const { job, agent } = lease;
+    this.#held.delete(lease);
     this.#live.delete(lease);
     this.#running.remove(lease);
     this.#unstarted.delete(lease);
@@ -284,19 +326,19 @@ export class Leases {
 
   #weigh(lease: Lease, sign: 1 | -1): void {
     const { agent, job, agentPart, slotFill } = lease;
-    const holding = this.#holdingOf(agent);
-    holding.busy += sign * agentPart;
-    holding.filled += sign * agentPart * slotFill;
-    if (job.options.cores > 1) holding.wide[sign > 0 ? 'add' : 'delete'](lease);
-    this.#queues.hold(job, sign * slotFill * job.options.cores);
+    const load = this.#ownLoadOf(agent);
+    load.busy += sign * agentPart;
+    load.filled += sign * agentPart * slotFill;
+    if (job.options.cores > 1) load.wide[sign * slotFill > 0 ? 'add' : 'delete'](lease);
+    this.#queues.fill(job, sign * slotFill * job.options.cores);
   }
 
   #contest(lease: Lease): void {
     (this.#backlogs.of(lease.job).contested ??= new Set()).add(lease);
   }
 
-  #holdingOf(agent: Agent): OwnHolding {
-    return this.#holdings.getOrInsertComputed(agent, blankHolding);
+  #ownLoadOf(agent: Agent): OwnLoad {
+    return this.#loads.getOrInsertComputed(agent, blankLoad);
   }
 
   #save(lease: Lease): void {
@@ -304,6 +346,7 @@ export class Leases {
     this.#unsaved.delete(lease);
     const { id, job, agent, first, next, state, issuedAt } = lease;
     const row = { id, job: job.seq, agent: agent.id, first, count: sizeOf(lease), next, state, issuedAt };
-    this.#batch.changes.leases.set(id, { ...row, careful: lease.careful ? 1 : 0 });
+    const hold = toJson(lease.hold ? { ...lease.hold, keptEnd: lease.keptEnd } : null);
+    this.#batch.changes.leases.set(id, { ...row, careful: lease.careful ? 1 : 0, hold });
   }
 }

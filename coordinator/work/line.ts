@@ -17,7 +17,7 @@ export class Line implements InHeap {
   readonly priority: number;
   readonly seq: number;
   /** Its own copy of its share's, so that a share's lines can be reordered one at a time. */
-  held = 0;
+  filled = 0;
   heapPlace = 0;
   size = 0;
   /** Jobs that have been leased or passed over before. They go first. */
@@ -63,4 +63,4 @@ export class Line implements InHeap {
   }
 }
 
-export const compare = (a: Line, b: Line): number => b.priority - a.priority || a.held - b.held || a.seq - b.seq;
+export const compare = (a: Line, b: Line): number => b.priority - a.priority || a.filled - b.filled || a.seq - b.seq;

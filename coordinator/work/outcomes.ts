@@ -57,7 +57,7 @@ export class Outcomes {
   /** Answers a piece. Gives it with its lease where it is news, and 'refused' where a sound agent would not have sent it. */
   answer(agent: Agent, { lease: id, first, piece }: PieceReport): [Lease, Piece] | 'refused' | undefined {
     const { fleet, leases, batch } = this.#parts;
-    const lease = leases.heldBy(agent).leases.get(id);
+    const lease = leases.loadOf(agent).leases.get(id);
     const answer = (refusal?: string, isLate?: true): void =>
       fleet.send(agent, { type: 'answer', lease: id, first, refusal, isLate });
     if (!lease || !isActive(lease.job)) {

@@ -24,7 +24,7 @@ function jobOf(seq: number, options: object, kind = 'map') {
   return { ...fields, options: { ...defaultJobOptions, ...options } } as unknown as TaskJob;
 }
 
-test('the job that is found is the first that fits and answers, by priority, then slots held, then age', async () => {
+test('the job that is found is the first that fits and answers, by priority, then slots filled, then age', async () => {
   const options = fc.record({ priority: fc.integer({ min: -1, max: 1 }), pool: fc.constantFrom(null, 'a', 'b') });
   const change = fc.tuple(fc.constantFrom('queue', 'queue', 'unqueue', 'hold', 'let go', 'prioritise'), fc.nat(11));
   const property = fc.property(
@@ -34,23 +34,23 @@ test('the job that is found is the first that fits and answers, by priority, the
     fc.uniqueArray(fc.nat(11)),
     (allOptions, changes, pools, silent) => {
       const queues = new Queues();
-      const states = allOptions.map((each, seq) => ({ job: jobOf(seq, each), isQueued: false, held: 0 }));
+      const states = allOptions.map((each, seq) => ({ job: jobOf(seq, each), isQueued: false, filled: 0 }));
       for (const [action, seq] of changes) {
         const state = states[seq];
         const { job } = state;
-        const slots = action === 'hold' ? 1 : action === 'let go' ? -state.held : 0;
-        state.held += slots;
-        queues.hold(job, slots);
+        const slots = action === 'hold' ? 1 : action === 'let go' ? -state.filled : 0;
+        state.filled += slots;
+        queues.fill(job, slots);
         if (action === 'prioritise')
           Object.assign(job, { options: { ...job.options, priority: -job.options.priority || 0 } });
         if (action === 'queue' || action === 'unqueue') state.isQueued = action === 'queue';
-        queues.place(job, state.isQueued, state.held > 0);
+        queues.place(job, state.isQueued, state.filled > 0);
 
         const [first] = states
           .filter(
             ({ job, isQueued }) => isQueued && !silent.includes(job.seq) && [null, ...pools].includes(job.options.pool),
           )
-          .sort((a, b) => b.job.options.priority - a.job.options.priority || a.held - b.held);
+          .sort((a, b) => b.job.options.priority - a.job.options.priority || a.filled - b.filled);
         expect(queues.find(offerOf(pools), ({ seq }) => (silent.includes(seq) ? undefined : seq))).toBe(first?.job.seq);
         expect(queues.isEmpty).toBe(!states.some(({ isQueued }) => isQueued));
       }

@@ -9,7 +9,7 @@ import type { Offer } from './offers.ts';
 
 interface Share {
   /** The slots that its live leases fill. */
-  held: number;
+  filled: number;
   lines: Map<string, Line>;
 }
 
@@ -60,8 +60,8 @@ export class Queues {
   }
 
   /** The slots that the leases of this job's share fill. */
-  heldBy(job: TaskJob): number {
-    return this.#shares.get(shareOf(job))?.held ?? 0;
+  filledBy(job: TaskJob): number {
+    return this.#shares.get(shareOf(job))?.filled ?? 0;
   }
 
   /** Says that an agent which found nothing before may find something now. */
@@ -88,13 +88,13 @@ export class Queues {
   }
 
   /** Adds to the slots that a job's share fills, which moves its lines back. */
-  hold(job: TaskJob, slots: number): void {
+  fill(job: TaskJob, slots: number): void {
     const name = shareOf(job);
     const share = this.#share(name);
     // Sums of fractions are not exact.
-    share.held = share.held + slots > 1e-6 ? share.held + slots : 0;
+    share.filled = share.filled + slots > 1e-6 ? share.filled + slots : 0;
     for (const line of share.lines.values()) {
-      line.held = share.held;
+      line.filled = share.filled;
       this.#queues.get(line.queue)!.lines.reorder(line);
     }
     this.#tidy(name, share);
@@ -141,7 +141,7 @@ export class Queues {
     const { priority } = job.options;
     return share.lines.getOrInsertComputed(priority === 0 ? queue.key : `${priority} ${queue.key}`, (key) => {
       const line = new Line(queue.key, key, job);
-      line.held = share.held;
+      line.filled = share.filled;
       queue.lines.add(line);
       return line;
     });
@@ -160,10 +160,10 @@ export class Queues {
   }
 
   #share(name: string): Share {
-    return this.#shares.getOrInsertComputed(name, () => ({ held: 0, lines: new Map() }));
+    return this.#shares.getOrInsertComputed(name, () => ({ filled: 0, lines: new Map() }));
   }
 
   #tidy(name: string, share: Share): void {
-    if (share.held === 0 && share.lines.size === 0) this.#shares.delete(name);
+    if (share.filled === 0 && share.lines.size === 0) this.#shares.delete(name);
   }
 }

@@ -1,17 +1,46 @@
+import { LRUCache } from 'lru-cache';
 import type { Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
-import { PerWorkload } from './workload.ts';
+import { PerWorkload, workloadOf, workloadsKept } from './workload.ts';
 
 export interface Speed {
   msPerRecord: number | undefined;
   largestChunk: number;
+  /** The quickest that its records have been. */
+  leastMsPerRecord?: number;
   /** The least time that a program has taken for any chunk, which is mostly that of its start. */
   quickestChunkMs?: number;
 }
 
+/** What all agents together have shown of a workload. */
+interface Overall {
+  records: number;
+  leastMsPerRecord: number;
+  savesCheckpoints: boolean;
+}
+
+/** Fewer records say too little of the others. */
+const recordsToJudgeBy = 3;
+
 /** How fast each agent gets through each workload. */
 export class Speeds {
   readonly #known = new PerWorkload<Speed>(() => ({ msPerRecord: undefined, largestChunk: 0 }));
+  readonly #overall = new LRUCache<string, Overall>({ maxSize: workloadsKept, sizeCalculation: () => 1 });
+
+  /** The least that a record is known to take: on this PC or, before it has been measured, on any. */
+  leastMsPerRecord(job: TaskJob, agent: Agent): number {
+    const overall = this.#overall.peek(workloadOf(job));
+    if (!overall || overall.records < recordsToJudgeBy) return 0;
+    return this.find(job, agent)?.leastMsPerRecord ?? overall.leastMsPerRecord;
+  }
+
+  savesCheckpoints(job: TaskJob): boolean {
+    return this.#overall.peek(workloadOf(job))?.savesCheckpoints ?? false;
+  }
+
+  noteCheckpoints(job: TaskJob): void {
+    this.#overallOf(job).savesCheckpoints = true;
+  }
 
   find(job: TaskJob, agent: Agent): Readonly<Speed> | undefined {
     return this.#known.find(job, agent);
@@ -30,6 +59,10 @@ export class Speeds {
     speed.msPerRecord = ((before ?? msPerRecord) + msPerRecord) / 2;
     if (isProgram) speed.quickestChunkMs = Math.min(speed.quickestChunkMs ?? Infinity, msPerRecord * records);
     speed.largestChunk = Math.max(speed.largestChunk, records);
+    speed.leastMsPerRecord = Math.min(speed.leastMsPerRecord ?? Infinity, msPerRecord);
+    const overall = this.#overallOf(job);
+    overall.records = Math.max(overall.records + 1, records);
+    overall.leastMsPerRecord = Math.min(overall.leastMsPerRecord, msPerRecord);
   }
 
   /** For a chunk that was stopped before it could be measured, and had taken this long already. */
@@ -41,5 +74,14 @@ export class Speeds {
 
   forget(job: TaskJob): void {
     this.#known.forget(job);
+    this.#overall.delete(workloadOf(job));
+  }
+
+  #overallOf(job: TaskJob): Overall {
+    const workload = workloadOf(job);
+    let overall = this.#overall.get(workload);
+    if (!overall)
+      this.#overall.set(workload, (overall = { records: 0, leastMsPerRecord: Infinity, savesCheckpoints: false }));
+    return overall;
   }
 }

@@ -15,7 +15,7 @@ export function workloadOf(job: TaskJob): string {
   return names.get(job.options) ?? names.getOrInsert(job.options, nameCalls(job));
 }
 
-const workloadsKept = 20_000;
+export const workloadsKept = 20_000;
 
 /** Something that is known of each agent with each workload. A workload that has long been left alone is forgotten. */
 export class PerWorkload<Known> {

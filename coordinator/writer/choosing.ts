@@ -17,7 +17,12 @@ const longestProofOfQuietMs = 1_800_000;
 export function bestChunk(grid: Grid, agent: Agent, cores = Infinity, hasNothingElse = false): Chunk | undefined {
   const offer = offerOf(agent);
   offer.cores = Math.min(offer.cores, cores);
-  return grid.work.queues.find(offer, (job) => chunkOf(grid, agent, job, hasNothingElse));
+  return grid.work.queues.find(offer, (job) => {
+    const chunk = chunkOf(grid, agent, job, hasNothingElse);
+    const range = chunk && (chunk.standIn ? chunk.range : grid.work.windows.partThatFits(job, agent, chunk.range));
+    // A check compares whole ranges.
+    return range && (range === chunk.range || chunk.isRepeat ? chunk : { ...chunk, range });
+  });
 }
 
 function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean): Chunk | undefined {
@@ -35,7 +40,7 @@ function chunkOf(grid: Grid, agent: Agent, job: TaskJob, hasNothingElse: boolean
     for (let left = Math.min(queue.size, recordsSearched); left > 0; left--) {
       const index = queue.values().next().value!;
       const history = backlog.histories.get(index)!;
-      if (mayTake(grid, agent, job, history, hasNothingElse)) {
+      if (mayTake(grid, agent, job, history, hasNothingElse) && work.windows.partThatFits(job, agent, only(index))) {
         return { job, range: only(index), careful: blame.retries.needsFreshRunner(job, history) };
       }
       if (!barredFrom && blame.retries.isBarred(agent, job, history)) barredFrom = history;

@@ -55,7 +55,7 @@ export class Dispatcher {
         : freed.filter((agent) => this.#hungry.has(agent));
     // Under a transfer rate, those who have waited longest go first.
     takers.sort(
-      (a, b) => leases.heldBy(a).busy - leases.heldBy(b).busy || fleet.transfer.readyMs(a) - fleet.transfer.readyMs(b),
+      (a, b) => leases.loadOf(a).busy - leases.loadOf(b).busy || fleet.transfer.readyMs(a) - fleet.transfer.readyMs(b),
     );
     // Every free slot is filled before any agent gets a chunk to hold in reserve.
     this.#fill(takers, 'slots', (agent, cores) => bestChunk(this.#grid, agent, cores));
@@ -77,9 +77,9 @@ export class Dispatcher {
     const { work, fleet, blame } = this.#grid;
     const offer = (agent: Agent): boolean => {
       if (work.queues.isEmpty || this.isBehind) return false;
-      const holding = work.leases.heldBy(agent);
-      const free = { slots: 1 - holding.filled + blockedPartOf(holding), reserve: fullLoad - holding.filled };
-      const isFull = Math.max(free.slots, free.reserve) <= slack || holding.leases.size >= limits.leasesPerAgent;
+      const load = work.leases.loadOf(agent);
+      const free = { slots: 1 - load.filled + blockedPartOf(load), reserve: fullLoad - load.filled };
+      const isFull = Math.max(free.slots, free.reserve) <= slack || load.leases.size >= limits.leasesPerAgent;
       if (isFull || !isAvailable(agent)) this.#hungry.delete(agent);
       const hasRoom = this.#hungry.has(agent) && free[place] > slack && fleet.transfer.waitMs(agent) === 0;
       const chunk = hasRoom ? choose(agent, coresIn(free.slots, slotsOf(agent))) : undefined;

@@ -1,6 +1,7 @@
-// Slots that have nothing to do help with chunks that hold a job up. Several records are split, and one is copied.
-import { sizeOf } from '../common/ranges.ts';
+// Slots that have nothing to do help with chunks that keep a job waiting. Several records are split; one, or a held one, is copied.
+import { RangeSet, sizeOf } from '../common/ranges.ts';
 import { slotsOf, type Agent } from '../fleet/index.ts';
+import type { TaskJob } from '../jobs/index.ts';
 import { restOf, targetChunkMs, type Lease } from '../work/index.ts';
 import { bestChunk } from './choosing.ts';
 import type { Grid } from './grid.ts';
@@ -23,15 +24,16 @@ export function helpLateChunks(grid: Grid): void {
   const { work, dispatcher } = grid;
   const free: FreeSlots = new Map();
   for (const agent of work.leases.live.size > 0 ? dispatcher.idleAgents().take(searchLength) : []) {
-    const slots = Math.round((1 - work.leases.heldBy(agent).busy) * slotsOf(agent));
+    const slots = Math.round((1 - work.leases.loadOf(agent).busy) * slotsOf(agent));
     if (slots > 0 && !bestChunk(grid, agent)) free.set(agent, slots);
   }
   if (free.size === 0) return;
+  copyHeld(grid, free);
 
   // A task with the network may have side effects, and an iterator takes one step at a time.
   const candidates = work.leases.live
     .values()
-    .filter((lease) => !lease.isLingering)
+    .filter((lease) => !lease.isLingering && !lease.hold)
     .filter((lease) => runMs(grid, lease) > lateMs / 2 && !lease.job.options.network && lease.job.kind !== 'iterator')
     .take(leasesSearched)
     .map((lease) => ({ lease, leftMs: timeLeftMs(grid, lease) }))
@@ -45,6 +47,30 @@ export function helpLateChunks(grid: Grid): void {
       .filter((agent) => runnersOn(free, agent, lease) > 0 && isMovable(grid, lease, agent))
       .toArray();
     if (helpers.length > 0 && !split(grid, lease, leftMs, helpers, free)) copy(grid, lease, helpers, free);
+  }
+}
+
+/** A held record gets a copy at once, and another whenever none of its copies runs. */
+function copyHeld(grid: Grid, free: FreeSlots): void {
+  const { leases, backlogs } = grid.work;
+  const copied = new Map<TaskJob, RangeSet>();
+  const copiedOf = (job: TaskJob): RangeSet =>
+    copied.getOrInsertComputed(job, () => {
+      const records = new RangeSet();
+      for (const lease of backlogs.of(job).contested ?? []) if (!lease.hold) records.add(restOf(lease));
+      return records;
+    });
+  const lacksCopy = (lease: Lease): boolean => copiedOf(lease.job).partsOf(restOf(lease)).length === 0;
+  const waiting = leases.held.values().filter(lacksCopy).take(leasesSearched).toArray();
+  waiting.sort((a, b) => b.job.options.priority - a.job.options.priority);
+  for (const lease of waiting.slice(0, searchLength)) {
+    const helper = free
+      .keys()
+      .find((agent) => agent !== lease.agent && runnersOn(free, agent, lease) > 0 && isMovable(grid, lease, agent));
+    if (!helper || !lacksCopy(lease)) continue;
+    leases.issueCopy(helper, lease);
+    copiedOf(lease.job).add(restOf(lease));
+    take(free, [helper], lease, 1);
   }
 }
 

@@ -78,7 +78,7 @@ export function controlAgent({ fleet, work, blame }: Grid, name: string, order: 
       membership.setPaused(agent, false);
       return blame.tracks.forgive(agent);
     case 'revoke':
-      for (const lease of work.leases.heldBy(agent).leases.values()) work.leases.cancel(lease);
+      for (const lease of work.leases.loadOf(agent).leases.values()) work.leases.cancel(lease);
       work.leases.recount(agent);
       return membership.revoke(agent);
   }

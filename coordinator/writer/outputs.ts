@@ -22,7 +22,7 @@ export async function holdOutputs(
   for (const report of reports) {
     if (!agent || report.type !== 'piece' || report.piece instanceof GridError) continue;
     const { piece } = report;
-    const lease = grid.work.leases.heldBy(agent).leases.get(report.lease);
+    const lease = grid.work.leases.loadOf(agent).leases.get(report.lease);
     if (lease?.job.kind !== 'map' || lease.job.input.output === undefined) continue;
     const recordLineAt =
       piece.first >= lease.first && piece.end <= lease.end && (await grid.records.linesOf(lease.job, lease));

@@ -1,5 +1,5 @@
 // Asks agents to give back chunks that they hold in reserve.
-import { sizeOf } from '../common/ranges.ts';
+import { only, sizeOf } from '../common/ranges.ts';
 import { slotsOf, type Agent } from '../fleet/index.ts';
 import { isRunnable } from '../jobs/index.ts';
 import { agentPartOf, blockedIn, coresIn, slack, type Lease, type Work } from '../work/index.ts';
@@ -12,11 +12,11 @@ export const searchLength = 200;
 const patienceMs = 250;
 
 export function hasFreeSlot({ leases }: Work, agent: Agent): boolean {
-  return leases.heldBy(agent).busy < 1 - slack;
+  return leases.loadOf(agent).busy < 1 - slack;
 }
 
 function standsInLine({ leases }: Work, { agent }: Lease): boolean {
-  return agent.connection !== undefined && leases.heldBy(agent).busy > 1 + slack;
+  return agent.connection !== undefined && leases.loadOf(agent).busy > 1 + slack;
 }
 
 /** Moves chunks that stand in line on busy agents to those that have nothing to do. */
@@ -32,7 +32,7 @@ export function recallForIdle(grid: Grid): void {
       )
       .toArray();
     if (waiting.length === 0) return;
-    let room = 1 - work.leases.heldBy(agent).busy;
+    let room = 1 - work.leases.loadOf(agent).busy;
     for (const lease of waiting) {
       if (room < slack) break;
       // A wide chunk would only lose its place in line, unless it can start there at once.
@@ -61,8 +61,16 @@ export function recallOutranked(grid: Grid): void {
 function priorityWaitingFor(grid: Grid, agent: Agent): number {
   const { priority = -Infinity, cores = 1 } = bestChunk(grid, agent)?.job.options ?? {};
   const isGathering =
-    cores > 1 && blockedIn(grid.work.leases.heldBy(agent)).some(({ job }) => job.options.priority >= priority);
+    cores > 1 && blockedIn(grid.work.leases.loadOf(agent)).some(({ job }) => job.options.priority >= priority);
   return isGathering ? -Infinity : priority;
+}
+
+/** A chunk that has waited in reserve may no longer fit into what is left of its PC's window. */
+export function recallOutOfTime({ work }: Grid): void {
+  for (const lease of work.leases.unstarted) {
+    if (lease.isRepeat || !lease.agent.connection) continue;
+    if (work.windows.partThatFits(lease.job, lease.agent, lease)?.end !== lease.end) work.leases.recall(lease);
+  }
 }
 
 /** A retry or a check was given to its agent for a reason, and a PC that is failing gets no others' work. */
@@ -70,6 +78,7 @@ export function isMovable(grid: Grid, { job, next, isRepeat }: Lease, to: Agent)
   const { blame, work } = grid;
   if (isRepeat || !isRunnable(job) || blame.tracks.isFailing(job, to) || !blame.retries.canRunNow(to, job))
     return false;
+  if (!work.windows.partThatFits(job, to, only(next))) return false;
   const history = work.backlogs.historyOf(job, next);
   return !history || (!history.failedOn.includes(to.id) && mayTake(grid, to, job, history, false));
 }

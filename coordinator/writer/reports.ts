@@ -11,7 +11,7 @@ export type Report = Exclude<AgentMessage, { type: 'hello' | 'piece' }> | ({ typ
 export function onHello({ fleet, work, blame }: Grid, agent: Agent, connection: Connection, hello: Hello): void {
   const isNewProcess = agent.instance !== hello.instance;
   fleet.connections.open(agent, connection, hello);
-  work.onHello(agent, hello.holds, isNewProcess);
+  work.onHello(agent, hello.leases, isNewProcess);
   if (isNewProcess) blame.tracks.forgive(agent);
 }
 
@@ -22,7 +22,7 @@ export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, repor
   if (report.type === 'spells') return fleet.idleHistories.add(agent, report.counts);
   if (report.type === 'interfaces') return fleet.connections.onInterfaces(agent, report.interfaces);
 
-  const lease = work.leases.heldBy(agent).leases.get(report.lease);
+  const lease = work.leases.loadOf(agent).leases.get(report.lease);
   if (!lease) return;
   const { job } = lease;
   if (report.type === 'release') return blame.onRelease(lease, report.release);
@@ -35,11 +35,13 @@ export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, repor
   if (!isLive(lease) || !isActive(job)) return;
   if (report.type === 'postponed') return work.leases.revoke(lease, 'lost');
   if (report.type === 'lingering') return work.leases.linger(lease);
+  if (report.type === 'held') return work.interruptions.onHeld(lease, report);
   // A control runs under the name of a call that is not its own.
   if (lease.standIn && report.type !== 'started') return;
   if (report.type === 'checkpoint') return work.interruptions.onCheckpoint(lease, report.index, report.data);
   if (report.type === 'progress' && job.kind === 'call') jobs.setProgress(job, report.done, report.total);
   if (report.type !== 'started') return;
+  if (lease.hold) work.interruptions.onResumed(lease);
   work.leases.markStarted(lease);
   jobs.announce(job);
 }

@@ -4,7 +4,7 @@ import { fits, usualOfferOf } from '../work/index.ts';
 import type { Grid } from './grid.ts';
 import { failHopeless } from './hopeless.ts';
 import { helpLateChunks } from './late-chunks.ts';
-import { recallOutranked } from './recalls.ts';
+import { recallOutOfTime, recallOutranked } from './recalls.ts';
 
 export const tickMs = 250;
 
@@ -20,9 +20,11 @@ export function onTick(grid: Grid, passedMs: number, stalledMs: number): void {
   grid.settle();
   work.tick(passedMs);
   recallOutranked(grid);
+  recallOutOfTime(grid);
   helpLateChunks(grid);
-  if (work.queues.isEmpty) return;
+  if (work.queues.isEmpty && work.leases.held.size === 0) return;
   fleet.waking.wakeSleepers((agent) => {
+    if (work.leases.liveOn(agent).some(({ hold }) => hold)) return true;
     const offer = { ...usualOfferOf(agent), cores: slotsAt(agent, grid.batch.now) };
     return work.queues.needs().some(([, needs]) => fits(needs, offer).ok);
   });

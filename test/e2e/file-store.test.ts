@@ -282,7 +282,7 @@ test('an agent that has lost its outputs to a kill is not benched for the pieces
   const leases = await Array.fromAsync({ length: 4 }, () => agent.next('lease'));
   agent.socket.terminate();
   agent.instance = newId();
-  await agent.connect({ holds: leases.map(({ lease }) => lease), capacity: { slots: 0 } });
+  await agent.connect({ leases: leases.map(({ lease }) => lease), capacity: { slots: 0 } });
   for (const lease of leases)
     expect((await agent.report(lease, lease.first, [resultOf('lost')])).refusal).toMatch(/not on the coordinator/);
   expect((await grid.agent('pc'))!.benched).toBe(false);

@@ -48,7 +48,7 @@ test("a lost agent's chunk runs elsewhere, and its late piece fills only the gap
   const again = await heir.next('lease');
   expect(again.first).toBe(0);
   await heir.report(again, 0, ['"heir"']);
-  await lost.connect({ holds: [first.lease, second.lease], capacity: { slots: 0, reason: 'in use' } });
+  await lost.connect({ leases: [first.lease, second.lease], capacity: { slots: 0, reason: 'in use' } });
   const failure = '!{"name":"Error","message":"stale","final":true}';
   expect((await lost.report(first, 0, ['"lost"', '"lost"', failure])).refusal).toBeUndefined();
   lost.send({
@@ -82,7 +82,7 @@ test('a resent piece charges its failure once, across a restart too', async () =
   await agent.report(lease, 0, lines);
   await grid.coordinator.kill();
   await grid.serve();
-  await agent.connect({ holds: [lease.lease] });
+  await agent.connect({ leases: [lease.lease] });
   await agent.report(lease, 0, lines);
   expect(await job.status()).toMatchObject({ results: 1, rejected: 0 });
   expect((await job.status()).chunks).toContainEqual(expect.objectContaining({ first: 0, count: 1, attempt: 2 }));

@@ -82,7 +82,7 @@ export class Audit {
     const { db } = server.store;
     const { grid } = server.writer;
     const { leases, queues, backlogs } = grid.work;
-    const holdings = [...grid.fleet.agents.values()].map((agent) => leases.heldBy(agent));
+    const loads = [...grid.fleet.agents.values()].map((agent) => leases.loadOf(agent));
     // A stopped job keeps its checks, for a retry.
     const checks = db.selectFrom('checks').innerJoin('jobs', 'seq', 'job').where('state', '=', 'done');
     const left = {
@@ -91,11 +91,12 @@ export class Audit {
       histories: (await db.selectFrom('histories').selectAll().execute()).length,
       checkpoints: (await db.selectFrom('checkpoints').selectAll().execute()).length,
       checks: (await checks.select('job').execute()).length,
-      leases: leases.live.size + leases.unstarted.size + holdings.filter((each) => each.leases.size > 0).length,
-      'loads on agents': holdings.filter(({ busy, filled }) => Math.abs(busy) + Math.abs(filled) > 1e-6).length,
+      leases: leases.live.size + leases.unstarted.size + loads.filter((each) => each.leases.size > 0).length,
+      'loads on agents': loads.filter(({ busy, filled }) => Math.abs(busy) + Math.abs(filled) > 1e-6).length,
       'queues and backlogs': [...queues.needs(), ...backlogs.all()].length,
       'awaited inputs': [...grid.jobs.inputs.awaited()].length,
       'running chunks': pcs.filter(({ agent }) => agent.status.chunks > 0).length,
+      'held records': leases.held.size + pcs.filter(({ frozen }) => frozen.length > 0).length,
       'unanswered pieces': pcs.filter(({ outbox }) => outbox.size > 0).length,
     };
     for (const [what, count] of Object.entries(left)) if (count > 0) this.#world.fail(`Left over: ${count} ${what}.`);
@@ -110,6 +111,10 @@ export class Audit {
       rejected: rejected.length,
     };
     const children = jobs.filter(({ parent }) => parent === job.seq);
+    const { count = 0, held = 0, lostMs = 0 } = JSON.parse(job.interruptions ?? '{}');
+    const insideCount = children.reduce((sum, child) => sum + (JSON.parse(child.interruptions ?? '{}').count ?? 0), 0);
+    if (held > count || lostMs < 0 || count < insideCount)
+      this.#world.fail(`Job ${job.id} has the impossible interruptions ${job.interruptions}.`);
     for (const kind of ['results', 'skipped', 'rejected'] as const) {
       const stored = children.reduce((sum, child) => sum + child[kind], own[kind]);
       if (stored !== job[kind]) this.#world.fail(`Job ${job.id} counts ${job[kind]} ${kind}, and has ${stored}.`);

@@ -1,4 +1,5 @@
 // What must be true after every dispatch. It looks at the jobs themselves, and not at the queues that dispatch uses.
+import { longRecordMs } from '@idlegrid/protocol';
 import { isConvicted } from '../../coordinator/blame/index.ts';
 import { isAvailable, type Agent } from '../../coordinator/fleet/index.ts';
 import { hasTask, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
@@ -14,7 +15,7 @@ export function* judgeDispatch(grid: Grid): Generator<string> {
   if (grid.isBehind) return;
   const waiting = [...jobs.unfinished.values()].filter(hasTask).filter((job) => hasPlainWork(grid, job));
   for (const agent of fleet.agents.values().filter(isAvailable)) {
-    const hasFreeSlot = work.leases.heldBy(agent).busy < 0.999 && fleet.transfer.bytesPerSecond(agent) === Infinity;
+    const hasFreeSlot = work.leases.loadOf(agent).busy < 0.999 && fleet.transfer.bytesPerSecond(agent) === Infinity;
     const chosen = work.leases.liveOn(agent).filter((lease) => wasJustChosen(grid, lease));
     for (const job of waiting.filter((each) => mayTake(grid, agent, each))) {
       if (hasFreeSlot) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
@@ -33,7 +34,9 @@ function hasPlainWork({ work }: Grid, job: TaskJob): boolean {
 }
 
 /** A PC that could not start the task tries again at a tick, which need not be this batch. */
-function mayTake({ blame }: Grid, agent: Agent, job: TaskJob): boolean {
+function mayTake({ blame, work }: Grid, agent: Agent, job: TaskJob): boolean {
+  // A long record may wait for the next window, which scenarios check.
+  if (agent.rules.windows.length > 0 && work.speeds.leastMsPerRecord(job, agent) >= longRecordMs) return false;
   if (isConvicted(agent, job) || blame.tracks.isFailing(job, agent) || blame.tracks.find(job, agent)?.cannotStart)
     return false;
   return fits(needsOf(job), offerOf(agent)).ok;

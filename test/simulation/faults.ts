@@ -10,8 +10,13 @@ import type { World } from './world.ts';
 
 export type Fault = (pc: Pc) => unknown;
 
-export function makeUpTerms({ random, epochMs }: World): Terms {
+export function makeUpTerms({ random, epochMs, hasLongRecords }: World): Terms {
+  const makeUpHold = () => ({
+    forMs: random.pick([8000, 70_000, 600_000]),
+    memoryBytes: random.pick([0.3, 4]) * 2 ** 30,
+  });
   return {
+    hold: hasLongRecords && random.chance(0.9) ? makeUpHold() : undefined,
     idleAfterMs: random.pick([300, 1000, 3000]),
     coresPercent: random.pick([50, 100, 100]),
     shutMinute: random.chance(0.4) ? minuteOf(epochMs) + random.pick([0, 1, 1]) : undefined,
@@ -60,6 +65,20 @@ export function faultsOf(world: World, { server }: Office, authors: Authors): Re
       await aWhile();
       pc.others = { load: 0.02, memoryBytes: 2 ** 30 };
     },
+    ...(world.hasLongRecords && {
+      'mouse is bumped': async (pc) => {
+        if (pc.isInUse) return;
+        pc.arrive();
+        await aWhile();
+        pc.leave();
+      },
+      'desk frees its memory': (pc) => pc.isAwake && pc.agent.giveUpHeld(),
+      'freezes fail': async (pc) => {
+        pc.freezeLastsMs = random.pick([0, 3000]);
+        await aWhile();
+        pc.freezeLastsMs = Infinity;
+      },
+    }),
     "PC's clock jumps": (pc) => (pc.clockAheadMs += jumpMs()),
 
     "coordinator's clock jumps": () => (server.clockAheadMs += jumpMs()),

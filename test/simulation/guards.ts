@@ -1,4 +1,6 @@
 // The rules that `--guards` breaks. Each names some source text, and what takes its place.
+import { holdingGuards } from './holding-guards.ts';
+
 export interface Guard {
   name: string;
   file: string;
@@ -10,6 +12,7 @@ export interface Guard {
 }
 
 export const guards: Guard[] = [
+  ...holdingGuards,
   {
     name: 'only records without an outcome are stored',
     file: 'coordinator/work/outcomes.ts',
@@ -70,7 +73,7 @@ export const guards: Guard[] = [
   {
     name: 'jobs get fair shares',
     file: 'coordinator/work/line.ts',
-    sound: 'a.held - b.held',
+    sound: 'a.filled - b.filled',
     broken: '0',
     scenario: 'fair shares',
   },

@@ -1,5 +1,6 @@
 // npm run simulate. docs/simulation.md explains its options.
 import { parseArgs } from 'node:util';
+import { parseDuration } from '@idlegrid/basics';
 import { breakGuards } from './breaking.ts';
 import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
@@ -13,16 +14,19 @@ const { values } = parseArgs({
     trace: { type: 'boolean' },
     bail: { type: 'boolean' },
     week: { type: 'boolean' },
-    compress: { type: 'string', default: '600' },
+    long: { type: 'boolean', default: false },
+    'hold-for': { type: 'string' },
+    compress: { type: 'string' },
     guards: { type: 'boolean' },
     scenarios: { type: 'boolean' },
     named: { type: 'string', default: '' },
   },
 });
 
-function wholeNumber(option: 'seeds' | 'from' | 'compress'): number {
-  if (/^[1-9]\d{0,8}$/.test(values[option])) return Number(values[option]);
-  console.error(`--${option} takes a whole number from 1, not "${values[option]}".`);
+function wholeNumber(option: 'seeds' | 'from' | 'compress', usual = ''): number {
+  const text = values[option] ?? usual;
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  console.error(`--${option} takes a whole number from 1, not "${text}".`);
   process.exit(2);
 }
 
@@ -71,7 +75,12 @@ async function runScenarios(words: string): Promise<boolean> {
 
 function run(): boolean | Promise<boolean> {
   if (values.scenarios) return runScenarios(values.named);
-  if (values.week) return measureWeek(wholeNumber('from'), wholeNumber('compress'));
+  if (values.week) {
+    const { long: isLong, 'hold-for': holdFor } = values;
+    const compression = wholeNumber('compress', isLong ? '100' : '600');
+    const holdForMs = holdFor === undefined ? undefined : parseDuration(holdFor);
+    return measureWeek({ seed: wholeNumber('from'), compression, isLong, holdForMs });
+  }
   return values.guards ? breakGuards(values.named) : runSeeds(wholeNumber('from'), wholeNumber('seeds'));
 }
 

@@ -1,5 +1,5 @@
 // One PC: the agent's real core, between stand-ins for its desk, its disk, its runners and its cable.
-import { Unreachable, type NetworkInterface } from '@idlegrid/protocol';
+import { AgentMessage, decodeFrame, encodeFrames, Unreachable, type NetworkInterface } from '@idlegrid/protocol';
 import { Agent } from '../../agent/core/agent.ts';
 import type { Settings } from '../../agent/core/parts.ts';
 import type { SocketListener } from '../../agent/core/connection.ts';
@@ -17,6 +17,8 @@ const GB = 2 ** 30;
 const yieldWithinMs = 100;
 /** The agent looks at the time once a second. */
 const windowWithinMs = 1100;
+const memoryFloorBytes = 2 * GB;
+const memoryWithinMs = 250;
 
 export interface Build {
   cores: number;
@@ -28,9 +30,18 @@ export interface Build {
   os?: string;
   diskBytes?: number;
   lacks?: string[];
+  /** Its agent is of a release that knows nothing of holding. */
+  isOld?: boolean;
 }
 
 export type Defect = 'throws' | 'crashes' | 'starts nothing' | 'miscalculates';
+
+function withoutHoldKeys(frame: Buffer): Buffer {
+  const messages = decodeFrame(frame, AgentMessage);
+  for (const each of messages)
+    if (each.type === 'hello') each.policyKeys = each.policyKeys.filter((key) => !key.startsWith('hold_'));
+  return encodeFrames(messages)[0]!;
+}
 
 export class Pc {
   readonly name: string;
@@ -48,6 +59,10 @@ export class Pc {
   coreLimit = Infinity;
   clockAheadMs = 0;
   unpluggedUntilMs = 0;
+  pausedUntil: number | undefined;
+  isKeptAwake = false;
+  /** After this long, a frozen runner uses the processor again. */
+  freezeLastsMs = Infinity;
   /** What other programs take: a share of all cores, memory, and room on the disk. */
   others = { load: 0.02, memoryBytes: GB, diskBytes: 0 };
   readonly #world: World;
@@ -70,7 +85,9 @@ export class Pc {
   }
 
   get coresInUse(): number {
-    return this.runners.values().reduce((sum, { work }) => sum + work.cores, 0);
+    return this.runners
+      .values()
+      .reduce((sum, { work, frozenAtMs }) => sum + (frozenAtMs === undefined ? work.cores : 0), 0);
   }
 
   get isAwake(): boolean {
@@ -88,7 +105,16 @@ export class Pc {
     return { slots: slotsUnder(terms, cores) };
   }
 
+  get isInUse(): boolean {
+    return this.#leftMs === Infinity;
+  }
+
+  get frozen(): SimulatedRunner[] {
+    return [...this.runners].filter(({ frozenAtMs }) => frozenAtMs !== undefined);
+  }
+
   checkCourtesy(runner: SimulatedRunner): void {
+    if (runner.frozenAtMs !== undefined) return;
     const { slots, obstacle = 'the policy allows fewer' } = this.allowed;
     const { nowMs } = this.#world.timeline;
     const mayUse = Math.max(this.coresInUse, Math.min(this.coreLimit, this.build.cores));
@@ -99,12 +125,34 @@ export class Pc {
       this.#world.fail(`${this.name} may use ${mayUse} cores while ${obstacle}.`);
   }
 
+  /** Nothing stays frozen past what the policy allows. It is looked at whenever the agent looks at the PC. */
+  #checkHolds(freeMemoryBytes: number): void {
+    const { frozen } = this;
+    const { nowMs } = this.#world.timeline;
+    const { forMs = 0, memoryBytes = 0 } = this.#world.policies.get(this.#settings?.policy ?? '')?.hold ?? {};
+    const heldBytes = frozen.reduce((bytes, runner) => bytes + runner.memoryBytes(), 0);
+    for (const runner of frozen) {
+      const obstacles = {
+        'its user needs the memory': freeMemoryBytes < memoryFloorBytes,
+        'hold_memory is passed': heldBytes > memoryBytes,
+        'hold_for has run out': nowMs - runner.frozenAtMs! > forMs,
+        'it uses the processor': runner.cpuMs() > 100,
+      };
+      const obstacle = Object.entries(obstacles).find(([, isSo]) => isSo)?.[0];
+      if (runner.forbidden?.obstacle !== obstacle)
+        runner.forbidden = obstacle ? { obstacle, sinceMs: nowMs } : undefined;
+      const graceMs = freeMemoryBytes < memoryFloorBytes ? memoryWithinMs : windowWithinMs;
+      if (runner.forbidden && nowMs - runner.forbidden.sinceMs >= graceMs)
+        this.#world.fail(`${this.name} holds a record, although ${obstacle}.`);
+    }
+  }
+
   start(): void {
     const world = this.#world;
     const { cores, memoryBytes, dedicated, os = 'Linux' } = this.build;
     this.coreLimit = Infinity;
     const clock = (this.process = new Process(world.timeline, () => world.epochMs + this.clockAheadMs));
-    const machine = { release: '1', os, arch: 'x64', cores, memoryBytes, dedicated };
+    const machine = { release: '1', os, arch: 'x64', cores, memoryBytes, dedicated, timezone: 'UTC' };
     this.agent = new Agent({
       clock,
       random: world.random.next,
@@ -123,9 +171,9 @@ export class Pc {
       },
       senses: this.#senses(),
       lan: { interfaces: () => [this.#networkCard], broadcast: () => world.note('wake packet', this.name) },
-      power: { keepAwake() {}, fault: () => undefined },
+      power: { keepAwake: (wanted) => (this.isKeptAwake = wanted), fault: () => undefined },
       proof: () => ({ level: 'full' }),
-      pausedUntil: () => undefined,
+      pausedUntil: () => this.pausedUntil,
       settings: { value: this.#settings, save: (settings) => (this.#settings = settings) },
       tally: { value: undefined, save() {} },
       introduction: { instance: world.random.id(), machine, onlyPools: [] },
@@ -192,10 +240,11 @@ export class Pc {
     return Math.max(0, this.#world.timeline.nowMs - this.#leftMs);
   }
 
-  async #connect(clock: Process, listener: SocketListener): Promise<Line> {
+  async #connect(clock: Process, listener: SocketListener): Promise<Pick<Line, 'send' | 'close'>> {
     await clock.sleep(4 * this.build.latencyMs);
     if (this.#world.timeline.nowMs < this.unpluggedUntilMs || !this.#server.isUp) throw new Unreachable('No answer.');
-    return (this.line = new Line(this.#world, this, this.#server, listener));
+    const line = (this.line = new Line(this.#world, this, this.#server, listener));
+    return this.build.isOld ? { send: (frame) => line.send(withoutHoldKeys(frame)), close: () => line.close() } : line;
   }
 
   #openDisk(): OutboxStorage {
@@ -217,14 +266,16 @@ export class Pc {
 
   #senses(): Senses {
     const { cores, memoryBytes } = this.build;
-    const runnerBytes = () => this.runners.values().reduce((bytes, { work }) => bytes + work.memoryBytes / 2, 0);
+    const runnerBytes = () => this.runners.values().reduce((bytes, runner) => bytes + runner.memoryBytes(), 0);
     const sample = async () => {
       const atMs = this.#world.timeline.nowMs;
       this.#busy = { cpuMs: this.#busy.cpuMs + (atMs - this.#busy.atMs) * cores * this.others.load, atMs };
+      const freeMemoryBytes = Math.max(0, memoryBytes - this.others.memoryBytes - runnerBytes());
+      this.#checkHolds(freeMemoryBytes);
       return {
         cores,
         totalMemoryBytes: memoryBytes,
-        freeMemoryBytes: Math.max(0, memoryBytes - this.others.memoryBytes - runnerBytes()),
+        freeMemoryBytes,
         busyCpuMs: this.#busy.cpuMs,
         freeDiskBytes: Math.max(0, this.freeDiskBytes),
         onBattery: false,

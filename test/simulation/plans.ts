@@ -46,6 +46,21 @@ export class Planner {
     return { kind: 'map', task, input: { from: 'list', records }, options: { timeoutMs: 3000, retryDelayMs: 2000 } };
   }
 
+  /** Its records are worth holding. */
+  longWork(): Plan {
+    const { random } = this.#world;
+    const kind = random.pick(['module', 'module', 'program', 'command'] as const);
+    const outputBytes = kind === 'command' ? random.pick([1000, 150_000_000]) : undefined;
+    const quirks: Quirk[] = kind === 'module' ? ['throws', 'flaky', 'skips'] : [];
+    const task = this.#task({ kind, outputBytes, costMs: 30_000, quirks, quirkyShare: 0.2, unloadable: false });
+    const options = { timeoutMs: 400_000, concurrency: kind === 'module' ? random.pick([1, 1, 3]) : 1 };
+    if (kind === 'module' && random.chance(0.4)) {
+      const jobs = random.some(1, 6, (place): Plan => ({ kind: 'call', task, args: [String(place)] }));
+      return { kind: 'group', jobs, options };
+    }
+    return { kind: 'map', task, input: { from: 'list', records: random.some(1, 14, String) }, options };
+  }
+
   wideWorkflow(): Plan {
     const { random } = this.#world;
     const jobs = random.some(4, 8, () => this.#plan({ depth: 2, madeBy: 'schedule' }));

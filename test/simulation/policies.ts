@@ -1,4 +1,5 @@
 // Policies as plain terms, from which the checks tell whether a PC may work without asking the code under test.
+import { withoutHolding } from '@idlegrid/policy';
 import type { World } from './world.ts';
 
 export interface Terms {
@@ -9,6 +10,7 @@ export interface Terms {
   bytesPerSecond?: number;
   network?: boolean;
   wakeOnLan?: boolean;
+  hold?: { forMs: number; memoryBytes: number };
 }
 
 const minutesPerDay = 1440;
@@ -27,6 +29,7 @@ export function writePolicy(world: World, terms: Terms): string {
   const lines = ['[default]', `idle_after = "${idleAfterMs}ms"`, `cores = "${coresPercent}%"`];
   if (terms.network) lines.push('network = true');
   if (terms.wakeOnLan) lines.push('wake_on_lan = true');
+  if (terms.hold) lines.push(`hold_for = "${terms.hold.forMs}ms"`, `hold_memory = "${terms.hold.memoryBytes}B"`);
   if (bytesPerSecond !== undefined) lines.push(`max_transfer = "${bytesPerSecond / 1024}KB/s"`);
   if (shutMinute !== undefined)
     lines.push(
@@ -36,6 +39,8 @@ export function writePolicy(world: World, terms: Terms): string {
       `to = "${time(shutMinute)}"`,
     );
   const text = lines.join('\n');
+  // An older agent is sent the second text.
+  if (terms.hold) world.policies.set(withoutHolding(text), { ...terms, hold: undefined });
   world.policies.set(text, terms);
   return text;
 }

@@ -29,20 +29,26 @@ export function* recount(grid: Grid): Generator<string> {
   if (fleet.slots !== sum(agents.map(slotsOf))) yield "The fleet's slots are miscounted.";
   if (work.leases.unstarted.values().some((lease) => !isLive(lease) || lease.startedMs !== undefined))
     yield 'A lease counts as unstarted, and is not.';
+  const held = live.filter(({ hold }) => hold);
+  if (held.length !== work.leases.held.size || held.some((lease) => !work.leases.held.has(lease)))
+    yield 'The held leases are miscounted.';
+  if (held.some(({ agentPart, job, isRepeat }) => agentPart > 0 || job.options.network || isRepeat))
+    yield 'A lease is held, and takes up a slot or may not be held.';
 
   for (const agent of agents) {
-    const { busy, filled, wide } = work.leases.heldBy(agent);
+    const { busy, filled, wide } = work.leases.loadOf(agent);
     const own = work.leases.liveOn(agent);
     if (differs(busy, sum(own.map(({ agentPart }) => agentPart)))) yield `The load of ${agent.name} is miscounted.`;
     if (differs(filled, sum(own.map(({ agentPart, slotFill }) => agentPart * slotFill))))
       yield `The reserve of ${agent.name} is miscounted.`;
     if (
-      wide.symmetricDifference(new Set(own.filter(({ job, isLingering }) => job.options.cores > 1 && !isLingering)))
-        .size > 0
+      wide.symmetricDifference(
+        new Set(own.filter(({ job, isLingering, hold }) => job.options.cores > 1 && !isLingering && !hold)),
+      ).size > 0
     )
       yield `The wide leases of ${agent.name} are miscounted.`;
-    if (agent.hold && fleet.changed.isEmpty && own.length > 0)
-      yield `${agent.name} holds work, although it is ${agent.hold}.`;
+    if (agent.ban && fleet.changed.isEmpty && own.length > 0)
+      yield `${agent.name} has work, although it is ${agent.ban}.`;
   }
   for (const { job, agent } of live) {
     // A clock that is set back can put a job that has begun back into its delay.
@@ -75,7 +81,7 @@ export function* recount(grid: Grid): Generator<string> {
       yield `Job ${job.id} is not among its parent's children.`;
     if (!hasTask(job) || !isActive(job)) continue;
     const held = sum((byShare.get(shareOf(job)) ?? []).map((lease) => lease.slotFill * lease.job.options.cores));
-    if (differs(work.queues.heldBy(job), held)) yield `The share of job ${job.id} is miscounted.`;
+    if (differs(work.queues.filledBy(job), held)) yield `The share of job ${job.id} is miscounted.`;
     yield* recountRecords(grid, job);
   }
 }

@@ -21,20 +21,32 @@ interface Run extends Assignment {
   handedOverMs: number;
 }
 
+/** Time that is passing, unless the runner is frozen. `earlierMs` of it passed before a freeze. */
+interface Spending {
+  sinceMs: number;
+  ms: number;
+  earlierMs: number;
+  cancel: () => void;
+  resolve: () => void;
+}
+
 export class SimulatedRunner implements Runner {
   phase: Runner['phase'] = 'loading';
   wroteBytes = 0;
   readonly work: Work;
   /** Why it may not run, and since when that has been seen. */
   forbidden: { obstacle: string; sinceMs: number } | undefined;
+  /** Undefined unless it is frozen. */
+  frozenAtMs: number | undefined;
   readonly #world: World;
   readonly #pc: Pc;
   readonly #clock: Process;
   readonly #emit: (event: RunnerEvent) => void;
   readonly #loaded: Promise<void>;
-  readonly #spending = new Set<{ sinceMs: number; ms: number; cancel: () => void }>();
+  readonly #spending = new Set<Spending>();
   readonly #hanging = new Set<{ job: string; index: number; overdueMs: number }>();
   #recordsRun = 0;
+  #wasFrozen = false;
   #throttle: PromiseWithResolvers<void> | undefined;
 
   constructor(world: World, pc: Pc, work: Work, emit: (event: RunnerEvent) => void) {
@@ -56,9 +68,37 @@ export class SimulatedRunner implements Runner {
     this.#end('crashed', 'It was killed.');
   }
 
-  /** A simulated PC has a core for each runner, so all of its time counts. */
+  /** What its records in progress have computed. */
+  get unfinishedMs(): number {
+    return this.#spending.values().reduce((ms, each) => ms + each.earlierMs + this.#spentOf(each), 0);
+  }
+
+  freeze(): void {
+    if (this.frozenAtMs !== undefined || !this.#pc.runners.has(this)) return;
+    this.#world.note('record frozen', this.#pc.name);
+    for (const spending of this.#spending) {
+      const spentMs = this.#spentOf(spending);
+      spending.cancel();
+      this.#world.ledger.computedMs += spentMs;
+      Object.assign(spending, { ms: spending.ms - spentMs, earlierMs: spending.earlierMs + spentMs });
+    }
+    [this.frozenAtMs, this.#wasFrozen, this.forbidden] = [this.#world.timeline.nowMs, true, undefined];
+  }
+
+  thaw(): void {
+    this.#world.note('record thawed', this.#pc.name);
+    this.frozenAtMs = this.forbidden = undefined;
+    for (const spending of this.#spending) this.#start(spending);
+  }
+
+  memoryBytes(): number {
+    return this.work.memoryBytes / 2;
+  }
+
+  /** A simulated PC has a core for each runner, so all of its time counts. Only one that slips its freeze shows any. */
   cpuMs(): number {
-    return 0;
+    const frozenMs = this.#world.timeline.nowMs - (this.frozenAtMs ?? Infinity);
+    return Math.max(0, frozenMs - this.#pc.freezeLastsMs);
   }
 
   wantsCpu(): boolean {
@@ -85,6 +125,7 @@ export class SimulatedRunner implements Runner {
       const run = { ...assignment, task, unsent: '', owedMs, handedOverMs: timeline.nowMs };
       for (const [place, line] of linesOf(lease.data).entries()) {
         if (run.owedMs >= handOverMs(run) && place > 0) await this.#handOver(run);
+        this.#wasFrozen = false;
         const outcome = this.#attempt(run, lease.first + place, line.slice(line.indexOf(',') + 1, -1));
         const text = typeof outcome === 'string' ? outcome : await outcome;
         run.unsent += text;
@@ -114,6 +155,7 @@ export class SimulatedRunner implements Runner {
       return failureLine({ name: 'Restart', message: 'It asked to.', restart: { delayMs: 700, charged: false } });
     if (task.steps) return `${JSON.stringify(this.#step(run, (JSON.parse(json) as [number])[0]))}\n`;
     const outcome = defect === 'miscalculates' && task.verified ? `${spoiled(line)}\n` : `${line}\n`;
+    if (task.failsAfterHold) return this.#runImpatiently(run, index, outcome);
     return quirk === 'long' ? this.#runLong(run, index, line).then(() => outcome) : outcome;
   }
 
@@ -134,6 +176,13 @@ export class SimulatedRunner implements Runner {
       this.#emit({ type: 'checkpoint', lease, index, line: Buffer.from(`${JSON.stringify({ stage, result })}\n`) });
       run.owedMs = longRecord.stageMs;
     }
+  }
+
+  async #runImpatiently(run: Run, index: number, outcome: string): Promise<string> {
+    await this.#handOver(run, { running: [index] });
+    if (!this.#wasFrozen) return outcome;
+    this.#world.ledger.noteFailure(run.lease.job, index);
+    return failureLine({ name: 'Error', message: 'Its own time limit has passed.' });
   }
 
   async #crash(run: Run, index: number): Promise<never> {
@@ -164,23 +213,32 @@ export class SimulatedRunner implements Runner {
   #spend(ms: number): Promise<void> {
     return new Promise((resolve) => {
       if (!this.#pc.runners.has(this)) return;
-      const cancel = this.#clock.after(ms, () => {
-        this.#spending.delete(spending);
-        this.#world.ledger.computedMs += ms;
-        this.#pc.checkCourtesy(this);
-        resolve();
-      });
-      const spending = { sinceMs: this.#world.timeline.nowMs, ms, cancel };
+      const spending = { sinceMs: 0, ms, earlierMs: 0, cancel() {}, resolve };
       this.#spending.add(spending);
+      if (this.frozenAtMs === undefined) this.#start(spending);
     });
+  }
+
+  #start(spending: Spending): void {
+    spending.sinceMs = this.#world.timeline.nowMs;
+    spending.cancel = this.#clock.after(spending.ms, () => {
+      this.#spending.delete(spending);
+      this.#world.ledger.computedMs += spending.ms;
+      this.#pc.checkCourtesy(this);
+      spending.resolve();
+    });
+  }
+
+  #spentOf({ sinceMs, ms }: Spending): number {
+    return this.frozenAtMs === undefined ? Math.min(ms, this.#world.timeline.nowMs - sinceMs) : 0;
   }
 
   #end(cause: 'crashed' | 'unstartable', message: string): void {
     const { ledger, timeline } = this.#world;
     if (!this.#pc.runners.delete(this)) return;
-    for (const { sinceMs, ms, cancel } of this.#spending) {
-      cancel();
-      ledger.computedMs += Math.min(ms, timeline.nowMs - sinceMs);
+    for (const spending of this.#spending) {
+      spending.cancel();
+      ledger.computedMs += this.#spentOf(spending);
     }
     for (const { job, index, overdueMs } of this.#hanging)
       if (timeline.nowMs >= overdueMs) ledger.noteFailure(job, index);

@@ -12,13 +12,14 @@ import { Verdict } from './verdict.ts';
 import { World } from './world.ts';
 
 const GB = 2 ** 30;
-const stormMs = 30_000;
+const dayMs = { usual: 30_000, withLongRecords: 90_000 };
 const finishWithinMs = 900_000;
 const tinySteps = { rows: 2, bytes: 1 };
 
 export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
   const world = new World(seed, trace);
   if (seed % 8 === 0) world.answerLossShare = 0.2;
+  world.hasLongRecords = seed % 5 === 0;
   await using parts = new AsyncDisposableStack();
   // With such small steps, an ordinary workflow takes the paths of one with 100,000 jobs.
   const usualLimits = { ...stepLimits };
@@ -57,6 +58,7 @@ function makeUpBuild({ random }: World, place: number): Build {
 async function storm(world: World, office: Office, authors: Authors): Promise<void> {
   const { random, timeline } = world;
   const { pcs } = office;
+  const stormMs = world.hasLongRecords ? dayMs.withLongRecords : dayMs.usual;
   if (pcs[2] && random.chance(0.6)) pcs[2].defect = 'miscalculates';
   if (pcs[3] && random.chance(0.8)) pcs[3].defect = random.pick(['throws', 'crashes', 'starts nothing'] as const);
   for (const { name, build, defect } of pcs) world.trace?.(`${name} ${JSON.stringify({ ...build, defect })}`);
@@ -76,6 +78,7 @@ async function storm(world: World, office: Office, authors: Authors): Promise<vo
     ...random.some(2, 4, (place) => within(place === 0 ? 2000 : 0.6 * stormMs, submit)),
     ...random.some(3, 25, () => within(stormMs, strike)),
     random.chance(0.2) && authors.scheduleFor(stormMs),
+    world.hasLongRecords && within(10_000, () => authors.submit(authors.planner.longWork(), 0, 0)),
     world.answerLossShare > 0 && authors.submit(authors.planner.slowMap(), 0, 0),
     stepLimits.rows === tinySteps.rows && authors.steerWideWorkflow(),
     timeline.sleep(stormMs),
@@ -89,7 +92,8 @@ async function calm(world: World, { server, pcs }: Office): Promise<void> {
   world.isCalm = true;
   server.commitFault = undefined;
   for (const machine of [server, ...pcs]) machine.clockAheadMs = 0;
-  const text = writePolicy(world, { idleAfterMs: 1000, coresPercent: 100 });
+  const hold = world.hasLongRecords ? { forMs: 600_000, memoryBytes: 4 * GB } : undefined;
+  const text = writePolicy(world, { idleAfterMs: 1000, coresPercent: 100, hold });
   await server.request((grid) => grid.fleet.applyPolicy({ text }, token.name));
 
   const { grid } = server.writer;
@@ -102,8 +106,10 @@ async function calm(world: World, { server, pcs }: Office): Promise<void> {
     );
 
   // A dead connection is found out within this time.
-  const isAtRest = () => pcs.every(({ agent, outbox }) => agent.status.chunks === 0 && outbox.size === 0);
+  const isAtRest = () =>
+    !server.writer.grid.isBehind && pcs.every(({ agent, outbox }) => agent.status.chunks === 0 && outbox.size === 0);
   for (let waits = 0; waits < 60 && (waits === 0 || !isAtRest()); waits++) await timeline.sleep(500);
+  await server.request(() => {}); // The last step is committed before this is answered.
 }
 
 async function shutDown(world: World, { server, pcs }: Office): Promise<void> {

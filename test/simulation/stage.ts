@@ -10,7 +10,7 @@ import { Authors } from './authors.ts';
 import type { Ledger } from './ledger.ts';
 import { openOffice, type Office } from './office.ts';
 import type { Build, Pc } from './pc.ts';
-import type { Terms } from './policies.ts';
+import { writePolicy, type Terms } from './policies.ts';
 import type { Behaviour } from './tasks.ts';
 import { World } from './world.ts';
 
@@ -28,6 +28,7 @@ export interface Scenario {
 type Traits = Partial<Omit<Behaviour, 'name'>>;
 
 const plainPc: Build = { cores: 1, memoryBytes: 16 * 2 ** 30, speed: 1, latencyMs: 1, dedicated: false };
+const plainTerms: Terms = { idleAfterMs: 1000, coresPercent: 100 };
 const lookEveryMs = 50;
 
 export async function runScenario(scenario: Scenario, trace?: (line: string) => void): Promise<World> {
@@ -39,9 +40,7 @@ export async function runScenario(scenario: Scenario, trace?: (line: string) => 
   parts.defer(() => void Object.assign(stepLimits, usualLimits));
   await world.play(async () => {
     const builds = scenario.pcs.map((build) => ({ ...plainPc, ...build }));
-    const office = parts.use(
-      await openOffice(world, builds, { idleAfterMs: 1000, coresPercent: 100, ...scenario.terms }, 2),
-    );
+    const office = parts.use(await openOffice(world, builds, { ...plainTerms, ...scenario.terms }, 2));
     const stage = new Stage(world, office);
     try {
       await stage.until('every PC is free', 10_000, () => stage.grid.fleet.agents.values().every(hasSlots));
@@ -112,6 +111,11 @@ export class Stage {
 
   orderAgent({ name }: Pc, action: 'pause' | 'resume' | 'revoke'): Promise<unknown> {
     return this.request((grid) => controlAgent(grid, name, { action }));
+  }
+
+  applyPolicy(terms: Partial<Terms>): Promise<unknown> {
+    const text = writePolicy(this.world, { ...plainTerms, ...terms });
+    return this.request((grid) => grid.fleet.applyPolicy({ text }, 'admin'));
   }
 
   async restartCoordinator(): Promise<void> {

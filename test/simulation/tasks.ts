@@ -21,6 +21,8 @@ export interface Behaviour {
   /** It fails to load, on every PC: always, or in a runner with less memory than this. */
   unloadable?: boolean;
   loadsInBytes?: number;
+  /** A record throws once it has been held, as one does that has a time limit of its own. */
+  failsAfterHold?: boolean;
   /** After this many records, a runner throws on every one. */
   leaksAfter?: number;
   /** A PC that miscalculates does so only here, where `verify` can find it out. */

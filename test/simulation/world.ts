@@ -17,6 +17,8 @@ export class World {
   /** A checksum of every frame and its time. */
   digest = 0;
   isCalm = false;
+  /** Its records are long enough to be held, and its policies mostly allow that. */
+  hasLongRecords = false;
   /** How often, until the calm, a connection breaks just as it carries an answer to a piece. */
   answerLossShare = 0;
   violation: string | undefined;

@@ -61,7 +61,7 @@ export async function startCore({
     name: 'pc',
     pools: [],
     policy,
-    hold: null,
+    ban: null,
     epochMs: 0,
     ...changes,
   });
@@ -91,6 +91,10 @@ export async function startCore({
       run: (batch) => runner.leases.push(...batch.map(({ lease }) => lease.lease)),
       cpuMs: () => 0,
       wantsCpu: () => false,
+      frozen: false,
+      freeze: () => (runner.frozen = true),
+      thaw: () => (runner.frozen = false),
+      memoryBytes: () => GB / 2,
       throttle: (on) => (runner.throttled = on),
       kill() {
         runner.killed = true;
@@ -150,7 +154,7 @@ export async function startCore({
     },
     tally: { value: undefined, save: (tally) => (pc.tally = tally) },
     proof: () => proof,
-    pausedUntil: () => undefined,
+    pausedUntil: () => pc.pausedUntil,
     settings: { value: undefined, save() {} },
     introduction: {
       instance: newId(),

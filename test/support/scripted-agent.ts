@@ -67,12 +67,12 @@ export class ScriptedAgent {
     });
   }
 
-  async connect({ holds = [] as string[], capacity = {} as Partial<Capacity>, hello = {} } = {}) {
+  async connect({ leases = [] as string[], capacity = {} as Partial<Capacity>, hello = {} } = {}) {
     await this.open();
     const canDo = { abilities: Object.keys(abilities), policyKeys };
     const machine = { release: 'test', os: 'linux', arch: 'x64', cores: 4, memoryBytes: 2 ** 33 };
     this.send(
-      { type: 'hello', instance: this.instance, machine, onlyPools: [], holds, ...canDo, ...hello },
+      { type: 'hello', instance: this.instance, machine, onlyPools: [], leases, ...canDo, ...hello },
       { type: 'capacity', capacity: { slots: 1, memoryBytes: 2 ** 32, reason: '', sandbox: 'full', ...capacity } },
     );
     await this.next('demand');

@@ -90,6 +90,7 @@ export function jobOf(seq: number, fields: Partial<StoredJob> = {}): StoredJob {
     inputBytes: 0,
     iteration: null,
     verification: null,
+    interruptions: null,
     total: 0,
     results: 0,
     skipped: 0,

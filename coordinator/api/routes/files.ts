@@ -58,7 +58,7 @@ export const fileHandlers = {
 /** A lease that was taken back may still deliver outcomes. */
 function givesFiles({ work }: Grid, agent: Agent): boolean {
   return work.leases
-    .heldBy(agent)
+    .loadOf(agent)
     .leases.values()
     .some(({ job }) => job.kind === 'map' && job.input.output !== undefined);
 }

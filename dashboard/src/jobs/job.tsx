@@ -49,7 +49,7 @@ function Job({ job }: { job: JobDetail }): VNode {
   );
 }
 
-function Troubles({ job: { state, reason, error, verification } }: { job: JobDetail }): VNode {
+function Troubles({ job: { state, reason, error, verification, interruptions } }: { job: JobDetail }): VNode {
   return (
     <>
       {reason && <Notice tone="plain">{reason}</Notice>}
@@ -59,6 +59,11 @@ function Troubles({ job: { state, reason, error, verification } }: { job: JobDet
             {error?.message ?? 'It failed. The view role is not told why, because an error may quote a record.'}
             {error?.stack && <pre>{error.stack}</pre>}
           </div>
+        </Notice>
+      )}
+      {interruptions?.remedy && (
+        <Notice tone="warn">
+          Interruptions have cost {formatSpan(interruptions.lostMs)} of work. {interruptions.remedy}
         </Notice>
       )}
       {verification && verification.wrongAgents.length > 0 && (
@@ -75,7 +80,7 @@ function Troubles({ job: { state, reason, error, verification } }: { job: JobDet
 }
 
 function Figures({ job }: { job: JobDetail }): VNode {
-  const { endedAt, remainingMs } = job;
+  const { endedAt, remainingMs, interruptions } = job;
   return (
     <section class="card" aria-label="Progress">
       <Progress job={job} />
@@ -86,6 +91,9 @@ function Figures({ job }: { job: JobDetail }): VNode {
           Skipped: formatCount(job.skipped),
           Rejected: formatCount(job.rejected),
           Confirmed: job.verification && formatCount(job.verification.confirmed),
+          Interrupted: interruptions && countOf(interruptions.count, 'time'),
+          Held: interruptions !== null && interruptions.held > 0 && countOf(interruptions.held, 'time'),
+          'Work lost': interruptions && (interruptions.lostMs > 0 ? formatSpan(interruptions.lostMs) : 'none'),
           'Records/s': endedAt === null && formatAmount(job.recordsPerSecond),
           'Time left': endedAt === null && (remainingMs === null ? 'not known' : formatSpan(remainingMs)),
           Took: endedAt !== null && formatSpan(endedAt - job.createdAt),
@@ -144,7 +152,11 @@ function Chunks({ chunks }: { chunks: JobDetail['chunks'] }): VNode {
         pageSize={10}
         columns={[
           { title: 'PC', kind: 'name', cell: ({ agent }) => agent },
-          { title: 'State', kind: 'plain', cell: ({ started }) => <State of={started ? 'running' : 'held'} /> },
+          {
+            title: 'State',
+            kind: 'plain',
+            cell: ({ started, held }) => <State of={held ? 'held' : started ? 'running' : 'in reserve'} />,
+          },
           { title: 'Records', cell: ({ first, count }) => `${formatCount(first + 1)}–${formatCount(first + count)}` },
           { title: 'Since', cell: ({ since }) => formatMoment(since) },
           { title: 'Attempt', kind: 'number', cell: ({ attempt }) => attempt },

@@ -103,8 +103,8 @@ export const AgentMessage = z.discriminatedUnion('type', [
     policyKeys: z.array(Name).max(1000),
     /** Where not empty, the agent takes no job that names another pool. */
     onlyPools: Pools,
-    /** The leases that it still runs, keeps in reserve or has unanswered pieces of. */
-    holds: z.array(Id).max(4 * limits.leasesPerAgent),
+    /** Those that it still runs, holds, keeps in reserve or has unanswered pieces of. */
+    leases: z.array(Id).max(4 * limits.leasesPerAgent),
   }),
   z.object({ type: z.literal('capacity'), capacity: Capacity }),
   z.object({ type: z.literal('spells'), counts: SpellCounts }),
@@ -112,7 +112,7 @@ export const AgentMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('interfaces'), interfaces: z.array(NetworkInterface).max(16) }),
   /** Answers `look-for`, and comes again whenever one of those programs is installed or removed. */
   z.object({ type: z.literal('programs'), has: ProgramNames, lacks: ProgramNames }),
-  /** A piece implies it. */
+  /** A piece implies it. A chunk that was held says it again when it goes on. */
   z.object({ type: z.literal('started'), lease: Id }),
   /** Outcomes, in order from the chunk's start. The piece that reaches the chunk's end ends the lease. */
   z.object({ type: z.literal('piece'), lease: Id, ...range, workedMs: z.number().nonnegative(), data: Data }),
@@ -126,6 +126,11 @@ export const AgentMessage = z.discriminatedUnion('type', [
    * slot. Each connection hears it again.
    */
   z.object({ type: z.literal('lingering'), lease: Id }),
+  /**
+   * Its runner is frozen in memory, `workMs` after its last outcome or checkpoint, and takes up no slot. It gives back
+   * the records from `end` on, which had not begun. Each connection hears it again.
+   */
+  z.object({ type: z.literal('held'), lease: Id, end: Count, workMs: Count, memoryBytes: Count }),
   /** Follows the lease's last piece. */
   z.object({ type: z.literal('release'), lease: Id, release: Release }),
   /** `data` is one line of JSON. It follows the pieces of the records before it. */
@@ -138,6 +143,9 @@ export type AgentMessage = z.infer<typeof AgentMessage>;
 /** How often an agent sends the outcomes of a running chunk, and a heartbeat. The coordinator sets it by the fleet's size. */
 export const Pace = z.object({ pieceMs: Count.min(1), heartbeatMs: Count.min(1) });
 export type Pace = z.infer<typeof Pace>;
+
+/** Less work than this is cheaper to do again than to hold, or to keep for a longer window. */
+export const longRecordMs = 10_000;
 
 export const usualPace: Pace = { pieceMs: 1000, heartbeatMs: timing.heartbeatMs };
 
@@ -163,7 +171,7 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
     pools: Pools,
     policy: z.string().max(limits.policyBytes),
     /** Why the coordinator gives this agent no work: it is paused, benched or not yet approved. */
-    hold: ErrorText.nullable(),
+    ban: ErrorText.nullable(),
     pace: Pace,
     epochMs: Count,
   }),
@@ -171,7 +179,7 @@ export const CoordinatorMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('demand'), exists: z.boolean() }),
   /** Asks which of these programs a task would find on the PC. */
   z.object({ type: z.literal('look-for'), programs: ProgramNames }),
-  /** Holds for the leases that follow on this connection, until the next of its kind. */
+  /** Applies to the leases that follow on this connection, until the next of its kind. */
   z.object({ type: z.literal('work'), work: Work }),
   z.object({
     type: z.literal('lease'),

@@ -11,7 +11,7 @@ export type Role = z.infer<typeof Role>;
 export const JobKind = z.enum(['map', 'call', 'group', 'chain', 'iterator']);
 export type JobKind = z.infer<typeof JobKind>;
 
-/** A job is `pending` until its turn in a chain, and `waiting` while no agent holds any of it. */
+/** A job is `pending` until its turn in a chain, and `waiting` while no agent runs any of it. */
 export const JobState = z.enum(['pending', 'waiting', 'running', 'paused', 'done', 'failed', 'cancelled']);
 export type JobState = z.infer<typeof JobState>;
 
@@ -63,8 +63,21 @@ export const JobDetail = JobSummary.extend({
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
   resultMap: Id.nullable(),
   chunks: z.array(
-    z.object({ agent: z.string(), first: Count, count: Count, since: Count, started: z.boolean(), attempt: Count }),
+    z.object({
+      agent: z.string(),
+      first: Count,
+      count: Count,
+      since: Count,
+      started: z.boolean(),
+      held: z.boolean(),
+      attempt: Count,
+    }),
   ),
+  /**
+   * How often its records had to give way, how often they were then held, and the work that was thrown away. There is
+   * a remedy where that was much. Null where none has been interrupted.
+   */
+  interruptions: z.object({ count: Count, held: Count, lostMs: Count, remedy: z.string().nullable() }).nullable(),
   /** The jobs inside it, parents first and siblings in order. A large workflow shows only its first. */
   descendants: z.array(JobSummary),
   omittedDescendants: Count,
@@ -109,6 +122,8 @@ export const AgentSummary = z.object({
   benched: z.boolean(),
   slots: Count,
   chunks: Count,
+  /** What is frozen in its memory. */
+  held: z.object({ records: Count, memoryBytes: Count }).nullable(),
   recordsPerSecond: z.number(),
   sandbox: SandboxLevel.nullable(),
   machine: Machine.nullable(),

@@ -2,8 +2,20 @@ import { badPcs } from './bad-pcs.ts';
 import { badRecords } from './bad-records.ts';
 import { chunks } from './chunks.ts';
 import { fleet } from './fleet.ts';
+import { holding } from './holding.ts';
 import { order } from './order.ts';
 import { outputs } from './outputs.ts';
 import { steps } from './steps.ts';
+import { windows } from './windows.ts';
 
-export const scenarios = [...order, ...chunks, ...outputs, ...steps, ...badPcs, ...badRecords, ...fleet];
+export const scenarios = [
+  ...order,
+  ...chunks,
+  ...holding,
+  ...windows,
+  ...outputs,
+  ...steps,
+  ...badPcs,
+  ...badRecords,
+  ...fleet,
+];

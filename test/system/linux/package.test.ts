@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { longRecordMs } from '@idlegrid/protocol';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { buildDeb } from '../../../installers/linux/deb.ts';
 import { buildRpm } from '../../../installers/linux/rpm.ts';
@@ -104,6 +105,33 @@ test('half the cores means fewer runners, each of them left to run', async () =>
   await run(`idlegrid cancel ${job}; idlegrid policy apply /mnt/policy.toml`);
   await expect.poll(sleepers).toEqual([]);
   await expect.poll(() => run('ls /var/lib/idlegrid-agent/trees')).toBe('');
+});
+
+test('a long record is frozen by its cgroup, goes on, and does not outlive an agent that is killed', async () => {
+  const apply = (cores) =>
+    run(
+      `(cat /mnt/policy.toml; echo 'hold_for = "1h"'; echo 'cores = ${cores}') >/root/hold.toml; idlegrid policy apply /root/hold.toml`,
+    );
+  await apply(1);
+  const job = await run('idlegrid run --detach --range 1..1 --retries 0 --exec "(setsid sleep 1234 &); sleep 1234"');
+  await expect.poll(sleepers).toHaveLength(2);
+  const pids = await sleepers();
+  await pc.waitFor(`[ $(ps -o etimes= -p ${pids[0]}) -gt ${longRecordMs / 1000} ]`);
+  const events = () => run('cat $(find /sys/fs/cgroup -path "*/tree-*" -name cgroup.events)');
+  for (const [cores, frozen] of [
+    [0, 1],
+    [1, 0],
+    [0, 1],
+  ]) {
+    await apply(cores);
+    await expect.poll(events).toContain(`frozen ${frozen}`);
+    expect(await sleepers()).toEqual(pids);
+  }
+  expect(await status()).toMatchObject({ held: { records: 1 } });
+  await run('kill -KILL $(systemctl show --value --property MainPID idlegrid-agent)');
+  await expect.poll(sleepers).toEqual([]);
+  await run(`idlegrid cancel ${job}; idlegrid policy apply /mnt/policy.toml`);
+  await expect.poll(agents).toMatchObject([{ state: 'ready', held: null }]);
 });
 
 test("runners are the service user's and in the idle slice, and the agent is outside it", async () => {

@@ -1,6 +1,7 @@
 // The packaged executable, started by hand, on a grid whose coordinator and other agent run on this machine.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { longRecordMs } from '@idlegrid/protocol';
 import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy } from '../../support/grid.ts';
 import { isWine, Pc } from './pc.ts';
@@ -105,6 +106,38 @@ test("runners share a job's files with the cache", async () => {
     '-',
   ]);
   expect(stdout, stderr).toBe('2\n');
+});
+
+test('a long record is frozen, holds still, and goes on where it was', async () => {
+  const policy = (more) => testPolicy({ sandbox: isWine ? 'basic' : 'full', hold_for: '1h', ...more });
+  const grid = await startGrid({ policy: policy() });
+  const agent = await startWindowsAgent(grid);
+  // It spins, and ends only once it has seen its clock leap.
+  grid.write(
+    'task.mjs',
+    `export default () => {
+      const start = performance.now();
+      for (let last = start, hasSaid = false; ; ) {
+        const now = performance.now();
+        if (hasSaid && now - last > 4000) return 'thawed';
+        if (!hasSaid && now - start > ${longRecordMs}) hasSaid = !console.log('long');
+        last = now;
+      }
+    };`,
+  );
+  const run = grid.start(['run', 'task.mjs', '--range', '1..1', '--retries', '0', '--output', '-']);
+  await expect.poll(() => grid.api.call('listJobs', {})).toHaveLength(1);
+  const [{ id }] = await grid.api.call('listJobs', {});
+  await expect.poll(() => grid.api.call('getLogs', { id })).toMatchObject([{ text: 'long\n' }]);
+
+  await grid.applyPolicy(policy({ cores: 0 }));
+  await expect.poll(async () => (await grid.agent('win')).held?.records).toBe(1);
+  const heldMs = performance.now();
+  expect((await agent.ask('status')).output).toContain('It holds 1 unfinished record');
+  await expect.poll(() => performance.now() - heldMs).toBeGreaterThan(4000);
+  await grid.applyPolicy(policy());
+  expect(await run.ended).toMatchObject({ status: 0, stdout: expect.stringContaining('thawed') });
+  expect((await grid.job(id)).interruptions).toMatchObject({ count: 1, held: 1, lostMs: 0 });
 });
 
 test.runIf(isWine)(

@@ -45,12 +45,16 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     return family;
   }
 
-  function enforceLimits(): void {
-    const family = survey();
+  function measure(family: ProcessStat[]): ReturnType<Enclosure['scratch']> {
     const scratch = enclosure.scratch(family);
     used.memoryBytes = memoryAtMostBytes(family) + scratch.memoryBytes;
     if (used.memoryBytes > memoryLimitBytes) used.memoryBytes = exactMemoryBytes(family) + scratch.memoryBytes;
+    return scratch;
+  }
 
+  function enforceLimits(): void {
+    const family = survey();
+    const scratch = measure(family);
     const isOutOfMemory = cgroup?.limitsMemory ? cgroup.ranOutOfMemory() : used.memoryBytes > memoryLimitBytes;
     if (scratch.isFull) exceeded = 'scratch';
     else if (disk?.quota.isPassed(family)) exceeded = 'disk';
@@ -94,6 +98,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     clearInterval(watch);
     freezer.freeze();
     const family = survey();
+    measure(family);
     // Or the count would stand still until the tree had used that much again.
     vanishedCpuMs = used.cpuMs - sum(family, 'cpuMs');
   }

@@ -1,0 +1,48 @@
+import type { Clock } from '@idlegrid/basics';
+import type { Freezable } from '../platform/platform.ts';
+
+/** After a freeze: when latecomers are caught, when all must stand still, and when that is first checked. */
+const looks = { secondFreezeMs: 10, stillMs: 25, firstCheckMs: 75, everyMs: 1000 };
+/** Core time is counted in steps of up to 16 ms, and a starved thread runs once more in order to stop. */
+const toleranceMs = 20;
+
+/** Keeps one runner frozen, and checks that its core time stands still. */
+export class Hold {
+  readonly memoryBytes: number;
+  readonly #runner: Freezable;
+  readonly #clock: Clock;
+  readonly #onMoved: () => void;
+  readonly #since: { elapsedMs: number; epochMs: number };
+  #stopTimer: () => void;
+
+  constructor(runner: Freezable, clock: Clock, onMoved: () => void) {
+    runner.freeze();
+    this.memoryBytes = runner.memoryBytes();
+    [this.#runner, this.#clock, this.#onMoved] = [runner, clock, onMoved];
+    this.#since = { elapsedMs: clock.elapsedMs(), epochMs: clock.epochMs() };
+    this.#stopTimer = clock.after(looks.secondFreezeMs, () => {
+      runner.freeze();
+      this.#stopTimer = clock.after(looks.stillMs - looks.secondFreezeMs, () => {
+        runner.freeze();
+        this.#checkAfter(looks.firstCheckMs - looks.stillMs, runner.cpuMs());
+      });
+    });
+  }
+
+  /** The elapsed clock may stand still while the PC sleeps, and the calendar may be set back. Neither prolongs a hold. */
+  get lastedMs(): number {
+    return Math.max(this.#clock.elapsedMs() - this.#since.elapsedMs, this.#clock.epochMs() - this.#since.epochMs);
+  }
+
+  /** The runner must be thawed or killed next. */
+  end(): void {
+    this.#stopTimer();
+  }
+
+  #checkAfter(ms: number, frozenCpuMs: number): void {
+    this.#stopTimer = this.#clock.after(ms, () => {
+      if (this.#runner.cpuMs() > frozenCpuMs + toleranceMs) this.#onMoved();
+      else this.#checkAfter(looks.everyMs, frozenCpuMs);
+    });
+  }
+}
