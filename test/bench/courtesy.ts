@@ -8,11 +8,12 @@ import { familyOf, listEntries, numberIn, readTable } from '../../agent/platform
 import { buildExecutable } from '../../installers/executable.ts';
 import { firstOutput } from '../support/desktop.ts';
 import { hasBoinc, timeBoinc } from './courtesy/boinc.ts';
+import { holdTask, timeFreezes, timeGivingUp } from './courtesy/holding.ts';
 import { type Office, openOffice } from './courtesy/office.ts';
 import { isSpinning, spinningTask, timeYields } from './courtesy/yielding.ts';
 
-/** It needs Xvfb, bubblewrap, dbus-daemon and python3-dbusmock. At its full size it takes about ten minutes. */
-export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7 } = {}) {
+/** It needs Xvfb, bubblewrap, dbus-daemon and python3-dbusmock. At its full size it takes about a quarter of an hour. */
+export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7, onlyHeld = false } = {}) {
   using work = mkdtempDisposableSync(join(tmpdir(), 'idlegrid-courtesy-'));
   const executable = join(work.path, 'idlegrid-agent');
   await buildExecutable(process.arch === 'x64' ? 'linux-x64' : 'linux-arm64', executable, { offline: true });
@@ -20,6 +21,9 @@ export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7
     await using stack = new AsyncDisposableStack();
     return await measure(await openOffice(stack, [executable]));
   }
+
+  await inOffice((office) => benchHolding(office, rounds, waitingMs));
+  if (onlyHeld) return;
 
   console.log(`Input to work stopped (target 100 ms) and to memory free (1 s), median and worst of ${rounds}`);
   for (const watcher of ['agent', 'helper'] as const) {
@@ -41,6 +45,23 @@ export async function benchCourtesy({ rounds = 50, waitingMs = 60_000, pairs = 7
   console.log(`  meanwhile the task got ${percent(taken)} as much core time as the program`);
 }
 
+async function benchHolding(office: Office, rounds: number, waitingMs: number) {
+  const roots = await office.startPc('helper');
+  const agent = roots[0]!;
+  await office.submit();
+  console.log('Held work, median and worst');
+  console.log(`  input to frozen (target 100 ms), of ${rounds}: ${spread(await timeFreezes(office, agent, rounds))}`);
+  await holdTask(office, agent);
+  const share = await shareOfCore(
+    familyOf(...roots).map(({ pid }) => pid),
+    waitingMs / 2,
+  );
+  console.log(`  the agent, its helper and a held task together: ${percent(share)} of a core`);
+  const freedMs = await timeGivingUp(office, agent, Math.ceil(rounds / 7));
+  console.log(`  memory needed to memory free (1 s), of ${freedMs.length}: ${spread(freedMs)}`);
+}
+
+const spread = (ms: number[]) => `${median(ms).toFixed(1)} ms, ${Math.max(...ms).toFixed(1)} ms`;
 const percent = (share: number) => `${(share * 100).toFixed(2)}%`;
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
@@ -50,8 +71,13 @@ function cpuMs(pids: number[]) {
   return sum(threads.map((thread) => Number.parseInt(readTable(`${thread}/schedstat`)) / 1e6));
 }
 
+async function shareOfCore(pids: number[], ms: number) {
+  const [cpuBeforeMs, startMs] = [cpuMs(pids), performance.now()];
+  await pause(ms);
+  return (cpuMs(pids) - cpuBeforeMs) / (performance.now() - startMs);
+}
+
 function printYields(name: string, { stoppedMs, freedMs }: { stoppedMs: number[]; freedMs: number[] }) {
-  const spread = (ms: number[]) => `${median(ms).toFixed(1)} ms, ${Math.max(...ms).toFixed(1)} ms`;
   const memory = median(freedMs) === Infinity ? 'keeps its memory' : `free ${spread(freedMs)}`;
   console.log(`  ${name.padEnd(24)}stopped ${spread(stoppedMs)}; ${memory}`);
 }
@@ -61,9 +87,7 @@ async function measureWaiting(office: Office, waitingMs: number) {
   const roots = await office.startPc('helper');
   await pause(waitingMs);
   const pids = familyOf(...roots).map(({ pid }) => pid);
-  const [cpuBeforeMs, startMs] = [cpuMs(pids), performance.now()];
-  await pause(waitingMs);
-  const share = (cpuMs(pids) - cpuBeforeMs) / (performance.now() - startMs);
+  const share = await shareOfCore(pids, waitingMs);
   // Clean pages are the executable's own, which the kernel may drop, but they count until it does.
   const tables = pids.map((pid) => readTable(`/proc/${pid}/smaps_rollup`));
   const kibibytes = sum(

@@ -8,7 +8,7 @@ import { idlegridBin, Running } from '../../support/processes.ts';
 import { taskBytes } from './yielding.ts';
 
 // The agent must give way to input and to nothing else, or the foreground program would have the core to itself.
-const policy = '[default]\nidle_after = "1s"\nmax_other_cpu = "100%"\nkeep_free_memory = "0MB"\non_battery = true\n';
+const policy = { idle_after: '1s', max_other_cpu: '100%', keep_free_memory: '0MB', on_battery: true };
 const task = `export default () => {
   const memory = Buffer.alloc(${taskBytes}, 1);
   for (;;) memory[0]++;
@@ -37,16 +37,21 @@ export async function openOffice(stack: AsyncDisposableStack, agent: string[]) {
   await start([...idlegrid, 'serve', '--data', 'grid', '--listen', '127.0.0.1:0']).says(/is listening/);
   const IDLEGRID_LINK = readFileSync(at('grid/admin.link'), 'utf8').trim();
   const admin = (...args: string[]) => finish([...idlegrid, ...args], { IDLEGRID_LINK, XDG_CACHE_HOME: at('cache') });
-  writeFileSync(at('policy.toml'), policy);
+  async function applyPolicy(settings = {}) {
+    const lines = Object.entries({ ...policy, ...settings }).map(([key, value]) => `${key} = ${JSON.stringify(value)}`);
+    writeFileSync(at('policy.toml'), ['[default]', ...lines].join('\n'));
+    await admin('policy', 'apply', 'policy.toml');
+  }
   writeFileSync(at('spin.ts'), task);
   mkdirSync(at('run'));
-  await admin('policy', 'apply', 'policy.toml');
+  await applyPolicy();
   const link = await admin('token', 'create', '--role', 'agent');
 
   return {
     dir,
     admin,
     displaySocket: `/tmp/.X11-unix/X${desktop.env.DISPLAY!.slice(1)}`,
+    applyPolicy,
     submit: () => admin('run', 'spin.ts', '--range', '1..1', '--detach', '--timeout', '1h'),
     desk: (order: 'pause' | 'resume') => finish([...agent, order, '--data', 'agent']),
     /** Gives the agent's process id, and then the helper's. `prefix` goes before the agent's command. */

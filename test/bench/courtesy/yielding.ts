@@ -56,6 +56,14 @@ export async function openKeyboard(socketPath: string) {
   };
 }
 
+export async function timeWhile(goesOn: () => boolean, startMs: number, limitMs: number) {
+  while (goesOn()) {
+    if (performance.now() - startMs > limitMs) return Infinity;
+    await pause(1);
+  }
+  return performance.now() - startMs;
+}
+
 /** `root` is an ancestor of the task. Memory that is not freed counts as Infinity, and is waited for only once. */
 export async function timeYields(root: number, socketPath: string, rounds: number) {
   using keyboard = await openKeyboard(socketPath);
@@ -67,16 +75,9 @@ export async function timeYields(root: number, socketPath: string, rounds: numbe
     await pause(100 + ((round * 618) % 1000));
     if (!isSpinning(task)) throw new Error('The task stopped with no input');
     const startMs = performance.now();
-    const timeWhile = async (goesOn: (pid: number) => boolean, limitMs: number) => {
-      while (goesOn(task)) {
-        if (performance.now() - startMs > limitMs) return Infinity;
-        await pause(1);
-      }
-      return performance.now() - startMs;
-    };
     keyboard.press();
-    stoppedMs.push(await timeWhile(isSpinning, 10_000));
-    freedMs.push(await timeWhile(holdsMemory, freedMs[0] === Infinity ? 0 : memoryWaitMs));
+    stoppedMs.push(await timeWhile(() => isSpinning(task), startMs, 10_000));
+    freedMs.push(await timeWhile(() => holdsMemory(task), startMs, freedMs[0] === Infinity ? 0 : memoryWaitMs));
   }
   return { stoppedMs, freedMs };
 }
