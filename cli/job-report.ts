@@ -38,6 +38,7 @@ export function printJob(job: JobReport): void {
     ...(job.verification ? [['Verified', describeVerification(job)!]] : []),
     ...(job.interruptions ? [['Interrupted', describeInterruptions(job.interruptions)]] : []),
     ['Settings', settings.join(', ')],
+    ...(job.leftOut ? [['Left out', job.leftOut]] : []),
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
   ]);

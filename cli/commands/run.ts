@@ -128,6 +128,8 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
       interrupted,
       grid.submit(workflow, { signal: AbortSignal.any([interrupted, over.signal]), onNote: say }),
     );
+    const leftOut = !local && (await until(interrupted, job.status())).leftOut;
+    if (leftOut) say(leftOut);
     if (flags.detach) {
       void showSending(job, over.signal);
       await uploadOf(job);

@@ -6,6 +6,7 @@ import { countChildren, doneOf, findJobBySeq, listChildren, listRoots, type Stor
 import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { interruptionsOf } from './interruptions.ts';
+import { whoIsLeftOut } from './left-out.ts';
 import { reasonFor, type Reader } from './reasons.ts';
 import { timeLeftMs } from './time-left.ts';
 
@@ -67,10 +68,12 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
     .toArray();
   const layout = job.kind === 'map' && reader.seesData ? job.input.layout : null;
   const output = job.kind === 'map' && reader.seesData ? (job.input.output ?? null) : null;
+  const unfinished = jobs.flatMap((each) => liveOf(grid, each) ?? []);
   return {
     ...summary!,
     layout,
     output,
+    leftOut: whoIsLeftOut(grid, unfinished, reader),
     resultMap,
     chunks,
     interruptions: interruptionsOf(grid, job, running),

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { startGrid } from '../support/grid.ts';
 import { testNeeding } from '../support/needs.ts';
+import { ScriptedAgent } from '../support/scripted-agent.ts';
 
 async function gridWithTools() {
   const grid = await startGrid();
@@ -81,4 +82,39 @@ testNeeding([], 'mistakes are refused, and a local run has its toolkit too', asy
   ]);
   const rows = await outputs('--local', '--toolkit', 'tools', '--', 'greet', '{}');
   expect(rows.map(({ output }) => output)).toEqual(['hello 1', 'hello 2']);
+});
+
+testNeeding([], 'a job goes only to platforms that it has every toolkit for, and says who is left out', async () => {
+  const { grid } = await gridWithTools();
+  async function start(name: string, os: string, arch: string, pool = 'here') {
+    const agent = await ScriptedAgent.enrol(grid, name, [pool]);
+    await agent.connect({ hello: { machine: { release: 'test', os, arch, cores: 4, memoryBytes: 2 ** 33 } } });
+    return agent;
+  }
+  const others = await Promise.all([
+    start('anna', 'Windows_NT', 'x64'),
+    start('ben', 'Windows_NT', 'x64'),
+    start('elsewhere', 'Linux', 'arm64', 'there'),
+  ]);
+  const toolkits = ['linux-x64', 'win-x64', 'linux-x64'].flatMap((platform) => ['--toolkit', `${platform}=tools`]);
+  const { stdout, stderr } = await grid.run([
+    'run',
+    '--detach',
+    '--pool',
+    'here',
+    '--range',
+    '1..9',
+    ...toolkits,
+    '--',
+    'greet',
+  ]);
+  const leftOut = 'It has no toolkit for win-x64, which leaves out 2 PCs: anna, ben.';
+  expect(stderr).toContain(leftOut);
+  expect(await grid.job(stdout.trim())).toMatchObject({
+    leftOut,
+    reason: expect.stringMatching(/toolkits are for linux-x64,/),
+  });
+  await (await start('carl', 'Linux', 'x64')).next('lease');
+  expect(others.flatMap(({ inbox }) => inbox).filter(({ type }) => type === 'lease')).toEqual([]);
+  expect((await grid.run(['job', stdout.trim()])).stdout).toContain(leftOut);
 });

@@ -49,10 +49,11 @@ function Job({ job }: { job: JobDetail }): VNode {
   );
 }
 
-function Troubles({ job: { state, reason, error, verification, interruptions } }: { job: JobDetail }): VNode {
+function Troubles({ job: { state, reason, leftOut, error, verification, interruptions } }: { job: JobDetail }): VNode {
   return (
     <>
       {reason && <Notice tone="plain">{reason}</Notice>}
+      {leftOut && <Notice tone="plain">{leftOut}</Notice>}
       {state === 'failed' && (
         <Notice tone="bad">
           <div>

@@ -60,6 +60,8 @@ export const JobDetail = JobSummary.extend({
   layout: LayoutSchema.nullable(),
   /** For a map whose records give files or folders: its task's `output`. Null for the view role too. */
   output: z.string().nullable(),
+  /** While it is unfinished: which of its PCs it has no toolkit for, if any. */
+  leftOut: z.string().nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
   resultMap: Id.nullable(),
   chunks: z.array(
