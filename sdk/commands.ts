@@ -10,7 +10,12 @@ export function placeholdersOf(words: string[]): string[] {
   return words.flatMap((word) => namesIn(parseTemplate(word)));
 }
 
-export function checkCommand(words: string[], output: string | undefined, sent: FoundFile[]): void {
+export function checkCommand(
+  words: string[],
+  output: string | undefined,
+  sent: FoundFile[],
+  toolkitFolders: string[],
+): void {
   if (!Task.safeParse({ kind: 'command', words, files: [], params: {} }).success) {
     throw new GridError(
       `A command may have ${formatCount(limits.commandWords)} words, and ${formatSize(limits.paramsBytes)} in all. ` +
@@ -29,7 +34,7 @@ export function checkCommand(words: string[], output: string | undefined, sent: 
   }
   for (const [place, word] of words.entries()) {
     const template = parseTemplate(word);
-    if (namesIn(template).length === 0) refuseUnsent(fill(template, String), place === 0, sent);
+    if (namesIn(template).length === 0) refuseUnsent(fill(template, String), place === 0, sent, toolkitFolders);
   }
 }
 
@@ -56,7 +61,7 @@ function refuseShellSyntax(words: string[]): void {
 }
 
 /** A word that names a file here almost always means that file, which the PCs do not have. */
-function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[]): void {
+function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[], toolkitFolders: string[]): void {
   const name = posix.normalize(word.replaceAll(sep, '/'));
   if (sent.some((file) => file.name === name) || !/[./\\]/.test(word)) return;
   const twin = sent.find((file) => resolve(file.path) === resolve(word));
@@ -67,6 +72,10 @@ function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[]): void
   const isOwn = !isAbsolute(word) || ownFolders.some((own) => own !== sep && word.startsWith(own + sep));
   if (!isOwn || !(isFile(word) || (isProgram && /^\.\.?[/\\]/.test(word)))) return;
   const arrival = posix.basename(name);
+  if (isProgram && toolkitFolders.some((folder) => resolve(word).startsWith(resolve(folder) + sep)))
+    throw new GridError(
+      `The command names ${word}, but a toolkit lies elsewhere on a PC. Write ${arrival}, which the PATH finds.`,
+    );
   throw new GridError(
     `The command names ${word}, but a PC has only the files that are sent. Send it with --file ${word}` +
       `${arrival === name ? '' : `, and write ${arrival} in the command`}. ` +

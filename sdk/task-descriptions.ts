@@ -12,7 +12,7 @@ import { identityOfRecipes, withBuiltToolkits, type BuildOptions, type Recipes }
 import type { Placement } from './recipes/platforms.ts';
 import { findFiles, type FoundFile } from './task-files.ts';
 import { describeToolkits, type PackedToolkit } from './toolkit/description.ts';
-import { packFolders } from './toolkit/folders.ts';
+import { foldersOf, packFolders } from './toolkit/folders.ts';
 import type { Command, Program, Surroundings } from './workflow.ts';
 
 export type Runnable = Origin | Program | Command;
@@ -56,7 +56,7 @@ export async function describeTasks(
     let task: Task;
     if ('command' in runs) task = { kind: 'program', command: runs.command, ...common };
     else if ('words' in runs) {
-      checkCommand(runs.words, output, found);
+      checkCommand(runs.words, output, found, foldersOf(surroundings.toolkits ?? []));
       task = { kind: 'command', words: runs.words, output, ...common };
     } else {
       const { hash, code } = runs.bundle;

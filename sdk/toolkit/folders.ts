@@ -1,6 +1,6 @@
 // The folders that an author gives as toolkits. Each one's archive is kept, and serves until the folder changes.
 import { createHash } from 'node:crypto';
-import { readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { formatSize, GridError, sha256 } from '@idlegrid/basics';
@@ -12,6 +12,7 @@ import { packListing, programsIn, type PackedBuild, type PackOptions } from './a
 import type { PackedToolkit } from './description.ts';
 import { listFolder, type Listing } from './listing.ts';
 
+const cacheVariable = process.platform === 'win32' ? 'LOCALAPPDATA' : 'XDG_CACHE_HOME';
 const keptUnusedMs = 30 * 86_400_000;
 /** Another run may still be sending a folder's earlier archive. */
 const keptOutdatedMs = 3_600_000;
@@ -21,8 +22,7 @@ const underWay = new Map<string, Promise<PackedBuild>>();
 
 /** Where this user's copy of Idlegrid keeps what it can make again. */
 export function userCacheDir(): string {
-  const configured = process.platform === 'win32' ? process.env.LOCALAPPDATA : process.env.XDG_CACHE_HOME;
-  return join(configured || join(homedir(), '.cache'), 'idlegrid');
+  return join(process.env[cacheVariable] || join(homedir(), '.cache'), 'idlegrid');
 }
 
 export async function packFolders(given: ToolkitFolders[], options: PackOptions): Promise<PackedToolkit[]> {
@@ -39,8 +39,8 @@ export async function packFolders(given: ToolkitFolders[], options: PackOptions)
   return toolkits;
 }
 
-export function foldersOf(toolkits: ToolkitFolders[]): Set<string> {
-  return new Set(toolkits.flatMap(byPlatform).map(([, folder]) => folder));
+export function foldersOf(toolkits: ToolkitFolders[]): string[] {
+  return [...new Set(toolkits.flatMap(byPlatform).map(([, folder]) => folder))];
 }
 
 function byPlatform(folders: ToolkitFolders): [PlatformName, string][] {
@@ -72,6 +72,11 @@ async function keptBuild(
 
   async function pack(): Promise<PackedBuild> {
     if (listing.roomBytes > noteworthyBytes) onNote?.(`Packing ${folder} (${formatSize(listing.roomBytes)}).`);
+    await mkdir(dir, { recursive: true, mode: 0o700 }).catch(({ code }: NodeJS.ErrnoException) => {
+      throw new GridError(
+        `Cannot keep a packed toolkit in ${dir} (${code}). Set ${cacheVariable} to a folder that you may write.`,
+      );
+    });
     await sweep(dir, family);
     const usual = isWindows(platform) ? ['.', 'bin', 'Library/bin', 'Scripts'] : ['bin', 'usr/bin', '.'];
     const path = usual.filter((each) => programsIn(listing, platform, [each]).length > 0);

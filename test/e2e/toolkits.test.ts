@@ -1,5 +1,5 @@
 // Folders of software that travel with a job. test/system/faults has what can go wrong on their way.
-import { globSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, globSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { startGrid } from '../support/grid.ts';
@@ -70,15 +70,22 @@ testNeeding(['bwrap'], 'commands, programs and modules share a toolkit, which is
 
 testNeeding([], 'mistakes are refused, and a local run has its toolkit too', async () => {
   const { grid, outputs } = await gridWithTools();
-  const refusalOf = async (...args: string[]) =>
-    (await grid.run(['run', '--range', '1..1', ...args, '--', 'greet'])).stderr;
+  grid.write('tools/bin/broken', '#!/home/me/bin/python\n');
+  chmodSync(join(grid.dir, 'tools/bin/broken'), 0o755);
+  const refusalOf = async (toolkit: string, output: string, program: string) =>
+    (await grid.run(['run', '--local', '--range', '1..1', '--toolkit', toolkit, '--output', output, '--', program]))
+      .stderr;
   const refusals = [
-    refusalOf('--toolkit', 'tools', '--output', 'tools/out/{}'),
-    refusalOf('--toolkit', 'windows=tools', '--output', '-'),
+    refusalOf('tools', 'tools/out/{}', 'greet'),
+    refusalOf('windows=tools', '-', 'greet'),
+    refusalOf('tools', '-', 'tools/bin/greet'),
+    refusalOf('tools', '-', 'broken'),
   ];
   expect(await Promise.all(refusals)).toEqual([
     expect.stringContaining('Put the outputs in another folder'),
     expect.stringContaining('one of linux-x64, linux-arm64, win-x64'),
+    expect.stringContaining('Write greet, which the PATH finds'),
+    expect.stringContaining('its #! line names a missing program'),
   ]);
   const rows = await outputs('--local', '--toolkit', 'tools', '--', 'greet', '{}');
   expect(rows.map(({ output }) => output)).toEqual(['hello 1', 'hello 2']);

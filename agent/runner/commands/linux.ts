@@ -1,7 +1,7 @@
 // Node takes four times as long as a small program to fork itself, so a small process does it: /bin/sh, with every word
 // quoted. It expands nothing, and the program is never one of its built-ins.
 import { spawn } from 'node:child_process';
-import { readdirSync, readFileSync, readlinkSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, symlinkSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { Launch, System } from './system.ts';
@@ -42,6 +42,8 @@ export class Linux implements System {
     if (status === cannotRun) return said.slice(said.lastIndexOf(': ') + 2);
     if (program.startsWith('./'))
       return 'it is missing, or its #! line names a missing program or has a Windows line end';
+    if (process.env.PATH?.split(':').some((folder) => existsSync(join(folder, program))))
+      return 'its #! line names a missing program or has a Windows line end, or it is built for another kind of Linux';
     return 'it is not installed in /usr/local/bin or /usr/bin. Install it there, or send it with --toolkit';
   }
 

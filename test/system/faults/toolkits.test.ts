@@ -43,7 +43,7 @@ const sizeOf = (pattern: string) =>
   globSync(pattern).map((path) => statSync(path, { throwIfNoEntry: false })?.size ?? 0)[0] ?? 0;
 
 test('kills and yields, while it is sent, fetched and unpacked, cost only time, and none of it counts as a timeout', async () => {
-  const grid = await startGrid({ policy: testPolicy({ max_transfer: '8MB/s' }) });
+  const grid = await startGrid({ policy: testPolicy({ max_transfer: '6MB/s' }) });
   const job = writeToolkit(grid, 'tools', { smallFiles: 3000, randomMB: 40 });
   const sent = () => sizeOf(join(grid.dataDir, 'files/partial/*'));
   const killed = job.start();
