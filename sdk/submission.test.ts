@@ -70,7 +70,7 @@ test("a task has its own zone, or else its parent's, its schedule's or this mach
   const zonesOf = async (...how) => (await prepare([group(add(1), inner)], ...how)).tasks.map((task) => task.timezone);
   expect(await zonesOf('submit')).toEqual(['America/Chicago', 'Europe/Tirane', 'Asia/Tokyo']);
   expect(await zonesOf('schedule', { timezone: 'UTC' })).toEqual(['UTC', 'Europe/Tirane', 'Asia/Tokyo']);
-  expect(() => inner.toJSON()).toThrow(/children get its params, files and timezone/);
+  expect(() => inner.toJSON()).toThrow(/children get its params, files, toolkits, conda and timezone/);
 });
 
 test.each(['Mars/Olympus', '', '+09:00', 'BST'])('"%s" is refused as a zone', async (timezone) => {
