@@ -142,5 +142,6 @@ function describeProblem({ text, location }: Message, folder: string): string {
 /** esbuild's name for a file ends with the query and the attributes that it was imported with. */
 export function fileOf(input: string, folder: string): string {
   const file = resolve(folder, input.replace(/ with \{.*\}$/, ''));
-  return existsSync(file) ? file : file.replace(/[?#][^/\\]*$/, '');
+  const bare = file.replace(/[?#][^/\\]*$/, '');
+  return bare === file || existsSync(file) ? file : bare;
 }

@@ -88,10 +88,11 @@ function ownersOf({ inputs, entry, fileOf }: Scanned): Map<string, string> {
   }
   const innermostFirst = [...workspaces].sort().reverse();
   const owners = new Map<string, string>();
+  const entryFile = fileOf(entry);
   for (const input of Object.keys(inputs)) {
     const file = fileOf(input);
     const folder = installedAround(file)?.folder ?? innermostFirst.find((each) => file.startsWith(each + sep));
-    if (folder && folder !== file && !fileOf(entry).startsWith(folder + sep)) owners.set(input, folder);
+    if (folder && folder !== file && !entryFile.startsWith(folder + sep)) owners.set(input, folder);
   }
   return owners;
 }
@@ -117,7 +118,9 @@ async function readsBesideItself(folder: string, files: string[]): Promise<boole
     const source = readFileSync(file, 'utf8');
     if (!mayUseOwnPlace.test(source)) continue;
     const { transform } = await import('esbuild');
-    const define = Object.fromEntries(ownPlace.map((name) => [name, mark]));
+    // Code that asks whether it has a file name can do without one, and wants it for its messages.
+    const names = ownPlace.filter((name) => name !== '__filename' || !source.includes('typeof __filename'));
+    const define = Object.fromEntries(names.map((name) => [name, mark]));
     const { code } = await transform(source, {
       define,
       minifyWhitespace: true,

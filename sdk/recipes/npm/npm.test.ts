@@ -137,7 +137,7 @@ describe('a task gives what plain Node gives for', () => {
         'task.mjs': `import words from 'words'; console.log(words);`,
         'node_modules/words/package.json': { main: 'i.mjs' },
         'node_modules/words/i.mjs': `import { createRequire } from 'module'; // __dirname
-          export default ['__filename', typeof __dirname, createRequire(import.meta.url)('os').EOL];`,
+          export default ['__dirname', typeof __dirname, typeof __filename === 'string' && __filename, createRequire(import.meta.url)('os').EOL];`,
       },
     ],
   ])('%s', async (_name, title, files) => {
