@@ -137,7 +137,8 @@ describeNeeding(['bwrap'], 'faults', () => {
     await expect
       .poll(
         async () => {
-          run.child.stdin.write(`${sent++}\n`);
+          // More than one chunk's worth, or the good PC might be given every record.
+          for (let left = 12; left > 0; left--) run.child.stdin.write(`${sent++}\n`);
           return (await grid.agent('bad'))!.reason;
         },
         { interval: 300 },
