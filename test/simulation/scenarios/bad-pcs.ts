@@ -169,7 +169,9 @@ export const badPcs: Scenario[] = [
         const task = stage.task({ costMs: 1500 });
         await stage.ends(await stage.call(task, { retries, network }), 3000);
         breaking.defect = 'throws';
-        const ids = [];
+        const ids = [await stage.call(task, { retries, network })];
+        // The others come during its last attempt.
+        await stage.sleep(1500 * Math.max(2, retries + 1) - 700);
         while (ids.length < left) ids.push(await stage.call(task, { retries, network }));
         await stage.sleep(60_000);
         for (const id of ids) await stage.waits(id, /^It has only failed on pc1: A library is missing/);

@@ -48,7 +48,7 @@ export const chunks: Scenario[] = [
       },
     })),
   ),
-  ...[1500, 5000, 100_000].map((from): Scenario => ({
+  ...[5000, 100_000].map((from): Scenario => ({
     name: `a program's start hides no late chunk, and leaves no long tail, with slow records from ${from}`,
     pcs: [{ cores: 4 }],
     async play(stage) {
@@ -57,12 +57,20 @@ export const chunks: Scenario[] = [
     },
   })),
   {
+    name: "a program's start hides no late chunk, even where it is slow",
+    pcs: [{ cores: 4, speed: 0.2 }],
+    async play(stage) {
+      const script = (record: number) => ({ costMs: record >= 6000 && record < 6040 ? 200 : 0.002 });
+      await stage.ends(await stage.map(12_000, { kind: 'program', script }), 24_000);
+    },
+  },
+  {
     name: "where a program's slow records fill several chunks, all are split at once",
     pcs: [{ cores: 2 }, { cores: 2 }],
     async play(stage) {
-      const script = (record: number) => ({ costMs: record >= 320 && record < 384 ? 2000 : 0.5 });
-      // The four slots need 32 s at best.
-      await stage.ends(await stage.map(1000, { kind: 'program', script }), 42_000);
+      const script = (record: number) => ({ costMs: record >= 1500 && record < 1620 ? 1000 : 0.012 });
+      // The four slots need 30 s at best.
+      await stage.ends(await stage.map(30_000, { kind: 'program', script }), 40_000);
     },
   },
   {

@@ -23,7 +23,8 @@ async function beginIterator(stage: Stage): Promise<string> {
 }
 
 async function untilDrafted(stage: Stage): Promise<void> {
-  while (!stage.grid.jobs.drafts.current) await stage.sleep(1);
+  for (const endMs = stage.nowMs + 61_000; !stage.grid.jobs.drafts.current; await stage.sleep(1))
+    assert(stage.nowMs < endMs, 'No draft was seen, so the jobs were not made in steps.');
   await stage.sleep(5);
 }
 
