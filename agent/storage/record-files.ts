@@ -1,5 +1,6 @@
 import { Turns } from '@idlegrid/basics';
 import { FileSender, type Endpoint } from '@idlegrid/endpoint';
+import { filePartBytes } from '@idlegrid/protocol';
 import type { RecordFiles } from '../core/record-files.ts';
 import type { Log } from '../platform/platform.ts';
 import type { Cache } from './cache.ts';
@@ -15,7 +16,8 @@ export function realRecordFiles(
   call: Endpoint['call'],
   log: Log,
 ): RecordFiles {
-  const sender = new FileSender(call);
+  // Outputs are nearly always new, so it pays to ask only about one that may have been sent in part.
+  const sender = new FileSender(call, filePartBytes);
   const turns = new Turns(uploadsAtOnce);
   const onWait = (reason: string | undefined): void => log(reason ? `Outputs wait: ${reason}` : 'Outputs go again');
   return {

@@ -19,8 +19,7 @@ export interface SendOptions {
 /** Its bytes are not those that its hash was taken of. */
 export class FileChanged extends GridError {}
 
-/** Above this, it is worth asking first whether the coordinator has a file. */
-const askFirstBytes = 64 * 1024;
+const smallBytes = 64 * 1024;
 const diskFullStatus = 507;
 const diskFullWaitMs = 2000;
 
@@ -35,11 +34,14 @@ interface Progress {
 export class FileSender {
   /** It must carry on through an outage. */
   readonly #call: Endpoint['call'];
-  #requestBytes = askFirstBytes;
+  readonly #askFirstBytes: number;
+  #requestBytes = smallBytes;
   #readyAtMs = 0;
 
-  constructor(call: Endpoint['call']) {
+  /** Of a file above `askFirstBytes`, it first asks how much the coordinator has. */
+  constructor(call: Endpoint['call'], askFirstBytes = smallBytes) {
     this.#call = call;
+    this.#askFirstBytes = askFirstBytes;
   }
 
   /** Settles once each file is on the coordinator's disk, or has its error here: it was unreadable, or it changed. */
@@ -47,7 +49,7 @@ export class FileSender {
     const errors = new Map<File, Error>();
     let rest: Progress[] = files.map((file) => ({
       file,
-      offset: file.bytes > askFirstBytes ? undefined : 0,
+      offset: file.bytes > this.#askFirstBytes ? undefined : 0,
       mismatches: 0,
     }));
     while (rest.length > 0) {
