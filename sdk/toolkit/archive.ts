@@ -11,7 +11,7 @@ import { settle } from '@idlegrid/folders/stamps';
 import { isWindows, limits, type PlatformName, type ToolkitBuild, type ToolkitLayout } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import type { Pack } from 'tar-stream';
-import { listFolder, type Entry, type Listing } from './listing.ts';
+import type { Entry, Listing } from './listing.ts';
 
 export interface PackOptions {
   signal?: AbortSignal;
@@ -28,16 +28,6 @@ const chunkBytes = 2 ** 20;
 const gzipLevel = 3;
 
 /** Writes the archive whole or not at all. The folder is not needed afterwards. */
-export async function packToolkit(
-  folder: string,
-  archive: string,
-  platform: PlatformName,
-  layout: ToolkitLayout,
-  signal?: AbortSignal,
-): Promise<PackedBuild> {
-  return packListing(await listFolder(folder, platform, signal), archive, platform, layout, signal);
-}
-
 export async function packListing(
   listing: Listing,
   archive: string,

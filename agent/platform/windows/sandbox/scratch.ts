@@ -1,4 +1,5 @@
 // The folders in which a process tree may write: their files, their rights and their quotas.
+import type { Stats } from 'node:fs';
 import { lstat, mkdir, opendir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { GridError } from '@idlegrid/basics';
@@ -75,12 +76,14 @@ export async function makeFolders(
   return { scratch, start, disk, python, appData };
 }
 
-/** What is in the folders already does not count. */
+/** What is in the folders already does not count, and nor do further links to the task's files. */
 export async function watchQuotas(
-  { scratchBytes, diskBytes = 0, isScratchOnDisk, diskWatch }: Confinement,
+  { files, scratchBytes, diskBytes = 0, isScratchOnDisk, diskWatch }: Confinement,
   { scratch, disk }: Folders,
   containerFolder: string | undefined,
 ): Promise<Quotas> {
+  const shared = new Set(await Array.fromAsync(files, async ({ source }) => identityOf(await lstat(source))));
+  const bytesIn = (dirs: string[], enoughBytes: number): Promise<number> => measure(dirs, enoughBytes, shared);
   const containers = containerFolder ? [containerFolder] : [];
   const containerBytes = await bytesIn(containers, Infinity);
   const givenBytes = containerBytes + (await bytesIn([scratch], Infinity));
@@ -103,7 +106,7 @@ export async function watchQuotas(
 }
 
 /** Stops counting once past `enoughBytes`. Follows no link, and files come and go meanwhile. */
-async function bytesIn(dirs: string[], enoughBytes: number): Promise<number> {
+async function measure(dirs: string[], enoughBytes: number, shared: Set<string>): Promise<number> {
   const unread = [...dirs];
   let bytes = 0;
   for (let dir; (dir = unread.pop()) !== undefined;) {
@@ -111,7 +114,8 @@ async function bytesIn(dirs: string[], enoughBytes: number): Promise<number> {
       for await (const { name } of await opendir(dir)) {
         const entry = await lstat(join(dir, name)).catch(() => undefined);
         if (entry?.isDirectory()) unread.push(join(dir, name));
-        bytes += Math.max(clusterBytes, entry?.size ?? 0, (entry?.blocks ?? 0) * 512);
+        const isOwn = entry && !shared.has(identityOf(entry));
+        bytes += isOwn ? Math.max(clusterBytes, entry.size, entry.blocks * 512) : clusterBytes;
         if (bytes > enoughBytes) return bytes;
       }
     } catch {
@@ -119,4 +123,9 @@ async function bytesIn(dirs: string[], enoughBytes: number): Promise<number> {
     }
   }
   return bytes;
+}
+
+/** The size helps, because a file's number can be too large for JavaScript to hold exactly. */
+function identityOf({ ino, size }: Stats): string {
+  return `${ino} ${size}`;
 }
