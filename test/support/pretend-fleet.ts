@@ -41,7 +41,12 @@ async function startAgent(name: string, recordMs: number) {
     transport: inTurn(socketTransport(new Endpoint({ ...link, token: credential }))),
     outbox: new Outbox({ recovered: [], keep: () => pieces++, forget() {}, async flush() {} }),
     introduction: { instance: newId(), machine, onlyPools: [] },
-    leases: () => ({ held: [...running.keys(), ...reserve.keys()], running: [...running.keys()], lingering: [] }),
+    leases: () => ({
+      all: [...running.keys(), ...reserve.keys()],
+      running: [...running.keys()],
+      lingering: [],
+      held: [],
+    }),
     hasLongReserve: () => false,
     files: { bytesFor: () => undefined, send: () => Promise.reject(new Error('Its records have no files.')) },
     log: console.error,
