@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { unescape } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@idlegrid/basics';
 import { systemAuthorities } from '@idlegrid/basics/authorities';
@@ -28,12 +29,15 @@ export async function post(
   }
 }
 
-/** Gives the status. Node sends a URL's user and password as Basic authentication. */
+/** Gives the status. */
 async function postOnce(url: URL, body: string, stopped: AbortSignal): Promise<number> {
   const isSecure = url.protocol === 'https:';
   const agent = isSecure ? new TunnellingAgent({ ca: systemAuthorities() }, answerWithinMs / 2) : new http.Agent();
   const headers = { 'content-type': 'application/json; charset=utf-8', 'user-agent': 'idlegrid' };
-  const request = (isSecure ? https : http).request(url, { method: 'POST', headers, agent }).on('error', () => {});
+  // Left in the URL, a password with a bare % would make Node throw.
+  const auth = url.username || url.password ? unescape(`${url.username}:${url.password}`) : undefined;
+  const options = { method: 'POST', path: url.pathname + url.search, auth, headers, agent };
+  const request = (isSecure ? https : http).request(url.origin, options).on('error', () => {});
   const signal = AbortSignal.any([stopped, AbortSignal.timeout(answerWithinMs)]);
   try {
     const [response] = (await once(request.end(body), 'response', { signal })) as [IncomingMessage];
