@@ -58,7 +58,9 @@ async function feed(writer: Writer, job: MapJob, files: FileFeeding, signal: Abo
   } catch (error) {
     if (signal.aborted) return; // A coordinator that stops reads the input again at its next start.
     const message = `Its input could not be read: ${messageOf(error)}`.slice(0, 4000);
-    writer.post((grid) => (isLive(writer, job) ? grid.jobs.lifecycle.fail(job, gridError(message)) : undefined));
+    writer.post((grid) =>
+      isLive(writer, job) ? grid.jobs.lifecycle.fail(job, gridError(message), 'input') : undefined,
+    );
   }
 }
 

@@ -208,7 +208,8 @@ export class Disputes {
       job.kind === 'map'
         ? `Every record that was tried failed on ${nameAll(failedOn)}`
         : `It failed on ${nameAll(failedOn)}`;
-    jobs.lifecycle.fail(job, withMessage(error, `${what}${this.#nobodyCame(job, isAgreed)}: ${error.message}`));
+    const failure = withMessage(error, `${what}${this.#nobodyCame(job, isAgreed)}: ${error.message}`);
+    jobs.lifecycle.fail(job, failure, job.kind === 'map' ? 'every-record' : 'task');
   }
 
   /** Calls of the same workload would each find the same, so they fail with it, some in each batch. */
@@ -220,9 +221,9 @@ export class Disputes {
     const queued =
       job.kind === 'map' ? [] : work.queues.jobs().filter((each) => each !== job && workloadOf(each) === workload);
     const alike = [...queued[Symbol.iterator]().take(stepLimits.rows)];
-    for (const each of alike) jobs.lifecycle.fail(each, failure);
+    for (const each of alike) jobs.lifecycle.fail(each, failure, 'unstartable');
     if (alike.length === stepLimits.rows) return;
-    jobs.lifecycle.fail(job, failure);
+    jobs.lifecycle.fail(job, failure, 'unstartable');
     tracks.forget(job);
   }
 

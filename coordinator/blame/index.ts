@@ -87,7 +87,7 @@ export class Blame {
       case 'broken': {
         const text = `The task failed outside any record: ${release.error.stack ?? release.error.message}\n`;
         this.#jobs.log(lease.job, { agent: lease.agent.name, source: 'grid', text });
-        return this.#jobs.lifecycle.fail(lease.job, release.error);
+        return this.#jobs.lifecycle.fail(lease.job, release.error, 'task');
       }
       case 'crashed': {
         if (!lease.isRepeat) return this.#failures.onCrash(lease, release.error, release.alone);

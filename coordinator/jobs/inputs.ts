@@ -51,7 +51,7 @@ export class Inputs {
     if (!job) return;
     const { layout, blocks } = job.input;
     if (report.state === 'broken') {
-      this.#lifecycle.fail(job, gridError(`Its input could not be read: ${report.error}`));
+      this.#lifecycle.fail(job, gridError(`Its input could not be read: ${report.error}`), 'input');
     } else if (report.state === 'open' && layout === null) {
       checkLayout(job.definition, report.layout);
       this.#change(job, { layout: report.layout });
@@ -110,7 +110,7 @@ export class Inputs {
       if (stalledMs > 0) uploads.set(job, heardMs + stalledMs);
       if (batch.nowMs - heardMs - stalledMs < timing.uploadSilenceMs) continue;
       const message = 'Its submitter went away before the whole input was uploaded. Submit it again.';
-      this.#lifecycle.fail(job, gridError(message));
+      this.#lifecycle.fail(job, gridError(message), 'upload');
     }
   }
 

@@ -75,7 +75,11 @@ export class Iterating {
       // A retry runs this step again.
       const { answered } = job.iteration;
       this.#change(job, { answered: answered - 1, phase: 'stepping' });
-      this.#lifecycle.fail(job, gridError(`Step ${answered} of iterator "${job.name}" went wrong. ${error.message}`));
+      this.#lifecycle.fail(
+        job,
+        gridError(`Step ${answered} of iterator "${job.name}" went wrong. ${error.message}`),
+        'step',
+      );
       return true;
     }
   }

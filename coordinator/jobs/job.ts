@@ -3,12 +3,29 @@ import type { Task, TaskError } from '@idlegrid/protocol';
 import type { Meter } from '../common/meter.ts';
 import type { StoredCall, StoredGroupOrChain, StoredIterator, StoredMap } from '../store/jobs.ts';
 
+/** What made a job fail. With `task`, its error is the task's own. */
+export type FailureCode =
+  | 'task'
+  | 'unstartable'
+  | 'every-record'
+  | 'rejections'
+  | 'shortfall'
+  | 'input'
+  | 'upload'
+  | 'lost-file'
+  | 'delivery'
+  | 'step'
+  | 'cancelled-part'
+  | 'unmet-needs';
+
 interface InMemory {
   readonly up: Parent | undefined;
   /** A timer is set for the end of its delay. */
   readonly isDelayed: boolean;
   /** How far the calls inside it say that they are, as a sum of fractions. */
   readonly partlyDone: number;
+  /** Set as it fails, for those who are told of its end. It is not stored. */
+  readonly failedFor?: FailureCode;
 }
 
 interface WithArguments {

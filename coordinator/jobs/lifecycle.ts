@@ -5,7 +5,7 @@ import { consequencesPerBatch, stepLimits, type Steps } from '../common/batch.ts
 import { Meter } from '../common/meter.ts';
 import { doneOf } from '../store/jobs.ts';
 import { awaitsFeed, gridError, hasChildren, isActive, rootOf, withAncestors, withDescendants } from './job.ts';
-import type { Job, MapJob } from './job.ts';
+import type { FailureCode, Job, MapJob } from './job.ts';
 import { setProgress } from './progress.ts';
 import type { JobTable } from './table.ts';
 
@@ -65,15 +65,16 @@ export class Lifecycle {
   }
 
   /** Fails a job and those around it, and cancels the rest of their workflow. */
-  fail(job: Job, error: TaskError): void {
+  fail(job: Job, error: TaskError, failedFor: FailureCode): void {
     if (rootOf(job).endedAt !== null || job.endedAt !== null) return;
-    for (const each of withAncestors(job)) this.#close(each, 'failed', error);
+    for (const each of withAncestors(job)) this.#close(each, 'failed', error, failedFor);
   }
 
   /** A workflow cannot give its result without all its parts, so cancelling one fails those around it. */
   cancel(job: Job): void {
     this.#close(job, 'cancelled');
-    if (job.up) this.fail(job.up, gridError(`Job ${job.id} (${job.name}), a part of this one, was cancelled.`));
+    if (job.up)
+      this.fail(job.up, gridError(`Job ${job.id} (${job.name}), a part of this one, was cancelled.`), 'cancelled-part');
   }
 
   setPaused(job: Job, paused: boolean): Steps {
@@ -140,10 +141,15 @@ export class Lifecycle {
   #finish(job: Job): void {
     const taker = job.kind === 'map' && job.rejected > 0 && job.options.maxRejects === null && takerOf(job);
     if (!taker || taker.options.maxRejects !== null) return this.#close(job, 'done');
-    this.fail(job, gridError(describeShortfall(job, taker)));
+    this.fail(job, gridError(describeShortfall(job, taker)), 'shortfall');
   }
 
-  #close(job: Job, state: 'done' | 'failed' | 'cancelled', error: TaskError | null = null): void {
+  #close(
+    job: Job,
+    state: 'done' | 'failed' | 'cancelled',
+    error: TaskError | null = null,
+    failedFor?: FailureCode,
+  ): void {
     const table = this.#table;
     const { up } = job;
     if (job.kind === 'call' && job.progress) {
@@ -151,7 +157,7 @@ export class Lifecycle {
       setProgress(table, job, undefined);
       table.note(job, { progress: state === 'done' ? { ...progress, done: progress.total } : progress });
     }
-    table.change(job, { state, error, endedAt: table.batch.now });
+    table.change(job, { state, error, failedFor, endedAt: table.batch.now });
     table.remove(job);
     this.#leadChildren(job);
 

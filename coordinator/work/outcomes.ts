@@ -132,7 +132,7 @@ export class Outcomes {
     const tally = piece.tally(run);
     const histories = backlogs.finish(job, run);
     const rejection = tally.rejected > 0 ? this.#logRejection(agent, job, piece, run) : undefined;
-    if (rejection && job.kind !== 'map') jobs.lifecycle.fail(job, rejection);
+    if (rejection && job.kind !== 'map') jobs.lifecycle.fail(job, rejection, 'task');
     else if (job.kind === 'iterator') jobs.iterating.onAnswer(job, piece.lines(run), () => piece.packed(run));
     else {
       const { skipped, rejected } = tally;
@@ -164,7 +164,7 @@ export class Outcomes {
     const message =
       `More than ${formatCount(limit)} records were rejected, the last with: ${last.message.slice(0, 1000)}\n` +
       'Mend the task or the input, or raise --max-rejects.';
-    this.#parts.jobs.lifecycle.fail(job, { ...gridError(message), stack: last.stack });
+    this.#parts.jobs.lifecycle.fail(job, { ...gridError(message), stack: last.stack }, 'rejections');
   }
 
   #withdrawNeedless(job: TaskJob, candidates: Iterable<Lease> = []): void {

@@ -63,5 +63,6 @@ function failUnfitLocally(grid: Grid): void {
 }
 
 function fail({ jobs }: Grid, hopeless: IteratorObject<TaskJob>, message: string): void {
-  for (const job of hopeless.take(consequencesPerBatch()).toArray()) jobs.lifecycle.fail(job, gridError(message));
+  for (const job of hopeless.take(consequencesPerBatch()).toArray())
+    jobs.lifecycle.fail(job, gridError(message), 'unmet-needs');
 }

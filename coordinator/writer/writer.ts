@@ -193,7 +193,7 @@ export class Writer extends EventEmitter<{
     const carriers = await grid.records.fetch(work.leases.takeIssued(), grid.batch.changes.blocks);
     const background = grid.batch.end();
     for (const [job, error] of grid.delivery.deliver(fleet.takeOutgoing(), carriers)) {
-      this.post(() => jobs.lifecycle.fail(job, gridError(error.message)));
+      this.post(() => jobs.lifecycle.fail(job, gridError(error.message), 'delivery'));
     }
     for (const steps of background) this.applyInSteps(() => steps).catch(() => {});
     if (grid.isBehind && this.#queue.length === 0) this.post(() => {});

@@ -108,13 +108,16 @@ test('the webhook hears of ended and failed jobs and of a silent fleet, also aft
 
   const done = await client.submit(group().with({ name: 'nightly' }));
   await client.submit(tasks.same(1).with({ retries: 0 }));
-  await agent.failCall('salary 90000');
+  await agent.failCall('Its input could not be read: salary 90000');
+  const whole = await client.submit(group(tasks.same(2)).with({ name: 'whole' }));
+  await client.job((await agent.next('lease')).job).cancel();
   agent.socket.terminate();
   await expect
-    .poll(() => heard.map(({ event }) => event).slice(-3))
-    .toEqual(['job.ended', 'job.failed', 'fleet.silent']);
-  expect(heard.at(-3).job).toMatchObject({ id: done.id, name: 'nightly', state: 'done' });
-  expect(heard.at(-2).text).toMatch(/`same`.* failed, because its task threw an error/);
+    .poll(() => heard.map(({ event }) => event).slice(-4))
+    .toEqual(['job.ended', 'job.failed', 'job.failed', 'fleet.silent']);
+  expect(heard.at(-4).job).toMatchObject({ id: done.id, name: 'nightly', state: 'done' });
+  expect(heard.at(-3).text).toMatch(/`same`.* failed, because its task threw an error/);
+  expect(heard.at(-2).job).toMatchObject({ id: whole.id, cause: 'a part of it was cancelled' });
   expect(grid.coordinator.stderr).toContain('webhook will be tried again: it answered 503');
   expect(JSON.stringify(heard) + grid.coordinator.stderr).not.toMatch(/salary|secret-path/);
 });

@@ -92,7 +92,7 @@ async function requireLeasedInputs(
   await findRows(); // It may have been dropped meanwhile, in the ordinary way.
   const lost = `The file ${missing.hash} is missing from the coordinator's folder of files. Put the folder back and retry, or submit the job again.`;
   await writer.apply(({ jobs }) =>
-    jobs.unfinished.get(id) === job ? jobs.lifecycle.fail(job, gridError(lost)) : undefined,
+    jobs.unfinished.get(id) === job ? jobs.lifecycle.fail(job, gridError(lost), 'lost-file') : undefined,
   );
   throw new Refusal(410, lost);
 }

@@ -24,7 +24,7 @@ export const toolkitHandlers = {
     if (await files.findMissing([file])) {
       const lost = "The job's toolkit is no longer in the coordinator's folder of files. Submit the job again.";
       await writer.apply(({ jobs }) =>
-        jobs.unfinished.get(job.id) === job ? jobs.lifecycle.fail(job, gridError(lost)) : undefined,
+        jobs.unfinished.get(job.id) === job ? jobs.lifecycle.fail(job, gridError(lost), 'lost-file') : undefined,
       );
       throw new Refusal(410, lost);
     }

@@ -41,13 +41,15 @@ test('any other receiver gets the general fields', () => {
 });
 
 test.for([
-  ['GridError', 'More than 1,000 records were rejected, the last with: salary', 'too many records were rejected'],
-  ['Error', 'The task could not start on pc-1: salary', 'its task could not start'],
-  ['OutOfMemory', 'salary', 'its task ran out of memory'],
-  ['TypeError', 'salary', 'its task threw a TypeError'],
-  ['salaryError', 'salary', 'its task threw an error'],
-])("a failure with a %s is told by its cause, in none of the task's words", ([name, message, cause]) => {
-  const notice = jobNotice({ ...job, name: 'nightly', state: 'failed', error: { name, message } });
+  ['rejections', 'GridError', 'too many records were rejected'],
+  ['unstartable', 'Error', 'its task could not start'],
+  ['unmet-needs', 'GridError', 'no PC has what it needs'],
+  ['task', 'OutOfMemory', 'its task ran out of memory'],
+  ['task', 'TypeError', 'its task threw a TypeError'],
+  ['task', 'salaryError', 'its task threw an error'],
+])("a failure of %s with a %s is told by its cause, in none of the task's words", ([failedFor, name, cause]) => {
+  const error = { name, message: 'Its input could not be read: salary' };
+  const notice = jobNotice({ ...job, name: 'nightly', state: 'failed', failedFor, error });
   const body = bodyFor(new URL('http://localhost'), notice, new Date(0));
   expect(body).toMatchObject({
     text: expect.stringContaining(`\`nightly\` (a1) failed, because ${cause}:`),

@@ -1,7 +1,6 @@
 // What the webhook is told. A chat has more readers than a job, so nothing that a task produced is in it.
 import { countOf, formatDuration } from '@idlegrid/basics';
-import type { TaskError } from '@idlegrid/protocol';
-import type { Job } from '../../writer/index.ts';
+import type { FailureCode, Job } from '../../writer/index.ts';
 
 export interface Notice {
   event: 'job.ended' | 'job.failed' | 'fleet.silent';
@@ -10,18 +9,20 @@ export interface Notice {
   job?: object;
 }
 
-/** An error's message may quote a record, so it only chooses one of these. The first that matches counts. */
-const causesByMessage: [RegExp, string][] = [
-  [/^More than \S+ records were rejected/, 'too many records were rejected'],
-  [/^Every record that was tried failed/, 'every record that was tried failed'],
-  [/^The task could not start/, 'its task could not start'],
-  [/^Its input could not be read/, 'its input could not be read'],
-  [/^Its submitter went away/, 'its submitter went away during the upload'],
-  [/^The file \w+ is missing from the coordinator/, 'the coordinator has lost one of its files'],
-  [/^The map .* would get only a part of its input/, 'a map in it rejected records that the next step needs'],
-  [/^Step \d+ of iterator/, "an iterator's step gave a wrong answer"],
-  [/^Job .*, a part of this one, was cancelled/, 'a part of it was cancelled'],
-];
+/** An error's message may quote a record, so the cause is told in these words. */
+const causesByCode: Record<Exclude<FailureCode, 'task'>, string> = {
+  unstartable: 'its task could not start',
+  'every-record': 'every record that was tried failed',
+  rejections: 'too many records were rejected',
+  shortfall: 'a map in it rejected records that the next step needs',
+  input: 'its input could not be read',
+  upload: 'its submitter went away during the upload',
+  'lost-file': 'the coordinator has lost one of its files',
+  delivery: 'its work could not be sent to a PC',
+  step: "an iterator's step gave a wrong answer",
+  'cancelled-part': 'a part of it was cancelled',
+  'unmet-needs': 'no PC has what it needs',
+};
 
 const causesByName = new Map([
   ['Timeout', 'its task ran out of time'],
@@ -33,13 +34,16 @@ const causesByName = new Map([
   ['GridError', 'the grid could not run it'],
 ]);
 
-function causeOf({ name, message }: TaskError): string {
-  const known = causesByMessage.find(([pattern]) => pattern.test(message))?.[1] ?? causesByName.get(name);
+function causeOf({ failedFor = 'task', error }: Job): string {
+  if (failedFor !== 'task') return causesByCode[failedFor];
+  const name = error?.name ?? '';
+  const known = causesByName.get(name);
   return known ?? `its task threw ${/^(Type|Range|Reference|Syntax)Error$/.test(name) ? `a ${name}` : 'an error'}`;
 }
 
-export function jobNotice({ id, name, kind, state, total, results, skipped, rejected, error }: Job): Notice {
-  const cause = state === 'failed' && error ? causeOf(error) : undefined;
+export function jobNotice(job: Job): Notice {
+  const { id, name, kind, state, total, results, skipped, rejected } = job;
+  const cause = state === 'failed' ? causeOf(job) : undefined;
   const counts = `${countOf(results, 'result')} and ${countOf(rejected, 'rejection')} from ${countOf(total, 'record')}`;
   const ending = cause
     ? `failed, because ${cause}: ${counts}. "idlegrid job ${id}" shows the error.`
