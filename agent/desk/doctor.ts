@@ -63,7 +63,7 @@ function checkSandbox({ level, rung, failures, refused, triedOutside }: FullProo
     return { name, ok: false, detail, remedy: failure.remedy };
   });
   if (level !== 'full') return failed;
-  const tried = triedOutside ? 'this PC and the coordinator' : 'this PC only';
+  const tried = triedOutside ? 'this PC and another machine' : 'this PC only';
   const holds = `a task can reach none of this PC's files, and no network (tried on ${tried})`;
   const details = [
     rung === undefined ? holds : `rung "${rung}": ${holds}`,

@@ -1,7 +1,8 @@
 // What is known of the sandbox over the agent's life: when the probe runs again, and which of its answers stands.
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
+import { proxyFor } from '@idlegrid/basics/proxy';
 import { parseAddress, type Address } from '@idlegrid/protocol';
 import type { Sandbox } from '../platform/platform.ts';
 import { prove, type FullProof, type Trial } from './probe.ts';
@@ -39,7 +40,7 @@ export class ProbeRecord {
     return (this.#proving ??= this.#probe().finally(() => (this.#proving = undefined)));
   }
 
-  /** Await this before each connection, so that no work arrives until a task has failed to reach the coordinator. */
+  /** Await this before each connection, so that no work arrives until a task has failed to reach another machine. */
   async beforeConnecting(addresses: string[]): Promise<void> {
     this.#coordinator = addresses;
     await this.#proving;
@@ -72,20 +73,34 @@ function overrules(found: FullProof, held: FullProof): boolean {
   return found.triedOutside || (found.leaks && gain < 0);
 }
 
-/** The first address that answers, as a number since a sandbox looks up no names. Nothing where it is this PC's own. */
+/** The coordinator or its proxy, whichever answers first and is not this PC. A sandbox looks up no names, so it is a number. */
 async function answeringOutside(addresses: string[]): Promise<Address | undefined> {
   const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address));
-  const targets = addresses.map((address) => parseAddress(address));
-  if (targets.some(({ host }) => own.includes(host))) return undefined;
+  const isOwn = ({ host }: Address): boolean => own.includes(host);
+  const coordinator = addresses.map((address) => parseAddress(address));
+  // One address in common proves nothing: Docker and VirtualBox give every machine the same.
+  const numbers = coordinator.filter(({ host }) => isIP(host));
+  if (numbers.length > 0 && numbers.every(isOwn)) return undefined;
+  const targets = [...coordinator, ...proxyOf(coordinator)].filter((target) => !isOwn(target));
   const sockets = targets.map((target) => connect(target).on('error', () => {}));
+  const signal = AbortSignal.timeout(dialMs);
+  const answers = sockets.map(async (socket) => {
+    await once(socket, 'connect', { signal });
+    const reached = { host: socket.remoteAddress!, port: socket.remotePort! };
+    if (isOwn(reached)) throw new Error('It is this PC');
+    return reached;
+  });
+  const outside = await Promise.any(answers).catch(() => undefined);
+  for (const socket of sockets) socket.destroy();
+  return outside;
+}
+
+function proxyOf(coordinator: Address[]): Address[] {
   try {
-    const signal = AbortSignal.timeout(dialMs);
-    const socket = await Promise.any(sockets.map((each) => once(each, 'connect', { signal }).then(() => each)));
-    const [host, port] = [socket.remoteAddress!, socket.remotePort!];
-    return own.includes(host) ? undefined : { host, port };
+    const url = coordinator.map((address) => proxyFor(address)).find(Boolean)?.url;
+    if (!url) return [];
+    return [parseAddress(url.port ? url.host : `${url.host}:${url.protocol === 'https:' ? 443 : 80}`)];
   } catch {
-    return undefined;
-  } finally {
-    for (const socket of sockets) socket.destroy();
+    return []; // Connecting says what is wrong with HTTPS_PROXY.
   }
 }

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { homedir } from 'node:os';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { describeNeeding } from '../../test/support/needs.ts';
 import { tempDir } from '../../test/support/temp-dir.ts';
 import { examine } from '../desk/doctor.ts';
@@ -54,6 +55,12 @@ test('a sandbox that does not start fails with what it printed', async () => {
   expect(proof).toMatchObject({ level: 'basic', problem: 'not permitted' });
 });
 
+test('what it printed is the same on every PC with that fault, and names no login', async () => {
+  const said = (dir) => `#  node[$$]: cannot open ${dir}/trees/0\n\n(node:$$) nor ${homedir()}/node`;
+  const proof = await probe((_, dir) => ({ level: 'basic', start: { command: `echo "${said(dir)}" >&2` } }));
+  expect(proof.problem).toBe('# node: cannot open DATA/trees/0 (node) nor ~/node');
+});
+
 const [holding, leaking] = [{ level: 'basic' }, { level: 'basic', network: true }];
 const dying = { level: 'basic', start: { command: 'exit 9' } };
 const sandboxLines = async (proof, sandbox) =>
@@ -81,11 +88,33 @@ test('where no rung passes there is no full sandbox, and each failure has its li
   expect(await sandboxLines(proof, 'none')).toMatchObject([0, 1].map(() => ({ ok: false, remedy: 'Mend it.' })));
 });
 
+/** No interface has this loopback address, so it passes for another machine's. */
+async function startOtherMachine() {
+  const server = createServer((socket) => socket.destroy());
+  await once(server.listen(0, '127.0.0.2'), 'listening');
+  onTestFinished(() => void server.close());
+  return server;
+}
+
+test.for([
+  ['a link that also has an address of this PC, as docker0 gives both', ['127.0.0.1', '127.0.0.2'], false, true],
+  ['a coordinator that only the proxy reaches', ['[::ffff:127.0.0.3]'], true, true],
+  ['a coordinator on this PC', ['127.0.0.1', 'localhost'], false, false],
+])('another machine is tried where there is one: %s', async ([, hosts, hasProxy, triedOutside]) => {
+  const { port } = (await startOtherMachine()).address();
+  for (const name of ['no_proxy', 'NO_PROXY', 'HTTPS_PROXY']) vi.stubEnv(name, undefined);
+  vi.stubEnv('https_proxy', hasProxy ? `127.0.0.2:${port}` : undefined);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { sandbox, trial } = await weakened(() => holding);
+  const record = new ProbeRecord(sandbox, trial, () => {});
+  onTestFinished(() => record.close());
+  await record.prove();
+  await record.beforeConnecting(hosts.map((host) => `${host}:${port}`));
+  expect(record.proof).toMatchObject({ level: 'full', triedOutside });
+});
+
 test('a sandbox that held is given up where a task gets out, and not where a probe merely dies', async () => {
-  // No interface has this loopback address, so it passes for another machine's.
-  const coordinator = createServer((socket) => socket.destroy());
-  await once(coordinator.listen(0, '127.0.0.2'), 'listening');
-  onTestFinished(() => void coordinator.close());
+  const coordinator = await startOtherMachine();
   let [way, settled] = [holding, undefined];
   const { sandbox, trial } = await weakened(() => way, { rungs: ['only'], settleOn: (rung) => (settled = rung) });
   const record = new ProbeRecord(sandbox, trial, () => {});
@@ -97,7 +126,7 @@ test('a sandbox that held is given up where a task gets out, and not where a pro
 
   way = leaking;
   await record.beforeConnecting([`127.0.0.2:${coordinator.address().port}`]);
-  expect(record.proof).toMatchObject({ level: 'basic', problem: 'a task could reach the coordinator' });
+  expect(record.proof).toMatchObject({ level: 'basic', problem: 'a task could reach another machine' });
 
   // With the coordinator away, a probe cannot show that the way to it is closed again.
   coordinator.close();

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir, rm, writeFile } from 'node:fs/promises';
 import { createServer, type AddressInfo } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { messageOf, newId } from '@idlegrid/basics';
 import type { Address } from '@idlegrid/protocol';
 import type { Proof } from '../core/permit.ts';
@@ -56,9 +56,7 @@ export async function prove(sandbox: Starter, trial: Trial): Promise<FullProof> 
       return { ...found, level: 'full', rung, refused };
     } catch (error) {
       found.leaks ||= error instanceof Escape;
-      const problem = messageOf(error)
-        .replace(/\.$/, '')
-        .slice(0, problemLength / rungs.length);
+      const problem = withoutParticulars(messageOf(error), trial.dataDir).slice(0, problemLength / rungs.length);
       failures.push({ rung, problem, remedy: sandbox.remedy(messageOf(error)) });
     }
   }
@@ -68,6 +66,17 @@ export async function prove(sandbox: Starter, trial: Trial): Promise<FullProof> 
   );
   const problem = [...new Set(failures.map((failure) => failure.problem))].join('; ');
   return { ...found, level, problem, remedy: sandbox.remedy(problem) };
+}
+
+/** The fleet's faults are grouped by their words, so these hold no process id. Nor a folder, which may name a login. */
+function withoutParticulars(said: string, dataDir: string): string {
+  const home = process.env.HOME || process.env.USERPROFILE || '~';
+  return said
+    .replaceAll(dataDir, 'DATA')
+    .replaceAll(home + sep, `~${sep}`)
+    .replaceAll(/\[\d+\](?=:)|(?<=\(node):\d+/g, '')
+    .replaceAll(/\s+/g, ' ')
+    .replace(/\.$/, '');
 }
 
 /** Throws an Escape where a task could get out. */
@@ -93,7 +102,7 @@ async function tryToLeave(sandbox: Starter, way: Way, { dataDir, outside, signal
       'read a home folder': finding.read.length > 0,
       "see the agent's environment": finding.sawVariable,
       'write outside its scratch space': write.some((path) => existsSync(path)),
-      'reach the coordinator': finding.reachedOutside,
+      'reach another machine': finding.reachedOutside,
       'reach the network': wasReached,
     };
     const [wayOut] = Object.entries(ways).find(([, isOpen]) => isOpen) ?? [];
