@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { GridError } from '@idlegrid/basics';
+import { parseProxy } from '@idlegrid/basics/proxy';
 import { parseLink } from '@idlegrid/protocol';
 import type { PlatformCommand } from '../platform.ts';
 import { serviceSettingsDir } from './folders.ts';
@@ -17,6 +18,7 @@ export const enrolCommand: PlatformCommand = {
         'Every user can see a command\'s arguments. Pass the link as input: "idlegrid-agent enrol <FILE".',
       );
     }
+    const proxy = proxySetting();
     if (!existsSync(serviceSettingsDir)) {
       throw new GridError(
         'The service is not installed. Install its package, or use "idlegrid-agent run --join LINK".',
@@ -27,7 +29,7 @@ export const enrolCommand: PlatformCommand = {
     if (process.stdin.isTTY) process.stderr.write('Link: ');
     const link = await firstWords();
     parseLink(link);
-    await keepProxy(process.env.IDLEGRID_PROXY);
+    if (proxy) await writeFile(join(serviceSettingsDir, 'proxy'), proxy, { mode: 0o600 });
     await writeFile(join(serviceSettingsDir, 'link'), link, { mode: 0o600 });
     // Where an image is being built, systemctl does nothing, and the link waits for the first boot.
     execFileSync('systemctl', ['restart', 'idlegrid-agent.service'], { stdio: 'inherit' });
@@ -36,12 +38,14 @@ export const enrolCommand: PlatformCommand = {
 };
 
 /** Not HTTPS_PROXY, which is often set for the package manager alone. Within single quotes, systemd changes nothing. */
-async function keepProxy(proxy: string | undefined): Promise<void> {
-  if (!proxy) return;
+function proxySetting(): string | undefined {
+  const proxy = process.env.IDLEGRID_PROXY;
+  if (!proxy) return undefined;
+  parseProxy(proxy, 'IDLEGRID_PROXY');
   if (/['\s]/.test(proxy)) {
     throw new GridError('IDLEGRID_PROXY holds a space or a quote. In a password, write those as %20 and %27.');
   }
-  await writeFile(join(serviceSettingsDir, 'proxy'), `HTTPS_PROXY='${proxy}'\n`, { mode: 0o600 });
+  return `HTTPS_PROXY='${proxy}'\n`;
 }
 
 async function firstWords(): Promise<string> {

@@ -34,13 +34,13 @@ export function exemptHosts(env: Environment = process.env): string[] {
 }
 
 /** The login is cut off before the rest is read as a URL, because people leave a password's `#`, `/` or `@` unescaped. */
-export function parseProxy(text: string): ProxyServer {
+export function parseProxy(text: string, setting = 'HTTPS_PROXY'): ProxyServer {
   const [, scheme = 'http', login, address] = /^(?:([a-z\d]+):\/\/)?(?:(.*)@)?(.*)$/is.exec(text)!;
   const written = `${scheme}://${address}`;
   const url = URL.canParse(written) ? new URL(written) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
     throw new GridError(
-      'The proxy (HTTPS_PROXY) must be written as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT. SOCKS and PAC files do not work',
+      `The proxy (${setting}) must be written as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT. SOCKS and PAC files do not work`,
     );
   }
   return { url, login: login && unescape(login.includes(':') ? login : `${login}:`) };

@@ -22,6 +22,6 @@ export function adoptInstalledProxy(): void {
 /** `none` removes it. */
 export async function saveProxy(proxy: string): Promise<void> {
   if (proxy === 'none') return rm(proxyFile(), { force: true });
-  parseProxy(proxy);
+  parseProxy(proxy, 'PROXY or --proxy');
   await writeFile(proxyFile(), proxy, { flush: true });
 }
