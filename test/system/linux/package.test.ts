@@ -141,7 +141,8 @@ test("runners are the service user's and in the idle slice, and the agent is out
   for (const pid of await sleepers()) expect(await placeOf(pid)).toEqual(['idlegrid-agent', 'idlegrid.slice', 'IDL']);
   const agentPid = await run('systemctl show --value --property MainPID idlegrid-agent');
   expect(await placeOf(agentPid)).toEqual(['idlegrid-agent', 'system.slice', 'TS']);
-  await expect.poll(() => run('systemd-inhibit --list')).toMatch(/idlegrid-agent .* sleep .* block/);
+  // With no screen there is no sleep timer, so nothing stands in the way of the sleep key.
+  expect(await run('systemd-inhibit --list')).not.toMatch(/idlegrid-agent .* sleep .* block/);
 });
 
 test("input in another user's X login stops the work, and it resumes when she leaves", async () => {
@@ -150,6 +151,7 @@ test("input in another user's X login stops the work, and it resumes when she le
   await expect.poll(() => run('pgrep -u alice -f "^/usr/bin/idlegrid-agent helper"')).toBeTruthy();
   for (let round = 0; round < 2; round++) {
     await expect.poll(sleepers).toHaveLength(2);
+    await expect.poll(() => run('systemd-inhibit --list')).toMatch(/idlegrid-agent .* sleep .* block/);
     await run(
       'systemd-run --unit typing --uid alice --setenv DISPLAY=:7 sh -c "while xdotool key a; do sleep 0.2; done"',
     );

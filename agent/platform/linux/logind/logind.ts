@@ -9,6 +9,8 @@ export interface Session {
   Id: string;
   User: [uid: number, path: string];
   Class: string;
+  /** The PAM service that opened it. */
+  Service: string;
   Type: string;
   State: string;
   TTY: string;

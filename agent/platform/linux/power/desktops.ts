@@ -1,7 +1,7 @@
 /** Joins power, which knows when the PC is to stay awake, to presence, whose helpers can ask that of the desktops. */
 export class Desktops {
   isWanted = false;
-  /** Every screen's desktop does as it is asked, so nothing more is needed against their timers. */
+  /** Each screen has no sleep timer, or a desktop that holds it back when asked. So none needs a lock at logind. */
   canAllKeepAwake = false;
   onAsked = (): void => {};
   onAnswered = (): void => {};

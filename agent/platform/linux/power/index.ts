@@ -1,5 +1,5 @@
 // Sleep and shutdown, through logind. A delay lock buys the time to hand work back. A block lock keeps the PC awake,
-// but it refuses a person too, so it is taken only where the desktops cannot hold back their own timers.
+// but it refuses a person too, so it is taken only against a timer that no desktop can hold back.
 import type { Check, Log, Power } from '../../platform.ts';
 import { Absent, keepTrying } from '../logind/attempt.ts';
 import { type Environment, type Logind, openLogind, type Settings } from '../logind/logind.ts';
@@ -128,7 +128,8 @@ class LinuxPower implements Power {
 
   #whyNotBlock({ LidClosed, IdleAction = '', BlockInhibited = '' }: Settings): string | undefined {
     if (LidClosed) return 'not while the lid is closed';
-    if (this.#desktops.canAllKeepAwake && !sleepActions.test(IdleAction)) return "through the desktop's own timer";
+    if (this.#desktops.canAllKeepAwake && !sleepActions.test(IdleAction))
+      return "through the desktop's own timer, where there is one";
     // logind ignores locks when it sees to the lid itself. A desktop would be refused before we had let go.
     const isLidAtStake = BlockInhibited.split(':').includes('handle-lid-switch') && hasLid();
     return isLidAtStake

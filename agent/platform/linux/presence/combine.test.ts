@@ -54,7 +54,7 @@ test('an inhibitor counts only where it can be seen', () => {
 
 test('the desktops keep the PC awake only if each one that is shown can', () => {
   const able = watcher('1', 9000, { canKeepAwake: true });
-  expect(canAllKeepAwake([], [])).toBe(false);
+  expect(canAllKeepAwake([], [])).toBe(true);
   expect(canAllKeepAwake([login('1'), login('2', { shown: false })], [able])).toBe(true);
   expect(canAllKeepAwake([login('1'), login('2')], [able])).toBe(false);
   expect(canAllKeepAwake([login('1'), login('2')], [able, watcher('2', 9000)])).toBe(false);

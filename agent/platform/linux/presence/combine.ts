@@ -34,10 +34,10 @@ export function coverage(logins: Login[], watchers: Watcher[]): Map<Login, Watch
   return covered;
 }
 
-/** Whether there are screens, and the desktop on each can hold back its own sleep timer. */
+/** Whether each screen that may have a sleep timer has a desktop that can hold it back. */
 export function canAllKeepAwake(logins: Login[], watchers: Watcher[]): boolean {
-  const shown = [...coverage(logins, watchers)].filter(([login]) => login.shown);
-  return shown.length > 0 && shown.every(([, own]) => own.some(({ state }) => state?.canKeepAwake));
+  const shown = [...coverage(logins, watchers)].filter(([login]) => login.shown && !login.lacksSleepTimer);
+  return shown.every(([, own]) => own.some(({ state }) => state?.canKeepAwake));
 }
 
 export function combine({ logins, watchers, lastInputMs, idleInhibited }: Sightings, nowMs: number): PresenceFact {

@@ -15,6 +15,8 @@ export interface Login {
   /** False while its seat shows another login. */
   shown: boolean;
   locked: boolean;
+  /** A login screen that runs no power daemon, and so never puts the PC to sleep by itself. */
+  lacksSleepTimer: boolean;
   /** As in "tty2" or "pts/0". Empty where there is none, or logind was not told. */
   terminal: string;
   display: string;
@@ -96,6 +98,7 @@ function toLogin(session: Session): Login {
     over,
     shown: session.Active,
     locked: session.LockedHint,
+    lacksSleepTimer: ['sddm-greeter', 'lightdm-greeter'].includes(session.Service),
     terminal: /^(?:\/dev\/)?(tty\w+|pts\/\d+|hvc\d+|console)$/.exec(session.TTY)?.[1] ?? '',
     display: session.Display,
   };

@@ -9,6 +9,7 @@ import { noDesktop, run, startDesktop, startTerminal, stopProcess } from '../../
 import { logindPrograms, startLogind } from '../../../../test/support/logind.ts';
 import { describeNeeding } from '../../../../test/support/needs.ts';
 import { eventually, it } from '../../../../test/support/side-by-side.ts';
+import { Desktops } from '../power/desktops.ts';
 import { helperSocketPath } from './helper-channel.ts';
 import { watchPresence } from './index.ts';
 import { Terminals } from './terminals.ts';
@@ -23,10 +24,18 @@ async function watch(env) {
   const dir = mkdtempSync(join(tmpdir(), 'idlegrid é-'));
   chmodSync(dir, 0o755);
   const onChange = () => (watched.told = presence.read());
-  const presence = await watchPresence(dir, onChange, () => {}, { ...noDesktop, RUNTIME_DIRECTORY: dir, ...env });
+  const desktops = new Desktops();
+  const presence = await watchPresence(
+    dir,
+    onChange,
+    () => {},
+    { ...noDesktop, RUNTIME_DIRECTORY: dir, ...env },
+    desktops,
+  );
   const watched = {
     dir,
     presence,
+    desktops,
     told: presence.read(),
     reaches: (fact) => eventually(() => expect(watched.told).toEqual(fact)),
     failing: async () => (await presence.check()).filter(({ ok, remedy }) => !ok && remedy).map(({ name }) => name),
@@ -65,6 +74,21 @@ const anHour = idleFor(3_000_000, 4_000_000);
 const fault = (reason) => ({ inUse: expect.stringMatching(reason), fault: true });
 
 describeNeeding(['Xvfb', 'xdotool', 'setfacl', ...logindPrograms], 'presence', () => {
+  it("asks for logind's lock, which would refuse a person, only for a screen that may have a sleep timer", async ({
+    use,
+  }) => {
+    const logind = await use(startLogind());
+    const pc = await use(watch(logind.env));
+    const needsLock = (needs) => eventually(() => expect(!pc.desktops.canAllKeepAwake).toBe(needs));
+    await needsLock(false);
+    await logind.login('c1', { Class: 'greeter', Service: 'gdm-launch-environment' });
+    await needsLock(true);
+    await logind.update('c1', { Service: 'sddm-greeter' });
+    await needsLock(false);
+    await logind.login('2');
+    await needsLock(true);
+  });
+
   it('hears a graphical login through its helper, which comes back after the agent and ends with it', async ({
     use,
   }) => {
