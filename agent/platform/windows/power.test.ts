@@ -27,6 +27,17 @@ test('one request is held while it is wanted, and a refusal is reported', async 
   expect([windows.held.size, power.fault()]).toEqual([0, expect.stringContaining('PowerSetRequest failed')]);
 });
 
+test('where Windows gives no notice of sleep, doctor names the call and a remedy', async () => {
+  const windows = new FakeWindows();
+  windows.failure = (name) => (/Suspend|PowerGet|PowerCreate/.test(name) ? c.ERROR_ACCESS_DENIED : undefined);
+  const checks = await (await watchPower({}, () => {})).check(0);
+  expect(checks.find(({ name }) => name === 'sleep notice')).toMatchObject({
+    ok: false,
+    detail: expect.stringContaining('RegisterSuspendResumeNotification failed with error 5'),
+    remedy: expect.stringContaining('Restart'),
+  });
+});
+
 test('sleep and waking are passed on', async () => {
   const { events } = await watch();
   registered.at(-1)(null, c.PBT_APMSUSPEND);

@@ -49,7 +49,7 @@ export const watchPower: Platform['watchPower'] = async (events, log) => {
     fault: () => refusal,
     check: async (idleAfterMs) => [
       checkKeepAwake(),
-      { name: 'sleep notice', ok: !deafness, detail: deafness ?? 'work stops before the PC sleeps' },
+      checkSleepNotice(deafness),
       await sleepAfterMs().then(
         (sleepMs) => checkSleepTimeout(sleepMs, idleAfterMs),
         (error: unknown) => ({ name: 'sleep timeout', ok: true, detail: `not known: ${messageOf(error)}` }),
@@ -89,6 +89,13 @@ function checkKeepAwake(): Check {
   } catch (error) {
     return { name, ok: false, detail: messageOf(error), remedy: 'Set the power plan not to sleep on mains.' };
   }
+}
+
+function checkSleepNotice(deafness: string | undefined): Check {
+  const name = 'sleep notice';
+  if (!deafness) return { name, ok: true, detail: 'work stops before the PC sleeps' };
+  const remedy = 'Restart the agent. Until then, the work of a sleeping PC goes to others only when it is missed.';
+  return { name, ok: false, detail: deafness, remedy };
 }
 
 /** On mains. Zero is never. */
