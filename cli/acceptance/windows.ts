@@ -10,6 +10,7 @@ import { listProcesses } from '@idlegrid/windows/processes';
 import { attempt, type Pc } from './pc.ts';
 
 const serviceName = 'IdlegridAgent';
+const msiStatus = { done: 0, doneAtRestart: 3010, busy: 1618 };
 
 export function windowsPc(msi: string): Pc {
   if (!/\.msi$/i.test(msi)) throw new GridError("On Windows, give the agent's .msi.");
@@ -43,6 +44,10 @@ async function msiexec(step: string, line: string): Promise<void> {
   const log = join(tmpdir(), `idlegrid-${step}.log`);
   const command = [systemFile('msiexec.exe'), `${line} /qn /norestart /l*v "${log}"`];
   const { status } = await attempt(command, { windowsVerbatimArguments: true });
-  if (status !== 0)
-    throw new GridError(`msiexec ended with ${String(status)}. It needs an elevated terminal. See ${log}.`);
+  if (status === msiStatus.done || status === msiStatus.doneAtRestart) return;
+  const remedy =
+    status === msiStatus.busy
+      ? 'Another install is under way. Try again when it has ended.'
+      : `Check that this terminal is elevated, and see ${log}.`;
+  throw new GridError(`msiexec ended with ${String(status)}. ${remedy}`);
 }
