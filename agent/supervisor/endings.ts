@@ -3,7 +3,7 @@ import type { TaskError, Work } from '@idlegrid/protocol';
 import type { Ending } from '../platform/platform.ts';
 import { formatStatus } from '../platform/status.ts';
 import { cut } from '../runner/results.ts';
-import { describeFullDisk } from './disk-use.ts';
+import { describeFullDisk, hasRecordFolders } from './disk-use.ts';
 
 /** Scratch space may be held in memory, so it is a part of the memory limit. */
 export function scratchBytesOf(work: Work): number {
@@ -21,7 +21,8 @@ export function describeEnding(
     const message = `${subject} ran out of memory: it may use ${formatSize(work.memoryBytes)}. Raise --memory if it needs more.`;
     return { name: 'OutOfMemory', message };
   }
-  if (exceeded === 'scratch') {
+  // Linux refuses the write, and a quick program ends before the agent has seen why.
+  if (exceeded === 'scratch' || (work.diskBytes === null && /No space left on device/.test(lastWords) && !hasRecordFolders(work))) {
     const message = `${subject} filled its ${formatSize(scratchBytesOf(work))} of scratch space, which is half of --memory. If it needs more, give --disk.`;
     return { name: 'ScratchFull', message };
   }

@@ -118,8 +118,8 @@ export class RecordFolders {
 
   #refuseOverflow({ root, folder, input }: PlacedRecord): void {
     if (this.#diskBytes === undefined) return;
-    const given = new Set([...this.#files, ...(input ? [input.name] : [])].map((name) => join(folder, name)));
-    if (bytesIn(root, given) > this.#diskBytes)
+    const given = [...this.#files, ...(input ? [input.name] : [])].map((name) => join(folder, name));
+    if (bytesIn(root, new Set([...given, join(root, 'stderr')])) > this.#diskBytes)
       throw new Rejection('DiskFull', describeOverflow('The task', this.#diskBytes));
   }
 

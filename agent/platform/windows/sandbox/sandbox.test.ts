@@ -458,3 +458,57 @@ test.each([true, false])('doctor finds out whether limits and commands work: %s'
   ]);
   await closeAndExpectNothingLeft();
 });
+
+test("the policy's cores are shared out among the jobs as hard caps, which follow each change", async () => {
+  const { windows, sandbox, start, closeAndExpectNothingLeft } = await open();
+  const jobs = () => [...windows.held.values()].filter(({ text }) => text === 'job');
+  const rates = () => jobs().map(({ cpuRate }) => cpuRate?.CpuRate);
+  sandbox.limitCores(8);
+  const { tree } = await start();
+  expect(rates()).toEqual([undefined]);
+  sandbox.limitCores(4);
+  expect(jobs()[0].cpuRate).toEqual({ ControlFlags: 0x1 | 0x4, CpuRate: 5000 });
+  const { child } = await start({ cores: 3 });
+  expect([rates(), variableOf(child, 'NUMBER_OF_PROCESSORS')]).toEqual([[1250, 3750], '3']);
+  tree.kill();
+  expect(rates()).toEqual([10_000, 3750]);
+  await expect.poll(rates).toEqual([5000]);
+  sandbox.limitCores(8);
+  expect(rates()).toEqual([10_000]);
+  await closeAndExpectNothingLeft();
+});
+
+test('where Windows refuses caps, all jobs are kept on the same few processors', async () => {
+  const { windows, sandbox, start, closeAndExpectNothingLeft } = await open();
+  windows.failure = (name, [, kind]) =>
+    name === 'SetInformationJobObject' && kind === c.JobObjectCpuRateControlInformation ? unexpectedError : undefined;
+  const masks = () =>
+    [...windows.held.values()]
+      .flatMap(({ limits }) => limits?.BasicLimitInformation ?? [])
+      .map(({ LimitFlags, Affinity }) => LimitFlags & c.JOB_OBJECT_LIMIT_AFFINITY && Number(Affinity));
+  sandbox.limitCores(2);
+  await start();
+  await start();
+  expect(masks()).toEqual([0b1000_1000, 0b1000_1000]);
+  sandbox.limitCores(8);
+  expect(masks()).toEqual([0, 0]);
+  await closeAndExpectNothingLeft();
+});
+
+test('a folder that an installer has since added to the PATH is on that of the next task', async () => {
+  const { windows, sandbox, start } = await open();
+  windows.registeredPath = String.raw`C:\Program Files\New Tool`;
+  expect(variableOf((await start()).child, 'PATH').split(';')).toContain(windows.registeredPath);
+  expect(sandbox.placesOf(['tool'])).toContain(windows.registeredPath);
+});
+
+test('scratch space that is on the disk shares its quota, and an input does not count', async () => {
+  const { dir, start } = await open();
+  const measured = [];
+  const diskWatch = { extraBytes: 2 ** 21, onMeasured: (bytes) => measured.push(bytes) };
+  const { tree } = await start({ diskBytes: 2 ** 22, isScratchOnDisk: true, diskWatch });
+  for (const folder of ['tmp', 'disk']) writeFileSync(join(dir, 'trees/0', folder, 'a'), Buffer.alloc(3 * 2 ** 20));
+  await expect.poll(() => measured.at(-1)).toBe(6 * 2 ** 20);
+  writeFileSync(join(dir, 'trees/0/tmp/b'), 'one more');
+  expect(await tree.ended).toMatchObject({ exceeded: 'disk' });
+});
