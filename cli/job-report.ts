@@ -1,6 +1,6 @@
 // What `idlegrid job ID` prints.
 import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basics';
-import { type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
+import { describeNeeds, type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
 import { formatTime, print, printTable } from './terminal.ts';
 import { describeError, describeInterruptions, describePace, describeVerification, fractionOf } from './words.ts';
@@ -29,6 +29,7 @@ export function printJob(job: JobReport): void {
     `memory ${formatSize(memoryBytes)}`,
     network ? 'network' : 'no network',
   ];
+  const needs = describeNeeds(job.options);
   const counts = `${countOf(job.results, 'result')}, ${formatCount(job.skipped)} skipped, ${formatCount(job.rejected)} rejected`;
   printTable([
     ['Job', `${job.id}  ${titleOf(job)}`],
@@ -39,6 +40,7 @@ export function printJob(job: JobReport): void {
     ...(job.interruptions ? [['Interrupted', describeInterruptions(job.interruptions)]] : []),
     ['Settings', settings.join(', ')],
     ...(job.leftOut ? [['Left out', job.leftOut]] : []),
+    ...(needs ? [['Needs', needs]] : []),
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
   ]);

@@ -22,7 +22,10 @@ export function describeEnding(
     return { name: 'OutOfMemory', message };
   }
   // Linux refuses the write, and a quick program ends before the agent has seen why.
-  if (exceeded === 'scratch' || (work.diskBytes === null && /No space left on device/.test(lastWords) && !hasRecordFolders(work))) {
+  if (
+    exceeded === 'scratch' ||
+    (work.diskBytes === null && /No space left on device/.test(lastWords) && !hasRecordFolders(work))
+  ) {
     const message = `${subject} filled its ${formatSize(scratchBytesOf(work))} of scratch space, which is half of --memory. If it needs more, give --disk.`;
     return { name: 'ScratchFull', message };
   }

@@ -1,11 +1,12 @@
 import { countOf, formatCount, formatSize, GridError } from '@idlegrid/basics';
-import { type AgentSummary } from '@idlegrid/protocol';
+import { describeOffer, type AgentSummary } from '@idlegrid/protocol';
 import { Argument, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, pools, refuseJson, type JsonFlag } from '../options.ts';
 import { formatTime, oneLine, print, printJson, printListing, printTable, say } from '../terminal.ts';
 
+const programsListed = 3;
 const outcomes = { pause: 'is paused', resume: 'may work again', approve: 'is approved', revoke: 'is revoked' };
 type Action = keyof typeof outcomes | 'pools';
 
@@ -46,6 +47,8 @@ async function listAgents(flags: JsonFlag): Promise<void> {
       POOLS: (agent) => agent.pools.join(',') || '-',
       RELEASE: (agent) => agent.machine?.release ?? '-',
       SANDBOX: (agent) => agent.sandbox ?? '-',
+      OFFERS: ({ offer }) => (offer ? describeOffer(offer) : '-'),
+      PROGRAMS: ({ offer }) => fewOf(offer?.programs ?? []),
       SLOTS: (agent) => agent.slots,
       'RECORDS/S': (agent) => formatCount(agent.recordsPerSecond),
       REASON: (agent) => agent.reason,
@@ -54,6 +57,11 @@ async function listAgents(flags: JsonFlag): Promise<void> {
   );
   if (flags.json) return;
   for (const { title, cause } of (await grid.request('getFleet', {})).troubles) print(oneLine(`! ${title}: ${cause}`));
+}
+
+function fewOf(names: string[]): string {
+  const rest = names.length - programsListed;
+  return names.slice(0, programsListed).join(',') + (rest > 0 ? `,+${formatCount(rest)}` : '') || '-';
 }
 
 async function controlAgent(name: string, action: Action | undefined, given: string[], flags: JsonFlag): Promise<void> {
@@ -78,7 +86,7 @@ async function controlAgent(name: string, action: Action | undefined, given: str
 }
 
 function printAgent(agent: AgentSummary): void {
-  const { machine } = agent;
+  const { machine, offer } = agent;
   printTable([
     ['Agent', agent.name],
     ['State', `${agent.state}: ${agent.reason}`],
@@ -93,6 +101,8 @@ function printAgent(agent: AgentSummary): void {
         ? `${machine.os} ${machine.arch}, ${countOf(machine.cores, 'core')}, ${formatSize(machine.memoryBytes)}`
         : '-',
     ],
+    ['Offers', offer ? describeOffer(offer) : '-'],
+    ['Programs', offer?.programs.join(', ') || 'none that a job has asked for'],
     ['Release', machine?.release ?? '-'],
     ['Sandbox', agent.sandbox ?? '-'],
     ['Last seen', formatTime(agent.lastSeenAt)],

@@ -1,6 +1,6 @@
 // Whether a job suits a PC. Dispatch, blame, waking, time left and the reasons all ask `fits`, and nothing else.
 import { countOf, formatSize } from '@idlegrid/basics';
-import { abilities, abilitiesFor, platformsOf, programsFor, reservedDiskBytes } from '@idlegrid/protocol';
+import { abilities, abilitiesFor, platformsOf, programsFor, reservedDiskBytes, systemNames } from '@idlegrid/protocol';
 import type { Ability, JobOptions, NeededProgram, PlatformName, System, Task } from '@idlegrid/protocol';
 import type { TaskJob } from '../jobs/index.ts';
 import { takesFiles } from '../store/jobs.ts';
@@ -31,7 +31,6 @@ interface Need {
 }
 
 const upgrade = 'The admin can upgrade them: "idlegrid agents" shows which.';
-const systemNames = { linux: 'Linux', windows: 'Windows' };
 
 /** A PC that fails a later one of these has come closer to fitting. */
 const everyNeed: Need[] = [

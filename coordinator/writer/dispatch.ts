@@ -64,6 +64,9 @@ export class Dispatcher {
     );
     // A chunk of any width may wait in reserve, where its agent gathers cores for it.
     this.#fill(takers, 'reserve', (agent) => bestChunk(this.#grid, agent));
+    // The reserve may have crowded out a wide chunk that has not started, which leaves its slots to narrower ones.
+    const withWide = takers.filter((agent) => leases.loadOf(agent).wide.size > 0);
+    this.#fill(withWide, 'slots', (agent, cores) => bestChunk(this.#grid, agent, cores));
 
     if (!this.isBehind && (isStirred || freed.length > 0)) recallForIdle(this.#grid);
     this.#tellDemand(freed);

@@ -3,7 +3,7 @@ import { longRecordMs } from '@idlegrid/protocol';
 import { isConvicted } from '../../coordinator/blame/index.ts';
 import { isAvailable, type Agent } from '../../coordinator/fleet/index.ts';
 import { hasTask, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
-import { fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
+import { blockedPartOf, fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
 
 /** What is wrong with how work stands shared out at a commit. */
@@ -15,11 +15,16 @@ export function* judgeDispatch(grid: Grid): Generator<string> {
   if (grid.isBehind) return;
   const waiting = [...jobs.unfinished.values()].filter(hasTask).filter((job) => hasPlainWork(grid, job));
   for (const agent of fleet.agents.values().filter(isAvailable)) {
-    const hasFreeSlot = work.leases.loadOf(agent).busy < 0.999 && fleet.transfer.bytesPerSecond(agent) === Infinity;
+    const load = work.leases.loadOf(agent);
+    const isUnlimited = fleet.transfer.bytesPerSecond(agent) === Infinity;
     const chosen = work.leases.liveOn(agent).filter((lease) => wasJustChosen(grid, lease));
     for (const job of waiting.filter((each) => mayTake(grid, agent, each))) {
-      if (hasFreeSlot) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
-      const lesser = chosen.find((lease) => lease.job.options.priority < job.options.priority);
+      // The cores that a wide chunk cannot use yet are free for a narrow one.
+      const busy = load.busy - (job.options.cores === 1 ? blockedPartOf(load) : 0);
+      if (busy < 0.999 && isUnlimited) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
+      const lesser = chosen.find(
+        ({ job: { options } }) => options.priority < job.options.priority && options.cores >= job.options.cores,
+      );
       if (lesser) yield `${agent.name} was given job ${lesser.job.id}, while the more urgent ${job.id} waits.`;
     }
   }

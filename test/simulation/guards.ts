@@ -1,5 +1,6 @@
 // The rules that `--guards` breaks. Each names some source text, and what takes its place.
 import { holdingGuards } from './holding-guards.ts';
+import { needsGuards } from './needs-guards.ts';
 
 export interface Guard {
   name: string;
@@ -13,6 +14,7 @@ export interface Guard {
 
 export const guards: Guard[] = [
   ...holdingGuards,
+  ...needsGuards,
   {
     name: 'only records without an outcome are stored',
     file: 'coordinator/work/outcomes.ts',

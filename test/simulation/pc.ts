@@ -1,5 +1,13 @@
 // One PC: the agent's real core, between stand-ins for its desk, its disk, its runners and its cable.
-import { AgentMessage, decodeFrame, encodeFrames, Unreachable, type NetworkInterface } from '@idlegrid/protocol';
+import {
+  AgentMessage,
+  decodeFrame,
+  encodeFrames,
+  reservedDiskBytes,
+  Unreachable,
+  type NetworkInterface,
+  type Work,
+} from '@idlegrid/protocol';
 import { Agent } from '../../agent/core/agent.ts';
 import type { Settings } from '../../agent/core/parts.ts';
 import type { SocketListener } from '../../agent/core/connection.ts';
@@ -14,6 +22,7 @@ import { Process } from './timeline.ts';
 import type { World } from './world.ts';
 
 const GB = 2 ** 30;
+const usualDiskBytes = 100 * GB;
 const yieldWithinMs = 100;
 /** The agent looks at the time once a second. */
 const windowWithinMs = 1100;
@@ -63,8 +72,9 @@ export class Pc {
   isKeptAwake = false;
   /** After this long, a frozen runner uses the processor again. */
   freezeLastsMs = Infinity;
-  /** What other programs take: a share of all cores, memory, and room on the disk. */
-  others = { load: 0.02, memoryBytes: GB, diskBytes: 0 };
+  /** What other programs take: a share of all cores, and memory. */
+  others = { load: 0.02, memoryBytes: GB };
+  usersDiskBytes = 0;
   readonly #world: World;
   readonly #server: Server;
   #settings: Settings | undefined;
@@ -80,7 +90,7 @@ export class Pc {
   }
 
   get freeDiskBytes(): number {
-    const emptyBytes = (this.build.diskBytes ?? 100 * GB) - this.others.diskBytes;
+    const emptyBytes = (this.build.diskBytes ?? usualDiskBytes) - this.usersDiskBytes;
     return this.runners.values().reduce((free, { wroteBytes }) => free - wroteBytes, emptyBytes);
   }
 
@@ -145,6 +155,15 @@ export class Pc {
       if (runner.forbidden && nowMs - runner.forbidden.sinceMs >= graceMs)
         this.#world.fail(`${this.name} holds a record, although ${obstacle}.`);
     }
+  }
+
+  /** A new runner must find its command, and room beside the others. */
+  checkNeeds({ task }: Work): void {
+    if (task.kind === 'command' && this.lacks.includes(task.words[0]!))
+      this.#world.fail(`${this.name} has begun a command that it lacks.`);
+    const reservedBytes = this.runners.values().reduce((sum, { work }) => sum + reservedDiskBytes(work), 0);
+    if (reservedBytes > (this.build.diskBytes ?? usualDiskBytes))
+      this.#world.fail(`${this.name} has reserved more than its disk holds.`);
   }
 
   start(): void {

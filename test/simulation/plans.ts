@@ -14,6 +14,11 @@ interface Place {
   followsList?: boolean;
 }
 
+/** In these seeds, PCs differ in system, programs and disk, and jobs need those, or several cores. */
+export function hasNeeds({ seed }: World): boolean {
+  return [0, 4].includes(seed % 7);
+}
+
 export class Planner {
   /** The records of each map that is uploaded, by its id. */
   readonly uploads = new Map<string, string[]>();
@@ -35,6 +40,12 @@ export class Planner {
     if (random.chance(0.1)) options.retain = 'archive';
     options.maxRejects = random.chance(0.05) ? 1 : random.pick([null, 1000, 1000]);
     if (random.chance(0.1)) options.pool = pool;
+    if (hasNeeds(this.#world)) {
+      if (random.chance(0.5)) options.cores = 2;
+      if (random.chance(0.3)) options.programs = ['tool'];
+      if (random.chance(0.2)) options.os = 'linux';
+      if (random.chance(0.3)) options.diskBytes = 25_000 * MB;
+    }
     const key = random.chance(0.25) ? 'nightly' : undefined;
     return { ...plan, key, options: { ...options, ...plan.options } };
   }

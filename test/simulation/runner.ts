@@ -12,6 +12,7 @@ const startUpMs = 100;
 const programStartMs = 30;
 const longRecord = { stages: 5, stageMs: 400 };
 const hangStepMs = 500;
+const writing = { stepBytes: 2 ** 28, stepMs: 250, usualLimitBytes: 32 * 2 ** 30 };
 
 /** One chunk under way. `owedMs` is work that is done, but whose time has not passed yet. */
 interface Run extends Assignment {
@@ -52,7 +53,12 @@ export class SimulatedRunner implements Runner {
   constructor(world: World, pc: Pc, work: Work, emit: (event: RunnerEvent) => void) {
     [this.#world, this.#pc, this.#clock, this.work, this.#emit] = [world, pc, pc.process, work, emit];
     pc.runners.add(this);
+    pc.checkNeeds(work);
     this.#loaded = this.#clock.sleep(startUpMs / pc.build.speed);
+  }
+
+  get isComputing(): boolean {
+    return this.#spending.size > 0;
   }
 
   run(batch: Assignment[]): void {
@@ -126,7 +132,9 @@ export class SimulatedRunner implements Runner {
       for (const [place, line] of linesOf(lease.data).entries()) {
         if (run.owedMs >= handOverMs(run) && place > 0) await this.#handOver(run);
         this.#wasFrozen = false;
-        const outcome = this.#attempt(run, lease.first + place, line.slice(line.indexOf(',') + 1, -1));
+        const json = line.slice(line.indexOf(',') + 1, -1);
+        if (task.writesBytes) await this.#write(run, lease.first + place, task.writesBytes(Number(json)));
+        const outcome = this.#attempt(run, lease.first + place, json);
         const text = typeof outcome === 'string' ? outcome : await outcome;
         run.unsent += text;
       }
@@ -157,6 +165,15 @@ export class SimulatedRunner implements Runner {
     const outcome = defect === 'miscalculates' && task.verified ? `${spoiled(line)}\n` : `${line}\n`;
     if (task.failsAfterHold) return this.#runImpatiently(run, index, outcome);
     return quirk === 'long' ? this.#runLong(run, index, line).then(() => outcome) : outcome;
+  }
+
+  async #write(run: Run, index: number, bytes: number): Promise<void> {
+    if (bytes === Infinity) this.#world.note('runaway', this.#pc.name);
+    if (bytes > 0) await this.#handOver(run, { running: [index] });
+    for (this.wroteBytes = 0; this.wroteBytes < bytes; this.wroteBytes += writing.stepBytes) {
+      if (this.wroteBytes > (run.work.diskBytes ?? writing.usualLimitBytes)) await this.#crash(run, index);
+      await this.#spend(writing.stepMs);
+    }
   }
 
   #step({ task, lease }: Run, state: number): object | null {

@@ -6,6 +6,7 @@ import { Authors } from './authors.ts';
 import { faultsOf, makeUpTerms } from './faults.ts';
 import { attend, openOffice, type Office } from './office.ts';
 import type { Build } from './pc.ts';
+import { hasNeeds } from './plans.ts';
 import { writePolicy } from './policies.ts';
 import { token } from './server.ts';
 import { Verdict } from './verdict.ts';
@@ -45,14 +46,22 @@ export async function runSeed(seed: number, trace?: (line: string) => void): Pro
 }
 
 /** The first two PCs fit every job and have no defect, so that everything can finish. */
-function makeUpBuild({ random }: World, place: number): Build {
-  return {
+function makeUpBuild(world: World, place: number): Build {
+  const { random } = world;
+  const build = {
     cores: random.pick([1, 2, 2, 4]),
     memoryBytes: random.pick(place < 2 ? [6, 16] : [4, 8]) * GB,
     speed: random.pick([0.6, 1, 3]),
     latencyMs: random.pick([1, 10, 120]),
     dedicated: random.chance(0.2),
   };
+  if (!hasNeeds(world)) return build;
+  // Half of their cores are still enough for a wide record.
+  if (place < 2) return { ...build, cores: random.pick([4, 5, 6]) };
+  const lacks = random.chance(0.5) ? ['tool'] : [];
+  // PCs of another system cannot convict one that miscalculates, so there is one at most.
+  const os = place === 3 ? 'Windows_NT' : 'Linux';
+  return { ...build, os, lacks, diskBytes: random.pick([20, 50, 100]) * GB };
 }
 
 async function storm(world: World, office: Office, authors: Authors): Promise<void> {

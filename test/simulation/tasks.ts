@@ -27,6 +27,8 @@ export interface Behaviour {
   leaksAfter?: number;
   /** A PC that miscalculates does so only here, where `verify` can find it out. */
   verified?: boolean;
+  /** For a scenario: what a record writes to the disk before it computes, by its value. */
+  writesBytes?: (record: number) => number;
   /** For a command: each record gives a file of this size. */
   outputBytes?: number;
   /** For an iterator, the children that each step adds, and the step that first asks to wait. */

@@ -6,6 +6,7 @@ import { Timeline } from './timeline.ts';
 
 /** What all the parts of one run share. */
 export class World {
+  readonly seed: number;
   readonly random: Random;
   readonly timeline = new Timeline();
   readonly ledger = new Ledger();
@@ -26,6 +27,7 @@ export class World {
   readonly #startsAt: number;
 
   constructor(seed: number, trace?: (line: string) => void) {
+    this.seed = seed;
     this.random = new Random(seed);
     this.trace = trace && ((line) => trace(`${this.#time.padStart(9)}  ${line}`));
     this.#startsAt = Date.UTC(2030, 0, 7, 12) + this.random.between(0, 59_999);

@@ -1,4 +1,5 @@
 import type { AgentSummary } from '@idlegrid/protocol';
+import { describeOffer } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { useMay } from '../api/me.ts';
@@ -35,6 +36,12 @@ const details: Column<AgentSummary>[] = [
     sortBy: ({ pools }) => pools.join(),
     cell: ({ pools }) => pools.length > 0 && <span class="text">{pools.join(', ')}</span>,
   },
+  {
+    title: 'Offers',
+    kind: 'wide',
+    sortBy: ({ offer }) => offer?.cores ?? 0,
+    cell: ({ offer }) => offer && describeOffer(offer),
+  },
   { title: 'Slots', kind: 'number', sortBy: ({ slots }) => slots, cell: ({ slots }) => slots || null },
   {
     title: 'Records/s',
@@ -50,8 +57,10 @@ const details: Column<AgentSummary>[] = [
   },
 ];
 
-function searchedText({ name, reason, pools, warnings, machine, sandbox }: AgentSummary): string {
-  return [name, reason, ...pools, ...warnings, machine?.os, machine?.release, sandbox].join('\n').toLowerCase();
+function searchedText({ name, reason, pools, warnings, machine, offer, sandbox }: AgentSummary): string {
+  return [name, reason, ...pools, ...warnings, machine?.os, machine?.release, sandbox, ...(offer?.programs ?? [])]
+    .join('\n')
+    .toLowerCase();
 }
 
 export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSearchParams }): VNode {

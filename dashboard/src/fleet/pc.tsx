@@ -1,5 +1,6 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { AgentSummary } from '@idlegrid/protocol';
+import { describeOffer } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
 import { useMay } from '../api/me.ts';
 import { Dialog } from '../parts/dialog.tsx';
@@ -30,6 +31,8 @@ export function PcDialog({ agent, onClose }: { agent: AgentSummary; onClose: () 
       <Facts
         of={{
           Machine: describeMachine(agent.machine),
+          Offers: agent.offer && describeOffer(agent.offer),
+          Programs: agent.offer && (agent.offer.programs.join(', ') || 'none that a job has asked for'),
           Pools: agent.pools.join(', ') || 'none',
           Slots: agent.slots,
           Chunks: agent.chunks,

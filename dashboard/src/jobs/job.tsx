@@ -1,5 +1,6 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { JobDetail, JobSummary } from '@idlegrid/protocol';
+import { describeNeeds } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
 import { useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
@@ -116,6 +117,7 @@ function Settings({ job: { options, submitter, createdAt, endedAt } }: { job: Jo
           Retries: options.retries,
           'Time limit': `${formatSpan(options.timeoutMs)} a record`,
           Memory: formatSize(options.memoryBytes),
+          Needs: describeNeeds(options) || null,
           Network: options.network ? 'yes' : 'no',
           Checked: options.verify > 0 && `${formatAmount(100 * options.verify)}% of the records`,
         }}

@@ -8,6 +8,7 @@ export * from './limits.ts';
 export * from './lines.ts';
 export * from './link.ts';
 export * from './messages.ts';
+export * from './needs-in-words.ts';
 export * from './packing.ts';
 export * from './pin.ts';
 export * from './plans.ts';

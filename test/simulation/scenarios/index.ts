@@ -3,10 +3,12 @@ import { badRecords } from './bad-records.ts';
 import { chunks } from './chunks.ts';
 import { fleet } from './fleet.ts';
 import { holding } from './holding.ts';
+import { needs } from './needs.ts';
 import { order } from './order.ts';
 import { outputs } from './outputs.ts';
 import { steps } from './steps.ts';
 import { windows } from './windows.ts';
+import { wide } from './wide.ts';
 
 export const scenarios = [
   ...order,
@@ -18,4 +20,6 @@ export const scenarios = [
   ...badPcs,
   ...badRecords,
   ...fleet,
+  ...needs,
+  ...wide,
 ];

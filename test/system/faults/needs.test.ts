@@ -8,16 +8,7 @@ import { mountSmallDisk } from '../../support/small-disk.ts';
 
 const reasonOf = (grid, id) => async () => (await grid.job(id)).reason ?? '';
 /** Record 2 writes for ever. */
-const runaway = [
-  '--range',
-  '1..3',
-  '--',
-  'sh',
-  '-c',
-  '[ "$1" != 2 ] || cat /dev/zero >f',
-  'sh',
-  '{}',
-];
+const runaway = ['--range', '1..3', '--', 'sh', '-c', '[ "$1" != 2 ] || cat /dev/zero >f', 'sh', '{}'];
 
 test('a program that is installed is noticed without a restart, and remembered while its PC is off', async () => {
   const grid = await startGrid();
