@@ -155,3 +155,11 @@ test('killing the agent leaves no process behind', async () => {
   agent.kill();
   await expect.poll(() => running('idlegrid-runner.exe')).toEqual([]);
 });
+
+test('a command is told its cores, and a mistyped one ends the run', async () => {
+  const one = ['--range', '1..1', '--output', '-', '--os', 'windows', '--disk', '9MB', '--'];
+  const told = await runLocally(...one, 'cmd', '/d', '/c', 'echo', '%NUMBER_OF_PROCESSORS%-%OMP_NUM_THREADS%');
+  expect([told.status, told.output]).toEqual([0, expect.stringContaining('"1-1"')]);
+  const mistyped = await runLocally(...one, 'convret');
+  expect([mistyped.status, mistyped.output]).toEqual([1, expect.stringContaining('no program "convret"')]);
+});
