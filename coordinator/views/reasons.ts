@@ -4,6 +4,7 @@ import { isConvicted, nameAll } from '../blame/index.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
 import { awaitsFeed, hasChildren, hasTask, type Job, type TaskJob } from '../jobs/index.ts';
 import {
+  blockedIn,
   fits,
   has,
   hasDiskFor,
@@ -44,11 +45,21 @@ export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
   }
   if (!hasTask(job)) return null;
   const starved = starvation(grid, job);
-  if (grid.work.leases.liveOf(job).some(isRunning)) return starved ?? null;
+  if (grid.work.leases.liveOf(job).some(isRunning)) return starved ?? whereCoresGather(grid, job) ?? null;
   const held = whatIsHeld(grid, job);
   if (held && !grid.work.queues.has(job)) return held;
   const why = whyNothingIsQueued(grid, job) ?? whyNoAgent(grid, job, reader);
   return [starved, why, held].filter(Boolean).join(' ');
+}
+
+/** For a wide job of which every chunk stands in line on a PC. */
+function whereCoresGather({ work: { leases } }: Grid, job: TaskJob): string | undefined {
+  const { cores } = job.options;
+  const isGathering =
+    cores > 1 && leases.liveOf(job).every((lease) => blockedIn(leases.loadOf(lease.agent)).includes(lease));
+  return isGathering
+    ? `It waits for ${cores} cores to fall free on ${nameAll([...leases.runningIn(job).agents.keys()])}.`
+    : undefined;
 }
 
 function starvation({ work }: Grid, job: TaskJob): string | undefined {

@@ -159,8 +159,8 @@ export const needsGuards: Guard[] = [
   {
     name: 'a second copy needs its cores',
     file: 'coordinator/writer/late-chunks.ts',
-    sound: 'runnersOn(free, agent, lease) > 0 && ',
-    broken: '',
+    sound: '.filter((agent) => runnersOn(free, agent, lease) > 0 && ',
+    broken: '.filter((agent) => ',
     scenario: 'second copy of a wide',
   },
   {

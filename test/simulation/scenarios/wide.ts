@@ -75,6 +75,7 @@ export const wide: Scenario[] = [
       const id = await stage.map(1, { costMs: 1000 }, { cores: 4 });
       const { narrow } = await coresAtWork(stage, [pc], 200_000);
       assert(narrow > 3.8, `Only ${narrow} cores were at work.`);
+      assert.equal((await stage.job(id)).reason, 'It waits for 4 cores to fall free on pc1.');
       await stage.ends(long, 45_000);
       await stage.ends(id, 35_000);
     },

@@ -18,14 +18,14 @@ async function open(level) {
   const room = { files: [], env: {}, memoryBytes: 2 ** 28, scratchBytes: 2 ** 20, network: false };
   return {
     sandbox,
-    async startGreedy() {
+    startGreedy: async () => {
       const tree = await sandbox.start({ ...room, level, start: { command: greedy } });
       await new Promise((begun) => tree.stdout.once('data', begun));
       trees.push(tree);
     },
     /** The first process of a tree only waits for it. */
     cpusInReach: () => new Set(trees.flatMap((tree) => tree.pids().slice(1)).flatMap(allowedCpusOf)).size,
-    async coresUsed() {
+    coresUsed: async () => {
       const [cpuMs, atMs] = [sandbox.usage().cpuMs, performance.now()];
       await sleep(600);
       return (sandbox.usage().cpuMs - cpuMs) / (performance.now() - atMs);
