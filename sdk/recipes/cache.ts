@@ -1,5 +1,6 @@
 // What recipes have made, kept for the next submit. An entry is a folder, which is made under a draft's name and then
 // renamed, so it is whole or absent whatever happens to its maker. Drafts also form the queue: the oldest one builds.
+import { existsSync, rmSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm, stat, statfs, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -42,10 +43,19 @@ export async function kept<Value>(
 
   const draft = join(root, ['draft', Date.now(), machineMark(), process.pid, newId().slice(0, 4)].join('-'));
   const heartbeat = setInterval(() => void touch(draft), heartbeatMs).unref();
+  const removeAtExit = (): void => removeNow(draft);
   try {
     await mkdir(draft, { recursive: true, mode: 0o700 });
-    await awaitTurn(root, draft, options);
-    return { ...((await recall<Value>(entry)) ?? (await makeEntry(root, draft, entry, make))), archive };
+    for (let polls = 1; ; polls++) {
+      const isNext = await isOldestDraft(root, draft);
+      const madeMeanwhile = await recall<Value>(entry);
+      if (madeMeanwhile) return { ...madeMeanwhile, archive };
+      if (isNext) break;
+      if (polls === 5) options.onNote?.('Waiting for another toolkit that is being built on this machine.');
+      await delay(pollMs, undefined, { signal: options.signal });
+    }
+    process.once('exit', removeAtExit);
+    return { ...(await makeEntry(root, draft, entry, make)), archive };
   } catch (error) {
     options.signal?.throwIfAborted();
     if (!(await isFull(root, error))) throw explainFileError(error, 'write', root);
@@ -58,6 +68,7 @@ export async function kept<Value>(
   } finally {
     clearInterval(heartbeat);
     await remove(draft);
+    process.off('exit', removeAtExit);
   }
 }
 
@@ -94,18 +105,14 @@ async function makeEntry<Value>(
   return { value };
 }
 
-async function awaitTurn(root: string, own: string, { signal, onNote }: PackOptions): Promise<void> {
-  for (let polls = 1; ; polls++) {
-    const drafts = (await readdir(root)).filter((name) => name.startsWith('draft-'));
-    let isFirst = true;
-    for (const name of drafts.filter((each) => join(root, each) < own)) {
-      if (await isAbandoned(root, name)) await remove(join(root, name));
-      else isFirst = false;
-    }
-    if (isFirst) return;
-    if (polls === 5) onNote?.('Waiting for another toolkit that is being built on this machine.');
-    await delay(pollMs, undefined, { signal });
+/** It removes the abandoned drafts that it passes. */
+async function isOldestDraft(root: string, own: string): Promise<boolean> {
+  for (const name of await readdir(root)) {
+    if (!name.startsWith('draft-') || join(root, name) >= own) continue;
+    if (!(await isAbandoned(root, name))) return false;
+    await remove(join(root, name));
   }
+  return true;
 }
 
 async function isAbandoned(root: string, draft: string): Promise<boolean> {
@@ -155,6 +162,17 @@ async function isFull(root: string, error: unknown): Promise<boolean> {
   if (/ENOSPC|EDQUOT|No space left|quota exceeded|disk is full|Failed writing/i.test(messageOf(error))) return true;
   const disk = await statfs(root).catch(() => undefined);
   return disk !== undefined && disk.bavail * disk.bsize < nearlyFullBytes;
+}
+
+/** An interrupted command exits at once, while its own removal and the programs that it has just stopped may still be at work. */
+function removeNow(draft: string): void {
+  for (let tries = 0; tries < 20 && existsSync(draft); tries++) {
+    try {
+      rmSync(draft, { recursive: true, force: true });
+    } catch {
+      // A file came or went meanwhile.
+    }
+  }
 }
 
 const sizeOf = async (path: string): Promise<number> => (await stat(path).catch(() => undefined))?.size ?? 0;

@@ -83,7 +83,7 @@ async function build(
   );
   const notes = isOwn ? [] : await skippedScripts(prefix, platform);
   if (isWindows(platform)) await arrangeForWindows(prefix);
-  notes.push(...(await compilePython({ packages, prefix, prefixOnPc, platform, micromamba }, options)));
+  notes.push(...(await compilePython({ packages, prefix, platform, micromamba }, options)));
   const { layout, unread } = await activate(prefix, prefixOnPc, platform, options);
   if (unread.length > 0)
     notes.push(`On ${platform}, only the plain settings of ${unread.join(', ')} apply, so a variable may be missing.`);

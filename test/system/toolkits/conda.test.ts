@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -14,6 +15,8 @@ const cache = sharedDir();
 const env = { XDG_CACHE_HOME: cache };
 const hidePython =
   'for p in /usr/bin/python* /usr/local/bin/python*; do [ -f $p ] && mount --bind /dev/null $p; done; exec "$@"';
+
+const drafts = () => readdirSync(join(cache, 'idlegrid/recipes')).filter((name) => name.startsWith('draft'));
 
 function runHere(conda: string, command: string[], more = {}) {
   const args = [
@@ -38,7 +41,7 @@ test('without micromamba, it says how to get it', async () => {
   expect([status, stderr]).toEqual([1, expect.stringMatching(/needs micromamba on this machine.*installation/)]);
 });
 
-describeNeeding(['micromamba', 'bwrap'], 'conda', () => {
+describeNeeding(['micromamba', 'bwrap', 'pgrep'], 'conda', () => {
   test('the example runs on a PC that has no Python, and is built once for it and for Windows', async () => {
     const grid = await startGrid();
     cpSync(join(root, 'examples/fits'), grid.dir, { recursive: true });
@@ -155,7 +158,17 @@ print(compiled, os.path.isfile('/usr/bin/python3'), len(ssl.create_default_conte
     const { stderr } = await shell.run(['node', '--input-type=module', '-e', script], { env });
     expect(stderr).toBe('');
     expect(readFileSync(join(shell.dir, 'out/1'), 'utf8')).toBe('/opt/toolkits/conda/bin/sed\n');
-    expect(readdirSync(join(cache, 'idlegrid/recipes')).filter((name) => name.startsWith('draft'))).toEqual([]);
+    expect(drafts()).toEqual([]);
+  });
+
+  test('an interrupted build leaves no files and no process', async () => {
+    const running = runHere('python', ['python']);
+    await running.says(/Compiling/);
+    const compilers = () => spawnSync('pgrep', ['-f', `${cache}/.*/bin/python`], { encoding: 'utf8' }).stdout;
+    await expect.poll(compilers).not.toBe('');
+    expect((await running.kill('SIGTERM')).status).toBe(143);
+    await expect.poll(compilers, { timeout: 10_000 }).toBe('');
+    expect(drafts()).toEqual([]);
   });
 
   test('a full disk is named, and is left as empty as it was', async () => {
