@@ -10,6 +10,7 @@ import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import type { PackOptions } from '../toolkit/archive.ts';
 import { userCacheDir } from '../toolkit/folders.ts';
+import { filesBelow } from './files-below.ts';
 
 export interface Workshop {
   /** An empty folder, which goes afterwards. */
@@ -145,8 +146,7 @@ async function evict(root: string): Promise<void> {
 /** Call it inside `make`, after adding to the downloads. */
 export async function trimDownloads({ downloads }: Workshop): Promise<void> {
   let total = 0;
-  for (const name of await readdir(downloads, { recursive: true }).catch(() => []))
-    total += await sizeOf(join(downloads, name));
+  for (const name of await filesBelow(downloads).catch(() => [])) total += await sizeOf(join(downloads, name));
   if (total > cacheLimits.downloadsBytes) await remove(downloads);
 }
 

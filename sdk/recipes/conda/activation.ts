@@ -37,6 +37,8 @@ export async function activate(
   options: PackOptions,
 ): Promise<{ layout: ToolkitLayout; unread: string[] }> {
   const declared: Variables = {};
+  // OpenSSL looks for it at the prefix that it was installed for, which a local run without the sandbox lacks.
+  if (existsSync(join(prefix, 'ssl/cacert.pem'))) declared.SSL_CERT_FILE = `${prefixOnPc}/ssl/cacert.pem`;
   for (const file of await filesIn(prefix, 'etc/conda/env_vars.d', '.json'))
     Object.assign(declared, JSON.parse(await readFile(join(prefix, file), 'utf8')));
   const scripts = await filesIn(prefix, 'etc/conda/activate.d', isWindows(platform) ? '.bat' : '.sh');

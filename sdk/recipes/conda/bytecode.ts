@@ -1,10 +1,11 @@
 // A toolkit is read-only, so Python could never keep what it compiles, and would compile every import at each start.
-import { readdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import { join, relative, sep } from 'node:path';
+import { join, sep } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import { isWindows, type PlatformName } from '@idlegrid/protocol';
 import type { PackOptions } from '../../toolkit/archive.ts';
+import { filesBelow } from '../files-below.ts';
 import { ownPlatform } from '../platforms.ts';
 import { run, step } from '../steps.ts';
 import type { Micromamba, Package } from './micromamba.ts';
@@ -40,11 +41,9 @@ export async function compilePython(environment: Environment, options: PackOptio
 
 /** Writes a list for each core. Python could share the work out itself, but its workers would outlive an interrupted build. */
 async function listSources(prefix: string, library: string): Promise<string[]> {
-  const entries = await readdir(join(prefix, library), { recursive: true, withFileTypes: true });
-  const sources = entries
-    .filter((entry) => entry.isFile() && entry.name.endsWith('.py'))
-    .map(({ parentPath, name }) => relative(prefix, join(parentPath, name)))
-    .filter((path) => !path.split(sep).includes('tests'));
+  const sources = (await filesBelow(prefix, library)).filter(
+    (path) => path.endsWith('.py') && !path.split(sep).includes('tests'),
+  );
   const lists = Array.from(
     { length: Math.min(availableParallelism(), 8) },
     (_, number) => `${prefix}-sources-${number}`,

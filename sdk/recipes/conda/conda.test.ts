@@ -109,6 +109,7 @@ describe('activation', () => {
   test("runs shell scripts, in a folder with a space and without the submitter's variables", async () => {
     const prefix = folderWith({
       'bin/tool': '',
+      'ssl/cacert.pem': '',
       'jvm/bin/java': '',
       'share/maps/index': '',
       'etc/conda/env_vars.d/a.json': '{"DECLARED":"/opt/kit/data"}',
@@ -121,7 +122,14 @@ describe('activation', () => {
     expect(await activate(prefix, '/opt/kit', 'linux-x64', {})).toEqual({
       layout: {
         path: ['jvm/bin', 'bin'],
-        env: { CONDA_PREFIX: '{toolkit}', DECLARED: '{toolkit}/data', FLAGS: 'a=b c', OWNER: '', ...maps },
+        env: {
+          CONDA_PREFIX: '{toolkit}',
+          DECLARED: '{toolkit}/data',
+          SSL_CERT_FILE: '{toolkit}/ssl/cacert.pem',
+          FLAGS: 'a=b c',
+          OWNER: '',
+          ...maps,
+        },
       },
       unread: [],
     });
