@@ -73,7 +73,7 @@ export function flagNamed(name: string): string {
 }
 
 export const databaseSchemes = 'postgres://, mysql://, mariadb:// or sqlite:';
-const urlExample = 'postgres://USER:PASSWORD@HOST/NAME';
+const urlExample = 'postgres://HOST/NAME';
 
 /** Any other option that takes a path would repeat a database's password in a message, or name a folder after it. */
 export function refuseConnectionStrings(command: Command): void {
