@@ -322,9 +322,9 @@ export const holding: Scenario[] = [
       pc.arrive();
       await stage.sleep(5000);
       pc.leave();
-      await stage.ends(id, 90_000, { results: 1 });
-      assert.equal(stage.world.ledger.failuresOf(id, 0), 1);
-      assert.equal(stage.chunksOf(id).length, 2);
+      await stage.until('it has begun again', 30_000, () => stage.chunksOf(id).length === 2);
+      assert.deepEqual([stage.world.ledger.failuresOf(id, 0), (await stage.job(id)).chunks[0]!.attempt], [1, 1]);
+      await stage.ends(id, 61_000, { results: 1 });
 
       stage.disturb(pc, 40_000);
       await stage.ends(await stage.call(stage.task(impatient), tight), 400_000, { state: 'failed' });
