@@ -154,7 +154,10 @@ export class Slot {
 
   /** Stops the runner at once, and keeps its memory. Its records' time stands still. */
   freeze(): void {
-    this.hold = new Hold(this.#runner, this.#owner.clock, () => this.stop(yielded));
+    this.hold = new Hold(this.#runner, this.#owner.clock, () => {
+      this.#first?.log('[A held record went on using the processor, so it was killed.]\n');
+      this.stop(yielded);
+    });
     this.state = 'held';
     this.#stopTimer();
     for (const chunk of this.running.values()) chunk.freeze();

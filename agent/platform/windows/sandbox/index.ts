@@ -67,7 +67,7 @@ export const openSandbox: Platform['openSandbox'] = async (dataDir, runtime, log
       network: confinement.network,
       shared: capabilitiesFor(confinement),
     });
-    const tree = followTree(child, job, quotas.passed);
+    const tree = followTree(child, job, quotas.passed, log);
     running.set(job, tree);
     leftovers.defer(() => {
       running.delete(job);

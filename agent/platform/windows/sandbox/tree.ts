@@ -1,6 +1,7 @@
 // Follows a process tree from its start until none of it is left, and ends it where it passes a limit.
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Confined, Ending } from '../../platform.ts';
+import { messageOf } from '@idlegrid/basics';
+import type { Confined, Ending, Log } from '../../platform.ts';
 import { win32 } from '@idlegrid/windows/calls';
 import { signalled } from '@idlegrid/windows/signalled';
 import { Freezer } from './freezer.ts';
@@ -12,7 +13,7 @@ const messageCheckMs = 100;
 const quotaCheckMs = 500;
 const drainCheckMs = 5;
 
-export function followTree(child: Child, job: Job, passedQuota: () => Promise<Ending['exceeded']>): Confined {
+export function followTree(child: Child, job: Job, passedQuota: () => Promise<Ending['exceeded']>, log: Log): Confined {
   let isOver = false;
   let wasKilled = false;
   let exceeded: Ending['exceeded'];
@@ -31,7 +32,8 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
     try {
       if (wanted) freezer.freeze();
       else freezer.thaw();
-    } catch {
+    } catch (error) {
+      log(`A runner cannot be held, so it is killed: ${messageOf(error)}`);
       kill();
     }
   };
