@@ -113,6 +113,7 @@ export const PROC_THREAD_ATTRIBUTE_JOB_LIST = 0x2_000d;
 export const PROCESS_TERMINATE = 0x1;
 export const PROCESS_VM_READ = 0x10;
 export const PROCESS_SET_INFORMATION = 0x200;
+export const PROCESS_QUERY_INFORMATION = 0x400;
 export const PROCESS_SUSPEND_RESUME = 0x800;
 export const PROCESS_QUERY_LIMITED_INFORMATION = 0x1000;
 export const ProcessPowerThrottling = 4;

@@ -37,7 +37,8 @@ export class Freezer {
   }
 
   #suspend(id: number): void {
-    const access = c.PROCESS_SUSPEND_RESUME | c.PROCESS_QUERY_LIMITED_INFORMATION;
+    // IsProcessInJob takes the limited right too, but not under Wine.
+    const access = c.PROCESS_SUSPEND_RESUME | c.PROCESS_QUERY_INFORMATION;
     // One that has ended cannot be opened, and its id may be a stranger's by now.
     const process = unless([c.ERROR_INVALID_PARAMETER], () => win32.OpenProcess(access, 0, id));
     if (!process) return;
