@@ -26,7 +26,14 @@ function library(name: string): LibraryHandle {
 }
 
 export function bind(libraryName: string, name: string, [result, ...parameters]: Signature): NativeFunction {
-  return library(libraryName).func(name, koffiType(result), parameters.map(koffiType));
+  // Under Wine, a call into ntdll with few arguments never returns. On x64, Windows passes over spare ones.
+  const spares = Array<null>(libraryName === 'ntdll' ? 8 : 0).fill(null);
+  const types = [...parameters, ...spares.map(() => 'PVOID')].map(koffiType);
+  const native: NativeFunction = library(libraryName).func(name, koffiType(result), types);
+  if (spares.length === 0) return native;
+  return Object.assign((...args: unknown[]) => native(...args, ...spares), {
+    async: (...args: unknown[]) => native.async(...args.slice(0, -1), ...spares, args.at(-1)),
+  });
 }
 
 export function addressOf(libraryName: string, name: string): Handle {
