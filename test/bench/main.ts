@@ -31,7 +31,7 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   recovery: benchRecovery,
   stalls: benchStalls,
   failover: () => benchFailover(),
-  courtesy: () => benchCourtesy(),
+  courtesy: (part) => benchCourtesy({ onlyHeld: part === 'held' }),
 };
 
 const chosen = (process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks)).map((text) =>
