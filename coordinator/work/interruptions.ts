@@ -13,6 +13,8 @@ import type { Speeds } from './speeds.ts';
 /** A yield that costs less than this changes nothing. */
 const costlyMs = 1000;
 const partsOfLostChunk = 8;
+/** An agent's figures are believed only so far, which keeps their sums whole numbers. */
+const believed = { ms: 366 * 86_400_000, bytes: 2 ** 40 };
 
 interface Parts {
   batch: Batch;
@@ -35,7 +37,8 @@ export class Interruptions {
     const { job, agent, next } = lease;
     const rest = restOf(lease);
     const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
-    if (counts && lostMs > 0 && !lease.hold) jobs.countInterruptions(job, { count: 1, lostMs });
+    if (counts && lostMs > 0 && !lease.hold)
+      jobs.countInterruptions(job, { count: 1, lostMs: Math.min(lostMs, believed.ms) });
     const isCostly = counts && lostMs > costlyMs;
     // A program loses its whole chunk. Other tasks report as they go, so they lose one record's work.
     const isOneRecord = job.definition.kind !== 'program' || sizeOf(rest) === 1;
@@ -77,13 +80,14 @@ export class Interruptions {
   }
 
   /** A repeat only tests a PC, and no second copy could relieve it, so it is stopped instead. */
-  onHeld(lease: Lease, { end, workMs, memoryBytes }: Extract<AgentMessage, { type: 'held' }>): void {
+  onHeld(lease: Lease, report: Extract<AgentMessage, { type: 'held' }>): void {
     const { jobs, leases, batch } = this.#parts;
     if (lease.isRepeat) return leases.revoke(lease, 'withdrawn');
+    const [workMs, memoryBytes] = [Math.min(report.workMs, believed.ms), Math.min(report.memoryBytes, believed.bytes)];
     const before = lease.hold;
     if (before?.workMs === workMs) return;
     jobs.countInterruptions(lease.job, { count: 1, held: 1, lostMs: workMs - (before?.workMs ?? 0) });
-    leases.hold(lease, end, { since: batch.now, workMs, memoryBytes });
+    leases.hold(lease, report.end, { since: batch.now, workMs, memoryBytes });
   }
 
   onResumed(lease: Lease): void {

@@ -44,6 +44,24 @@ async function startRelay(behind: string) {
 describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
   const open = useBrowser();
 
+  test("a job's page shows what is held, what interruptions have cost, and the remedy", async () => {
+    const grid = await startGrid();
+    const id = await grid.submit(['--range', '1..8', '--exec', 'cat', '--name', 'long']);
+    const agent = await ScriptedAgent.start(grid, 'pc');
+    const [{ lease }, other] = [await agent.next('lease'), await agent.next('lease')];
+    agent.send(
+      { type: 'capacity', capacity: { slots: 0, memoryBytes: 2 ** 32, reason: 'in use', sandbox: 'full' } },
+      { type: 'release', lease: other.lease, release: { cause: 'yielded', lostMs: 5_400_000 } },
+      { type: 'held', lease, end: 1, workMs: 60_000, memoryBytes: 2 ** 28 },
+    );
+    await expect.poll(async () => (await grid.job(id)).interruptions?.count).toBe(2);
+    const page = await open(grid);
+    await page.getByRole('link', { name: 'long', exact: true }).click();
+    await textOf(page.getByRole('main')).toMatch(
+      /held in the memory of pc[^]*have cost 1h 30m of work\. Make the records shorter[^]*Interrupted\s+2 times[^]*Work lost\s+1h 30m[^]*pc\s+Held/,
+    );
+  });
+
   test('takes an admin from an empty grid to a finished job and a revoked PC, and shows markup as text', async () => {
     const grid = await startGrid();
     const page = await open(grid);

@@ -88,6 +88,27 @@ test('a resent piece charges its failure once, across a restart too', async () =
   expect((await job.status()).chunks).toContainEqual(expect.objectContaining({ first: 0, count: 1, attempt: 2 }));
 });
 
+test('a hold and the cost of interruptions outlast a restart, whatever figures an agent gives', async () => {
+  const { grid, job } = await gridWithJob(8);
+  await grid.applyPolicy(testPolicy({ hold_for: '1h' }));
+  const agent = await ScriptedAgent.start(grid, 'pc');
+  const [{ lease }, other] = [await agent.next('lease'), await agent.next('lease')];
+  agent.send(
+    { type: 'capacity', capacity: { slots: 0, memoryBytes: 2 ** 32, reason: 'in use', sandbox: 'full' } },
+    { type: 'release', lease: other.lease, release: { cause: 'yielded', lostMs: 90_000 } },
+    { type: 'held', lease, end: 1, workMs: Number.MAX_SAFE_INTEGER, memoryBytes: 2 ** 28 },
+  );
+  await expect.poll(async () => (await job.status()).interruptions?.count).toBe(2);
+  await grid.coordinator.kill();
+  await grid.serve();
+  expect(await job.status()).toMatchObject({
+    state: 'waiting',
+    chunks: [{ first: 0, count: 1, held: true }],
+    interruptions: { count: 2, held: 1, lostMs: 90_000, remedy: expect.stringContaining('hold_memory') },
+  });
+  expect((await grid.agent('pc'))!.held).toEqual({ records: 1, memoryBytes: 2 ** 28 });
+});
+
 test('a late chunk is given to a free agent too, unless its job uses the network', async () => {
   const grid = await startGrid({ policy: testPolicy({ network: true }) });
   const { client, tasks } = await connect(grid, double);
