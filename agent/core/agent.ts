@@ -14,7 +14,7 @@ import { usesWakeOnLan, Waker } from './waking.ts';
 import { Watch } from './watch.ts';
 
 const sampleEveryMs = 1000;
-/** While records are held, free memory is looked at this often. */
+/** While records are held and memory is tight, it is looked at this often. */
 const glanceEveryMs = 200;
 /** How long the hand-back before sleep or exit waits for the coordinator's answers. */
 const handBackMs = 1500;
@@ -109,6 +109,7 @@ export class Agent {
     this.#permit = this.#decide();
     this.#slots.allow(this.#permit.allowance);
     this.#limitCores();
+    this.#glanceWhileHolding();
     this.#fetchAhead();
     this.#uplink.uploads.allow(!this.#ban && this.#watch.mayUpload(this.#rules, this.#parts.pausedUntil()));
     const { capacity } = this.#permit;
@@ -233,10 +234,11 @@ export class Agent {
   }
 
   #glanceWhileHolding(): void {
-    if (this.#slots.isHolding === (this.#stopGlancing !== undefined)) return;
+    const isWanted = this.#slots.isHolding && this.#watch.isMemoryTight(this.#rules);
+    if (isWanted === (this.#stopGlancing !== undefined)) return;
     const glance = (): void => void this.#watch.glanceAtMemory(this.#rules).then((isShort) => isShort && this.review());
     this.#stopGlancing?.();
-    this.#stopGlancing = this.#slots.isHolding ? every(this.#parts.clock, glanceEveryMs, glance) : undefined;
+    this.#stopGlancing = isWanted ? every(this.#parts.clock, glanceEveryMs, glance) : undefined;
   }
 
   #instructPlatform(): void {

@@ -40,6 +40,8 @@ interface Reading {
 
 /** Across a longer gap the PC slept or the agent was frozen, and the counters say nothing of the present. */
 const longestSampleGapMs = 10_000;
+/** About what a program can fill in a second. */
+const mostTakenPerSampleBytes = 4 * 2 ** 30;
 
 /** Free space never stands still. The offer stays a little below it, and moves only when it has left this band. */
 const diskOffer = { share: 0.97, leastShare: 0.9 };
@@ -79,6 +81,11 @@ export class Watch {
     } finally {
       this.#isSampling = false;
     }
+  }
+
+  /** Whether a program could take all that lies above the floor before the next sample. */
+  isMemoryTight(rules: Rules): boolean {
+    return !this.#reading || spareMemoryBytes(rules, this.#reading.sample) < mostTakenPerSampleBytes;
   }
 
   /** A cheap look between samples, which leaves the runners out. It takes a whole sample where memory is short. */

@@ -52,6 +52,7 @@ async function benchHolding(office: Office, rounds: number, waitingMs: number) {
   console.log('Held work, median and worst');
   console.log(`  input to frozen (target 100 ms), of ${rounds}: ${spread(await timeFreezes(office, agent, rounds))}`);
   await holdTask(office, agent);
+  await pause(waitingMs); // V8 clears up after the start.
   const share = await shareOfCore(
     familyOf(...roots).map(({ pid }) => pid),
     waitingMs / 2,

@@ -2,14 +2,22 @@
 import { freemem } from 'node:os';
 import { setTimeout as pause } from 'node:timers/promises';
 import { longRecordMs } from '@idlegrid/protocol';
-import { statOf } from '../../../agent/platform/linux/proc.ts';
+import { listEntries, readTable, statOf } from '../../../agent/platform/linux/proc.ts';
 import type { Office } from './office.ts';
-import { isSpinning, openKeyboard, spinningTask, timeWhile } from './yielding.ts';
+import { openKeyboard, spinningTask, timeWhile } from './yielding.ts';
 
 const MB = 2 ** 20;
+const SIGSTOP_PENDING = 1n << 18n;
 /** The policy's floor is put this far below what is free, and a program then takes that. */
 const marginBytes = 256 * MB;
 const holding = { hold_for: '1h', hold_memory: '100%' };
+
+/** A starved process stops only at its next turn on a core, but runs none of its own code until then. */
+function isFrozen(pid: number) {
+  const pending = /^ShdPnd:\s*(\w+)/m.exec(readTable(`/proc/${pid}/status`))?.[1] ?? '0';
+  const isStopping = (thread: string) => /^State:\s*T/m.test(readTable(`/proc/${pid}/task/${thread}/status`));
+  return (BigInt(`0x${pending}`) & SIGSTOP_PENDING) !== 0n || listEntries(`/proc/${pid}/task`).some(isStopping);
+}
 
 async function longTask(agent: number) {
   const task = await spinningTask(agent);
@@ -28,7 +36,8 @@ export async function timeFreezes(office: Office, agent: number, rounds: number)
     await pause(100 + ((round * 618) % 1000));
     const startMs = performance.now();
     keyboard.press();
-    frozenMs.push(await timeWhile(() => isSpinning(task), startMs, 10_000));
+    frozenMs.push(await timeWhile(() => !isFrozen(task), startMs, 10_000));
+    await timeWhile(() => !statOf(task)?.stopped, startMs, 10_000);
   }
   return frozenMs;
 }

@@ -43,7 +43,15 @@ const outlasted: Record<string, (stage: Stage, pc: Pc) => Promise<unknown>> = {
 
 /** Each with how soon the memory must be free. */
 const endings: Record<string, [withinMs: number, (stage: Stage, pc: Pc, id: string) => unknown]> = {
-  'the user needs the memory': [250, (_, pc) => (pc.others.memoryBytes = 14 * GB)],
+  'the user needs the memory': [
+    250,
+    async (stage, pc) => {
+      pc.others.memoryBytes = 11 * GB;
+      await stage.sleep(1000);
+      pc.others.memoryBytes = 14 * GB;
+    },
+  ],
+  'the user takes all the memory at once': [1100, (_, pc) => (pc.others.memoryBytes = 14 * GB)],
   'hold_for runs out': [hold.forMs + 1000, () => {}],
   'hold_for has run out in a sleep': [100, (_, pc) => pc.sleep(hold.forMs, true)],
   'the policy allows no holding': [100, (stage) => stage.applyPolicy({})],
