@@ -115,6 +115,11 @@ export class Leases {
     this.#contest(this.issue(agent, { job, range: restOf(original), careful }));
   }
 
+  /** Those of this batch. */
+  get issued(): ReadonlyMap<string, Lease> {
+    return this.#issued;
+  }
+
   takeIssued(): Map<string, Lease> {
     const issued = this.#issued;
     this.#issued = new Map();

@@ -48,7 +48,6 @@ function mayTake({ blame, work }: Grid, agent: Agent, job: TaskJob): boolean {
 }
 
 /** A second copy is not chosen from the queues. */
-function wasJustChosen({ batch, work }: Grid, lease: Lease): boolean {
-  const isNew = lease.issuedMs === batch.nowMs && lease.issuedAt === batch.now;
-  return isNew && !work.backlogs.of(lease.job).contested?.has(lease);
+function wasJustChosen({ work }: Grid, lease: Lease): boolean {
+  return work.leases.issued.has(lease.id) && !work.backlogs.of(lease.job).contested?.has(lease);
 }
