@@ -95,6 +95,20 @@ test('the kernel bounds its scratch space, and it has no capability with which t
   ).rejects.toThrow(/scratch/);
 });
 
+test('a toolkit is unpacked once, cannot be changed by its task, and serves after a restart', async () => {
+  await run(`mkdir -p /root/tools/bin; cd /root/tools; echo hello >words; chmod 600 words; ln -s bin/real greet
+    printf '#!/bin/sh\\ncd $IDLEGRID_TOOLKIT; cat words; ! chmod 666 words && ! touch new && ! rm words' >bin/real
+    chmod 700 bin/real`);
+  const greet = () => run('idlegrid run --toolkit /root/tools --range 1..1 --retries 0 --output - -- greet');
+  const unpacked = () => run('stat --format "%U %i %z" /var/lib/idlegrid-agent/cache/*-*/words');
+  expect(await greet()).toContain('hello');
+  const before = await unpacked();
+  expect(before).toMatch(/^idlegrid-agent /);
+  await run('systemctl restart idlegrid-agent');
+  expect(await greet()).toContain('hello');
+  expect(await unpacked()).toBe(before);
+});
+
 test('half the cores means fewer runners, each of them left to run', async () => {
   await run(`(cat /mnt/policy.toml; echo 'cores = "50%"') >/root/quiet.toml; idlegrid policy apply /root/quiet.toml`);
   const half = Math.max(1, Math.floor(Number(await run('nproc')) / 2));
