@@ -13,6 +13,7 @@ interface TaskFlags {
   concurrency?: number;
   file?: string[];
   each?: string[];
+  conda?: string | URL;
 }
 
 export const execOption = [
@@ -22,7 +23,7 @@ export const execOption = [
 
 /** `operands` end with all that follows "--", since Commander does not say where that stood. */
 export function taskArgumentOf(operands: string[], flags: TaskFlags): TaskArgument {
-  const { exec, concurrency, each } = flags;
+  const { exec, concurrency, each, conda } = flags;
   const words = process.argv.includes('--') ? process.argv.slice(process.argv.indexOf('--') + 1) : [];
   const paths = operands.slice(0, Math.max(0, operands.length - words.length));
   const given = [
@@ -35,6 +36,9 @@ export function taskArgumentOf(operands: string[], flags: TaskFlags): TaskArgume
       "--each takes one folder or glob. Put a glob in quotes, so that the shell leaves it: --each '*.jpg'",
     );
   }
+  const strays = paths.filter((path) => !existsSync(path));
+  if (given.length > 1 && typeof conda === 'string' && strays.length > 0)
+    throw new UsageError(`Put all of conda's packages in quotes: --conda "${[conda, ...strays].join(' ')}"`);
   if (given.length !== 1 || exec?.trim() === '' || words[0] === '') {
     throw new UsageError('Give one task: a .ts, .js or .mjs file, --exec "PROGRAM", or -- COMMAND at the end.');
   }

@@ -1,7 +1,7 @@
 // The mistakes in a command that show before it runs. Most come from expecting a shell, or this machine's files.
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, posix, resolve, sep } from 'node:path';
+import { isAbsolute, join, posix, resolve, sep } from 'node:path';
 import { formatCount, formatSize, GridError } from '@idlegrid/basics';
 import { fill, limits, namesIn, parseTemplate, Task } from '@idlegrid/protocol';
 import type { FoundFile } from './task-files.ts';
@@ -23,6 +23,7 @@ export function checkCommand(
     );
   }
   refuseShellSyntax(words);
+  refuseUnmarked(words[0]!, toolkitFolders);
   const hasOut = placeholdersOf(words).includes('out');
   if (hasOut && output === undefined) {
     throw new GridError("The command has {out}, so its output needs a name with placeholders, such as 'out/{}.png'.");
@@ -58,6 +59,17 @@ function refuseShellSyntax(words: string[]): void {
     `A command has no shell, so ${operator} would be an argument like any other. What it prints is its output anyway. ` +
       `For a pipeline, start a shell, and hand it the values: sh -c 'sort "$1" | uniq' sh {in}`,
   );
+}
+
+/** A zip file, or a checkout on a share, loses the mark. The PCs would then only say that they lack the program. */
+function refuseUnmarked(program: string, toolkitFolders: string[]): void {
+  if (process.platform === 'win32' || !/^[\w+-]+$/.test(program)) return;
+  const places = toolkitFolders.flatMap((folder) => ['bin', 'usr/bin', '.'].map((each) => join(folder, each, program)));
+  const found = places.filter(isFile);
+  // Windows needs no mark, and its programs may have a script of the same name beside them.
+  if (places.some((path) => ['exe', 'cmd', 'bat'].some((ending) => isFile(`${path}.${ending}`)))) return;
+  if (found.length > 0 && found.every((path) => (statSync(path).mode & 0o100) === 0))
+    throw new GridError(`${found[0]} is not marked as a program. Run chmod +x ${found[0]}`);
 }
 
 /** A word that names a file here almost always means that file, which the PCs do not have. */
