@@ -9,7 +9,7 @@ import { GridError, messageOf, newId, sha256 } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import type { PackOptions } from '../toolkit/archive.ts';
-import { userCacheDir } from '../toolkit/folders.ts';
+import { cacheVariable, openUserCache } from '../toolkit/user-cache.ts';
 import { filesBelow } from './files-below.ts';
 
 export interface Workshop {
@@ -23,7 +23,7 @@ export interface Workshop {
 
 export const cacheLimits = { entriesBytes: 10 * 2 ** 30, downloadsBytes: 5 * 2 ** 30 };
 /** Raise it when a recipe would now give another toolkit. */
-const format = 1;
+const format = 2;
 /** Another submitter may still be sending an archive that it has looked up. */
 const sparedMs = 3_600_000;
 const [heartbeatMs, abandonedMs, pollMs] = [5000, 120_000, 200];
@@ -36,7 +36,7 @@ export async function kept<Value>(
   make: (workshop: Workshop) => Promise<Value>,
   options: PackOptions,
 ): Promise<{ value: Value; archive: string }> {
-  const root = join(userCacheDir(), 'recipes');
+  const root = await openUserCache('recipes');
   const entry = join(root, sha256(JSON.stringify([format, key])).slice(0, 24));
   const archive = join(entry, names.archive);
   const found = await recall<Value>(entry);
@@ -61,9 +61,8 @@ export async function kept<Value>(
     options.signal?.throwIfAborted();
     if (!(await isFull(root, error))) throw explainFileError(error, 'write', root);
     await remove(join(root, 'downloads'));
-    const variable = process.platform === 'win32' ? 'LOCALAPPDATA' : 'XDG_CACHE_HOME';
     throw new GridError(
-      `The disk is too full to build a toolkit in ${root}. Free some space, or set ${variable} to a folder on another disk.`,
+      `The disk is too full to build a toolkit in ${root}. Free some space, or set ${cacheVariable} to a folder on another disk.`,
       { cause: error },
     );
   } finally {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, isAbsolute, join, relative } from 'node:path';
 import { platformsOf, toolkitsProvide } from '@idlegrid/protocol';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { tempDir } from '../../test/support/temp-dir.ts';
@@ -131,4 +131,16 @@ test('a task goes to the platforms that all its toolkits are for', async () => {
   const toolkits = await describe({ 'linux-x64': folder, 'win-x64': folder }, { 'win-x64': folder });
   expect(platformsOf({ toolkits })).toEqual(['win-x64']);
   await expect(describe({ 'linux-x64': folder }, { 'win-x64': folder })).rejects.toThrow('No platform has all');
+});
+
+test("a cache that another user has made is refused, since its archives could be anyone's", async () => {
+  const folder = folderOf({ data: 'd' });
+  await pack(folder);
+  const stranger = vi.spyOn(process, 'geteuid').mockReturnValue(process.geteuid() + 1);
+  await expect(pack(folder).finally(() => stranger.mockRestore())).rejects.toThrow(/belongs to another user/);
+});
+
+test('a cache that is named by a relative path stays where it is when a build changes folder', async () => {
+  vi.stubEnv('XDG_CACHE_HOME', relative('', tempDir()));
+  expect(isAbsolute((await pack(folderOf({ data: 'd' }))).archive)).toBe(true);
 });

@@ -1,7 +1,5 @@
 // The folders that an author gives as toolkits. Each one's archive is kept, and serves until the folder changes.
-import { createHash } from 'node:crypto';
-import { mkdir, readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
+import { readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize, GridError, sha256 } from '@idlegrid/basics';
 import { isWindows, platformOf, platforms, ToolkitBuild, toolkitPlaceholder } from '@idlegrid/protocol';
@@ -11,19 +9,14 @@ import type { ToolkitFolders } from '../workflow.ts';
 import { packListing, programsIn, type PackedBuild, type PackOptions } from './archive.ts';
 import type { PackedToolkit } from './description.ts';
 import { listFolder, type Listing } from './listing.ts';
+import { openUserCache } from './user-cache.ts';
 
-const cacheVariable = process.platform === 'win32' ? 'LOCALAPPDATA' : 'XDG_CACHE_HOME';
 const keptUnusedMs = 30 * 86_400_000;
 /** Another run may still be sending a folder's earlier archive. */
 const keptOutdatedMs = 3_600_000;
 const noteworthyBytes = 20 * 2 ** 20;
 /** Submits that run side by side share one packing. */
 const underWay = new Map<string, Promise<PackedBuild>>();
-
-/** Where this user's copy of Idlegrid keeps what it can make again. */
-export function userCacheDir(): string {
-  return join(process.env[cacheVariable] || join(homedir(), '.cache'), 'idlegrid');
-}
 
 export async function packFolders(given: ToolkitFolders[], options: PackOptions): Promise<PackedToolkit[]> {
   if (!Array.isArray(given)) throw new GridError("The toolkits setting is a list, as in { toolkits: ['./tools'] }.");
@@ -65,18 +58,13 @@ async function keptBuild(
   { signal, onNote }: PackOptions,
 ): Promise<PackedBuild> {
   const listing = await listFolder(folder, platform, signal);
-  const dir = join(userCacheDir(), 'packed');
+  const dir = await openUserCache('packed');
   const family = sha256(`${platform} ${listing.root}`).slice(0, 16);
   const stem = join(dir, `${family}-${versionOf(listing)}`);
   const [archive, note] = [`${stem}.tgz`, `${stem}.json`];
 
   async function pack(): Promise<PackedBuild> {
     if (listing.roomBytes > noteworthyBytes) onNote?.(`Packing ${folder} (${formatSize(listing.roomBytes)}).`);
-    await mkdir(dir, { recursive: true, mode: 0o700 }).catch(({ code }: NodeJS.ErrnoException) => {
-      throw new GridError(
-        `Cannot keep a packed toolkit in ${dir} (${code}). Set ${cacheVariable} to a folder that you may write.`,
-      );
-    });
     await sweep(dir, family);
     const usual = isWindows(platform) ? ['.', 'bin', 'Library/bin', 'Scripts'] : ['bin', 'usr/bin', '.'];
     const path = usual.filter((each) => programsIn(listing, platform, [each]).length > 0);
@@ -92,12 +80,11 @@ async function keptBuild(
 
 /** It changes with anything in the folder. */
 function versionOf({ entries }: Listing): string {
-  const digest = createHash('sha256');
-  for (const entry of entries) {
+  const lines = entries.map((entry) => {
     const detail = entry.type === 'file' ? entry.stamp.text : entry.type === 'symlink' ? entry.linkname : '';
-    digest.update(`${entry.name}\0${entry.type}\0${detail}\0`);
-  }
-  return digest.digest('hex').slice(0, 32);
+    return `${entry.name}\0${entry.type}\0${detail}\0`;
+  });
+  return sha256(lines.join('')).slice(0, 32);
 }
 
 /** Rejects where it has not been kept whole. */

@@ -32,9 +32,10 @@ export async function listFolder(folder: string, platform: PlatformName, signal?
   function entryAt(name: string, isCompiled: boolean): Entry {
     const problem = whyNotInToolkit(name, onWindows);
     if (problem) throw refusal(name, `${problem}. Rename it`);
-    const path = join(listing.root, name);
+    // Every submit comes here for each entry, and `join` would cost as much as the look itself.
+    const path = listing.root + sep + name;
     // Only an admin may make links on Windows, so there each becomes what it leads to.
-    const stats = reading(join(folder, name), () => (onWindows ? statSync(path) : lstatSync(path)));
+    const stats = reading(folder, name, () => (onWindows ? statSync(path) : lstatSync(path)));
     if (stats.isDirectory()) return { name, type: 'directory' };
     if (stats.isFile()) return fileEntry(name, stats, isCompiled);
     if (!stats.isSymbolicLink()) throw refusal(name, 'it is not a file, a folder or a link. Remove it');
@@ -44,7 +45,7 @@ export async function listFolder(folder: string, platform: PlatformName, signal?
   }
 
   async function addFolder(prefix: string): Promise<void> {
-    const names = reading(join(folder, prefix), () => readdirSync(join(listing.root, prefix))).sort();
+    const names = reading(folder, prefix, () => readdirSync(listing.root + sep + prefix)).sort();
     const isCompiled = names.includes('__pycache__');
     const folded = new Set<string>();
     for (const name of names) {
@@ -65,7 +66,7 @@ export async function listFolder(folder: string, platform: PlatformName, signal?
 }
 
 function rootOf(folder: string): string {
-  const root = reading(folder, () => realpathSync(folder));
+  const root = reading(folder, '', () => realpathSync(folder));
   if (statSync(root).isDirectory()) return root;
   throw new GridError(`A toolkit is a folder, and ${folder} is a file. Unpack it, or send it with --file.`);
 }
@@ -96,10 +97,10 @@ function refuseTooLarge(folder: string, { entries, roomBytes }: Listing): void {
   );
 }
 
-function reading<Value>(path: string, read: () => Value): Value {
+function reading<Value>(folder: string, name: string, read: () => Value): Value {
   try {
     return read();
   } catch (error) {
-    throw explainFileError(error, 'read', path);
+    throw explainFileError(error, 'read', join(folder, name));
   }
 }

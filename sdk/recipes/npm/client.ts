@@ -58,6 +58,10 @@ export async function rebuild(installed: Installed, tree: string, place: string,
   };
   await writeFile(join(tree, 'package.json'), '{}');
   const what = `build ${titleOf(installed)} for the Node that PCs run`;
+  // "npm run" would pass over this setting.
+  await copySettings(installed, tree);
+  if ((await npm(what, ['config', 'get', 'ignore-scripts'], tree, env, options)).trim() === 'true')
+    throw new Unserved(`It takes its install script to ${what}, and npm's setting ignore-scripts forbids that.`);
   // This only links the programs that the script may call.
   await npm(what, ['rebuild', '--ignore-scripts'], tree, env, options);
   const script = installed.manifest.scripts?.install ? ['run', 'install'] : ['exec', '--call', 'node-gyp rebuild'];
@@ -74,7 +78,8 @@ async function copySettings({ folder }: Installed, to: string): Promise<void> {
   if (existsSync(settings)) await copyFile(settings, join(to, '.npmrc'));
 }
 
-async function npm(what: string, args: string[], cwd: string, added: object, options: PackOptions): Promise<void> {
+/** Gives what it printed. */
+async function npm(what: string, args: string[], cwd: string, added: object, options: PackOptions): Promise<string> {
   // Under "npm run", these would lead it back to the author's project.
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^npm_config_(local_prefix|workspaces?|global)$/i.test(name) && !(name.toUpperCase() in added),
@@ -85,7 +90,7 @@ async function npm(what: string, args: string[], cwd: string, added: object, opt
     ? run(['npm', ...args.map((word) => `"${word}"`)].join(' '), [], { ...how, shell: true })
     : run('npm', args, how));
   if (!ended) throw new Unserved(`It takes npm to ${what}. Put npm on the PATH.`);
-  if (ended.isOk) return;
+  if (ended.isOk) return ended.stdout;
   if (/ENOSPC|No space left/.test(ended.stderr)) throw new Error('The disk is full.');
   throw new Unserved(`npm could not ${what}. It said:\n${lastWords(ended)}`);
 }

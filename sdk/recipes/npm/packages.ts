@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { GridError } from '@idlegrid/basics';
 import { hashFile } from '@idlegrid/folders/stamps';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import { filesOf, type Installed } from './installed.ts';
@@ -22,6 +23,18 @@ export interface Packages {
 /** `implied` are imported by the others, which need not have declared them. */
 export async function describePackages(roots: Installed[], implied: Installed[]): Promise<Packages> {
   const layout = layOut([...roots, ...implied]);
+  const names = [...new Set(roots.map(({ name }) => name))];
+  const title = names.slice(0, 5).join(', ') + (names.length > 5 ? ' and others' : '');
+  return { title, roots, layout, ...(await examine(layout)) };
+}
+
+/** A build is kept under the digest, so it must not be made of files that an update has changed since. */
+export async function refuseChanged({ title, layout, digest }: Packages): Promise<void> {
+  if ((await examine(layout)).digest === digest) return;
+  throw new GridError(`The files of ${title} changed after the task was loaded. Start again, once npm has finished.`);
+}
+
+async function examine(layout: Layout): Promise<Pick<Packages, 'digest' | 'isPortable'>> {
   const digest = createHash('sha256');
   let isPortable = true;
   for (const [place, { folder, manifest }] of layout) {
@@ -34,7 +47,5 @@ export async function describePackages(roots: Installed[], implied: Installed[])
       if (path.endsWith('.node')) isPortable = false;
     }
   }
-  const names = [...new Set(roots.map(({ name }) => name))];
-  const title = names.slice(0, 5).join(', ') + (names.length > 5 ? ' and others' : '');
-  return { title, roots, layout, digest: digest.digest('hex'), isPortable };
+  return { digest: digest.digest('hex'), isPortable };
 }
