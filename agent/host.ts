@@ -133,7 +133,7 @@ class Host {
         pc.probes.beforeConnecting(link.addresses).then(() => socketTransport(endpoint)(listener)),
       outbox,
       files: realRecordFiles({ inputs, spool, cache }, call, log),
-      startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, ...fetchers(call) }),
+      startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, isLocal: local, ...fetchers(call) }),
       limitCores: (cores) => pc.sandbox.limitCores(cores),
       programs: realProgramFinder(pc.sandbox, () => pc.probes.proof, signal),
       senses: pc.senses,

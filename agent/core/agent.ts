@@ -222,6 +222,7 @@ export class Agent {
       rules: this.#rules,
       verdict,
       diskBytes: this.#watch.spareDiskBytes(this.#rules, this.#slots.usedDiskBytes),
+      cachedBytes: this.#parts.files.cachedBytes(),
       proof: this.#parts.proof(),
       local: manner.local,
       mayHold: !this.#stopping && this.#banByCoordinator === undefined && this.#samplesUntilRoom === 0,

@@ -14,6 +14,7 @@ export interface Circumstances {
   verdict: Verdict | undefined;
   /** What runners may reserve on the disk. */
   diskBytes: number;
+  cachedBytes: number;
   proof: Proof;
   local: boolean;
   /** Why no work may run, whatever the policy says. */
@@ -35,7 +36,7 @@ const reasonLength = 1000;
 
 /** Joins the policy's verdict with all else that can keep an agent from working. */
 export function permitFor(circumstances: Circumstances): Permit {
-  const { rules, verdict, diskBytes, proof, local, mayHold, isSpent, fault } = circumstances;
+  const { rules, verdict, diskBytes, cachedBytes, proof, local, mayHold, isSpent, fault } = circumstances;
   const sandbox = sandboxLevel(proof, rules);
   const sandboxFault = sandbox === 'none' ? `its sandbox does not work: ${proof.problem}. ${proof.remedy}` : undefined;
   const ban = circumstances.ban ?? sandboxFault ?? (verdict ? undefined : (fault ?? 'starting'));
@@ -59,6 +60,7 @@ export function permitFor(circumstances: Circumstances): Permit {
       slots: isSpent ? 0 : slots,
       memoryBytes,
       diskBytes,
+      cachedBytes,
       reason: reason.slice(0, reasonLength),
       // The coordinator sends programs only to a full sandbox, and a local run takes them in any case.
       sandbox: local && sandbox === 'basic' ? 'full' : sandbox,

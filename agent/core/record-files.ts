@@ -5,6 +5,8 @@ import type { Assignment } from './runner.ts';
 export interface RecordFiles {
   /** Fetches for these chunks alone, and only while that leaves so much of the disk free. */
   fetchAhead(chunks: Assignment[], keepFreeBytes: number): void;
+  /** What tasks' files and toolkits take of the disk, in bytes. */
+  cachedBytes(): number;
   /** The size of the outputs that a piece names. Nothing where none of them is still to be uploaded. */
   bytesFor(piece: Piece): number | undefined;
   /** Uploads them, from wherever an earlier try stopped. It rejects where the coordinator refuses them, or they are lost. */

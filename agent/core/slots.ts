@@ -1,4 +1,4 @@
-import { reservedDiskBytes, type SandboxLevel, type Work } from '@idlegrid/protocol';
+import { bringsPrograms, reservedDiskBytes, type SandboxLevel, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
 import { fitTogether, WideWait, type Room } from './room.ts';
 import type { ConfinedLevel } from './runner.ts';
@@ -227,7 +227,8 @@ export class Slots {
     const allowed = this.#allowance;
     if (allowed.sandbox === 'none') return false;
     return (
-      (allowed.network || !work.network) && (allowed.programs || (work.task.kind === 'module' && !work.task.toolkits))
+      (allowed.network || !work.network) &&
+      (allowed.programs || (work.task.kind === 'module' && !bringsPrograms(work.task)))
     );
   }
 

@@ -25,8 +25,8 @@ function setUp() {
   const [root, outside] = [join(dir, 'root'), join(dir, 'outside')];
   for (const each of [root, outside]) mkdirSync(each);
   writeFileSync(join(outside, 'precious'), 'kept');
-  const fill = (archive, { onWindows = false, roomBytes = 2 ** 20 } = {}) =>
-    unpack(Readable.from([archive]), root, roomBytes, onWindows);
+  const fill = (archive, { onWindows = false, roomBytes = 2 ** 20, allowsLinks = true } = {}) =>
+    unpack(Readable.from([archive]), root, { roomBytes, onWindows, allowsLinks });
   const surroundings = () => [readdirSync(dir), readdirSync(outside), readFileSync(join(outside, 'precious'), 'utf8')];
   return { root, outside, fill, surroundings };
 }
@@ -95,4 +95,9 @@ test('endless padding, an archive cut short and one that is none are refused', a
   await expect(setUp().fill(gzipSync(whole.subarray(0, 3000)))).rejects.toThrow(/end of data/i);
   await expect(setUp().fill(gzipSync(whole).subarray(0, -4))).rejects.toThrow(/end of file/i);
   await expect(setUp().fill(whole)).rejects.toThrow('header');
+});
+
+test('a plain toolkit may hold no link', async () => {
+  const archive = gzipSync(await tarOf([link('door', '/')]));
+  await expect(setUp().fill(archive, { allowsLinks: false })).rejects.toThrow('"door" is refused');
 });

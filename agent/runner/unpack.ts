@@ -12,7 +12,13 @@ import { messageOf } from '@idlegrid/basics/errors';
 import { limits } from '@idlegrid/protocol/limits';
 import { roomFor, whyNotInToolkit } from '@idlegrid/protocol/toolkit-entries';
 import tar, { type Header } from 'tar-stream';
-import { diskFullStatus } from './wire.ts';
+import { diskFullStatus, linksVariable } from './wire.ts';
+
+interface Rules {
+  roomBytes: number;
+  onWindows: boolean;
+  allowsLinks: boolean;
+}
 
 /** Little waits to be written at any moment, so that the disk is quiet soon after a yield. */
 const flushEveryBytes = 2 * 2 ** 20;
@@ -21,7 +27,8 @@ const flush = promisify(fsync);
 
 export async function unpackInput(roomBytes: number): Promise<never> {
   try {
-    await unpack(process.stdin, process.env.IDLEGRID_FILLS!, roomBytes, process.platform === 'win32');
+    const rules = { roomBytes, onWindows: process.platform === 'win32', allowsLinks: linksVariable in process.env };
+    await unpack(process.stdin, process.env.IDLEGRID_FILLS!, rules);
     process.exit(0);
   } catch (error) {
     writeFileSync(2, messageOf(error));
@@ -30,7 +37,8 @@ export async function unpackInput(roomBytes: number): Promise<never> {
 }
 
 /** Fills an empty folder. Once this settles, all of it would survive a power cut. */
-export async function unpack(archive: Readable, root: string, roomBytes: number, onWindows: boolean): Promise<void> {
+export async function unpack(archive: Readable, root: string, rules: Rules): Promise<void> {
+  const { roomBytes, onWindows, allowsLinks } = rules;
   const entries = tar.extract();
   const gunzip = createGunzip({ chunkSize: 2 ** 18 });
   const reading = pipeline(archive, gunzip, withinRoom(roomBytes), entries as unknown as NodeJS.WritableStream);
@@ -41,7 +49,7 @@ export async function unpack(archive: Readable, root: string, roomBytes: number,
   let spareBytes = roomBytes;
   for await (const entry of entries) {
     const { header } = entry;
-    const problem = whyNotInToolkit(header.name, onWindows) ?? whyNotMade(header, folders, onWindows);
+    const problem = whyNotInToolkit(header.name, onWindows) ?? whyNotMade(header, folders, allowsLinks && !onWindows);
     if (problem) throw refusal(header, problem);
     if ((spareBytes -= roomFor(header.size)) < 0 || ++count > limits.toolkitEntries) throw tooLarge();
     const path = join(root, header.name);
@@ -61,9 +69,9 @@ export async function unpack(archive: Readable, root: string, roomBytes: number,
   await flushes.finish();
 }
 
-function whyNotMade({ name, type }: Header, folders: Set<string>, onWindows: boolean): string | undefined {
+function whyNotMade({ name, type }: Header, folders: Set<string>, allowsLinks: boolean): string | undefined {
   if (!folders.has(posix.dirname(name))) return 'it is not in a folder of the archive';
-  if (type === 'file' || type === 'directory' || (type === 'symlink' && !onWindows)) return undefined;
+  if (type === 'file' || type === 'directory' || (type === 'symlink' && allowsLinks)) return undefined;
   return `no toolkit here may hold a ${type === 'link' ? 'hard link' : (type ?? 'thing of its kind')}`;
 }
 

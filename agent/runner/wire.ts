@@ -11,6 +11,8 @@ export const markerVariable = 'IDLEGRID_RUNNER_MARKER';
 
 /** Where this is set, the process only unpacks the toolkit on its standard input. It says how large that may be. */
 export const unpackVariable = 'IDLEGRID_UNPACK_BYTES';
+/** Set where that toolkit may hold symbolic links. */
+export const linksVariable = 'IDLEGRID_UNPACK_LINKS';
 export const diskFullStatus = 28;
 /** The name of the task's module in the folder where a runner starts. */
 export const codeFileName = '.idlegrid-task.mjs';

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { sha256 } from '@idlegrid/basics';
-import { blobPartBytes } from '@idlegrid/protocol';
+import { blobPartBytes, contentsLine } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
 import { tempDir } from '../../test/support/temp-dir.ts';
 import { Cache } from './cache.ts';
@@ -100,7 +100,12 @@ async function setUpToolkits(quotaBytes) {
   const hold = async (build, user = new AbortController(), unpack = fill) =>
     basename(await rig.cache.holdToolkit(build, rig.fetchPart, unpack, user.signal));
   const useToolkit = (build, user = new AbortController()) => hold(build, user).finally(() => user.abort());
-  return { ...rig, outside, unpacked, fill, hold, useToolkit, toolkit: () => ({ ...rig.blob(9), roomBytes: MB }) };
+  function toolkit() {
+    const blob = rig.blob(9);
+    const contents = contentsLine('bin', '') + contentsLine('bin/link', outside) + contentsLine('copy', blob.hash);
+    return { ...blob, roomBytes: MB, contentsHash: sha256(contents) };
+  }
+  return { ...rig, outside, unpacked, fill, hold, useToolkit, toolkit };
 }
 
 test('a toolkit is unpacked once for all, also after a restart, and one that was cut short begins afresh', async () => {
@@ -136,5 +141,11 @@ test("below the disk's floor, what no runner has is given up, and nothing more i
   cache.keepFree(2 ** 60);
   await expect.poll(() => readdirSync(dir)).toEqual([held]);
   await expect(useToolkit(toolkit())).rejects.toSatisfy(isDiskFull);
-  expect([await useToolkit(build), fetched]).toEqual([held, [0, 0]]);
+  expect([await useToolkit(build), fetched, cache.storedBytes]).toEqual([held, [0, 0], MB]);
+});
+
+test('a plain toolkit never gets the folder of one that may hold links', async () => {
+  const { useToolkit, toolkit } = await setUpToolkits();
+  const build = toolkit();
+  expect(await useToolkit({ ...build, isPlain: true })).not.toBe(await useToolkit(build));
 });

@@ -2,9 +2,10 @@
 import type { Stats } from 'node:fs';
 import { lstat, mkdir, readdir, rename, rmdir, stat, statfs, unlink, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import { formatSize, GridError } from '@idlegrid/basics';
+import { formatSize, GridError, sha256 } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { Hash, limits, type ToolkitBuild } from '@idlegrid/protocol';
+import { hashOfContents } from './contents.ts';
 import { download, hashOf, type Blob, type FetchPart } from './downloads.ts';
 import { DiskFull } from './drafts.ts';
 
@@ -13,8 +14,12 @@ export type Unpack = (archive: string, emptyFolder: string) => Promise<void>;
 interface Entry {
   bytes: number;
   users: number;
-  /** What the file looked like when its hash was last found right. */
+  /** It has been given room, so it or its draft is on the disk. */
+  isStored?: boolean;
+  /** What a file looked like when its hash was last found right. */
   verified?: string;
+  /** A toolkit has been unpacked or read through since the agent started. */
+  isChecked?: boolean;
   /** One user at a time checks, makes or removes it. */
   turn: Promise<unknown>;
 }
@@ -50,10 +55,15 @@ export class Cache {
     for (const { name, stats } of found.sort((one, other) => (one.stats?.mtimeMs ?? 0) - (other.stats?.mtimeMs ?? 0))) {
       const bytes = stats && Date.now() - stats.mtimeMs < keptUnusedMs ? sizeOf(name, stats) : undefined;
       if (bytes === undefined) await discard(join(dir, name));
-      else cache.#entries.set(name, { bytes, users: 0, turn: Promise.resolve() });
+      else cache.#entries.set(name, { bytes, users: 0, isStored: true, turn: Promise.resolve() });
     }
     await cache.#makeRoom();
     return cache;
+  }
+
+  /** In whole megabytes, so that each small task does not change it. */
+  get storedBytes(): number {
+    return Math.floor(this.#storedBytes(() => true) / MB) * MB;
   }
 
   pathOf(hash: string): string {
@@ -81,14 +91,23 @@ export class Cache {
   async holdToolkit(build: ToolkitBuild, fetchPart: FetchPart, unpack: Unpack, signal: AbortSignal): Promise<string> {
     this.#requireQuota(build.roomBytes);
     // The name is short, since many Windows programs cannot use a path of over 260 characters.
-    const name = `${build.hash.slice(0, 32)}-${Math.ceil(build.roomBytes / MB)}`;
+    // A plain toolkit is unpacked by stricter rules, so it never shares a folder with another of the same archive.
+    const name = `${sha256(`${build.hash} ${build.isPlain ?? false}`).slice(0, 32)}-${Math.ceil(build.roomBytes / MB)}`;
     const [entry] = this.#use([{ hash: name, bytes: Math.ceil(build.roomBytes / MB) * MB }], signal);
     const path = this.pathOf(name);
     await inTurn(entry!, async () => {
-      if (await statsAt(path)) await touch(path);
-      else await this.#makeToolkit(build, path, fetchPart, unpack, signal);
+      // A power cut, a repair of the disk or a virus scanner may have damaged it while the agent was off.
+      const isWhole =
+        (await statsAt(path)) && (entry!.isChecked || (await hashOfContents(path, signal)) === build.contentsHash);
+      if (isWhole) await touch(path);
+      else await this.#makeToolkit(build, entry!, path, fetchPart, unpack, signal);
+      entry!.isChecked = true;
     });
     return path;
+  }
+
+  #storedBytes(counts: (entry: Entry) => boolean): number {
+    return this.#entries.values().reduce((sum, entry) => sum + (entry.isStored && counts(entry) ? entry.bytes : 0), 0);
   }
 
   #requireQuota(bytes: number): void {
@@ -118,6 +137,7 @@ export class Cache {
     if (found && (await hashOf(path, signal)) === blob.hash) await touch(path);
     else {
       using _room = await this.#reserve(blob.bytes - ((await statsAt(draftOf(path)))?.size ?? 0), signal);
+      entry.isStored = true;
       await download(blob, draftOf(path), fetchPart, signal);
       await renameWhenFree(draftOf(path), path);
     }
@@ -126,6 +146,7 @@ export class Cache {
 
   async #makeToolkit(
     build: ToolkitBuild,
+    entry: Entry,
     path: string,
     fetchPart: FetchPart,
     unpack: Unpack,
@@ -134,16 +155,18 @@ export class Cache {
     const unpacked = new AbortController();
     const [archive, draft] = [this.pathOf(build.hash), draftOf(path)];
     try {
-      const [entry] = this.#use([build], AbortSignal.any([signal, unpacked.signal]));
-      await removeAll(draft, signal);
+      const [packed] = this.#use([build], AbortSignal.any([signal, unpacked.signal]));
+      await removeWithDraft(path, signal);
+      entry.isStored = false;
       using _room = await this.#reserve(build.roomBytes, signal);
-      await inTurn(entry!, () => this.#provideBlob(build, entry!, fetchPart, signal));
+      entry.isStored = true;
+      await inTurn(packed!, () => this.#provideBlob(build, packed!, fetchPart, signal));
       await mkdir(draft);
       await unpack(archive, draft);
       await renameWhenFree(draft, path);
     } catch (error) {
       // After a yield, even clearing up must wait.
-      if (!signal.aborted) await removeAll(draft, signal).catch(() => {});
+      if (!signal.aborted && (await discard(path, signal))) entry.isStored = false;
       throw error;
     } finally {
       unpacked.abort();
@@ -156,7 +179,7 @@ export class Cache {
     this.#promisedBytes += bytes;
     promise.defer(() => (this.#promisedBytes -= bytes));
     // Where even an empty cache would leave too little, nothing is given up in vain.
-    const unusedBytes = this.#entries.values().reduce((sum, entry) => sum + (entry.users > 0 ? 0 : entry.bytes), 0);
+    const unusedBytes = this.#storedBytes(({ users }) => users === 0);
     if (!(await this.#isDiskShort(unusedBytes))) await this.#makeRoom(signal);
     if (await this.#isDiskShort()) throw new DiskFull();
     return promise.move();
@@ -208,16 +231,18 @@ function sizeOf(name: string, stats: Stats): number | undefined {
   return stats.isDirectory() && megabytes ? Number(megabytes) * MB : undefined;
 }
 
-/** Removes an entry and its draft, and says whether it could. */
-async function discard(path: string, signal?: AbortSignal): Promise<boolean> {
-  try {
-    await removeAll(draftOf(path), signal);
-    if (await statsAt(path)) await rename(path, draftOf(path));
-    await removeAll(draftOf(path), signal);
-    return true;
-  } catch {
-    return false;
-  }
+/** Says whether it could. */
+function discard(path: string, signal?: AbortSignal): Promise<boolean> {
+  return removeWithDraft(path, signal).then(
+    () => true,
+    () => false,
+  );
+}
+
+async function removeWithDraft(path: string, signal?: AbortSignal): Promise<void> {
+  await removeAll(draftOf(path), signal);
+  if (await statsAt(path)) await rename(path, draftOf(path));
+  await removeAll(draftOf(path), signal);
 }
 
 /** One thing at a time, so that it stops at a yield and keeps nothing else of the agent waiting. It follows no link. */

@@ -25,6 +25,7 @@ export function realRecordFiles(
       cache.keepFree(keepFreeBytes);
       inputs.fetchAhead(chunks, keepFreeBytes);
     },
+    cachedBytes: () => cache.storedBytes,
     bytesFor: (piece) => spool.bytesFor(piece),
     async send(piece, signal) {
       const errors = await turns.take(async () => {

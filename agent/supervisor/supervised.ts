@@ -25,6 +25,8 @@ export interface Supplies extends ToolkitSupplies {
   cache: Pick<Cache, 'hold' | 'holdToolkit' | 'pathOf'>;
   inputs: Pick<Inputs, 'read'>;
   spool: Pick<Spool, 'receive' | 'forget'>;
+  /** In a local run, a task with a toolkit may start programs at the basic level too. */
+  isLocal?: boolean;
   fetchPart: FetchPart;
   fetchOutcomes(job: string, from: number, signal: AbortSignal): Promise<Buffer>;
 }

@@ -7,7 +7,7 @@ import { platformOf, type Toolkit, type ToolkitBuild } from '@idlegrid/protocol'
 import type { ConfinedLevel } from '../core/runner.ts';
 import type { PlacedToolkit, Sandbox } from '../platform/platform.ts';
 import { formatStatus } from '../platform/status.ts';
-import { diskFullStatus, unpackVariable } from '../runner/wire.ts';
+import { diskFullStatus, linksVariable, unpackVariable } from '../runner/wire.ts';
 import type { Cache, Unpack } from '../storage/cache.ts';
 import type { FetchPart } from '../storage/downloads.ts';
 import { DiskFull } from '../storage/drafts.ts';
@@ -55,7 +55,8 @@ function unpacker(
       startsPrograms: true,
       fills: folder,
       files: [],
-      env: { [unpackVariable]: String(build.roomBytes) },
+      // Node's permission model follows a link wherever it leads.
+      env: { [unpackVariable]: String(build.roomBytes), ...(!build.isPlain && { [linksVariable]: '1' }) },
       memoryBytes: 384 * MB,
       scratchBytes: MB,
       network: false,

@@ -61,7 +61,8 @@ export class WarmRunner extends Supervised {
   }
 
   async #live(): Promise<void> {
-    const finish = await this.confine(startOf(this.work, this.#secret), (tree) => this.#greet(tree));
+    const start = startOf(this.work, this.#secret, this.level === 'full' || this.supplies.isLocal === true);
+    const finish = await this.confine(start, (tree) => this.#greet(tree));
     this.#outputs?.abandon();
     if (!finish) return;
     const { ending, lastWords } = finish;
@@ -248,11 +249,11 @@ export class WarmRunner extends Supervised {
   }
 }
 
-function startOf({ task, memoryBytes }: Work, secret: string): Start {
+function startOf({ task, memoryBytes }: Work, secret: string, mayRunPrograms: boolean): Start {
   return {
     start: { runner: { nodeOptions: heapOptions(memoryBytes) } },
     env: { [markerVariable]: secret },
-    startsPrograms: task.kind === 'command' || task.toolkits !== undefined,
+    startsPrograms: task.kind === 'command' || (task.toolkits !== undefined && mayRunPrograms),
   };
 }
 

@@ -79,6 +79,7 @@ export class Connections {
       slots: Math.max(before.slots, capacity.slots),
       memoryBytes: Math.max(before.memoryBytes, capacity.memoryBytes),
       diskBytes: capacity.diskBytes,
+      cachedBytes: capacity.cachedBytes,
       sandbox: capacity.sandbox,
     };
     const freeSinceMs = slotsOf(agent) > 0 ? agent.freeSinceMs : this.#roster.batch.nowMs;

@@ -25,6 +25,7 @@ interface StoredOffer {
   memoryBytes: number;
   /** The last that it offered, since free space does not come and go with its user. */
   diskBytes?: number;
+  cachedBytes?: number;
   programs?: KnownPrograms;
   sandbox: SandboxLevel;
   /** Both are missing where its release is too old to connect. */

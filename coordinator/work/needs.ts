@@ -1,6 +1,7 @@
 // Whether a job suits a PC. Dispatch, blame, waking, time left and the reasons all ask `fits`, and nothing else.
 import { countOf, formatSize } from '@idlegrid/basics';
-import { abilities, abilitiesFor, platformsOf, programsFor, reservedDiskBytes, systemNames } from '@idlegrid/protocol';
+import { abilities, abilitiesFor, blobsOf, bringsPrograms, platforms, platformsOf } from '@idlegrid/protocol';
+import { programsFor, reservedDiskBytes, roomOn, systemNames } from '@idlegrid/protocol';
 import type { Ability, JobOptions, NeededProgram, PlatformName, System, Task } from '@idlegrid/protocol';
 import type { TaskJob } from '../jobs/index.ts';
 import { takesFiles } from '../store/jobs.ts';
@@ -19,6 +20,8 @@ export interface Needs {
   cores: number;
   memoryBytes: number;
   diskBytes: number;
+  /** What its task's files and toolkits take of a disk, by platform. */
+  softwareBytes: Readonly<Record<string, number>>;
   abilities: readonly Ability[];
 }
 
@@ -87,6 +90,16 @@ const everyNeed: Need[] = [
       'Lower --disk, or free some space.',
   },
   {
+    isMet: (needs, offer) => offer.softwareBytes >= softwareBytesOn(offer, needs),
+    explain: (needs, offers) =>
+      `It fits no agent: its software takes ${formatSize(softwareBytesOn(offers[0]!, needs))} of disk space, and the ` +
+      `most that one can spare is ${formatSize(mostOf(offers, 'softwareBytes'))}. Send less, free some space on a PC, ` +
+      "or lower the policy's keep_free_disk.",
+    explainLocally: (needs, offer) =>
+      `Its software takes ${formatSize(softwareBytesOn(offer, needs))} of disk space, and the temporary folder has ` +
+      `${formatSize(offer.softwareBytes)}. Free some space there.`,
+  },
+  {
     isMet: (needs, offer) => needs.abilities.every((ability) => offer.abilities.includes(ability)),
     explain: (needs, offers) => {
       const lacking = needs.abilities.filter((ability) => offers.some((offer) => !offer.abilities.includes(ability)));
@@ -120,8 +133,12 @@ const everyNeed: Need[] = [
   },
 ];
 
-function mostOf(offers: Offer[], field: 'cores' | 'mostCores' | 'memoryBytes' | 'diskBytes'): number {
+function mostOf(offers: Offer[], field: 'cores' | 'mostCores' | `${'memory' | 'disk' | 'software'}Bytes`): number {
   return offers.reduce((most, offer) => Math.max(most, offer[field]), 0);
+}
+
+function softwareBytesOn({ kind }: Offer, { softwareBytes }: Needs): number {
+  return softwareBytes[kind?.platform ?? ''] ?? 0;
 }
 
 function explainPlatforms({ platforms }: Needs, offers: Offer[]): string {
@@ -181,12 +198,25 @@ function workOutNeeds(job: TaskJob): Needs {
     os,
     platforms: platformsOf(definition),
     network,
-    // A toolkit holds native code, which the basic sandbox cannot confine either.
-    runsPrograms: definition.kind !== 'module' || definition.toolkits !== undefined || programs.length > 0,
+    runsPrograms: definition.kind !== 'module' || bringsPrograms(definition) || programs.length > 0,
     programs,
     cores,
     memoryBytes,
     diskBytes: reservedDiskBytes({ ...options, task: definition }),
+    softwareBytes: softwareBytesOf(definition),
     abilities: abilitiesFor(definition, takesFiles(job), options),
   };
+}
+
+/** Each archive stays until it is unpacked. Sizes are in whole megabytes, so that small tasks have the same needs. */
+function softwareBytesOf(task: Task): Needs['softwareBytes'] {
+  const { toolkits = [] } = task;
+  const blobs = new Map(blobsOf(task).map(({ hash, bytes }) => [hash, bytes]));
+  const fileBytes = blobs.values().reduce((sum, bytes) => sum + bytes, 0);
+  const sizes = platforms.map((platform) => {
+    const archiveBytes = Math.max(0, ...toolkits.map(({ builds }) => builds[platform]?.bytes ?? 0));
+    const bytes = fileBytes + roomOn(platform, toolkits) + archiveBytes;
+    return [platform, bytes - (bytes % 2 ** 20)] as const;
+  });
+  return Object.fromEntries(sizes.filter(([, bytes]) => bytes > 0));
 }

@@ -20,6 +20,8 @@ export interface Offer {
   mostCores: number;
   memoryBytes: number;
   diskBytes: number;
+  /** The room for a task's files and toolkits, were its cache to give up all else. */
+  softwareBytes: number;
   abilities: readonly string[];
   /** The keys of its policy that it cannot obey. */
   unknownKeys: readonly string[];
@@ -53,6 +55,7 @@ export function usualOfferOf(agent: Agent): Offer {
     mostCores,
     memoryBytes: offer?.memoryBytes || (machine?.memoryBytes ?? Infinity),
     diskBytes: offer?.diskBytes ?? Infinity,
+    softwareBytes: (offer?.diskBytes ?? Infinity) + (offer?.cachedBytes ?? 0),
     abilities: offer?.abilities ?? (isOutdated({ machine, offer }) ? [] : everyAbility),
     unknownKeys,
   };
@@ -61,7 +64,7 @@ export function usualOfferOf(agent: Agent): Offer {
 /** For the chunks that it has. One that has begun keeps what it took, so only the agent can tell when that must go. */
 export function lastingOfferOf(agent: Agent): Offer {
   const room = { cores: Infinity, mostCores: Infinity, memoryBytes: Infinity, diskBytes: Infinity };
-  return { ...usualOfferOf(agent), ...room, programs: { has: [], lacks: [] } };
+  return { ...usualOfferOf(agent), ...room, softwareBytes: Infinity, programs: { has: [], lacks: [] } };
 }
 
 function kindOf(machine: Machine): Offer['kind'] {

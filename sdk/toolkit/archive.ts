@@ -1,5 +1,5 @@
 // Packs a folder as a gzipped tar. The same contents give the same bytes, whoever owns them and whenever they were made.
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { createReadStream, createWriteStream, readFileSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
@@ -8,7 +8,8 @@ import { createGzip } from 'node:zlib';
 import { formatCount, GridError, newId } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
 import { settle } from '@idlegrid/folders/stamps';
-import { isWindows, limits, type PlatformName, type ToolkitBuild, type ToolkitLayout } from '@idlegrid/protocol';
+import { contentsLine, isWindows, limits } from '@idlegrid/protocol';
+import type { PlatformName, ToolkitBuild, ToolkitLayout } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import type { Pack } from 'tar-stream';
 import type { Entry, Listing } from './listing.ts';
@@ -67,11 +68,11 @@ async function writeArchive(
   listing: Listing,
   path: string,
   signal?: AbortSignal,
-): Promise<{ hash: string; bytes: number }> {
+): Promise<Pick<ToolkitBuild, 'hash' | 'contentsHash' | 'bytes'>> {
   const tar = (await import('tar-stream')).default.pack();
-  const digest = createHash('sha256');
+  const [digest, contents] = [createHash('sha256'), createHash('sha256')];
   const file = createWriteStream(path, { mode: 0o600, flush: true });
-  addEntries(tar, listing).catch((error: Error) => tar.destroy(error));
+  addEntries(tar, listing, contents).catch((error: Error) => tar.destroy(error));
   await pipeline(
     tar as AsyncIterable<Buffer>,
     createGzip({ level: gzipLevel, chunkSize: chunkBytes }),
@@ -84,29 +85,33 @@ async function writeArchive(
     file,
     { signal },
   );
-  return { hash: digest.digest('hex'), bytes: file.bytesWritten };
+  return { hash: digest.digest('hex'), contentsHash: contents.digest('hex'), bytes: file.bytesWritten };
 }
 
-async function addEntries(tar: Pack, { root, entries }: Listing): Promise<void> {
+async function addEntries(tar: Pack, { root, entries }: Listing, contents: Hash): Promise<void> {
   for (const entry of entries) {
     const path = join(root, entry.name);
     const header = { ...entry, mtime: (entry.type === 'file' && entry.mtime) || undated };
+    const digest = createHash('sha256');
     await new Promise<void>((resolve, reject) => {
       const sink = tar.entry(header, (error) => (error ? reject(error) : resolve()));
       sink.on('error', () => {}); // The callback has it too.
       if (entry.type !== 'file') return;
-      pipeline(contentsOf(path, entry.size), sink as unknown as NodeJS.WritableStream).catch(reject);
+      pipeline(contentsOf(path, entry.size, digest), sink as unknown as NodeJS.WritableStream).catch(reject);
     });
+    const detail = entry.type === 'file' ? digest.digest('hex') : entry.type === 'symlink' ? entry.linkname : '';
+    contents.update(contentsLine(entry.name, detail));
   }
   tar.finalize();
 }
 
-async function* contentsOf(path: string, size: number): AsyncGenerator<Buffer> {
+async function* contentsOf(path: string, size: number, digest: Hash): AsyncGenerator<Buffer> {
   let bytes = 0;
   try {
     const chunks = size <= chunkBytes ? [readFileSync(path)] : createReadStream(path, { highWaterMark: chunkBytes });
     for await (const chunk of chunks as AsyncIterable<Buffer>) {
       if ((bytes += chunk.length) > size) break;
+      digest.update(chunk);
       yield chunk;
     }
   } catch (error) {

@@ -2,7 +2,7 @@
 import { chmodSync, globSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { startGrid } from '../support/grid.ts';
+import { startGrid, testPolicy } from '../support/grid.ts';
 import { testNeeding } from '../support/needs.ts';
 import { ScriptedAgent } from '../support/scripted-agent.ts';
 
@@ -72,6 +72,7 @@ testNeeding([], 'mistakes are refused, and a local run has its toolkit too', asy
   const { grid, outputs } = await gridWithTools();
   grid.write('tools/bin/broken', '#!/home/me/bin/python\n');
   chmodSync(join(grid.dir, 'tools/bin/broken'), 0o755);
+  grid.write('tools/bin/unmarked', '#!/bin/sh\n');
   const refusalOf = async (toolkit: string, output: string, program: string) =>
     (await grid.run(['run', '--local', '--range', '1..1', '--toolkit', toolkit, '--output', output, '--', program]))
       .stderr;
@@ -80,12 +81,16 @@ testNeeding([], 'mistakes are refused, and a local run has its toolkit too', asy
     refusalOf('windows=tools', '-', 'greet'),
     refusalOf('tools', '-', 'tools/bin/greet'),
     refusalOf('tools', '-', 'broken'),
+    refusalOf('tools', '-', 'unmarked'),
+    grid.run(['run', '--range', '1..1', '--conda', 'python', 'numpy', '--', 'python']).then(({ stderr }) => stderr),
   ];
   expect(await Promise.all(refusals)).toEqual([
     expect.stringContaining('Put the outputs in another folder'),
     expect.stringContaining('one of linux-x64, linux-arm64, win-x64'),
     expect.stringContaining('Write greet, which the PATH finds'),
     expect.stringContaining('its #! line names a missing program'),
+    expect.stringContaining('Run chmod +x tools/bin/unmarked'),
+    expect.stringContaining('in quotes: --conda "python numpy"'),
   ]);
   const rows = await outputs('--local', '--toolkit', 'tools', '--', 'greet', '{}');
   expect(rows.map(({ output }) => output)).toEqual(['hello 1', 'hello 2']);
@@ -124,4 +129,27 @@ testNeeding([], 'a job goes only to platforms that it has every toolkit for, and
   await (await start('carl', 'Linux', 'x64')).next('lease');
   expect(others.flatMap(({ inbox }) => inbox).filter(({ type }) => type === 'lease')).toEqual([]);
   expect((await grid.run(['job', stdout.trim()])).stdout).toContain(leftOut);
+});
+
+testNeeding([], 'packages with no native code run in the basic sandbox, and stay confined there', async () => {
+  const grid = await startGrid({ policy: testPolicy({ sandbox: 'basic' }) });
+  writeFileSync(join(grid.dir, 'bwrap'), '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+  await grid.startAgent({ env: { PATH: `${grid.dir}:${process.env.PATH}` } });
+  for (const name of ['data', 'native']) {
+    mkdirSync(join(grid.dir, 'node_modules', name), { recursive: true });
+    grid.write(`node_modules/${name}/word`, name === 'data' ? 'po' : '\x7fELF');
+    grid.write(
+      `node_modules/${name}/index.js`,
+      `const fs = require('fs'), word = __dirname + '/word';
+       const tried = (deed) => { try { return deed(); } catch ({ code }) { return code; } };
+       module.exports = () => [() => fs.readFileSync(word, 'utf8'), () => fs.writeFileSync(word, ''),
+         () => fs.readdirSync(__dirname + '/../../..'), () => require('child_process').execSync('true')].map(tried);`,
+    );
+    grid.write(`${name}.mjs`, `export { default } from '${name}';`);
+  }
+  const start = (task) => grid.start(['run', task, '--range', '1..1', '--output', '-', '--output-format', 'jsonl']);
+  const [plain, native] = [start('data.mjs'), start('native.mjs')];
+  const { stdout, stderr } = await plain.ended;
+  expect(stdout.trim(), stderr).toBe(JSON.stringify(['po', ...Array(3).fill('ERR_ACCESS_DENIED')]));
+  await native.says(/only the basic sandbox/);
 });

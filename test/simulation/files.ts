@@ -28,6 +28,7 @@ export function filesOfPc({ ledger }: World, clock: Process, isConnected: () => 
       for (const { hash } of outputsIn(piece)) ledger.uploaded.add(hash);
     },
     fetchAhead() {},
+    cachedBytes: () => 0,
     keepOnly() {},
     flush: async () => {},
   };

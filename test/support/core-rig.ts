@@ -115,6 +115,7 @@ export async function startCore({
     fetching: [],
     kept: [],
     fetchAhead: (chunks) => (files.fetching = chunks.map(({ lease }) => lease.lease)),
+    cachedBytes: () => 0,
     bytesFor: (piece) => outputs[piece.lease],
     send: (piece, signal) => new Promise((resolve, reject) => files.uploads.push({ piece, signal, resolve, reject })),
     keepOnly: (leases) => (files.kept = [...leases]),

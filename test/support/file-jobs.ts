@@ -105,7 +105,7 @@ export async function submitCommand(
 /** A command whose toolkit's archive is this text, which only a scripted agent takes for one. */
 export function taskWithToolkit(content: string | Buffer, platforms = ['linux-x64']) {
   const { hash, bytes } = fileOf(content);
-  const build = { hash, bytes, roomBytes: 4096, path: ['bin'], env: {}, programs: ['tool'] };
+  const build = { hash, contentsHash: hash, bytes, roomBytes: 4096, path: ['bin'], env: {}, programs: ['tool'] };
   const toolkits = [{ name: 'toolkit', builds: Object.fromEntries(platforms.map((each) => [each, build])) }];
   return { ...commandOf(), words: ['tool'], toolkits };
 }

@@ -65,6 +65,8 @@ export const Capacity = z.object({
   memoryBytes: Count,
   /** The same of its disk. */
   diskBytes: Count.optional(),
+  /** What its cache has on the disk, and would give up for another task's files and toolkits. */
+  cachedBytes: Count.optional(),
   /** Why it may not work, as in "in use". Empty while it may. */
   reason: z.string().max(1000),
   sandbox: SandboxLevel,

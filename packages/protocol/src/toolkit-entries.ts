@@ -7,11 +7,12 @@ const clusterBytes = 4096;
 
 /** Nothing where `name` is a path with forward slashes, which stays in its folder and means itself on that system. */
 export function whyNotInToolkit(name: string, onWindows: boolean): string | undefined {
-  const parts = name.split('/');
-  if (name.includes('\0') || parts.some((part) => /^\.{0,2}$/.test(part))) return 'it is not a plain relative path';
-  if (Buffer.byteLength(name) > limits.pathBytes || parts.some((part) => Buffer.byteLength(part) > partBytes))
+  if (/(^|\/)\.{0,2}(\/|$)/.test(name) || name.includes('\0')) return 'it is not a plain relative path';
+  const hasPart = (test: (part: string) => boolean): boolean => name.split('/').some(test);
+  const bytes = Buffer.byteLength(name);
+  if (bytes > limits.pathBytes || (bytes > partBytes && hasPart((part) => Buffer.byteLength(part) > partBytes)))
     return `its name is over ${partBytes} bytes, or its path over ${limits.pathBytes}`;
-  if (onWindows && parts.some((part) => windowsDevice.test(part) || /[\p{Cc}\\:*?"<>|]|[. ]$/u.test(part)))
+  if (onWindows && hasPart((part) => windowsDevice.test(part) || /[\p{Cc}\\:*?"<>|]|[. ]$/u.test(part)))
     return 'Windows does not allow its name';
   return undefined;
 }
@@ -19,4 +20,12 @@ export function whyNotInToolkit(name: string, onWindows: boolean): string | unde
 /** Every file, folder and link takes at least one cluster, so that room also bounds their number. */
 export function roomFor(bytes: number): number {
   return Math.max(1, Math.ceil(bytes / clusterBytes)) * clusterBytes;
+}
+
+/**
+ * A toolkit's `contentsHash` is of one such line for each entry, in the order of their names, each folder before what
+ * it holds. `detail` is a file's SHA-256, a link's target, and empty for a folder.
+ */
+export function contentsLine(name: string, detail: string): string {
+  return `${name}\0${detail}\0`;
 }

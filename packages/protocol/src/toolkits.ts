@@ -32,6 +32,8 @@ export const ToolkitLayout = z.object({
     .refine((env) => JSON.stringify(env).length <= limits.paramsBytes, 'must be 64KB at most'),
   /** It works only at `linuxPrefixOf` its name, so only in the full sandbox. */
   needsPrefix: z.boolean().optional(),
+  /** It holds only scripts and data for a module, and no link. So Node's permission model can confine its task. */
+  isPlain: z.boolean().optional(),
 });
 export type ToolkitLayout = z.infer<typeof ToolkitLayout>;
 
@@ -39,6 +41,8 @@ export const ToolkitBuild = ToolkitLayout.extend({
   /** Of its archive, in the folder of files. */
   hash: Hash,
   bytes: Count.max(limits.toolkitBytes),
+  /** Of what is in it, by `contentsLine`. A PC checks with it that a folder is still as it was unpacked. */
+  contentsHash: Hash,
   /** What it takes on a disk once unpacked, by `roomFor`. A PC unpacks no more than this. */
   roomBytes: Count.max(limits.toolkitBytes),
   /** The names of the programs in its `path`. */
@@ -79,6 +83,11 @@ export function platformsOf({ toolkits }: Equipped): PlatformName[] | undefined 
 /** Of all its toolkits, for all platforms. */
 export function archivesOf({ toolkits = [] }: Equipped): ToolkitBuild[] {
   return toolkits.flatMap(({ builds }) => Object.values(builds));
+}
+
+/** Whether its toolkits may hold native code, which only the full sandbox confines. */
+export function bringsPrograms(task: Equipped): boolean {
+  return archivesOf(task).some(({ isPlain }) => !isPlain);
 }
 
 /** Whether one of a task's toolkits puts a program of that name on the PATH. */

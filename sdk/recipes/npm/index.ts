@@ -13,7 +13,7 @@ import { binariesIn, isFor, nodeOnPcs, type Binary } from './binaries.ts';
 import { fetchBinaries, rebuild, titleOf } from './client.ts';
 import { filesOf, type Installed } from './installed.ts';
 import { layOut } from './layout.ts';
-import type { Packages } from './packages.ts';
+import { refuseChanged, type Packages } from './packages.ts';
 
 /** The folder that each place is copied from. */
 type Sources = Map<string, string>;
@@ -82,9 +82,11 @@ async function build(
 
   const tree = join(workshop.scratch, 'toolkit');
   const bytes = await copyAll(sources, tree);
+  await refuseChanged(packages);
+  const isPlain = [...sources.values()].every((folder) => binariesIn(folder).length === 0);
   const about = `Packing ${packages.title} (${formatSize(bytes)})${packages.isPortable ? '' : ` for ${platform}`}`;
   return step(about, bytes > noteworthyBytes ? options : {}, () =>
-    pack(tree, workshop.archive, platform, layout, options.signal),
+    pack(tree, workshop.archive, platform, { ...layout, isPlain }, options.signal),
   );
 }
 
@@ -116,7 +118,7 @@ function stateOn(
   const own = needed.filter((binary) => binary.platform === platform);
   if (needed.length === 0 || own.some(({ suitsNode }) => suitsNode)) return 'ready';
   if (own.length === 0) return 'otherPlatform';
-  // A script runs only where the author has let it run before.
+  // An addon outside prebuilds/ is the sign that the script has run here before.
   const isMadeHere = ({ path }: Binary): boolean => !path.startsWith('prebuilds/');
   return platform === ownPlatform && (hasGyp || manifest.scripts?.install) && own.some(isMadeHere)
     ? 'outdated'

@@ -1,6 +1,6 @@
 // Packages that are made up, so that no registry is needed. test/system/toolkits has real ones.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { tempDir } from '../../../test/support/temp-dir.ts';
@@ -180,6 +180,35 @@ test('a workflow loads such a package here too, and a patch makes another toolki
   const before = (await bundleModule(entry)).packages.digest;
   writeFileSync(join(entry, '../node_modules/data/word.txt'), 'jo');
   expect((await bundleModule(entry)).packages.digest).not.toBe(before);
+});
+
+test('packages that change after the task is loaded are not kept as the old ones', async () => {
+  const entry = project({
+    'task.mjs': `import 'data';`,
+    'node_modules/data/index.js': reader,
+    'node_modules/data/word.txt': 'po',
+  });
+  const { packages } = await bundleModule(entry);
+  writeFileSync(join(entry, '../node_modules/data/word.txt'), 'jo');
+  await expect(buildNpm(packages, ['linux-x64'], {})).rejects.toThrow(/data changed after the task was loaded/);
+  writeFileSync(join(entry, '../node_modules/data/word.txt'), 'po');
+  const { archive } = (await buildNpm(packages, ['linux-x64'], {})).builds['linux-x64'];
+  expect(String(execFileSync('tar', ['-xOf', archive, 'node_modules/data/word.txt']))).toBe('po');
+});
+
+test("an install script does not run where the project's .npmrc forbids scripts", async () => {
+  const machine = process.arch === 'x64' ? 62 : 183;
+  const mark = join(tempDir(), 'ran');
+  const entry = project({
+    'task.mjs': `import 'old';`,
+    '.npmrc': 'ignore-scripts=true',
+    'node_modules/old/package.json': { name: 'old', scripts: { install: `touch "${mark}"` } },
+    'node_modules/old/index.js': `require('./bin/old.node');`,
+    'node_modules/old/bin/old.node': Buffer.from([...Buffer.from('\x7fELF'.padEnd(18, '\0')), machine, 0]),
+  });
+  const building = buildNpm((await bundleModule(entry)).packages, [`linux-${process.arch}`], {});
+  await expect(building).rejects.toThrow(/ignore-scripts forbids/);
+  expect(existsSync(mark)).toBe(false);
 });
 
 describe('platforms', () => {

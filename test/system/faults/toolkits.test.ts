@@ -1,7 +1,7 @@
 // A toolkit on its way, through kills, yields and full disks. The task must find every byte of it.
 import { execFileSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { globSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { randomBytes, randomInt } from 'node:crypto';
+import { globSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
@@ -15,6 +15,7 @@ import { planOfOneRecord, put, shelved, submitWithToolkit, taskWithToolkit } fro
 import { startGrid, TestGrid, testPolicy } from '../../support/grid.ts';
 import { agentBin } from '../../support/processes.ts';
 import { mountSmallDisk } from '../../support/small-disk.ts';
+import { describeGridWithPostgres } from '../../support/stores.ts';
 
 const MB = 2 ** 20;
 const digest = 'find . -type f | LC_ALL=C sort | xargs sha256sum | sha256sum';
@@ -89,9 +90,56 @@ test("a PC's small disk gives up its old toolkit for a new one, and one that nev
 
   const job = writeToolkit(grid, 'large', { zeroMB: 42 });
   const run = job.start();
-  await agent.says(/low on disk space/);
+  await run.says(/software takes 42MB of disk space, and the most that one can spare is (3\d|40)(\.\d)?MB/);
+  // Meanwhile it keeps what it has, and goes on with other jobs.
+  const other = writeToolkit(grid, 'tools-26', { zeroMB: 26 });
+  await other.expectWhole(other.start('--force'));
+  expect(agent.stderr + agent.stdout).not.toMatch(/low on disk space/);
   await grid.startAgent();
   await job.expectWhole(run);
+});
+
+test('a toolkit that was damaged while the agent was off is unpacked again', async () => {
+  const grid = await startGrid();
+  const job = writeToolkit(grid, 'tools', { smallFiles: 3, randomMB: 2 });
+  let agent = await grid.startAgent({ name: 'pc' });
+  await job.expectWhole(job.start());
+  const folder = globSync(join(agent.dataDir, 'cache/*-*'))[0]!;
+  async function runAfter(damage: () => void) {
+    await agent.kill('SIGTERM');
+    damage();
+    const before = statSync(join(folder, 'zeros')).ctimeMs;
+    agent = await grid.startAgent({ name: 'pc' });
+    await job.expectWhole(job.start('--force'));
+    return statSync(join(folder, 'zeros')).ctimeMs === before ? 'kept' : 'unpacked';
+  }
+  expect(await runAfter(() => writeFileSync(join(folder, 'random'), Buffer.alloc(2 * MB)))).toBe('unpacked');
+  expect(await runAfter(() => rmSync(join(folder, 'small-1')))).toBe('unpacked');
+  expect(await runAfter(() => {})).toBe('kept');
+});
+
+describeGridWithPostgres('a standby', (server) => {
+  test('serves the rest of a toolkit that the leader had begun to send', async () => {
+    const grid = new TestGrid([]);
+    const network = `127.${randomInt(1, 255)}.${randomInt(256)}`;
+    const addresses = [`${network}.1:17443`, `${network}.2:17443`];
+    const shared = ['--database', await server().freshDatabase(), '--files', 'share', '--advertise', addresses.join()];
+    const coordinators = [];
+    for (const address of addresses) {
+      coordinators.push(grid.start(['serve', '--data', address, '--listen', address, ...shared]));
+      await coordinators.at(-1)!.says(/is listening/);
+    }
+    grid.link = grid.read(`${addresses[0]}/admin.link`).trim();
+    grid.api = new Endpoint(parseLink(grid.link));
+    await grid.applyPolicy(testPolicy({ max_transfer: '6MB/s' }));
+    const agent = await grid.startAgent();
+    const job = writeToolkit(grid, 'tools', { randomMB: 24 });
+    const run = job.start();
+    await until(() => sizeOf(join(agent.dataDir, `cache/${'?'.repeat(64)}.part`)) > 2 * MB);
+    await coordinators[0]!.kill();
+    expect(globSync('cache/*-*', { cwd: agent.dataDir })).toEqual([]);
+    await job.expectWhole(run);
+  });
 });
 
 test('an archive that would write elsewhere fails its job, and leaves nothing on the PC', async () => {

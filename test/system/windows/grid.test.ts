@@ -1,5 +1,5 @@
 // The packaged executable, started by hand, on a grid whose coordinator and other agent run on this machine.
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { longRecordMs } from '@idlegrid/protocol';
 import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
@@ -106,6 +106,29 @@ test("runners share a job's files with the cache", async () => {
     '-',
   ]);
   expect(stdout, stderr).toBe('2\n');
+});
+
+test('a package that reads its own files runs, in the basic sandbox too', async () => {
+  const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
+  await startWindowsAgent(grid);
+  mkdirSync(join(grid.dir, 'node_modules/data'), { recursive: true });
+  grid.write('node_modules/data/word', 'po');
+  grid.write(
+    'node_modules/data/index.js',
+    "module.exports = () => require('fs').readFileSync(__dirname + '/word', 'utf8');",
+  );
+  grid.write('task.mjs', "export { default } from 'data';");
+  const { stdout, stderr } = await grid.run([
+    'run',
+    'task.mjs',
+    '--range',
+    '1..1',
+    '-o',
+    '-',
+    '--output-format',
+    'jsonl',
+  ]);
+  expect(stdout, stderr).toBe('"po"\n');
 });
 
 test('a long record is frozen, holds still, and goes on where it was', async () => {

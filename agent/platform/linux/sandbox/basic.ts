@@ -71,9 +71,10 @@ const killMarked = String.raw`kill -KILL $(grep -ls "^Max file locks *$$[0-9]\{1
 function runnerCommand({ runtime, confinement, disk }: Setting, nodeOptions: string[], scratchDir: string): string[] {
   if (confinement.startsPrograms) return [runtime.executable, ...runtime.args(nodeOptions)];
   const writable = [scratchDir, ...(disk ? [disk.filesDir, disk.temporaryDir] : [])];
+  const toolkits = (confinement.toolkits ?? []).map(({ source }) => source);
   const permissions = [
     '--permission',
-    ...[...runtime.files, ...writable].map((path) => `--allow-fs-read=${path}`),
+    ...[...runtime.files, ...toolkits, ...writable].map((path) => `--allow-fs-read=${path}`),
     ...writable.map((path) => `--allow-fs-write=${path}`),
     ...(confinement.network ? ['--allow-net', '--disable-warning=ExperimentalWarning'] : []),
   ];

@@ -56,18 +56,20 @@ export function programFor(confinement: Confinement, runtime: Runtime, folders: 
     // Resolving links means looking at every folder above a file, which the process may not.
     '--preserve-symlinks',
     '--preserve-symlinks-main',
-    ...(level === 'basic' && !hasPrograms ? permissions(runtime, folders, confinement.network) : []),
+    ...(level === 'basic' && !hasPrograms ? permissions(runtime, folders, confinement) : []),
     ...start.runner.nodeOptions,
   ];
   const { executable } = runtime;
   return { executable, commandLine: commandLine([executable, ...runtime.args(options)]), environment, consoleFlag };
 }
 
-function permissions(runtime: Runtime, { scratch, disk }: Folders, network: boolean): string[] {
+function permissions(runtime: Runtime, { scratch, disk }: Folders, { network, toolkits = [] }: Confinement): string[] {
   const writable = disk ? [scratch, disk] : [scratch];
   return [
     '--permission',
-    ...[...runtime.files, ...writable].map((path) => `--allow-fs-read=${path}`),
+    ...[...runtime.files, ...toolkits.map(({ source }) => source), ...writable].map(
+      (path) => `--allow-fs-read=${path}`,
+    ),
     ...writable.map((path) => `--allow-fs-write=${path}`),
     ...(network ? ['--allow-net', '--disable-warning=ExperimentalWarning'] : []),
   ];
