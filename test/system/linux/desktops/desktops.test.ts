@@ -157,6 +157,7 @@ describe.each(desktops)('$name', ({ user, variables, powerDaemon, isHeld, sleepA
     await expect.poll(sleeps).toBe(before + 1);
     await run(setLid(false));
     await whileTyping(isInUse);
+    await unlock();
     await isWorking();
   });
 
@@ -165,6 +166,7 @@ describe.each(desktops)('$name', ({ user, variables, powerDaemon, isHeld, sleepA
     await expectSleepOnlyAfterWork(async () => {
       // Letting go would restart the wait to lock the screen, so the hold stays until that has happened.
       await pause(15_000);
+      expect(await isLocked()).toBe(false);
       await inSession(isHeld);
       await run(`loginctl lock-session ${session}`);
     });
