@@ -135,7 +135,7 @@ class Host {
       files: realRecordFiles({ inputs, spool, cache }, call, log),
       startRunner: realRunners({ sandbox: pc.sandbox, cache, inputs, spool, isLocal: local, ...fetchers(call) }),
       limitCores: (cores) => pc.sandbox.limitCores(cores),
-      programs: realProgramFinder(pc.sandbox, () => pc.probes.proof, signal),
+      programs: realProgramFinder(pc.sandbox, () => pc.probes.proof, local, signal),
       senses: pc.senses,
       power: pc.power,
       lan: realLan(log),

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeNeeding } from '../../test/support/needs.ts';
@@ -11,6 +11,38 @@ import { realProgramFinder } from './programs.ts';
 
 const [MB, GB] = [2 ** 20, 2 ** 30];
 const overflow = expect.stringContaining('wrote more than the 4MB that --disk allows. Raise that');
+
+/** `own` is a program in a folder that the full sandbox does not show. */
+async function openFinder(level, local) {
+  const dir = tempDir();
+  mkdirSync(join(dir, 'agent'));
+  const platform = await loadPlatform();
+  const sandbox = await platform.openSandbox(join(dir, 'agent'), scriptRuntime(), () => {}, { local });
+  onTestFinished(() => sandbox.close());
+  const own = join(dir, 'own-tool');
+  const finder = realProgramFinder(sandbox, () => ({ level }), local, new AbortController().signal);
+  return { sandbox, finder, own, install: () => writeFileSync(own, '#!/bin/sh\n', { mode: 0o755 }) };
+}
+
+test('a PC with only the basic sandbox tells a grid of none of its files', async () => {
+  const { finder, own, install } = await openFinder('basic', false);
+  install();
+  expect(await finder.find([own, 'sh'])).toEqual([]);
+});
+
+test("a local run finds the user's own program, and notices that it comes", async () => {
+  const { finder, own, install } = await openFinder('basic', true);
+  const before = await finder.stamp([own]);
+  install();
+  expect(await finder.stamp([own])).not.toBe(before);
+  expect(await finder.find([own])).toEqual([own]);
+});
+
+test("a job's path makes the agent look at no place that a task cannot see", async () => {
+  const { sandbox } = await openFinder('full', false);
+  const paths = ['/net/server/tool', '/usr/../home/someone/tool', '/usr-share/tool', '/usr/lib/R/bin/R'];
+  expect(new Set(sandbox.placesOf(paths))).toEqual(new Set([paths[3]]));
+});
 
 describeNeeding(['bwrap'], 'in the full sandbox', () => {
   const level = 'full';
@@ -44,17 +76,8 @@ describeNeeding(['bwrap'], 'in the full sandbox', () => {
   });
 
   test('a program counts only where a task could start it', async () => {
-    const dir = tempDir();
-    mkdirSync(join(dir, 'agent'));
-    const sandbox = await (await loadPlatform()).openSandbox(join(dir, 'agent'), scriptRuntime(), () => {});
-    onTestFinished(() => sandbox.close());
-    const own = join(dir, 'own-tool');
-    const finder = realProgramFinder(sandbox, () => ({ level }), new AbortController().signal);
-    const stamps = [await finder.stamp([own])];
-    writeFileSync(own, '#!/bin/sh\n');
-    stamps.push(await finder.stamp([own]));
-    chmodSync(own, 0o755);
-    expect(stamps[1]).not.toBe(stamps[0]);
+    const { finder, own, install } = await openFinder(level, false);
+    install();
     expect(await finder.find(['sh', '/bin/sh', 'no-such-program', own, '/usr/bin', '/etc/passwd'])).toEqual([
       'sh',
       '/bin/sh',

@@ -5,11 +5,17 @@ import type { Sandbox } from '../platform/platform.ts';
 import { ask } from './errand.ts';
 
 /** A program counts only where a task could start it, so it is looked for from inside the sandbox. */
-export function realProgramFinder(sandbox: Sandbox, proof: () => Proof, signal: AbortSignal): ProgramFinder {
+export function realProgramFinder(
+  sandbox: Sandbox,
+  proof: () => Proof,
+  isLocal: boolean,
+  signal: AbortSignal,
+): ProgramFinder {
   return {
     async find(programs) {
       const { level } = proof();
-      if (level === 'none') return [];
+      // The basic sandbox hides nothing from such a runner, and only a local run starts programs there.
+      if (level === 'none' || (level === 'basic' && !isLocal)) return [];
       const order = { type: 'look-for', programs } as const;
       return (await ask(sandbox, { level, startsPrograms: true }, order, 'found', signal)).programs;
     },

@@ -116,7 +116,7 @@ export class FakeWindows {
     FormatMessageW: () => 0,
     ProcessIdToSessionId: (_, out) => void out.writeUInt32LE(this.sessionId),
     CreateJobObjectW: () => this.#give('job', { messages: [] }),
-    GetActiveProcessorCount: () => 8,
+    GetActiveProcessorCount: (group) => (group === 0 ? this.groupProcessors : 8),
     RegGetValueW: (_root, _key, _name, _flags, _type, out) => (out.write(this.registeredPath, 'utf16le'), 0),
     CreateIoCompletionPort: () => this.#give('port'),
     CreateNamedPipeW: (name) => this.#give(name),
@@ -199,6 +199,8 @@ export class FakeWindows {
     },
   };
   registeredPath = '';
+  /** Of its eight, those in the first group. */
+  groupProcessors = 8;
   #user = wide(userSid);
   /** The SDDL of each path that has been given one. */
   access = new Map();

@@ -17,7 +17,7 @@ const startDir = '/tmp/task';
 const diskVariables = { IDLEGRID_DISK: '/disk', TMPDIR: '/var/tmp' };
 export const usualPath = '/usr/local/bin:/usr/bin:/bin';
 const fillsDir = '/fills';
-const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
+export const programFolders = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64'];
 const devices = ['null', 'zero', 'full', 'random', 'urandom'];
 /** What the kernel spends on a file in a tmpfs, even an empty one. */
 const inodeBytes = 1024;

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { GridError, messageOf } from '@idlegrid/basics';
 import type { Check, Confinement, Platform } from '../../platform.ts';
 import { encloseBasically } from './basic.ts';
-import { encloseFully, usualPath } from './bubblewrap.ts';
+import { encloseFully, programFolders, usualPath } from './bubblewrap.ts';
 import { type Delegation, takeDelegation, type TreeCgroup } from './cgroup.ts';
 import { type CoreLimit, Pinning, quotaLimit, type Trees } from './cores.ts';
 import { makeDisk, removeFolder } from './disk.ts';
@@ -111,7 +111,9 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
     placesOf(programs) {
       // At the basic level, a local run's programs are those on the user's own PATH.
       const folders = new Set(`${usualPath}:${options?.local ? process.env.PATH : ''}`.split(':').filter(Boolean));
-      return programs.flatMap((program) => [...folders].map((folder) => resolve(folder, program)));
+      const places = programs.flatMap((program) => [...folders].map((folder) => resolve(folder, program)));
+      // A look at any other path could mount a server of the job's choice, as /net/HOST does.
+      return places.filter((path) => options?.local || programFolders.some((folder) => path.startsWith(`${folder}/`)));
     },
     usage,
     remedy: (failure) => remedy(failure, socketVariable in process.env),

@@ -7,7 +7,7 @@ import { ALL_PROCESSOR_GROUPS } from '@idlegrid/windows/constants';
 import type { Check } from '../../platform.ts';
 import type { Job } from './job.ts';
 
-/** An affinity mask covers the 64 processors of one group, and a number holds this many of its bits. */
+/** An affinity mask covers one group, of up to 64 processors, and a number holds this many of its bits. */
 const mostInMask = 53;
 
 export class CoreLimit {
@@ -48,7 +48,8 @@ export class CoreLimit {
     const shareOf = (cores: number): number => (cores * Math.max(1, this.#allowed / claimed)) / this.#processors;
     this.#canCap &&= this.#jobs.entries().every(([job, cores]) => job.capCpu(isLimited ? shareOf(cores) : 1));
     if (this.#canCap) return;
-    const affinity = isLimited ? spread(this.#allowed, Math.min(this.#processors, mostInMask)) : undefined;
+    const inGroup = Math.min(win32.GetActiveProcessorCount(0), mostInMask);
+    const affinity = isLimited ? spread(this.#allowed, inGroup) : undefined;
     for (const job of this.#jobs.keys()) {
       job.capCpu(1);
       try {

@@ -495,11 +495,28 @@ test('where Windows refuses caps, all jobs are kept on the same few processors',
   await closeAndExpectNothingLeft();
 });
 
+test('on a server with several groups of processors, a mask names only those that a group has', async () => {
+  const { windows, sandbox, start } = await open();
+  windows.groupProcessors = 4;
+  windows.failure = (name, [, kind]) =>
+    name === 'SetInformationJobObject' && kind === c.JobObjectCpuRateControlInformation ? unexpectedError : undefined;
+  sandbox.limitCores(2);
+  await start();
+  const { limits } = windows.held.values().find((each) => each.limits);
+  expect(Number(limits.BasicLimitInformation.Affinity)).toBe(0b1010);
+});
+
 test('a folder that an installer has since added to the PATH is on that of the next task', async () => {
   const { windows, sandbox, start } = await open();
   windows.registeredPath = String.raw`C:\Program Files\New Tool`;
   expect(variableOf((await start()).child, 'PATH').split(';')).toContain(windows.registeredPath);
   expect(sandbox.placesOf(['tool'])).toContain(windows.registeredPath);
+});
+
+test("a job's path never makes the agent look at a server or a device", async () => {
+  const { sandbox } = await open();
+  const paths = ['//server/share/tool', String.raw`/\server\share\tool`, '//./pipe/name/tool', 'C:/Tools/tool'];
+  expect(sandbox.placesOf(paths).slice(sandbox.placesOf([]).length)).toEqual(['C:/Tools']);
 });
 
 test('scratch space that is on the disk shares its quota, and an input does not count', async () => {

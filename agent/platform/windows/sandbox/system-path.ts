@@ -13,7 +13,8 @@ export function programFolders(): string[] {
 
 /** A program's name has any of several extensions, so it is its folder that shows a change. */
 export function placesOf(programs: string[]): string[] {
-  const given = programs.filter((program) => path.isAbsolute(program)).map((program) => path.dirname(program));
+  // Only paths on a drive: a look at //SERVER/share would log this PC on to a server of the job's choice.
+  const given = programs.filter((program) => /^[a-z]:[/\\]/i.test(program)).map((program) => path.dirname(program));
   return [...programFolders().map((folder) => folder.replaceAll('"', '')), ...given];
 }
 
