@@ -6,6 +6,7 @@ import { sizeOf, type Range } from '../common/ranges.ts';
 import type { Agent, Fleet } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
 import type { Backlogs } from './backlogs.ts';
+import type { Lease } from './lease.ts';
 import { fits, needsOf } from './needs.ts';
 import { usualOfferOf } from './offers.ts';
 import type { Speeds } from './speeds.ts';
@@ -15,6 +16,8 @@ import { workloadOf } from './workload.ts';
 const startWithinMs = 5000;
 /** A search of the whole fleet for a window that is long enough stands for this long. */
 const searchStandsMs = 1000;
+/** A large fleet has tens of thousands of chunks in reserve, so they are looked at in turns of this many. */
+const leasesPerTurn = 200;
 
 interface Parts {
   batch: Batch;
@@ -27,6 +30,7 @@ export class Windows {
   readonly #parts: Parts;
   /** By workload, and by how long the record's own history says that it takes. */
   #searches = { atMs: -Infinity, found: new Map<string, boolean>() };
+  #awaitingTurn: Lease[] = [];
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -43,6 +47,15 @@ export class Windows {
     if (records >= sizeOf(range) || canHoldThrough(closing, job, agent)) return range;
     if (records > 0) return { first: range.first, end: range.first + records };
     return this.#fitsSomeWindow(job, range.first) ? undefined : range;
+  }
+
+  /** Some of the chunks in reserve that no longer fit into what is left of their PCs' windows. Further calls find the rest. */
+  outOfTime(unstarted: ReadonlySet<Lease>): Lease[] {
+    if (this.#awaitingTurn.length === 0) this.#awaitingTurn = [...unstarted];
+    return this.#awaitingTurn.splice(-leasesPerTurn).filter((lease) => {
+      const { job, agent, isRepeat, end } = lease;
+      return unstarted.has(lease) && !isRepeat && agent.connection && this.partThatFits(job, agent, lease)?.end !== end;
+    });
   }
 
   /** How long a record is known to need at a stretch. A task that saves checkpoints loses little wherever it is stopped. */

@@ -65,12 +65,8 @@ function priorityWaitingFor(grid: Grid, agent: Agent): number {
   return isGathering ? -Infinity : priority;
 }
 
-/** A chunk that has waited in reserve may no longer fit into what is left of its PC's window. */
-export function recallOutOfTime({ work }: Grid): void {
-  for (const lease of work.leases.unstarted) {
-    if (lease.isRepeat || !lease.agent.connection) continue;
-    if (work.windows.partThatFits(lease.job, lease.agent, lease)?.end !== lease.end) work.leases.recall(lease);
-  }
+export function recallOutOfTime({ work: { windows, leases } }: Grid): void {
+  for (const lease of windows.outOfTime(leases.unstarted)) leases.recall(lease);
 }
 
 /** A retry or a check was given to its agent for a reason, and a PC that is failing gets no others' work. */

@@ -1,17 +1,22 @@
 // A long record is not started where the window would close on it.
 import assert from 'node:assert/strict';
+import { mock } from 'node:test';
 import { minuteOf, type Terms } from '../policies.ts';
 import type { Scenario, Stage } from '../stage.ts';
 
 const GB = 2 ** 30;
-const options = { timeoutMs: 100_000 };
+const options = { timeoutMs: 100_000, memoryBytes: GB / 16 };
 
 /** Three records of 25 s show how long they take. Then the window closes in about a minute, with room for two more. */
-async function closeSoon(stage: Stage, terms: Partial<Terms>): Promise<{ id: string; closesAtMs: number }> {
+async function closeSoon(
+  stage: Stage,
+  terms: Partial<Terms>,
+  records = 7,
+): Promise<{ id: string; closesAtMs: number }> {
   await stage.sleep(60_000 - (stage.world.epochMs % 60_000) + 42_000);
   const closesAtMs = stage.nowMs + 138_000;
   await stage.applyPolicy({ ...terms, shutMinute: minuteOf(stage.world.epochMs) + 3 });
-  return { id: await stage.map(7, { script: () => ({ costMs: 25_000 }) }, options), closesAtMs };
+  return { id: await stage.map(records, { script: () => ({ costMs: 25_000 }) }, options), closesAtMs };
 }
 
 export const windows: Scenario[] = [
@@ -25,6 +30,20 @@ export const windows: Scenario[] = [
       await stage.waits(id, /^A record takes at least 25s, and the window of each free PC closes sooner/);
       await stage.ends(await stage.map(10), 3000);
       await stage.ends(id, 130_000, { interruptions: null });
+    },
+  },
+  {
+    name: 'a long reserve is checked against the window in turns, and all of it is recalled',
+    pcs: [{ cores: 128 }, { cores: 128 }],
+    async play(stage) {
+      await closeSoon(stage, {}, 256 * 7);
+      const { windows, leases } = stage.grid.work;
+      await stage.sleep(110_000);
+      const looks = mock.method(windows, 'partThatFits');
+      await stage.sleep(1000);
+      assert.deepEqual([leases.unstarted.size, looks.mock.callCount()], [256, 2 * 256]);
+      await stage.sleep(8000);
+      assert.equal(leases.unstarted.size, 0);
     },
   },
   ...[
