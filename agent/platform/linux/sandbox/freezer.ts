@@ -1,9 +1,11 @@
 // Freezes a tree by its cgroup, which it cannot notice or undo, and otherwise by a SIGSTOP to each process.
-import { statOf } from '../proc.ts';
+import { readTable, statOf } from '../proc.ts';
 import type { TreeCgroup } from './cgroup.ts';
 
 /** A tree that starts processes faster than they can be stopped is left to the check of its core time. */
 const mostPasses = 4;
+/** A process could wake, start another and stop again, all without a trace in its own figures. */
+const looksPerSearch = 60;
 
 export class Freezer {
   isFrozen = false;
@@ -11,6 +13,7 @@ export class Freezer {
   readonly #listPids: () => number[];
   /** Each process that was signalled, with whether it ran before. One that the task had stopped itself stays so. */
   readonly #signalled = new Map<number, boolean>();
+  #seen: { pids: number[]; figures: string; looks: number } | undefined;
 
   /** `listPids` gives parents first. */
   constructor(cgroup: TreeCgroup | undefined, listPids: () => number[]) {
@@ -31,6 +34,17 @@ export class Freezer {
     }
   }
 
+  /** Far cheaper than a search of the tree. A frozen cgroup cannot run, but a timer of the task's can undo a SIGSTOP. */
+  mayHaveRun(): boolean {
+    if (!this.isFrozen) return true;
+    if (this.#signalled.size === 0) return false;
+    const seen = this.#seen;
+    if (seen && ++seen.looks < looksPerSearch && figuresOf(seen.pids) === seen.figures) return false;
+    const pids = this.#listPids();
+    this.#seen = { pids, figures: figuresOf(pids), looks: 0 };
+    return true;
+  }
+
   /** Children go on first, so that no parent finds one stopped, as a shell with job control would. */
   thaw(): void {
     if (!this.isFrozen) return;
@@ -40,7 +54,12 @@ export class Freezer {
     const pids = this.#signalled.size > 0 ? this.#listPids() : [];
     for (const pid of pids.toReversed()) if (this.#signalled.get(pid)) send(pid, 'SIGCONT');
     this.#signalled.clear();
+    this.#seen = undefined;
   }
+}
+
+function figuresOf(pids: number[]): string {
+  return pids.map((pid) => readTable(`/proc/${pid}/stat`)).join('');
 }
 
 function send(pid: number, signal: 'SIGSTOP' | 'SIGCONT'): void {

@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { describeNeeding } from '../../../../test/support/needs.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
-import { allPids, readTable, statOf } from '../proc.ts';
+import { allPids, numberIn, readTable, statOf } from '../proc.ts';
 import { openSandbox } from './index.ts';
 
 const MB = 2 ** 20;
@@ -74,6 +74,23 @@ function anyLevel(level) {
       await expect.poll(() => tree.cpuMs(), { interval: 5 }).toBeGreaterThan(frozenMs);
     }
     expect(await finish(tree, 'whole\n')).toMatchObject({ stdout: 'whole\n', status: 0 });
+  });
+
+  test('a frozen tree is not searched while it stands still, and shows its core time when it runs', async () => {
+    const { node } = await open(level);
+    const tree = await node('process.on("SIGCONT", () => { for (;;); }); process.stdin.resume(); console.log();');
+    await once(tree.stdout, 'data');
+    const reads = () => numberIn(readTable('/proc/thread-self/io'), 'syscr');
+    const readsFor = (look) => -reads() + (look(), reads());
+    const searchReads = readsFor(tree.cpuMs);
+    tree.freeze();
+    await expect.poll(() => readsFor(tree.cpuMs), { interval: 5 }).toBeLessThan(searchReads / 3);
+    const frozenMs = tree.cpuMs();
+    const pid = tree.pids().at(-1);
+    const ownMs = statOf(pid).cpuMs;
+    process.kill(pid, 'SIGCONT');
+    await expect.poll(() => statOf(pid).cpuMs, { interval: 5 }).toBeGreaterThan(ownMs + 30);
+    expect(tree.cpuMs()).toBeGreaterThan(frozenMs + 30);
   });
 
   test('a thaw leaves stopped what the task had stopped, and a frozen tree can be killed', async () => {

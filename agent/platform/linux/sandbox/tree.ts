@@ -129,7 +129,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     thaw,
     memoryBytes: () => used.memoryBytes,
     cpuMs() {
-      survey();
+      if (freezer.mayHaveRun()) survey();
       return used.cpuMs;
     },
     wantsCpu: () => survey().some(({ pid }) => isRunnable(pid)),
