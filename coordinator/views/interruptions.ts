@@ -68,6 +68,9 @@ export function whyTooLong({ work }: Grid, job: TaskJob, agents: Agent[]): strin
   const index = backlog?.parts[0]?.first ?? backlog?.fresh.lowest?.first ?? single ?? recordsOf(job) - 1;
   if (agents.some((agent) => work.windows.partThatFits(job, agent, only(index)))) return undefined;
   const leastMs = agents.reduce((least, agent) => Math.min(least, work.windows.leastMs(job, agent, index)), Infinity);
-  const remedy = job.options.network ? '' : ' With a hold_for that lasts until the next window, it would start now.';
+  const { network, memoryBytes } = job.options;
+  const remedy = network
+    ? ''
+    : ` It would start now with a hold_for that lasts until the next window, and a hold_memory of at least ${formatSize(memoryBytes)}.`;
   return `A record takes at least ${formatDuration(leastMs)}, and the window of each free PC closes sooner. It waits for one with more time left.${remedy}`;
 }

@@ -65,10 +65,14 @@ const everyNeed: Need[] = [
     explain: () => 'It runs a program, and the agents have only the basic sandbox, which runs none.',
   },
   {
+    isMet: (_, { mostCores }) => mostCores > 0,
+    explain: () => "The policy gives its PCs no cores. The admin can raise the policy's cores.",
+  },
+  {
     isMet: (needs, offer) => offer.mostCores >= needs.cores,
     explain: ({ cores }, offers) =>
       `It fits no agent: a record needs ${countOf(cores, 'core')}, and the most that the policy gives on one PC is ` +
-      `${mostOf(offers, 'mostCores')}. Lower --cores, or raise the policy's cores.`,
+      `${mostOf(offers, 'mostCores')}. Lower --cores, or raise the policy's cores where a PC has more.`,
     explainLocally: ({ cores }, { mostCores }) =>
       `A record needs ${countOf(cores, 'core')}, and this run has ${mostCores}. Lower --cores.`,
   },

@@ -46,6 +46,17 @@ export const wide: Scenario[] = [
     },
   },
   {
+    name: 'a job is not told to lower its cores where the policy gives none',
+    pcs: [{}],
+    async play(stage) {
+      const text = '[default]\ncores = 0';
+      stage.world.policies.set(text, { idleAfterMs: 1000, coresPercent: 0 });
+      await stage.request((grid) => grid.fleet.applyPolicy({ text }, 'admin'));
+      await stage.sleep(200);
+      await stage.waits(await stage.map(1), /^The policy gives its PCs no cores\. The admin can/);
+    },
+  },
+  {
     name: 'a wide record is not starved by an endless stream of narrow ones',
     pcs: [{ cores: 4 }],
     async play(stage) {

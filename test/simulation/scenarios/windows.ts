@@ -59,6 +59,15 @@ export const windows: Scenario[] = [
     },
   })),
   {
+    name: 'a record that is too large to be held says so while it waits for a window',
+    pcs: [{}],
+    async play(stage) {
+      const { id, closesAtMs } = await closeSoon(stage, { hold: { forMs: 70_000, memoryBytes: GB / 32 } });
+      await stage.sleep(closesAtMs - 10_000 - stage.nowMs);
+      await stage.waits(id, /a hold_memory of at least 64MB/);
+    },
+  },
+  {
     name: 'a record that no window could ever fit is started all the same',
     pcs: [{}],
     async play(stage, pc) {
