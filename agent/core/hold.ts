@@ -2,7 +2,7 @@ import type { Clock } from '@idlegrid/basics';
 import type { Freezable } from '../platform/platform.ts';
 
 /** After a freeze: when latecomers are caught, when all must stand still, and when that is first checked. */
-const looks = { secondFreezeMs: 10, stillMs: 25, firstCheckMs: 75, everyMs: 1000 };
+const looks = { secondFreezeMs: 10, stillMs: 25, firstCheckMs: 75 };
 /** Core time is counted in steps of up to 16 ms, and a starved thread runs once more in order to stop. */
 const toleranceMs = 20;
 
@@ -14,6 +14,7 @@ export class Hold {
   readonly #onMoved: () => void;
   readonly #since: { elapsedMs: number; epochMs: number };
   #stopTimer: () => void;
+  #frozenCpuMs: number | undefined;
 
   constructor(runner: Freezable, clock: Clock, onMoved: () => void) {
     runner.freeze();
@@ -24,7 +25,8 @@ export class Hold {
       runner.freeze();
       this.#stopTimer = clock.after(looks.stillMs - looks.secondFreezeMs, () => {
         runner.freeze();
-        this.#checkAfter(looks.firstCheckMs - looks.stillMs, runner.cpuMs());
+        this.#frozenCpuMs = runner.cpuMs();
+        this.#stopTimer = clock.after(looks.firstCheckMs - looks.stillMs, () => this.check());
       });
     });
   }
@@ -39,10 +41,8 @@ export class Hold {
     this.#stopTimer();
   }
 
-  #checkAfter(ms: number, frozenCpuMs: number): void {
-    this.#stopTimer = this.#clock.after(ms, () => {
-      if (this.#runner.cpuMs() > frozenCpuMs + toleranceMs) this.#onMoved();
-      else this.#checkAfter(looks.everyMs, frozenCpuMs);
-    });
+  /** Call it with each sample of the PC. A timer of its own would wake the agent once more for every runner. */
+  check(): void {
+    if (this.#frozenCpuMs !== undefined && this.#runner.cpuMs() > this.#frozenCpuMs + toleranceMs) this.#onMoved();
   }
 }

@@ -151,6 +151,7 @@ export class Slots {
     for (const slot of this.#live) if (!fit([slot])) giveWay(slot);
     for (const slot of this.#leastMissedFirst()) if (!fit(this.#live)) giveWay(slot);
     this.#limitHolds();
+    this.#unjamHolds();
     this.#resumeHeld();
     if (this.#reserve.length > 0) this.#fillSoon();
   }
@@ -179,6 +180,7 @@ export class Slots {
 
   /** A runner's last words may arrive after its freeze, and leave it nothing worth holding. */
   #limitHolds(): void {
+    for (const { hold } of this.#slots) hold?.check();
     let { forMs = 0, memoryBytes = 0 } = this.#allowance.hold ?? {};
     for (const slot of this.#heldSlots) {
       const hold = slot.hold!;
@@ -188,6 +190,15 @@ export class Slots {
         slot.announceHold();
       }
     }
+  }
+
+  /** Each held record may lack just the memory that the others keep. Then the last are given up, until one can go on. */
+  #unjamHolds(): void {
+    const held = this.#heldSlots;
+    const canGoOn = (slot: Slot): boolean => fitTogether([slot], this.#room(slot));
+    const first = held.find((slot) => fitTogether([slot], { ...this.#allowance, diskBytes: Infinity }));
+    if (!first || held.some(canGoOn)) return;
+    for (const slot of held.toReversed()) if (slot !== first && !canGoOn(first)) slot.stop(yielded);
   }
 
   /** Held records go on before any chunk that is no more urgent. Says whether one of them waits for room. */

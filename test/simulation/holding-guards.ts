@@ -33,16 +33,23 @@ export const holdingGuards: Guard[] = [
   {
     name: 'a held runner must stand still',
     file: 'agent/core/hold.ts',
-    sound: 'this.#runner.cpuMs() > frozenCpuMs + toleranceMs',
+    sound: 'this.#runner.cpuMs() > this.#frozenCpuMs + toleranceMs',
     broken: 'false',
     scenario: 'does not stand still',
   },
   {
     name: 'a held runner is checked again and again',
-    file: 'agent/core/hold.ts',
-    sound: 'else this.#checkAfter(looks.everyMs, frozenCpuMs);',
-    broken: '',
+    file: 'agent/core/slots.ts',
+    sound: 'hold?.check();',
+    broken: ';',
     scenario: 'uses the processor later on',
+  },
+  {
+    name: 'held records do not keep each other from going on',
+    file: 'agent/core/slots.ts',
+    sound: '    this.#unjamHolds();',
+    broken: '',
+    scenario: 'lacks the memory that the other keeps',
   },
   {
     name: 'held records end with hold_for',

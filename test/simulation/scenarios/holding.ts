@@ -320,6 +320,39 @@ export const holding: Scenario[] = [
     },
   },
   {
+    name: 'where each held record lacks the memory that the other keeps, one is given up',
+    pcs: [{ cores: 2 }],
+    terms,
+    async play(stage, pc) {
+      const large = { ...tight, memoryBytes: 4 * GB };
+      const older = await stage.map(1, long, large);
+      await stage.sleep(10_000);
+      const newer = await interrupt(stage, pc, large);
+      pc.others.memoryBytes = 9 * GB;
+      await stage.sleep(5000);
+      assert.equal(pc.frozen.length, 2);
+      await goesOn(stage, pc, older);
+      await stage.ends(newer, 62_000);
+    },
+  },
+  ...(['copy', 'held one'] as const).map((winner): Scenario => ({
+    name: `an iterator's held step counts once, when the ${winner} wins`,
+    pcs: [{}, {}],
+    terms,
+    async play(stage, pc, other) {
+      await stage.orderAgent(other, 'pause');
+      const [id, task] = [stage.world.random.id(), stage.task({ ...long, steps: [[], []] })];
+      await stage.authors.offer({ kind: 'iterator', id, task, state: '0', options: tight });
+      await stage.sleep(40_000);
+      pc.arrive();
+      await stage.orderAgent(other, 'resume');
+      await stage.until('the copy has begun', 1000, () => stage.chunksOf(id).length === 2);
+      if (winner === 'held one') pc.leave();
+      await stage.ends(id, 185_000);
+      assert.equal(stage.chunksOf(id).length, 4);
+    },
+  })),
+  {
     name: 'a failure after a hold is not charged, but only once',
     pcs: [{}],
     terms,
