@@ -24,11 +24,12 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
   };
 
   const freezer = new Freezer(job);
-  let isFrozen = false;
+  let thawed: PromiseWithResolvers<void> | undefined;
   let hasFirstEnded = false;
   const setFrozen = (wanted: boolean): void => {
     if (wasKilled || hasFirstEnded) return;
-    isFrozen = wanted;
+    if (!wanted) thawed?.resolve();
+    thawed = wanted ? (thawed ?? Promise.withResolvers()) : undefined;
     try {
       if (wanted) freezer.freeze();
       else freezer.thaw();
@@ -42,9 +43,10 @@ export function followTree(child: Child, job: Job, passedQuota: () => Promise<En
   const watch = async (check: () => Promise<Ending['exceeded']>, everyMs: number): Promise<void> => {
     for (;;) {
       await delay(everyMs, undefined, { ref: false });
-      if (isOver) return;
       // A frozen tree passes no limit, and its PC is in use.
-      const passed = isFrozen ? undefined : await check();
+      await thawed?.promise;
+      if (isOver) return;
+      const passed = await check();
       if ((exceeded ??= passed)) kill();
     }
   };
