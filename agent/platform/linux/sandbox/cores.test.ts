@@ -1,6 +1,7 @@
+import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { describeNeeding } from '../../../../test/support/needs.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
 import { allowedCpusOf, choose, improve } from './cpus.ts';
@@ -22,6 +23,7 @@ async function open(level) {
       const tree = await sandbox.start({ ...room, level, start: { command: greedy } });
       await new Promise((begun) => tree.stdout.once('data', begun));
       trees.push(tree);
+      return tree;
     },
     /** The first process of a tree only waits for it. */
     cpusInReach: () => new Set(trees.flatMap((tree) => tree.pids().slice(1)).flatMap(allowedCpusOf)).size,
@@ -50,6 +52,22 @@ describeNeeding(['bwrap', 'taskset'], "without a cgroup's quota", () => {
     const { sandbox, startGreedy, cpusInReach } = await open('basic');
     sandbox.limitCores(1);
     await startGreedy();
+    await expect.poll(cpusInReach).toBe(1);
+  });
+
+  test.skipIf(all < 2)('the CPUs of frozen trees are not reviewed until they thaw', async () => {
+    const { sandbox, startGreedy, cpusInReach } = await open('full');
+    vi.useFakeTimers({ toFake: ['setTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    sandbox.limitCores(1);
+    const tree = await startGreedy();
+    tree.freeze();
+    const searches = vi.spyOn(tree, 'pids');
+    vi.advanceTimersByTime(10_000);
+    expect(searches).not.toHaveBeenCalled();
+    vi.useRealTimers();
+    execFileSync('taskset', ['-cp', '0-1023', String(tree.pids().at(-1))]);
+    tree.thaw();
     await expect.poll(cpusInReach).toBe(1);
   });
 });

@@ -9,7 +9,7 @@ const chanceToMove = 0.7;
 
 export interface CoreLimit {
   set(cores: number): void;
-  /** Call it for each tree that starts. It gives the shell text that puts the tree's first process under the limit. */
+  /** Call it for each tree that starts or thaws. It gives the shell text that puts the tree's first process under the limit. */
   admit(): string;
   check(): Check;
   close(): void;
@@ -18,6 +18,7 @@ export interface CoreLimit {
 /** Every tree together. */
 export interface Trees {
   pids(): number[];
+  areAllFrozen(): boolean;
   cpuMs(): number;
 }
 
@@ -104,7 +105,7 @@ export class Pinning implements CoreLimit {
 
   #review(): void {
     this.#timer = undefined;
-    const pids = this.#trees.pids();
+    const pids = this.#trees.areAllFrozen() ? [] : this.#trees.pids();
     // Outside the full sandbox, nothing keeps a program from choosing other CPUs.
     const isAstray = (pid: number): boolean => ![this.#list, ''].includes(allowedCpusOf(pid).join());
     this.#pin(this.#hasMoved ? pids : pids.filter(isAstray));

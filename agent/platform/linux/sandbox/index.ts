@@ -38,7 +38,11 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
   /** A keeper that has gone is replaced at the next start. */
   function currentKeep(): Promise<Keep> {
     if (isClosed) throw new GridError('The agent is stopping.');
-    const all = { pids: () => [...trees].flatMap((tree) => tree.pids()), cpuMs: () => usage().cpuMs };
+    const all = {
+      pids: () => [...trees].flatMap((tree) => tree.pids()),
+      areAllFrozen: () => trees.values().every((tree) => tree.isFrozen()),
+      cpuMs: () => usage().cpuMs,
+    };
     return (keep ??= openKeep(options?.dedicated ?? false, all, () => (keep = undefined)).then(applyCores));
   }
 
@@ -78,7 +82,15 @@ export const openSandbox: Platform['openSandbox'] = async (givenDataDir, runtime
       cgroup?.remove();
       throw error;
     });
-    const tree = watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitBytes: confinement.memoryBytes });
+    const tree = watchTree({
+      job,
+      enclosure,
+      disk,
+      priority,
+      cgroup,
+      memoryLimitBytes: confinement.memoryBytes,
+      onThaw: () => coreLimit.admit(),
+    });
     trees.add(tree);
     if (isClosed) tree.kill();
     void tree.ended.then(() => {

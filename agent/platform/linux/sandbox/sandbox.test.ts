@@ -81,10 +81,14 @@ function anyLevel(level) {
     const tree = await node('process.on("SIGCONT", () => { for (;;); }); process.stdin.resume(); console.log();');
     await once(tree.stdout, 'data');
     const reads = () => numberIn(readTable('/proc/thread-self/io'), 'syscr');
-    const readsFor = (look) => -reads() + (look(), reads());
-    const searchReads = readsFor(tree.cpuMs);
+    const readsOfLook = () => {
+      const before = reads();
+      tree.cpuMs();
+      return reads() - before;
+    };
+    const searchReads = readsOfLook();
     tree.freeze();
-    await expect.poll(() => readsFor(tree.cpuMs), { interval: 5 }).toBeLessThan(searchReads / 3);
+    await expect.poll(readsOfLook, { interval: 5 }).toBeLessThan(searchReads / 3);
     const frozenMs = tree.cpuMs();
     const pid = tree.pids().at(-1);
     const ownMs = statOf(pid).cpuMs;

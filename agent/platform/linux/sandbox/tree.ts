@@ -17,6 +17,7 @@ const killEveryMs = 15;
 export interface Tree extends Confined {
   usage(): { memoryBytes: number; cpuMs: number };
   pids(): number[];
+  isFrozen(): boolean;
 }
 
 interface Parts {
@@ -26,9 +27,10 @@ interface Parts {
   priority: Priority;
   cgroup: TreeCgroup | undefined;
   memoryLimitBytes: number;
+  onThaw: () => void;
 }
 
-export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitBytes }: Parts): Tree {
+export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitBytes, onThaw }: Parts): Tree {
   const used = { memoryBytes: 0, cpuMs: 0 };
   let exceeded: Ending['exceeded'];
   let hasJobEnded = false;
@@ -106,6 +108,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
   function thaw(): void {
     if (clearing || !freezer.isFrozen) return;
     freezer.thaw();
+    onThaw();
     watch = setInterval(enforceLimits, watchEveryMs);
   }
 
@@ -134,6 +137,7 @@ export function watchTree({ job, enclosure, disk, priority, cgroup, memoryLimitB
     },
     wantsCpu: () => survey().some(({ pid }) => isRunnable(pid)),
     pids: () => survey().map(({ pid }) => pid),
+    isFrozen: () => freezer.isFrozen,
     usage() {
       if (!freezer.isFrozen) survey();
       return used;
