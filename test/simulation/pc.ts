@@ -244,7 +244,9 @@ export class Pc {
     process.after(yieldWithinMs, check);
   }
 
+  /** Where two visits overlap, the first to end ends both. To leave again would be input that no agent is told of. */
   leave(): void {
+    if (!this.isInUse) return;
     const { process, agent } = this;
     this.#leftMs = this.#world.timeline.nowMs;
     this.#stopIdleTimer = process.after(agent.idleAfterMs + 1, () => agent.review());
