@@ -100,7 +100,7 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
     return 'No PC has joined the grid yet. "idlegrid token create --role agent" makes a link for one.';
   const needs = needsOf(job);
   const unmet = whyNoneFits(needs, agents.map(offerOf));
-  if (unmet) return unmet;
+  if (unmet) return unmet + whoHasPrograms(needs, agents);
 
   const fitting = agents.filter((agent) => fits(needs, offerOf(agent)).ok);
   const doubt = whyProgramIsInDoubt(needs, agents, fitting) ?? whyNoDisk(grid, job, fitting);
@@ -139,6 +139,14 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
   return hasOnlyRetries && !isTakingThem
     ? 'Records that failed on one PC wait for another.'
     : 'The agents are busy with other jobs.';
+}
+
+/** Where the PCs that fit in all else lack a program, names those that have it and do not fit. */
+function whoHasPrograms(needs: Needs, agents: Agent[]): string {
+  const isLackOfPrograms = agents.some((agent) => fits({ ...needs, programs: [] }, offerOf(agent)).ok);
+  const having = agents.filter((agent) => needs.programs.every((program) => has(offerOf(agent), program)));
+  if (!isLackOfPrograms || having.length === 0) return '';
+  return ` The PCs that have its programs do not meet its other needs: ${nameAll(having)}.`;
 }
 
 /** The PCs that were asked lack a program, and those that seem to fit have just not answered. */

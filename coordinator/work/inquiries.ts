@@ -14,9 +14,9 @@ export interface Inquiry {
 
 const keys = new WeakMap<Needs, string>();
 
-/** Only such a PC is asked. */
+/** Only such a PC is asked. Disk space comes and goes, so that counts for nothing here. */
 export function fitsButForPrograms(needs: Needs, offer: Offer): boolean {
-  return fits({ ...needs, programs: [] }, offer).ok;
+  return fits({ ...needs, programs: [] }, { ...offer, diskBytes: Infinity, softwareBytes: Infinity }).ok;
 }
 
 export class Inquiries {

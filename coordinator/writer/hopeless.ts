@@ -33,9 +33,10 @@ function isNowhere({ fleet, batch }: Grid, needs: Needs, program: NeededProgram)
   let isConfirmed = false;
   for (const agent of fleet.agents.values()) {
     const offer = usualOfferOf(agent);
+    // Then the name is right, even if that PC does not fit.
+    if (has(offer, program)) return false;
     const takesNoWork = agent.standing === 'unapproved' || agent.offer?.sandbox === 'none';
     if (takesNoWork || !fitsButForPrograms(needs, offer)) continue;
-    if (has(offer, program)) return false;
     if (fleet.programs.hasAnswered(agent, program.name)) isConfirmed = true;
     else if (agent.connection || (!lacks(offer, program) && mayComeBack(agent, batch.now))) return false;
   }

@@ -67,6 +67,19 @@ export const needs: Scenario[] = [
     },
   },
   {
+    name: 'a command waits for the one PC that has its program, while that is short of disk space',
+    pcs: [{ lacks: [firstWord] }, { diskBytes: 30 * GB }],
+    async play(stage, _lacking, having) {
+      having.usersDiskBytes = 25 * GB;
+      await stage.sleep(3000);
+      const id = await stage.map(2, command, { diskBytes: 10 * GB });
+      await stage.sleep(30_000);
+      await stage.waits(id, /The PCs that have its programs do not meet its other needs: pc2/);
+      having.usersDiskBytes = 0;
+      await stage.ends(id, 10_000);
+    },
+  },
+  {
     name: 'a command that failed for its program runs the moment that is installed',
     pcs: [{ lacks: [firstWord] }],
     async play(stage, pc) {
