@@ -1,5 +1,5 @@
 // A runner as the core sees it. The supervisor makes real ones; a simulation makes its own.
-import type { CoordinatorMessage, SandboxLevel, TaskError, Work } from '@idlegrid/protocol';
+import type { CoordinatorMessage, LargeFile, SandboxLevel, TaskError, Work } from '@idlegrid/protocol';
 import type { Freezable } from '../platform/platform.ts';
 
 export type Lease = Extract<CoordinatorMessage, { type: 'lease' }>;
@@ -11,8 +11,11 @@ export interface Assignment {
   restored: Buffer | undefined;
 }
 
-/** Why a runner has ended. The last two are no fault of its task. */
-export type Departure = { cause: 'crashed' | 'unstartable'; error: TaskError } | { cause: 'returned' | 'disk-full' };
+/** Why a runner has ended. Only those with an error may be its task's fault. */
+export type Departure =
+  | { cause: 'crashed' | 'unstartable'; error: TaskError }
+  | { cause: 'returned' | 'disk-full' }
+  | { cause: 'large-file'; lease: string; largeFile: LargeFile };
 
 export type RunnerEvent =
   | {

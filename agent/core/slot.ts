@@ -27,7 +27,8 @@ export interface SlotOwner {
   clock: Clock;
   startRunner: StartRunner;
   onBegin(): void;
-  onDiskFull(): void;
+  /** Gives what to report of the slot's part in that. */
+  onDiskFull(slot: Slot): number;
   /** These chunks were sent behind another, and have not begun. */
   takeBack(chunks: Chunk[]): void;
   /** A chunk has ended, or the slot has. */
@@ -284,8 +285,12 @@ export class Slot {
     // The coordinator must hear that the PC waits before it gets the chunk back, or it would send it here again.
     if (departure.cause === 'disk-full') {
       this.state = 'stopping';
-      this.#fate = () => ({ cause: 'returned', wroteBytes: this.wroteBytes });
-      this.#owner.onDiskFull();
+      const wroteBytes = this.#owner.onDiskFull(this);
+      this.#fate = () => ({ cause: 'returned', wroteBytes });
+    }
+    if (departure.cause === 'large-file') {
+      const { lease, largeFile } = departure;
+      this.#fate = ({ id }) => ({ cause: 'returned', ...(id === lease && { largeFile }) });
     }
     this.#end();
   }

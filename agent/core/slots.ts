@@ -1,5 +1,6 @@
 import { bringsPrograms, reservedDiskBytes, type SandboxLevel, type Work } from '@idlegrid/protocol';
 import type { Chunk } from './chunk.ts';
+import { DiskShares } from './disk-shares.ts';
 import { fitTogether, WideWait, type Room } from './room.ts';
 import type { ConfinedLevel } from './runner.ts';
 import { Slot, yielded, type SlotOwner } from './slot.ts';
@@ -22,7 +23,8 @@ export interface Allowance extends Room {
   hold?: { forMs: number; memoryBytes: number };
 }
 
-export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange' | 'onDiskFull'> {
+export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'onChange'> {
+  onDiskFull(): void;
   maxChunks: number;
 }
 
@@ -30,6 +32,7 @@ export interface SlotsParts extends Pick<SlotOwner, 'clock' | 'startRunner' | 'o
 export class Slots {
   readonly #parts: SlotsParts;
   readonly #owner: SlotOwner;
+  readonly #diskShares = new DiskShares();
   #slots: Slot[] = [];
   /** By priority, then arrival. */
   #reserve: Chunk[] = [];
@@ -45,6 +48,11 @@ export class Slots {
       ...parts,
       onBegin: () => this.#chunksBegun++,
       onChange: () => this.#fillSoon(),
+      onDiskFull: (slot) => {
+        const partOf = this.#stopForDisk([slot]);
+        parts.onDiskFull();
+        return partOf(slot);
+      },
       takeBack: (chunks) => {
         for (const chunk of chunks) if (chunk.recalled) chunk.end({ cause: 'returned' });
         this.#reserve = [...chunks.filter(({ over }) => !over), ...this.#reserve];
@@ -141,8 +149,8 @@ export class Slots {
   /** Kills or holds whatever no longer fits, and no more. With no slots, this is the yield. */
   allow(allowance: Allowance): void {
     this.#allowance = allowance;
-    const stop = (slot: Slot): void =>
-      slot.stop((chunk) => ({ ...chunk.yielded(), ...(allowance.isDiskShort && { wroteBytes: slot.wroteBytes }) }));
+    if (allowance.isDiskShort) this.#stopForDisk([]);
+    const stop = (slot: Slot): void => slot.stop(yielded);
     const giveWay = (slot: Slot): void => (allowance.hold && slot.isWorthHolding ? slot.freeze() : stop(slot));
     // Free space and runners' files are measured at different moments, so only the floor stops a runner for the disk.
     const fit = (slots: Slot[]): boolean => fitTogether(slots, { ...this.#room(), diskBytes: Infinity });
@@ -170,6 +178,14 @@ export class Slots {
 
   get #live(): Slot[] {
     return this.#slots.filter((slot) => slot.state === 'live');
+  }
+
+  /** Stops all that are at work. Gives what to report of each one's part in the shortage, and of the `ended` ones'. */
+  #stopForDisk(ended: Slot[]): (slot: Slot) => number {
+    const busy = this.#live.filter(({ isIdle }) => !isIdle);
+    const partOf = this.#diskShares.onShortage([...ended, ...busy]);
+    for (const slot of busy) slot.stop((chunk) => ({ ...chunk.yielded(), wroteBytes: partOf(slot) }));
+    return partOf;
   }
 
   /** The most urgent first, and then those with the most to lose. */
@@ -302,6 +318,7 @@ export class Slots {
   #slotFor(chunk: Chunk): Slot | undefined {
     const live = this.#live;
     const busy = live.filter((slot) => !slot.isIdle);
+    if (!this.#diskShares.haveRoomFor(chunk, busy, this.#allowance.diskBytes)) return undefined;
     const warm = live.filter((slot) => slot.hasRoomFor(chunk));
     const idle = warm.find((slot) => slot.running.size === 0);
     if (idle) return idle;

@@ -1,11 +1,22 @@
 import { open, rm, stat, statfs, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FileToFetch } from '@idlegrid/endpoint';
+import type { LargeFile } from '@idlegrid/protocol';
 
 /** A file that a yield cut short is kept this long, in case its record comes back to this PC. */
 const keptPartMs = 3_600_000;
 
 export class DiskFull extends Error {}
+
+/** The disk is not full, but one record's file would fill it. */
+export class NoRoomForFile extends Error {
+  readonly largeFile: LargeFile;
+
+  constructor(largeFile: LargeFile) {
+    super("There is no room for a record's file.");
+    this.largeFile = largeFile;
+  }
+}
 
 export function isDiskFull(error: unknown): boolean {
   return error instanceof DiskFull || ['ENOSPC', 'EDQUOT'].includes((error as NodeJS.ErrnoException).code ?? '');
@@ -18,6 +29,8 @@ export class Drafts {
   /** A record may be leased again while its last lease still clears up. So each draft has one user at a time. */
   readonly #users = new Map<string, PromiseWithResolvers<void>>();
   readonly #expiries = new Map<string, NodeJS.Timeout>();
+  /** The room that is promised to files on their way. */
+  readonly #promised = new Set<{ bytes: number; arrived: Promise<void> }>();
 
   constructor(dir: string) {
     this.#dir = dir;
@@ -35,8 +48,7 @@ export class Drafts {
     clearTimeout(this.#expiries.get(draft));
     this.#expiries.delete(draft);
     try {
-      await this.#requireRoom(file);
-      await fetch();
+      await this.#fetchIntoRoom(file, fetch);
       return await open(draft);
     } catch (error) {
       const isWorthKeeping = (error as Error).name === 'AbortError' && (await this.#spareBytes().catch(() => 0)) > 0;
@@ -73,9 +85,25 @@ export class Drafts {
   }
 
   /** For a moment the file is on the disk twice: here, and in the runner's folder. */
-  async #requireRoom({ draft, bytes }: FileToFetch): Promise<void> {
-    const fetchedBytes = (await stat(draft).catch(() => undefined))?.size ?? 0;
-    if (2 * bytes - fetchedBytes > (await this.#spareBytes())) throw new DiskFull();
+  async #fetchIntoRoom(file: FileToFetch, fetch: () => Promise<unknown>): Promise<void> {
+    const neededBytes = 2 * file.bytes;
+    const fetchedBytes = (await stat(file.draft).catch(() => undefined))?.size ?? 0;
+    for (;;) {
+      const leftBytes = (await this.#spareBytes()) + fetchedBytes - neededBytes;
+      if (leftBytes < 0) throw new NoRoomForFile({ index: file.number, neededBytes });
+      const others = [...this.#promised];
+      if (others.reduce((sum, { bytes }) => sum + bytes, 0) <= leftBytes) break;
+      await Promise.race(others.map(({ arrived }) => arrived));
+    }
+    const { promise: arrived, resolve } = Promise.withResolvers<void>();
+    const room = { bytes: neededBytes, arrived };
+    this.#promised.add(room);
+    try {
+      await fetch();
+    } finally {
+      this.#promised.delete(room);
+      resolve();
+    }
   }
 
   async #spareBytes(): Promise<number> {

@@ -65,7 +65,10 @@ test("a file that cannot be had is no record's fault", async () => {
     error: { message: expect.stringContaining('damaged') },
   });
   disk.keepFreeBytes = Number.MAX_SAFE_INTEGER;
-  expect([await releaseOf(largeFile), disk.wasFull]).toEqual([{ cause: 'returned', wroteBytes: 0 }, true]);
+  expect([await releaseOf(largeFile), disk.wasFull]).toEqual([
+    { cause: 'returned', largeFile: { index: 0, neededBytes: 2 * large.length } },
+    false,
+  ]);
 });
 
 test("a runner's outputs must fit its chunk and its task", () => {

@@ -18,7 +18,7 @@ import type { Confined } from '../platform/platform.ts';
 import { cut } from '../runner/results.ts';
 import { blockBytes, encodePackets, markerOf, markerVariable, PacketReader } from '../runner/wire.ts';
 import type { ChunkOrder, Order, Report } from '../runner/wire.ts';
-import { isDiskFull } from '../storage/drafts.ts';
+import { isDiskFull, NoRoomForFile } from '../storage/drafts.ts';
 import { hasRecordFolders } from './disk-use.ts';
 import { describeEnding } from './endings.ts';
 import { Outputs } from './outputs.ts';
@@ -170,7 +170,10 @@ export class WarmRunner extends Supervised {
         this.#noteBlock(block);
         this.#send({ type: 'block', lease: id }, block);
       },
-      (error: unknown) => this.#onTransferError(error),
+      (error: unknown) => {
+        if (!(error instanceof NoRoomForFile)) this.#onTransferError(error);
+        else if (!this.signal.aborted) this.depart({ cause: 'large-file', lease: id, largeFile: error.largeFile });
+      },
     );
   }
 

@@ -76,7 +76,12 @@ export class Blame {
   onRelease(lease: Lease, release: Release): void {
     if (!isActive(lease.job)) return this.#work.leases.forget(lease);
     const wroteBytes = ('wroteBytes' in release && release.wroteBytes) || 0;
-    if (wroteBytes >= leastToFillBytes) return this.#work.interruptions.onDiskShort(lease, wroteBytes);
+    const hasFilledDisk = wroteBytes >= leastToFillBytes;
+    const largeFile = release.cause === 'returned' ? release.largeFile : undefined;
+    // A repeat has no history that could keep it from coming back to the same disk.
+    if (lease.isRepeat && (hasFilledDisk || largeFile)) return this.#onRepeatFailed(lease);
+    if (hasFilledDisk) return this.#work.interruptions.onDiskShort(lease, wroteBytes);
+    if (largeFile) return this.#work.interruptions.onFileTooLarge(lease, largeFile);
     switch (release.cause) {
       case 'returned':
         return this.#work.interruptions.onGivenBack(lease, 0);
@@ -89,11 +94,9 @@ export class Blame {
         this.#jobs.log(lease.job, { agent: lease.agent.name, source: 'grid', text });
         return this.#jobs.lifecycle.fail(lease.job, release.error, 'task');
       }
-      case 'crashed': {
-        if (!lease.isRepeat) return this.#failures.onCrash(lease, release.error, release.alone);
-        const check = this.#verifying.checkOf(lease);
-        return check ? this.#verifying.abstain(lease, check) : this.#onControl(lease, false);
-      }
+      case 'crashed':
+        if (lease.isRepeat) return this.#onRepeatFailed(lease);
+        return this.#failures.onCrash(lease, release.error, release.alone);
     }
   }
 
@@ -112,6 +115,12 @@ export class Blame {
   tick(): void {
     for (const agent of this.#fleet.membership.endBenches()) this.#tracks.forgive(agent);
     this.#disputes.tick();
+  }
+
+  #onRepeatFailed(lease: Lease): void {
+    const check = this.#verifying.checkOf(lease);
+    if (check) this.#verifying.abstain(lease, check);
+    else this.#onControl(lease, false);
   }
 
   #onControl(lease: Lease, passed: boolean): void {

@@ -98,7 +98,8 @@ export class Retries {
    * only where the record's error has left a runner unharmed, and is of a kind that fresh runners have seen too.
    */
   needsFreshRunner(job: TaskJob, history: Past): boolean {
-    if (history.crashed) return true;
+    // One that finds no room on the disk ends its runner too.
+    if (history.crashed || history.filledBytes !== undefined) return true;
     return history.failedOn.length > 0 && history.charges >= job.options.retries && !this.isKnownError(job, history);
   }
 

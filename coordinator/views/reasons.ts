@@ -73,7 +73,7 @@ function starvation({ work }: Grid, job: TaskJob): string | undefined {
   const remedy =
     job.definition.kind === 'module'
       ? 'Let the task save its state with context().checkpoint().'
-      : "It needs a PC that is left alone for longer, or the policy's hold_for.";
+      : `It needs a PC that is left alone for longer${job.options.network ? '' : ", or the policy's hold_for"}.`;
   return `${what} has had to give way ${yields} times and start again. ${remedy}`;
 }
 
@@ -167,11 +167,17 @@ function whyNoDisk({ work }: Grid, job: TaskJob, fitting: Agent[]): string | und
   if (!backlog || backlog.fresh.size > 0) return undefined;
   const stuck = backlog.histories.entries().find(([, history]) => !fitting.some((agent) => hasDiskFor(agent, history)));
   if (!stuck) return undefined;
-  const [index, { filledBytes }] = stuck;
+  const [index, { filledBytes, hasLargeFile }] = stuck;
+  const [what, size] = [job.kind === 'map' ? `Record ${formatCount(index + 1)}` : 'It', formatSize(filledBytes!)];
+  if (hasLargeFile) {
+    return (
+      `${what} needs ${size} of disk space, twice the size of its file, and no PC can spare that. ` +
+      "Free some space on one, or lower the policy's keep_free_disk."
+    );
+  }
   return (
-    `${job.kind === 'map' ? `Record ${formatCount(index + 1)}` : 'It'} wrote until a PC's disk ran short, and waits for ` +
-    `a PC that can spare more than ${formatSize(filledBytes!)}. Free some space on one. If it should not write so much, ` +
-    'cancel the job, and run it with a --disk that rejects such a record.'
+    `${what} wrote until a PC's disk ran short, and waits for a PC that can spare more than ${size}. Free some space ` +
+    'on one. If it should not write so much, cancel the job, and run it with a --disk that rejects such a record.'
   );
 }
 

@@ -26,6 +26,8 @@ export interface History {
   failedAfterHold?: boolean;
   /** A disk ran short while it ran. It goes only to a PC that can spare more than this. */
   filledBytes?: number;
+  /** It has not run: that figure is the room that its file needs. */
+  hasLargeFile?: boolean;
 }
 
 export function blankHistory(): History {

@@ -1,5 +1,5 @@
 // What a yield, a hold or a checkpoint means for the records that were in progress. None is ever a failure.
-import type { AgentMessage } from '@idlegrid/protocol';
+import type { AgentMessage, LargeFile } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { only, sizeOf } from '../common/ranges.ts';
 import { isGivenUp } from '../fleet/index.ts';
@@ -13,6 +13,8 @@ import type { Speeds } from './speeds.ts';
 /** A yield that costs less than this changes nothing. */
 const costlyMs = 1000;
 const partsOfLostChunk = 8;
+/** For this long, a PC may still offer disk space that is gone. */
+const offerLagMs = 2000;
 /** An agent's figures are believed only so far, which keeps their sums whole numbers. */
 const believed = { ms: 366 * 86_400_000, bytes: 2 ** 40 };
 
@@ -71,12 +73,29 @@ export class Interruptions {
     if (counts && wasAlone) {
       backlogs.amendHistory(job, next, (history) => {
         // A runner's files are measured a little late, so a second time shows that the figure was too low.
-        history.filledBytes = history.filledBytes === undefined ? wroteBytes : 2 * wroteBytes;
+        const isFirstTime = history.filledBytes === undefined || history.hasLargeFile;
+        history.filledBytes = isFirstTime ? Math.max(wroteBytes, history.filledBytes ?? 0) : 2 * wroteBytes;
+        delete history.hasLargeFile;
       });
     }
     leases.forget(lease);
     if (counts && (lease.careful || !wasAlone))
       backlogs.cut(job, rest, { parts: wasAlone ? 1 : partsOfLostChunk, careful: true });
+  }
+
+  /** Ends a lease because its PC has no room for the file of one of its records. That one waits for a PC with more. */
+  onFileTooLarge(lease: Lease, { index, neededBytes }: LargeFile): void {
+    const { backlogs, batch } = this.#parts;
+    const { job } = lease;
+    const { first, end } = restOf(lease);
+    if (isLive(lease) && index >= first && index < end && !backlogs.of(job).done.covers(only(index))) {
+      backlogs.amendHistory(job, index, (history) => {
+        if (neededBytes > (history.filledBytes ?? 0))
+          Object.assign(history, { filledBytes: neededBytes, hasLargeFile: true });
+        Object.assign(history, { delayMs: offerLagMs, notBefore: batch.now + offerLagMs });
+      });
+    }
+    this.onGivenBack(lease, 0);
   }
 
   /** A repeat only tests a PC, and no second copy could relieve it, so it is stopped instead. */

@@ -87,6 +87,13 @@ export const needsGuards: Guard[] = [
     scenario: 'a runaway record',
   },
   {
+    name: 'records that have filled a disk together get shares of it',
+    file: 'agent/core/disk-shares.ts',
+    sound: 'dueBytes + share <= spareBytes',
+    broken: 'true',
+    scenario: 'take turns',
+  },
+  {
     name: 'a retry does not wait for a PC that lacks the room',
     file: 'coordinator/blame/retries.ts',
     sound: 'hasDiskFor(other, history) &&',

@@ -75,13 +75,17 @@ export const Capacity = z.object({
 });
 export type Capacity = z.infer<typeof Capacity>;
 
-/** Where the disk ran short: what the runner had put on it. */
+/** Where the disk ran short, and no other runner had a part in it: what this one had put on it. */
 const wroteBytes = Count.optional();
+
+/** A record whose file needs more disk space than the PC can spare. */
+const LargeFile = z.object({ index: Count, neededBytes: Count });
+export type LargeFile = z.infer<typeof LargeFile>;
 
 /** Why an agent gives up the unreported rest of a chunk. */
 export const Release = z.discriminatedUnion('cause', [
   /** Not started, or stopped through no fault of its own. */
-  z.object({ cause: z.literal('returned'), wroteBytes }),
+  z.object({ cause: z.literal('returned'), wroteBytes, largeFile: LargeFile.optional() }),
   /** Stopped for the policy's sake, `lostMs` after its last outcome or checkpoint. */
   z.object({ cause: z.literal('yielded'), lostMs: Count, wroteBytes }),
   /** A crash, a hang or a failed program. It is `alone` where no other chunk can have been the cause. */

@@ -165,6 +165,13 @@ export const needs: Scenario[] = [
     },
   },
   {
+    name: 'records that fit on a disk alone, and not together, take turns',
+    pcs: [{ cores: 8, diskBytes: 30 * GB }],
+    async play(stage) {
+      await stage.ends(await stage.map(16, { ...command, writesBytes: () => 20 * GB }), 600_000);
+    },
+  },
+  {
     name: "a PC's own full disk rejects nothing, and its record says what it waits for",
     pcs: [{ diskBytes: 30 * GB }],
     async play(stage, pc) {

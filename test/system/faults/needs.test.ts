@@ -1,5 +1,6 @@
 // Needs on real PCs: programs that come and go, disks that fill, and the cores that a program really takes.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -54,6 +55,33 @@ test('a runaway record that fills a small disk is not rejected, and does not go 
   const id = await grid.submit(runaway);
   await expect.poll(reasonOf(grid, id)).toMatch(/Record 2 wrote until a PC's disk ran short.* more than 4\d/);
   expect(await grid.job(id)).toMatchObject({ results: 2, rejected: 0 });
+});
+
+/** A PC that can spare 40MB, and a folder of files with these sizes in MB. */
+async function smallPcWithFiles(sizes) {
+  const grid = await startGrid({ policy: testPolicy({ keep_free_disk: '8MB' }) });
+  mountSmallDisk(join(grid.dir, 'agent small'));
+  await grid.startAgent({ name: 'small', slots: 4 });
+  mkdirSync(join(grid.dir, 'in'));
+  const files = sizes.map((size) => randomBytes(size * 2 ** 20));
+  for (const [place, bytes] of files.entries()) writeFileSync(join(grid.dir, 'in', String(place)), bytes);
+  return { grid, files };
+}
+
+test("a file that is too large for a PC's disk waits for another PC, and the first does the rest", async () => {
+  const { grid } = await smallPcWithFiles([1, 30, 1, 5]);
+  const id = await grid.submit(['--each', 'in', '--', 'cksum', '{in}']);
+  await expect.poll(reasonOf(grid, id)).toMatch(/^Record 2 needs 60MB of disk space, twice the size of its file/);
+  expect([(await grid.job(id)).results, (await grid.agent('small')).state]).toEqual([3, 'ready']);
+  await grid.startAgent({ name: 'large' });
+  expect((await grid.run(['wait', id, '--output', '-'])).stderr).toContain('4 results');
+});
+
+test('files that fit on a small disk alone, and not together, all pass through it', async () => {
+  const { grid, files } = await smallPcWithFiles([12, 12, 12, 12]);
+  const { status } = await grid.run(['run', '--each', 'in', '--output', 'out/{path}', '--', 'mv', '{in}', '{out}']);
+  const areSame = files.map((bytes, place) => bytes.equals(readFileSync(join(grid.dir, 'out', String(place)))));
+  expect([status, areSame]).toEqual([0, [true, true, true, true]]);
 });
 
 test.skipIf(availableParallelism() < 2)("a program of two processes keeps to the policy's one core", async () => {

@@ -1,0 +1,54 @@
+// Without --disk nothing is reserved, so records that each fit on a disk can fill it together, again and again.
+// After that has happened, their jobs get shares of it.
+import type { Chunk } from './chunk.ts';
+
+/** A runner that has written this share of it all has filled the disk by itself. */
+const soleShare = 0.9;
+const leastToCountBytes = 2 ** 20;
+const jobsRemembered = 1000;
+
+/** A runner that is at work. */
+interface Writer {
+  readonly wroteBytes: number;
+  readonly chunks: Chunk[];
+}
+
+export class DiskShares {
+  /** What one runner of each such job is expected to write. */
+  readonly #bytesByJob = new Map<string, number>();
+
+  /**
+   * The disk has run short. The result is asked as each of the runners ends, when its files have been measured. It gives
+   * what the runner has written where it alone is to blame, and otherwise 0.
+   */
+  onShortage(busy: Writer[]): (runner: Writer) => number {
+    const sharesBefore = new Map(busy.map((each) => [each, this.#shareOf(each) ?? 0]));
+    return (runner) => {
+      const written = busy.map(({ wroteBytes }) => wroteBytes).filter((bytes) => bytes >= leastToCountBytes);
+      const total = written.reduce((sum, bytes) => sum + bytes, 0);
+      if (runner.wroteBytes >= soleShare * total) return runner.wroteBytes;
+      const isOneOfMany = runner.wroteBytes >= leastToCountBytes && Math.max(...written) < soleShare * total;
+      // Half as many run from now on.
+      if (isOneOfMany) this.#setShare(runner, 2 * Math.max(total / written.length, sharesBefore.get(runner)!));
+      return 0;
+    };
+  }
+
+  /** One of them may always run. */
+  haveRoomFor(chunk: Chunk, runners: Writer[], spareBytes: number): boolean {
+    const share = this.#bytesByJob.get(chunk.lease.job);
+    if (share === undefined) return true;
+    const sharers = runners.filter((each) => this.#shareOf(each) !== undefined);
+    const dueBytes = sharers.reduce((sum, each) => sum + Math.max(0, this.#shareOf(each)! - each.wroteBytes), 0);
+    return sharers.length === 0 || dueBytes + share <= spareBytes;
+  }
+
+  #shareOf({ chunks: [chunk] }: Writer): number | undefined {
+    return chunk && this.#bytesByJob.get(chunk.lease.job);
+  }
+
+  #setShare({ chunks }: Writer, bytes: number): void {
+    for (const { lease } of chunks) this.#bytesByJob.set(lease.job, bytes);
+    if (this.#bytesByJob.size > jobsRemembered) this.#bytesByJob.delete(this.#bytesByJob.keys().next().value!);
+  }
+}
