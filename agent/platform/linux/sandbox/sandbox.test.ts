@@ -49,6 +49,8 @@ function sleeper() {
 const withDaemon = ({ command }) => `(setsid ${command} &); ${command} & wait`;
 
 const isStopped = (pid) => statOf(pid)?.stopped;
+/** A shell in vfork(2) cannot stop: it waits, in state D, for its stopped child. */
+const standsStill = (pid) => /^State:\s+[TD]/m.test(readTable(`/proc/${pid}/status`));
 
 function anyLevel(level) {
   test('a frozen tree stands still, though it forks and sends SIGCONT, and then goes on where it was', async () => {
@@ -66,7 +68,7 @@ function anyLevel(level) {
       await expect.poll(() => tree.wantsCpu(), { interval: 5 }).toBe(false);
       tree.freeze();
       await expect
-        .poll(() => new Set([...pids(), ...sleep.pids()].map(isStopped)), { interval: 5 })
+        .poll(() => new Set([...pids(), ...sleep.pids()].map(standsStill)), { interval: 5 })
         .toEqual(new Set([true]));
       const frozenMs = tree.cpuMs();
       tree.thaw();
