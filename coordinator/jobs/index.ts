@@ -65,10 +65,15 @@ export class Jobs {
   }
 
   /** Adds to the figures of a job and of every job around it. */
-  countInterruptions(job: TaskJob, { count = 0, held = 0, lostMs = 0 }: Partial<Interruptions>): void {
+  countInterruptions(job: TaskJob, more: Partial<Interruptions>): void {
     for (const each of withAncestors(job)) {
-      const sum = each.interruptions ?? { count: 0, held: 0, lostMs: 0 };
-      const interruptions = { count: sum.count + count, held: sum.held + held, lostMs: sum.lostMs + lostMs };
+      const sum = (field: keyof Interruptions): number => (each.interruptions?.[field] ?? 0) + (more[field] ?? 0);
+      const interruptions = {
+        count: sum('count'),
+        held: sum('held'),
+        lostMs: sum('lostMs'),
+        givenUpMs: sum('givenUpMs'),
+      };
       this.#table.change(each, { interruptions });
     }
   }

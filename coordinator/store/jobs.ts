@@ -42,6 +42,8 @@ export interface Interruptions {
   held: number;
   /** The work that was thrown away. It includes what is held now, which is taken off when that goes on. */
   lostMs: number;
+  /** The part of it that PCs gave up. The rest went to a quicker second copy or to someone's order, and needs no remedy. */
+  givenUpMs: number;
 }
 
 /** What every job's row holds, with its JSON read. The counts include those of every job inside it. */

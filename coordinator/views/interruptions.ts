@@ -11,7 +11,7 @@ import type { Grid } from '../writer/index.ts';
 
 export function interruptionsOf(grid: Grid, job: StoredJob, { leases }: Running): JobDetail['interruptions'] {
   if (!job.interruptions) return null;
-  const { count, held } = job.interruptions;
+  const { count, held, givenUpMs } = job.interruptions;
   const heldNow =
     held > 0
       ? leases
@@ -24,7 +24,7 @@ export function interruptionsOf(grid: Grid, job: StoredJob, { leases }: Running)
     heldNow.reduce((ms, workMs) => ms - workMs, job.interruptions.lostMs),
   );
   // Holding and checkpoints help only where a single interruption costs much.
-  const isCostly = lostMs >= longRecordMs * Math.max(1, count - held);
+  const isCostly = givenUpMs >= longRecordMs * Math.max(1, count - held);
   return { count, held, lostMs, remedy: isCostly ? remedyFor(grid, job, held) : null };
 }
 

@@ -39,8 +39,10 @@ export class Interruptions {
     const { job, agent, next } = lease;
     const rest = restOf(lease);
     const counts = isLive(lease) && !lease.isRepeat && !backlogs.of(job).done.covers(only(next));
-    if (counts && lostMs > 0 && !lease.hold)
-      jobs.countInterruptions(job, { count: 1, lostMs: Math.min(lostMs, believed.ms) });
+    const givenUpMs = Math.min(lostMs, believed.ms);
+    // A hold was counted when it began.
+    if (counts && lostMs > 0)
+      jobs.countInterruptions(job, lease.hold ? { givenUpMs } : { count: 1, lostMs: givenUpMs, givenUpMs });
     const isCostly = counts && lostMs > costlyMs;
     // A program loses its whole chunk. Other tasks report as they go, so they lose one record's work.
     const isOneRecord = job.definition.kind !== 'program' || sizeOf(rest) === 1;
@@ -116,10 +118,12 @@ export class Interruptions {
 
   /** A held record waits for a PC that sleeps or is cut off, for as long as the PC may hold it. */
   giveUpStaleHolds(): void {
-    const { leases, batch } = this.#parts;
+    const { jobs, leases, batch } = this.#parts;
     for (const lease of leases.held) {
-      const { agent, hold } = lease;
-      if (isGivenUp(agent) && Math.abs(batch.now - hold!.since) >= agent.rules.holdForMs) leases.revoke(lease, 'lost');
+      const { job, agent, hold } = lease;
+      if (!isGivenUp(agent) || Math.abs(batch.now - hold!.since) < agent.rules.holdForMs) continue;
+      jobs.countInterruptions(job, { givenUpMs: hold!.workMs });
+      leases.revoke(lease, 'lost');
     }
   }
 

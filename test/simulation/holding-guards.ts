@@ -151,8 +151,8 @@ export const holdingGuards: Guard[] = [
   {
     name: 'held work that is given up counts once',
     file: 'coordinator/work/interruptions.ts',
-    sound: 'lostMs > 0 && !lease.hold',
-    broken: 'lostMs > 0',
+    sound: 'lease.hold ? { givenUpMs } : ',
+    broken: '',
     scenario: 'the desk asks for it',
   },
   {

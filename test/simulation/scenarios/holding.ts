@@ -273,6 +273,7 @@ export const holding: Scenario[] = [
       if (winner === 'held one') pc.leave();
       const { interruptions } = await stage.ends(id, winner === 'copy' ? 61_000 : 22_000);
       assert.equal(Math.round(interruptions!.lostMs / 1000), winner === 'copy' ? 40 : 0);
+      assert.equal(interruptions!.remedy, null);
       await stage.sleep(100);
       assert.deepEqual([pc.runners.size + other.runners.size, stage.chunksOf(id).length], [1, 2]);
     },
@@ -301,7 +302,7 @@ export const holding: Scenario[] = [
       pc.kill('power cut');
       await stage.map(100_000, { costMs: 1000 }, { priority: -1 });
       await stage.orderAgent(other, 'resume');
-      await stage.ends(id, 230_000);
+      assert.match((await stage.ends(id, 230_000)).interruptions!.remedy!, /raise the policy's hold_for/);
     },
   },
   {
@@ -332,7 +333,7 @@ export const holding: Scenario[] = [
       await stage.sleep(5000);
       assert.equal(pc.frozen.length, 2);
       await goesOn(stage, pc, older);
-      await stage.ends(newer, 62_000);
+      assert.match((await stage.ends(newer, 62_000)).interruptions!.remedy!, /Make the records shorter/);
     },
   },
   ...(['copy', 'held one'] as const).map((winner): Scenario => ({
