@@ -79,7 +79,8 @@ export class Blame {
     const hasFilledDisk = wroteBytes >= leastToFillBytes;
     const largeFile = release.cause === 'returned' ? release.largeFile : undefined;
     // A repeat has no history that could keep it from coming back to the same disk.
-    if (lease.isRepeat && (hasFilledDisk || largeFile)) return this.#onRepeatFailed(lease);
+    if (lease.isRepeat && (hasFilledDisk || largeFile))
+      return this.#verifying.checkOf(lease) ? this.#verifying.onNoRoom(lease) : this.#onControl(lease, false);
     if (hasFilledDisk) return this.#work.interruptions.onDiskShort(lease, wroteBytes);
     if (largeFile) return this.#work.interruptions.onFileTooLarge(lease, largeFile);
     switch (release.cause) {
@@ -94,9 +95,11 @@ export class Blame {
         this.#jobs.log(lease.job, { agent: lease.agent.name, source: 'grid', text });
         return this.#jobs.lifecycle.fail(lease.job, release.error, 'task');
       }
-      case 'crashed':
-        if (lease.isRepeat) return this.#onRepeatFailed(lease);
-        return this.#failures.onCrash(lease, release.error, release.alone);
+      case 'crashed': {
+        if (!lease.isRepeat) return this.#failures.onCrash(lease, release.error, release.alone);
+        const check = this.#verifying.checkOf(lease);
+        return check ? this.#verifying.abstain(lease, check) : this.#onControl(lease, false);
+      }
     }
   }
 
@@ -115,12 +118,6 @@ export class Blame {
   tick(): void {
     for (const agent of this.#fleet.membership.endBenches()) this.#tracks.forgive(agent);
     this.#disputes.tick();
-  }
-
-  #onRepeatFailed(lease: Lease): void {
-    const check = this.#verifying.checkOf(lease);
-    if (check) this.#verifying.abstain(lease, check);
-    else this.#onControl(lease, false);
   }
 
   #onControl(lease: Lease, passed: boolean): void {

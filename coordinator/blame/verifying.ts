@@ -14,6 +14,8 @@ import type { TrackRecords } from './track-records.ts';
 
 const abstentionsAllowed = 3;
 const checkAgainAfterMs = 30_000;
+/** A check that fills a disk stops all work on that PC. */
+const restWithoutRoomMs = 3_600_000;
 /** Wrong answers point at bad hardware, which a minute's rest does not mend. */
 const benchedMs = 86_400_000;
 
@@ -136,6 +138,13 @@ export class Verifying {
     if (!hasSucceeded) this.#agents.findOrAdd(job, agent).restsUntilMs = batch.nowMs + checkAgainAfterMs;
     if (hasSucceeded || !check.abstentions.includes(agent.id)) check.abstentions.push(agent.id);
     if (check.abstentions.length >= abstentionsAllowed) this.#drop(job as MapJob, check);
+  }
+
+  /** Its PC's disk is too small for it. That uses up none of the check's tries, and fails nothing. */
+  onNoRoom(lease: Lease): void {
+    const { work, batch } = this.#parts;
+    this.#agents.findOrAdd(lease.job, lease.agent).restsUntilMs = batch.nowMs + restWithoutRoomMs;
+    work.leases.revoke(lease, 'withdrawn');
   }
 
   forget(job: TaskJob): void {

@@ -94,6 +94,13 @@ export const needsGuards: Guard[] = [
     scenario: 'take turns',
   },
   {
+    name: 'a check does not go back to a disk that it has filled',
+    file: 'coordinator/blame/index.ts',
+    sound: 'lease.isRepeat && (hasFilledDisk || largeFile)',
+    broken: 'false',
+    scenario: "the second PC's disk",
+  },
+  {
     name: 'a retry does not wait for a PC that lacks the room',
     file: 'coordinator/blame/retries.ts',
     sound: 'hasDiskFor(other, history) &&',

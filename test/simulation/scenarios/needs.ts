@@ -172,6 +172,35 @@ export const needs: Scenario[] = [
     },
   },
   {
+    name: "a check that does not fit on the second PC's disk leaves that alone, and waits for another",
+    pcs: [{}, { diskBytes: 12 * GB }, {}],
+    async play(stage, _first, small, last) {
+      for (const pc of [small, last]) await stage.orderAgent(pc, 'pause');
+      const id = await stage.map(1, { ...command, writesBytes: () => 20 * GB }, { verify: 1 });
+      await stage.sleep(60_000);
+      await stage.orderAgent(small, 'resume');
+      await stage.sleep(30_000);
+      for (let seconds = 0; seconds < 120; seconds += 5) {
+        assert.equal(small.freeDiskBytes, 12 * GB);
+        await stage.sleep(5000);
+      }
+      await stage.waits(id, /waits for a second PC/);
+      await stage.orderAgent(last, 'resume');
+      await stage.ends(id, 30_000);
+    },
+  },
+  {
+    name: 'a command with the network, which is never held, is not advised to be',
+    pcs: [{}],
+    terms: { network: true },
+    async play(stage, pc) {
+      stage.disturb(pc, 15_000);
+      const id = await stage.map(1, { ...command, costMs: 60_000 }, { network: true });
+      await stage.sleep(120_000);
+      assert.match((await stage.job(id)).reason ?? '', /It needs a PC that is left alone for longer\./);
+    },
+  },
+  {
     name: "a PC's own full disk rejects nothing, and its record says what it waits for",
     pcs: [{ diskBytes: 30 * GB }],
     async play(stage, pc) {
