@@ -166,8 +166,9 @@ test("input in another user's X login stops the work, and it resumes when she le
   for (let round = 0; round < 2; round++) {
     await expect.poll(sleepers).toHaveLength(2);
     await expect.poll(() => run('systemd-inhibit --list')).toMatch(/idlegrid-agent .* sleep .* block/);
+    // Stopping xdotool may leave its key down, and a letter would repeat for ever.
     await run(
-      'systemd-run --unit typing --uid alice --setenv DISPLAY=:7 sh -c "while xdotool key a; do sleep 0.2; done"',
+      'systemd-run --unit typing --uid alice --setenv DISPLAY=:7 sh -c "while xdotool key shift; do sleep 0.2; done"',
     );
     await expect.poll(sleepers).toEqual([]);
     await expect.poll(agents).toMatchObject([{ state: 'waiting', reason: expect.stringMatching(/in use/i) }]);
