@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    // test/system needs root and minutes of set-up, so each of its suites has a script of its own.
+    // test/system needs root or takes minutes, so each of its suites has a script of its own.
     include: [
       '{packages,coordinator,agent,sdk,cli,dashboard,installers}/**/*.test.ts',
       'test/{e2e,simulation}/**/*.test.ts',

@@ -169,7 +169,7 @@ testNeeding(['bwrap'], 'the fleet is paused with one switch, and a webhook hears
   const grid = await startGrid({
     serveArgs: ['--webhook', url, '--silent-after', '200ms', '--keep-free-disk', '1000TB'],
   });
-  const heard = once(hook, 'request');
+  const heard = once(hook, 'request').then(([request, response]) => text(request).finally(() => response.end()));
   const agent = await grid.startAgent();
   await grid.run(['fleet', 'pause']);
   expect((await grid.run(['fleet'])).stdout).toMatch(
@@ -181,9 +181,7 @@ testNeeding(['bwrap'], 'the fleet is paused with one switch, and a webhook hears
   expect((await grid.run(['activity', '--span', 'week'])).stdout).toMatch(/^TIME +CORES/);
 
   await agent.kill();
-  const [request, response] = await heard;
-  expect(await text(request)).toContain('fleet.silent');
-  response.end();
+  expect(await heard).toContain('fleet.silent');
 });
 
 testNeeding(['bwrap'], 'a verified run says how many records another PC confirmed', async () => {

@@ -59,11 +59,11 @@ test('every route is open to the roles that should have it, and to no other', as
     view,
     submit: [...view, ...submit],
     agent: ['enrol'],
-    enrolled: ['getBlobPart', 'getOutcomes', 'getFileParts'],
+    enrolled: ['getBlobPart', 'getToolkitPart', 'getOutcomes', 'getFileParts'],
     nobody: [],
     stranger: [],
   };
-  const admin = Object.keys(api).filter((name) => name !== 'enrol' && name !== 'getBlobPart');
+  const admin = Object.keys(api).filter((name) => !['enrol', 'getBlobPart', 'getToolkitPart'].includes(name));
 
   for (const [caller, names] of Object.entries<string[]>({ ...open, admin })) {
     const admitted: string[] = [];

@@ -49,7 +49,7 @@ const details: Column<AgentSummary>[] = [
     sortBy: ({ recordsPerSecond }) => recordsPerSecond,
     cell: ({ recordsPerSecond }) => recordsPerSecond >= 0.05 && formatAmount(recordsPerSecond),
   },
-  { title: 'Version', sortBy: ({ machine }) => machine?.release ?? '', cell: ({ machine }) => machine?.release },
+  { title: 'Release', sortBy: ({ machine }) => machine?.release ?? '', cell: ({ machine }) => machine?.release },
   {
     title: 'Sandbox',
     sortBy: ({ sandbox }) => sandbox ?? '',

@@ -38,7 +38,7 @@ export function PcDialog({ agent, onClose }: { agent: AgentSummary; onClose: () 
           Chunks: agent.chunks,
           Held: agent.held && `${countOf(agent.held.records, 'record')}, in ${formatSize(agent.held.memoryBytes)}`,
           'Records a second': formatAmount(agent.recordsPerSecond),
-          Version: agent.machine?.release,
+          Release: agent.machine?.release,
           Sandbox: agent.sandbox,
           'Last seen': agent.lastSeenAt && formatMoment(agent.lastSeenAt),
         }}

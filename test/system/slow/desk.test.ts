@@ -3,12 +3,12 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { familyOf, readTable } from '../../agent/platform/linux/proc.ts';
-import { noDesktop, startDesktop } from '../support/desktop.ts';
-import { startGrid, testPolicy } from '../support/grid.ts';
-import { logindPrograms, startLogind } from '../support/logind.ts';
-import { describeNeeding } from '../support/needs.ts';
-import { agentBin } from '../support/processes.ts';
+import { familyOf, readTable } from '../../../agent/platform/linux/proc.ts';
+import { noDesktop, startDesktop } from '../../support/desktop.ts';
+import { startGrid, testPolicy } from '../../support/grid.ts';
+import { logindPrograms, startLogind } from '../../support/logind.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { agentBin } from '../../support/processes.ts';
 
 const policy = testPolicy({ idle_after: '1s' });
 /** One record that never ends and may not fail once. One of its two sleepers leaves the process group and its parent. */

@@ -5,11 +5,11 @@ import { get } from 'node:https';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { describeNeeding } from '../support/needs.ts';
-import { tempDir } from '../support/temp-dir.ts';
-import { UserShell } from '../support/user-shell.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { tempDir } from '../../support/temp-dir.ts';
+import { UserShell } from '../../support/user-shell.ts';
 
-const root = join(import.meta.dirname, '../..');
+const root = join(import.meta.dirname, '../../..');
 const quietly = ['--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error'];
 const installMs = 300_000;
 

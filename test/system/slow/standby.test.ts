@@ -10,9 +10,9 @@ import type { TLSSocket } from 'node:tls';
 import { Endpoint } from '@idlegrid/endpoint';
 import { eventsSocketPath, parseLink } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
-import { TestGrid, testPolicy } from '../support/grid.ts';
-import { startMidwayJob } from '../support/midway.ts';
-import { describeGridWithPostgres } from '../support/stores.ts';
+import { TestGrid, testPolicy } from '../../support/grid.ts';
+import { startMidwayJob } from '../../support/midway.ts';
+import { describeGridWithPostgres } from '../../support/stores.ts';
 
 async function health(address: string) {
   const outgoing = get(`https://${address}/healthz`, { rejectUnauthorized: false, agent: false });

@@ -1,12 +1,12 @@
 // Idle windows, the what-if and the policy's text, in real Chromium.
 import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { press, textOf, useBrowser } from '../support/browser.ts';
-import { startDesktop } from '../support/desktop.ts';
-import { startGrid, testPolicy, type TestGrid } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
-import { officeWeek } from '../support/office-week.ts';
-import { ScriptedAgent } from '../support/scripted-agent.ts';
+import { press, textOf, useBrowser } from '../../support/browser.ts';
+import { startDesktop } from '../../support/desktop.ts';
+import { startGrid, testPolicy, type TestGrid } from '../../support/grid.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { officeWeek } from '../../support/office-week.ts';
+import { ScriptedAgent } from '../../support/scripted-agent.ts';
 
 const policyOf = (grid: TestGrid) => grid.api.call('getPolicy', {});
 const cell = (page: Page, day: number, hour: number) => page.locator(`[data-day="${day}"][data-step="${2 * hour}"]`);
