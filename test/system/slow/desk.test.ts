@@ -98,6 +98,7 @@ describeNeeding(['bwrap', 'Xvfb', 'xdotool', ...logindPrograms], 'at the desk', 
 
   test('the PC is kept awake only while there is work, and hands it back before sleep', async () => {
     const [grid, logind] = await Promise.all([startGrid({ policy }), use(startLogind())]);
+    await logind.configure({ IdleAction: 'suspend' });
     const agent = await grid.startAgent({ dedicated: false, env: { ...noDesktop, ...logind.env } });
     const locks = () => expect.poll(() => logind.locks());
     await locks().toEqual(['delay sleep']);
