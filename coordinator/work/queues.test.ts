@@ -5,7 +5,7 @@ import { seeded } from '../../test/support/seeded.ts';
 import type { TaskJob } from '../jobs/index.ts';
 import { Queues } from './queues.ts';
 
-const definition = { kind: 'module', code: { hash: 'code' }, export: 'default' };
+const definition = { kind: 'module', code: { hash: 'code', bytes: 0 }, export: 'default', files: [] };
 const offerOf = (pools: string[]) => ({
   pools,
   onlyPools: [],
@@ -15,6 +15,7 @@ const offerOf = (pools: string[]) => ({
   mostCores: 1,
   memoryBytes: Infinity,
   diskBytes: 0,
+  softwareBytes: 0,
   abilities: Object.keys(abilities),
   unknownKeys: [],
 });
