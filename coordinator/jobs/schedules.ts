@@ -89,11 +89,14 @@ export class Schedules {
     const [origin, firedAt] = [originOf(submitter, definition.tasks, false), batch.now];
     const isCurrent = (): boolean => this.#byName.get(name) === schedule;
     try {
+      // The clock may have been put back since the tick, and may be again between two steps.
+      if (schedule.nextAt! > firedAt) return;
       const id = yield* this.#submissions.fire({ name, ...definition.plan }, origin, isCurrent);
       if (id === undefined) return;
       [schedule.lastJob, schedule.lastAt] = [id, firedAt];
       this.#putOff.delete(schedule);
-      this.#planNext(schedule);
+      this.#planNext(schedule, Math.max(firedAt, batch.now));
+      if (batch.now < firedAt) this.#dropFiringsFromTheFuture();
     } catch (error) {
       if (!(error instanceof GridError)) throw error;
       if (!this.#putOff.has(schedule))
@@ -116,9 +119,9 @@ export class Schedules {
     }
   }
 
-  #planNext(schedule: Schedule): void {
+  #planNext(schedule: Schedule, after = this.#table.batch.now): void {
     const { batch } = this.#table;
-    schedule.nextAt = nextFiring(schedule.definition.cron, schedule.definition.timezone, batch.now);
+    schedule.nextAt = nextFiring(schedule.definition.cron, schedule.definition.timezone, after);
     batch.write((db) => recordFiring(db, schedule));
   }
 }
