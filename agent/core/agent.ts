@@ -14,6 +14,8 @@ import { usesWakeOnLan, Waker } from './waking.ts';
 import { Watch } from './watch.ts';
 
 const sampleEveryMs = 1000;
+/** A platform's figure for free disk space may be this many samples old. */
+const samplesOfDiskLag = 7;
 /** While records are held and memory is tight, it is looked at this often. */
 const glanceEveryMs = 200;
 /** How long the hand-back before sleep or exit waits for the coordinator's answers. */
@@ -46,6 +48,8 @@ export class Agent {
   #programs: ProgramWatch | undefined;
   /** What the system has been told to hold the runners to. */
   #cores = 0;
+  /** At the latest samples. Only the least is offered, or room that the cache has just taken would count as free too. */
+  #cachedBytes: number[] = [0];
   #banByCoordinator: string | undefined;
   #demand: boolean | undefined;
   #work: Work | undefined;
@@ -174,6 +178,7 @@ export class Agent {
     this.#dropSpentFiles();
     // A sample that hangs must not keep a window from closing.
     const cancel = this.#parts.clock.after(sampleEveryMs / 2, () => this.review());
+    this.#cachedBytes = [...this.#cachedBytes, this.#parts.files.cachedBytes()].slice(-samplesOfDiskLag);
     void this.#watch.sample(this.#rules).then(() => {
       cancel();
       this.review();
@@ -222,7 +227,7 @@ export class Agent {
       rules: this.#rules,
       verdict,
       diskBytes: this.#watch.spareDiskBytes(this.#rules, this.#slots.usedDiskBytes),
-      cachedBytes: this.#parts.files.cachedBytes(),
+      cachedBytes: Math.min(...this.#cachedBytes),
       proof: this.#parts.proof(),
       local: manner.local,
       mayHold: !this.#stopping && this.#banByCoordinator === undefined && this.#samplesUntilRoom === 0,

@@ -22,6 +22,7 @@ interface Entry {
   isChecked?: boolean;
   /** One user at a time checks, makes or removes it. */
   turn: Promise<unknown>;
+  isInTurn?: boolean;
 }
 
 const MB = 2 ** 20;
@@ -61,9 +62,9 @@ export class Cache {
     return cache;
   }
 
-  /** In whole megabytes, so that each small task does not change it. */
+  /** In whole megabytes, so that each small task does not change it. What is being made or removed does not count. */
   get storedBytes(): number {
-    return Math.floor(this.#storedBytes(() => true) / MB) * MB;
+    return Math.floor(this.#storedBytes(({ isInTurn }) => !isInTurn) / MB) * MB;
   }
 
   pathOf(hash: string): string {
@@ -210,7 +211,10 @@ export class Cache {
 }
 
 function inTurn<Value>(entry: Entry, step: () => Promise<Value>): Promise<Value> {
-  const result = entry.turn.then(step);
+  const result = entry.turn.then(() => {
+    entry.isInTurn = true;
+    return step().finally(() => (entry.isInTurn = false));
+  });
   entry.turn = result.catch(() => {});
   return result;
 }
