@@ -1,48 +1,24 @@
 import { stat } from 'node:fs/promises';
 import { countOf } from '@idlegrid/basics';
-import { isConnectionString } from '@idlegrid/basics/urls';
-import { RepeatableOption } from '@idlegrid/basics/usage';
-import { isDatabaseUrl } from '@idlegrid/databases';
 import { configuredLink } from '@idlegrid/endpoint';
 import { InputGuard, Pattern } from '@idlegrid/folders';
 import { limits } from '@idlegrid/protocol';
-import { readFile, readQuery, readRange, type Records } from '@idlegrid/records';
+import { readFile, readQuery, readRange } from '@idlegrid/records';
 import { eachFile, Grid, map, remaining, type MapInput, type Workflow } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
-import {
-  addReadOptions,
-  mayReadTable,
-  readOptionsOf,
-  refuseReadFlags,
-  sweepOf,
-  sweepOption,
-  type ReadFlags,
-} from '../input.ts';
-import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { databaseSchemes, notAPlace, refuseFlags, repeated, valued, whole, withHome } from '../options.ts';
-import {
-  addOutputOptions,
-  checkOutputFlags,
-  checkRowsOutput,
-  outputFolderOf,
-  refuseNoHeader,
-  refuseTableFlags,
-} from '../output.ts';
-import { writesDelimited, type OutputFlags } from '../output.ts';
+import { readOptionsOf, sweepOf } from '../input.ts';
+import { settingsOf } from '../job-flags.ts';
+import { refuseFlags, whole } from '../options.ts';
+import { checkRowsOutput, outputFolderOf } from '../output.ts';
 import { showSending } from '../progress.ts';
-import { execOption, taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
+import { taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
+import { addWorkFlags, checkInputFlags, checkOutputKind, type WorkFlags } from '../work-flags.ts';
 
-interface RunFlags extends JobFlags, ReadFlags, OutputFlags {
-  exec?: string;
-  input?: string;
-  query?: string;
-  range?: Records;
-  each?: string[];
-  sweep?: Record<string, string>;
+interface RunFlags extends WorkFlags {
   local?: boolean;
   slots?: number;
   detach?: boolean;
@@ -75,29 +51,12 @@ export function addRunCommand(program: Command): void {
     .command('run')
     .description('run a command or a module over files, rows or numbers')
     .usage('[options] [module | -- command...]')
-    .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
-    .option(...execOption)
-    .addOption(
-      new RepeatableOption('--each <folder-or-glob>', 'each of these files is a record').argParser(
-        (text, earlier?: string[]) => repeated(withHome(text), earlier),
-      ),
-    )
-    .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
-    .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
-    .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<Records>(readRange))
-    .addOption(sweepOption())
-    .option(
-      '-o, --output <file>',
-      "a file for the results, - for standard output, or each record's own: 'out/{path}'",
-      withHome,
-    )
-    .option('--force', 'make every output file again, also those that are up to date')
     .option('--local', 'run on this machine, as happens when no coordinator is configured')
     .option('--slots <n>', 'how many cores a local run uses (default: all)', whole(1, limits.slotsPerAgent))
     .option('--detach', "upload the records, print the job's id and return")
     .addHelpText('after', examples)
     .action(run);
-  for (const add of [addJobFlags, addReadOptions, addOutputOptions]) add(command);
+  addWorkFlags(command);
 }
 
 async function run(operands: string[], flags: RunFlags): Promise<void> {
@@ -106,8 +65,9 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
   const task = taskArgumentOf(operands, flags);
   const folder = outputFolderOf(flags);
   if (folder === undefined && flags.table === undefined) flags.output &&= flags.output.replace(/([{}])\1/g, '$1');
-  checkInput(flags);
-  await checkOutput(flags, task, folder !== undefined);
+  checkInputFlags(flags);
+  checkOutputKind(flags, task, folder !== undefined);
+  if (folder === undefined) await checkRowsPlace(flags);
   checkPlace(flags, local);
 
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
@@ -168,40 +128,14 @@ async function openInput(flags: RunFlags): Promise<MapInput<unknown>> {
   if (each) return eachFile(...each);
   if (sweep) return sweepOf(sweep);
   const records =
-    range ?? (await (query === undefined ? readFile(input!, readOptionsOf(flags)) : readQuery(input!, query)));
+    range !== undefined
+      ? readRange(range)
+      : await (query === undefined ? readFile(input!, readOptionsOf(flags)) : readQuery(input!, query));
   return { from: 'reader', open: () => Promise.resolve(records), path: query === undefined ? input : undefined };
 }
 
-function checkInput(flags: RunFlags): void {
-  const { each, sweep, range, input, query } = flags;
-  if ([each, sweep, range, input].filter((given) => given !== undefined).length !== 1) {
-    throw new UsageError('Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.');
-  }
-  const isDatabase = isDatabaseUrl(input ?? '');
-  if (isDatabase && query === undefined) throw new UsageError('A database as --input needs --query SQL.');
-  if (!isDatabase && query !== undefined)
-    throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
-  if (input === undefined || isDatabase) refuseReadFlags(flags);
-  else if (isConnectionString(input)) throw notAPlace('--input');
-}
-
-async function checkOutput(flags: RunFlags, task: TaskArgument, givesFiles: boolean): Promise<void> {
-  const { each, input, query, output, detach } = flags;
-  const readsTable = input !== undefined && query === undefined && mayReadTable(input, flags);
-  if (!readsTable && (givesFiles || !writesDelimited(flags, query !== undefined))) refuseNoHeader(flags);
-  if (givesFiles) return refuseTableFlags(flags);
-  checkOutputFlags(flags);
-  const writesOut = 'words' in task && task.words.some((word) => word.replaceAll('{{', '').includes('{out}'));
-  if (writesOut || (each && output !== undefined && /[/\\]$/.test(output))) {
-    const example = each
-      ? 'out/{path}'
-      : flags.sweep
-        ? `out/{${Object.keys(flags.sweep).join('}-{')}}.png`
-        : input
-          ? 'out/{id}.png'
-          : 'out/{}.png';
-    throw new UsageError(`For a file from each record, --output needs placeholders, as in --output '${example}'.`);
-  }
+async function checkRowsPlace(flags: RunFlags): Promise<void> {
+  const { each, input, output, detach } = flags;
   if (detach && output !== undefined) {
     throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
   }

@@ -1,0 +1,89 @@
+// The flags that say what work to do. `run` and `schedule add` both take them.
+import { isConnectionString } from '@idlegrid/basics/urls';
+import { RepeatableOption } from '@idlegrid/basics/usage';
+import { isDatabaseUrl } from '@idlegrid/databases';
+import { readRange } from '@idlegrid/records';
+import type { Command } from 'commander';
+import { UsageError } from './exit.ts';
+import { addReadOptions, mayReadTable, refuseReadFlags, sweepOption, type ReadFlags } from './input.ts';
+import { addJobFlags, type JobFlags } from './job-flags.ts';
+import { databaseSchemes, notAPlace, repeated, valued, withHome } from './options.ts';
+import {
+  addOutputOptions,
+  checkOutputFlags,
+  refuseNoHeader,
+  refuseTableFlags,
+  writesDelimited,
+  type OutputFlags,
+} from './output.ts';
+import { execOption, type TaskArgument } from './task-argument.ts';
+
+export interface WorkFlags extends JobFlags, ReadFlags, OutputFlags {
+  exec?: string;
+  input?: string;
+  query?: string;
+  range?: string;
+  each?: string[];
+  sweep?: Record<string, string>;
+}
+
+/** Add a command's own options first, since these end in groups with headings. */
+export function addWorkFlags(command: Command): Command {
+  command
+    .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
+    .option(...execOption)
+    .addOption(
+      new RepeatableOption('--each <folder-or-glob>', 'each of these files is a record').argParser(
+        (text, earlier?: string[]) => repeated(withHome(text), earlier),
+      ),
+    )
+    .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
+    .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
+    .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<string>(checkedRange))
+    .addOption(sweepOption())
+    .option(
+      '-o, --output <file>',
+      "a file for the results, - for standard output, or each record's own: 'out/{path}'",
+      withHome,
+    )
+    .option('--force', 'make every output file again, also those that are up to date');
+  return addOutputOptions(addReadOptions(addJobFlags(command)));
+}
+
+function checkedRange(text: string): string {
+  readRange(text).close();
+  return text;
+}
+
+export function checkInputFlags(flags: WorkFlags): void {
+  const { each, sweep, range, input, query } = flags;
+  if ([each, sweep, range, input].filter((given) => given !== undefined).length !== 1) {
+    throw new UsageError('Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.');
+  }
+  const isDatabase = isDatabaseUrl(input ?? '');
+  if (isDatabase && query === undefined) throw new UsageError('A database as --input needs --query SQL.');
+  if (!isDatabase && query !== undefined)
+    throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
+  if (input === undefined || isDatabase) refuseReadFlags(flags);
+  else if (isConnectionString(input)) throw notAPlace('--input');
+}
+
+/** Refuses an output that does not suit the task and its input. */
+export function checkOutputKind(flags: WorkFlags, task: TaskArgument, givesFiles: boolean): void {
+  const { each, input, query, output } = flags;
+  const readsTable = input !== undefined && query === undefined && mayReadTable(input, flags);
+  if (!readsTable && (givesFiles || !writesDelimited(flags, query !== undefined))) refuseNoHeader(flags);
+  if (givesFiles) return refuseTableFlags(flags);
+  checkOutputFlags(flags);
+  const writesOut = 'words' in task && task.words.some((word) => word.replaceAll('{{', '').includes('{out}'));
+  if (writesOut || (each && output !== undefined && /[/\\]$/.test(output))) {
+    const example = each
+      ? 'out/{path}'
+      : flags.sweep
+        ? `out/{${Object.keys(flags.sweep).join('}-{')}}.png`
+        : input
+          ? 'out/{id}.png'
+          : 'out/{}.png';
+    throw new UsageError(`For a file from each record, --output needs placeholders, as in --output '${example}'.`);
+  }
+}
