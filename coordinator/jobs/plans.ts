@@ -20,6 +20,8 @@ import { withAncestors, type Job } from './job.ts';
 /** Who adds the jobs, and what their plans' task references mean. */
 export interface Origin {
   submitter: string;
+  /** The name of the schedule that fires them. */
+  schedule?: string;
   taskOf(reference: number | string): Task | undefined;
   /** Only a submitter who is present can upload. */
   mayUpload: boolean;

@@ -86,7 +86,7 @@ export class Schedules {
   async *#fire(schedule: Schedule): Steps {
     const { name, submitter, definition } = schedule;
     const { batch } = this.#table;
-    const [origin, firedAt] = [originOf(submitter, definition.tasks, false), batch.now];
+    const [origin, firedAt] = [{ ...originOf(submitter, definition.tasks, false), schedule: name }, batch.now];
     const isCurrent = (): boolean => this.#byName.get(name) === schedule;
     try {
       // The clock may have been put back since the tick, and may be again between two steps.

@@ -119,6 +119,7 @@ function encodeJob(job: StoredJob): JobRow {
     name: job.name,
     key: job.key,
     submitter: job.submitter,
+    schedule: job.schedule,
     task: 'task' in job ? job.task : null,
     options: optionsText(job.options),
     delayMs: job.delayMs,

@@ -39,6 +39,10 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `alter table jobs add column interruptions text`,
   `alter table leases add column hold text`,
 
+  `alter table jobs add column schedule text`,
+  `update jobs set schedule = (select min(name) from schedules where "lastJob" = jobs.id)
+    where id in (select "lastJob" from schedules)`,
+
   giveSchedulesTheirZones,
   removePasswords,
 ];

@@ -19,6 +19,8 @@ export interface JobRow {
   name: string;
   key: string | null;
   submitter: string;
+  /** For a root: the name of the schedule that fired it. */
+  schedule: string | null;
   /** Null for a group, a chain, and a job that is archived. */
   task: string | null;
   options: Json;

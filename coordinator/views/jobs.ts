@@ -103,6 +103,7 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
     rejected,
     options,
     submitter,
+    schedule: job.schedule,
     createdAt,
     endedAt,
     reason: live && (!isLeased || hasTask(live)) ? reasonFor(grid, live, reader) : null,

@@ -42,6 +42,8 @@ export const JobSummary = z.object({
   options: JobOptions,
   /** The name of the token that submitted it. */
   submitter: z.string(),
+  /** The schedule that fired it. Null for the jobs inside a workflow. */
+  schedule: z.string().nullable(),
   createdAt: Count,
   endedAt: Count.nullable(),
   /** Why it waits, or what slows it. */
