@@ -1,7 +1,7 @@
 // How an input file is read, and the input that a sweep makes.
 import { messageOf } from '@idlegrid/basics';
 import { RepeatableOption } from '@idlegrid/basics/usage';
-import { formatOf, type Format } from '@idlegrid/records/formats';
+import { formatOf, formats, type Format } from '@idlegrid/records/formats';
 import { sweep, type ReadOptions } from '@idlegrid/sdk';
 import type { Command, Option } from 'commander';
 import { UsageError } from './exit.ts';
@@ -46,5 +46,5 @@ export function refuseReadFlags({ inputFormat, encoding, delimiter, skipRows }: 
 /** A file whose format cannot be told passes, since its reader has the better message. */
 export function mayReadTable(path: string, { inputFormat, delimiter }: ReadFlags): boolean {
   const format = inputFormat ?? (delimiter === undefined ? formatOf(path) : 'csv');
-  return format !== 'jsonl' && format !== 'text';
+  return format === undefined || formats[format].readOptions.includes('header');
 }

@@ -3,6 +3,9 @@ import { limits } from '@idlegrid/protocol';
 
 export { columnKey };
 
+/** The delimiters that are found without being named, the likeliest first. */
+export const commonDelimiters = [',', ';', '\t', '|'];
+
 /** The name of a column that has none. */
 export function positionalName(index: number): string {
   return `column${index + 1}`;

@@ -1,7 +1,7 @@
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { explainFileError } from '../file-errors.ts';
-import { foreignKinds, unreadable } from '../formats.ts';
+import { foreignKinds, unreadable } from '../foreign.ts';
 
 const { workbook, archive, compressed, parquet, sqlite, document } = foreignKinds;
 const zip = { noun: 'a workbook or a zip archive', toRead: `${workbook.toRead} Unpack an archive first.` };
@@ -19,12 +19,12 @@ const signatures = [
 /** A slow source is not kept waiting for more than the least. A file gives the most at once. */
 const signatureBytes = { least: 4, most: 265 };
 
-/** A stream's bytes, unpacked if they are gzip's. */
-export async function* plainBytes(stream: Readable, name: string): AsyncGenerator<Buffer> {
+/** A stream's bytes, unpacked if they are gzip's. With `isText`, those of a binary format are refused. */
+export async function* plainBytes(stream: Readable, name: string, isText: boolean): AsyncGenerator<Buffer> {
   try {
     let [start, bytes] = await peek(stream);
     if (start.startsWith('1f8b')) [start, bytes] = await peek(pipeline(bytes, createGunzip(), () => {}));
-    const foreign = signatures.find(([signature]) => signature.test(start))?.[1];
+    const foreign = isText && signatures.find(([signature]) => signature.test(start))?.[1];
     if (foreign) throw unreadable(name, foreign);
     yield* bytes;
   } catch (error) {

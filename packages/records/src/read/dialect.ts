@@ -1,6 +1,6 @@
 // Finds how a table's cells are separated, from its first lines.
 import type { ReadOptions } from '@idlegrid/protocol';
-import { commonDelimiters } from '../formats.ts';
+import { commonDelimiters } from '../columns.ts';
 import type { Line } from './lines.ts';
 import type { Row } from './rows.ts';
 import { isSpaced, rowsOfSample, usualWidth } from './sample.ts';

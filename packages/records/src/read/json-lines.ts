@@ -1,14 +1,20 @@
 import { GridError, messageOf } from '@idlegrid/basics';
-import { limits } from '@idlegrid/protocol';
+import { limits, type ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { problemLine, recordLine } from './blocks.ts';
 import type { Line } from './lines.ts';
+import type { Reading, Source } from './source.ts';
+import { recordLinesOf } from './text.ts';
 
 /** A file that starts with this many lines that are not JSON, or has only such, is of another kind. */
 const mostBadLines = 100;
 
+export async function readJsonLines(source: Source, options: ReadOptions): Promise<Reading> {
+  return { layout: { format: 'json' }, batches: jsonBatches(recordLinesOf(source, options), source.name) };
+}
+
 /** Each line's text passes through as it is, so numbers keep their digits. */
-export async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGenerator<string[]> {
+async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGenerator<string[]> {
   const isNamedJson = /\.json(\.gz)?$/i.test(name);
   let count = 0;
   // Kept until some line is JSON.

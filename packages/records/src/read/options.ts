@@ -1,19 +1,26 @@
 import { GridError } from '@idlegrid/basics';
 import type { ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
-import { type Format, inputFormatOf } from '../formats.ts';
+import { type Format, formatNames, formats, inputFormatOf } from '../formats.ts';
 import { strictDecoder } from './lines.ts';
+
+/** `header` is not among them, since `--no-header` may be meant for the output. */
+const optionNouns = { delimiter: 'A delimiter', encoding: 'An encoding', skipRows: 'Skipping rows' };
 
 /** Refuses, without opening the file, what could not work or would be ignored. Gives the format to read it in. */
 export function checkReadOptions(name: string, options: ReadOptions = {}): Format {
   const { encoding, delimiter } = options;
   const format = inputFormatOf(name, options);
   if (encoding !== undefined) strictDecoder(encoding);
-  if (delimiter === undefined) return format;
-  if (format === 'jsonl' || format === 'text') {
-    throw new GridError(`A delimiter is for CSV and TSV, but ${name} is read as ${format}. Leave one of the two out.`);
+  for (const [option, noun] of Object.entries(optionNouns) as [keyof typeof optionNouns, string][]) {
+    const heeds = (each: Format): boolean => formats[each].readOptions.includes(option);
+    if (options[option] === undefined || heeds(format)) continue;
+    const titles = new Intl.ListFormat('en-GB').format(formatNames.filter(heeds).map((each) => formats[each].title));
+    throw new GridError(
+      `${noun} is for ${titles}, but ${name} is read as ${formats[format].title}. Leave one of the two out.`,
+    );
   }
-  if (!/^[^"\r\n]$/.test(delimiter)) {
+  if (delimiter !== undefined && !/^[^"\r\n]$/.test(delimiter)) {
     throw new GridError(`${excerpt(delimiter)} cannot be the delimiter. Give one character, and not a quote.`);
   }
   return format;

@@ -1,20 +1,20 @@
 import { formatCount, GridError } from '@idlegrid/basics';
-import { type Layout, limits, type ReadOptions } from '@idlegrid/protocol';
-import { commonDelimiters } from '../formats.ts';
+import { limits, type ReadOptions } from '@idlegrid/protocol';
+import { commonDelimiters } from '../columns.ts';
 import { oversizeLine, patienceMs, problemLine, recordLine, settlesBy } from './blocks.ts';
 import { findDelimiter } from './dialect.ts';
 import { findShape, type Shape } from './header.ts';
 import type { Line } from './lines.ts';
 import { isBlank, type Row, RowReader } from './rows.ts';
 import { rowsOfSample, sampleRows, usedWidth } from './sample.ts';
+import type { Reading, Source } from './source.ts';
+import { recordLinesOf } from './text.ts';
 
 const sampleLength = 2 ** 20;
 
-export async function openTable(
-  lines: AsyncGenerator<Line[]>,
-  name: string,
-  options: ReadOptions,
-): Promise<{ layout: Layout; notes: string[]; batches: AsyncGenerator<string[]> }> {
+export async function readTable(source: Source, options: ReadOptions): Promise<Reading> {
+  const { name } = source;
+  const lines = recordLinesOf(source, options);
   const { head, coming } = await readHead(lines);
   const header = options.header ?? true;
   const stated = /^"?sep=([^"])"?[,;\t]*$/i.exec(head[0]?.text ?? '')?.[1];

@@ -1,19 +1,22 @@
 import { ColumnsByCase, parseExactJson, plainJson, stringifyJson } from '@idlegrid/basics';
-import { type Layout } from '@idlegrid/protocol';
+import { resultsIn } from '@idlegrid/protocol';
 import { scalarColumn, wholeText } from './fields.ts';
+import type { ResultLines } from './outcomes.ts';
+import type { Output } from './writer.ts';
 
-export async function* jsonLinesText(results: AsyncIterable<string[]>, layout: Layout): AsyncGenerator<string> {
+export async function* jsonLinesText(batches: AsyncIterable<ResultLines>, { layout }: Output): AsyncGenerator<string> {
   const columns = layout.format === 'table' ? new ColumnsByCase(layout.columns) : undefined;
-  for await (const batch of results) {
+  for await (const { lines } of batches) {
+    const batch = resultsIn(lines);
     yield plainJson(`${(columns ? batch.map((json) => mergedJson(json, columns)) : batch).join('\n')}\n`);
   }
 }
 
 /** Strings are written bare, and anything else as JSON. */
-export async function* plainText(results: AsyncIterable<string[]>): AsyncGenerator<string> {
+export async function* plainText(batches: AsyncIterable<ResultLines>): AsyncGenerator<string> {
   const textOf = (json: string): string =>
     json.startsWith('"') ? wholeText(JSON.parse(json) as string, scalarColumn) : plainJson(json);
-  for await (const batch of results) yield `${batch.map(textOf).join('\n')}\n`;
+  for await (const { lines } of batches) yield `${resultsIn(lines).map(textOf).join('\n')}\n`;
 }
 
 function mergedJson(json: string, columns: ColumnsByCase): string {

@@ -3,11 +3,9 @@ import { createGzip } from 'node:zlib';
 import { GridError } from '@idlegrid/basics';
 import { type Layout } from '@idlegrid/protocol';
 import { explainFileError } from '../file-errors.ts';
-import { type Format, outputFormatOf } from '../formats.ts';
-import { checkWritable, type Content, deliver, findDestination, scratchFolder } from './destination.ts';
-import { jsonLinesText, plainText } from './lines.ts';
-import { type Counts, type Outcomes, resultLinesOf, resultsOf } from './outcomes.ts';
-import { tableText } from './table.ts';
+import { type Format, formats, outputFormatOf } from '../formats.ts';
+import { checkWritable, deliver, findDestination, scratchFolder } from './destination.ts';
+import { type Counts, type Outcomes, resultLinesOf } from './outcomes.ts';
 
 export interface WriteOptions {
   /** By default the path's extension decides and, failing that, the input's format. */
@@ -38,24 +36,16 @@ export async function writeResults(
   const { header = true, spreadsheet = false, signal } = options;
   const format = statedFormat(path, options) ?? inheritedFormat(layout);
   const counts = { results: 0, skipped: 0, rejected: 0 };
-  const results = resultsOf(outcomes, counts, signal);
+  const name = path === '-' ? 'standard output' : path;
+  const delimiter = options.delimiter ?? (format === 'tsv' ? '\t' : ',');
   try {
     const destination = await findDestination(path);
-    let content: Content;
-    if (format === 'jsonl') content = jsonLinesText(results, layout);
-    else if (format === 'text') content = plainText(results);
-    else {
-      const delimiter = options.delimiter ?? (format === 'tsv' ? '\t' : ',');
-      content = tableText(
-        resultLinesOf(outcomes, counts, signal),
-        layout,
-        { delimiter, header, spreadsheet },
-        scratchFolder(destination),
-      );
-    }
+    const writer = await formats[format].writer();
+    const output = { name, layout, scratchFolder: scratchFolder(destination), header, delimiter, spreadsheet };
+    const content = writer(resultLinesOf(outcomes, counts, signal), output);
     await deliver(destination, /\.gz$/i.test(path) ? pipeline(content, createGzip(), () => {}) : content, signal);
   } catch (error) {
-    throw explainFileError(error, 'write', path === '-' ? 'standard output' : path);
+    throw explainFileError(error, 'write', name);
   }
   return counts;
 }
@@ -68,6 +58,9 @@ function statedFormat(path: string, { format, spreadsheet, delimiter }: WriteOpt
   const stated = outputFormatOf(path, format) ?? (tableOption ? 'csv' : undefined);
   if (tableOption && stated !== 'csv' && stated !== 'tsv') {
     throw new GridError(`${tableOption} is for CSV and TSV. Name a .csv output, or pass --output-format csv.`);
+  }
+  if (stated && formats[stated].isBinary && path === '-' && process.stdout.isTTY) {
+    throw new GridError(`A terminal cannot show ${formats[stated].title}. Name a file, or redirect the output.`);
   }
   return stated;
 }

@@ -1,14 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { open, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { openScratchFile } from '../scratch.ts';
 
 /** Takes in every piece before it gives the first back, keeping them on disk meanwhile. */
 export async function* spool(pieces: AsyncIterable<string | Buffer>, folder: string): AsyncGenerator<Buffer> {
-  const path = join(folder, `.idlegrid-${randomUUID()}.tmp`);
-  const file = await open(path, 'wx+', 0o600);
+  const file = await openScratchFile(folder);
   try {
-    // Removed while open, which Windows allows too, so that not even a killed process leaves it behind.
-    await rm(path);
     const sizes: number[] = [];
     for await (const piece of pieces) {
       await file.writeFile(piece);

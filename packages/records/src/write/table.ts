@@ -1,33 +1,22 @@
 import { isUtf8 } from 'node:buffer';
 import { parseExactJson, stringifyJson } from '@idlegrid/basics';
-import { type Layout } from '@idlegrid/protocol';
-import { commonDelimiters } from '../formats.ts';
+import { commonDelimiters } from '../columns.ts';
 import { ResultColumns, scalarColumn, wholeText } from './fields.ts';
 import type { ResultLines } from './outcomes.ts';
 import { openingsOf, RowBuffer } from './row-buffer.ts';
 import { spool } from './spool.ts';
+import type { Output } from './writer.ts';
 
 /** Rows are spooled, and padded, this many at a time. */
 const mostInPiece = { bytes: 512 * 1024, rows: 8192 };
 
-export interface TableStyle {
-  delimiter: string;
-  header: boolean;
-  spreadsheet: boolean;
-}
-
-/** The header must name fields that only the last result has, so the rows wait in `spoolFolder` until then. */
-export async function* tableText(
-  batches: AsyncIterable<ResultLines>,
-  layout: Layout,
-  style: TableStyle,
-  spoolFolder: string,
-): AsyncGenerator<string | Buffer> {
-  const columns = new ResultColumns(layout);
-  const rowText = rowWriter(style, columns.names);
+/** The header must name fields that only the last result has, so the rows wait on the disk until then. */
+export async function* tableText(batches: AsyncIterable<ResultLines>, output: Output): AsyncGenerator<string | Buffer> {
+  const columns = new ResultColumns(output.layout);
+  const rowText = rowWriter(output, columns.names);
   const width = (): number => columns.names.length || 1;
-  const mayCopy = !style.spreadsheet && commonDelimiters.includes(style.delimiter);
-  const delimiter = style.delimiter.charCodeAt(0);
+  const mayCopy = !output.spreadsheet && commonDelimiters.includes(output.delimiter);
+  const delimiter = output.delimiter.charCodeAt(0);
   // The width that the table had when each piece was written.
   const widths: number[] = [];
 
@@ -59,11 +48,11 @@ export async function* tableText(
   }
 
   let spooled = 0;
-  for await (const piece of spool(pieces(), spoolFolder)) {
-    if (spooled === 0 && style.spreadsheet) yield '\uFEFF';
-    if (spooled === 0 && style.header)
+  for await (const piece of spool(pieces(), output.scratchFolder)) {
+    if (spooled === 0 && output.spreadsheet) yield '\uFEFF';
+    if (spooled === 0 && output.header)
       yield rowText(columns.names.length > 0 ? columns.names : [scalarColumn], width());
-    const padding = style.delimiter.repeat(width() - widths[spooled++]!);
+    const padding = output.delimiter.repeat(width() - widths[spooled++]!);
     yield padding
       ? piece.toString().replace(/"[^"]*"|\n/g, (found) => (found === '\n' ? `${padding}\n` : found))
       : piece;
@@ -73,7 +62,7 @@ export async function* tableText(
 const formula = /^[\t\r]|^\s*[=+\-@＝＋－＠]/;
 const negativeNumber = /^-(\d+([.,]\d+)*|\.\d+)(e[+-]?\d+)?$/i;
 
-function rowWriter({ delimiter, spreadsheet }: TableStyle, names: string[]): (row: unknown[], width: number) => string {
+function rowWriter({ delimiter, spreadsheet }: Output, names: string[]): (row: unknown[], width: number) => string {
   const special = anyOf(['"', '\r', '\n', delimiter]);
   // A reader that has to find the delimiter, or takes it from its locale as Excel does, must not split at another.
   const specialAnywhere = anyOf(['"', '\r', '\n', delimiter, ...commonDelimiters]);

@@ -1,0 +1,69 @@
+// What a format's reader is given, and what it gives.
+import type { FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import type { Readable } from 'node:stream';
+import { formatSize, GridError } from '@idlegrid/basics';
+import type { Layout, ReadOptions } from '@idlegrid/protocol';
+import { openScratchFile } from '../scratch.ts';
+import { plainBytes } from './bytes.ts';
+
+export type Reader = (source: Source, options: ReadOptions) => Promise<Reading>;
+
+export interface Reading {
+  layout: Layout;
+  notes?: string[];
+  /** Record lines, as `recordLine` and `problemLine` make them. */
+  batches: AsyncGenerator<string[]>;
+}
+
+/** The most that is copied from a pipe, or unpacked from gzip, to make a file. */
+const mostCopiedBytes = 4 * 2 ** 30;
+
+/** An input's bytes. A reader takes them in one of the two ways, once, and need not close anything. */
+export class Source {
+  /** As it stands in messages. */
+  readonly name: string;
+  readonly #stream: Readable;
+  readonly #file: FileHandle | undefined;
+  #copy: Promise<FileHandle> | undefined;
+
+  /** `file` is what the stream reads, if that is a file. Destroying the stream closes it. */
+  constructor(name: string, stream: Readable, file?: FileHandle) {
+    this.name = name;
+    this.#stream = stream;
+    this.#file = file;
+  }
+
+  /** From first to last, for a format of text. */
+  bytes(): AsyncGenerator<Buffer> {
+    return plainBytes(this.#stream, this.name, true);
+  }
+
+  /** For a format that is read out of order. What comes through a pipe or gzip is first copied to a temporary file. */
+  async file(): Promise<FileHandle> {
+    if (this.#file && (await isPlainFile(this.#file))) return this.#file;
+    const copy = await (this.#copy = openScratchFile(tmpdir()));
+    let size = 0;
+    for await (const chunk of plainBytes(this.#stream, this.name, false)) {
+      if ((size += chunk.length) > mostCopiedBytes) {
+        throw new GridError(
+          `${this.name} is over ${formatSize(mostCopiedBytes)}, too much to copy. Give it as a plain file, not piped or gzipped.`,
+        );
+      }
+      await copy.writeFile(chunk);
+    }
+    return copy;
+  }
+
+  /** Also ends a read that is waiting. */
+  close(): void {
+    this.#stream.destroy();
+    this.#copy?.then((copy) => copy.close()).catch(() => {});
+  }
+}
+
+async function isPlainFile(file: FileHandle): Promise<boolean> {
+  if (!(await file.stat()).isFile()) return false;
+  const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0);
+  return buffer.toString('hex') !== '1f8b';
+}
