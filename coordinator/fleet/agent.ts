@@ -63,7 +63,7 @@ export function slotsAt({ rules, machine, mostSlots }: Agent, epochMs: number): 
   return typeof opening === 'object' ? slotsUnder(opening.cores ?? rules.cores, machine.slots ?? machine.cores) : 0;
 }
 
-/** It is about to connect, or has been connected within a day. Any other is not waited for. */
+/** It is connected, or has been heard from within a day, if only to enrol. Any other is not waited for. */
 export function mayComeBack(agent: Agent, epochMs: number): boolean {
   return !isGivenUp(agent) || (agent.lastSeenAt !== null && epochMs - agent.lastSeenAt < seenLatelyMs);
 }

@@ -1,6 +1,6 @@
 // Who belongs to the grid, and who may work: enrolment, the admin's controls, and benches.
 import { formatCount, sha256 } from '@idlegrid/basics';
-import { limits, Refusal, timing, type Body, type TokenSummary } from '@idlegrid/protocol';
+import { limits, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
 import { deleteAgent } from '../store/agents.ts';
 import { writeSetting } from '../store/settings.ts';
 import { retireToken, signatureOf } from '../store/tokens.ts';
@@ -39,11 +39,9 @@ export class Membership {
 
     const name = this.#freeName(request.name);
     const standing = token.many ? 'unapproved' : 'active';
-    const blank = { instance: null, machine: null, offer: null, twin: null, bench: null, lastSeenAt: null };
+    const blank = { instance: null, machine: null, offer: null, twin: null, bench: null, lastSeenAt: batch.now };
     const id = batch.surroundings.newId();
-    const agent = roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], ...blank });
-    // It is about to connect, so work that other PCs fail waits for it.
-    roster.change(agent, { graceEndsMs: batch.nowMs + timing.silenceMs });
+    roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], ...blank });
     if (!token.many) batch.write((db) => retireToken(db, token.id, 'used'));
     batch.surroundings.log.info({ agent: name, standing }, 'agent enrolled');
     batch.audit(signatureOf(token), 'enrol agent', name);

@@ -1,7 +1,7 @@
 // A coordinator, its PCs, and the people at them.
 import { sealBlob } from '../../coordinator/store/blobs.ts';
 import { openSqlite } from '../../coordinator/store/sqlite.ts';
-import { approveAll, controlAgent } from '../../coordinator/writer/index.ts';
+import { approveAll, controlAgent, type Grid } from '../../coordinator/writer/index.ts';
 import { Pc, type Build } from './pc.ts';
 import { writePolicy, type Terms } from './policies.ts';
 import { Server, token } from './server.ts';
@@ -25,13 +25,18 @@ export async function openOffice(world: World, builds: Build[], terms: Terms, co
   await server.start();
   await server.writer.apply((grid) => {
     grid.fleet.applyPolicy({ text: writePolicy(world, terms) }, token.name);
-    for (const pc of pcs)
-      pc.agentId = grid.fleet.named(grid.fleet.membership.enrol(token, { name: pc.name, credential: pc.name })).id;
-    approveAll(grid);
+    for (const pc of pcs) pc.agentId = enrol(grid, pc.name);
     for (const { name } of pcs.slice(0, 2)) controlAgent(grid, name, { action: 'pools', pools: [pool] });
   });
   for (const pc of pcs) pc.start();
   return { server, pcs, [Symbol.asyncDispose]: () => store.close() };
+}
+
+/** Enrols and approves a PC, and gives its agent's id. */
+export function enrol(grid: Grid, name: string): string {
+  const { id } = grid.fleet.named(grid.fleet.membership.enrol(token, { name, credential: name }));
+  approveAll(grid);
+  return id;
 }
 
 export interface Calendar {

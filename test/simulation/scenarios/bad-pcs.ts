@@ -1,6 +1,7 @@
 // No record is rejected for the fault of its PC, its runner or another job.
 import assert from 'node:assert/strict';
 import { pack } from '@idlegrid/protocol';
+import { enrol } from '../office.ts';
 import type { Scenario } from '../stage.ts';
 
 const MB = 2 ** 20;
@@ -47,6 +48,17 @@ export const badPcs: Scenario[] = [
       await stage.waits(id, /^It has only failed on pc1: A library is missing.*paused by the admin/);
       await stage.orderAgent(good, 'resume');
       await stage.ends(id, 2000);
+    },
+  },
+  {
+    name: 'a call that one PC fails waits for a PC that has just enrolled, and has yet to connect',
+    pcs: [{}],
+    async play(stage, bad) {
+      bad.defect = 'throws';
+      await stage.request((grid) => enrol(grid, 'newcomer'));
+      const id = await stage.call(stage.task(), { retries: 0 });
+      await stage.sleep(400_000);
+      await stage.waits(id, /^It has only failed on pc1: A library is missing.*for another PC/);
     },
   },
   {
