@@ -39,8 +39,8 @@ export class ColumnsByCase {
     if (typeof result !== 'object' || result === null || Array.isArray(result)) return result;
     // Listing the keys of a large Buffer would take seconds, and a toJSON decides the fields by itself.
     if (ArrayBuffer.isView(result) || typeof (result as Fields).toJSON === 'function') return result;
+    if (this.#hasOrdinaryKeys(result)) return result;
     const keys = Object.keys(result);
-    if (keys.every((key, place) => key === this.#ordinaryKeys[place])) return result;
     if (keys.every((key) => this.columnFor(key) === undefined)) this.#ordinaryKeys = keys;
     const replaced = (key: string): string | undefined => {
       const column = this.columnFor(key);
@@ -51,6 +51,13 @@ export class ColumnsByCase {
     for (const key of keys) if (!replaced(key)) setField(merged, key, (result as Fields)[key]);
     for (const key of keys) if (replaced(key)) setField(merged, replaced(key)!, (result as Fields)[key]);
     return merged;
+  }
+
+  /** It is asked of every result, so it makes no list of the keys. */
+  #hasOrdinaryKeys(result: object): boolean {
+    let place = 0;
+    for (const key in result) if (key !== this.#ordinaryKeys[place++]) return false;
+    return true;
   }
 }
 

@@ -31,9 +31,10 @@ function isPlain(value: unknown, depth: number): boolean {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null || value === undefined) return true;
   if (typeof value === 'number') return Number.isFinite(value) && !looksLikeBigInt(value);
   if (typeof value !== 'object' || depth > deepestPlainValue || (value as Fields).toJSON !== undefined) return false;
-  const isArray = Array.isArray(value);
-  if (!isArray && (value.constructor !== Object || (value as Fields)[Symbol.toStringTag] !== undefined)) return false;
-  for (const member of isArray ? value : Object.values(value)) {
+  if (Array.isArray(value)) return value.every((member) => isPlain(member, depth + 1));
+  if (value.constructor !== Object || (value as Fields)[Symbol.toStringTag] !== undefined) return false;
+  for (const key in value) {
+    const member = (value as Fields)[key];
     if (typeof member !== 'string' && !isPlain(member, depth + 1)) return false;
   }
   return true;
