@@ -8,7 +8,7 @@ import { exitStatus, until, UsageError } from './exit.ts';
 import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
-import { describeError, describeVerification } from './words.ts';
+import { describeError, describeResults, describeVerification } from './words.ts';
 
 export interface Attendance extends OutputFlags {
   /** The grid ends with this command, and its logs with it. */
@@ -121,7 +121,7 @@ function describeCounts(job: JobSummary, saved: Saved, { output, givesFiles }: A
   const { results, skipped, rejected, rejectsFile } = saved;
   const lines = [
     `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
-      `${countOf(results, 'result')} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
+      `${describeResults(results, job.withResults)} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
     describeVerification(job),
     output === undefined && `Get the results with: idlegrid results ${id} --output ${givesFiles ? 'FOLDER' : 'FILE'}`,
     rejectsFile && `The rejected records are in ${rejectsFile}.`,

@@ -3,7 +3,14 @@ import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basi
 import { describeNeeds, type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
 import { formatTime, print, printTable } from './terminal.ts';
-import { describeError, describeInterruptions, describePace, describeVerification, fractionOf } from './words.ts';
+import {
+  describeError,
+  describeInterruptions,
+  describePace,
+  describeResults,
+  describeVerification,
+  fractionOf,
+} from './words.ts';
 
 export interface JobReport extends JobDetail {
   contributions: Reply<'listContributions'>;
@@ -30,7 +37,7 @@ export function printJob(job: JobReport): void {
     network ? 'network' : 'no network',
   ];
   const needs = describeNeeds(job.options);
-  const counts = `${countOf(job.results, 'result')}, ${formatCount(job.skipped)} skipped, ${formatCount(job.rejected)} rejected`;
+  const counts = `${describeResults(job.results, job.withResults)}, ${formatCount(job.skipped)} skipped, ${formatCount(job.rejected)} rejected`;
   printTable([
     ['Job', `${job.id}  ${titleOf(job)}`],
     ...(job.parent ? [['Part of', job.parent]] : []),

@@ -6,6 +6,11 @@ export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
   return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;
 }
 
+/** It reads as a number of records, also where a generator gave several results for each. */
+export function describeResults(results: number, records: number): string {
+  return (results === records ? '' : `${formatCount(records)} with `) + countOf(results, 'result');
+}
+
 export function describePace({ state, recordsPerSecond: rate, agents, remainingMs, reason }: JobSummary): string {
   if (state !== 'running') return reason ? `${state}: ${reason}` : state;
   const parts = [

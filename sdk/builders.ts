@@ -19,8 +19,8 @@ type LastRequired<Args> = Args extends [infer First, ...infer Rest]
 
 /** A task on a grid. Calling it describes a call, whose last argument may be left for a chain to fill. */
 export interface LoadedTask<Args extends unknown[], Result> {
-  (...args: Leading<Args>): Workflow<Result, LastRequired<Args>>;
-  (...args: Args): Workflow<Result>;
+  (...args: Leading<Args>): Workflow<CallResult<Result>, LastRequired<Args>>;
+  (...args: Args): Workflow<CallResult<Result>>;
   /** For the compiler alone. */
   readonly signature: (...args: Args) => Result;
 }
@@ -33,6 +33,7 @@ export type TaskOf<Args extends unknown[], Result> =
 export interface MapSummary {
   /** The map's id, from which its results can be read. */
   job: string;
+  /** A generator task may give more results than there are records. */
   results: number;
   skipped: number;
   rejected: number;
@@ -42,7 +43,10 @@ export interface MapSummary {
 export type Step<State> = { state?: State; jobs?: readonly Workflow<unknown, unknown, unknown>[] } | null;
 
 export type MapInput<Item> = string | URL | Iterable<Item> | AsyncIterable<Item> | Source;
-type Results<Result> = AsyncIterable<Exclude<Result, undefined>>;
+/** A generator task gives a map each value that it yields, and a call all of them as an array. */
+type AnyGenerator<Value> = Generator<Value, unknown, never> | AsyncGenerator<Value, unknown, never>;
+type Results<Result> = AsyncIterable<Exclude<Result extends AnyGenerator<infer Value> ? Value : Result, undefined>>;
+type CallResult<Result> = Result extends AnyGenerator<infer Value> ? Exclude<Value, undefined>[] : Result;
 
 type ResultOf<Job> = Job extends Workflow<infer Result, never, unknown> ? Result : never;
 type TakenBy<Job> = [Job] extends [Workflow<unknown, infer Takes, unknown>] ? Takes : unknown;
@@ -62,11 +66,11 @@ const mostPatterns = 100;
 export function call<Args extends unknown[], Result>(
   task: TaskOf<Args, Result>,
   ...args: NoInfer<Args>
-): Workflow<Result>;
+): Workflow<CallResult<Result>>;
 export function call<Args extends unknown[], Result>(
   task: TaskOf<Args, Result>,
   ...args: NoInfer<Leading<Args>>
-): Workflow<Result, LastRequired<Args>>;
+): Workflow<CallResult<Result>, LastRequired<Args>>;
 export function call(task: unknown, ...args: unknown[]): AnyWorkflow {
   // JSON would turn a trailing undefined into null, and so hide the parameter's default.
   const given = args.slice(0, args.findLastIndex((value) => value !== undefined) + 1);

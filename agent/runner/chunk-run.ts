@@ -7,6 +7,7 @@ import { beginAttempt, type Attempt, type Host } from './context.ts';
 import { describeError } from './failures.ts';
 import { callWithFiles } from './files/module-files.ts';
 import type { RecordFolders } from './files/record-folders.ts';
+import { isGenerator, Yielded } from './generators.ts';
 import type { Leftovers } from './leftovers.ts';
 import { finalLine, Rejection, resultLine, stepJson } from './results.ts';
 import type { Streams } from './streams.ts';
@@ -202,16 +203,34 @@ export class ChunkRun implements Host {
     }
     const attempt = beginAttempt(this, this.order.first + place);
     try {
-      const result = this.#surroundings.folders ? this.#callInFolder(attempt, line, value) : this.#call(value);
+      const result = this.#surroundings.folders
+        ? this.#callInFolder(attempt, line, value, spelling)
+        : this.#call(value);
+      return this.#outcomeOf(attempt, result, spelling);
+    } catch (error) {
+      return this.#threw(attempt, error);
+    }
+  }
+
+  /** Waits for a promise, and runs a generator, which a promise may give too. */
+  #outcomeOf(attempt: Attempt, given: unknown, spelling: Spelling | undefined): string | Promise<string> {
+    try {
+      const result = this.#drain(attempt, given, spelling);
       if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
         return this.#returned(attempt, result, spelling);
       return Promise.resolve(result).then(
-        (settled) => this.#returned(attempt, settled, spelling),
+        (settled) => this.#outcomeOf(attempt, settled, spelling),
         (error: unknown) => this.#threw(attempt, error),
       );
     } catch (error) {
       return this.#threw(attempt, error);
     }
+  }
+
+  /** Anything but a generator stays as it is. So does an iterator's step, which has no results. */
+  #drain(attempt: Attempt, result: unknown, spelling: Spelling | undefined): unknown {
+    if (!isGenerator(result) || this.order.layout.format === 'step') return result;
+    return Yielded.from(result, attempt, (value) => this.#jsonOf(value, spelling));
   }
 
   /** Its record has the shape in which the task gets it. Of a call, that is the last argument, which a chain fills. */
@@ -224,10 +243,15 @@ export class ChunkRun implements Host {
     return { ...spelling, record };
   }
 
-  #callInFolder(attempt: Attempt, line: string, value: unknown): Promise<unknown> {
+  #callInFolder(attempt: Attempt, line: string, value: unknown, spelling: Spelling | undefined): Promise<unknown> {
     const { folders, command } = this.#surroundings;
+    // A generator must run while its record's file is still there.
+    const call = async (file: unknown): Promise<unknown> => {
+      const result = await this.#call(file ?? value);
+      return folders!.givesFiles ? result : this.#drain(attempt, result, spelling);
+    };
     return folders!.run(this.order, attempt.index, line, (record) =>
-      command ? command.run(record) : callWithFiles(record, attempt, (file) => this.#call(file ?? value)),
+      command ? command.run(record) : callWithFiles(record, attempt, call),
     );
   }
 
@@ -245,11 +269,14 @@ export class ChunkRun implements Host {
     attempt.end();
     const { format } = this.order.layout;
     if (format === 'step') return resultLine(() => stepJson(result, this.#surroundings.module));
-    if (format === 'arguments') return resultLine(() => stringifyJson(result, { spelling }));
-    if (result === undefined) return '\n';
+    if (result instanceof Yielded) return format === 'arguments' ? resultLine(() => result.array) : result.outcomeLine;
+    return result === undefined && format !== 'arguments' ? '\n' : resultLine(() => this.#jsonOf(result, spelling));
+  }
+
+  #jsonOf(result: unknown, spelling: Spelling | undefined): string {
+    if (this.order.layout.format === 'arguments') return stringifyJson(result, { spelling });
     // A map's results may be saved as CSV or text, which have no escapes.
-    const options = { spelling, wholeCharacters: true };
-    return resultLine(() => stringifyJson(this.#table ? this.#table.columns.merge(result) : result, options));
+    return stringifyJson(this.#table ? this.#table.columns.merge(result) : result, { spelling, wholeCharacters: true });
   }
 
   #threw(attempt: Attempt, error: unknown): string {

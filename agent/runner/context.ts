@@ -32,6 +32,7 @@ export class Attempt {
   readonly index: number;
   ended = false;
   failed = false;
+  hasYielded = false;
   restart: Failure['restart'];
   context: TaskContext | undefined;
   out: string | undefined;
@@ -128,8 +129,14 @@ class RecordContext implements TaskContext {
   };
 
   readonly checkpoint = (state: unknown): void => {
-    const { host, lease, index, ended } = this.#attempt();
+    const { host, lease, index, ended, hasYielded } = this.#attempt();
     if (ended) return;
+    if (hasYielded) {
+      throw new GridError(
+        'checkpoint() cannot follow a yield: an attempt that resumed from it would lack the earlier results. ' +
+          'Keep them in the state, and yield them at the end.',
+      );
+    }
     const text = stringifyJson(state);
     if (Buffer.byteLength(text) > limits.checkpointBytes) {
       throw new GridError(`A checkpoint may be ${formatSize(limits.checkpointBytes)} at most. Save less.`);

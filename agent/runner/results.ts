@@ -31,13 +31,17 @@ export class Rejection extends Error {
   }
 }
 
+export function cannotStore(what: string, error: unknown): string {
+  return `${what} cannot be stored: ${messageOf(error)}`;
+}
+
 /** The outcome line of a result, or its rejection where `toJson` throws or writes too much. */
 export function resultLine(toJson: () => string): string {
   let text: string;
   try {
     text = toJson();
   } catch (error) {
-    return finalLine('InvalidResult', `The result cannot be stored: ${messageOf(error)}`);
+    return finalLine('InvalidResult', cannotStore('The result', error));
   }
   // A UTF-16 unit is three bytes at most, so short results need no counting.
   if (text.length * 3 <= limits.recordBytes || Buffer.byteLength(text) <= limits.recordBytes) return `${text}\n`;

@@ -10,6 +10,7 @@ import { currentAttempt, provideContext } from './context.ts';
 import { adoptCores } from './cores.ts';
 import { describeError } from './failures.ts';
 import { RecordFolders } from './files/record-folders.ts';
+import { isGeneratorFunction, noGeneratorForFiles } from './generators.ts';
 import { LateErrors } from './late-errors.ts';
 import { Leftovers } from './leftovers.ts';
 import { capturePrinting } from './printing.ts';
@@ -72,9 +73,8 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
     const lapsesAtMs = performance.now() + batchMs;
     let offset = 0;
     for (const chunk of chunks) {
-      if (!command && typeof module[chunk.export] !== 'function') {
-        return send({ type: 'unstartable', lease: chunk.lease, error: missingExport(chunk.export, module) });
-      }
+      const message = command ? undefined : whyNoTask(chunk.export, module, folders?.givesFiles);
+      if (message) return send({ type: 'unstartable', lease: chunk.lease, error: { name: 'GridError', message } });
       const own = data.subarray(offset, (offset += chunk.bytes + chunk.restoredBytes));
       const run = new ChunkRun(chunk, own, { ...task, streams, leftovers, send });
       runs.add(run);
@@ -127,11 +127,13 @@ export function serveAgent(importModule: (url: string) => Promise<TaskModule>): 
   });
 }
 
-function missingExport(name: string, module: TaskModule): { name: string; message: string } {
+function whyNoTask(name: string, module: TaskModule, givesFiles = false): string | undefined {
+  if (typeof module[name] === 'function')
+    return givesFiles && isGeneratorFunction(module[name]) ? noGeneratorForFiles : undefined;
   const functions = Object.keys(module).filter((key) => typeof module[key] === 'function');
   const wanted = name === 'default' ? 'no default function. Write "export default function"' : `no function "${name}"`;
   const found = functions.length > 0 ? ` It exports: ${functions.slice(0, 20).join(', ')}.` : '';
-  return { name: 'GridError', message: `The task's module exports ${wanted}.${found}` };
+  return `The task's module exports ${wanted}.${found}`;
 }
 
 const pause = new Int32Array(new SharedArrayBuffer(4));

@@ -59,7 +59,7 @@ export class Jobs {
   }
 
   /** Counts outcomes that are stored or, where the numbers are negative, dropped. A call's result goes to its watchers. */
-  countOutcomes(job: TaskJob, counts: Pick<Counts, 'results' | 'skipped' | 'rejected'>, result?: string): void {
+  countOutcomes(job: TaskJob, counts: Omit<Counts, 'total' | 'openInputs'>, result?: string): void {
     this.#table.count(job, counts);
     if (result !== undefined) this.#table.moved.set(job, result);
   }

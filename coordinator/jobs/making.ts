@@ -76,6 +76,7 @@ export class JobMaker {
       results: 0,
       skipped: 0,
       rejected: 0,
+      extraResults: 0,
       openInputs: 0,
       logBytes: 0,
       interruptions: null,

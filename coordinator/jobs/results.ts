@@ -2,7 +2,7 @@
 import { formatSize } from '@idlegrid/basics';
 import { isPlain, limits, Refusal, unpack } from '@idlegrid/protocol';
 import type { Steps } from '../common/batch.ts';
-import { findJobBySeq, findLastChildren, listChildren, type StoredJob } from '../store/jobs.ts';
+import { findJobBySeq, findLastChildren, listChildren, resultCountOf, type StoredJob } from '../store/jobs.ts';
 import { nextTurn } from '../store/pages.ts';
 import { findFirstRuns } from '../store/runs.ts';
 import type { Db } from '../store/tables.ts';
@@ -44,7 +44,12 @@ export async function* assembleResult(db: Db, job: StoredJob, maxBytes: number):
       case 'map':
         streams.push({ at, job: each.id });
         return counted(
-          JSON.stringify({ job: each.id, results: each.results, skipped: each.skipped, rejected: each.rejected }),
+          JSON.stringify({
+            job: each.id,
+            results: resultCountOf(each),
+            skipped: each.skipped,
+            rejected: each.rejected,
+          }),
         );
       case 'chain': {
         const last = await findAnsweringJob(db, each);

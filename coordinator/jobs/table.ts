@@ -7,7 +7,7 @@ import type { StoredJob } from '../store/jobs.ts';
 import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
 
 /** What to add to a job's counts. */
-export type Counts = Partial<Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'openInputs'>>;
+export type Counts = Partial<Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'extraResults' | 'openInputs'>>;
 
 export class JobTable {
   readonly batch: Batch;
@@ -97,12 +97,16 @@ export class JobTable {
   }
 
   /** Adds to the counts of a job and of every job around it. */
-  count(job: Job, { total = 0, results = 0, skipped = 0, rejected = 0, openInputs = 0 }: Counts): void {
+  count(
+    job: Job,
+    { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0, openInputs = 0 }: Counts,
+  ): void {
     for (let each: Writable<Job> | undefined = job; each; each = each.up) {
       each.total += total;
       each.results += results;
       each.skipped += skipped;
       each.rejected += rejected;
+      each.extraResults += extraResults;
       each.openInputs += openInputs;
       if (each.kind !== 'call') each.meter?.add(Math.max(0, results + skipped + rejected), this.batch.nowMs);
       this.batch.changes.jobs.add(each);

@@ -133,6 +133,7 @@ function encodeJob(job: StoredJob): JobRow {
     results: job.results,
     skipped: job.skipped,
     rejected: job.rejected,
+    extraResults: job.extraResults,
     openInputs: job.openInputs,
     logBytes: job.logBytes,
     error: toJson(job.error),

@@ -86,6 +86,11 @@ export function doneOf(job: Readonly<StoredJob>): number {
   return job.results + job.skipped + job.rejected;
 }
 
+/** More than the records that have results, where a generator gave several. */
+export function resultCountOf(job: Readonly<StoredJob>): number {
+  return job.results + job.extraResults;
+}
+
 export function takesFiles(job: Readonly<StoredJob>): boolean {
   return job.kind === 'map' && job.input.layout?.format === 'files';
 }

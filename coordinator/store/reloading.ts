@@ -18,7 +18,7 @@ export function readBlockExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<
 }
 
 export function readPieceExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<PieceRow>[]> {
-  return readExtents(db, 'pieces', ['count', 'skipped', 'rejected', 'agent'], jobs);
+  return readExtents(db, 'pieces', ['count', 'skipped', 'rejected', 'extraResults', 'agent'], jobs);
 }
 
 async function* readExtents<Row extends Extent<RunRow>>(

@@ -38,6 +38,7 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
 
   `alter table jobs add column interruptions text`,
   `alter table leases add column hold text`,
+  ...['jobs', 'pieces'].map((table) => `alter table ${table} add column "extraResults" ${int} not null default 0`),
 
   `alter table jobs add column schedule text`,
   `update jobs set schedule = (select min(name) from schedules where "lastJob" = jobs.id)

@@ -31,10 +31,13 @@ export interface JobRow {
   iteration: Json | null;
   verification: Json | null;
   interruptions: Json | null;
+  /** These four count records. */
   total: number;
   results: number;
   skipped: number;
   rejected: number;
+  /** The results of generators, beyond each record's first. */
+  extraResults: number;
   openInputs: number;
   logBytes: number;
   error: Json | null;
@@ -54,6 +57,7 @@ export interface RunRow {
 export interface PieceRow extends RunRow {
   skipped: number;
   rejected: number;
+  extraResults: number;
   /** The agent that computed it. */
   agent: string;
 }

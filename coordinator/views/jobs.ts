@@ -2,7 +2,15 @@
 import type { JobDetail, JobEvent, JobState, JobSummary } from '@idlegrid/protocol';
 import { sizeOf } from '../common/ranges.ts';
 import { findResultMap, hasTask, type Job } from '../jobs/index.ts';
-import { countChildren, doneOf, findJobBySeq, listChildren, listRoots, type StoredJob } from '../store/jobs.ts';
+import {
+  countChildren,
+  doneOf,
+  findJobBySeq,
+  listChildren,
+  resultCountOf,
+  listRoots,
+  type StoredJob,
+} from '../store/jobs.ts';
 import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { interruptionsOf } from './interruptions.ts';
@@ -88,7 +96,7 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
   const isLeased = running.leases.values().some(isRunning);
   const meter = isLeased && live?.kind !== 'call' ? live?.meter : undefined;
   const recordsPerSecond = meter?.perSecond(grid.batch.surroundings.clock.elapsedMs()) ?? 0;
-  const { name, kind, results, skipped, rejected, options, submitter, createdAt, endedAt } = job;
+  const { name, kind, skipped, rejected, options, submitter, createdAt, endedAt } = job;
   const event = eventOf(grid, job, live);
   const verification = job.kind === 'map' ? job.verification : null;
   return {
@@ -98,7 +106,8 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
     name,
     kind,
     parent,
-    results,
+    results: resultCountOf(job),
+    withResults: job.results,
     skipped,
     rejected,
     options,

@@ -135,9 +135,9 @@ export class Outcomes {
     if (rejection && job.kind !== 'map') jobs.lifecycle.fail(job, rejection, 'task');
     else if (job.kind === 'iterator') jobs.iterating.onAnswer(job, piece.lines(run), () => piece.packed(run));
     else {
-      const { skipped, rejected } = tally;
-      const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, agent: agent.id };
-      batch.changes.pieces.push({ ...row, data: piece.packed(run) });
+      const { skipped, rejected, extraResults } = tally;
+      const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, extraResults };
+      batch.changes.pieces.push({ ...row, agent: agent.id, data: piece.packed(run) });
       if (job.kind === 'map') keepFiles(batch, jobs, job, piece, run);
       jobs.countOutcomes(job, tally, job.kind === 'call' ? piece.text(0) : undefined);
       activity.addRecords(agent, sizeOf(run));
@@ -183,6 +183,7 @@ export function rejectionsAllowed({ options }: TaskJob): number {
 function fitsLease(piece: Piece, { first, end, job }: Lease): boolean {
   if (piece.first < first || piece.end > end) return false;
   if (job.kind === 'map') return (job.input.output === undefined) === (piece.outputs === undefined);
+  if (piece.extraResults.size > 0) return false;
   // An iterator's answer is parsed in full, and in steps.
   if (piece.failures.size > 0 || job.kind === 'iterator') return true;
   // This result may be spliced into others, so it must be one whole value.

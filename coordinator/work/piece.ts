@@ -7,6 +7,7 @@ import {
   lineOffsets,
   NEWLINE,
   pack,
+  RESULT_SEPARATOR,
   unpack,
   type Failure,
 } from '@idlegrid/protocol';
@@ -18,6 +19,14 @@ const longestFailure = 16 * limits.errorLength;
 
 export type OutputEntry = Pick<OutputFileRow, 'path' | 'hash' | 'bytes'>;
 
+/** The first three count records. */
+export interface Tally {
+  results: number;
+  skipped: number;
+  rejected: number;
+  extraResults: number;
+}
+
 export class Piece implements Range {
   readonly first: number;
   readonly end: number;
@@ -26,6 +35,9 @@ export class Piece implements Range {
   readonly #offsets: number[];
   /** The records that failed, in order. */
   readonly failures = new Map<number, Failure>();
+
+  /** How many results each record has beyond its first, where it has several. */
+  readonly extraResults = new Map<number, number>();
 
   /** For a task that gives files: what each result names. All of it is held in the folder of files. */
   readonly outputs: Map<number, OutputEntry[]> | undefined;
@@ -46,6 +58,7 @@ export class Piece implements Range {
       if (lines[offsets[place]!] === FAILURE_MARK)
         this.failures.set(first + place, readFailure(this.text(first + place)));
     }
+    if (lines.includes(RESULT_SEPARATOR)) this.#countExtraResults();
   }
 
   get bytes(): number {
@@ -71,14 +84,31 @@ export class Piece implements Range {
     return failed.gapsIn(range);
   }
 
-  tally({ first, end }: Range): { results: number; skipped: number; rejected: number } {
-    let [skipped, rejected] = [0, 0];
+  tally({ first, end }: Range): Tally {
+    let [skipped, rejected, extraResults] = [0, 0, 0];
     for (let index = first; index < end; index++) {
       const mark = this.#lines[this.#offset(index)];
       if (mark === NEWLINE) skipped++;
       else if (mark === FAILURE_MARK) rejected++;
+      else if (this.extraResults.size > 0) extraResults += this.extraResults.get(index) ?? 0;
     }
-    return { results: end - first - skipped - rejected, skipped, rejected };
+    return { results: end - first - skipped - rejected, skipped, rejected, extraResults };
+  }
+
+  /** Each result gets a line of its own later, where it must not pass for a skip or a rejection. */
+  #countExtraResults(): void {
+    const lines = this.#lines;
+    for (let index = this.first; index < this.end; index++) {
+      const [start, end] = [this.#offset(index), this.#offset(index + 1)];
+      let extra = 0;
+      for (let at = start; at < end; at++) {
+        if (lines[at] !== RESULT_SEPARATOR) continue;
+        const next = lines[at + 1];
+        const isStray = at === start || next === NEWLINE || next === RESULT_SEPARATOR || next === FAILURE_MARK;
+        if (isStray || ++extra === limits.resultsPerRecord) throw new GridError("A record's results are malformed.");
+      }
+      if (extra > 0) this.extraResults.set(index, extra);
+    }
   }
 
   #offset(index: number): number {

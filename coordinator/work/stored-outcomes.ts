@@ -69,10 +69,16 @@ export class StoredOutcomes {
     const batch = this.#batch;
     let stepBytes = 0;
     for await (const page of readPieceExtents(batch.db, [job.seq])) {
-      for (const { first, count, skipped, rejected, bytes } of page.filter((extent) => extent.agent === agent)) {
+      for (const extent of page.filter((each) => each.agent === agent)) {
+        const { first, count, skipped, rejected, extraResults, bytes } = extent;
         const [range, backlog] = [{ first, end: first + count }, this.#backlogs.of(job)];
         batch.write((db) => deleteRun(db, 'pieces', job.seq, first));
-        this.#jobs.countOutcomes(job, { results: skipped + rejected - count, skipped: -skipped, rejected: -rejected });
+        this.#jobs.countOutcomes(job, {
+          results: skipped + rejected - count,
+          skipped: -skipped,
+          rejected: -rejected,
+          extraResults: -extraResults,
+        });
         undoFiles(batch, job, range);
         backlog.done.remove(range);
         this.#backlogs.requeue(job, range);
@@ -87,12 +93,16 @@ export class StoredOutcomes {
 }
 
 function withoutRejections(row: PieceRow, piece: Piece): PieceRow[] {
-  return piece.goodRunsIn(piece).map((run) => ({
-    ...row,
-    first: run.first,
-    count: sizeOf(run),
-    skipped: piece.tally(run).skipped,
-    rejected: 0,
-    data: piece.packed(run),
-  }));
+  return piece.goodRunsIn(piece).map((run) => {
+    const { skipped, extraResults } = piece.tally(run);
+    return {
+      ...row,
+      first: run.first,
+      count: sizeOf(run),
+      skipped,
+      rejected: 0,
+      extraResults,
+      data: piece.packed(run),
+    };
+  });
 }

@@ -4,6 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { parseJson } from '@idlegrid/basics';
+import { resultsIn } from '@idlegrid/protocol';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { leaves, records, tasks } from '../support/generated-tasks.ts';
@@ -29,8 +30,14 @@ const plainLoop = `
     return Object.fromEntries(fields.filter(([, each]) => each !== undefined));
   }
   const outcomes = [];
+  async function resultsOf(record) {
+    if (!record.fansOut) return [travelled(await task(record))];
+    const results = [];
+    for await (const value of await task(record)) if (value !== undefined) results.push(travelled(value));
+    return results;
+  }
   for (const record of deserialize(readFileSync('records')))
-    outcomes.push(await task(record).then((result) => ({ result: travelled(result) }), ({ name, message }) => ({ thrown: { name, message } })));
+    outcomes.push(await resultsOf(record).then((results) => ({ results }), ({ name, message }) => ({ thrown: { name, message } })));
   process.stdout.write(serialize(outcomes));`;
 
 /** Each field of a recipe's result that JSON cannot hold, with the cause. */
@@ -69,12 +76,12 @@ test('generated tasks and records give what plain Node gives, or a rejection wit
       lines.push(...ended.lines);
     }
 
-    for (const [at, { result, thrown }] of plain.entries()) {
-      const faults = faultsOf(input[at].recipe, 'made');
+    for (const [at, { results, thrown }] of plain.entries()) {
+      const faults = results?.length === 0 ? [] : faultsOf(input[at].recipe, 'made');
       const kind = thrown ? 'thrown' : faults.length > 0 ? 'refused' : 'result';
-      seen.add(kind);
+      seen.add(input[at].fansOut ? `generator's ${kind}` : kind);
       const failure = lines[at].startsWith('!') ? JSON.parse(lines[at].slice(1)) : undefined;
-      if (kind === 'result') expect(failure ?? parseJson(lines[at])).toEqual(result);
+      if (kind === 'result') expect(failure ?? resultsIn(Buffer.from(lines[at])).map(parseJson)).toEqual(results);
       else if (kind === 'thrown') expect(failure).toMatchObject({ ...thrown, name: 'RangeError' });
       else {
         const isNamed = ({ field, cause }) =>
@@ -85,5 +92,5 @@ test('generated tasks and records give what plain Node gives, or a rejection wit
   });
   // Each run starts two processes, so a failure is not shrunk.
   await fc.assert(property, { ...seeded(1, 12), endOnFailure: true });
-  expect(seen).toEqual(new Set(['result', 'refused', 'thrown']));
+  expect(seen).toEqual(new Set(['result', 'refused', 'thrown'].flatMap((kind) => [kind, `generator's ${kind}`])));
 });

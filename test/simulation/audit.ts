@@ -109,13 +109,14 @@ export class Audit {
       results: lines.length - skipped.length - rejected.length,
       skipped: skipped.length,
       rejected: rejected.length,
+      extraResults: lines.join('').split('\x1e').length - 1,
     };
     const children = jobs.filter(({ parent }) => parent === job.seq);
     const { count = 0, held = 0, lostMs = 0 } = JSON.parse(job.interruptions ?? '{}');
     const insideCount = children.reduce((sum, child) => sum + (JSON.parse(child.interruptions ?? '{}').count ?? 0), 0);
     if (held > count || lostMs < 0 || count < insideCount)
       this.#world.fail(`Job ${job.id} has the impossible interruptions ${job.interruptions}.`);
-    for (const kind of ['results', 'skipped', 'rejected'] as const) {
+    for (const kind of ['results', 'skipped', 'rejected', 'extraResults'] as const) {
       const stored = children.reduce((sum, child) => sum + child[kind], own[kind]);
       if (stored !== job[kind]) this.#world.fail(`Job ${job.id} counts ${job[kind]} ${kind}, and has ${stored}.`);
     }

@@ -5,8 +5,9 @@ import { type Plan, type Task } from '@idlegrid/protocol';
 import { mix } from './random.ts';
 
 export const poisons = ['throws', 'crashes', 'hangs'] as const;
-/** These end in a result or a skip. A flaky record throws once, and a long one saves checkpoints. */
-export const oddities = ['skips', 'flaky', 'restarts', 'long'] as const;
+/** These end in a result or a skip. A flaky record throws once, a long one saves checkpoints, and one that
+ * fans out gives several results. */
+export const oddities = ['skips', 'flaky', 'restarts', 'long', 'fans out'] as const;
 export type Quirk = (typeof poisons)[number] | (typeof oddities)[number];
 
 export interface Behaviour {
@@ -56,7 +57,7 @@ export function fateOf({ name, costMs, quirks, quirkyShare, script, outputBytes 
   };
   const line = outputBytes
     ? JSON.stringify({ path: `${json}.out`, hash: sha256(String(result)), bytes: outputBytes })
-    : String(result);
+    : Array.from({ length: fate.quirk === 'fans out' ? 2 + (result % 3) : 1 }, (_, n) => result + n).join('\x1e');
   return { quirk: fate.quirk, line: fate.quirk === 'skips' ? '' : line, costMs: fate.costMs ?? costMs };
 }
 

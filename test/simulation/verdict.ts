@@ -69,13 +69,14 @@ export class Verdict {
       case 'call':
         return { json: this.#judgeRecords(job, task!, records)[0] ?? 'null', records: [] };
       case 'map': {
+        const results = this.#judgeRecords(job, task!, records);
         const json = JSON.stringify({
           job: job.id,
-          results: job.results,
+          results: results.length,
           skipped: job.skipped,
           rejected: job.rejected,
         });
-        return { json, records: this.#judgeRecords(job, task!, records), isMap: true };
+        return { json, records: results, isMap: true };
       }
     }
   }
@@ -108,7 +109,7 @@ export class Verdict {
       } else if (line !== undefined && (line !== fate.line || isPoison(fate.quirk)) && (isDone || !task.verified)) {
         this.#fail(job, `has "${line}" for record ${index}, not "${fate.line}"`);
       }
-      return line && !line.startsWith('!') ? [line] : [];
+      return line && !line.startsWith('!') ? line.split('\x1e') : [];
     });
   }
 

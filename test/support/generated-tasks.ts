@@ -87,7 +87,10 @@ const time = fc
   .date({ min: new Date('1975'), max: new Date('2035'), noInvalidDate: true })
   .map((date) => date.toISOString().slice(0, 16).replace('T', ' '));
 
-export const records = fc.array(fc.record({ data, time, recipe }, { noNullPrototype: true }), {
+/** The kind of generator that a record gets, and how many values it yields. */
+const fansOut = fc.option(fc.tuple(fc.constantFrom('plain', 'waiting'), fc.nat(4)), { freq: 2 });
+
+export const records = fc.array(fc.record({ data, time, recipe, fansOut }, { noNullPrototype: true }), {
   minLength: 20,
   maxLength: 40,
 });
@@ -116,7 +119,23 @@ function entrySource(first) {
       if (Array.isArray(recipe)) return recipe.map((each) => cook(each, record));
       return Object.fromEntries(Object.entries(recipe).map(([key, each]) => [key, cook(each, record)]));
     }
-    export default async (record) => ({ seen: await first.look(record), made: cook(record.recipe, record) });`;
+    // It yields one object again and again, and makes its last value only after the others have gone.
+    function* plain(record, seen, count) {
+      const page = { seen };
+      for (page.number = 1; page.number <= count; page.number++) {
+        if (page.number === count) page.made = cook(record.recipe, record);
+        yield page;
+        yield undefined;
+      }
+      return 'no result';
+    }
+    async function* waiting(...args) {
+      for (const value of plain(...args)) yield await new Promise((resolve) => setImmediate(resolve, value));
+    }
+    export default async (record) => {
+      const [seen, [kind, count] = []] = [await first.look(record), record.fansOut ?? undefined];
+      return kind ? { plain, waiting }[kind](record, seen, count) : { seen, made: cook(record.recipe, record) };
+    };`;
 }
 
 function sourceOf({ path, folder, isEsm, isMarked, probes: chosen, links }, later) {

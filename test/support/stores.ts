@@ -96,6 +96,7 @@ export function jobOf(seq: number, fields: Partial<StoredJob> = {}): StoredJob {
     results: 0,
     skipped: 0,
     rejected: 0,
+    extraResults: 0,
     openInputs: 0,
     logBytes: 0,
     error: null,
@@ -111,5 +112,5 @@ export function blockOf(job: number, first: number, count = 1, data = Buffer.fro
 }
 
 export function pieceOf(job: number, first: number, fields = {}) {
-  return { ...blockOf(job, first), skipped: 0, rejected: 0, agent: 'a', ...fields };
+  return { ...blockOf(job, first), skipped: 0, rejected: 0, extraResults: 0, agent: 'a', ...fields };
 }

@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Attempt } from '../context.ts';
+import { isGenerator, noGeneratorForFiles } from '../generators.ts';
 import { Rejection } from '../results.ts';
 import { outputFollowed } from '../wire.ts';
 import type { PlacedRecord } from './record-folders.ts';
@@ -14,6 +15,7 @@ export async function callWithFiles(
   attempt.out = output && join(folder, output.name);
   const result = await call(input && { path: join(folder, input.name), name: input.recordPath });
   if (!output || attempt.restart) return result;
+  if (isGenerator(result)) throw new Rejection('InvalidOutput', noGeneratorForFiles);
 
   const { outflow, isFolder, path } = output;
   const out = attempt.out!;

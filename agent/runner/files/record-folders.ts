@@ -54,6 +54,10 @@ export class RecordFolders {
     this.#send = send;
   }
 
+  get givesFiles(): boolean {
+    return this.#output !== undefined;
+  }
+
   onBlock(lease: string, block: Buffer): void {
     this.#inflows.get(lease)?.onBlock(block);
   }

@@ -2,7 +2,17 @@ import { expect, test } from 'vitest';
 import { bodyFor } from './bodies.ts';
 import { jobNotice } from './notices.ts';
 
-const job = { id: 'a1', kind: 'map', state: 'done', total: 3, results: 2, skipped: 0, rejected: 1, error: null };
+const job = {
+  id: 'a1',
+  kind: 'map',
+  state: 'done',
+  total: 3,
+  results: 2,
+  extraResults: 0,
+  skipped: 0,
+  rejected: 1,
+  error: null,
+};
 const name = '<!here> & `[pay](x)`';
 const ending = '(a1) is done: 2 results and 1 rejection from 3 records.';
 const bodyAt = (url: string) => bodyFor(new URL(url), jobNotice({ ...job, name }), new Date(0));

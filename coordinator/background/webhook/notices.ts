@@ -1,5 +1,6 @@
 // What the webhook is told. A chat has more readers than a job, so nothing that a task produced is in it.
 import { countOf, formatDuration } from '@idlegrid/basics';
+import { resultCountOf } from '../../store/jobs.ts';
 import type { FailureCode, Job } from '../../writer/index.ts';
 
 export interface Notice {
@@ -42,7 +43,8 @@ function causeOf({ failedFor = 'task', error }: Job): string {
 }
 
 export function jobNotice(job: Job): Notice {
-  const { id, name, kind, state, total, results, skipped, rejected } = job;
+  const { id, name, kind, state, total, results: withResults, skipped, rejected } = job;
+  const results = resultCountOf(job);
   const cause = state === 'failed' ? causeOf(job) : undefined;
   const counts = `${countOf(results, 'result')} and ${countOf(rejected, 'rejection')} from ${countOf(total, 'record')}`;
   const ending = cause
@@ -51,7 +53,7 @@ export function jobNotice(job: Job): Notice {
   return {
     event: state === 'failed' ? 'job.failed' : 'job.ended',
     text: (quote) => `Idlegrid job ${quote(name)} (${id}) ${ending}`,
-    job: { id, name, kind, state, total, results, skipped, rejected, cause },
+    job: { id, name, kind, state, total, results, withResults, skipped, rejected, cause },
   };
 }
 

@@ -90,6 +90,7 @@ function Figures({ job }: { job: JobDetail }): VNode {
         large
         of={{
           Results: formatCount(job.results),
+          'Records with results': job.withResults !== job.results && formatCount(job.withResults),
           Skipped: formatCount(job.skipped),
           Rejected: formatCount(job.rejected),
           Confirmed: job.verification && formatCount(job.verification.confirmed),

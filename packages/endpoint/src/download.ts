@@ -1,9 +1,12 @@
 import { formatCount, GridError } from '@idlegrid/basics';
-import { bestCodec, decodeFrame, StoredPiece, unpack } from '@idlegrid/protocol';
+import { bestCodec, decodeFrame, spreadResults, StoredPiece, unpack } from '@idlegrid/protocol';
 import type { JobSummary, Rejection } from '@idlegrid/protocol';
 import type { Connection } from './connection.ts';
 
-/** A done map's outcome lines, in input order. It throws, before it ends, unless every record has exactly one. */
+/**
+ * A done map's outcomes in input order, with a line for each result, skip and rejection. It throws, before it ends,
+ * unless every record has exactly one outcome.
+ */
 export async function* outcomesOf(connection: Connection, { id, total }: JobSummary): AsyncGenerator<Buffer> {
   function fetchFrom(from: number): Promise<Buffer> | undefined {
     const frame = from < total ? connection.call('getOutcomes', { id, from, codec: bestCodec }) : undefined;
@@ -19,7 +22,7 @@ export async function* outcomesOf(connection: Connection, { id, total }: JobSumm
     for (const { first, count, data } of pieces) {
       if (first !== next) throw outOfStep(id, next);
       next += count;
-      yield unpack(data);
+      yield spreadResults(unpack(data));
     }
   }
   if (next !== total) throw outOfStep(id, next);

@@ -4,8 +4,9 @@ const GB = 1024 * MB;
 
 /** Bounds that both ends of a connection enforce. docs/limits.md lists them for users. */
 export const limits = {
-  /** One record or one result, as JSON. */
+  /** One record, or all its results, as JSON. */
   recordBytes: 16 * MB,
+  resultsPerRecord: 1_000_000,
   /** A block or a piece is closed once it holds this much, so its last line may take it further. */
   blockTargetBytes: MB,
   blockBytes: 18 * MB,
@@ -49,6 +50,8 @@ export const limits = {
   leasesPerAgent: 4096,
   concurrency: 1000,
   retries: 100,
+  /** Retries of one workflow that change its task or options. */
+  amendments: 100,
   policyBytes: 256 * KB,
   workflowDepth: 32,
   jobsPerSubmit: 100_000,

@@ -3,6 +3,7 @@
 //   record line    [LINE,VALUE]            LINE is where the record starts in its file
 //                  [LINE,VALUE,"problem"]  a row that could not be read: it is rejected, and the task never sees it
 //   outcome line   VALUE                   a result, as JSON
+//                  VALUE␞VALUE␞...         the results of a generator. ␞ is the byte 0x1e, which JSON never holds
 //                  (empty)                 a skip
 //                  !FAILURE                a failed attempt or, once stored, a rejection
 import { plainJson } from '@idlegrid/basics/json/numbers';
@@ -51,6 +52,7 @@ export interface Failure extends TaskError {
 
 export const NEWLINE = 0x0a;
 export const FAILURE_MARK = 0x21;
+export const RESULT_SEPARATOR = 0x1e;
 
 /** A record line's parts. Its value stays as it was written, with every digit. */
 export function splitRecordLine(text: string): { line: number; json: string; problem: string | undefined } {
@@ -78,9 +80,17 @@ export function taskErrorOf({ final: _final, restart: _restart, ...error }: Fail
   return error;
 }
 
+/** Outcome lines in which each of a record's results has a line of its own. */
+export function spreadResults(lines: Buffer): Buffer {
+  if (!lines.includes(RESULT_SEPARATOR)) return lines;
+  const spread = Buffer.from(lines);
+  for (let at = 0; at < spread.length; at++) if (spread[at] === RESULT_SEPARATOR) spread[at] = NEWLINE;
+  return spread;
+}
+
 /** The JSON of each result among outcome lines. */
 export function resultsIn(lines: Buffer): string[] {
-  return lines
+  return spreadResults(lines)
     .toString()
     .split('\n')
     .filter((line) => line !== '' && line.charCodeAt(0) !== FAILURE_MARK);

@@ -36,7 +36,10 @@ export const JobSummary = z.object({
   parent: Id.nullable(),
   /** False while an upload or an iterator may still add to the total. */
   totalIsFinal: z.boolean(),
+  /** A generator task may give several for one record. */
   results: Count,
+  /** These three count records, and add up to those that have an outcome. */
+  withResults: Count,
   skipped: Count,
   rejected: Count,
   options: JobOptions,

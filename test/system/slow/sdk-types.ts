@@ -10,6 +10,8 @@ interface Module {
   sum: (numbers: AsyncIterable<number>) => Promise<number>;
   add: (pair: [number, number]) => number;
   list: () => number[];
+  words: (text: string) => Generator<string>;
+  pages: (id: number) => AsyncGenerator<{ page: number }, void>;
   step: (state: { next: number }) => Step<{ next: number }>;
   constant: number;
 }
@@ -41,6 +43,11 @@ await grid.submit(group());
 await grid.submitMany([multiply(1, 2), repeat('a', 2), map(double, [1])]);
 await grid.submit(call(multiply, 2, 3));
 await grid.schedule('nightly', '0 2 * * *', chain(map(double, serverFile('/drop/a.jsonl')), sum()));
+
+typeOf((await grid.submit(map(tasks.pages, [1]))).results()).is<AsyncGenerator<{ page: number }>>(true);
+typeOf(await (await grid.submit(tasks.words('a b'))).result()).is<string[]>(true);
+await grid.submit(chain(map(tasks.words, ['a b']), map(length), sum()));
+await grid.submit(chain(tasks.words('a b'), map(length)));
 
 const untyped = await grid.load('./tasks.js');
 await grid.submit(chain(untyped.first!(1), map(untyped.second!), untyped.third!()));
