@@ -19,13 +19,17 @@ interface Dialect {
   samples: [type: string, literal: string, value: unknown][];
   /** A query of the numbers from 1, in a column `n`. */
   series: (count: number) => string;
+  /** Puts the id of each updated row of `t` into `touched`. */
+  logUpdates: string[];
 }
 
 const json = { format: 'json' } as const;
 const select = async (url: string, sql: string) => valuesOf(await readQuery(url, sql));
 const write = (url: string, table: string, results: unknown[]) => writeTable(url, table, json, outcomesOf(results));
+const merge = (url: string, table: string, key: string | string[], results: unknown[]) =>
+  writeTable(url, table, json, [Buffer.concat(outcomesOf(results))], { key });
 
-function contract(server: () => Server, { samples, series }: Dialect) {
+function contract(server: () => Server, { samples, series, logUpdates }: Dialect) {
   async function prepare(...statements: string[]) {
     const url = await server().freshDatabase();
     for (const statement of statements) await server().sql(url, statement);
@@ -49,6 +53,18 @@ function contract(server: () => Server, { samples, series }: Dialect) {
     expect(await select(url, 'SELECT * FROM copy ORDER BY id')).toEqual(rows);
     const stored = (table: string) => server().sql(url, `SELECT * FROM ${table} ORDER BY id`);
     expect(await stored('copy')).toEqual(await stored('source'));
+
+    // With a key: as new rows, over other values, and beside a result that lacks every field.
+    const [full, empty] = rows as object[];
+    await server().sql(url, 'DELETE FROM copy');
+    await merge(url, 'copy', 'id', [
+      { ...full, id: 2 },
+      { ...empty, id: 1 },
+    ]);
+    await merge(url, 'copy', 'id', rows);
+    expect(await stored('copy')).toEqual(await stored('source'));
+    await merge(url, 'copy', 'id', [{ id: 1 }, { ...full, id: 2 }]);
+    expect(await select(url, 'SELECT * FROM copy ORDER BY id')).toEqual([full, { ...full, id: 2 }]);
   });
 
   test('many rows come in order, and go back in', async () => {
@@ -151,6 +167,100 @@ function contract(server: () => Server, { samples, series }: Dialect) {
     await expect(writeTable(url, 't', json, aborted(), { signal: abort.signal })).rejects.toThrow('stopped');
     expect(await select(url, 'SELECT id FROM t')).toEqual([{ id: 0 }]);
   });
+
+  test.each(['PRIMARY KEY', ''])(
+    'a key updates the fields that a result has, and adds the rest: id int %s',
+    async (index) => {
+      const url = await prepare(
+        `CREATE TABLE t (id int ${index}, name varchar(9) NOT NULL, note varchar(9) DEFAULT 'none')`,
+        "INSERT INTO t VALUES (1, 'ann', 'old'), (2, 'Bo', 'old'), (3, 'Cy', 'old')",
+      );
+      const results = [
+        { ID: '1', name: 'Ann' },
+        { ID: 2, note: null },
+        { ID: 4, name: 'Di' },
+        { ID: 5, name: 'Ed', note: 'new' },
+      ];
+      await checkTable(url, 't', { key: 'Id' });
+      for (let run = 0; run < 2; run++) {
+        expect(await merge(url, 't', 'Id', results)).toEqual({ results: 4, skipped: 0, rejected: 0 });
+        expect((await select(url, 'SELECT * FROM t ORDER BY id')).map((row) => Object.values(row!))).toEqual([
+          [1, 'Ann', 'old'],
+          [2, 'Bo', null],
+          [3, 'Cy', 'old'],
+          [4, 'Di', 'none'],
+          [5, 'Ed', 'new'],
+        ]);
+      }
+    },
+  );
+
+  test('a row that would not change is not touched', async () => {
+    const url = await prepare('CREATE TABLE t (id int, name text)', 'CREATE TABLE touched (id int)', ...logUpdates);
+    await merge(url, 't', 'id', [
+      { id: 1, name: 'a' },
+      { id: 2, name: null },
+      { id: 3, name: 'c' },
+      { id: 4, name: 'd' },
+    ]);
+    await merge(url, 't', 'id', [{ id: 1, name: 'a' }, { id: 2, name: null }, { id: 3, name: 'c ' }, { id: 4 }]);
+    expect(await select(url, 'SELECT id FROM touched')).toEqual([{ id: 3 }]);
+  });
+
+  test('a missing table is made with the key as its primary key, in which case and spaces count', async () => {
+    const url = await prepare();
+    const rows = ['a', 'A', 'a '].map((code, n) => ({ code, day: 1, n }));
+    await checkTable(url, 't', { key: ['code', 'day'] });
+    await merge(url, 't', ['code', 'day'], rows);
+    const more = [
+      { code: 'A', day: 1, n: 5 },
+      { code: 'A', day: 2, n: 6 },
+    ];
+    await merge(url, 't', ['code', 'day'], more);
+    expect(await select(url, 'SELECT * FROM t ORDER BY n')).toEqual([rows[0], rows[2], ...more]);
+    await expect(write(url, 't', [rows[0]])).rejects.toThrow(/Nothing was written/);
+  });
+
+  test('a key that is missing or names no single row, and a clash in another index, write nothing', async () => {
+    const url = await prepare(
+      'CREATE TABLE t (id int, mail varchar(9) UNIQUE, note text)',
+      "INSERT INTO t VALUES (1, 'a', 'x'), (2, 'b', 'y'), (2, 'c', 'z')",
+    );
+    const before = await select(url, 'SELECT * FROM t ORDER BY mail');
+    const refusals: [object, RegExp][] = [
+      [{ id: null }, /Result 3, .* has no value for the key "id"/],
+      [{ note: 'n' }, /Result 3, .* has no value for the key "id"/],
+      [{ id: '07' }, /Several results have the key "id" = "7"/],
+      [{ id: 2, note: 'n' }, /Several rows or results have the key "id" = "2"/],
+      [{ id: 8, mail: 'b' }, /mail.*Nothing was written/s],
+    ];
+    for (const [last, message] of refusals)
+      await expect(merge(url, 't', 'id', [{ id: 1, note: 'new' }, { id: 7 }, last])).rejects.toThrow(message);
+    expect(await select(url, 'SELECT * FROM t ORDER BY mail')).toEqual(before);
+    await expect(checkTable(url, 't', { key: 'di' })).rejects.toThrow(/no column "di". Check --key/);
+    await expect(checkTable(url, 't', { key: [] })).rejects.toThrow(/Name one/);
+    await expect(merge(url, 'made', 'id', [{ id: 1 }, { id: 1 }])).rejects.toThrow(/Several results/);
+    await expect(select(url, 'SELECT * FROM made')).rejects.toThrow(/made/);
+
+    // A value that an update frees can go to a new row.
+    await merge(url, 't', 'id', [
+      { id: 9, mail: 'a' },
+      { id: 1, mail: 'd' },
+    ]);
+    expect(await select(url, "SELECT id FROM t WHERE mail = 'a'")).toEqual([{ id: 9 }]);
+  });
+
+  // A scan of the table for each result would outlast the test.
+  test('many results find their rows by a text key with no index', async () => {
+    const url = await prepare('CREATE TABLE t (code text, n int)');
+    const rows = (from: number) => Array.from({ length: 20_000 }, (_, n) => ({ code: `c${from + n}`, n: from }));
+    await merge(url, 't', 'code', rows(0));
+    await merge(url, 't', 'code', rows(5000));
+    expect(await select(url, 'SELECT count(*) AS n FROM t GROUP BY t.n ORDER BY t.n')).toEqual([
+      { n: 5000 },
+      { n: 20_000 },
+    ]);
+  });
 }
 
 function serverContract(server: () => Postgres | Mariadb, { series }: Dialect) {
@@ -174,6 +284,14 @@ function serverContract(server: () => Postgres | Mariadb, { series }: Dialect) {
     const url = await server().freshDatabase();
     await server().sql(url, 'CREATE TABLE t (code varchar(2))');
     await expect(write(url, 't', [{ code: 'abc' }])).rejects.toThrow(/too long/);
+  });
+
+  test('two writes with one key at once add each row once, also with no unique index', async () => {
+    const url = await server().freshDatabase();
+    await server().sql(url, 'CREATE TABLE t (id int)');
+    const rows = Array.from({ length: 2000 }, (_, id) => ({ id }));
+    await Promise.all([1, 2, 3].map(() => merge(url, 't', 'id', rows)));
+    expect(await select(url, 'SELECT count(*) AS n FROM t')).toEqual([{ n: 2000 }]);
   });
 
   test('a server that dies fails the input, so a part never passes for the whole', async () => {
@@ -227,6 +345,16 @@ describe('SQLite', () => {
     ],
     series: (count) =>
       `WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < ${count}) SELECT n FROM s`,
+    logUpdates: ['CREATE TRIGGER log AFTER UPDATE ON t BEGIN INSERT INTO touched VALUES (NEW.id); END'],
+  });
+
+  test("a key is compared by its column's collation", async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE TABLE t (code text COLLATE NOCASE, n int)');
+    await expect(merge(url, 't', 'code', [{ code: 'a' }, { code: 'A' }])).rejects.toThrow(/Several rows or results/);
+    await merge(url, 't', 'code', [{ code: 'a', n: 1 }]);
+    await merge(url, 't', 'code', [{ code: 'A', n: 2 }]);
+    expect(await select(url, 'SELECT * FROM t')).toEqual([{ code: 'a', n: 2 }]);
   });
 
   test('a file that is not there, or that would not last, is refused', async () => {
@@ -252,10 +380,15 @@ describeNeeding(postgresPrograms, 'PostgreSQL', () => {
       ['bytea', "'\\x00ff27'", '\\x00ff27'],
       ['boolean', 'false', false],
       ['real', "'NaN'", 'NaN'],
+      ['json', `'{"a": 1.10}'`, '{"a": 1.10}'],
       ['jsonb', "'null'", 'null'],
       ['int[]', "'{1,NULL}'", '{1,NULL}'],
     ],
     series: (count) => `SELECT generate_series(1, ${count}) AS n`,
+    logUpdates: [
+      'CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO touched VALUES (NEW.id); RETURN NEW; END $$',
+      'CREATE TRIGGER log AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION log()',
+    ],
   };
   contract(() => server, dialect);
   serverContract(() => server, dialect);
@@ -340,6 +473,7 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
       ['timestamp(3) NULL', "'2024-06-01 02:30:00.120'", '2024-06-01 00:30:00.120+00:00'],
       ['timestamp NULL', "'0000-00-00'", '0000-00-00 00:00:00'],
       ['time(6)', "'-838:59:58.000001'", '-838:59:58.000001'],
+      ["enum('2','1')", "'1'", '1'],
       ['year', '2024', 2024],
       ['blob', "x'00ff27'", '\\x00ff27'],
       ['bit(9)', "b'100000001'", '\\x0101'],
@@ -347,6 +481,7 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
       ['json', `'{"a": 1.10}'`, '{"a": 1.10}'],
     ],
     series: (count) => `SELECT seq AS n FROM seq_1_to_${count}`,
+    logUpdates: ['CREATE TRIGGER log AFTER UPDATE ON t FOR EACH ROW INSERT INTO touched VALUES (NEW.id)'],
   };
   contract(() => server, dialect);
   serverContract(() => server, dialect);
@@ -446,6 +581,31 @@ describeNeeding(mariadbPrograms, 'MariaDB', () => {
     const url = await server.freshDatabase();
     await server.sql(url, 'CREATE TABLE t (a int) ENGINE=MyISAM');
     await expect(checkTable(url, 't')).rejects.toThrow(/MyISAM.*ENGINE=InnoDB/);
+    await expect(merge(url, 't', 'a', [{ a: 1 }])).rejects.toThrow(/MyISAM.*ENGINE=InnoDB/);
+  });
+
+  test('a key of any type of text finds its row, and a column that follows the clock takes the time given', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(
+      url,
+      'CREATE TABLE t (a tinytext, b varchar(2000), c char(2), at timestamp DEFAULT NOW() ON UPDATE NOW())',
+    );
+    for (const at of ['2024-01-01 00:00:00+00:00', '2025-01-01 00:00:00+00:00']) {
+      const row = { a: 'a', b: 'b', c: 'c', at };
+      await merge(url, 't', ['a', 'b', 'c'], [row]);
+      await merge(url, 't', 'a', [row]);
+      expect(await select(url, 'SELECT * FROM t')).toEqual([row]);
+    }
+  });
+
+  test('a user who may make no temporary table is refused a key before any work', async () => {
+    const url = await server.freshDatabase();
+    await server.sql(url, 'CREATE TABLE t (id int)');
+    await server.sql(url, `CREATE USER clerk@localhost IDENTIFIED BY '${server.password}'`);
+    await server.sql(url, `GRANT SELECT, INSERT, UPDATE ON ${new URL(url).pathname.slice(1)}.* TO clerk@localhost`);
+    await expect(checkTable(url.replace('root', 'clerk'), 't', { key: 'id' })).rejects.toThrow(
+      /denied.*temporary tables/,
+    );
   });
 
   test('a table that was made for a write that fails does not stay', async () => {

@@ -7,7 +7,15 @@ import { connectMysql, disconnect } from '@idlegrid/databases/mysql/connect';
 import { readSettings } from '@idlegrid/databases/mysql/settings';
 import { excerpt } from '../columns.ts';
 import { cellJson, parameterOf } from './cells.ts';
-import { type Column, connectTimeoutMs, type Database, insertStatement, type Purpose } from './database.ts';
+import {
+  type Column,
+  connectTimeoutMs,
+  type Database,
+  insertStatement,
+  type Kind,
+  type Purpose,
+  staging,
+} from './database.ts';
 import { fixZoneForQuery, fixZoneForWriting, instantPlaceholder, withoutOffset } from './mysql-time.ts';
 
 const batchLength = 64 * 1024;
@@ -27,6 +35,20 @@ const dateModes = /DATE|^TIME_/;
 
 /** The warnings with which a server gives part of an answer: GROUP_CONCAT, a huge value, and a recursion or scan cut short. */
 const incompleteAnswer = [1260, 1301, 1931];
+
+/** An index takes 3,072 bytes, and a character up to four. */
+const indexLength = 760;
+/** In which neither case nor a space at the end is passed over. Only MariaDB reads the first, and only MySQL the second. */
+const exactCollation = '/*M! COLLATE utf8mb4_nopad_bin */ /*!80017 COLLATE utf8mb4_0900_bin */';
+
+const types: Record<Kind, string> = {
+  integer: 'BIGINT',
+  'big integer': 'BIGINT',
+  float: 'DOUBLE',
+  boolean: 'BOOLEAN',
+  bytes: 'LONGBLOB',
+  text: 'LONGTEXT CHARACTER SET utf8mb4',
+};
 
 export async function openMysql(url: string, purpose: Purpose): Promise<Database> {
   const settings = readSettings(url);
@@ -86,7 +108,11 @@ export async function openMysql(url: string, purpose: Purpose): Promise<Database
         );
       }
       const [columns] = await client.query<RowDataPacket[]>(`SHOW COLUMNS FROM ${table}`);
-      return columns.map(({ Field: name, Type: type }): Column => ({ name, holds: heldBy(String(type)) }));
+      return columns.map(({ Field: name, Type: type }): Column => ({
+        name,
+        holds: heldBy(String(type)),
+        length: lengthOf(String(type)),
+      }));
     },
     async insert(table, columns, rows) {
       if (columns.some(({ holds }) => holds === 'instant')) writingOffset ??= await fixZoneForWriting(client);
@@ -99,15 +125,33 @@ export async function openMysql(url: string, purpose: Purpose): Promise<Database
     },
     begin: () => client.query('START TRANSACTION'),
     run: (sql) => client.query(sql),
+    select: async (sql) => (await client.query<RowDataPacket[][]>({ sql, rowsAsArray: true }))[0],
     quote,
-    types: {
-      integer: 'BIGINT',
-      'big integer': 'BIGINT',
-      float: 'DOUBLE',
-      boolean: 'BOOLEAN',
-      bytes: 'LONGBLOB',
-      text: 'LONGTEXT CHARACTER SET utf8mb4',
+    typeFor(kind, keyColumns) {
+      if (keyColumns === undefined || (kind !== 'text' && kind !== 'bytes')) return types[kind];
+      const length = Math.floor(indexLength / keyColumns);
+      return kind === 'bytes' ? `VARBINARY(${length})` : `VARCHAR(${length}) CHARACTER SET utf8mb4 ${exactCollation}`;
     },
+    async stage(table, columns, key) {
+      await client.query('DO GET_LOCK(SHA1(CONCAT_WS(" ", "idlegrid merge", DATABASE(), ?)), 86400)', [table]);
+      const most = Math.floor(indexLength / key.length);
+      const index = key.map(({ name, length = 0 }) => quote(name) + (length > most ? `(${most})` : ''));
+      // An index that was added later would end the transaction. The outer join lets every column take NULL.
+      await client.query(
+        `CREATE TEMPORARY TABLE ${staging.table} (
+           ${staging.place} BIGINT, ${staging.given} VARCHAR(${columns.length}) CHARACTER SET ascii,
+           INDEX (${staging.given}), INDEX (${index.join()})
+         ) SELECT ${columns.map(({ name }) => `held.${quote(name)}`).join()}
+         FROM (SELECT 1) AS one LEFT JOIN ${table} AS held ON FALSE LIMIT 0`,
+      );
+    },
+    analyse: async () => {},
+    updateJoined(target, source, on, values) {
+      const alias = target.split(' ').at(-1)!;
+      return `UPDATE ${target} JOIN ${source} ON ${on} SET ${values.map(([column, value]) => `${alias}.${column} = ${value}`).join()}`;
+    },
+    // The first test alone would miss a change of case, and the second the last digits of a FLOAT.
+    differs: (left, right) => `NOT (${left} <=> ${right} AND CAST(${left} AS BINARY) <=> CAST(${right} AS BINARY))`,
     undoesCreate: false,
     close,
   };
@@ -125,6 +169,12 @@ function heldBy(type: string): Column['holds'] {
   if (/^(\w*blob|\w*binary|bit|geom\w*|\w*point|\w*linestring|\w*polygon)\b/.test(type)) return 'bytes';
   if (/^\w*int\b/.test(type)) return 'integer';
   return type.startsWith('timestamp') ? 'instant' : undefined;
+}
+
+function lengthOf(type: string): number | undefined {
+  if (/^\w*(text|blob)\b/.test(type)) return Infinity;
+  const length = /^\w*(?:char|binary)\((\d+)/.exec(type)?.[1];
+  return length === undefined ? undefined : Number(length);
 }
 
 function quote(name: string): string {

@@ -9,7 +9,10 @@ import {
   type Database,
   doubleQuoted,
   insertStatement,
+  type Kind,
   type Purpose,
+  staging,
+  updateFrom,
 } from './database.ts';
 
 const mostRowsPerFetch = 2000;
@@ -25,6 +28,15 @@ const transactionSettings = `SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle 
   SELECT set_config(name, '0', true) FROM pg_settings
   WHERE name IN ('lock_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout') AND source <> 'client';
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply'`;
+
+const types: Record<Kind, string> = {
+  integer: 'bigint',
+  'big integer': 'bigint',
+  float: 'double precision',
+  boolean: 'boolean',
+  bytes: 'bytea',
+  text: 'text',
+};
 
 export async function openPostgres(url: string, purpose: Purpose): Promise<Database> {
   const role = purpose === 'write' ? 'read-write' : 'any';
@@ -90,17 +102,25 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
       });
       await client.query(sql, parameters);
     },
-    begin: () => client.query(`BEGIN; ${transactionSettings}`),
+    // A merge that has waited for another must see its rows.
+    begin: () => client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${transactionSettings}`),
     run: (sql) => client.query(sql),
+    select: async (text) => (await client.query({ text, rowMode: 'array', types: asText })).rows,
     quote: doubleQuoted,
-    types: {
-      integer: 'bigint',
-      'big integer': 'bigint',
-      float: 'double precision',
-      boolean: 'boolean',
-      bytes: 'bytea',
-      text: 'text',
+    typeFor: (kind) => types[kind],
+    async stage(table, columns) {
+      await client.query("SELECT pg_advisory_xact_lock(hashtext('idlegrid merge'), $1::regclass::oid::int)", [table]);
+      await client.query(
+        `CREATE TEMPORARY TABLE ${staging.table} ON COMMIT DROP AS
+         SELECT 0::bigint AS ${staging.place}, ''::text AS ${staging.given}, ${columns.map(({ name }) => doubleQuoted(name)).join()}
+         FROM ${table} WITH NO DATA;
+         CREATE INDEX ON ${staging.table} (${staging.given})`,
+      );
     },
+    analyse: (table) => client.query(`ANALYZE ${table}`),
+    updateJoined: updateFrom,
+    // Some types, such as json, have no equality.
+    differs: (left, right) => `${left}::text COLLATE "C" IS DISTINCT FROM ${right}::text COLLATE "C"`,
     undoesCreate: true,
     close: () => void client.end().catch(() => {}),
   };

@@ -1,5 +1,5 @@
 import { tmpdir } from 'node:os';
-import { GridError, parseExactJson } from '@idlegrid/basics';
+import { formatCount, GridError, parseExactJson } from '@idlegrid/basics';
 import { explainDatabaseError, redactUrl, remedyFor } from '@idlegrid/databases';
 import { type Layout } from '@idlegrid/protocol';
 import { columnKey, excerpt } from '../columns.ts';
@@ -10,15 +10,43 @@ import { spool } from '../write/spool.ts';
 import { widen } from './cells.ts';
 import { connect } from './connect.ts';
 import type { Column, Database, Kind } from './database.ts';
+import { startMerge } from './merge.ts';
 
 /** PostgreSQL and MySQL take 65,535 in one statement. */
 const mostParameters = 30_000;
 
+export interface TableOptions {
+  /** The column or columns that identify a row. A result then updates the row that has its key, if there is one. */
+  key?: string | string[];
+  signal?: AbortSignal;
+}
+
+/** A result's field. */
+interface Field {
+  name: string;
+  kind: Kind;
+  isKey: boolean;
+}
+
 /** Refuses, before any work is done, a database that cannot be reached or a table that cannot be written whole. */
-export async function checkTable(url: string, table: string): Promise<void> {
+export async function checkTable(url: string, table: string, options: TableOptions = {}): Promise<void> {
+  const names = keyNames(options);
   const database = await connect(url, 'write');
   try {
-    await database.columnsOf(quoteTable(database, table));
+    const quoted = quoteTable(database, table);
+    const columns = await database.columnsOf(quoted);
+    if (!columns || names.length === 0) return;
+    const key = names.map((name) => {
+      const column = columnNamed(name, columns);
+      if (!column) throw new GridError(`The table ${excerpt(table)} has no column ${excerpt(name)}. Check --key.`);
+      return column;
+    });
+    // Only trying tells whether this user may make a temporary table.
+    await database.begin();
+    await database.stage(quoted, key, key).catch((error: unknown) => {
+      const remedy = 'With --key, the user must be allowed to read the table and to make temporary tables.';
+      throw explainDatabaseError(error, `Cannot use ${excerpt(table)} in ${redactUrl(url)}`, remedy);
+    });
   } catch (error) {
     throw explainDatabaseError(
       error,
@@ -30,23 +58,40 @@ export async function checkTable(url: string, table: string): Promise<void> {
   }
 }
 
-/** Adds every result to a table, or none. A table that is missing is made. */
+/** Writes every result to a table, or none. A table that is missing is made. */
 export async function writeTable(
   url: string,
   table: string,
   layout: Layout,
   outcomes: Outcomes,
-  { signal }: { signal?: AbortSignal } = {},
+  options: TableOptions = {},
 ): Promise<Counts> {
+  const { signal } = options;
+  const key = keyNames(options);
   const counts = { results: 0, skipped: 0, rejected: 0 };
   const columns = new ResultColumns(layout);
   const kinds: (Kind | undefined)[] = [];
+  const keyIndexes: number[] = [];
+  let surveyed = 0;
+
+  function checkKey(row: unknown[], json: string): void {
+    surveyed++;
+    for (const [part, name] of key.entries()) {
+      keyIndexes[part] ??= columns.names.findIndex((field) => columnKey(field) === columnKey(name));
+      if ((row[keyIndexes[part]] ?? null) !== null) continue;
+      throw new GridError(
+        `Result ${formatCount(surveyed)}, ${excerpt(json)}, has no value for the key ${excerpt(name)}. Nothing was written. ` +
+          'Check --key, or have the task skip such records.',
+      );
+    }
+  }
 
   async function* survey(): AsyncGenerator<string> {
     for await (const batch of resultsOf(outcomes, counts, signal)) {
       for (const json of batch) {
-        for (const [index, value] of columns.rowOf(parseExactJson(json)).entries())
-          kinds[index] = widen(kinds[index], value);
+        const row = columns.rowOf(parseExactJson(json));
+        checkKey(row, json);
+        for (const [index, value] of row.entries()) kinds[index] = widen(kinds[index], value);
       }
       yield batch.join('\n');
     }
@@ -66,9 +111,13 @@ export async function writeTable(
       yield rowsOf(first.value);
       for await (const piece of pieces) yield rowsOf(piece);
     }
-    const fields = columns.names.map((name, index) => ({ name, kind: kinds[index] ?? 'text' }));
+    const fields = columns.names.map((name, index) => ({
+      name,
+      kind: kinds[index] ?? 'text',
+      isKey: keyIndexes.includes(index),
+    }));
     if (fields.length === 0) throw new GridError('The results have no fields to write to a table. Return an object.');
-    await insertAll(url, table, fields, rows(), signal);
+    await writeAll(url, table, fields, rows(), signal);
     return counts;
   } catch (error) {
     throw explainFileError(error, 'write', `a temporary file in ${tmpdir()}`);
@@ -77,10 +126,10 @@ export async function writeTable(
   }
 }
 
-async function insertAll(
+async function writeAll(
   url: string,
   table: string,
-  fields: { name: string; kind: Kind }[],
+  fields: Field[],
   batches: AsyncIterable<unknown[][]>,
   signal?: AbortSignal,
 ): Promise<void> {
@@ -95,20 +144,23 @@ async function insertAll(
     await database.begin();
     let existing = await database.columnsOf(quoted);
     if (!existing) {
-      const definitions = fields.map(({ name, kind }) => `${database.quote(name)} ${database.types[kind]}`);
-      await database.run(`CREATE TABLE ${quoted} (${definitions.join(', ')})`);
+      await database.run(`CREATE TABLE ${quoted} (${definitionsOf(fields, database).join(', ')})`);
       created = true;
       // There, making a table has also ended the transaction.
       if (!database.undoesCreate) await database.begin();
       existing = (await database.columnsOf(quoted)) ?? [];
     }
     const columns = fields.map(({ name }) => findColumn(name, existing, table));
-    const mostRows = Math.floor(mostParameters / columns.length);
+    const key = columns.filter((_, index) => fields[index]!.isKey);
+    const merge = key.length > 0 ? await startMerge(database, { table: quoted, columns, key }) : undefined;
+    const mostRows = Math.floor(mostParameters / (columns.length + (merge ? 2 : 0)));
     for await (const rows of batches) {
       for (let start = 0; start < rows.length; start += mostRows) {
-        await database.insert(quoted, columns, rows.slice(start, start + mostRows));
+        const some = rows.slice(start, start + mostRows);
+        await (merge ? merge.take(some) : database.insert(quoted, columns, some));
       }
     }
+    await merge?.finish();
     // From here on, breaking off would leave it unknown whether the rows are in.
     signal?.removeEventListener('abort', close);
     committing = true;
@@ -127,6 +179,21 @@ async function insertAll(
   }
 }
 
+function keyNames({ key }: TableOptions): string[] {
+  const names = [key ?? []].flat();
+  if (key !== undefined && (names.length === 0 || names.includes('')))
+    throw new GridError('A key is the name of a column, or of several. Name one.');
+  return [...new Map(names.map((name) => [columnKey(name), name])).values()];
+}
+
+function definitionsOf(fields: Field[], database: Database): string[] {
+  const key = fields.filter(({ isKey }) => isKey).map(({ name }) => database.quote(name));
+  const definitions = fields.map(
+    ({ name, kind, isKey }) => `${database.quote(name)} ${database.typeFor(kind, isKey ? key.length : undefined)}`,
+  );
+  return key.length > 0 ? [...definitions, `PRIMARY KEY (${key.join()})`] : definitions;
+}
+
 function quoteTable(database: Database, table: string): string {
   return table
     .split('.')
@@ -134,9 +201,12 @@ function quoteTable(database: Database, table: string): string {
     .join('.');
 }
 
+function columnNamed(field: string, columns: Column[]): Column | undefined {
+  return columns.find(({ name }) => name === field) ?? columns.find(({ name }) => columnKey(name) === columnKey(field));
+}
+
 function findColumn(field: string, columns: Column[], table: string): Column {
-  const column =
-    columns.find(({ name }) => name === field) ?? columns.find(({ name }) => columnKey(name) === columnKey(field));
+  const column = columnNamed(field, columns);
   if (column) return column;
   throw new GridError(
     `The table ${excerpt(table)} has no column for the results' field ${excerpt(field)}. Nothing was written. ` +

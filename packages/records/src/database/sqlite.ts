@@ -2,10 +2,19 @@ import { setImmediate } from 'node:timers/promises';
 import type { Statement } from 'better-sqlite3';
 import { GridError } from '@idlegrid/basics';
 import { cellJson, fitsInt64, parameterOf, simplified } from './cells.ts';
-import { type Column, type Database, doubleQuoted, type Purpose } from './database.ts';
+import { type Column, type Database, doubleQuoted, type Kind, type Purpose, staging, updateFrom } from './database.ts';
 
 const batchLength = 64 * 1024;
 const lockWaitMs = 15_000;
+
+const types: Record<Kind, string> = {
+  integer: 'INTEGER',
+  'big integer': 'INTEGER',
+  float: 'REAL',
+  boolean: 'INTEGER',
+  bytes: 'BLOB',
+  text: 'TEXT',
+};
 
 export async function openSqlite(url: string, purpose: Purpose): Promise<Database> {
   // On an older Node the driver does not throw: it crashes the process.
@@ -73,15 +82,19 @@ export async function openSqlite(url: string, purpose: Purpose): Promise<Databas
     // The lock is taken at the start, where SQLite can wait for it.
     begin: async () => database.exec('BEGIN IMMEDIATE'),
     run: async (sql) => database.exec(sql),
+    select: async (sql) => database.prepare<[], unknown[]>(sql).raw().all(),
     quote: doubleQuoted,
-    types: {
-      integer: 'INTEGER',
-      'big integer': 'INTEGER',
-      float: 'REAL',
-      boolean: 'INTEGER',
-      bytes: 'BLOB',
-      text: 'TEXT',
-    },
+    typeFor: (kind) => types[kind],
+    stage: async (table, columns) =>
+      database.exec(
+        `CREATE TEMPORARY TABLE ${staging.table} AS
+         SELECT 0 AS ${staging.place}, '' AS ${staging.given}, ${columns.map(({ name }) => doubleQuoted(name)).join()}
+         FROM ${table} LIMIT 0;
+         CREATE INDEX temp.${staging.given} ON ${staging.table} (${staging.given})`,
+      ),
+    analyse: async (table) => database.exec(`ANALYZE temp.${table}`),
+    updateJoined: updateFrom,
+    differs: (left, right) => `${left} IS NOT ${right} COLLATE BINARY`,
     undoesCreate: true,
     close() {
       cursor?.return?.();
