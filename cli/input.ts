@@ -17,6 +17,7 @@ export function addReadOptions(command: Command): Command {
     .addOption(formatOption('--input-format <format>', "where the file's name does not tell"))
     .option('--encoding <name>', 'such as windows-1252 or utf-16le (default: utf-8)')
     .option('--delimiter <character>', 'between fields (default: found from the header)', delimiter)
+    .option('--sheet <name>', 'of a workbook that has several')
     .option('--skip-rows <n>', 'ignore this many lines above the header', whole(0))
     .option('--no-header', 'the first row is a record, and the output gets no header');
 }
@@ -34,13 +35,13 @@ export function sweepOf(axes: Record<string, string>): Iterable<unknown> {
   }
 }
 
-export function readOptionsOf({ inputFormat, encoding, delimiter, skipRows, header }: ReadFlags): ReadOptions {
-  return { format: inputFormat, encoding, delimiter, skipRows, header };
+export function readOptionsOf({ inputFormat, encoding, delimiter, sheet, skipRows, header }: ReadFlags): ReadOptions {
+  return { format: inputFormat, encoding, delimiter, sheet, skipRows, header };
 }
 
 /** For a command that reads no file. `--no-header` is left to the caller, since it concerns the output too. */
-export function refuseReadFlags({ inputFormat, encoding, delimiter, skipRows }: ReadFlags): void {
-  refuseFlags({ inputFormat, encoding, delimiter, skipRows }, 'is for an --input that is a file');
+export function refuseReadFlags({ inputFormat, encoding, delimiter, sheet, skipRows }: ReadFlags): void {
+  refuseFlags({ inputFormat, encoding, delimiter, sheet, skipRows }, 'is for an --input that is a file');
 }
 
 /** A file whose format cannot be told passes, since its reader has the better message. */

@@ -3,7 +3,7 @@ import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { splitOutput } from '@idlegrid/folders';
 import { checkOutput, checkTable, type Format } from '@idlegrid/records';
-import { formatOf } from '@idlegrid/records/formats';
+import { formatOf, formats } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
@@ -71,17 +71,18 @@ export async function checkRowsOutput(flags: OutputFlags): Promise<void> {
     await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table));
 }
 
-/** Whether the output is CSV or TSV. Where no flag and no name tells, it follows the input. */
+/** Whether the output is a table with a header row. Where no flag and no name tells, it follows the input. */
 export function writesDelimited(flags: OutputFlags, inputIsTable: boolean): boolean {
   const { output, outputFormat, outputDelimiter, spreadsheet, table } = flags;
   if (output === undefined || table !== undefined) return false;
   const format = outputFormat ?? formatOf(output);
   if (format === undefined) return inputIsTable || spreadsheet === true || outputDelimiter !== undefined;
-  return format === 'csv' || format === 'tsv';
+  return formats[format].readOptions.includes('header');
 }
 
 export function refuseNoHeader({ header }: { header?: boolean }): void {
-  if (header === false) throw new UsageError('--no-header is for CSV and TSV, and there is none here. Leave it out.');
+  if (header === false)
+    throw new UsageError('--no-header is for CSV, TSV and workbooks, and there is none here. Leave it out.');
 }
 
 /** The flags as they would be typed again. A database's URL is left out, for its password's sake. */

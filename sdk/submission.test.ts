@@ -100,7 +100,7 @@ test("the coordinator's input cannot be standard input, and a Windows drive is n
 
 test.each([
   ['/drop/a.dat', {}, /Cannot tell the format/],
-  ['/drop/a.xlsx', {}, /workbook/],
+  ['/drop/a.xls', {}, /workbook/],
   ['/drop/a.csv', { encoding: 'klingon' }, /klingon/],
   ['/drop/a.jsonl', { format: 'jsonl', delimiter: ';' }, /delimiter/],
   ['/drop/a.csv', { skiprows: 1 }, /"skiprows" is not a read option/],

@@ -1,6 +1,6 @@
 import { GridError } from '@idlegrid/basics';
 import { Connection, outcomesOf, rejectionsOf } from '@idlegrid/endpoint';
-import { hasEnded, parseLink } from '@idlegrid/protocol';
+import { hasEnded, parseLink, type Params } from '@idlegrid/protocol';
 import { writeRejects, writeResults } from '@idlegrid/records';
 import type { Command } from 'commander';
 
@@ -9,7 +9,7 @@ export function addExportCommand(program: Command): void {
   program.command('export <job> <format> <output>', { hidden: true }).action(exportJob);
 }
 
-async function exportJob(id: string, format: 'csv' | 'jsonl' | 'rejects', output: string): Promise<void> {
+async function exportJob(id: string, format: Params<'download'>['format'], output: string): Promise<void> {
   const connection = new Connection(parseLink(process.env.IDLEGRID_LINK ?? ''), { patienceMs: 5000 });
   const job = await connection.call('getJob', { id });
   const layout = job.layout ?? { format: 'json' };

@@ -15,7 +15,7 @@ type Format = Params<'download'>['format'];
 const downloadsAtOnce = 2;
 /** A reader that takes nothing for this long gives up its place. */
 const stalledMs = 60_000;
-const extensions = { csv: '.csv', jsonl: '.jsonl', rejects: '.rejects.jsonl' };
+const extensions = { csv: '.csv', xlsx: '.xlsx', jsonl: '.jsonl', rejects: '.rejects.jsonl' };
 let underWay = 0;
 
 export async function download(call: Call<'download'>): Promise<AsyncIterable<Buffer>> {

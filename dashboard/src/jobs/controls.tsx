@@ -36,6 +36,7 @@ function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
   return (
     <>
       <Action run={() => download(resultMap, 'jsonl')}>Download JSON lines</Action>
+      <Action run={() => download(resultMap, 'xlsx')}>Download Excel</Action>
       <Action primary run={() => download(resultMap, 'csv')}>
         Download CSV
       </Action>

@@ -61,9 +61,10 @@ export const defaultJobOptions = Object.fromEntries(
 ) as JobOptions;
 
 export const ReadOptions = z.object({
-  format: z.enum(['csv', 'tsv', 'jsonl', 'text']).optional(),
+  format: z.enum(['csv', 'tsv', 'xlsx', 'jsonl', 'text']).optional(),
   encoding: Name.optional(),
   delimiter: z.string().length(1).optional(),
+  sheet: Name.optional(),
   skipRows: Count.optional(),
   header: z.boolean().optional(),
 });

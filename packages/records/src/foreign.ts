@@ -18,10 +18,11 @@ const convert = {
 
 export const foreignKinds = {
   workbook: {
-    noun: 'a workbook',
-    extensions: 'xls xlsx xlsm xlsb ods numbers',
-    toRead: 'Save the sheet as "CSV UTF-8", and give that file.',
-    toWrite: 'Write a .csv file with --spreadsheet: Excel opens it.',
+    noun: 'a workbook of another kind than .xlsx',
+    // An .xlsm is read, but Excel opens one only if it was written for macros.
+    extensions: 'xls xlsm xlsb xlt xltx xltm ods fods numbers',
+    toRead: 'Open it in Excel or LibreOffice, and save it as .xlsx.',
+    toWrite: 'Name it .xlsx, which every spreadsheet program opens.',
   },
   archive: {
     noun: 'an archive',

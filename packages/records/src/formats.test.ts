@@ -16,7 +16,7 @@ const read = (content, name, options?) =>
 test.each([
   ['out.parquet', /Parquet.*\.csv or \.jsonl/],
   ['OUT.Parquet.gz', /Parquet/],
-  ['out.xlsx', /workbook.*--spreadsheet/],
+  ['out.ods', /workbook.*Name it .xlsx/],
   ['out.zip', /archive.*\.gz/],
   ['out.tar.gz', /archive/],
   ['out.csv.zst', /Only gzip/],

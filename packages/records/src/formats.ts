@@ -36,6 +36,14 @@ export const formats: Record<Format, FormatEntry> = {
     reader: async () => (await import('./read/table.ts')).readTable,
     writer: async () => (await import('./write/table.ts')).tableText,
   },
+  xlsx: {
+    title: 'an Excel workbook',
+    extensions: ['xlsx', 'xlsm'],
+    readOptions: ['sheet', 'skipRows', 'header'],
+    isBinary: true,
+    reader: async () => (await import('./workbook/read.ts')).readWorkbook,
+    writer: async () => (await import('./workbook/write.ts')).workbookBytes,
+  },
   jsonl: {
     title: 'JSON Lines',
     extensions: ['jsonl', 'ndjson', 'json'],
@@ -74,6 +82,10 @@ export function outputFormatOf(path: string, format: Format | undefined): Format
   const foreign = foreignKindOf(extension);
   if (foreign && !(foreign.isText && format)) {
     throw new GridError(`Cannot write ${path}: its name promises ${foreign.noun}. ${foreign.toWrite}`);
+  }
+  const named = formatOf(path);
+  if (named && format && named !== format && formats[named].isBinary) {
+    throw new GridError(`Cannot write ${path} as ${formats[format].title}: its name promises ${formats[named].title}.`);
   }
   if (extension === 'json' && !format) {
     throw new GridError(

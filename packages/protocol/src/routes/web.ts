@@ -15,9 +15,10 @@ export const webRoutes = {
   download: {
     method: 'GET',
     path: '/api/jobs/:id/download',
-    summary: "A done map's results as a file, in CSV that is safe for a spreadsheet or in JSON lines, or its rejects",
+    summary:
+      "A done map's results as a file, in CSV that is safe for a spreadsheet, as a workbook or in JSON lines, or its rejects",
     callers: submitters,
-    params: job.extend({ format: z.enum(['csv', 'jsonl', 'rejects']) }),
+    params: job.extend({ format: z.enum(['csv', 'xlsx', 'jsonl', 'rejects']) }),
     reply: 'bytes',
   },
 } as const satisfies Record<string, Route>;

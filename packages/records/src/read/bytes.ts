@@ -4,7 +4,10 @@ import { explainFileError } from '../file-errors.ts';
 import { foreignKinds, unreadable } from '../foreign.ts';
 
 const { workbook, archive, compressed, parquet, sqlite, document } = foreignKinds;
-const zip = { noun: 'a workbook or a zip archive', toRead: `${workbook.toRead} Unpack an archive first.` };
+const zip = {
+  noun: 'a workbook or a zip archive',
+  toRead: 'Name a workbook .xlsx, or pass --input-format xlsx. Unpack an archive first.',
+};
 /** How other kinds of file start, in hex. Where that is with letters, more must match, since a header could start so too. */
 const signatures = [
   [/^504b0304/, zip],

@@ -127,8 +127,8 @@ describe('tables', () => {
     [Buffer.from('a,b\n1,ë').subarray(0, -1), /Line 2 .*not valid UTF-8/],
     [Buffer.from(`\uFEFF${clean}`, 'utf16le'), /Line 1 .*--encoding utf-16le/],
     [Buffer.from('a,b\n', 'utf16le'), /Line 1 .*--encoding utf-16le/],
-    ['PK\x03\x04rest', /workbook.*CSV/],
-    [Buffer.from('d0cf11e0a1b11ae1', 'hex'), /workbook.*CSV/],
+    ['PK\x03\x04rest', /workbook.*--input-format xlsx/],
+    [Buffer.from('d0cf11e0a1b11ae1', 'hex'), /workbook.*save it as .xlsx/],
     [gzipSync(clean).subarray(0, -5), /gzip data is cut short/],
     ['{"a":1}\n', /holds JSON.*--input-format jsonl/],
     [Array.from({ length: limits.columns + 1 }, (_, index) => index).join(), /over 16,384 columns/],
@@ -228,7 +228,7 @@ describe('files', () => {
     await expect(readFile(join(dir, 'none.csv'))).rejects.toThrow(/Cannot read .*none.csv: there is no such file/);
     await expect(readFile(dir, { format: 'csv' })).rejects.toThrow(/it is a folder/);
     await expect(open('', 'standard input')).rejects.toThrow(/--input-format/);
-    await expect(open('', 'in.xlsx')).rejects.toThrow(/workbook/);
+    await expect(open('', 'in.xls')).rejects.toThrow(/workbook/);
     await expect(open('', 'in.csv', { encoding: 'klingon' })).rejects.toThrow(/not a known encoding/);
   });
 

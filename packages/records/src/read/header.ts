@@ -5,7 +5,7 @@ import { isSpacedTable } from './dialect.ts';
 import type { Line } from './lines.ts';
 import { hasRowNames, numberRepeats } from './row-names.ts';
 import type { Dialect, Row } from './rows.ts';
-import { looksLikeHeader, rowsOfSample, usedWidth, usualWidth } from './sample.ts';
+import { looksLikeHeader, type Origin, placeOf, rowsOfSample, unitOf, usedWidth, usualWidth } from './sample.ts';
 import { findTitles, refuseSecondTable, refuseTitle } from './titles.ts';
 
 export interface Shape extends Dialect {
@@ -21,32 +21,38 @@ type Columns = Pick<Shape, 'columns' | 'paddedWidth' | 'notes'>;
 
 export function findShape(sample: Line[], delimiter: string, hasHeader: boolean, name: string): Shape {
   const rows = rowsOfSample(sample, { delimiter });
-  const titles = hasHeader ? findTitles(rows, delimiter) : [];
-  const table = rows.slice(titles.length);
-  const [first, ...body] = table;
-  if (!first) return { delimiter, firstLine: 1, columns: [], paddedWidth: 0, notes: [] };
-
-  if (titles.length > 0) refuseSecondTable(first, body, name);
-  const { notes, ...columns } = hasHeader ? namedColumns(first, body, delimiter, name) : numberedColumns(table, name);
-  if (titles.length > 0) notes.unshift(titleNote(titles, first, name));
-  return { delimiter, spaced: isSpacedTable(table, delimiter), firstLine: first.line, ...columns, notes };
+  const found = findColumns(rows, { name, delimiter }, hasHeader);
+  const table = rows.filter((row) => row.line >= found.firstLine);
+  return { delimiter, spaced: isSpacedTable(table, delimiter), ...found };
 }
 
-function numberedColumns(rows: Row[], name: string): Columns {
+export function findColumns(rows: Row[], origin: Origin, hasHeader: boolean): Omit<Shape, keyof Dialect> {
+  const titles = hasHeader ? findTitles(rows, origin.delimiter) : [];
+  const table = rows.slice(titles.length);
+  const [first, ...body] = table;
+  if (!first) return { firstLine: 1, columns: [], paddedWidth: 0, notes: [] };
+
+  if (titles.length > 0) refuseSecondTable(first, body, origin);
+  const { notes, ...columns } = hasHeader ? namedColumns(first, body, origin) : numberedColumns(table, origin);
+  if (titles.length > 0) notes.unshift(titleNote(titles, first, origin));
+  return { firstLine: first.line, ...columns, notes };
+}
+
+function numberedColumns(rows: Row[], origin: Origin): Columns {
   const columns = Array.from({ length: usualWidth(rows) }, (_, index) => positionalName(index));
-  checkColumns(columns, `Line ${rows[0]!.line} of ${name}`, '');
+  checkColumns(columns, placeOf(rows[0]!, origin), '');
   return { columns, paddedWidth: columns.length, notes: [] };
 }
 
-function namedColumns(header: Row, body: Row[], delimiter: string, name: string): Columns {
-  const place = `Line ${header.line} of ${name}`;
+function namedColumns(header: Row, body: Row[], origin: Origin): Columns {
+  const place = placeOf(header, origin);
   const names = header.cells.slice(0, usedWidth(header) || 1).map((cell) => cell.trim());
-  if (hasRowNames(header, body, delimiter)) return columnsAfterRowNames(names, place);
+  if (hasRowNames(header, body, origin.delimiter)) return columnsAfterRowNames(names, place);
 
-  refuseTitle(header, body, delimiter, name);
+  refuseTitle(header, body, origin);
   // The first column may stay nameless, as the index that pandas and R write is.
   const columns = names.map((each, index) => (each === '' && index > 0 ? positionalName(index) : each));
-  checkColumns(columns, place, 'Rename one of them or, if that line is a record, pass --no-header.');
+  checkColumns(columns, place, `Rename one of them or, if that ${unitOf(origin)} is a record, pass --no-header.`);
   refuseShortRows(header, body, place);
   const bodyWidth = body[0]?.cells.length ?? 0;
   const padded = body.every((row) => row.cells.length === bodyWidth);
@@ -74,8 +80,8 @@ function columnsAfterRowNames(names: string[], place: string): Columns {
   return { columns, paddedWidth: columns.length, notes };
 }
 
-function titleNote(titles: Row[], header: Row, name: string): string {
-  const { line, text } = titles[0]!;
-  const more = titles.length > 1 ? `, and so is all down to line ${titles.at(-1)!.line}` : '';
-  return `Line ${line} of ${name}, ${excerpt(text)}, is passed over as a title${more}. The header is line ${header.line}.`;
+function titleNote(titles: Row[], header: Row, origin: Origin): string {
+  const [title, unit] = [titles[0]!, unitOf(origin)];
+  const more = titles.length > 1 ? `, and so is all down to ${unit} ${titles.at(-1)!.line}` : '';
+  return `${placeOf(title, origin)}, ${excerpt(title.text)}, is passed over as a title${more}. The header is ${unit} ${header.line}.`;
 }

@@ -9,6 +9,8 @@ export interface Row {
   cells: string[];
   /** As it stands in the file. */
   text: string;
+  /** In a sheet: it has a cell that is merged across columns. */
+  isMerged?: boolean;
 }
 
 export interface Dialect {

@@ -4,6 +4,22 @@ import { type Dialect, isBlank, type Row, RowReader } from './rows.ts';
 
 export const sampleRows = 100;
 
+/** Where rows come from. A sheet's are judged as if they were saved with tabs. */
+export interface Origin {
+  name: string;
+  delimiter: string;
+  isSheet?: boolean;
+}
+
+export function unitOf({ isSheet }: Origin): string {
+  return isSheet ? 'row' : 'line';
+}
+
+/** To start a sentence. */
+export function placeOf({ line }: Row, { name, isSheet }: Origin): string {
+  return `${isSheet ? 'Row' : 'Line'} ${line} of ${name}`;
+}
+
 export function rowsOfSample(sample: Line[], dialect: Dialect): Row[] {
   const reader = new RowReader(dialect, '');
   const rows: Row[] = [];

@@ -25,7 +25,7 @@ export class Source {
   readonly name: string;
   readonly #stream: Readable;
   readonly #file: FileHandle | undefined;
-  #copy: Promise<FileHandle> | undefined;
+  readonly #scratchFiles: Promise<FileHandle>[] = [];
 
   /** `file` is what the stream reads, if that is a file. Destroying the stream closes it. */
   constructor(name: string, stream: Readable, file?: FileHandle) {
@@ -42,7 +42,7 @@ export class Source {
   /** For a format that is read out of order. What comes through a pipe or gzip is first copied to a temporary file. */
   async file(): Promise<FileHandle> {
     if (this.#file && (await isPlainFile(this.#file))) return this.#file;
-    const copy = await (this.#copy = openScratchFile(tmpdir()));
+    const copy = await this.scratchFile();
     let size = 0;
     for await (const chunk of plainBytes(this.#stream, this.name, false)) {
       if ((size += chunk.length) > mostCopiedBytes) {
@@ -55,10 +55,15 @@ export class Source {
     return copy;
   }
 
+  scratchFile(): Promise<FileHandle> {
+    this.#scratchFiles.push(openScratchFile(tmpdir()));
+    return this.#scratchFiles.at(-1)!;
+  }
+
   /** Also ends a read that is waiting. */
   close(): void {
     this.#stream.destroy();
-    this.#copy?.then((copy) => copy.close()).catch(() => {});
+    for (const opening of this.#scratchFiles) opening.then((file) => file.close()).catch(() => {});
   }
 }
 

@@ -2,7 +2,7 @@
 import { GridError } from '@idlegrid/basics';
 import { excerpt } from '../columns.ts';
 import { isBlank, type Row } from './rows.ts';
-import { isNumeric, isSpaced, looksLikeHeader, usedWidth, usualWidth } from './sample.ts';
+import { isNumeric, isSpaced, looksLikeHeader, type Origin, placeOf, unitOf, usedWidth, usualWidth } from './sample.ts';
 
 /** More rows of one cell than this may be a list of records, unless they are marked as comments. */
 const mostTitles = 5;
@@ -14,6 +14,8 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
   const titles = rows.slice(0, count);
   const [header, ...body] = rows.slice(count) as [Row, ...Row[]];
   const width = usedWidth(header);
+  // Nobody merges the name of one column across others.
+  if (titles.some((title) => title.isMerged) && titles.length <= mostTitles && mayBeHeader(header)) return titles;
   if (!looksLikeHeader(header) || looksLikeRecords(titles, delimiter)) return [];
   if (titles.some((title) => usedWidth(title) >= width)) return [];
   // Where the rows below are mostly of one cell too, the first row is their header.
@@ -30,30 +32,31 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
 }
 
 /** Below a title, another header that is wider than the first shows a report of several tables. */
-export function refuseSecondTable(header: Row, body: Row[], name: string): void {
+export function refuseSecondTable(header: Row, body: Row[], origin: Origin): void {
   const second = body.find((row, index) => {
     const above = body[index - 1];
     const startsPart = above && (hasGap(above, row) || filledCells(above) === 1);
     return startsPart && usedWidth(row) > usedWidth(header) && looksLikeHeader(row);
   });
-  if (second) throw severalTables(name, second);
+  if (second) throw severalTables(origin, second);
 }
 
 /** Refuses a first row that seems not to be the header of the rows below it. */
-export function refuseTitle(first: Row, body: Row[], delimiter: string, name: string): void {
+export function refuseTitle(first: Row, body: Row[], origin: Origin): void {
+  const { delimiter } = origin;
   const doubt =
-    narrowerThanTable(first, body) ??
+    narrowerThanTable(first, body, origin) ??
     groupHeadings(first, body) ??
     proseOverHeader(first, body, delimiter) ??
-    titleOverList(first, body);
+    titleOverList(first, body, origin);
   if (!doubt) return;
   const { reason, header, otherwise } = doubt;
-  const start = `Line ${first.line} of ${name}, ${excerpt(first.text)},`;
+  const start = `${placeOf(first, origin)}, ${excerpt(first.text)},`;
   if (!header) throw new GridError(`${start} ${reason}. Delete any title above the header. ${otherwise}`);
   const above = [first, ...body].filter((row) => row.line < header.line);
-  if (looksLikeRecords(above, delimiter)) throw severalTables(name, header);
+  if (looksLikeRecords(above, delimiter)) throw severalTables(origin, header);
   throw new GridError(
-    `${start} looks like a title: it ${reason}. If the header is line ${header.line}, pass --skip-rows ${header.line - 1}. ${otherwise}`,
+    `${start} looks like a title: it ${reason}. If the header is ${unitOf(origin)} ${header.line}, pass --skip-rows ${header.line - 1}. ${otherwise}`,
   );
 }
 
@@ -66,7 +69,7 @@ interface Doubt {
 }
 
 /** A title is narrower than the table below it, even where a spreadsheet has padded it with empty cells. */
-function narrowerThanTable(first: Row, body: Row[]): Doubt | undefined {
+function narrowerThanTable(first: Row, body: Row[], origin: Origin): Doubt | undefined {
   const named = usedWidth(first);
   const wider = body.filter((row) => usedWidth(row) > named);
   if (wider.length < 2 || wider.length * 2 < body.length) return undefined;
@@ -78,10 +81,11 @@ function narrowerThanTable(first: Row, body: Row[]): Doubt | undefined {
   const header = table.find((row) => usedWidth(row) === widest)!;
   const rowNames =
     width === first.cells.length + 1 ? ' For a first column of row names, start the header with a delimiter.' : '';
+  const quotes = origin.isSheet ? '' : ', or put quotes around values that hold the delimiter';
   return {
     reason: `names ${named} of the ${widest} columns below it`,
     header: mayBeHeader(header) ? header : undefined,
-    otherwise: `If line ${first.line} is the header, name every column, or put quotes around values that hold the delimiter.${rowNames}`,
+    otherwise: `If ${unitOf(origin)} ${first.line} is the header, name every column${quotes}.${rowNames}`,
   };
 }
 
@@ -108,7 +112,7 @@ function proseOverHeader(first: Row, body: Row[], delimiter: string): Doubt | un
 }
 
 /** Over one column, a title shows only by a blank row or a comment's mark, and then one word unlike all below it. */
-function titleOverList(first: Row, body: Row[]): Doubt | undefined {
+function titleOverList(first: Row, body: Row[], origin: Origin): Doubt | undefined {
   const rows = [first, ...body].filter((row) => filledCells(row) > 0);
   if (rows.some((row) => usedWidth(row) > 1)) return undefined;
   const isComment = (row: Row): boolean => row.text.startsWith('# ');
@@ -120,14 +124,15 @@ function titleOverList(first: Row, body: Row[]): Doubt | undefined {
   return {
     reason: 'stands apart, above a word that is unlike the values below it',
     header,
-    otherwise: `Otherwise delete the blank row below line ${first.line}, or the # at its start.`,
+    otherwise: `Otherwise delete the blank row below ${unitOf(origin)} ${first.line}, or the # at its start.`,
   };
 }
 
-function severalTables(name: string, header: Row): GridError {
+function severalTables(origin: Origin, header: Row): GridError {
+  const whole = origin.isSheet ? 'sheet' : 'file';
   return new GridError(
-    `Line ${header.line} of ${name}, ${excerpt(header.text)}, seems to start another table, wider than the rows above it. ` +
-      'Save each table as a file of its own or, if there is only one, start the file with a header that names every column.',
+    `${placeOf(header, origin)}, ${excerpt(header.text)}, seems to start another table, wider than the rows above it. ` +
+      `Save each table as a ${whole} of its own or, if there is only one, start the ${whole} with a header that names every column.`,
   );
 }
 

@@ -1,7 +1,8 @@
 // How results become rows.
-import { columnKey, ColumnsByCase, formatCount, GridError, Numeral } from '@idlegrid/basics';
+import { columnKey, ColumnsByCase, formatCount, Numeral } from '@idlegrid/basics';
 import { type Layout, limits } from '@idlegrid/protocol';
 import { excerpt, positionalName } from '../columns.ts';
+import { FormatLimit } from './writer.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -43,8 +44,9 @@ export class ResultColumns {
     const index = this.#indexOfInput.get(key) ?? this.names.push(field) - 1;
     if (this.#inputKeys.has(key)) this.#indexOfInput.set(key, index);
     if (this.names.length > limits.columns) {
-      throw new GridError(
+      throw new FormatLimit(
         `The results have more than ${formatCount(limits.columns)} different fields, too many for a table. Write them to a .jsonl file.`,
+        'jsonl',
       );
     }
     this.#indexOfField.set(field, index);
@@ -64,7 +66,8 @@ function fieldsOf(result: unknown): Fields {
 /** Refuses text that UTF-8 cannot hold, because encoding would silently put U+FFFD in its place. */
 export function wholeText(text: string, field: string): string {
   if (text.isWellFormed()) return text;
-  throw new GridError(
+  throw new FormatLimit(
     `A result has half of a character (a lone surrogate) in ${excerpt(field)}. Write the results to a .jsonl file, which can hold it.`,
+    'jsonl',
   );
 }

@@ -226,7 +226,7 @@ describe('the file', () => {
     const dir = tempDir();
     await expect(checkOutput(join(dir, 'no', 'out.csv'))).rejects.toThrow(/no such file or folder/);
     await expect(checkOutput(dir)).rejects.toThrow(/it is a folder/);
-    await expect(checkOutput(join(dir, 'out.xlsx'))).rejects.toThrow(/--spreadsheet/);
+    await expect(checkOutput(join(dir, 'out.xls'))).rejects.toThrow(/Name it .xlsx/);
     await expect(checkOutput(join(dir, 'out.jsonl'), { spreadsheet: true })).rejects.toThrow(/for CSV and TSV/);
     await checkOutput(join(dir, 'out.csv'));
     expect(readdirSync(dir)).toEqual([]);

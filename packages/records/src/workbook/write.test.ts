@@ -1,0 +1,69 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { outcomesOf, valuesOf } from '../../../../test/support/records.ts';
+import { tempDir } from '../../../../test/support/temp-dir.ts';
+import { readFile } from '../read/file.ts';
+import { checkOutput, writeResults } from '../write/results.ts';
+import { FormatLimit } from '../write/writer.ts';
+
+const json = { format: 'json' } as const;
+
+async function thereAndBack(outcomes, options = {}) {
+  const path = join(tempDir(), 'out.xlsx');
+  await writeResults(path, json, outcomes, options);
+  return valuesOf(await readFile(path, options));
+}
+
+test('values keep their types, and a late field gets its column', async () => {
+  const results = [{ a: '007', b: 1.5, c: true }, undefined, { a: '=1+1', b: null, c: [1, { x: 2n }], d: 0.1 + 0.2 }];
+  expect(await thereAndBack(outcomesOf(results))).toEqual([
+    { a: '007', b: 1.5, c: true, d: '' },
+    { a: '=1+1', b: '', c: '[1,{"x":2}]', d: 0.30000000000000004 },
+  ]);
+});
+
+test.each([
+  ['999999999999999', 999999999999999],
+  ['-999999999999999', -999999999999999],
+  ['1234567890123456', '1234567890123456'],
+  ['-12345678901234567890123', '-12345678901234567890123'],
+  ['99999999999999.99', '99999999999999.99'],
+  ['1e999', '1e999'],
+  ['1.50', 1.5],
+  ['1e+300', 1e300],
+])('the number %s loses no digit', async (number, value) => {
+  expect(await thereAndBack([Buffer.from(`${number}\n`)])).toEqual([{ result: value }]);
+});
+
+test('any text comes back as it was', async () => {
+  const pieces = [...'\0\x07\t\r\n &<>"\'_x4é😀\ufffe\uffff', '\ud800', '_x0041', '_x005F_', ']]>', '&amp;'];
+  const texts = fc.sample(fc.string({ unit: fc.constantFrom(...pieces), minLength: 1 }), { seed: 1, numRuns: 3000 });
+  const results = [...texts].map((text, id) => ({ id, text }));
+  expect(await thereAndBack(outcomesOf(results))).toEqual(results);
+});
+
+test('there may be no header, and no results', async () => {
+  expect(await thereAndBack(outcomesOf([{ a: 1 }]), { header: false })).toEqual([{ column1: 1 }]);
+  expect(await thereAndBack([])).toEqual([]);
+});
+
+test("Excel's limits are refused, and the earlier file stays", async () => {
+  const folder = tempDir();
+  const path = join(folder, 'out.xlsx');
+  const write = (outcomes, options?) => writeResults(path, json, outcomes, options);
+  await write(outcomesOf([{ note: 'x'.repeat(32_767) }, Array(16_383).fill(1)]));
+  writeFileSync(path, 'earlier');
+  await expect(write(outcomesOf([{}, { note: 'x'.repeat(32_768) }]))).rejects.toThrow(/"note" in row 3 has 32,768/);
+  await expect(write(outcomesOf([Array(16_385).fill(1)]))).rejects.toThrow(/16,384/);
+  const tooMany = await write([Buffer.from('null\n'.repeat(1_048_576))]).catch((error) => error);
+  expect(tooMany).toBeInstanceOf(FormatLimit);
+  expect(tooMany.message).toMatch(/1,048,576 rows/);
+  expect([readdirSync(folder), readFileSync(path, 'utf8')]).toEqual([['out.xlsx'], 'earlier']);
+});
+
+test('a workbook is not written under another name, nor anything else under its name', async () => {
+  await expect(checkOutput('out.xlsm')).rejects.toThrow(/Name it .xlsx/);
+  await expect(checkOutput('out.xlsx', { format: 'csv' })).rejects.toThrow(/promises an Excel workbook/);
+});
