@@ -31,6 +31,7 @@ export class Inputs {
 
   setArguments(job: CallJob | IteratorJob, args: string[]): void {
     const data = pack(`[1,[${args.join(',')}]]\n`);
+    this.#table.count(job, { rowBytes: data.length - job.inputBytes });
     this.#table.change(job, {
       inputBytes: data.length,
       arguments: data.length <= argumentsKeptBytes ? data : undefined,
@@ -95,11 +96,11 @@ export class Inputs {
       yield;
     }
     for (const job of maps.filter((each) => awaitsFeed(each) && each.input.layout !== null)) {
+      this.#table.count(job, { total: -job.total, rowBytes: -job.inputBytes });
       this.#table.change(job, {
         inputBytes: 0,
         input: { ...job.input, layout: null, blocks: 0, fileBytes: undefined },
       });
-      this.#table.count(job, { total: -job.total });
     }
   }
 
@@ -136,7 +137,7 @@ export class Inputs {
     (job.blockEnds as number[]).push(first + block.count);
     table.change(job, { inputBytes: job.inputBytes + block.data.length });
     this.#change(job, { blocks: job.input.blocks + 1 });
-    table.count(job, { total: block.count });
+    table.count(job, { total: block.count, rowBytes: block.data.length });
     if (!files) return;
     const rows = files.flatMap((file, place) =>
       file ? { job: job.seq, index: first + place, hash: file.hash, bytes: file.bytes, isSpare: 0 as const } : [],

@@ -4,12 +4,14 @@ import { defaultJobOptions, outputOf, type JobOptions, type Plan, type Task } fr
 import { optionsText } from '../store/job-options.ts';
 import type { StoredJob } from '../store/jobs.ts';
 import type { Draft } from '../store/reloading.ts';
+import { codeBytesOf, jobRowBytes } from '../store/sizes.ts';
 import type { Inputs } from './inputs.ts';
 import type { Job, Parent } from './job.ts';
 import type { Origin } from './plans.ts';
 import type { JobTable } from './table.ts';
 
 const taskHashes = new WeakMap<Task, string>();
+const taskBytes = new WeakMap<Task, number>();
 
 /** Makes the jobs of one submit, firing or step. They get consecutive numbers, and one time of creation. */
 export class JobMaker {
@@ -22,6 +24,8 @@ export class JobMaker {
   readonly #createdAt: number;
   readonly #sharedOptions = new Map<string, JobOptions>();
   readonly #within: Parent | undefined;
+  /** Those of the root that is being made. */
+  readonly #tasks = new Set<Task>();
   #lastSeq: number;
 
   /** It sets numbers aside for `most` jobs. Those of an iterator are no part of it until the table lets it adopt them. */
@@ -43,7 +47,15 @@ export class JobMaker {
       const { seq } = yield* this.make(child, job as Parent, previous);
       if (plan.kind === 'chain') previous = seq;
     }
+    if (job.parent === null) this.#table.change(job, { codeBytes: this.#takeCodeBytes() });
     return job;
+  }
+
+  /** A submit may be 100,000 calls of one task, which is then measured once. */
+  #takeCodeBytes(): number {
+    const tasks = [...this.#tasks];
+    this.#tasks.clear();
+    return tasks.length === 1 ? taskBytes.getOrInsertComputed(tasks[0]!, () => codeBytesOf(tasks)) : codeBytesOf(tasks);
   }
 
   #makeOne(plan: Plan, up: Parent | undefined, previous: number | null): Job {
@@ -52,6 +64,7 @@ export class JobMaker {
     const task = 'task' in plan ? this.#origin.taskOf(plan.task) : undefined;
     const hash = task && taskHashes.getOrInsertComputed(task, () => sha256(JSON.stringify(task)).slice(0, 32));
     if (task) table.batch.changes.tasks.set(hash!, task);
+    if (task) this.#tasks.add(task);
 
     const seq = ++this.#lastSeq;
     const options = this.#optionsOf(parent?.options ?? defaultJobOptions, plan.options);
@@ -79,6 +92,10 @@ export class JobMaker {
       extraResults: 0,
       openInputs: 0,
       logBytes: 0,
+      rowBytes: 0,
+      fileBytes: 0,
+      unfetched: 0,
+      codeBytes: 0,
       interruptions: null,
       error: null,
       createdAt: this.#createdAt,
@@ -92,7 +109,10 @@ export class JobMaker {
     );
     this.made.push(job);
 
-    table.count(job, plan.kind === 'call' ? { total: 1 } : { openInputs: task ? 1 : 0 });
+    table.count(
+      job,
+      plan.kind === 'call' ? { total: 1, rowBytes: jobRowBytes } : { openInputs: task ? 1 : 0, rowBytes: jobRowBytes },
+    );
     if (job.kind === 'call' && plan.kind === 'call') this.#inputs.setArguments(job, plan.args);
     if (job.kind === 'iterator' && plan.kind === 'iterator') this.#inputs.setArguments(job, [plan.state]);
     if (job.kind === 'map' && plan.kind === 'map' && plan.input.from === 'list') {

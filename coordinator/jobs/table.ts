@@ -7,7 +7,9 @@ import type { StoredJob } from '../store/jobs.ts';
 import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
 
 /** What to add to a job's counts. */
-export type Counts = Partial<Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'extraResults' | 'openInputs'>>;
+export type Counts = Partial<
+  Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'extraResults' | 'openInputs' | 'rowBytes'>
+>;
 
 export class JobTable {
   readonly batch: Batch;
@@ -58,12 +60,13 @@ export class JobTable {
 
   /** Gives an iterator children that were made apart from it. */
   adopt(up: IteratorJob, children: Job[]): void {
-    const counts = { total: 0, openInputs: 0 };
+    const counts = { total: 0, openInputs: 0, rowBytes: 0 };
     for (const child of children as Writable<Job>[]) {
       child.up = up;
       (up.children as Set<Job>).add(child);
       counts.total += child.total;
       counts.openInputs += child.openInputs;
+      counts.rowBytes += child.rowBytes;
     }
     this.count(up, counts);
   }
@@ -99,7 +102,7 @@ export class JobTable {
   /** Adds to the counts of a job and of every job around it. */
   count(
     job: Job,
-    { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0, openInputs = 0 }: Counts,
+    { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0, openInputs = 0, rowBytes = 0 }: Counts,
   ): void {
     for (let each: Writable<Job> | undefined = job; each; each = each.up) {
       each.total += total;
@@ -108,6 +111,7 @@ export class JobTable {
       each.rejected += rejected;
       each.extraResults += extraResults;
       each.openInputs += openInputs;
+      each.rowBytes += rowBytes;
       if (each.kind !== 'call') each.meter?.add(Math.max(0, results + skipped + rejected), this.batch.nowMs);
       this.batch.changes.jobs.add(each);
       this.#announce(each);

@@ -69,17 +69,18 @@ export interface CallEnding {
 /** Marks as done many calls that ended alike. */
 export async function finishCalls(
   db: Db,
-  seqs: number[],
+  calls: { seq: number; rowBytes: number }[],
   { results, skipped, endedAt, expiresAt }: CallEnding,
 ): Promise<void> {
-  for (const some of inFixedCounts(seqs)) {
+  for (const some of inFixedCounts(calls)) {
     await run(
       db,
       `finish calls ${some.length}`,
-      [results, skipped, endedAt, expiresAt, ...some],
+      [results, skipped, endedAt, expiresAt, ...some.flatMap(({ seq, rowBytes }) => [seq, rowBytes])],
       () => sql`
       update jobs set state = 'done', results = ${results}, skipped = ${skipped}, "endedAt" = ${endedAt},
-        "expiresAt" = ${expiresAt} where seq in (${sql.join(some)})`,
+        "expiresAt" = ${expiresAt}, "rowBytes" = column2
+      from (values ${sql.join(some.map(() => sql`(cast(${0} as bigint), cast(${0} as bigint))`))}) as calls where seq = column1`,
     );
   }
 }

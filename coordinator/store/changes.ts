@@ -2,6 +2,7 @@
 import type { Task } from '@idlegrid/protocol';
 import { encodeAgent, type StoredAgent } from './agents.ts';
 import { deleteLeases, finishCalls, insertRows } from './bulk.ts';
+import { addInputs, addOutputs } from './files.ts';
 import { toJson, type StoredJob } from './jobs.ts';
 import { optionsText } from './job-options.ts';
 import { slices } from './slices.ts';
@@ -53,9 +54,8 @@ export class Changes {
     await writeJobs(db, [...this.jobs]);
     await insertRows(db, 'blocks', [...this.blocks.values()], ['job', 'first']);
     await insertRows(db, 'pieces', this.pieces);
-    // A map that is fed anew gets the same files again.
-    await insertRows(db, 'inputFiles', this.inputFiles, ['job', 'index']);
-    await insertRows(db, 'outputFiles', this.outputFiles);
+    await addInputs(db, this.inputFiles);
+    await addOutputs(db, this.outputFiles);
     await insertRows(db, 'leases', kept(this.leases), ['id']);
     await deleteLeases(db, deleted(this.leases));
     await insertRows(db, 'histories', kept(this.histories), ['job', 'index']);
@@ -82,14 +82,9 @@ async function writeJobs(db: Db, jobs: StoredJob[]): Promise<void> {
   const isQuietlyDone = (job: StoredJob): boolean =>
     job.kind === 'call' && job.state === 'done' && job.logBytes === 0 && !job.interruptions;
   const others = jobs.filter((job) => !isQuietlyDone(job));
-  await insertRows(db, 'jobs', others.map(encodeJob), ['seq'], ['id', 'root', 'parent']);
+  await insertRows(db, 'jobs', others.map(encodeJob), ['seq'], ['id', 'root', 'parent', 'fileBytes', 'unfetched']);
   const alike = Map.groupBy(jobs.filter(isQuietlyDone), ({ results, expiresAt }) => `${results} ${expiresAt}`);
-  for (const calls of alike.values())
-    await finishCalls(
-      db,
-      calls.map(({ seq }) => seq),
-      calls[0]!,
-    );
+  for (const calls of alike.values()) await finishCalls(db, calls, calls[0]!);
 }
 
 async function deletePlaces(
@@ -136,6 +131,10 @@ function encodeJob(job: StoredJob): JobRow {
     extraResults: job.extraResults,
     openInputs: job.openInputs,
     logBytes: job.logBytes,
+    rowBytes: job.rowBytes,
+    fileBytes: job.fileBytes,
+    unfetched: job.unfetched,
+    codeBytes: job.codeBytes,
     error: toJson(job.error),
     createdAt: job.createdAt,
     endedAt: job.endedAt,

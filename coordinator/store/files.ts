@@ -3,6 +3,7 @@
 import { sql, type RawBuilder } from 'kysely';
 import { insertRows } from './bulk.ts';
 import { rowsPerStep } from './deleting.ts';
+import { growRoots } from './sizes.ts';
 import { selectInSlices, slices } from './slices.ts';
 import type { Db, InputFileRow, OutputFileRow } from './tables.ts';
 
@@ -16,6 +17,28 @@ export const fetchedKeptMs = 7 * 86_400_000;
 
 export const ofRecords = (job: number, { first, end }: Range): RawBuilder<boolean> =>
   sql`job = ${job} and "index" >= ${first} and "index" < ${end}`;
+
+/** Each job's rows come in the order of their records. */
+export async function addInputs(db: Db, rows: InputFileRow[]): Promise<void> {
+  // A map that is fed anew gets its files again.
+  for (const [job, own] of Map.groupBy(rows, (row) => row.job)) {
+    const records = ofRecords(job, { first: own[0]!.index, end: own.at(-1)!.index + 1 });
+    while (await dropSomeFiles(db, 'inputFiles', records));
+  }
+  await insertRows(db, 'inputFiles', rows);
+  await growRoots(
+    db,
+    rows.map(({ job, bytes }) => ({ job, fileBytes: bytes })),
+  );
+}
+
+export async function addOutputs(db: Db, rows: OutputFileRow[]): Promise<void> {
+  await insertRows(db, 'outputFiles', rows);
+  await growRoots(
+    db,
+    rows.map(({ job, bytes, expiresAt }) => ({ job, fileBytes: bytes, unfetched: Number(expiresAt === null) })),
+  );
+}
 
 export function findInputs(db: Db, job: number, indexes: number[]): Promise<InputFileRow[]> {
   return selectInSlices(indexes, (some) =>
@@ -74,16 +97,24 @@ export async function listOutputs(db: Db, job: number, from: number, now: number
 /** Says when the outputs of these records may go, unless that is settled already. */
 export async function expireOutputs(db: Db, job: number, indexes: number[], expiresAt: number): Promise<void> {
   const kept = db.updateTable('outputFiles').set({ expiresAt }).where('job', '=', job).where('expiresAt', 'is', null);
-  for (const some of slices(indexes)) await kept.where('index', 'in', some).execute();
+  for (const some of slices(indexes)) {
+    const { numUpdatedRows } = await kept.where('index', 'in', some).executeTakeFirst();
+    if (numUpdatedRows > 0) await growRoots(db, [{ job, unfetched: -Number(numUpdatedRows) }]);
+  }
 }
 
 /** Deletes a step's worth of rows, and notes their files as loose. Says whether more may remain. */
 export async function dropSomeFiles(db: Db, table: FileTable, matches: RawBuilder<boolean>): Promise<boolean> {
   const key = sql`job, ${sql.id(table === 'inputFiles' ? 'index' : 'number')}`;
   const some = sql`select ${key} from ${sql.id(table)} where ${matches} limit ${rowsPerStep}`;
-  const { rows } = await sql<{
-    hash: string | null;
-  }>`delete from ${sql.id(table)} where (${key}) in (${some}) returning hash`.execute(db);
+  const isUnfetched = table === 'inputFiles' ? sql`0` : sql`case when "expiresAt" is null then 1 else 0 end`;
+  const { rows } = await sql<Pick<OutputFileRow, 'job' | 'hash' | 'bytes'> & { unfetched: number }>`
+    delete from ${sql.id(table)} where (${key}) in (${some})
+    returning job, hash, bytes, ${isUnfetched} as unfetched`.execute(db);
+  await growRoots(
+    db,
+    rows.map(({ job, bytes, unfetched }) => ({ job, fileBytes: -bytes, unfetched: -unfetched })),
+  );
   const hashes = new Set(rows.flatMap(({ hash }) => hash ?? []));
   await insertRows(
     db,

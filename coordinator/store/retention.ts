@@ -5,6 +5,7 @@ import { dropSomeFiles } from './files.ts';
 import { readOptions } from './job-options.ts';
 import { findJobBySeq } from './jobs.ts';
 import { upToBytes, walk } from './pages.ts';
+import { growRoots } from './sizes.ts';
 import type { Db, JobRow } from './tables.ts';
 
 type Root = { seq: number; id: string };
@@ -70,10 +71,16 @@ async function archive(step: Step, roots: number[]): Promise<void> {
 /** An archived job never runs again, so it drops its input and lets go of its task. Says whether more remains. */
 async function archiveSome(db: Db, seqs: number[]): Promise<boolean> {
   // Input stays where it is still read: rejections quote it, and an iterator's result lies there.
-  const unread = db.selectFrom('jobs').select('seq').where('rejected', '=', 0).where('kind', '<>', 'iterator');
-  if (await deleteSome(db, 'blocks', seqsOf(await unread.where('seq', 'in', seqs).execute()))) return true;
+  const isUnread = sql<boolean>`seq in (${sql.join(seqs)}) and rejected = 0 and kind <> 'iterator'`;
+  const unread = await db.selectFrom('jobs').select(['seq', 'inputBytes']).where(isUnread).execute();
+  if (await deleteSome(db, 'blocks', seqsOf(unread))) return true;
   if (await dropSomeFiles(db, 'inputFiles', ofJobs(seqs))) return true;
-  await db.updateTable('jobs').set({ task: null, expiresAt: null }).where('seq', 'in', seqs).execute();
+  await growRoots(
+    db,
+    unread.map(({ seq, inputBytes }) => ({ job: seq, rowBytes: -inputBytes })),
+  );
+  await db.updateTable('jobs').set({ inputBytes: 0 }).where(isUnread).execute();
+  await db.updateTable('jobs').set({ task: null, codeBytes: 0, expiresAt: null }).where('seq', 'in', seqs).execute();
   return false;
 }
 

@@ -1,5 +1,8 @@
 // The migration from format 1, which release 0.1.0 wrote.
 import { sql } from 'kysely';
+import { findTasks } from './jobs.ts';
+import { codeBytesOf, jobRowBytes } from './sizes.ts';
+import { slices } from './slices.ts';
 import type { Statement, Vocabulary } from './store.ts';
 import { removePasswords } from './stored-passwords.ts';
 import type { Db } from './tables.ts';
@@ -44,6 +47,15 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `update jobs set schedule = (select min(name) from schedules where "lastJob" = jobs.id)
     where id in (select "lastJob" from schedules)`,
 
+  ...['rowBytes', 'fileBytes', 'unfetched', 'codeBytes'].map(
+    (column) => `alter table jobs add column "${column}" ${int} not null default 0`,
+  ),
+  `update jobs set "rowBytes" = bytes from (select root as sized, sum(${jobRowBytes}
+      + (select coalesce(sum(length(data)), 0) from blocks where job = seq)
+      + (select coalesce(sum(length(data)), 0) from pieces where job = seq)) as bytes from jobs group by root) as sums
+    where seq = sized`,
+  measureCode,
+
   giveSchedulesTheirZones,
   removePasswords,
 ];
@@ -56,6 +68,19 @@ async function mergeRuns(db: Db, live: string, archived: string): Promise<void> 
   await sql`insert into ${sql.id(larger)} select * from ${sql.id(smaller)}`.execute(db);
   await db.schema.dropTable(smaller).execute();
   if (larger !== live) await db.schema.alterTable(larger).renameTo(live).execute();
+}
+
+async function measureCode(db: Db): Promise<void> {
+  const uses = await db.selectFrom('jobs').select(['root', 'task']).where('task', 'is not', null).distinct().execute();
+  const tasks = await findTasks(db, uses);
+  const bySize = Map.groupBy(
+    Map.groupBy(uses, ({ root }) => root),
+    ([, own]) => codeBytesOf(own.flatMap(({ task }) => tasks.get(task!) ?? [])),
+  );
+  for (const [codeBytes, roots] of bySize) {
+    for (const some of slices(roots.map(([root]) => root)))
+      await db.updateTable('jobs').set({ codeBytes }).where('seq', 'in', some).execute();
+  }
 }
 
 async function giveSchedulesTheirZones(db: Db): Promise<void> {

@@ -39,7 +39,15 @@ export interface JobRow {
   /** The results of generators, beyond each record's first. */
   extraResults: number;
   openInputs: number;
+  /** These five say what a whole workflow keeps on the disk, so only a root's are read. */
   logBytes: number;
+  /** The rows of its jobs, blocks and pieces. */
+  rowBytes: number;
+  /** Its input and output files, and how many of its outputs nobody has fetched. Only the database's are up to date. */
+  fileBytes: number;
+  unfetched: number;
+  /** Its tasks' code, files and toolkits, which other workflows may share. */
+  codeBytes: number;
   error: Json | null;
   createdAt: number;
   endedAt: number | null;

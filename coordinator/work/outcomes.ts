@@ -137,9 +137,10 @@ export class Outcomes {
     else {
       const { skipped, rejected, extraResults } = tally;
       const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, extraResults };
-      batch.changes.pieces.push({ ...row, agent: agent.id, data: piece.packed(run) });
+      const data = piece.packed(run);
+      batch.changes.pieces.push({ ...row, agent: agent.id, data });
       if (job.kind === 'map') keepFiles(batch, jobs, job, piece, run);
-      jobs.countOutcomes(job, tally, job.kind === 'call' ? piece.text(0) : undefined);
+      jobs.countOutcomes(job, { ...tally, rowBytes: data.length }, job.kind === 'call' ? piece.text(0) : undefined);
       activity.addRecords(agent, sizeOf(run));
       if (rejection) this.#limitRejections(job, rejection);
     }

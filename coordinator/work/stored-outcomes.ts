@@ -54,8 +54,10 @@ export class StoredOutcomes {
         const row = (await findPiece(batch.db, job.seq, first))!;
         const piece = new Piece(row);
         batch.write((db) => deleteRun(db, 'pieces', job.seq, first));
-        for (const kept of withoutRejections(row, piece)) batch.changes.pieces.push(kept);
-        this.#jobs.countOutcomes(job, { rejected: -rejected });
+        const kept = withoutRejections(row, piece);
+        for (const each of kept) batch.changes.pieces.push(each);
+        const keptBytes = kept.reduce((sum, { data }) => sum + data.length, 0);
+        this.#jobs.countOutcomes(job, { rejected: -rejected, rowBytes: keptBytes - row.data.length });
         if ((bytes += piece.bytes + rowBytes) < stepLimits.bytes) continue;
         bytes = 0;
         yield;
@@ -78,6 +80,7 @@ export class StoredOutcomes {
           skipped: -skipped,
           rejected: -rejected,
           extraResults: -extraResults,
+          rowBytes: -bytes,
         });
         undoFiles(batch, job, range);
         backlog.done.remove(range);

@@ -3,6 +3,7 @@ import { hasTask } from '../../coordinator/jobs/index.ts';
 import { findDraft } from '../../coordinator/store/reloading.ts';
 import type { JobRow } from '../../coordinator/store/tables.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
+import { miscountedSizes } from '../support/sizes.ts';
 import { judgeDispatch } from './dispatching.ts';
 import { linesOf } from './ledger.ts';
 import type { Office } from './office.ts';
@@ -62,6 +63,7 @@ export class Audit {
     }
     const stored = [...jobs.values()];
     for (const job of stored) this.#checkCounts(job, stored);
+    if (lastSeq === 0) for (const fault of await miscountedSizes(db)) world.fail(fault);
     for (const job of this.#earlier) this.#checkKept(job, jobs.get(job.seq));
     this.#checkAcknowledged(new Map(stored.map((job) => [job.id, job])));
     return (this.#earlier = stored);

@@ -1,0 +1,46 @@
+// What each workflow keeps on the disk. Its root's row holds the figures, which change in the commit that changes the thing.
+import { archivesOf, blobsOf, type Task } from '@idlegrid/protocol';
+import { sql } from 'kysely';
+import { slices } from './slices.ts';
+import type { Db } from './tables.ts';
+
+/** What a job's own row counts for, with its indexes. So a million calls with no arguments are not free. */
+export const jobRowBytes = 256;
+
+/** Of a root: all that goes when it is deleted. Its code is not in this, because other jobs may share that. */
+export const ownBytes = sql<number>`("rowBytes" + "logBytes" + "fileBytes")`;
+
+/** The code, files and toolkits of these tasks, each once. */
+export function codeBytesOf(tasks: Iterable<Task>): number {
+  const sizes = new Map<string, number>();
+  for (const task of tasks)
+    for (const { hash, bytes } of [...blobsOf(task), ...archivesOf(task)]) sizes.set(hash, bytes);
+  return sizes.values().reduce((sum, bytes) => sum + bytes, 0);
+}
+
+/** What to add to the figures of the root around a job. */
+export interface Growth {
+  job: number;
+  rowBytes?: number;
+  fileBytes?: number;
+  unfetched?: number;
+}
+
+const figures = ['rowBytes', 'fileBytes', 'unfetched'] as const;
+
+/** Give `rowBytes` only for an ended workflow: while it runs, the writer counts them in memory. */
+export async function growRoots(db: Db, growths: Growth[]): Promise<void> {
+  const rows = Array.from(
+    Map.groupBy(growths, ({ job }) => job),
+    ([job, own]) => [job, ...figures.map((figure) => own.reduce((sum, growth) => sum + (growth[figure] ?? 0), 0))],
+  );
+  for (const some of slices(rows)) {
+    // Literals, because PostgreSQL takes the parameters of `values` for text.
+    const values = sql.join(some.map((row) => sql`(${sql.join(row.map((number) => sql.lit(number)))})`));
+    await sql`update jobs set "rowBytes" = "rowBytes" + "moreRowBytes", "fileBytes" = "fileBytes" + "moreFileBytes",
+        unfetched = unfetched + "moreUnfetched"
+      from (select root as grown, sum(column2) as "moreRowBytes", sum(column3) as "moreFileBytes", sum(column4) as "moreUnfetched"
+        from (values ${values}) as growths cross join jobs where seq = column1 group by root) as sums
+      where seq = grown`.execute(db);
+  }
+}
