@@ -1,4 +1,7 @@
-/** Cuts a list into parts that fit one statement: SQLite takes 32,766 values, and our widest row has 29. */
+/** SQLite's limit. */
+export const valuesPerStatement = 32_766;
+
+/** Cuts a list into parts that fit one statement. */
 export function* slices<T>(items: readonly T[], size = 1000): Generator<T[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }

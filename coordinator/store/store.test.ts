@@ -16,6 +16,7 @@ import {
 import { findLastAudit, listAudit } from './audit.ts';
 import { placeOf } from './changes.ts';
 import * as jobs from './jobs.ts';
+import { insertRows } from './whole-tables.ts';
 import { listChecks, listHistories, listLeases } from './leases.ts';
 import { migrations, readFormat } from './migrations.ts';
 import * as reloading from './reloading.ts';
@@ -91,6 +92,16 @@ onEachDatabase((freshPlace) => {
     expect(await jobs.findJobBySeq(store.db, job.seq)).toEqual(job);
     expect(await jobs.findTasks(store.db, [job])).toEqual(new Map([['hash', task]]));
     expect(await jobs.findLastSeq(store.db)).toBe(2 ** 40);
+  });
+
+  test('a restore takes a full page of the widest rows', async () => {
+    const [from, to] = [await freshStore(), await freshStore()];
+    await commit(from, (changes) => {
+      for (let seq = 1; seq <= 1000; seq++) changes.jobs.add(jobOf(seq));
+    });
+    const rows = await from.db.selectFrom('jobs').selectAll().orderBy('seq').execute();
+    await to.write((db) => insertRows(db, 'jobs', rows));
+    expect(await jobs.findLastSeq(to.db)).toBe(1000);
   });
 
   test('calls that end together keep their own endings', async () => {

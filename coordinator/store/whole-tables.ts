@@ -2,7 +2,7 @@
 import { sql, type RawBuilder } from 'kysely';
 import type { Table } from './catalog.ts';
 import { upToBytes } from './pages.ts';
-import { slices } from './slices.ts';
+import { slices, valuesPerStatement } from './slices.ts';
 import type { Db } from './tables.ts';
 
 export type Row = Record<string, string | number | Buffer | null>;
@@ -31,5 +31,6 @@ export async function* readTable(db: Db, { name, columns, key }: Table): AsyncGe
 
 export async function insertRows(db: Db, table: string, rows: Row[]): Promise<void> {
   const untyped = db.withTables<Record<string, Row>>();
-  for (const some of slices(rows)) await untyped.insertInto(table).values(some).execute();
+  const rowsAtOnce = Math.floor(valuesPerStatement / Object.keys(rows[0] ?? {}).length);
+  for (const some of slices(rows, rowsAtOnce)) await untyped.insertInto(table).values(some).execute();
 }
