@@ -5,12 +5,13 @@ import { Refusal, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { DiskFull, JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { exitStatus, until, UsageError } from './exit.ts';
+import { culpritIn, nextStep, type Typed } from './next-step.ts';
 import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
 import { describeError, describeResults, describeVerification } from './words.ts';
 
-export interface Attendance extends OutputFlags {
+export interface Attendance extends Typed {
   /** The grid ends with this command, and its logs with it. */
   local?: boolean;
   /** Each record gives a file, so the output is a folder. */
@@ -35,7 +36,7 @@ export async function attend(grid: Grid, job: Job, attendance: Attendance, inter
     const files = await follow(job, upload, attendance, interrupted);
     await handOver(grid, job, files, attendance, interrupted);
   } catch (error) {
-    if (error instanceof JobError) return explainFailure(job, error, attendance);
+    if (error instanceof JobError) return explainFailure(grid, job, error, attendance);
     if (error instanceof DiskFull) {
       say(error.message);
       // To leave before the upload has ended would fail the job.
@@ -150,11 +151,22 @@ async function sayFirstRejection(job: Job): Promise<void> {
   );
 }
 
-async function explainFailure(job: Job, error: JobError, { local }: Attendance): Promise<void> {
+async function explainFailure(grid: Grid, job: Job, error: JobError, attendance: Attendance): Promise<void> {
+  const { local, givesFiles } = attendance;
   process.exitCode = exitStatus.failed;
-  if (error.state === 'cancelled') return say(error.message);
-  say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
-  await sayFirstRejection(job);
+  if (error.state === 'cancelled') say(error.message);
+  else {
+    say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
+    await sayFirstRejection(job);
+  }
+  // It may have been deleted by now. A view link is not told why it failed, and could do nothing about it.
+  const status = await job.status().catch(() => undefined);
+  if (!status || (status.state === 'failed' && !status.error)) return;
+  if (!local && !givesFiles && status.kind === 'map' && status.results > 0)
+    say(`It has ${countOf(status.results, 'result')} so far, which "idlegrid results ${job.id} --partial" writes.`);
+  const errors =
+    status.failedFor === 'rejections' ? await grid.request('groupRejections', { id: culpritIn(status).id }) : [];
+  say(nextStep(status, errors[0]?.example.error.name, attendance));
 }
 
 function howToReturn({ id }: Job, flags: OutputFlags): string {

@@ -54,7 +54,9 @@ function zone(text: string): string {
   return text;
 }
 
-export function addJobFlags(command: Command): Command {
+/** For a change, a flag that is left out has no default, and the name stays. */
+export function addJobFlags(command: Command, purpose: 'new' | 'change' = 'new'): Command {
+  const isNew = purpose === 'new';
   command
     .optionsGroup('The job:')
     .addOption(new RepeatableOption('--param <name=value>', 'a value for context().params').argParser(named('--param')))
@@ -65,9 +67,17 @@ export function addJobFlags(command: Command): Command {
       'software from conda-forge to send with the task: "python=3.13 numpy", or an environment.yml',
       withHome,
     )
-    .option('--name <name>', "the job's name in listings")
-    .option('--timezone <zone>', "such as Europe/Tirane (default: this machine's)", valued<string>(zone));
-  for (const option of declaredOptions()) command.addOption(flagOf(option));
+    .option(
+      '--timezone <zone>',
+      `such as Europe/Tirane${isNew ? " (default: this machine's)" : ''}`,
+      valued<string>(zone),
+    );
+  if (isNew) command.option('--name <name>', "the job's name in listings");
+  for (const option of declaredOptions()) {
+    command.addOption(flagOf(isNew ? option : { ...option, default: null }));
+    if (!isNew && option.kind === 'switch')
+      command.option(flagNamed(option.name).replace('--', '--no-'), 'turn that off');
+  }
   return command;
 }
 
@@ -76,6 +86,7 @@ export function settingsOf(flags: JobFlags): Settings {
   return {
     ...options,
     name: flags.name,
+    limit: flags.limit,
     timezone: flags.timezone,
     params: flags.param,
     files: flags.file,

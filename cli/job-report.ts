@@ -1,7 +1,15 @@
 // What `idlegrid job ID` prints.
 import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basics';
-import { describeNeeds, type JobDetail, type JobSummary, type Reply } from '@idlegrid/protocol';
+import {
+  describeNeeds,
+  describeRanges,
+  type JobDetail,
+  type JobSummary,
+  type Reply,
+  type Version,
+} from '@idlegrid/protocol';
 import type { Grid } from '@idlegrid/sdk';
+import { nextStep } from './next-step.ts';
 import { formatTime, print, printTable } from './terminal.ts';
 import {
   describeError,
@@ -15,15 +23,23 @@ import {
 export interface JobReport extends JobDetail {
   contributions: Reply<'listContributions'>;
   commonErrors: Reply<'groupRejections'>;
+  versions: Version[];
 }
 
 const agentsListed = 20;
+const rangesListed = 5;
 
 export async function reportOn(grid: Grid, id: string): Promise<JobReport> {
   const job = await grid.job(id).status();
   const contributions = await grid.request('listContributions', { id });
   const mayRead = job.kind === 'map' && job.rejected > 0 && (await grid.request('whoAmI', {})).role !== 'view';
-  return { ...job, contributions, commonErrors: mayRead ? await grid.request('groupRejections', { id }) : [] };
+  const versions = await grid.job(id).versions();
+  return {
+    ...job,
+    contributions,
+    versions,
+    commonErrors: mayRead ? await grid.request('groupRejections', { id }) : [],
+  };
 }
 
 export function printJob(job: JobReport): void {
@@ -55,7 +71,26 @@ export function printJob(job: JobReport): void {
   if (job.descendants.length > 0) printTree(job);
   if (job.chunks.length > 0) printChunks(job);
   if (job.contributions.length > 0) printContributions(job);
+  if (job.versions.length > 0) printVersions(job);
   if (job.commonErrors.length > 0) printCommonErrors(job);
+  if (job.error) print(`\n${nextStep(job, job.commonErrors[0]?.example.error.name)}`);
+}
+
+function printVersions({ versions, kind }: JobReport): void {
+  print('');
+  const which = kind === 'map' ? ['WHICH'] : [];
+  printTable([
+    ['VERSION', 'TASK', 'NEW', 'SINCE', 'BY', 'RECORDS', ...which],
+    ...versions.map((version) => [
+      String(version.number),
+      version.name,
+      version.changed.join(', '),
+      formatTime(version.at),
+      version.by,
+      formatCount(version.records),
+      ...which.map(() => describeRanges(version, rangesListed)),
+    ]),
+  ]);
 }
 
 function printContributions({ contributions }: JobReport): void {

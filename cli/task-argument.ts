@@ -54,10 +54,13 @@ export function taskArgumentOf(operands: string[], flags: TaskFlags): TaskArgume
   return given[0]!;
 }
 
+export function localFileIn(exec: string): string | undefined {
+  return exec.split(' ').find((word) => /^(\.\/[\w.-]+|[\w-]+\.\w+)$/.test(word) && existsSync(word));
+}
+
 /** Only a warning, since the word may mean something else to the program. */
 function warnOfUnsentFile(exec: string, { file }: TaskFlags): void {
-  if (file) return;
-  const unsent = exec.split(' ').find((word) => /^(\.\/[\w.-]+|[\w-]+\.\w+)$/.test(word) && existsSync(word));
+  const unsent = file ? undefined : localFileIn(exec);
   if (unsent) say(`The program will not see ${unsent} unless you send it: add --file ${unsent}`);
 }
 

@@ -68,8 +68,16 @@ export function formatTime(epochMs: number | null): string {
   return local.toISOString().slice(0, 19).replace('T', ' ');
 }
 
-/** A word as it must be typed in a command that is suggested to the user. */
-export function quoted(word: string): string {
-  if (/^[\p{L}\p{N}_./:@+,=-]+$/u.test(word)) return word;
-  return process.platform === 'win32' ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+/** A word as it must be typed in a command that is suggested to the user. On Windows, it suits both cmd and PowerShell. */
+export function quoted(word: string, platform = process.platform): string {
+  if (platform !== 'win32')
+    return /^(?!=)[\p{L}\p{N}_./:@+,=-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  // PowerShell takes a bare -- for itself, and splits an option at a dot or a colon.
+  if (/^(?!--$|-.*[.:])[\p{L}\p{N}_./\\:+=-]+$/u.test(word)) return word;
+  return `"${word.replace(/\\+$/, '$&$&')}"`;
+}
+
+/** No one way of writing these characters suits both of Windows' shells, and a control character cannot be printed. */
+export function isQuotable(word: string, platform = process.platform): boolean {
+  return word === oneLine(word) && (platform !== 'win32' || !/^$|["“”„$`]|%.*%/.test(word));
 }

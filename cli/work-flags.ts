@@ -2,12 +2,13 @@
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { isDatabaseUrl } from '@idlegrid/databases';
+import { limits } from '@idlegrid/protocol';
 import { readRange } from '@idlegrid/records';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
 import { addReadOptions, mayReadTable, refuseReadFlags, sweepOption, type ReadFlags } from './input.ts';
 import { addJobFlags, type JobFlags } from './job-flags.ts';
-import { databaseSchemes, notAPlace, repeated, valued, withHome } from './options.ts';
+import { databaseSchemes, notAPlace, repeated, valued, whole, withHome } from './options.ts';
 import {
   addOutputOptions,
   checkOutputFlags,
@@ -41,6 +42,7 @@ export function addWorkFlags(command: Command): Command {
     .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<string>(checkedRange))
     .addOption(sweepOption())
+    .option('--limit <n>', 'a trial: take only the first n records', whole(1, limits.jobRecords))
     .option(
       '-o, --output <file>',
       "a file for the results, - for standard output, or each record's own: 'out/{path}'",

@@ -4,7 +4,7 @@ import { configuredLink, Connection, FileSender, type Endpoint } from '@idlegrid
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
 import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
-import { Job } from './job.ts';
+import { Job, type Services } from './job.ts';
 import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
 import type { Pc } from './recipes/platforms.ts';
 import { prepare, type Upload } from './submission.ts';
@@ -40,19 +40,24 @@ export class Grid implements AsyncDisposable {
   /** Calls any route of the HTTP API, by its name in the protocol. */
   readonly request: Endpoint['call'];
   readonly #connection: Connection;
-  readonly #watcher: Watcher;
   readonly #blobs: BlobSender;
   readonly #files: FileSender;
   readonly #uploads = new Set<Promise<unknown>>();
   /** The private grid that this one started, and whether its jobs outlast it. */
   readonly #own: { process: LocalGrid; lasting: boolean } | undefined;
+  readonly #services: Services;
   #fleet: { pcs: Pc[]; atMs: number } | undefined;
 
   private constructor(link: string, options: ConnectOptions, own?: { process: LocalGrid; lasting: boolean }) {
     this.#connection = new Connection(parseLink(link), { ...options, patienceMs: toMs(options.patience ?? '10m') });
-    this.#watcher = new Watcher(this.#connection);
     this.#files = new FileSender(this.#connection.call);
     this.#blobs = new BlobSender(this.#connection, this.#files);
+    this.#services = {
+      connection: this.#connection,
+      watcher: new Watcher(this.#connection),
+      blobs: this.#blobs,
+      pcs: () => this.#pcs(),
+    };
     this.#own = own;
     this.request = this.#connection.call;
     void own?.process.ended.then((reason) => this.#connection.close(reason));
@@ -111,13 +116,7 @@ export class Grid implements AsyncDisposable {
         const own = uploadsOfRoot.get(id);
         uploadsOfRoot.delete(id);
         const delivery = deliveries.get(plans[place]!.id!);
-        return new Job(
-          id,
-          this.#connection,
-          this.#watcher,
-          own && this.#upload(own, options),
-          delivery,
-        ) as JobOf<Submitted>;
+        return new Job(id, this.#services, own && this.#upload(own, options), delivery) as JobOf<Submitted>;
       });
     } finally {
       for (const { close } of [...uploadsOfRoot.values()].flat()) close?.();
@@ -129,7 +128,7 @@ export class Grid implements AsyncDisposable {
     if (!Id.safeParse(id).success) {
       throw new GridError(`"${id}" is not a job's id, which has 16 hex digits. "idlegrid jobs" lists them.`);
     }
-    return new Job(id, this.#connection, this.#watcher);
+    return new Job(id, this.#services);
   }
 
   /** Adds or replaces a schedule. `cron` has five fields, or six with seconds first. */

@@ -2,7 +2,16 @@
 export { GridError } from '@idlegrid/basics';
 export { DiskFull, type Tally } from '@idlegrid/folders';
 export { Refusal, Unreachable } from '@idlegrid/protocol';
-export type { JobDetail, JobState, LogEntry, ReadOptions, ScheduleSummary, TaskError } from '@idlegrid/protocol';
+export type {
+  JobDetail,
+  JobState,
+  LogEntry,
+  ReadOptions,
+  ScheduleSummary,
+  TaskError,
+  Version,
+} from '@idlegrid/protocol';
+export type { RetryChanges } from './amendment.ts';
 export { call, chain, command, eachFile, group, iterator, localFile, map, program, serverFile } from './builders.ts';
 export type { LoadedTask, MapInput, MapSummary, Step } from './builders.ts';
 export { Grid, type ConnectOptions, type ScheduleOptions } from './grid.ts';

@@ -13,6 +13,7 @@ import {
 } from '@idlegrid/protocol';
 import type { Layout, Task } from '@idlegrid/protocol';
 import { readFile, readValues, type Block, type Records } from '@idlegrid/records';
+import { firstRecords } from '@idlegrid/records/first';
 import { placeholdersOf } from './commands.ts';
 import { pathOf } from './paths.ts';
 import type { Source } from './workflow.ts';
@@ -28,6 +29,8 @@ export interface WantedInput {
   identity: string;
   /** The output's fixed start, where the job names one. */
   folder: string | undefined;
+  /** For a trial: how many records it takes. */
+  limit: number | undefined;
 }
 
 export interface InputOptions {
@@ -60,22 +63,22 @@ export async function openInput(
   guard: InputGuard,
   options: InputOptions & { isAlone: boolean },
 ): Promise<OpenInput> {
-  const { id, source, task } = wanted;
+  const { id, source, task, limit } = wanted;
   if (source.from === 'each' || source.from === 'remaining' || outputOf(task) !== undefined) {
     const feed = await feedOf(wanted, guard, options);
     return { feed, reading: (sender) => (send) => send(feed.open({ job: id, sender })), close: () => feed.close() };
   }
   const mayBlock = source.from === 'values' && Symbol.asyncIterator in source.values;
   if (task.kind === 'command' && options.isAlone && !mayBlock) {
-    const records = await openRecords(source, task);
+    const records = await openRecords(source, task, limit);
     return { reading: () => (send) => send(records), close: () => records.close() };
   }
-  const reading: Reading = async (send) => send(await openRecords(source, task));
+  const reading: Reading = async (send) => send(await openRecords(source, task, limit));
   return { reading: () => (source.from === 'file' ? (send) => openFiles.take(() => reading(send)) : reading) };
 }
 
 async function feedOf(wanted: WantedInput, guard: InputGuard, { signal, remember }: InputOptions): Promise<Feed> {
-  const { source, task, identity, folder } = wanted;
+  const { source, task, identity, folder, limit } = wanted;
   if (source.from === 'remaining') {
     if (source.identity === identity) return source.feed;
     throw new GridError(
@@ -93,18 +96,22 @@ async function feedOf(wanted: WantedInput, guard: InputGuard, { signal, remember
   const destination = template && { template, folder: memory || folder !== '.' ? folder : undefined, memory };
   if (source.from === 'each') checkFields(task, { format: 'files' });
   const input =
-    source.from === 'each' ? source.patterns.map((each) => new Pattern(pathOf(each))) : await openRecords(source, task);
-  return new Feed(await Survey.take(input, guard, destination || undefined, signal));
+    source.from === 'each'
+      ? source.patterns.map((each) => new Pattern(pathOf(each)))
+      : await openRecords(source, task, limit);
+  return new Feed(await Survey.take(input, guard, destination || undefined, signal, limit));
 }
 
 async function openRecords(
   source: Extract<Source, { from: 'values' | 'file' | 'reader' }>,
   task: Task,
+  limit: number | undefined,
 ): Promise<Records> {
-  const records =
+  const whole =
     source.from === 'values'
-      ? readValues(source.values)
+      ? readValues(limit === undefined ? source.values : firstValues(source.values, limit))
       : await (source.from === 'reader' ? source.open() : readFile(pathOf(source.path), source.read));
+  const records = limit === undefined ? whole : firstRecords(whole, limit);
   if (task.kind !== 'command' && outputOf(task) === undefined) return records;
   try {
     checkFields(task, records.layout);
@@ -117,7 +124,15 @@ async function openRecords(
   }
 }
 
-function checkFields(task: Task, layout: Layout): void {
+/** To ask an application's iterable for a value may have effects, so it is asked for none too many. */
+async function* firstValues(values: Iterable<unknown> | AsyncIterable<unknown>, limit: number): AsyncGenerator {
+  for await (const value of values) {
+    yield value;
+    if (--limit === 0) return;
+  }
+}
+
+export function checkFields(task: Task, layout: Layout): void {
   const output = outputOf(task);
   if (output !== undefined) checkPlaceholders(parseTemplate(output), layout);
   const own = [...(layout.format === 'files' ? ['in'] : []), ...(output === undefined ? [] : ['out'])];

@@ -3,16 +3,36 @@ import { existsSync } from 'node:fs';
 import { GridError, messageOf, parseJson } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
-import { outcomesOf, rejectionsOf, type Connection } from '@idlegrid/endpoint';
+import { outcomesOf, outcomesSoFar, rejectionsOf, type Connection } from '@idlegrid/endpoint';
 import { deliverOutputs, splitOutput, type DeliveryOptions, type Tally } from '@idlegrid/folders';
 import { hasEnded } from '@idlegrid/protocol';
-import type { JobDetail, JobEvent, JobState, JobSummary, LogEntry, RecordLine, TaskError } from '@idlegrid/protocol';
+import type {
+  JobDetail,
+  JobEvent,
+  JobState,
+  JobSummary,
+  LogEntry,
+  RecordLine,
+  TaskError,
+  Version,
+} from '@idlegrid/protocol';
 import { writeRejects, writeResults, writeTable, type Counts, type WriteOptions } from '@idlegrid/records';
 import { resultsOf } from '@idlegrid/records/write/outcomes';
+import { prepareAmendment, type RetryChanges } from './amendment.ts';
+import type { BlobSender } from './blobs.ts';
 import { pathOf } from './paths.ts';
+import type { Pc } from './recipes/platforms.ts';
 import type { Delivery } from './submission.ts';
-import type { Uploads } from './uploads.ts';
+import type { SubmitOptions, Uploads } from './uploads.ts';
 import type { Watcher } from './watcher.ts';
+
+/** What a job uses of its grid. */
+export interface Services {
+  connection: Connection;
+  watcher: Watcher;
+  blobs: BlobSender;
+  pcs: () => Promise<Pc[]>;
+}
 
 export interface Progress {
   state: JobState;
@@ -35,7 +55,12 @@ export interface RejectedRecord {
   error: TaskError;
 }
 
-export interface SaveOptions extends WriteOptions, DeliveryOptions {
+export interface PartialOption {
+  /** Gives at once what is finished, also of a job that runs, has failed or was cancelled. */
+  partial?: boolean;
+}
+
+export interface SaveOptions extends PartialOption, WriteOptions, DeliveryOptions {
   /** The table to add the results to, where the output is a database's URL. */
   table?: string;
 }
@@ -43,6 +68,8 @@ export interface SaveOptions extends WriteOptions, DeliveryOptions {
 export interface Saved extends Counts {
   /** Where the rejected records went, if there were any. */
   rejectsFile?: string;
+  /** With `partial`: how many of the records that the job has so far are left out, having no outcome. */
+  unfinished?: number;
 }
 
 /** Why a job did not get done. Where a task threw, this has its name, message, stack, code and causes. */
@@ -70,19 +97,19 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   /** Settles when all records from this process have been uploaded. From then on the job needs no submitter. */
   readonly uploaded: Promise<unknown>;
   readonly #connection: Connection;
-  readonly #watcher: Watcher;
+  readonly #services: Services;
   readonly #uploads: Uploads | undefined;
   readonly #delivery: Delivery | undefined;
   #ending: Promise<JobEvent> | undefined;
 
-  constructor(id: string, connection: Connection, watcher: Watcher, uploads?: Uploads, delivery?: Delivery) {
+  constructor(id: string, services: Services, uploads?: Uploads, delivery?: Delivery) {
     super();
     this.id = id;
     this.uploaded = uploads?.whole ?? Promise.resolve();
     this.#uploads = uploads;
     this.#delivery = delivery;
-    this.#connection = connection;
-    this.#watcher = watcher;
+    this.#connection = services.connection;
+    this.#services = services;
     this.on('newListener', () => void this.#follow());
   }
 
@@ -103,8 +130,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   }
 
   /** Whether its records each give a file or a folder, so that `save` takes a folder. */
-  async givesFiles(): Promise<boolean> {
-    return (await this.#lastStep()).output !== null;
+  async givesFiles({ partial }: PartialOption = {}): Promise<boolean> {
+    return (await this.#lastStep(partial)).output !== null;
   }
 
   /** Waits for the end. Throws a JobError where the job failed or was cancelled. */
@@ -119,9 +146,10 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   }
 
   /** Waits for a map, or a chain that ends in one, and streams its results in input order. */
-  async *results(): AsyncGenerator<Item> {
-    await this.#follow();
-    const outcomes = outcomesOf(this.#connection, await this.#map());
+  async *results({ partial }: PartialOption = {}): AsyncGenerator<Item> {
+    if (!partial) await this.#follow();
+    const map = await this.#map(partial);
+    const outcomes = partial ? outcomesSoFar(this.#connection, map.id) : outcomesOf(this.#connection, map);
     for await (const batch of resultsOf(outcomes, { results: 0, skipped: 0, rejected: 0 })) {
       for (const json of batch) yield parseJson(json) as Item;
     }
@@ -132,7 +160,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
    * Where its records give files, they go into a folder as they finish: by default, the start of its `output` setting.
    */
   async save(output?: string | URL, options: SaveOptions = {}): Promise<Saved> {
-    const last = await this.#lastStep();
+    const { partial } = options;
+    const last = await this.#lastStep(partial);
     if (last.output !== null)
       return this.#saveFiles({ id: last.id, output: last.output }, output && pathOf(output), options);
     if (output === undefined) throw new GridError("Say where the results go, as in save('results.csv').");
@@ -142,17 +171,22 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     if (isDatabaseUrl(path) !== (table !== undefined))
       throw new GridError("Give a database's URL and a table together.");
     if (table === undefined) this.#delivery?.guard.checkFile(path);
-    await this.#follow();
-    const map = await this.#map();
+    if (!partial) await this.#follow();
+    const map = await this.#map(partial);
     const layout = map.layout ?? { format: 'json' };
-    const outcomes = outcomesOf(this.#connection, map);
+    const read = { records: 0 };
+    const outcomes = partial ? outcomesSoFar(this.#connection, map.id, read) : outcomesOf(this.#connection, map);
     const counts = await (table === undefined
       ? writeResults(path, layout, outcomes, options)
       : writeTable(path, table, layout, outcomes, options));
     const rejects = await writeRejects(path, layout, rejectionsOf(this.#connection, map.id), options);
-    if (rejects.count !== counts.rejected)
+    if (!partial && rejects.count !== counts.rejected)
       throw new GridError(`Job ${this.id} was retried while it was saved. Save it again when it has ended.`);
-    return rejects.count > 0 ? { ...counts, rejectsFile: rejects.path } : counts;
+    const saved = { ...counts, rejected: rejects.count, ...(rejects.count > 0 && { rejectsFile: rejects.path }) };
+    if (!partial) return saved;
+    // While a job runs, its total and its rejections may grow during the reading.
+    const { total } = await this.#connection.call('getJob', { id: map.id });
+    return { ...saved, unfinished: Math.max(0, total - (read.records - counts.rejected) - rejects.count) };
   }
 
   /** Waits for a map to end, and streams its rejected records. It works for one that failed, too. */
@@ -189,9 +223,18 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     return this.#control('resume');
   }
 
-  /** Runs the rejected and unfinished records of an ended job again. */
-  async retry(): Promise<void> {
-    await this.#control('retry');
+  /** Which version of the task made which records. There are none until a retry has changed the task. */
+  versions(): Promise<Version[]> {
+    return this.#connection.call('listVersions', { id: this.id });
+  }
+
+  /** Runs the rejected and unfinished records of an ended job again, with these changes. Its other outcomes are kept. */
+  async retry(changes: RetryChanges = {}, { onNote }: Pick<SubmitOptions, 'onNote'> = {}): Promise<void> {
+    const { blobs: sender, pcs } = this.#services;
+    const { amendment, blobs } = await prepareAmendment(changes, () => this.status(), { onNote, pcs });
+    await sender.sendFor(blobs, { onNote }, () =>
+      this.#connection.call('controlJob', { id: this.id, body: { action: 'retry', ...amendment } }),
+    );
     this.#ending = undefined;
     if (this.eventNames().length > 1) void this.#follow();
   }
@@ -204,7 +247,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     return this.#connection.call('deleteJob', { id: this.id });
   }
 
-  #control(action: 'cancel' | 'pause' | 'resume' | 'retry'): Promise<void> {
+  #control(action: 'cancel' | 'pause' | 'resume'): Promise<void> {
     return this.#connection.call('controlJob', { id: this.id, body: { action } });
   }
 
@@ -227,7 +270,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     ) {
       throw new GridError(`Job ${this.id} gives files, named ${map.output}. Give a folder for them, and no format.`);
     }
-    const ended = this.#follow();
+    const ended = options.partial ? Promise.resolve() : this.#follow();
+    const before = options.partial ? await this.#connection.call('getJob', { id: map.id }) : undefined;
     const saved = await deliverOutputs({
       ...options,
       connection: this.#connection,
@@ -237,15 +281,18 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
       ended,
     });
     await ended;
-    return saved;
+    if (!before) return saved;
+    // More may have finished after the last look, so the counts from before it are those that surely hold.
+    const results = Math.min(before.results, saved.results);
+    return { ...saved, results, unfinished: Math.max(0, before.total - results - saved.skipped - saved.rejected) };
   }
 
   /** The job itself or, for a chain, the one that gives its result. */
-  async #lastStep(): Promise<JobDetail> {
+  async #lastStep(partial = false): Promise<JobDetail> {
     const job = await this.status();
     if (job.kind !== 'chain') return job;
     // A large workflow lists only its first jobs, so its last is known only at its end.
-    if (job.omittedDescendants > 0) await this.finished();
+    if (job.omittedDescendants > 0 && !partial) await this.finished();
     let last: JobSummary | undefined = job;
     while (last?.kind === 'chain') {
       const chain: string = last.id;
@@ -255,10 +302,15 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     return id ? this.#connection.call('getJob', { id }) : job;
   }
 
-  async #map(): Promise<JobDetail> {
-    const job = await this.status();
+  async #map(partial = false): Promise<JobDetail> {
+    const job = await (partial ? this.#lastStep(partial) : this.status());
     if (job.resultMap === job.id) return job;
     if (job.resultMap !== null) return this.#connection.call('getJob', { id: job.resultMap });
+    if (partial) {
+      throw new GridError(
+        `Job ${this.id} has one result, which it gives only whole. Ask for a part of one of its maps: "idlegrid job ${this.id}" lists what is in it.`,
+      );
+    }
     if (job.kind === 'chain') await this.finished(); // Where it failed, that is why it has no map to give.
     throw new GridError(`Job ${this.id} is a ${job.kind}, which has one result. Only a map has one for each record.`);
   }
@@ -281,7 +333,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
         else lose(errorOf(event, this.#uploads?.sourceError));
         if (current) this.emit('end', { state, done, total });
       };
-      this.#watcher.follow(this.id, { hear, lose });
+      this.#services.watcher.follow(this.id, { hear, lose });
     });
     ending.catch(() => {}); // Those who only listen never await it.
     return (this.#ending = ending);

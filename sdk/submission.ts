@@ -1,6 +1,6 @@
 // Turns workflows into what the coordinator takes: plans, their tasks, and what must be uploaded for them.
 import { access, constants } from 'node:fs/promises';
-import { formatCount, GridError, newId } from '@idlegrid/basics';
+import { formatCount, GridError, newId, sha256 } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { InputGuard, Pattern, splitOutput } from '@idlegrid/folders';
 import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
@@ -50,8 +50,10 @@ export async function prepare(
 ): Promise<Prepared> {
   const taskNumbers = new Map<Runnable, Map<string, number>>();
   const wanted: WantedTask[] = [];
-  const inputs: { id: string; root: string; source: LocalSource; task: number; folder: string | undefined }[] = [];
+  const inputs: { id: string; root: string; source: LocalSource; task: number; folder?: string; limit?: number }[] = [];
   const deliveries = new Map<string, Delivery>();
+  /** The limits of each root's maps. */
+  const trials = new Map<string | undefined, number[]>();
   const guard = new InputGuard();
   let jobs = 0;
 
@@ -69,12 +71,17 @@ export async function prepare(
   function inputOf(
     source: Source,
     root: string | undefined,
-    map: { id: string; task: number; folder: string | undefined },
+    map: { id: string; task: number; folder?: string; limit?: number },
   ): Input {
     if (source.from === 'server' || source.from === 'file') checkReading(pathOf(source.path), source.read);
-    if (!root || source.from === 'previous' || source.from === 'server')
-      return inputWithoutUpload(source, 'a schedule');
+    if (!root || source.from === 'previous' || source.from === 'server') {
+      if (map.limit === undefined) return inputWithoutUpload(source, 'a schedule');
+      throw new GridError(
+        "A limit is for records that this process reads: not a schedule's, a server file's or an earlier step's.",
+      );
+    }
     inputs.push({ ...map, root, source });
+    if (map.limit !== undefined) trials.set(root, [...(trials.get(root) ?? []), map.limit]);
     const isKnownBad = source.from === 'remaining' && source.feed.survey.isAllKnownBad;
     return { from: 'upload', ...(isKnownBad && { isKnownBad }) };
   }
@@ -91,6 +98,7 @@ export async function prepare(
       conda = inherited.conda,
       timezone = inherited.timezone,
       output,
+      limit,
       ...terms
     } = workflow.terms;
     const { pool = inherited.pool, os = inherited.os }: Placement = terms.options ?? {};
@@ -102,19 +110,24 @@ export async function prepare(
       return { kind: shape.kind, jobs: children, id, ...terms };
     }
     const runs = typeof shape.task === 'function' ? originOf(shape.task) : shape.task;
-    const name = terms.name ?? nameOf(runs);
+    const name = terms.name ?? nameOf(runs, limit);
     if (shape.kind !== 'map') return { ...shape, task: taskNumber(runs, surroundings), id, name, ...terms };
     const { folder, template } = destinationOf(output, runs, shape.source) ?? {};
     const hasFiles = template !== undefined || shape.source.from === 'each';
     if (hasFiles) refuseFilesForProgram(runs);
     if (hasFiles && root) deliveries.set(root, { folder, guard });
     if (!root && (folder ?? '.') !== '.') throw scheduledFolder(folder!, template!);
-    const map = { id: id ?? newId(), task: taskNumber(runs, surroundings, template), folder };
+    const map = { id: id ?? newId(), task: taskNumber(runs, surroundings, template), folder, limit };
     const input = inputOf(shape.source, root, map);
     return { kind: 'map', task: map.task, input, id: input.from === 'upload' ? map.id : id, name, ...terms };
   }
 
   const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
+  // A trial must not stand in for the whole job, nor the whole job for it.
+  for (const plan of plans) {
+    const taken = trials.get(plan.id);
+    if (taken && plan.key !== undefined) plan.key = `trial ${sha256(JSON.stringify([plan.key, taken]))}`;
+  }
   for (const path of new Set(inputs.map(({ source }) => (source.from === 'file' ? pathOf(source.path) : '-'))))
     if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
   const { tasks, identities, blobs, paths } = await describeTasks(wanted, options);
@@ -128,9 +141,9 @@ export async function prepare(
 
   const uploads: Upload[] = [];
   try {
-    for (const { id, root, source, task, folder } of inputs) {
+    for (const { id, root, source, task, folder, limit } of inputs) {
       const identity = identities[task]!;
-      const input = { id, source, task: tasks[task]!, identity, folder };
+      const input = { id, source, task: tasks[task]!, identity, folder, limit };
       uploads.push({
         id,
         root,

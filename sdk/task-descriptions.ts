@@ -1,6 +1,6 @@
 // Describes tasks as the coordinator takes them, and finds what must be uploaded for them.
 import { basename } from 'node:path';
-import { GridError } from '@idlegrid/basics';
+import { formatCount, GridError } from '@idlegrid/basics';
 import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
 import { limits, TaskFile, type Task } from '@idlegrid/protocol';
 import type { Blob } from './blobs.ts';
@@ -98,7 +98,8 @@ export function refuseFilesForProgram(runs: Runnable): void {
 }
 
 /** Everyone who may view the grid sees names, so arguments and variables stay out: they can hold secrets. */
-export function nameOf(runs: Runnable): string {
+export function nameOf(runs: Runnable, limit?: number): string {
+  if (limit !== undefined) return asName(`${nameOf(runs)} (first ${formatCount(limit)})`);
   if ('bundle' in runs) return asName(runs.export === 'default' ? runs.bundle.fileName : runs.export);
   if ('words' in runs) return asName(runs.words[0]!.includes('=') ? 'command' : basename(runs.words[0]!));
   const [first = 'program', second = ''] = runs.command

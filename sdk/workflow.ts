@@ -31,13 +31,15 @@ export interface Settings extends OptionSettings {
   conda?: string | URL;
   /** For a map whose records each give a file: its name, such as `small/{path}`. With a slash at the end, a folder. */
   output?: string;
+  /** For a trial of a map: it takes only this many records, from the start of its input. */
+  limit?: number;
 }
 
 /** The settings that belong to a task and not to its job. */
 export type Surroundings = Pick<Settings, 'params' | 'files' | 'toolkits' | 'conda' | 'timezone'>;
 
 /** Settings in the protocol's units. */
-export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key' | 'output'> {
+export interface Terms extends Surroundings, Pick<Settings, 'name' | 'key' | 'output' | 'limit'> {
   delayMs?: number;
   options?: Partial<JobOptions>;
 }
@@ -80,17 +82,19 @@ export class Workflow<Result = unknown, Takes = unknown, Gives = Result> {
     this.terms = terms;
   }
 
-  /** A copy with these settings. Children inherit what they do not set, except `name`, `key`, `delay` and `output`. */
+  /** A copy with these settings. Children inherit what they do not set, except `name`, `key`, `delay`, `output` and `limit`. */
   with(settings: Settings): Workflow<Result, Takes, Gives> {
     const { options, ...terms } = termsOf(settings);
-    if (terms.output !== undefined && this.shape.kind !== 'map')
-      throw new GridError(`Only a map has an output setting, and this is a ${this.shape.kind}. Set it on the map.`);
+    const ofMap = terms.output !== undefined ? 'an output setting' : terms.limit !== undefined && 'a limit';
+    if (ofMap && this.shape.kind !== 'map')
+      throw new GridError(`Only a map has ${ofMap}, and this is a ${this.shape.kind}. Set it on the map.`);
     return new Workflow(this.shape, { ...this.terms, ...terms, options: { ...this.terms.options, ...options } });
   }
 
   /** The plan as an iterator's step answers it. The runner swaps each function for the name of its export. */
   toJSON(): unknown {
-    const { params, files, toolkits, conda, timezone, output, ...common } = this.terms;
+    const { params, files, toolkits, conda, timezone, output, limit, ...common } = this.terms;
+    if (limit !== undefined) throw new GridError("An iterator's children have no limit. Give them fewer records.");
     if (output !== undefined) throw new GridError("An iterator's children cannot give files.");
     if (params || files || toolkits || conda || timezone)
       throw new GridError(
@@ -123,8 +127,10 @@ export function toMs(duration: Duration): number {
   return optionValue('duration', duration) as number;
 }
 
-function termsOf(settings: Settings): Terms {
-  const { name, key, params, files, toolkits, conda, timezone, output, delay, ...options } = settings;
+export function termsOf(settings: Settings): Terms {
+  const { name, key, params, files, toolkits, conda, timezone, output, limit, delay, ...options } = settings;
+  if (limit !== undefined && !(Number.isSafeInteger(limit) && limit > 0))
+    throw new GridError('A limit is a whole number of records, from 1.');
   const misspelt = Object.keys(options).find((option) => !Object.hasOwn(jobOptions, option));
   if (misspelt) throw new GridError(`"${misspelt}" is not a setting of a job. docs/sdk.md lists them.`);
   const delayMs = delay === undefined ? undefined : toMs(delay);
@@ -137,6 +143,7 @@ function termsOf(settings: Settings): Terms {
     conda,
     timezone,
     output,
+    limit,
     delayMs,
     options: optionValues(options),
   });

@@ -2,28 +2,18 @@ import { formatCount } from '@idlegrid/basics';
 import { jobOptions } from '@idlegrid/protocol';
 import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
-import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
-import { interruption, UsageError } from '../exit.ts';
 import { printJob, reportOn } from '../job-report.ts';
-import { jsonOption, whole, type JsonFlag, withHome } from '../options.ts';
-import {
-  addOutputOptions,
-  checkOutputFlags,
-  checkRowsOutput,
-  refuseNoHeader,
-  refuseTableFlags,
-  writesDelimited,
-  type OutputFlags,
-} from '../output.ts';
+import { jsonOption, whole, type JsonFlag } from '../options.ts';
 import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
 import { fractionOf } from '../words.ts';
+import { addResultCommands } from './results.ts';
+import { addRetryCommand } from './retry.ts';
 
 const controls = {
   cancel: { description: 'stop a job for good; its finished records are kept', outcome: 'is cancelled' },
   pause: { description: 'stop a job until "resume"; its finished records are kept', outcome: 'is paused' },
   resume: { description: 'let a paused job go on', outcome: 'goes on' },
-  retry: { description: "run an ended job's rejected and unfinished records again", outcome: 'runs again' },
   delete: { description: 'delete an ended job with its records, results and logs', outcome: 'is deleted' },
 } as const;
 
@@ -48,20 +38,8 @@ export function addJobCommands(program: Command): void {
       (json ? printJson : printJob)(await reportOn(await connect(), id)),
     );
 
-  for (const [name, description, output] of [
-    ['wait', 'follow a job to its end, as run does', undefined],
-    ['results', "write a job's results, once it is done", '-'],
-  ]) {
-    const command = program.command(`${name} <id>`).description(description!).action(reattach);
-    command.option(
-      '-o, --output <file>',
-      'where the results go: - for standard output, a folder for output files',
-      withHome,
-      output,
-    );
-    command.option('--force', 'let output files replace others that are in that folder');
-    addOutputOptions(command).option('--no-header', 'write no header row');
-  }
+  addResultCommands(program);
+  addRetryCommand(program);
 
   program
     .command('logs <id>')
@@ -77,8 +55,6 @@ export function addJobCommands(program: Command): void {
         const job = await findJob(id);
         await job[action]();
         say(`Job ${id} ${controls[action].outcome}.`);
-        if (action === 'retry')
-          say(`Follow it with: idlegrid wait ${id} --output ${(await job.givesFiles()) ? 'FOLDER' : 'FILE'}`);
       });
   }
 
@@ -108,19 +84,6 @@ async function listJobs(flags: JsonFlag & { limit: number; before?: string }): P
     },
     'There are no jobs. Start one with "idlegrid run".',
   );
-}
-
-async function reattach(id: string, flags: OutputFlags): Promise<void> {
-  if (!writesDelimited(flags, true)) refuseNoHeader(flags);
-  checkOutputFlags(flags);
-  const grid = await connect();
-  const job = grid.job(id);
-  const givesFiles = await job.givesFiles();
-  if (givesFiles && flags.output === '-')
-    throw new UsageError(`Job ${id} gives files. Say where they go: --output FOLDER.`);
-  if (givesFiles) refuseTableFlags(flags);
-  else await checkRowsOutput(flags);
-  await attend(grid, job, { ...flags, givesFiles }, interruption());
 }
 
 async function printLogs(id: string, { json }: JsonFlag): Promise<void> {

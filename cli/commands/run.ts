@@ -76,6 +76,7 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
     workflowOf(task, { ...flags, local }, folder !== undefined),
     folder === undefined ? start() : undefined,
   ]);
+  if (flags.limit) say(`This is a trial of the first ${countOf(flags.limit, 'record')}. For all, leave out --limit.`);
   if (!workflow) return;
   const grid = early ?? (await start());
   if (local && !flags.local) say('No coordinator is configured, so this runs on this machine.');
@@ -100,7 +101,14 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
     await attend(
       grid,
       job,
-      { ...flags, output: folder ?? flags.output, local, givesFiles: folder !== undefined },
+      {
+        ...flags,
+        output: folder ?? flags.output,
+        local,
+        givesFiles: folder !== undefined,
+        task,
+        run: process.argv.slice(2),
+      },
       interrupted,
     );
   } finally {

@@ -22,7 +22,7 @@ export class Blame {
   readonly tracks: Pick<TrackRecords, 'find' | 'of' | 'isFailing' | 'mayStart' | 'forgive'>;
   readonly retries: Omit<Retries, 'setConfirmed'>;
   readonly disputes: Pick<Disputes, 'isCrowded' | 'impasseOf'>;
-  readonly verifying: Pick<Verifying, 'checkFor' | 'onLeased' | 'firstCheckOf'>;
+  readonly verifying: Pick<Verifying, 'checkFor' | 'onLeased' | 'firstCheckOf' | 'dropOutdatedChecks'>;
   readonly #jobs: Jobs;
   readonly #fleet: Fleet;
   readonly #work: Work;

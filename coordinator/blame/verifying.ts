@@ -1,7 +1,7 @@
 // Runs a sample of a map's records again on another PC. Where two disagree, a third decides.
 import { createHash, type Hash } from 'node:crypto';
-import { sha256 } from '@idlegrid/basics';
-import type { Batch, Steps } from '../common/batch.ts';
+import { countOf, sha256 } from '@idlegrid/basics';
+import { stepLimits, type Batch, type Steps } from '../common/batch.ts';
 import { sizeOf, type Range } from '../common/ranges.ts';
 import type { Agent, Fleet } from '../fleet/index.ts';
 import type { Jobs, MapJob, TaskJob } from '../jobs/index.ts';
@@ -21,8 +21,10 @@ const benchedMs = 86_400_000;
 
 /** Records that have outcomes, and are run again to compare them. */
 export interface Check extends Range {
-  /** A digest of each agent's outcomes. The first is that of the stored ones. */
-  votes: { agent: string; digest: string }[];
+  /** A digest of each agent's outcomes. The first is that of the stored ones, and says if that agent had passed a check. */
+  votes: { agent: string; digest: string; hadPassed?: boolean }[];
+  /** That of the task which made the stored outcomes. */
+  version: number;
   /** The agent of each run that failed, and so gave no vote. */
   abstentions: string[];
   running: { lease: Lease; digest: Hash } | undefined;
@@ -40,8 +42,8 @@ export class Verifying {
   readonly #parts: Parts;
   /** Each map's unconfirmed samples, by their first record. */
   readonly #checks = new WeakMap<TaskJob, Map<number, Check>>();
-  /** Of each agent: its records that are due to be checked, and until when it checks no others. */
-  readonly #agents = new PerWorkload(() => ({ due: 1, restsUntilMs: 0 }));
+  /** Of each agent: its records that are due to be checked, until when it checks no others, and if it has passed a check. */
+  readonly #agents = new PerWorkload(() => ({ due: 1, restsUntilMs: 0, hasPassed: false }));
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -50,14 +52,38 @@ export class Verifying {
   async load(maps: MapJob[]): Promise<void> {
     const { batch } = this.#parts;
     const bySeq = new Map(maps.filter(({ verification }) => verification).map((job) => [job.seq, job]));
-    for (const { job, first, count, votes } of await listChecks(batch.db, [...bySeq.keys()])) {
-      const check = { first, end: first + count, votes: JSON.parse(votes) as Check['votes'] };
+    for (const { job, first, count, votes, version } of await listChecks(batch.db, [...bySeq.keys()])) {
+      const check = { first, end: first + count, version, votes: JSON.parse(votes) as Check['votes'] };
       this.#checksOf(bySeq.get(job)!).set(first, { ...check, abstentions: [], running: undefined });
     }
     for (const job of bySeq.values()) {
       this.#update(job);
       for (const { id, undone } of job.verification!.wrong) if (!undone) batch.inBackground(this.#undo(job, id));
     }
+  }
+
+  /**
+   * For a retry that has changed the task, or turned checking off. A new task may rightly give other answers, so its
+   * runs cannot judge the old one's. All that a PC computed is done again where another has disagreed with it, or where
+   * it was still to pass its first check.
+   */
+  async *dropOutdatedChecks(job: MapJob): Steps {
+    const isOutdated = ({ version }: Check): boolean => version !== job.version || job.options.verify === 0;
+    const checks = this.#checks.get(job)?.values().filter(isOutdated).toArray() ?? [];
+    for (const [agent, own] of Map.groupBy(checks, ({ votes }) => votes[0]!.agent)) {
+      const isUnchecked = job.options.verify > 0 && own.every(({ votes }) => !votes[0]!.hadPassed);
+      if (isUnchecked || own.some(({ votes }) => votes.length > 1))
+        yield* this.#parts.work.storedOutcomes.dropAllBy(job, agent);
+    }
+    // Those that speak for their PCs go last, so that a restart in between judges alike.
+    const speaksFor = ({ votes }: Check): number => Number(votes[0]!.hadPassed === true);
+    for (const [place, check] of checks.sort((a, b) => speaksFor(a) - speaksFor(b)).entries()) {
+      this.#drop(job, check);
+      if ((place + 1) % stepLimits.rows === 0) yield;
+    }
+    const records = checks.reduce((sum, check) => sum + sizeOf(check), 0);
+    const text = `The retry has dropped the waiting checks of ${countOf(records, 'record')}.\n`;
+    if (records > 0) this.#parts.jobs.log(job, { agent: 'the coordinator', source: 'grid', text });
   }
 
   /** One that waits, for the reason why a job does. */
@@ -102,7 +128,7 @@ export class Verifying {
 
   /** Picks records to check from a run that has been stored. An agent's first run always has some. */
   sample(agent: Agent, job: MapJob, piece: Piece, run: Range): void {
-    if (!job.verification || job.verification.unrepeatable) return;
+    if (!job.verification || job.verification.unrepeatable || job.options.verify === 0) return;
     const counts = this.#agents.findOrAdd(job, agent);
     for (const part of piece.goodRunsIn(run)) {
       counts.due += job.options.verify * sizeOf(part);
@@ -111,8 +137,8 @@ export class Verifying {
       counts.due -= records;
       const first = part.first + Math.floor(this.#parts.batch.surroundings.random() * (sizeOf(part) - records + 1));
       const range = { first, end: first + records };
-      const votes = [{ agent: agent.id, digest: sha256(piece.lines(range)) }];
-      this.#keep(job, { ...range, votes, abstentions: [], running: undefined });
+      const votes = [{ agent: agent.id, digest: sha256(piece.lines(range)), hadPassed: counts.hasPassed }];
+      this.#keep(job, { ...range, votes, version: job.version, abstentions: [], running: undefined });
     }
   }
 
@@ -166,7 +192,11 @@ export class Verifying {
       return this.#update(job, { unrepeatable: true });
     }
 
-    if (agreeing === check.votes[0]) this.#update(job, { confirmed: job.verification!.confirmed + sizeOf(check) });
+    if (agreeing === check.votes[0]) {
+      const checked = fleet.agents.get(agreeing.agent);
+      if (checked) this.#agents.findOrAdd(job, checked).hasPassed = true;
+      this.#update(job, { confirmed: job.verification!.confirmed + sizeOf(check) });
+    }
     this.#drop(job, check);
     const outvoted = check.votes.find((vote) => vote.digest !== digest);
     if (!outvoted) return;
@@ -201,7 +231,7 @@ export class Verifying {
   #keep(job: MapJob, check: Check): void {
     this.#checksOf(job).set(check.first, check);
     const row = { job: job.seq, first: check.first, count: sizeOf(check), votes: JSON.stringify(check.votes) };
-    this.#parts.batch.changes.checks.set(placeOf(job.seq, check.first), row);
+    this.#parts.batch.changes.checks.set(placeOf(job.seq, check.first), { ...row, version: check.version });
     this.#update(job);
   }
 

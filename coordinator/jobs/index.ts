@@ -17,7 +17,9 @@ import { JobTable, type Counts } from './table.ts';
 
 export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
-export { describeTasks, requireDiskSpace } from './plans.ts';
+export { checkAmendment } from './amendment-checks.ts';
+export type { Amending } from './loading.ts';
+export { describeAmendment, describeTasks, requireDiskSpace } from './plans.ts';
 export * from './results.ts';
 
 export class Jobs {

@@ -1,22 +1,9 @@
 // An unfinished job in memory. Whatever is not in its stored form is rebuilt after a restart.
-import type { Task, TaskError } from '@idlegrid/protocol';
+import type { FailureCode, Task, TaskError } from '@idlegrid/protocol';
 import type { Meter } from '../common/meter.ts';
 import type { StoredCall, StoredGroupOrChain, StoredIterator, StoredMap } from '../store/jobs.ts';
 
-/** What made a job fail. With `task`, its error is the task's own. */
-export type FailureCode =
-  | 'task'
-  | 'unstartable'
-  | 'every-record'
-  | 'rejections'
-  | 'shortfall'
-  | 'input'
-  | 'upload'
-  | 'lost-file'
-  | 'delivery'
-  | 'step'
-  | 'cancelled-part'
-  | 'unmet-needs';
+export type { FailureCode };
 
 interface InMemory {
   readonly up: Parent | undefined;
@@ -24,8 +11,6 @@ interface InMemory {
   readonly isDelayed: boolean;
   /** How far the calls inside it say that they are, as a sum of fractions. */
   readonly partlyDone: number;
-  /** Set as it fails, for those who are told of its end. It is not stored. */
-  readonly failedFor?: FailureCode;
 }
 
 interface WithArguments {

@@ -148,7 +148,7 @@ export class Lifecycle {
     job: Job,
     state: 'done' | 'failed' | 'cancelled',
     error: TaskError | null = null,
-    failedFor?: FailureCode,
+    failedFor: FailureCode | null = null,
   ): void {
     const table = this.#table;
     const { up } = job;

@@ -2,7 +2,7 @@
 import { sha256 } from '@idlegrid/basics';
 import { defaultJobOptions, outputOf, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
 import { optionsText } from '../store/job-options.ts';
-import type { StoredJob } from '../store/jobs.ts';
+import type { StoredJob, Verification } from '../store/jobs.ts';
 import type { Draft } from '../store/reloading.ts';
 import { codeBytesOf, jobRowBytes } from '../store/sizes.ts';
 import type { Inputs } from './inputs.ts';
@@ -98,6 +98,9 @@ export class JobMaker {
       codeBytes: 0,
       interruptions: null,
       error: null,
+      failedFor: null,
+      amended: parent?.amended ?? 0,
+      version: parent?.version ?? 0,
       createdAt: this.#createdAt,
       endedAt: null,
       expiresAt: null,
@@ -129,6 +132,10 @@ export class JobMaker {
   }
 }
 
+export function blankVerification({ verify }: JobOptions): Verification | null {
+  return verify > 0 ? { confirmed: 0, wrong: [], unrepeatable: false } : null;
+}
+
 function fieldsOfKind(
   plan: Plan,
   task: string | undefined,
@@ -142,8 +149,11 @@ function fieldsOfKind(
       return { task, iteration: { answered: 0, phase: 'resting', stepDue: true, stateHash: sha256(plan.state) } };
     case 'map': {
       const source = plan.input.from === 'list' ? ({ from: 'list' } as const) : plan.input;
-      const verification = options.verify > 0 ? { confirmed: 0, wrong: [], unrepeatable: false } : null;
-      return { task, input: { source, layout: null, blocks: 0, whole: false, output }, verification };
+      return {
+        task,
+        input: { source, layout: null, blocks: 0, whole: false, output },
+        verification: blankVerification(options),
+      };
     }
     default:
       return {};

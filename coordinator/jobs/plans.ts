@@ -11,7 +11,7 @@ import {
   parseTemplate,
   Refusal,
 } from '@idlegrid/protocol';
-import type { JobOptions, Layout, Plan, Task } from '@idlegrid/protocol';
+import type { Amendment, JobOptions, Layout, Plan, Task, TaskChange } from '@idlegrid/protocol';
 import { stepLimits, type Pausing, type Surroundings } from '../common/batch.ts';
 import { findBlobSizes } from '../store/blobs.ts';
 import type { Db } from '../store/tables.ts';
@@ -51,11 +51,7 @@ export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { r
 
   function* check(plan: Plan, depth: number, hasPrevious: boolean, inherited: JobOptions): Pausing {
     const options = plan.options ? { ...inherited, ...plan.options } : inherited;
-    if (options.verify > 0 && options.network) {
-      refuse(
-        '--verify cannot be used with --network: it would repeat what the task does there, and answers may change.',
-      );
-    }
+    checkOptions(options);
     if (++jobs > limits.jobsPerSubmit) {
       refuse(`One submit may hold ${formatCount(limits.jobsPerSubmit)} jobs. Use an iterator or a map for more.`);
     }
@@ -81,6 +77,11 @@ export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { r
     429,
     `The grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs. Wait for some to end, or use an iterator.`,
   );
+}
+
+export function checkOptions({ verify, network }: JobOptions): void {
+  if (verify > 0 && network)
+    refuse('--verify cannot be used with --network: it would repeat what the task does there, and answers may change.');
 }
 
 function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPrevious: boolean): void {
@@ -126,8 +127,11 @@ function templatesOf(task: Task): string[] {
   return [task.kind === 'command' ? task.words : [], outputOf(task) ?? []].flat();
 }
 
-export async function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
-  const blobs = tasks.flatMap(blobsOf);
+export function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
+  return requireBlobs(db, tasks.flatMap(blobsOf));
+}
+
+export async function requireBlobs(db: Db, blobs: { hash: string; bytes: number }[]): Promise<void> {
   const sizes = await findBlobSizes(db, [...new Set(blobs.map(({ hash }) => hash))]);
   const missing = blobs.find(({ hash, bytes }) => sizes.get(hash) !== bytes);
   if (!missing) return;
@@ -141,15 +145,24 @@ export function requireDiskSpace(surroundings: Surroundings): void {
 
 /** Names code, toolkits and a command's words by their hash. So the audit log says exactly what ran, and holds no password. */
 export function describeTasks(tasks: Task[]): string {
-  const each = tasks.map((task) =>
-    task.kind === 'module'
-      ? `code ${task.code.hash}`
-      : task.kind === 'command'
-        ? `command ${task.words[0]} ${sha256(JSON.stringify(task.words))}`
-        : `program ${task.command}`,
-  );
-  const toolkits = tasks.flatMap(archivesOf).map(({ hash }) => `toolkit ${hash}`);
-  return [...new Set([...each, ...toolkits])].join(', ');
+  return [...new Set([...tasks.map(describeCode), ...tasks.flatMap(describeToolkits)])].join(', ');
+}
+
+/** In the same way. Of params and options, it gives only the names. */
+export function describeAmendment({ task = {}, options = {} }: Amendment): string {
+  const { runs, name: _name, toolkits: _toolkits, ...others } = task;
+  const parts = [runs ? describeCode(runs) : [], describeToolkits(task), Object.keys({ ...others, ...options })];
+  return parts.flat().join(', ');
+}
+
+function describeCode(runs: Task | NonNullable<TaskChange['runs']>): string {
+  if (runs.kind === 'module') return `code ${runs.code.hash}`;
+  if (runs.kind === 'program') return `program ${runs.command}`;
+  return `command ${runs.words[0]} ${sha256(JSON.stringify(runs.words))}`;
+}
+
+function describeToolkits(task: Task | TaskChange): string[] {
+  return archivesOf(task).map(({ hash }) => `toolkit ${hash}`);
 }
 
 function refuse(message: string): never {

@@ -14,6 +14,7 @@ const layouts = {
   blocks: ['job', 'first', 'data'],
   pieces: ['job', 'first', 'data'],
   checks: ['job', 'first', 'votes'],
+  amendments: ['root', 'number', 'change'],
   logs: ['root', 'offset', 'text'],
   blobParts: ['hash', 'number', 'data'],
 } as const;

@@ -91,6 +91,10 @@ export function resultCountOf(job: Readonly<StoredJob>): number {
   return job.results + job.extraResults;
 }
 
+export function lacksUpload({ source, whole }: MapInput): boolean {
+  return source.from === 'upload' && !whole;
+}
+
 export function takesFiles(job: Readonly<StoredJob>): boolean {
   return job.kind === 'map' && job.input.layout?.format === 'files';
 }

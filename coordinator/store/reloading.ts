@@ -1,7 +1,7 @@
 // What the rooms read back and rewrite at a start or a retry. Whatever may be long comes a page at a time.
 import type { Task } from '@idlegrid/protocol';
 import { sql } from 'kysely';
-import { decodeJobs, findTasks, type MapInput, type StoredJob } from './jobs.ts';
+import { decodeJobs, findTasks, lacksUpload, type MapInput, type StoredJob } from './jobs.ts';
 import { readSetting, writeSetting } from './settings.ts';
 import { slices } from './slices.ts';
 import type { Db, PieceRow, RunRow } from './tables.ts';
@@ -18,7 +18,7 @@ export function readBlockExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<
 }
 
 export function readPieceExtents(db: Db, jobs: number[]): AsyncGenerator<Extent<PieceRow>[]> {
-  return readExtents(db, 'pieces', ['count', 'skipped', 'rejected', 'extraResults', 'agent'], jobs);
+  return readExtents(db, 'pieces', ['count', 'skipped', 'rejected', 'extraResults', 'agent', 'version'], jobs);
 }
 
 async function* readExtents<Row extends Extent<RunRow>>(
@@ -72,8 +72,7 @@ export interface StoppedJobs {
 
 /** Yields between its pages. */
 export async function* surveyStoppedJobs(db: Db, root: StoredJob): AsyncGenerator<void, StoppedJobs> {
-  const isPartial = ({ source, whole }: MapInput): boolean => source.from === 'upload' && !whole;
-  const survey = { count: 1, hasPartialUpload: root.kind === 'map' && isPartial(root.input) };
+  const survey = { count: 1, hasPartialUpload: root.kind === 'map' && lacksUpload(root.input) };
   const descendants = db.selectFrom('jobs').where('root', '=', root.seq).where('parent', 'is not', null);
   const openInput = sql<string | null>`case when "openInputs" > 0 then input end`.as('open');
   for (let afterSeq = root.seq; ; yield) {
@@ -81,7 +80,7 @@ export async function* surveyStoppedJobs(db: Db, root: StoredJob): AsyncGenerato
     const page = await rest.orderBy('seq').limit(jobsSurveyedAtOnce).execute();
     for (const { open } of page.filter(({ state }) => state !== 'done')) {
       survey.count++;
-      survey.hasPartialUpload ||= open !== null && isPartial(JSON.parse(open) as MapInput);
+      survey.hasPartialUpload ||= open !== null && lacksUpload(JSON.parse(open) as MapInput);
     }
     if (page.length < jobsSurveyedAtOnce) return survey;
     afterSeq = page.at(-1)!.seq;

@@ -98,7 +98,7 @@ async function purgeSome(db: Db): Promise<boolean> {
   const descendants = seqsOf((await someDescendants(db, sql`root in (${sql.join(roots)})`)).jobs);
   const seqs = descendants.length > 0 ? descendants : roots;
   let remains = false;
-  for (const table of ['blocks', 'pieces', 'checks', 'logs'] as const)
+  for (const table of ['blocks', 'pieces', 'checks', 'amendments', 'logs'] as const)
     remains = (await deleteSome(db, table, seqs)) || remains;
   for (const table of ['inputFiles', 'outputFiles'] as const)
     remains = (await dropSomeFiles(db, table, ofJobs(seqs))) || remains;

@@ -96,22 +96,29 @@ export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
   return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
 }
 
-/** The outcomes that each agent computed for a job, and for a root also those of the jobs inside it. */
-export async function countByAgent(db: Db, job: StoredJob): Promise<Map<string, number>> {
-  const records = new Map<string, number>();
-  const addPiecesOf = (jobs: number[]): Promise<void> =>
+type Making = Pick<PieceRow, 'job' | 'first' | 'count' | 'agent' | 'version'>;
+
+/** Visits in order the pieces of a job, and for a root also those of the jobs inside it. */
+export async function visitPieces(db: Db, job: StoredJob, visit: (piece: Making) => void): Promise<void> {
+  const visitThoseOf = (jobs: number[]): Promise<void> =>
     walk(['job', 'first'], jobs, async (matches) => {
       await nextTurn();
-      const pieces = db.selectFrom('pieces').select(['job', 'first', 'count', 'agent']).where(matches);
+      const pieces = db.selectFrom('pieces').select(['job', 'first', 'count', 'agent', 'version']).where(matches);
       const page = await pieces.orderBy('job').orderBy('first').limit(piecesCountedAtOnce).execute();
-      for (const { agent, count } of page) records.set(agent, (records.get(agent) ?? 0) + count);
+      page.forEach(visit);
       return page.length < piecesCountedAtOnce ? undefined : [page.at(-1)!.job, page.at(-1)!.first];
     });
   const inside = db.selectFrom('jobs').select('seq').where('root', '=', job.seq).where('parent', 'is not', null);
   for (let jobs = [job.seq]; jobs.length > 0;) {
-    await addPiecesOf(jobs);
+    await visitThoseOf(jobs);
     const page = await inside.where('seq', '>', jobs.at(-1)!).orderBy('seq').limit(jobsPerPage).execute();
     jobs = page.map(({ seq }) => seq);
   }
+}
+
+/** How many of those outcomes each agent computed. */
+export async function countByAgent(db: Db, job: StoredJob): Promise<Map<string, number>> {
+  const records = new Map<string, number>();
+  await visitPieces(db, job, ({ agent, count }) => records.set(agent, (records.get(agent) ?? 0) + count));
   return records;
 }

@@ -55,6 +55,11 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
       + (select coalesce(sum(length(data)), 0) from pieces where job = seq)) as bytes from jobs group by root) as sums
     where seq = sized`,
   measureCode,
+  `alter table jobs add column "failedFor" text`,
+  `alter table jobs add column amended ${int} not null default 0`,
+  ...['jobs', 'pieces', 'checks'].map((table) => `alter table ${table} add column version ${int} not null default 0`),
+  `create table amendments (root ${int} not null, number ${int} not null, job ${int} not null, change text not null,
+    label text, at ${int} not null, who text not null, primary key (root, number))`,
 
   giveSchedulesTheirZones,
   removePasswords,

@@ -1,5 +1,5 @@
 // The rows of each table. Times are milliseconds since 1970, flags are 0 or 1, and `data` is packed lines.
-import type { JobKind, Role } from '@idlegrid/protocol';
+import type { FailureCode, JobKind, Role } from '@idlegrid/protocol';
 import type { Kysely } from 'kysely';
 
 export type Flag = 0 | 1;
@@ -49,6 +49,10 @@ export interface JobRow {
   /** Its tasks' code, files and toolkits, which other workflows may share. */
   codeBytes: number;
   error: Json | null;
+  failedFor: FailureCode | null;
+  /** The numbers of its workflow's last amendment that it has seen, and of the last that changed its task. */
+  amended: number;
+  version: number;
   createdAt: number;
   endedAt: number | null;
   expiresAt: number | null;
@@ -68,6 +72,20 @@ export interface PieceRow extends RunRow {
   extraResults: number;
   /** The agent that computed it. */
   agent: string;
+  /** Its job's, when it was made. */
+  version: number;
+}
+
+/** What a retry changed in `job`, and in the unfinished jobs inside it. A workflow's are numbered from 1. */
+export interface AmendmentRow {
+  root: number;
+  number: number;
+  job: number;
+  change: Json;
+  /** The new version's name and what is new in it, where the task was changed. */
+  label: Json | null;
+  at: number;
+  who: string;
 }
 
 export interface InputFileRow {
@@ -114,6 +132,7 @@ export interface HistoryRow {
 
 export interface CheckRow extends Omit<RunRow, 'data'> {
   votes: Json;
+  version: number;
 }
 
 export interface CheckpointRow {
@@ -190,6 +209,7 @@ export interface Tables {
   jobs: JobRow;
   blocks: RunRow;
   pieces: PieceRow;
+  amendments: AmendmentRow;
   inputFiles: InputFileRow;
   outputFiles: OutputFileRow;
   toolkits: { hash: string; bytes: number; usedAt: number };

@@ -8,3 +8,4 @@ export { detailJob, eventOf, listJobs } from './jobs.ts';
 export { formatMetrics } from './metrics.ts';
 export type { Reader } from './reasons.ts';
 export { hasOutputsToGive, listRecords, recordLinesOf } from './records.ts';
+export { listVersions } from './versions.ts';

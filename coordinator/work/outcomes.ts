@@ -138,7 +138,7 @@ export class Outcomes {
       const { skipped, rejected, extraResults } = tally;
       const row = { job: job.seq, first: run.first, count: sizeOf(run), skipped, rejected, extraResults };
       const data = piece.packed(run);
-      batch.changes.pieces.push({ ...row, agent: agent.id, data });
+      batch.changes.pieces.push({ ...row, agent: agent.id, version: job.version, data });
       if (job.kind === 'map') keepFiles(batch, jobs, job, piece, run);
       jobs.countOutcomes(job, { ...tally, rowBytes: data.length }, job.kind === 'call' ? piece.text(0) : undefined);
       activity.addRecords(agent, sizeOf(run));

@@ -24,17 +24,18 @@ export class StoredOutcomes {
     this.#backlogs = backlogs;
   }
 
-  /** Finds which records are done. Gives the agents that have completed some, for each map. */
+  /** Finds which records are done. Gives the agents that have completed some with the task that each map now has. */
   async *load(maps: MapJob[]): Steps<Map<MapJob, Set<string>>> {
     const bySeq = new Map(maps.filter((job) => doneOf(job) > 0).map((job) => [job.seq, job]));
     const completers = new Map<MapJob, Set<string>>();
     for await (const page of readPieceExtents(this.#batch.db, [...bySeq.keys()])) {
-      for (const { job: seq, first, count, rejected, agent } of page) {
+      for (const { job: seq, first, count, rejected, agent, version } of page) {
         const job = bySeq.get(seq)!;
         const backlog = this.#backlogs.of(job);
         backlog.finish({ first, end: first + count });
         if (rejected === 0 && !takesFiles(job)) backlog.knownGood ??= { index: first, ms: Infinity };
-        if (rejected < count) completers.getOrInsertComputed(job, () => new Set()).add(agent);
+        if (rejected < count && version === job.version)
+          completers.getOrInsertComputed(job, () => new Set()).add(agent);
       }
       yield;
     }

@@ -1,4 +1,4 @@
-// A workload is work that an agent is measured and judged by: one map, or all the calls of one task with the same needs.
+// A workload is work that an agent is measured and judged by: one version of a map, or all the calls of one task with the same needs.
 import type { JobOptions, Task } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Agent } from '../fleet/index.ts';
@@ -10,7 +10,7 @@ const nameCalls = (job: CallJob | IteratorJob): string =>
   `${job.task} ${job.options.timeoutMs} ${JSON.stringify(needsOf(job))}`;
 
 export function workloadOf(job: TaskJob): string {
-  if (job.kind === 'map') return job.id;
+  if (job.kind === 'map') return `${job.id} ${job.version}`;
   const names = namesOfCalls.getOrInsertComputed(job.definition, () => new WeakMap());
   return names.get(job.options) ?? names.getOrInsert(job.options, nameCalls(job));
 }

@@ -1,7 +1,14 @@
 // The writer, as the API and the views see it.
 export type { Steps, Surroundings } from '../common/batch.ts';
 export type { Agent, Wire } from '../fleet/index.ts';
-export { describeTasks, gridError, requireDiskSpace, type FailureCode, type Job } from '../jobs/index.ts';
+export {
+  describeAmendment,
+  describeTasks,
+  gridError,
+  requireDiskSpace,
+  type FailureCode,
+  type Job,
+} from '../jobs/index.ts';
 export type { Grid } from './grid.ts';
 export * from './orders.ts';
 export { Session } from './session.ts';

@@ -1,6 +1,7 @@
 // The orders of users and admins that concern more than one room.
-import { Refusal, type Body } from '@idlegrid/protocol';
+import { Refusal, type Amendment, type Body } from '@idlegrid/protocol';
 import type { Steps } from '../common/batch.ts';
+import { checkAmendment } from '../jobs/index.ts';
 import { findJobBySeq, findJobs, type StoredJob } from '../store/jobs.ts';
 import { surveyStoppedJobs } from '../store/reloading.ts';
 import { deleteRoots } from '../store/retention.ts';
@@ -16,15 +17,9 @@ export async function requireJob({ batch, jobs }: Grid, id: string): Promise<Sto
   throw new Refusal(404, `There is no job ${id}. "idlegrid jobs" lists them.`);
 }
 
-export async function* controlJob(grid: Grid, id: string, order: Body<'controlJob'>, done: Done): Steps {
-  const { lifecycle, unfinished, loading } = grid.jobs;
-  if (order.action === 'retry') {
-    const stopped = yield* surveyStoppedJobs(grid.batch.db, yield* requireEndedRoot(grid, id, 'retry'));
-    // Another order may have come between the survey's steps.
-    const root = await loading.reopenRoot(yield* requireEndedRoot(grid, id, 'retry'), stopped);
-    done();
-    return yield* prepare(grid, root);
-  }
+export async function* controlJob(grid: Grid, id: string, order: Body<'controlJob'>, who: string, done: Done): Steps {
+  const { lifecycle, unfinished } = grid.jobs;
+  if (order.action === 'retry') return yield* retry(grid, id, { task: order.task, options: order.options }, who, done);
 
   const job = unfinished.get(id);
   if (!job || grid.jobs.drafts.has(job.seq)) {
@@ -36,6 +31,27 @@ export async function* controlJob(grid: Grid, id: string, order: Body<'controlJo
   else if (order.action === 'prioritise') yield* lifecycle.setPriority(job, order.priority);
   else yield* lifecycle.setPaused(job, order.action === 'pause');
   done();
+}
+
+/** An amendment may name a part of a workflow. It changes only that part, and the whole workflow is retried. */
+async function* retry(grid: Grid, id: string, change: Amendment, who: string, done: Done): Steps {
+  const { batch, jobs } = grid;
+  const target = change.task || change.options ? await requireJob(grid, id) : undefined;
+  const rootId = (target && (await findJobBySeq(batch.db, target.root)))?.id ?? id;
+  const surveyed = yield* requireEndedRoot(grid, rootId, 'retry');
+  const stopped = yield* surveyStoppedJobs(batch.db, surveyed);
+  jobs.loading.checkRetry(surveyed, stopped);
+  if (target) yield* checkAmendment(batch.db, surveyed, await requireJob(grid, id), change);
+
+  // Another order may have come between those steps.
+  const ended = yield* requireEndedRoot(grid, rootId, 'retry');
+  if (target && ended.endedAt !== surveyed.endedAt)
+    throw new Refusal(409, `Job ${rootId} was retried meanwhile. See how it stands, and try again.`);
+  const root = await jobs.loading.reopenRoot(ended, stopped, target && { change, job: target.seq, who });
+  done();
+  // The jobs inside it read the amendment from the database.
+  if (target) yield;
+  yield* prepare(grid, root);
 }
 
 export async function* deleteJob(grid: Grid, id: string, done: Done): Steps {

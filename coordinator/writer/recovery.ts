@@ -34,6 +34,7 @@ export async function* prepare(grid: Grid, root: Job): Steps {
     const maps = withDescendants(root).filter(isUnfinishedMap).toArray();
     for (const map of maps) if (map.rejected > 0) yield* grid.work.storedOutcomes.dropRejections(map);
     yield* loadMaps(grid, maps);
+    for (const map of maps) yield* grid.blame.verifying.dropOutdatedChecks(map);
     grid.jobs.lifecycle.start(root);
   }
   // It may be cancelled between two steps.

@@ -13,6 +13,8 @@ import type { World } from './world.ts';
 /** A job's row, with its outcome lines by their index. */
 export interface Stored extends JobRow {
   outcomes: Map<number, string>;
+  /** The version that each is said to have been made by. */
+  versions: Map<number, number>;
 }
 
 export class Audit {
@@ -52,13 +54,19 @@ export class Audit {
     const { firstSeq = 0, lastSeq = 0 } = (await findDraft(db)) ?? {};
     const all = await db.selectFrom('jobs').selectAll().orderBy('seq').execute();
     const rows = all.filter(({ seq }) => seq < firstSeq || seq > lastSeq);
-    const jobs = new Map(rows.map((row) => [row.seq, { ...row, outcomes: new Map<number, string>() }]));
-    for (const piece of await db.selectFrom('pieces').select(['job', 'first', 'data']).execute()) {
-      const { id, outcomes } = jobs.get(piece.job)!;
+    const jobs = new Map(
+      rows.map((row) => [
+        row.seq,
+        { ...row, outcomes: new Map<number, string>(), versions: new Map<number, number>() },
+      ]),
+    );
+    for (const piece of await db.selectFrom('pieces').select(['job', 'first', 'data', 'version']).execute()) {
+      const { id, outcomes, versions } = jobs.get(piece.job)!;
       for (const [place, line] of linesOf(piece.data).entries()) {
         if (outcomes.has(piece.first + place))
           world.fail(`Record ${piece.first + place} of job ${id} has two outcomes.`);
         outcomes.set(piece.first + place, line);
+        versions.set(piece.first + place, piece.version);
       }
     }
     const stored = [...jobs.values()];
@@ -129,7 +137,7 @@ export class Audit {
     if (later?.id !== id) return this.#world.fail(`Job ${id} is lost.`);
     const isRetried = this.#world.ledger.retried.has(id) || later.parent !== null;
     for (const [index, line] of outcomes) {
-      if (later.outcomes.get(index) === line || wasOutvoted(later) || (line.startsWith('!') && isRetried)) continue;
+      if (later.outcomes.get(index) === line || mayBeRedone(later) || (line.startsWith('!') && isRetried)) continue;
       this.#world.fail(`The outcome of record ${index} of job ${id} was replaced or lost.`);
     }
   }
@@ -144,7 +152,7 @@ export class Audit {
     for (const [id, indexes] of ledger.acknowledged) {
       const job = jobs.get(id)!;
       // A job that fails takes no more of the piece that made it fail.
-      if (this.#everFailed.has(id) || wasOutvoted(job)) indexes.clear();
+      if (this.#everFailed.has(id) || mayBeRedone(job)) indexes.clear();
       const answered = JSON.parse(job.iteration ?? '{}').answered ?? 0;
       const lost = indexes.values().find((index) => !job.outcomes.has(index) && index >= answered);
       if (lost !== undefined) this.#world.fail(`Record ${lost} of job ${id} was acknowledged, and has no outcome.`);
@@ -156,4 +164,5 @@ export function outvotedIn({ verification }: JobRow): { name: string }[] {
   return JSON.parse(verification ?? '{}').wrong ?? [];
 }
 
-const wasOutvoted = (job: JobRow) => outvotedIn(job).length > 0;
+/** A PC's outcomes go where it was outvoted, or where the task changed before it had passed a check. */
+const mayBeRedone = (job: JobRow) => outvotedIn(job).length > 0 || (job.verification !== null && job.version > 0);

@@ -48,7 +48,7 @@ export class Authors {
     if (body.action === 'retry') ledger.retried.add(job);
     ledger.orders.set(id, 'carried out');
     await this.#server
-      .order(id, (grid, done) => controlJob(grid, job, body, done))
+      .order(id, (grid, done) => controlJob(grid, job, body, token.name, done))
       .catch((error) => (refusedWith(404, 409)(error), ledger.orders.set(id, 'refused')));
   }
 
@@ -65,8 +65,9 @@ export class Authors {
       await action();
     };
     await cutShort(() => this.offer(plan));
-    for (const action of ['pause', 'resume', 'cancel', 'retry'] as const)
-      await cutShort(() => this.order(plan.id!, { action }));
+    for (const action of ['pause', 'resume', 'cancel'] as const) await cutShort(() => this.order(plan.id!, { action }));
+    const task = random.chance(0.5) ? { params: { mend: '7' } } : undefined;
+    await cutShort(() => this.order(plan.id!, { action: 'retry', task }));
   }
 
   async scheduleFor(ms: number): Promise<void> {

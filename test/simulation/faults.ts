@@ -108,6 +108,12 @@ export function faultsOf(world: World, { server }: Office, authors: Authors): Re
     },
     'job is prioritised': () => order(someJob(), { action: 'prioritise', priority: random.between(-2, 3) }),
     'job is retried': () => order(random.pick([...ledger.accepted.keys()]), { action: 'retry' }),
+    'job is stopped and mended': async () => {
+      const id = random.pick([...ledger.accepted.keys()]);
+      await order(id, { action: 'cancel' });
+      const task = { params: { mend: String(random.between(1, 1000)) } };
+      await order(id, { action: 'retry', task, options: random.chance(0.5) ? { priority: 1 } : undefined });
+    },
     'agent is paused': async ({ name }) => {
       await server.request((grid) => controlAgent(grid, name, { action: 'pause' }));
       await aWhile();

@@ -146,7 +146,7 @@ export class SimulatedRunner implements Runner {
     const { ledger } = this.#world;
     const { task, lease } = run;
     const { defect, build } = this.#pc;
-    const { quirk, line, costMs } = fateOf(task, json);
+    const { quirk, line, costMs } = fateOf(task, json, run.work.task.params.mend);
     run.owedMs += costMs / build.speed / Math.min(concurrencyOf(run), lease.count);
 
     const hasLeaked = ++this.#recordsRun > (task.leaksAfter ?? Infinity);

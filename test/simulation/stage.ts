@@ -1,9 +1,9 @@
 // Runs a scenario: an office without chance, in which a script submits work, acts, and checks what follows.
 import assert, { AssertionError } from 'node:assert/strict';
-import type { JobDetail, JobOptions } from '@idlegrid/protocol';
+import type { JobDetail, JobOptions, Version } from '@idlegrid/protocol';
 import { stepLimits } from '../../coordinator/common/batch.ts';
 import { summariseAgent } from '../../coordinator/views/agents.ts';
-import { detailJob } from '../../coordinator/views/index.ts';
+import { detailJob, listVersions } from '../../coordinator/views/index.ts';
 import { controlAgent, requireJob, type Grid } from '../../coordinator/writer/index.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
@@ -145,6 +145,19 @@ export class Stage {
   /** The job as its author sees it. */
   async job(id: string): Promise<JobDetail> {
     return detailJob(this.grid, { seesData: true }, await requireJob(this.grid, id));
+  }
+
+  async versions(id: string): Promise<Version[]> {
+    return listVersions(this.grid.batch.db, await requireJob(this.grid, id));
+  }
+
+  /** The stored outcome lines of a job and of the jobs inside it, in order. */
+  async outcomesIn(id: string): Promise<string[]> {
+    const jobs = await this.#audit.checkDatabase();
+    const { seq } = jobs.find((job) => job.id === id)!;
+    return jobs
+      .filter((job) => job.seq === seq || job.root === seq)
+      .flatMap(({ outcomes }) => [...outcomes].sort(([a], [b]) => a - b).map(([, line]) => line));
   }
 
   agent({ name }: Pc): ReturnType<typeof summariseAgent> {

@@ -49,15 +49,21 @@ export function nameOf(task: Task): string {
   return task.kind === 'module' ? task.export : task.kind === 'command' ? task.words[0]! : task.command;
 }
 
-export function fateOf({ name, costMs, quirks, quirkyShare, script, outputBytes }: Behaviour, json: string) {
+/** `mend` is a param that a retry may give. It changes each result, and nothing else. */
+export function fateOf(
+  { name, costMs, quirks, quirkyShare, script, outputBytes }: Behaviour,
+  json: string,
+  mend = '0',
+) {
   const result = mix(crc32(name + json));
+  const value = result + Number(mend);
   const fate = script?.(Number(json.replace(/^\[|\]$/g, ''))) ?? {
     quirk: mix(result + 1) / 2 ** 32 < quirkyShare ? quirks[result % quirks.length] : undefined,
     costMs: costMs * (0.5 + mix(result + 2) / 2 ** 32),
   };
   const line = outputBytes
-    ? JSON.stringify({ path: `${json}.out`, hash: sha256(String(result)), bytes: outputBytes })
-    : Array.from({ length: fate.quirk === 'fans out' ? 2 + (result % 3) : 1 }, (_, n) => result + n).join('\x1e');
+    ? JSON.stringify({ path: `${json}.out`, hash: sha256(String(value)), bytes: outputBytes })
+    : Array.from({ length: fate.quirk === 'fans out' ? 2 + (result % 3) : 1 }, (_, n) => value + n).join('\x1e');
   return { quirk: fate.quirk, line: fate.quirk === 'skips' ? '' : line, costMs: fate.costMs ?? costMs };
 }
 

@@ -21,6 +21,8 @@ export class Verdict {
   readonly #office: Office;
   readonly #authors: Authors;
   readonly #jobs: Stored[];
+  /** The param of each version, by its root and its number. */
+  readonly #mends = new Map<string, string>();
 
   constructor(world: World, office: Office, authors: Authors, jobs: Stored[]) {
     [this.#world, this.#office, this.#authors, this.#jobs] = [world, office, authors, jobs];
@@ -28,6 +30,8 @@ export class Verdict {
 
   async check(): Promise<void> {
     const { db } = this.#office.server.store;
+    for (const { root, number, change } of await db.selectFrom('amendments').selectAll().execute())
+      this.#mends.set(`${root} ${number}`, JSON.parse(change).task.params.mend);
     for (const root of this.#jobs.filter(({ parent }) => parent === null)) {
       const plan = this.#authors.plans.get(root.id) ?? this.#authors.plans.get(root.name)!;
       const { json } = this.#judge(root, plan, undefined);
@@ -101,7 +105,9 @@ export class Verdict {
     }
     return records.flatMap((json, index) => {
       const line = job.outcomes.get(index);
-      const fate = fateOf(task, json);
+      const version = job.versions.get(index);
+      if (version) this.#world.note('record of a mended task');
+      const fate = fateOf(task, json, this.#mends.get(`${job.root} ${version}`));
       if (line?.startsWith('!')) {
         this.#world.note('record rejected');
         if (!isAtFault(job, fate.quirk)) this.#fail(job, `rejected the good record ${index}`);

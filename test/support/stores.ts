@@ -104,6 +104,9 @@ export function jobOf(seq: number, fields: Partial<StoredJob> = {}): StoredJob {
     unfetched: 0,
     codeBytes: 0,
     error: null,
+    failedFor: null,
+    amended: 0,
+    version: 0,
     createdAt: 1_800_000_000_000,
     endedAt: null,
     expiresAt: null,
@@ -116,5 +119,5 @@ export function blockOf(job: number, first: number, count = 1, data = Buffer.fro
 }
 
 export function pieceOf(job: number, first: number, fields = {}) {
-  return { ...blockOf(job, first), skipped: 0, rejected: 0, extraResults: 0, agent: 'a', ...fields };
+  return { ...blockOf(job, first), skipped: 0, rejected: 0, extraResults: 0, agent: 'a', version: 0, ...fields };
 }

@@ -2,7 +2,7 @@ import { limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
 import { filesIn } from '../../files/record-lines.ts';
 import { takesFiles } from '../../store/jobs.ts';
 import { detailJob, listJobs, type Reader } from '../../views/index.ts';
-import { controlJob, deleteJob, requireJob, type Grid } from '../../writer/index.ts';
+import { controlJob, deleteJob, describeAmendment, requireJob, type Grid } from '../../writer/index.ts';
 import { tokenOf, type Identity } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
@@ -44,12 +44,14 @@ export const jobHandlers = {
     return detailJob(grid, readerOf(caller), await requireJob(grid, params.id));
   },
 
-  controlJob: ({ params: { id, order }, body, ...call }) =>
-    orderOnce(
-      call,
-      { id: order, action: `${body.action} job`, detail: 'priority' in body ? `${id} to ${body.priority}` : id },
-      (grid, done) => controlJob(grid, id, body, done),
-    ),
+  async controlJob({ params: { id, order }, body, ...call }) {
+    let detail = 'priority' in body ? `${id} to ${body.priority}` : id;
+    if (body.action === 'retry' && (body.task || body.options)) detail += `: ${describeAmendment(body)}`;
+    if (body.action === 'retry' && body.task) await claimToolkits(call, [body.task]);
+    await orderOnce(call, { id: order, action: `${body.action} job`, detail }, (grid, done) =>
+      controlJob(grid, id, body, tokenOf(call.caller).name, done),
+    );
+  },
 
   async deleteJob({ chores, params, ...call }) {
     await orderOnce(call, { id: params.order, action: 'delete job', detail: params.id }, (grid, done) =>

@@ -3,7 +3,7 @@ import type { StoredJob } from '../../store/jobs.ts';
 import { nextTurn } from '../../store/pages.ts';
 import { countByAgent, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
-import { Piece, recordLinesOf, resultOf } from '../../views/index.ts';
+import { listVersions, Piece, recordLinesOf, resultOf } from '../../views/index.ts';
 import { requireJob, type Agent, type Grid, type Writer } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
@@ -19,11 +19,11 @@ export const outcomeHandlers = {
     return Buffer.from(json);
   },
 
-  async getOutcomes({ writer, caller, params: { id, from, codec } }) {
+  async getOutcomes({ writer, caller, params: { id, from, codec, partial } }) {
     if (caller.role === 'enrolled' && !(await mayStream(writer, caller.agent, id))) {
       throw new Refusal(403, 'No lease of this agent reads the results of that job.');
     }
-    const job = await requireDone(writer.grid, id);
+    const job = await (partial ? requireJob : requireDone)(writer.grid, id);
     if (job.kind !== 'map')
       throw new Refusal(409, `Job ${id} is a ${job.kind}, and has one result. Only a map has a file of them.`);
     const pieces = await listPieces(writer.store.db, job.seq, from, 'all');
@@ -31,7 +31,8 @@ export const outcomeHandlers = {
     const follows = pieces.every(
       ({ first }, place) => first === (place === 0 ? from : pieces[place - 1]!.first + pieces[place - 1]!.count),
     );
-    if (!follows || (pieces.length === 0 && from < job.total)) {
+    if (partial) await requireJob(writer.grid, id);
+    else if (!follows || (pieces.length === 0 && from < job.total)) {
       throw new Refusal(409, `No piece of job ${id} starts at record ${from}. Read it again from the start.`);
     }
     const stored = pieces.map(({ first, count, data }) => ({ first, count, data }));
@@ -78,6 +79,8 @@ export const outcomeHandlers = {
     }));
     return named.sort((a, b) => b.records - a.records);
   },
+
+  listVersions: async ({ writer: { grid }, params }) => listVersions(grid.batch.db, await requireJob(grid, params.id)),
 
   getLogs: async ({ writer: { grid }, params }) => listLogs(grid.batch.db, await requireJob(grid, params.id)),
 } satisfies Partial<Handlers>;

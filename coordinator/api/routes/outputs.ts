@@ -13,9 +13,10 @@ export const outputHandlers = {
   async listOutputs({ writer: { grid, store, surroundings }, params: { id, from } }) {
     const job = await requireJob(grid, id);
     const rows = hasOutputsToGive(job) ? await listOutputs(store.db, job.seq, from, surroundings.clock.epochMs()) : [];
-    await requireJob(grid, id); // A deletion during the reading would have left some out.
+    // A deletion during the reading would have left some out, and a retry may have brought those of another task.
+    const { version } = await requireJob(grid, id);
     const outputs = Array.from(Map.groupBy(rows, ({ index }) => index).values(), outputOf);
-    return { outputs, next: (rows.at(-1)?.number ?? from - 1) + 1 };
+    return { outputs, next: (rows.at(-1)?.number ?? from - 1) + 1, isMended: version > 0 };
   },
 
   async markFetched({ writer, params: { id }, body }) {

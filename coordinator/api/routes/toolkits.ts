@@ -37,7 +37,7 @@ export const toolkitHandlers = {
 /** Call it before a job or a schedule with these tasks is stored. Refuses where an archive has not been uploaded. */
 export async function claimToolkits(
   { writer, files }: Pick<Call<'submit'>, 'writer' | 'files'>,
-  tasks: Task[],
+  tasks: Pick<Task, 'toolkits'>[],
 ): Promise<void> {
   const all = tasks.flatMap(archivesOf);
   const archives = [...new Map(all.map((archive) => [`${archive.hash} ${archive.bytes}`, archive])).values()];

@@ -10,8 +10,6 @@ import type { StoredJob } from '../../store/jobs.ts';
 import { requireJob } from '../../writer/index.ts';
 import type { Call } from '../handlers.ts';
 
-type Format = Params<'download'>['format'];
-
 const downloadsAtOnce = 2;
 /** A reader that takes nothing for this long gives up its place. */
 const stalledMs = 60_000;
@@ -22,7 +20,7 @@ export async function download(call: Call<'download'>): Promise<AsyncIterable<Bu
   const { writer, request, response, params } = call;
   const job = await requireJob(writer.grid, params.id);
   const instead = `"idlegrid results ${job.id} --output FILE" writes it on your own machine.`;
-  const obstacle = whyNoFile(job, params.format);
+  const obstacle = whyNoFile(job, params);
   if (obstacle) throw new Refusal(409, `Job ${job.id} ${obstacle}`);
   if (writer.surroundings.diskShortage())
     throw new Refusal(507, `The coordinator's disk is too full to prepare a file. ${instead}`);
@@ -44,27 +42,41 @@ export async function download(call: Call<'download'>): Promise<AsyncIterable<Bu
   });
   const { size } = await file.stat();
   response.setHeader('content-length', size);
-  response.setHeader('content-disposition', attachmentOf(plainNameOf(job.name) + extensions[params.format]));
+  response.setHeader(
+    'content-disposition',
+    attachmentOf(plainNameOf(job.name) + (params.partial ? '.partial' : '') + extensions[params.format]),
+  );
   response.setTimeout(stalledMs, () => response.destroy());
   return file.createReadStream({ signal: over.signal }).on('error', () => {}); // Its reader hears of it too.
 }
 
-function whyNoFile({ kind, state, endedAt, rejected }: StoredJob, format: Format): string | undefined {
+function whyNoFile(
+  { kind, state, endedAt, rejected }: StoredJob,
+  { format, partial }: Params<'download'>,
+): string | undefined {
   if (kind !== 'map') return `is a ${kind}, and has one result. Only a map has a file of them.`;
+  if (partial && format !== 'rejects') return undefined;
   if (endedAt === null) return 'has not ended yet.';
   if (format === 'rejects') return rejected === 0 ? 'has no rejected records.' : undefined;
-  return state === 'done' ? undefined : 'is not done, so its results are not whole. Retry it.';
+  return state === 'done'
+    ? undefined
+    : 'is not done, so its results are not whole. Retry it, or ask with partial=true for what is finished.';
 }
 
 /** The file that this gives is open, and no longer has a name. */
 async function prepareFile(
-  { childClient, access, params: { id, format } }: Call<'download'>,
+  { childClient, access, params: { id, format, partial } }: Call<'download'>,
   signal: AbortSignal,
 ): Promise<FileHandle> {
   const folder = await mkdtemp(join(tmpdir(), 'idlegrid-download-'));
   try {
     const [loan, output] = [access.lendToChild('downloader', id), join(folder, 'results')];
-    const { succeeded, said } = await runChild(childClient, loan, ['export', id, format, output], signal);
+    const { succeeded, said } = await runChild(
+      childClient,
+      loan,
+      ['export', id, format, output, ...(partial && format !== 'rejects' ? ['--partial'] : [])],
+      signal,
+    );
     if (!succeeded) throw new Refusal(500, `The file could not be made: ${said || 'its writer stopped.'}`);
     return await open(format === 'rejects' ? output + extensions.rejects : output);
   } finally {

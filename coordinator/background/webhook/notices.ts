@@ -35,8 +35,8 @@ const causesByName = new Map([
   ['GridError', 'the grid could not run it'],
 ]);
 
-function causeOf({ failedFor = 'task', error }: Job): string {
-  if (failedFor !== 'task') return causesByCode[failedFor];
+function causeOf({ failedFor, error }: Job): string {
+  if (failedFor && failedFor !== 'task') return causesByCode[failedFor];
   const name = error?.name ?? '';
   const known = causesByName.get(name);
   return known ?? `its task threw ${/^(Type|Range|Reference|Syntax)Error$/.test(name) ? `a ${name}` : 'an error'}`;

@@ -5,6 +5,7 @@ import { send } from '../api/client.ts';
 import { Action } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
 import { goTo, linkTo } from '../place.ts';
+import { formatCount } from '../words.ts';
 import { order } from './orders.ts';
 
 /** The browser is handed a file only once all of it has arrived. */
@@ -21,8 +22,8 @@ export function saveAttachment(response: Response): Promise<void> {
   return save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
 }
 
-export async function download(id: string, format: Params<'download'>['format']): Promise<void> {
-  await saveAttachment(await send('download', { id, format }));
+export async function download(id: string, format: Params<'download'>['format'], partial?: boolean): Promise<void> {
+  await saveAttachment(await send('download', { id, format, partial }));
 }
 
 function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
@@ -44,6 +45,31 @@ function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
   );
 }
 
+function PartialDownload({ job }: { job: JobDetail }): VNode | null {
+  const { id, kind, state, output, results, done, total, totalIsFinal } = job;
+  if (kind !== 'map' || state === 'done' || output !== null || results === 0) return null;
+  return (
+    <Ask
+      label="Download a part"
+      title="Download only a part?"
+      verb="Download the part"
+      onSubmit={(field) => download(id, field('format') as 'csv' | 'jsonl', true)}
+    >
+      <p>
+        Only {formatCount(done)} of its {formatCount(total)}
+        {totalIsFinal ? '' : ' or more'} records are finished. The file leaves out the others, wherever they stand.
+      </p>
+      <label>
+        Format
+        <select name="format">
+          <option value="csv">CSV</option>
+          <option value="jsonl">JSON lines</option>
+        </select>
+      </label>
+    </Ask>
+  );
+}
+
 /** The keys keep an open question from turning into another when the job ends. */
 export function JobControls({ job }: { job: JobDetail }): VNode {
   const { state, name } = job;
@@ -54,6 +80,7 @@ export function JobControls({ job }: { job: JobDetail }): VNode {
       order(job, { action: 'prioritise', priority: Number(field('priority')) });
     return (
       <>
+        <PartialDownload key="part" job={job} />
         <Ask key="priority" label="Priority" title="Change the priority" verb="Change" onSubmit={prioritise}>
           <label>
             Priority, from -1000 to 1000. Higher goes first
@@ -91,6 +118,7 @@ export function JobControls({ job }: { job: JobDetail }): VNode {
       {isRoot && (state !== 'done' || (job.kind === 'map' && job.rejected > 0)) && (
         <Action run={control('retry')}>Retry</Action>
       )}
+      <PartialDownload key="part" job={job} />
       {state === 'done' && job.output === null && <Downloads job={job} />}
     </>
   );

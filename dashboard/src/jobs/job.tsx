@@ -13,6 +13,7 @@ import { JobControls } from './controls.tsx';
 import { Files } from './files.tsx';
 import { JobTable, Progress } from './job-table.tsx';
 import { Logs, Rejects } from './output.tsx';
+import { Versions } from './versions.tsx';
 
 export function JobPage({ id }: { id: string }): VNode {
   return <Loaded live={useLive('getJob', { id }, 1000)}>{(job) => <Job job={job} />}</Loaded>;
@@ -36,6 +37,7 @@ function Job({ job }: { job: JobDetail }): VNode {
       <Troubles job={job} />
       <Figures job={job} />
       {job.descendants.length > 0 && <Workflow job={job} />}
+      <Versions job={job} />
       {may('groupRejections') && job.kind === 'map' && job.rejected > 0 && <Rejects job={job} />}
       {(job.layout?.format === 'files' || job.output !== null) && job.total > 0 && <Files job={job} />}
       <div class="halves">

@@ -28,6 +28,24 @@ export async function* outcomesOf(connection: Connection, { id, total }: JobSumm
   if (next !== total) throw outOfStep(id, next);
 }
 
+/** The same lines of a map in any state, without those of its unfinished records. `read` counts the others. */
+export async function* outcomesSoFar(
+  connection: Connection,
+  id: string,
+  read = { records: 0 },
+): AsyncGenerator<Buffer> {
+  for (let from = 0; ;) {
+    const frame = await connection.call('getOutcomes', { id, from, codec: bestCodec, partial: true });
+    const pieces = decodeFrame(frame, StoredPiece);
+    if (pieces.length === 0) return;
+    for (const { first, count, data } of pieces) {
+      from = first + count;
+      read.records += count;
+      yield spreadResults(unpack(data));
+    }
+  }
+}
+
 function outOfStep(id: string, index: number): GridError {
   return new GridError(
     `The outcomes of job ${id} changed at record ${formatCount(index + 1)} while they were read. Read them again.`,

@@ -191,7 +191,7 @@ function pathOf(route: Route, params: Record<string, unknown>): string {
   const query = new URLSearchParams();
   let path = route.path;
   for (const [name, value] of Object.entries(params)) {
-    if (typeof value !== 'string' && typeof value !== 'number') continue;
+    if (typeof value !== 'string' && typeof value !== 'number' && typeof value !== 'boolean') continue;
     if (path.includes(`:${name}`)) path = path.replace(`:${name}`, () => encodeURIComponent(value));
     else query.set(name, String(value));
   }

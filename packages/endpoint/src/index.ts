@@ -1,5 +1,5 @@
 export { Connection } from './connection.ts';
-export { outcomesOf, rejectionsOf } from './download.ts';
+export { outcomesOf, outcomesSoFar, rejectionsOf } from './download.ts';
 export { Endpoint } from './endpoint.ts';
 export { configuredLink, loginFile, saveLogin } from './login.ts';
 export { fetchAuthority, WrongPin } from './trust.ts';

@@ -12,6 +12,7 @@ import { OutputFolder, withMembers } from './output/folder.ts';
 import type { InputGuard } from './output/input-guard.ts';
 import { Notes, rejected, skipped, type Note } from './output/notes.ts';
 import { OutputPlan } from './output/plan.ts';
+import { seriesOfTrial } from './output/rejects.ts';
 import { isPauseDue, pause } from './pauses.ts';
 import { placeIn } from './places.ts';
 import { Spool } from './spool.ts';
@@ -82,7 +83,12 @@ export class Survey {
   #knownBad = 0;
   #group = { items: [] as Item[], bytes: 0, share: 2 ** -doublings };
 
-  private constructor(input: Pattern[] | Records, guard: InputGuard, destination: Destination | undefined) {
+  private constructor(
+    input: Pattern[] | Records,
+    guard: InputGuard,
+    destination: Destination | undefined,
+    isTrial: boolean,
+  ) {
     const patterns = Array.isArray(input) ? input : undefined;
     this.layout = Array.isArray(input) ? { format: 'files' } : input.layout;
     this.remarks = Array.isArray(input) ? [] : input.notes;
@@ -92,25 +98,27 @@ export class Survey {
     this.folder = folder === undefined ? undefined : new OutputFolder(folder, template, guard);
     const nameOf = (line: number): string => (patterns ? nameOfFile(patterns, line) : `the record at line ${line}`);
     this.#plan = new OutputPlan(template, this.layout, this.folder, nameOf);
+    const series = digestOf(JSON.stringify([template, memory?.input]));
     this.memory = memory && {
       task: digestOf(JSON.stringify([memory.task, this.layout])),
-      series: digestOf(JSON.stringify([template, memory.input])),
+      series: isTrial ? seriesOfTrial(series) : series,
       force: memory.force,
     };
   }
 
-  /** It reads `Records` to their end. */
+  /** It reads `Records` to their end, and takes the first `limit` files of patterns. */
   static async take(
     input: Pattern[] | Records,
     guard: InputGuard,
     destination: Destination | undefined,
     signal?: AbortSignal,
+    limit?: number,
   ): Promise<Survey> {
-    const survey = new Survey(input, guard, destination);
+    const survey = new Survey(input, guard, destination, limit !== undefined);
     try {
       if (survey.memory)
         survey.#notes = await Notes.read(survey.folder!.notes).catch(cannotRead(survey.folder!.shown(notesFolder)));
-      await (Array.isArray(input) ? survey.#addFiles(input, signal) : survey.#addRecords(input, signal));
+      await (Array.isArray(input) ? survey.#addFiles(input, limit, signal) : survey.#addRecords(input, signal));
       survey.#closeGroup();
       survey.#notes = undefined;
       return survey;
@@ -129,7 +137,7 @@ export class Survey {
     return digestOf(this.memory!.task + (json ?? `${file!.path}\0${stamp!.text}`));
   }
 
-  async #addFiles(patterns: Pattern[], signal: AbortSignal | undefined): Promise<void> {
+  async #addFiles(patterns: Pattern[], limit: number | undefined, signal: AbortSignal | undefined): Promise<void> {
     const passedOver = new Map<Parameters<OnPassedOver>[0], { count: number; first: string }>();
     const onPassedOver: OnPassedOver = (what, first) => {
       if (!passedOver.has(what)) passedOver.set(what, { count: 0, first });
@@ -149,6 +157,7 @@ export class Survey {
         this.#plan?.refuseToReplace(target);
       }
       this.#add(item, { path });
+      if (line === limit) break;
     }
     for (const [what, { count, first }] of passedOver) {
       const things = what === 'hidden' ? countOf(count, 'hidden name') : countOf(count, 'linked folder');

@@ -1,4 +1,5 @@
 export * from './abilities.ts';
+export * from './amendments.ts';
 export * from './api.ts';
 export * from './compiling.ts';
 export * from './frames.ts';
@@ -22,3 +23,4 @@ export * from './placeholders.ts';
 export * from './platforms.ts';
 export * from './toolkit-entries.ts';
 export * from './toolkits.ts';
+export * from './versions-in-words.ts';

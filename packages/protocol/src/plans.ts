@@ -9,7 +9,7 @@ import { Count, Id, Name, Pool, Task } from './tasks.ts';
 const dayMs = 86_400_000;
 
 /** To pass over a later client's option would run its job in a way that it did not ask for. */
-function exactly<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+export function exactly<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === 'unrecognized_keys'

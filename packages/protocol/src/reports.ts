@@ -15,6 +15,23 @@ export type JobKind = z.infer<typeof JobKind>;
 export const JobState = z.enum(['pending', 'waiting', 'running', 'paused', 'done', 'failed', 'cancelled']);
 export type JobState = z.infer<typeof JobState>;
 
+/** What made a job fail. With `task`, its error is the task's own. */
+export const FailureCode = z.enum([
+  'task',
+  'unstartable',
+  'every-record',
+  'rejections',
+  'shortfall',
+  'input',
+  'upload',
+  'lost-file',
+  'delivery',
+  'step',
+  'cancelled-part',
+  'unmet-needs',
+]);
+export type FailureCode = z.infer<typeof FailureCode>;
+
 export function hasEnded(state: JobState): boolean {
   return state === 'done' || state === 'failed' || state === 'cancelled';
 }
@@ -65,6 +82,12 @@ export const JobDetail = JobSummary.extend({
   layout: LayoutSchema.nullable(),
   /** For a map whose records give files or folders: its task's `output`. Null for the view role too. */
   output: z.string().nullable(),
+  /** Null unless it has failed, and for a job of release 0.1.0. */
+  failedFor: FailureCode.nullable(),
+  /** A retry has changed its task. `versions` tells more, also of the jobs inside it. */
+  isMended: z.boolean(),
+  /** It is archived, or only a part of an upload arrived. Once it has ended, it can only be submitted again. */
+  lacksInput: z.boolean(),
   /** While it is unfinished: which of its PCs it has no toolkit for, if any. */
   leftOut: z.string().nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */

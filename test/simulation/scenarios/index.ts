@@ -3,6 +3,7 @@ import { badRecords } from './bad-records.ts';
 import { chunks } from './chunks.ts';
 import { fleet } from './fleet.ts';
 import { holding } from './holding.ts';
+import { mending } from './mending.ts';
 import { needs } from './needs.ts';
 import { order } from './order.ts';
 import { outputs } from './outputs.ts';
@@ -17,6 +18,7 @@ export const scenarios = [
   ...windows,
   ...outputs,
   ...steps,
+  ...mending,
   ...badPcs,
   ...badRecords,
   ...fleet,

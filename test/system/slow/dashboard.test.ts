@@ -62,6 +62,26 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     );
   });
 
+  test("downloads a part of a job's results, and shows which task made which", async () => {
+    const grid = await startGrid();
+    const id = await grid.submit(['--range', '1..8', '--exec', 'cat', '--name', 'pages']);
+    const agent = await ScriptedAgent.start(grid, 'pc');
+    await agent.report(await agent.next('lease'), 0, ['1\x1e2']);
+    await grid.run(['cancel', id]);
+    await grid.run(['retry', id, '--exec', 'sort']);
+    const page = await open(grid, `jobs/${id}`);
+    await textOf(page.getByRole('main')).toMatch(/Results\s+2\s+Records with results\s+1/);
+    await textOf(page.getByRole('table', { name: 'Versions of the task' })).toMatch(
+      /1\. pages[^]*\s1\s+1\s+2\. sort\s+code/,
+    );
+    await press(page, 'Download a part');
+    await textOf(page.getByRole('dialog')).toContain('Only 1 of its 8 records are finished');
+    expect(await download(page, 'Download the part')).toEqual({
+      name: 'pages.partial.csv',
+      text: '\uFEFFresult\n1\n2\n',
+    });
+  });
+
   test('takes an admin from an empty grid to a finished job and a revoked PC, and shows markup as text', async () => {
     const grid = await startGrid();
     const page = await open(grid);

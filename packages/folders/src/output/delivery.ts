@@ -82,7 +82,8 @@ export async function deliverOutputs(delivery: Delivery): Promise<Counts & { rej
   try {
     for (let from = 0; !isComplete;) {
       const isLastLook = hasEnded;
-      const { outputs, next } = await connection.call('listOutputs', { id: map.id, from }, signal);
+      const { outputs, next, isMended } = await connection.call('listOutputs', { id: map.id, from }, signal);
+      order.isOutdated ||= isMended;
       const named = writer.admit(outputs);
       if (named.length > 0) await write(() => writer.write(named));
       listed += outputs.length;
@@ -96,6 +97,7 @@ export async function deliverOutputs(delivery: Delivery): Promise<Counts & { rej
   }
 
   const job = await connection.call('getJob', { id: map.id }, signal);
+  order.isOutdated ||= job.isMended;
   await write(async () => {
     if (job.state === 'done' && job.skipped > 0 && order.exists) await noteSkips(connection, job, order, notes);
     const rejections = job.rejected > 0 ? noting(rejectionsOf(connection, job.id), order, notes) : undefined;

@@ -19,6 +19,8 @@ const forced = digestOf('forced');
 const keptMs = 90 * 86_400_000;
 
 export class Order {
+  /** A retry has changed the job's task. Its causes then name the wrong one, so no note may be made from them. */
+  isOutdated = false;
   readonly #path: string;
 
   constructor(notesFolder: string, job: string) {
@@ -46,14 +48,18 @@ export class Order {
   }
 
   get series(): Digest | undefined {
-    return this.find([-1])[0]?.key;
+    return this.#read([-1])[0]?.key;
   }
 
   get isForced(): boolean {
-    return this.find([-1])[0]?.cause === forced;
+    return this.#read([-1])[0]?.cause === forced;
   }
 
   find(indexes: number[]): (Ordered | undefined)[] {
+    return this.isOutdated ? [] : this.#read(indexes);
+  }
+
+  #read(indexes: number[]): (Ordered | undefined)[] {
     if (!this.exists) return [];
     const file = openSync(this.#path, 'r');
     const row = Buffer.alloc(rowBytes);

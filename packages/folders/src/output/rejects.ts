@@ -5,12 +5,17 @@ import { join } from 'node:path';
 import type { Layout, Rejection } from '@idlegrid/protocol';
 import { writeRejects } from '@idlegrid/records';
 import { deliver } from '@idlegrid/records/write/destination';
-import type { Digest } from '../digests.ts';
+import { digestOf, type Digest } from '../digests.ts';
 import { statsAt } from '../stamps.ts';
 
 export const rejectsName = 'rejects.jsonl';
 
-/** Replaces the rejections of this series' last run. */
+/** A trial sees only some records, so its rejections do not replace those of a whole run. */
+export function seriesOfTrial(series: Digest): Digest {
+  return digestOf(`${series} trial`);
+}
+
+/** Replaces the rejections of this series' last run, and of its trials. */
 export async function replaceRejects(
   notesFolder: string,
   series: Digest,
@@ -20,7 +25,9 @@ export async function replaceRejects(
   const folder = join(notesFolder, 'rejects');
   if (!rejections && !statsAt(folder)) return;
   mkdirSync(folder, { recursive: true });
-  await writeRejects(join(folder, Buffer.from(series, 'binary').toString('hex')), layout, rejections ?? []);
+  const partOf = (digest: Digest): string => join(folder, Buffer.from(digest, 'binary').toString('hex'));
+  await writeRejects(partOf(series), layout, rejections ?? []);
+  await writeRejects(partOf(seriesOfTrial(series)), layout, []);
 
   const partsNow = (): string[] =>
     readdirSync(folder)

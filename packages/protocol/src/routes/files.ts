@@ -43,7 +43,12 @@ export const fileRoutes = {
       "The next of a map's outputs, in the order in which they arrived. With `verify`, there are none until it is done",
     callers: submitters,
     params: job.extend({ from: Whole }),
-    reply: z.object({ outputs: z.array(Output), next: Count }),
+    reply: z.object({
+      outputs: z.array(Output),
+      next: Count,
+      /** A retry has changed the task, so these may not be what the submitted one gives. */
+      isMended: z.boolean(),
+    }),
   },
   markFetched: {
     method: 'POST',

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { Amendment, Version } from '../amendments.ts';
 import { JobOptions, Submission } from '../plans.ts';
 import { JobDetail, JobSummary, LogEntry, Rejection } from '../reports.ts';
 import { Count, ErrorText, Id, LayoutSchema } from '../tasks.ts';
-import { job, ordered, submitters, viewers, Whole, type Route } from './route.ts';
+import { job, ordered, submitters, Switch, viewers, Whole, type Route } from './route.ts';
 
 export const jobRoutes = {
   submit: {
@@ -58,11 +59,12 @@ export const jobRoutes = {
   controlJob: {
     method: 'POST',
     path: '/api/jobs/:id/control',
-    summary: 'Cancel, pause, resume or retry a job, or change its priority',
+    summary: 'Cancel, pause, resume or retry a job, or change its priority. A retry may change its task and options',
     callers: submitters,
     params: job.extend(ordered),
     body: z.discriminatedUnion('action', [
-      z.object({ action: z.enum(['cancel', 'pause', 'resume', 'retry']) }),
+      z.object({ action: z.enum(['cancel', 'pause', 'resume']) }),
+      Amendment.extend({ action: z.literal('retry') }),
       z.object({ action: z.literal('prioritise'), priority: JobOptions.shape.priority }),
     ]),
   },
@@ -84,9 +86,10 @@ export const jobRoutes = {
   getOutcomes: {
     method: 'GET',
     path: '/api/jobs/:id/outcomes',
-    summary: "One frame of a done map's stored pieces, from a piece's first record. It is empty past the end",
+    summary:
+      "One frame of a done map's stored pieces, from a piece's first record. It is empty past the end. With `partial`, those of any map, with gaps where records are unfinished",
     callers: [...submitters, 'enrolled', 'downloader'],
-    params: job.extend({ from: Whole, codec: z.enum(['zstd', 'brotli']).optional() }),
+    params: job.extend({ from: Whole, codec: z.enum(['zstd', 'brotli']).optional(), partial: Switch.optional() }),
     reply: 'bytes',
   },
   getRejections: {
@@ -113,6 +116,14 @@ export const jobRoutes = {
     callers: viewers,
     params: job,
     reply: z.array(z.object({ agent: z.string(), records: Count })),
+  },
+  listVersions: {
+    method: 'GET',
+    path: '/api/jobs/:id/versions',
+    summary: 'Which version of its task made which records. There are none until a retry has changed the task',
+    callers: viewers,
+    params: job,
+    reply: z.array(Version),
   },
   getLogs: {
     method: 'GET',

@@ -26,6 +26,7 @@ export const submitters = [...admins, 'submit'] as const;
 export const viewers = [...submitters, 'view'] as const;
 
 export const Whole = z.coerce.number<number>().int().nonnegative();
+export const Switch = z.stringbool();
 export const job = z.object({ id: Id });
 export const named = z.object({ name: Name });
 

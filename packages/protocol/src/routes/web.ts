@@ -1,7 +1,7 @@
 // What a browser needs besides the routes that every client uses.
 import * as z from 'zod';
 import { Count, Secret } from '../tasks.ts';
-import { job, submitters, viewers, type Route } from './route.ts';
+import { job, submitters, Switch, viewers, type Route } from './route.ts';
 
 export const webRoutes = {
   signIn: {
@@ -16,9 +16,9 @@ export const webRoutes = {
     method: 'GET',
     path: '/api/jobs/:id/download',
     summary:
-      "A done map's results as a file, in CSV that is safe for a spreadsheet, as a workbook or in JSON lines, or its rejects",
+      "A done map's results as a file, in CSV that is safe for a spreadsheet, as a workbook or in JSON lines, or its rejects. With `partial`, any map's results so far, under a name with .partial in it",
     callers: submitters,
-    params: job.extend({ format: z.enum(['csv', 'xlsx', 'jsonl', 'rejects']) }),
+    params: job.extend({ format: z.enum(['csv', 'xlsx', 'jsonl', 'rejects']), partial: Switch.optional() }),
     reply: 'bytes',
   },
 } as const satisfies Record<string, Route>;

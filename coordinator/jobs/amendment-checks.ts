@@ -1,0 +1,62 @@
+// Refuses an amendment that some job could not run with. Nothing changes until all of them have been looked at.
+import { describeIssue, limits, outputOf, Refusal, Task, type Amendment, type TaskChange } from '@idlegrid/protocol';
+import { stepLimits, type Steps } from '../common/batch.ts';
+import { findTasks, type StoredJob } from '../store/jobs.ts';
+import { listStoppedDescendants } from '../store/reloading.ts';
+import type { Db } from '../store/tables.ts';
+import { amendTask } from './amending.ts';
+import { checkLayout, checkOptions } from './plans.ts';
+
+export async function* checkAmendment(db: Db, root: StoredJob, target: StoredJob, amendment: Amendment): Steps {
+  if (root.amended >= limits.amendments)
+    refuse(root, `it has been changed ${limits.amendments} times. Submit it again.`);
+  if (target.state === 'done' && target.seq !== root.seq)
+    refuse(target, 'it is done, and later steps have used its results as they are. Submit the workflow again.');
+  const runs = amendment.task?.runs;
+  const isAlone = target.kind === 'map' || target.kind === 'call';
+  if (runs && runs.kind !== 'module' && target.kind !== 'map')
+    refuse(target, `only a map can run a ${runs.kind}. Give the id of one, which "idlegrid job ${root.id}" lists.`);
+  if (runs?.kind === 'module' && runs.export !== undefined && !isAlone)
+    refuse(target, 'each job in it keeps its own function. Give the whole module, or the id of one map or call.');
+
+  const inside = new Set([target.seq]);
+  const checked = new Set<string>();
+  const modules = new Set<string>();
+  for (let page = [root]; page.length > 0; yield) {
+    if (page.some(({ amended }) => amended < root.amended))
+      refuse(root, 'its last change was cancelled midway. Retry it as it is, and then change it.');
+    const jobs = page.filter(({ seq, parent }) => inside.has(seq) || (inside.has(parent!) && inside.add(seq)));
+    for (const options of new Set(jobs.map((job) => job.options))) checkOptions({ ...options, ...amendment.options });
+    const unchecked = jobs.filter((job) => amendment.task && 'task' in job && !checked.has(job.task));
+    for (const [hash, task] of await findTasks(db, unchecked)) {
+      checked.add(hash);
+      if (task.kind === 'module') modules.add(task.code.hash);
+      checkTask(target, task, amendment.task!, isAlone);
+    }
+    page = await listStoppedDescendants(db, root.seq, page.at(-1)!.seq, stepLimits.rows);
+  }
+  if (runs && !isAlone && modules.size !== 1) {
+    const what = modules.size === 0 ? 'no module' : 'several modules';
+    refuse(
+      target,
+      `its unfinished jobs run ${what}. Give the id of the one to change, which "idlegrid job ${root.id}" lists.`,
+    );
+  }
+}
+
+function checkTask(target: StoredJob, old: Task, change: TaskChange, isAlone: boolean): void {
+  const task = amendTask(old, change, isAlone);
+  const { error } = Task.safeParse(task);
+  if (error) refuse(target, `together with what it keeps, its task would pass a limit (${describeIssue(error)}).`);
+  if (task.kind === 'module' && change.runs?.kind === 'module' && !change.runs.exports.includes(task.export)) {
+    const name = old.kind === 'module' && !change.runs.export ? old.export : task.export;
+    refuse(target, `the new module has no ${name === 'default' ? 'default export' : `export "${name}"`}. Add it.`);
+  }
+  if (task.kind === 'program' && outputOf(old) !== undefined)
+    refuse(target, 'it gives files, which a program that answers line for line cannot. Give a command after --.');
+  if (target.kind === 'map') checkLayout(task, target.input.layout ?? { format: 'json' });
+}
+
+function refuse({ id }: StoredJob, reason: string): never {
+  throw new Refusal(409, `Job ${id} cannot be changed: ${reason}`);
+}
