@@ -3,6 +3,7 @@ import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basi
 import {
   describeNeeds,
   describeRanges,
+  describeRetention,
   type JobDetail,
   type JobSummary,
   type Reply,
@@ -66,6 +67,7 @@ export function printJob(job: JobReport): void {
     ...(needs ? [['Needs', needs]] : []),
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
+    ...(job.stored ? [['Stored', `${formatSize(job.stored.bytes)}, ${describeRetention(job.options.retain)}`]] : []),
   ]);
   if (job.error) print(`\n${describeError(job.error)}`);
   if (job.descendants.length > 0) printTree(job);

@@ -1,7 +1,8 @@
 // Puts the coordinator together: the store, the writer on it, and the API in front of both.
+import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { newId, systemClock, type Clock } from '@idlegrid/basics';
-import { formatAddress, formatLink, parseAddress, type Address } from '@idlegrid/protocol';
+import { formatAddress, formatLink, parseAddress, type Address, type JobOptions } from '@idlegrid/protocol';
 import { pino } from 'pino';
 import { ensureAdminToken, saveAdminLink } from './startup/admin-link.ts';
 import { guessAddresses, isEveryInterface } from './api/addresses.ts';
@@ -33,6 +34,8 @@ export interface CoordinatorOptions extends FolderPlace {
   webhook?: WebhookOptions;
   /** With less than this free on SQLite's disk, new jobs are refused, and on that of the files, new files. PostgreSQL's disk cannot be seen from here. */
   keepFreeDiskBytes?: number;
+  /** For the jobs that set no `retain`. Without it, they are kept. */
+  retain?: JobOptions['retain'];
   quiet?: boolean;
   /** The private grid of one user's own machine. */
   local?: boolean;
@@ -64,6 +67,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     random: Math.random,
     log,
     local,
+    retain: options.retain,
     diskShortage: () => (databaseUrl ? undefined : diskShortage(dataDir, keepFreeDiskBytes)),
   };
   await using parts = new AsyncDisposableStack();
@@ -99,7 +103,19 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
   };
   const openFolders = (options.openFolders ?? []).map((folder) => resolve(folder));
-  const serviceOptions = { linkFor, childClient, openFolders, files, webhook: options.webhook };
+  const uploadFolder = { path: join(dataDir, 'uploads.partial'), keepFreeBytes: keepFreeDiskBytes };
+  await rm(uploadFolder.path, { recursive: true, force: true }).catch((error: unknown) =>
+    log.warn({ err: error }, 'cannot remove old uploads'),
+  );
+  const serviceOptions = {
+    uploadFolder,
+    authorityPem: authority.pem,
+    linkFor,
+    childClient,
+    openFolders,
+    files,
+    webhook: options.webhook,
+  };
   const leading = parts.use(
     new Leading({ database, gate, log, serve: (store) => startServices(store, surroundings, serviceOptions) }),
   );

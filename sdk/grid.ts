@@ -2,10 +2,19 @@ import { formatSize, GridError } from '@idlegrid/basics';
 import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
 import { configuredLink, Connection, FileSender, type Endpoint } from '@idlegrid/endpoint';
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
-import { Id, limits, parseLink, type ScheduleSummary } from '@idlegrid/protocol';
+import {
+  Id,
+  limits,
+  parseLink,
+  type DiskUse,
+  type JobFilter,
+  type JobSummary,
+  type ScheduleSummary,
+} from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
 import { Job, type Services } from './job.ts';
 import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
+import { clearJobs, type Cleared, type ClearOptions } from './old-jobs.ts';
 import type { Pc } from './recipes/platforms.ts';
 import { prepare, type Upload } from './submission.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
@@ -129,6 +138,21 @@ export class Grid implements AsyncDisposable {
       throw new GridError(`"${id}" is not a job's id, which has 16 hex digits. "idlegrid jobs" lists them.`);
     }
     return new Job(id, this.#services);
+  }
+
+  /** Jobs that are not part of another, newest first: 100, unless `limit` says. For more, give the last one's `number` as `before`. */
+  jobs({ before, ...options }: JobFilter & { limit?: number; before?: number | string } = {}): Promise<JobSummary[]> {
+    return this.request('listJobs', { ...options, before: before?.toString() });
+  }
+
+  /** Deletes the jobs that ended long enough ago. */
+  deleteJobs(options: ClearOptions): Promise<Cleared> {
+    return clearJobs(this.request, options);
+  }
+
+  /** What uses the coordinator's disk. It needs an admin's link. */
+  diskUse(): Promise<DiskUse> {
+    return this.request('getDiskUse', {});
   }
 
   /** Adds or replaces a schedule. `cron` has five fields, or six with seconds first. */

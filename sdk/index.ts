@@ -18,6 +18,8 @@ export { Grid, type ConnectOptions, type ScheduleOptions } from './grid.ts';
 export { JobError, type Job, type Progress, type RejectedRecord, type Saved, type SaveOptions } from './job.ts';
 export { loadTasks, loadWorkflow, type Tasks } from './loaded-tasks.ts';
 export type { LocalOptions } from '@idlegrid/installation';
+export { parseAge, type Cleared, type ClearOptions } from './old-jobs.ts';
+export type { DiskUse, JobFilter, JobSummary } from '@idlegrid/protocol';
 export { query } from './query.ts';
 export { remaining, type Remaining, type RemainingOptions } from './remaining.ts';
 export { sweep } from './sweep.ts';

@@ -21,7 +21,7 @@ async function exportJob(
   if (format === 'rejects') await writeRejects(output, layout, rejectionsOf(connection, id));
   else
     await writeResults(output, layout, partial ? outcomesSoFar(connection, id) : outcomesOf(connection, job), {
-      format,
+      format: format === 'plain-csv' ? 'csv' : format,
       spreadsheet: format === 'csv',
     });
   const { state, endedAt } = await connection.call('getJob', { id });

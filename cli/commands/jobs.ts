@@ -1,20 +1,18 @@
-import { formatCount } from '@idlegrid/basics';
 import { jobOptions } from '@idlegrid/protocol';
 import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
-import { formatTime, oneLine, print, printJson, printListing, say } from '../terminal.ts';
-import { fractionOf } from '../words.ts';
+import { formatTime, oneLine, print, printJson, say } from '../terminal.ts';
 import { addResultCommands } from './results.ts';
 import { addRetryCommand } from './retry.ts';
+import { addDeleteCommand, addListCommand } from './tidying.ts';
 
 const controls = {
   cancel: { description: 'stop a job for good; its finished records are kept', outcome: 'is cancelled' },
   pause: { description: 'stop a job until "resume"; its finished records are kept', outcome: 'is paused' },
   resume: { description: 'let a paused job go on', outcome: 'goes on' },
-  delete: { description: 'delete an ended job with its records, results and logs', outcome: 'is deleted' },
 } as const;
 
 async function findJob(id: string): Promise<Job> {
@@ -22,13 +20,7 @@ async function findJob(id: string): Promise<Job> {
 }
 
 export function addJobCommands(program: Command): void {
-  program
-    .command('jobs')
-    .description('list the jobs, newest first')
-    .option('--limit <n>', 'how many', whole(1, 1000), 50)
-    .option('--before <id>', 'only those older than this job')
-    .option(...jsonOption)
-    .action(listJobs);
+  addListCommand(program);
 
   program
     .command('job <id>')
@@ -58,6 +50,8 @@ export function addJobCommands(program: Command): void {
       });
   }
 
+  addDeleteCommand(program);
+
   program
     .command('priority <id>')
     .description("change a job's priority")
@@ -66,24 +60,6 @@ export function addJobCommands(program: Command): void {
       await (await findJob(id)).prioritise(level);
       say(`Job ${id} has priority ${level}.`);
     });
-}
-
-async function listJobs(flags: JsonFlag & { limit: number; before?: string }): Promise<void> {
-  const grid = await connect();
-  printListing(
-    await grid.request('listJobs', { limit: flags.limit, before: flags.before }),
-    flags,
-    {
-      ID: (job) => job.id,
-      NAME: (job) => job.name,
-      STATE: (job) => job.state,
-      DONE: fractionOf,
-      REJECTED: (job) => formatCount(job.rejected),
-      SUBMITTED: (job) => formatTime(job.createdAt),
-      REASON: (job) => job.reason ?? '',
-    },
-    'There are no jobs. Start one with "idlegrid run".',
-  );
 }
 
 async function printLogs(id: string, { json }: JsonFlag): Promise<void> {

@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { parseDuration, parseSize } from '@idlegrid/basics';
 import { RepeatableOption } from '@idlegrid/basics/usage';
-import { formatAddress, parseAddress, type Address } from '@idlegrid/protocol';
+import { formatAddress, parseAddress, type Address, type JobOptions } from '@idlegrid/protocol';
 import { childCommand } from '@idlegrid/installation';
+import { parseAge } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
@@ -22,6 +23,7 @@ interface ServeFlags {
   webhook?: string;
   silentAfter?: number;
   keepFreeDisk?: number;
+  retain?: JobOptions['retain'];
 }
 
 function addresses(text: string): string[] {
@@ -66,6 +68,11 @@ export function addServeCommand(program: Command): void {
       'refuse new jobs and files with less than this free (default: 256MB)',
       valued<number>(parseSize),
     )
+    .option(
+      '--retain <how>',
+      'for new jobs that do not say: keep, archive, or how long after its end a job is deleted (default: keep)',
+      valued<JobOptions['retain']>((text) => (text === 'keep' || text === 'archive' ? text : parseAge(text))),
+    )
     .action(serve);
 }
 
@@ -90,6 +97,7 @@ async function serve(flags: ServeFlags): Promise<void> {
     openFolders: openFolder?.map((folder) => resolve(folder)),
     webhook: webhook ? { url: webhook, silentAfterMs: silentAfter ?? 600_000 } : undefined,
     keepFreeDiskBytes: keepFreeDisk,
+    retain: flags.retain,
     childCommand: childCommand(process.execPath),
   });
   if (coordinator.startedAsStandby) {

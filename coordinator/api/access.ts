@@ -19,7 +19,11 @@ export type Identity =
   /** `signIn` is there where a browser's cookie stood for the token. */
   | { role: TokenSummary['role']; name: string; token: TokenSummary; signIn?: string }
   | { role: 'enrolled'; name: string; agent: Agent }
-  | Child;
+  | Child
+  | typeof anyone;
+
+/** The caller of a route that asks for no secret. */
+export const anyone = { role: 'anyone', name: 'anyone' } as const;
 
 const remedy = 'Ask the admin for a new link.';
 

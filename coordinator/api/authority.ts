@@ -21,10 +21,13 @@ const serverDays = 300;
 
 export class Authority {
   readonly pin: string;
+  /** Its certificate, which is no secret. */
+  readonly pem: string;
   readonly #own: Credentials;
 
   private constructor(own: Credentials) {
     this.#own = own;
+    this.pem = `${own.cert.trim()}\n`;
     this.pin = pinOf(new X509Certificate(own.cert));
   }
 

@@ -3,8 +3,10 @@ import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
 import type { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
 import type { FileFolder } from '../files/folder.ts';
+import type { DiskSurvey } from '../views/index.ts';
 import type { Writer } from '../writer/index.ts';
 import type { Access, Identity } from './access.ts';
+import type { UploadFolder } from './routes/input-file.ts';
 import type { Watchers } from './watchers.ts';
 
 /** What handlers work with. */
@@ -13,6 +15,9 @@ export interface Services {
   chores: Chores;
   files: FileFolder;
   watchers: Watchers;
+  disk: DiskSurvey;
+  uploadFolder: UploadFolder;
+  authorityPem: string;
   linkFor: (secret: string) => string;
   /** The command line, for the work that a child process does as a client. */
   childClient: ChildClient;

@@ -19,7 +19,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
 import type * as z from 'zod';
 import { nextTurn } from '../store/pages.ts';
-import { requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
+import { anyone, requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
 import { parseBody, validate, validateBody } from './json-body.ts';
 import { Unidentified } from './web/failures.ts';
 import { download } from './web/download.ts';
@@ -29,10 +29,12 @@ import { signInHandlers } from './web/sign-in.ts';
 import type { HttpBindings } from '@hono/node-server';
 import { blobHandlers } from './routes/blobs.ts';
 import { backupHandlers } from './routes/backup.ts';
+import { diskHandlers } from './routes/disk.ts';
 import { fileHandlers } from './routes/files.ts';
 import { forecastHandlers } from './routes/forecasts.ts';
 import { operationHandlers } from './routes/operations.ts';
 import { fleetHandlers } from './routes/fleet.ts';
+import { putInputFile } from './routes/input-file.ts';
 import { jobHandlers } from './routes/jobs.ts';
 import { outcomeHandlers } from './routes/outcomes.ts';
 import { outputHandlers } from './routes/outputs.ts';
@@ -47,6 +49,7 @@ const handlers: Handlers = {
   ...backupHandlers,
   ...blobHandlers,
   ...toolkitHandlers,
+  ...diskHandlers,
   ...fileHandlers,
   ...forecastHandlers,
   ...operationHandlers,
@@ -58,6 +61,7 @@ const handlers: Handlers = {
   ...signInHandlers,
   ...tokenHandlers,
   download,
+  putInputFile,
 };
 /** These links may be in many hands, and need to say little. */
 const bodyBytesOf: Partial<Record<Caller, number>> = {
@@ -82,11 +86,12 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireProtocol(context.req.header(protocolHeader), isAgent ? 'agent' : 'client');
       const { incoming: request, outgoing: response } = context.env;
       requireOwnOrigin(request);
-      const caller = await access.identify(request);
+      const caller = route.callers.includes('anyone') ? anyone : await access.identify(request);
       requireCaller(caller, route.callers);
       requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
-      const bytes = route.body && (await requireBody(request, bodyBytesOf[caller.role] ?? limits.requestBytes));
+      const mostBytes = bodyBytesOf[caller.role] ?? limits.requestBytes;
+      const bytes = route.body && !route.isStreamed ? await requireBody(request, mostBytes) : undefined;
       const json = bytes && route.body !== 'bytes' ? await parseBody(bytes) : undefined;
       const body = json === undefined ? bytes : await validateBody(name as RouteName, route.body as z.ZodType, json);
       return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));

@@ -31,6 +31,7 @@ export function describeApi(): { openapi: string } & Record<string, unknown> {
       operationId,
       summary,
       description: `Callers: ${callers.join(', ')}.`,
+      security: callers.includes('anyone') ? [] : undefined,
       parameters: Object.entries(properties).map(([name, schema]) => ({
         name,
         in: path.includes(`:${name}`) ? 'path' : 'query',

@@ -58,6 +58,16 @@ export class Chores {
     return (this.#running = this.#running.catch(() => {}).then(() => this.#work()));
   }
 
+  /** For a deletion. A small job's space is back by the time this settles, and a huge one's purge goes on after it. */
+  async runAWhile(): Promise<void> {
+    await Promise.race([this.run(), new Promise((resolve) => setTimeout(resolve, 5000).unref())]);
+  }
+
+  /** The chores whose last attempt failed. */
+  get failing(): string[] {
+    return [...this.#faults.keys()];
+  }
+
   async stop(): Promise<void> {
     this.#stopTimer();
     await this.#running.catch(() => {});

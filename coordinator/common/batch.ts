@@ -1,4 +1,5 @@
 import type { Clock } from '@idlegrid/basics';
+import type { JobOptions } from '@idlegrid/protocol';
 import type { Logger } from 'pino';
 import { Changes } from '../store/changes.ts';
 import type { Db } from '../store/tables.ts';
@@ -13,6 +14,8 @@ export interface Surroundings {
   log: Logger;
   /** The grid of one `--local` run. Its only agent is the user's own machine, so the policy withholds no job. */
   local: boolean;
+  /** For the jobs that set none. */
+  retain?: JobOptions['retain'];
 }
 
 /** Work that is too long for one batch. At each `yield`, its changes are committed and other events get a turn. */

@@ -88,6 +88,14 @@ export class FileFolder {
     return have;
   }
 
+  /** Null where the folder is out of reach, as a share may be. */
+  freeBytes(): Promise<number | null> {
+    return statfs(this.#path).then(
+      ({ bavail, bsize }) => bavail * bsize,
+      () => null,
+    );
+  }
+
   /** Whether an upload has found no room since the last call. */
   takeShortage(): boolean {
     const wasShort = this.#wasShort;

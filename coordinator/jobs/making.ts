@@ -26,10 +26,13 @@ export class JobMaker {
   readonly #within: Parent | undefined;
   /** Those of the root that is being made. */
   readonly #tasks = new Set<Task>();
+  readonly #defaults: JobOptions;
   #lastSeq: number;
 
   /** It sets numbers aside for `most` jobs. Those of an iterator are no part of it until the table lets it adopt them. */
   constructor(table: JobTable, inputs: Inputs, origin: Origin, most: number, within?: Parent) {
+    const { retain } = table.batch.surroundings;
+    this.#defaults = retain === undefined ? defaultJobOptions : { ...defaultJobOptions, retain };
     this.#within = within;
     this.#table = table;
     this.#inputs = inputs;
@@ -67,7 +70,7 @@ export class JobMaker {
     if (task) this.#tasks.add(task);
 
     const seq = ++this.#lastSeq;
-    const options = this.#optionsOf(parent?.options ?? defaultJobOptions, plan.options);
+    const options = this.#optionsOf(parent?.options ?? this.#defaults, plan.options);
     const stored = {
       seq,
       id: plan.id ?? table.batch.surroundings.newId(),

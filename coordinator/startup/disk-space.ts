@@ -7,5 +7,5 @@ export const defaultKeepFreeDiskBytes = 256 * 2 ** 20;
 export function diskShortage(dataDir: string, keepFreeBytes: number): string | undefined {
   const { bavail, bsize } = statfsSync(dataDir);
   if (bavail * bsize >= keepFreeBytes) return undefined;
-  return `The coordinator's disk has less than ${formatSize(keepFreeBytes)} free, so it takes no new jobs. Delete old ones with "idlegrid delete ID", or make room.`;
+  return `The coordinator's disk has less than ${formatSize(keepFreeBytes)} free, so it takes no new jobs. Delete old ones with "idlegrid delete --older-than 30d", or make room. "idlegrid disk" shows what uses it.`;
 }

@@ -3,6 +3,7 @@ import { getRequestListener } from '@hono/node-server';
 import { Access } from '../api/access.ts';
 import type { RunningServices } from '../api/gate.ts';
 import { createApp } from '../api/http.ts';
+import type { UploadFolder } from '../api/routes/input-file.ts';
 import { upgradeHandler } from '../api/sockets.ts';
 import { Watchers } from '../api/watchers.ts';
 import { Chores } from '../background/chores.ts';
@@ -12,6 +13,7 @@ import { FolderChores } from '../background/folder-chores.ts';
 import { feedMaps } from '../background/feeding.ts';
 import type { Store } from '../store/store.ts';
 import { callWebhook, type WebhookOptions } from '../background/webhook/index.ts';
+import { DiskSurvey } from '../views/index.ts';
 import { Writer, type Surroundings } from '../writer/index.ts';
 
 export interface ServiceOptions {
@@ -19,6 +21,8 @@ export interface ServiceOptions {
   childClient: ChildClient;
   openFolders: string[];
   files: FileFolder;
+  uploadFolder: UploadFolder;
+  authorityPem: string;
   webhook: WebhookOptions | undefined;
 }
 
@@ -27,12 +31,12 @@ export async function startServices(
   surroundings: Surroundings,
   options: ServiceOptions,
 ): Promise<RunningServices> {
-  const { linkFor, childClient, openFolders, files, webhook } = options;
+  const { childClient, openFolders, files, webhook } = options;
   await using parts = new AsyncDisposableStack();
   const writer = new Writer(store, surroundings);
   const access = new Access(writer);
   const chores = new Chores(writer, new FolderChores(files, writer));
-  const services = { writer, chores, files, watchers: new Watchers(writer), linkFor, childClient, openFolders };
+  const services = { ...options, writer, chores, watchers: new Watchers(writer), disk: new DiskSurvey(writer) };
   parts.defer(() => chores.stop());
   parts.defer(() => writer.stop());
   parts.defer(() => services.watchers.dismiss());

@@ -142,9 +142,10 @@ export async function findUsedIds(db: Db, ids: string[]): Promise<Set<string>> {
   return new Set(rows.map(({ id }) => id));
 }
 
-export async function listRoots(db: Db, beforeSeq: number, limit: number): Promise<StoredJob[]> {
-  const roots = db.selectFrom('jobs').selectAll().where('parent', 'is', null).where('seq', '<', beforeSeq);
-  return decodeJobs(await roots.orderBy('seq', 'desc').limit(limit).execute());
+export async function findJobsBySeq(db: Db, seqs: number[]): Promise<StoredJob[]> {
+  return decodeJobs(
+    await selectInSlices(seqs, (some) => db.selectFrom('jobs').selectAll().where('seq', 'in', some).execute()),
+  );
 }
 
 export async function listChildren(db: Db, parent: number, afterSeq: number, limit: number): Promise<StoredJob[]> {

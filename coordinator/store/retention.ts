@@ -9,7 +9,10 @@ import { growRoots } from './sizes.ts';
 import type { Db, JobRow } from './tables.ts';
 
 type Root = { seq: number; id: string };
-type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'root' | 'options'>[]; mayBeMore: boolean };
+type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'root' | 'options' | 'unfetched'>[]; mayBeMore: boolean };
+
+/** How often a workflow that is due, and has outputs that nobody has fetched, is looked at again. */
+const lookAgainMs = 600_000;
 
 const seqsOf = (jobs: { seq: number }[]): number[] => jobs.map(({ seq }) => seq);
 
@@ -29,7 +32,7 @@ export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<vo
 /** As many jobs as one step may change. The order must be an index's, or PostgreSQL may read the whole table. */
 async function someJobs(db: Db, matches: RawBuilder<boolean>, order: (keyof JobRow)[]): Promise<JobPage> {
   const bytes = sql<number>`coalesce(octet_length(input), 0) + coalesce(octet_length(error), 0)`.as('bytes');
-  const matching = db.selectFrom('jobs').select(['seq', 'id', 'root', 'options', bytes]).where(matches);
+  const matching = db.selectFrom('jobs').select(['seq', 'id', 'root', 'options', 'unfetched', bytes]).where(matches);
   const rows = await order
     .reduce((query, column) => query.orderBy(column), matching)
     .limit(rowsPerStep)
@@ -42,15 +45,21 @@ function someDescendants(db: Db, matches: RawBuilder<boolean>): Promise<JobPage>
   return someJobs(db, sql`${matches} and parent is not null`, ['root', 'seq']);
 }
 
-/** Deletes or archives, as its `retain` says, each workflow whose time has come. */
+/** Deletes or archives, as its `retain` says, each workflow whose time has come. An unfetched output puts its deletion off. */
 export async function expire(step: Step, now: number): Promise<void> {
   for (let mayBeMore = true; mayBeMore;) {
     const toArchive = await step(async (db) => {
       const page = await someJobs(db, sql`"expiresAt" <= ${now}`, ['expiresAt']);
       mayBeMore = page.mayBeMore;
-      const byFate = Object.groupBy(page.jobs, ({ options }) =>
-        readOptions(options).retain === 'archive' ? 'archive' : 'delete',
+      const byFate = Object.groupBy(page.jobs, ({ options, unfetched }) =>
+        readOptions(options).retain === 'archive' ? 'archive' : unfetched > 0 ? 'wait' : 'delete',
       );
+      if (byFate.wait)
+        await db
+          .updateTable('jobs')
+          .set({ expiresAt: now + lookAgainMs })
+          .where('seq', 'in', seqsOf(byFate.wait))
+          .execute();
       await deleteRoots(db, byFate.delete ?? [], now);
       return seqsOf(byFate.archive ?? []);
     });

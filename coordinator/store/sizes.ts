@@ -2,13 +2,17 @@
 import { archivesOf, blobsOf, type Task } from '@idlegrid/protocol';
 import { sql } from 'kysely';
 import { slices } from './slices.ts';
-import type { Db } from './tables.ts';
+import type { Db, JobRow } from './tables.ts';
 
 /** What a job's own row counts for, with its indexes. So a million calls with no arguments are not free. */
 export const jobRowBytes = 256;
 
 /** Of a root: all that goes when it is deleted. Its code is not in this, because other jobs may share that. */
 export const ownBytes = sql<number>`("rowBytes" + "logBytes" + "fileBytes")`;
+
+export function ownBytesOf(root: Pick<JobRow, 'rowBytes' | 'logBytes' | 'fileBytes'>): number {
+  return root.rowBytes + root.logBytes + root.fileBytes;
+}
 
 /** The code, files and toolkits of these tasks, each once. */
 export function codeBytesOf(tasks: Iterable<Task>): number {

@@ -1,3 +1,4 @@
+import { statfs } from 'node:fs/promises';
 import Sqlite from 'better-sqlite3';
 import { migrate } from './migrations.ts';
 import { Checkpoints } from './sqlite-checkpoints.ts';
@@ -20,6 +21,10 @@ export async function openSqlite(file: string, { isTemporary = false } = {}): Pr
     db,
     write: (statements) => db.transaction().execute(statements),
     snapshot: async () => openSnapshot(file, checkpoints),
+    async measure() {
+      const { bavail, bsize } = await statfs(file);
+      return { bytes: read('page_count') * read('page_size'), diskFreeBytes: bavail * bsize };
+    },
     space: {
       freeBytes: async () => read('freelist_count') * read('page_size'),
       reclaimSome: () =>

@@ -15,6 +15,7 @@ import {
 } from '../../test/support/stores.ts';
 import { findLastAudit, listAudit } from './audit.ts';
 import { placeOf } from './changes.ts';
+import { findRoots } from './finding.ts';
 import * as jobs from './jobs.ts';
 import { insertRows } from './whole-tables.ts';
 import { listChecks, listHistories, listLeases } from './leases.ts';
@@ -111,7 +112,11 @@ onEachDatabase((freshPlace) => {
     await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
     calls.forEach((call, place) => Object.assign(call, { state: 'done', endedAt: now }, endings[place]));
     await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
-    expect(await jobs.listRoots(store.db, 10, 10)).toEqual(calls.toReversed());
+    const stored = await jobs.findJobsBySeq(
+      store.db,
+      calls.map(({ seq }) => seq),
+    );
+    expect(stored.toSorted((a, b) => a.seq - b.seq)).toEqual(calls);
   });
 
   test('a stray NUL or fraction fails no batch', async () => {
@@ -133,8 +138,8 @@ onEachDatabase((freshPlace) => {
 
     const ids = children.map(({ id }) => id);
     expect(await jobs.findUsedIds(store.db, [...ids, idOf(9999)])).toEqual(new Set(ids));
-    expect(seqsOf(await jobs.listRoots(store.db, Number.MAX_SAFE_INTEGER, 10))).toEqual([2, 1]);
-    expect(seqsOf(await jobs.listRoots(store.db, 2, 10))).toEqual([1]);
+    expect(seqsOf((await Array.fromAsync(findRoots(store.db, {}))).flat())).toEqual([2, 1]);
+    expect(seqsOf((await Array.fromAsync(findRoots(store.db, {}, 2))).flat())).toEqual([1]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 0, 2))).toEqual([3, 4]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 2500, 10))).toEqual([2501, 2502]);
     expect(await jobs.countChildren(store.db, 2, 4)).toBe(2498);

@@ -19,6 +19,8 @@ export interface Store {
   write<T>(statements: (transaction: Db) => Promise<T>): Promise<T>;
   /** All that is committed now, which stays as it is however long it is read, and holds up no write. */
   snapshot(): Promise<Snapshot>;
+  /** The size of the database, and what is free on its disk where that can be seen. */
+  measure(): Promise<{ bytes: number; diskFreeBytes: number | null }>;
   /** SQLite gives the space of deleted rows back only when asked. PostgreSQL sees to that by itself. */
   space?: {
     freeBytes(): Promise<number>;

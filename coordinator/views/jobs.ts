@@ -9,9 +9,9 @@ import {
   lacksUpload,
   listChildren,
   resultCountOf,
-  listRoots,
   type StoredJob,
 } from '../store/jobs.ts';
+import { ownBytesOf } from '../store/sizes.ts';
 import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { interruptionsOf } from './interruptions.ts';
@@ -29,18 +29,6 @@ export function eventOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefi
   const { done, total } = (live?.kind === 'call' && live.progress) || counted;
   const state = stateOf(job, job.endedAt === null && live !== undefined && runs(grid, live));
   return { id: job.id, state, done, total, error: job.error ?? undefined };
-}
-
-/** Roots, newest first. */
-export async function listJobs(grid: Grid, reader: Reader, beforeSeq: number, limit: number): Promise<JobSummary[]> {
-  const { drafts } = grid.jobs;
-  const { current: draft } = drafts;
-  const roots = (await listRoots(grid.batch.db, beforeSeq, limit)).filter(({ seq }) => !drafts.has(seq));
-  if (draft && roots.length < limit) {
-    const older = Math.min(draft.firstSeq, roots.at(-1)?.seq ?? beforeSeq);
-    roots.push(...(await listRoots(grid.batch.db, older, limit - roots.length)));
-  }
-  return roots.map((job) => summarise(grid, reader, job, null));
 }
 
 export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Promise<JobDetail> {
@@ -94,7 +82,7 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
   };
 }
 
-function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | null): JobSummary {
+export function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | null): JobSummary {
   const live = liveOf(grid, job);
   const running = runningIn(grid, live);
   const isLeased = running.leases.values().some(isRunning);
@@ -107,6 +95,7 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
     ...event,
     error: reader.seesData ? event.error : undefined,
     state: stateOf(job, isLeased),
+    number: job.seq,
     name,
     kind,
     parent,
@@ -119,6 +108,10 @@ function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: string | 
     schedule: job.schedule,
     createdAt,
     endedAt,
+    stored:
+      job.parent === null
+        ? { bytes: ownBytesOf(job), files: job.fileBytes, unfetched: job.unfetched, code: job.codeBytes }
+        : null,
     reason: live && (!isLeased || hasTask(live)) ? reasonFor(grid, live, reader) : null,
     recordsPerSecond,
     totalIsFinal: job.openInputs === 0,
@@ -146,7 +139,7 @@ function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {
   return isLeased ? 'running' : 'waiting';
 }
 
-function runs({ work: { leases } }: Grid, job: Job): boolean {
+export function runs({ work: { leases } }: Grid, job: Job): boolean {
   return (job.kind === 'call' ? leases.liveOf(job) : leases.runningIn(job).leases.values()).some(isRunning);
 }
 

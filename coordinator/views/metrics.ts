@@ -1,16 +1,17 @@
 import { doneOf } from '../store/jobs.ts';
 import type { Grid } from '../writer/index.ts';
 import { summariseFleet } from './agents.ts';
+import type { DiskSums } from './disk.ts';
 
 /** Prometheus's text format. No label holds a user's text, so nothing needs escaping. */
-export function formatMetrics(grid: Grid): string {
+export function formatMetrics(grid: Grid, disk: DiskSums): string {
   const fleet = summariseFleet(grid);
   const roots = [...grid.jobs.unfinished.values()].filter(({ up }) => !up);
-  const gauge = (name: string, help: string, values: number | Record<string, number>): string => {
+  const gauge = (name: string, help: string, values: number | Record<string, number>, label = 'state'): string => {
     const samples =
       typeof values === 'number'
         ? [` ${values}`]
-        : Object.entries(values).map(([state, value]) => `{state="${state}"} ${value}`);
+        : Object.entries(values).map(([each, value]) => `{${label}="${each}"} ${value}`);
     return `# HELP idlegrid_${name} ${help}\n# TYPE idlegrid_${name} gauge\n${samples.map((sample) => `idlegrid_${name}${sample}\n`).join('')}`;
   };
   return [
@@ -37,6 +38,13 @@ export function formatMetrics(grid: Grid): string {
       'disk_low',
       '1 while new jobs are refused for lack of disk space.',
       Number(grid.batch.surroundings.diskShortage() !== undefined),
+    ),
+    gauge('stored_bytes', 'What is stored, by kind.', disk.kinds, 'kind'),
+    gauge('jobs_stored', 'Stored jobs that are not part of another.', disk.jobs),
+    gauge(
+      'largest_job_bytes',
+      'The records, results, logs and files of the job that has the most.',
+      disk.largest[0]?.bytes ?? 0,
     ),
     gauge('resident_memory_bytes', "The coordinator's resident memory.", process.memoryUsage.rss()),
   ].join('');

@@ -2,6 +2,7 @@
 import { Refusal, type Amendment, type Body } from '@idlegrid/protocol';
 import type { Steps } from '../common/batch.ts';
 import { checkAmendment } from '../jobs/index.ts';
+import { findEndedBefore, type FoundRoot } from '../store/finding.ts';
 import { findJobBySeq, findJobs, type StoredJob } from '../store/jobs.ts';
 import { surveyStoppedJobs } from '../store/reloading.ts';
 import { deleteRoots } from '../store/retention.ts';
@@ -61,6 +62,23 @@ export async function* deleteJob(grid: Grid, id: string, done: Done): Steps {
   done();
 }
 
+/** Takes a step's worth, and gives those that it deletes. One that has been retried or deleted since it was found is left out. */
+export async function deleteJobs(grid: Grid, roots: FoundRoot[], endedBefore: number): Promise<FoundRoot[]> {
+  const { batch } = grid;
+  const ended = await findEndedBefore(
+    batch.db,
+    roots.map(({ seq }) => seq),
+    endedBefore,
+  );
+  const due = roots.filter(({ seq }) => ended.has(seq) && haveAllPartsEnded(grid, seq));
+  batch.write((db) => deleteRoots(db, due, batch.now));
+  return due;
+}
+
+function haveAllPartsEnded({ jobs, work }: Grid, root: number): boolean {
+  return !jobs.lifecycle.isWindingUp(root) && !work.stopping.hasPartOf(root);
+}
+
 /** Waits until all the parts of the workflow have ended too. */
 async function* requireEndedRoot(grid: Grid, id: string, verb: 'retry' | 'delete'): Steps<StoredJob> {
   for (; ; yield) {
@@ -76,7 +94,7 @@ async function* requireEndedRoot(grid: Grid, id: string, verb: 'retry' | 'delete
         `Job ${id} has not ended${verb === 'retry' ? ' yet, so there is nothing to retry.' : '. Cancel it first.'}`,
       );
     }
-    if (!grid.jobs.lifecycle.isWindingUp(job.seq) && !grid.work.stopping.hasPartOf(job.seq)) return job;
+    if (haveAllPartsEnded(grid, job.seq)) return job;
   }
 }
 

@@ -7,6 +7,7 @@ import { TokensPage } from './access/tokens.tsx';
 import { call, proof, reachable } from './api/client.ts';
 import { useLive } from './api/live.ts';
 import { Me, useMay } from './api/me.ts';
+import { DiskPage } from './disk/disk.tsx';
 import { FleetPage } from './fleet/fleet.tsx';
 import { JobPage } from './jobs/job.tsx';
 import { JobsPage } from './jobs/jobs.tsx';
@@ -37,11 +38,12 @@ const sections: Section[] = [
   {
     page: 'jobs',
     title: 'Jobs',
-    show: ({ subject }) => (subject ? <JobPage key={subject} id={subject} /> : <JobsPage />),
+    show: ({ subject, query }) => (subject ? <JobPage key={subject} id={subject} /> : <JobsPage query={query} />),
   },
   { page: 'schedules', title: 'Schedules', show: () => <SchedulesPage /> },
   { page: 'windows', title: 'Idle windows', show: ({ query }) => <WindowsPage pool={query.get('pool')} /> },
   { page: 'policy', title: 'Policy', show: () => <PolicyPage /> },
+  { page: 'disk', title: 'Disk', needs: 'getDiskUse', show: () => <DiskPage /> },
   { page: 'tokens', title: 'Tokens', needs: 'listTokens', show: () => <TokensPage /> },
   { page: 'audit', title: 'Audit log', needs: 'listAudit', show: () => <AuditPage /> },
 ];

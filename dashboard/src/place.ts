@@ -21,6 +21,12 @@ export function goTo(link: string): void {
   place.value = read();
 }
 
+/** Like `goTo`, but Back skips the place that is left. */
+export function replacePlace(link: string): void {
+  location.replace(link);
+  place.value = read();
+}
+
 export function linkTo(path: string, query: Record<string, string> = {}): string {
   const given = new URLSearchParams(query);
   return `#/${path}${given.size > 0 ? `?${given.toString()}` : ''}`;

@@ -49,19 +49,22 @@ test('every route is open to the roles that should have it, and to no other', as
   enrolling.close();
 
   // Written out here, so that a change to the table of routes cannot widen a role unnoticed.
-  const view = `whoAmI listJobs getJob listContributions listAgents listSchedules getPolicy listPolicies describePolicy
+  const view =
+    `getAuthority whoAmI listJobs getJob listContributions listAgents listSchedules getPolicy listPolicies describePolicy
     previewPolicy getFleet getActivity getMetrics getOpenApi signIn signOut`.split(/\s+/);
   const submit =
     `findMissingBlobs putBlobPart sealBlob submit reportInput putBlock controlJob deleteJob getResult getOutcomes
     getRejections groupRejections getLogs download putSchedule deleteSchedule
-    putFileParts getFileParts listOutputs markFetched downloadOutput listFiles`.split(/\s+/);
+    putInputFile clearJobs getDiskNotes putFileParts getFileParts listOutputs markFetched downloadOutput listFiles`.split(
+      /\s+/,
+    );
   const open = {
     view,
     submit: [...view, ...submit],
-    agent: ['enrol'],
-    enrolled: ['getBlobPart', 'getToolkitPart', 'getOutcomes', 'getFileParts'],
-    nobody: [],
-    stranger: [],
+    agent: ['enrol', 'getAuthority'],
+    enrolled: ['getBlobPart', 'getToolkitPart', 'getOutcomes', 'getFileParts', 'getAuthority'],
+    nobody: ['getAuthority'],
+    stranger: ['getAuthority'],
   };
   const admin = Object.keys(api).filter((name) => !['enrol', 'getBlobPart', 'getToolkitPart'].includes(name));
 

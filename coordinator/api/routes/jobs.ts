@@ -1,5 +1,6 @@
-import { limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
+import { Id, limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
 import { filesIn } from '../../files/record-lines.ts';
+import { findSeq } from '../../store/finding.ts';
 import { takesFiles } from '../../store/jobs.ts';
 import { detailJob, listJobs, type Reader } from '../../views/index.ts';
 import { controlJob, deleteJob, describeAmendment, requireJob, type Grid } from '../../writer/index.ts';
@@ -35,9 +36,9 @@ export const jobHandlers = {
     return await writer.apply((grid) => grid.jobs.inputs.onBlock(requireUploader(grid, caller, id), number, block));
   },
 
-  async listJobs({ writer: { grid }, caller, params: { limit = 100, before } }) {
-    const beforeSeq = before === undefined ? Number.MAX_SAFE_INTEGER : (await requireJob(grid, before)).seq;
-    return listJobs(grid, readerOf(caller), beforeSeq, limit);
+  async listJobs({ writer: { grid }, caller, params: { limit = 100, before, ...filter } }) {
+    const beforeSeq = before === undefined ? undefined : await seqOfMark(grid, before);
+    return listJobs(grid, readerOf(caller), { ...filter, limit, beforeSeq });
   },
 
   async getJob({ writer: { grid }, caller, params }) {
@@ -57,8 +58,7 @@ export const jobHandlers = {
     await orderOnce(call, { id: params.order, action: 'delete job', detail: params.id }, (grid, done) =>
       deleteJob(grid, params.id, done),
     );
-    // A small job's space is back by the time of the reply. A huge one's purge goes on after it.
-    await Promise.race([chores.run(), new Promise<void>((resolve) => setTimeout(resolve, 5000).unref())]);
+    await chores.runAWhile();
   },
 } satisfies Partial<Handlers>;
 
@@ -68,6 +68,12 @@ function requireUploader(grid: Grid, caller: Identity, id: string): string {
   const source = job?.kind === 'map' ? job.input.source.from : 'upload';
   if (caller.role === 'feeder' ? caller.job === id : source === 'upload') return id;
   throw new Refusal(403, `The input of job ${id} is not yours to upload.`);
+}
+
+async function seqOfMark({ batch }: Grid, mark: string): Promise<number> {
+  const seq = Id.safeParse(mark).success ? await findSeq(batch.db, mark) : Number(mark);
+  if (seq !== undefined) return seq;
+  throw new Refusal(404, `There is no job ${mark}. "idlegrid jobs" lists them.`);
 }
 
 function readerOf({ role }: Identity): Reader {

@@ -13,6 +13,10 @@ export const operationHandlers = {
   getActivity: ({ writer, params }) => readActivity(writer.grid, params.span),
   listAudit: ({ writer, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
     listAudit(writer.store.db, before, limit),
-  getMetrics: ({ writer }) => Buffer.from(formatMetrics(writer.grid)),
+  async getMetrics({ writer, disk }) {
+    const sums = await disk.recent();
+    return Buffer.from(formatMetrics(writer.grid, sums));
+  },
+  getAuthority: ({ authorityPem }) => Buffer.from(authorityPem),
   getOpenApi: () => (description ??= describeApi()),
 } satisfies Partial<Handlers>;

@@ -116,6 +116,15 @@ async function openTerm(url: string, epoch: number, connections: Connections): P
         return statements(transaction);
       }),
     snapshot: () => openSnapshot(url),
+    async measure() {
+      const { rows } = await sql<{
+        bytes: number;
+      }>`select sum(pg_total_relation_size(oid))::bigint as bytes from pg_class
+        where relkind = 'r' and relnamespace = (select relnamespace from pg_class where oid = 'jobs'::regclass)`.execute(
+        db,
+      );
+      return { bytes: rows[0]!.bytes, diskFreeBytes: null };
+    },
     close: async () => connections.close(),
   };
   return { store, lost: connections.lost };

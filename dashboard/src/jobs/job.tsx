@@ -1,5 +1,6 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { JobDetail, JobSummary } from '@idlegrid/protocol';
+import { describeRetention } from '@idlegrid/protocol/disk-in-words';
 import { describeNeeds } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
 import { useLive } from '../api/live.ts';
@@ -108,13 +109,14 @@ function Figures({ job }: { job: JobDetail }): VNode {
   );
 }
 
-function Settings({ job: { options, submitter, createdAt, endedAt } }: { job: JobDetail }): VNode {
+function Settings({ job: { options, submitter, createdAt, endedAt, stored } }: { job: JobDetail }): VNode {
   return (
     <Card title="Details">
       <Facts
         of={{
           Submitted: `${formatMoment(createdAt)}, by ${submitter}`,
           Ended: endedAt && formatMoment(endedAt),
+          Stored: stored && `${formatSize(stored.bytes)}, ${describeRetention(options.retain)}`,
           Pool: options.pool ?? 'any',
           Priority: options.priority,
           Retries: options.retries,

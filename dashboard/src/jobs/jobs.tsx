@@ -1,11 +1,14 @@
+import type { JobFilter, JobState } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { useLive } from '../api/live.ts';
+import { useLive, useSettled } from '../api/live.ts';
 import { Snippet } from '../parts/action.tsx';
-import { useBatches } from '../parts/batches.tsx';
 import { Empty, Loaded, Page } from '../parts/layout.tsx';
+import { goTo, linkTo, replacePlace } from '../place.ts';
+import { capitalised } from '../words.ts';
 import { JobTable } from './job-table.tsx';
 
 const limit = 50;
+const states: JobState[] = ['running', 'waiting', 'pending', 'paused', 'done', 'failed', 'cancelled'];
 
 export function NoJobs(): VNode {
   return (
@@ -16,17 +19,94 @@ export function NoJobs(): VNode {
   );
 }
 
-export function JobsPage(): VNode {
-  const { before, pager } = useBatches<string>();
-  const jobs = useLive('listJobs', { limit, before }, 1500);
+/** The filters are in the address. So is `before`, which has the mark of each page that led to this one. */
+export function JobsPage({ query }: { query: URLSearchParams }): VNode {
+  const filter: JobFilter = {
+    state: states.find((state) => state === query.get('state')),
+    search: query.get('search') || undefined,
+    schedule: query.get('schedule') || undefined,
+  };
+  const marks = query.get('before')?.match(/\d+/g) ?? [];
+  const isFiltered = Object.values(filter).some(Boolean);
+  const search = useSettled(filter.search);
+  // One more than is shown tells whether there are older ones. A filter may read every job, so it is asked less often.
+  const jobs = useLive(
+    'listJobs',
+    { ...filter, search, limit: limit + 1, before: marks.at(-1) },
+    isFiltered ? 5000 : 1500,
+  );
+  const isCurrent = jobs.isCurrent && search === filter.search;
+  const next = jobs.data?.[limit] && jobs.data[limit - 1]!.number;
+  const linkWith = (changes: JobFilter & { before?: string }): string =>
+    linkTo('jobs', Object.fromEntries(Object.entries({ ...filter, ...changes }).filter(([, value]) => value)));
+  const turnTo = (before: (string | number)[]): void => goTo(linkWith({ before: before.join('.') }));
+
   return (
     <Page title="Jobs" lead="Newest first.">
-      <section class="card">
+      <section class="card" aria-busy={!isCurrent}>
+        <Filters filter={filter} linkWith={linkWith} />
         <Loaded live={jobs}>
-          {(rows) => (rows.length === 0 && !before ? <NoJobs /> : <JobTable label="Jobs" jobs={rows} />)}
+          {(rows) => {
+            if (rows.length > 0) return <JobTable label="Jobs" jobs={rows.slice(0, limit)} />;
+            if (marks.length > 0) return <Empty>There are no older jobs.</Empty>;
+            return isFiltered ? <Empty>No job matches.</Empty> : isCurrent && <NoJobs />;
+          }}
         </Loaded>
-        {pager(jobs.data?.[limit - 1]?.id)}
+        {(marks.length > 0 || next !== undefined) && (
+          <nav class="pager" aria-label="Pages">
+            <button disabled={marks.length === 0} onClick={() => turnTo(marks.slice(0, -1))}>
+              Newer
+            </button>
+            <button disabled={next === undefined || !isCurrent} onClick={() => turnTo([...marks, next!])}>
+              Older
+            </button>
+          </nav>
+        )}
       </section>
     </Page>
+  );
+}
+
+function Filters({ filter, linkWith }: { filter: JobFilter; linkWith: (changes: JobFilter) => string }): VNode {
+  const known = useLive('listSchedules', {}, 60_000).data?.map(({ name }) => name) ?? [];
+  // A schedule's jobs outlast it.
+  const schedules = [...new Set([...known, filter.schedule ?? ''])].filter(Boolean);
+  return (
+    <div class="toolbar">
+      <input
+        type="search"
+        aria-label="Search the jobs"
+        placeholder="Name, id, key, submitter"
+        maxLength={200}
+        value={filter.search ?? ''}
+        onInput={({ currentTarget }) => replacePlace(linkWith({ search: currentTarget.value }))}
+      />
+      <select
+        aria-label="State"
+        value={filter.state ?? ''}
+        onChange={({ currentTarget }) => goTo(linkWith({ state: currentTarget.value as JobState }))}
+      >
+        <option value="">Every state</option>
+        {states.map((state) => (
+          <option key={state} value={state}>
+            {capitalised(state)}
+          </option>
+        ))}
+      </select>
+      {schedules.length > 0 && (
+        <select
+          aria-label="Schedule"
+          value={filter.schedule ?? ''}
+          onChange={({ currentTarget }) => goTo(linkWith({ schedule: currentTarget.value }))}
+        >
+          <option value="">Any schedule, or none</option>
+          {schedules.map((name) => (
+            <option key={name} value={name}>
+              {name}
+            </option>
+          ))}
+        </select>
+      )}
+    </div>
   );
 }

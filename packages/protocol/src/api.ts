@@ -3,6 +3,7 @@
 import type * as z from 'zod';
 import { backupRoutes } from './routes/backup.ts';
 import { blobRoutes } from './routes/blobs.ts';
+import { diskRoutes } from './routes/disk.ts';
 import { fileRoutes } from './routes/files.ts';
 import { fleetRoutes } from './routes/fleet.ts';
 import { forecastRoutes } from './routes/forecasts.ts';
@@ -13,11 +14,14 @@ import { tokenRoutes } from './routes/tokens.ts';
 import { webRoutes } from './routes/web.ts';
 
 export { blobPartBytes } from './routes/blobs.ts';
+export type { DiskUse } from './routes/disk.ts';
+export { JobFilter } from './routes/jobs.ts';
 export type { Caller, Route } from './routes/route.ts';
 
 export const api = {
   ...backupRoutes,
   ...blobRoutes,
+  ...diskRoutes,
   ...fileRoutes,
   ...fleetRoutes,
   ...forecastRoutes,

@@ -2,6 +2,7 @@ export * from './abilities.ts';
 export * from './amendments.ts';
 export * from './api.ts';
 export * from './compiling.ts';
+export * from './disk-in-words.ts';
 export * from './frames.ts';
 export * from './health.ts';
 export * from './job-options.ts';

@@ -20,6 +20,8 @@ export const limits = {
   /** One HTTP request, and the JSON values in it or in the answer of an iterator. */
   requestBytes: 32 * MB,
   requestValues: 1_500_000,
+  /** A map's input that comes as a plain file, in one request. */
+  inputFileBytes: 4 * GB,
   codeBytes: 64 * MB,
   fileBytes: GB,
   filesPerTask: 1000,

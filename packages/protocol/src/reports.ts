@@ -48,6 +48,8 @@ const progress = {
 
 export const JobSummary = z.object({
   ...progress,
+  /** A later job has a higher one. */
+  number: Count,
   name: z.string(),
   kind: JobKind,
   parent: Id.nullable(),
@@ -66,6 +68,12 @@ export const JobSummary = z.object({
   schedule: z.string().nullable(),
   createdAt: Count,
   endedAt: Count.nullable(),
+  /**
+   * What it keeps on the coordinator: the `bytes` of its records, results, logs and files, the part of them that are
+   * `files`, and how many outputs are `unfetched`. Its `code`, with its tasks' files and toolkits, comes on top, and
+   * other jobs may share that. Null for a part of a workflow.
+   */
+  stored: z.object({ bytes: Count, files: Count, unfetched: Count, code: Count }).nullable(),
   /** Why it waits, or what slows it. */
   reason: z.string().nullable(),
   agents: Count,

@@ -19,7 +19,7 @@ export const Pools = z.array(Pool).max(limits.poolsPerAgent);
 export const ErrorText = z.string().max(limits.errorLength);
 
 /** A relative path with forward slashes, which cannot leave its folder on Linux or Windows. */
-const FileName = z
+export const FileName = z
   .string()
   .max(limits.nameLength)
   .refine(
@@ -38,14 +38,15 @@ const surroundings = {
   /** The submitter's, so that every PC gives the answer of their machine. A task without them gets UTC and en-US. */
   timezone: Name.optional(),
   locale: Name.optional(),
-  files: z.array(TaskFile).max(limits.filesPerTask),
+  files: z.array(TaskFile).max(limits.filesPerTask).default([]),
   toolkits: Toolkits.optional(),
   params: z
     .record(z.string(), z.string())
     .refine(
       (params) => JSON.stringify(params).length <= limits.paramsBytes,
       'must be 64KB at most: send more as a file',
-    ),
+    )
+    .default({}),
 };
 
 /**

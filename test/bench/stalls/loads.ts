@@ -102,6 +102,27 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
     },
   }),
 
+  tidying: (size) => ({
+    fill(database) {
+      // A name that is not ASCII is the most work for a search.
+      insert(
+        database,
+        'jobs',
+        times(size(1_000_000), (number) => jobRow(number + 1, { name: `Büro ${number}`, rowBytes: 256 })),
+      );
+    },
+    acts: {
+      [`a search that finds nothing in ${size(1_000_000)} jobs`]: idlegrid('jobs', '--search', 'absent'),
+      'a filter that finds nothing': idlegrid('jobs', '--state', 'failed'),
+      '"disk" on them': idlegrid('disk'),
+      async 'deleting them all'(scene) {
+        await idlegrid('delete', '--older-than', '30d')(scene);
+        await scene.untilNone('select count(*) from deletions where purged = 0');
+        await scene.untilNone('pragma freelist_count');
+      },
+    },
+  }),
+
   sweep: (size) => ({
     fill(database) {
       insert(

@@ -1,9 +1,23 @@
 import * as z from 'zod';
 import { Amendment, Version } from '../amendments.ts';
-import { JobOptions, Submission } from '../plans.ts';
-import { JobDetail, JobSummary, LogEntry, Rejection } from '../reports.ts';
-import { Count, ErrorText, Id, LayoutSchema } from '../tasks.ts';
+import { limits } from '../limits.ts';
+import { JobOptions, ReadOptions, Submission } from '../plans.ts';
+import { JobDetail, JobState, JobSummary, LogEntry, Rejection } from '../reports.ts';
+import { Count, ErrorText, FileName, Id, LayoutSchema, Name } from '../tasks.ts';
 import { job, ordered, submitters, Switch, viewers, Whole, type Route } from './route.ts';
+
+export const JobFilter = z.object({
+  state: JobState.optional(),
+  /** Plain text to find in a job's name, id, key or submitter, whatever its case and accents. */
+  search: z
+    .string()
+    .max(limits.nameLength, `must be ${limits.nameLength} characters at most`)
+    .regex(/^\P{Cc}*$/u, 'must hold no control characters')
+    .optional(),
+  /** The name of the schedule that started it. */
+  schedule: Name.optional(),
+});
+export type JobFilter = z.infer<typeof JobFilter>;
 
 export const jobRoutes = {
   submit: {
@@ -40,12 +54,35 @@ export const jobRoutes = {
     params: job.extend({ number: Whole }),
     body: 'bytes',
   },
+  putInputFile: {
+    method: 'PUT',
+    path: '/api/jobs/:id/input/:name',
+    summary:
+      "Upload a map's whole input as a file, such as a CSV, in place of blocks. It is read as the command line reads it",
+    callers: submitters,
+    params: z.strictObject({
+      ...ReadOptions.shape,
+      ...job.shape,
+      name: FileName.regex(/^(?!-$)[^/]*$/, "must be a file's name, such as people.csv"),
+      skipRows: Whole.optional(),
+      header: Switch.optional(),
+    }),
+    body: 'bytes',
+    isStreamed: true,
+  },
   listJobs: {
     method: 'GET',
     path: '/api/jobs',
     summary: 'Jobs that are not part of another, newest first',
     callers: viewers,
-    params: z.object({ limit: Whole.min(1).max(1000).optional(), before: Id.optional() }),
+    params: JobFilter.extend({
+      limit: Whole.min(1).max(1000).optional(),
+      /** A job's number marks the place for good, and its id until a day after it is deleted. */
+      before: z
+        .string()
+        .regex(/^([\da-f]{16}|\d{1,15})$/, "must be a job's id or number")
+        .optional(),
+    }),
     reply: z.array(JobSummary),
   },
   getJob: {

@@ -53,6 +53,14 @@ export const operationRoutes = {
     reply: 'bytes',
     mediaType: 'text/plain; version=0.0.4; charset=utf-8',
   },
+  getAuthority: {
+    method: 'GET',
+    path: '/api/authority',
+    summary: "The grid's certificate authority, as PEM. Check it against a link's pin before you trust it",
+    callers: ['anyone'],
+    reply: 'bytes',
+    mediaType: 'application/x-pem-file',
+  },
   getOpenApi: {
     method: 'GET',
     path: '/api/openapi.json',

@@ -5,8 +5,9 @@ import { Id, Name } from '../tasks.ts';
 /**
  * An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it.
  * A `feeder` and a `downloader` are the coordinator's own children, which upload or write one job's file.
+ * A route for `anyone` asks for no secret.
  */
-export type Caller = Role | 'enrolled' | 'feeder' | 'downloader';
+export type Caller = Role | 'enrolled' | 'feeder' | 'downloader' | 'anyone';
 
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
@@ -16,6 +17,8 @@ export interface Route {
   /** The path's parameters; the others go in the query. */
   params?: z.ZodObject;
   body?: z.ZodType | 'bytes';
+  /** Its handler reads the body as it arrives, and bounds it. */
+  isStreamed?: true;
   reply?: z.ZodType | 'bytes';
   /** Of a reply in bytes, where they are more than that. */
   mediaType?: string;

@@ -16,9 +16,12 @@ export const webRoutes = {
     method: 'GET',
     path: '/api/jobs/:id/download',
     summary:
-      "A done map's results as a file, in CSV that is safe for a spreadsheet, as a workbook or in JSON lines, or its rejects. With `partial`, any map's results so far, under a name with .partial in it",
+      "A done map's results as a file, in CSV that is safe for a spreadsheet, in plain CSV, as a workbook or in JSON lines, or its rejects. With `partial`, any map's results so far, under a name with .partial in it",
     callers: submitters,
-    params: job.extend({ format: z.enum(['csv', 'xlsx', 'jsonl', 'rejects']), partial: Switch.optional() }),
+    params: job.extend({
+      format: z.enum(['csv', 'plain-csv', 'xlsx', 'jsonl', 'rejects']),
+      partial: Switch.optional(),
+    }),
     reply: 'bytes',
   },
 } as const satisfies Record<string, Route>;

@@ -1,0 +1,109 @@
+// A map's input as a plain file, for clients such as curl. It is saved whole first, so that a part never passes for
+// all. Then a child process reads it, and uploads its records as any submitter would.
+import { mkdir, mkdtemp, open, rm, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import { formatSize } from '@idlegrid/basics';
+import { limits, Refusal, timing } from '@idlegrid/protocol';
+import { runChild } from '../../files/child-client.ts';
+import { requireJob } from '../../writer/index.ts';
+import type { Call } from '../handlers.ts';
+
+export interface UploadFolder {
+  /** It is emptied at each start. */
+  path: string;
+  keepFreeBytes: number;
+}
+
+const filesAtOnce = 8;
+const lookAtDiskEveryBytes = 16 * 2 ** 20;
+/** The ids of their maps. */
+const underWay = new Set<string>();
+
+export async function putInputFile(call: Call<'putInputFile'>): Promise<void> {
+  const { writer, access, childClient, uploadFolder, params } = call;
+  const { id, name, ...read } = params;
+  await requireNoInputYet(call);
+  if (underWay.has(id)) throw new Refusal(409, `A file is already being uploaded to job ${id}.`);
+  if (underWay.size >= filesAtOnce)
+    throw new Refusal(429, `${filesAtOnce} files are being uploaded. Try again in a moment.`);
+
+  await using held = new AsyncDisposableStack();
+  underWay.add(id);
+  held.defer(() => void underWay.delete(id));
+  await mkdir(uploadFolder.path, { recursive: true });
+  const folder = await mkdtemp(join(uploadFolder.path, `${id}-`));
+  held.defer(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
+  await save(call, join(folder, name));
+  await requireNoInputYet(call);
+
+  // The child goes on if the client leaves. It stops by itself once its job has ended, or the coordinator has gone.
+  const args = ['import', id, join(folder, name), JSON.stringify(read)];
+  const { said } = await runChild(childClient, access.lendToChild('feeder', id), args, new AbortController().signal);
+  const job = await requireJob(writer.grid, id);
+  if (job.kind === 'map' && job.input.whole) return;
+  if (job.endedAt !== null) throw new Refusal(400, job.error?.message ?? `Job ${id} was cancelled.`);
+  const error = (said || 'its reader stopped.').slice(0, limits.errorLength);
+  await writer.apply(({ jobs }) => jobs.inputs.onReport(id, { state: 'broken', error }));
+  throw new Refusal(500, `Its input could not be read: ${error}`);
+}
+
+async function requireNoInputYet({ writer, params: { id } }: Call<'putInputFile'>): Promise<void> {
+  const job = await requireJob(writer.grid, id);
+  if (job.kind !== 'map' || job.input.source.from !== 'upload')
+    throw new Refusal(409, `Job ${id} takes no file. Submit a map whose input is {"from": "upload"}.`);
+  if (job.input.layout !== null)
+    throw new Refusal(409, `Job ${id} has had its input. Submit another job for this file.`);
+  await keepAlive(writer, id);
+}
+
+/** Refuses where the map has ended. */
+function keepAlive(writer: Call<'putInputFile'>['writer'], id: string): Promise<void> {
+  return writer.apply(({ jobs }) => jobs.inputs.onReport(id, { state: 'reading' }));
+}
+
+async function save(
+  { writer, request, uploadFolder, params: { id } }: Call<'putInputFile'>,
+  path: string,
+): Promise<void> {
+  const { clock } = writer.surroundings;
+  const declared = Number(request.headers['content-length'] ?? 0);
+  requireSize(declared);
+  await requireRoom(uploadFolder, declared);
+  await using file = await open(path, 'wx', 0o600);
+  const giveUp = (): void => void request.destroy();
+  request.setTimeout(timing.uploadSilenceMs, giveUp);
+  let [bytes, heardMs] = [0, clock.elapsedMs()];
+  try {
+    // The connection stays after a refusal, so that the client hears it.
+    for await (const data of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      requireSize((bytes += data.length));
+      if (bytes % lookAtDiskEveryBytes < data.length) await requireRoom(uploadFolder, Math.max(0, declared - bytes));
+      await file.writeFile(data);
+      if (clock.elapsedMs() - heardMs < timing.heartbeatMs) continue;
+      heardMs = clock.elapsedMs();
+      await keepAlive(writer, id);
+    }
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOSPC') throw noRoom();
+    throw request.destroyed && !request.complete ? new Refusal(400, 'The file was cut short. Send it again.') : error;
+  } finally {
+    request.off('timeout', giveUp).socket?.setTimeout(0);
+  }
+}
+
+function requireSize(bytes: number): void {
+  if (bytes <= limits.inputFileBytes) return;
+  throw new Refusal(
+    413,
+    `A file that is uploaded in one request may be ${formatSize(limits.inputFileBytes)}. Gzip it, split it, or use "idlegrid run".`,
+  );
+}
+
+async function requireRoom({ path, keepFreeBytes }: UploadFolder, bytes: number): Promise<void> {
+  const { bavail, bsize } = await statfs(path);
+  if (bavail * bsize - keepFreeBytes < bytes) throw noRoom();
+}
+
+function noRoom(): Refusal {
+  return new Refusal(507, `The coordinator's disk lacks room for this file. Gzip it, or ask the admin to make room.`);
+}

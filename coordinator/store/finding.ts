@@ -1,0 +1,101 @@
+// Finds roots among all that are stored. It reads a window of them at a time, so a search that finds nothing holds nobody up.
+import { Id, type JobState } from '@idlegrid/protocol';
+import { sql, type RawBuilder } from 'kysely';
+import { nextTurn } from './pages.ts';
+import { ownBytes } from './sizes.ts';
+import type { Db, JobRow } from './tables.ts';
+
+export interface RootFilter {
+  /** The database cannot tell `running` from `waiting`, so each finds both. */
+  state?: JobState;
+  search?: string;
+  schedule?: string;
+  endedBefore?: number;
+}
+
+const columns = ['seq', 'id', 'name', 'key', 'submitter', 'unfetched'] as const;
+export type FoundRoot = Pick<JobRow, (typeof columns)[number]> & { bytes: number };
+
+const numbersPerWindow = 2000;
+/** Ids are random, so a shorter text, such as a year, would be found in some by chance. */
+const leastIdDigits = 6;
+
+/** Conditions that between them take in every root below a number, newest first. */
+export async function* rootWindows(db: Db, beforeSeq = Number.MAX_SAFE_INTEGER): AsyncGenerator<RawBuilder<boolean>> {
+  const roots = db.selectFrom('jobs').select('seq').where('parent', 'is', null).orderBy('seq', 'desc').limit(1);
+  for (let end = beforeSeq; ; await nextTurn()) {
+    const newest = await roots.where('seq', '<', end).executeTakeFirst();
+    if (!newest) return;
+    end = newest.seq + 1 - numbersPerWindow;
+    yield sql`parent is null and seq >= ${end} and seq <= ${newest.seq}`;
+  }
+}
+
+/** Newest first, in pages that may be empty. */
+export async function* findRoots(db: Db, filter: RootFilter, beforeSeq?: number): AsyncGenerator<FoundRoot[]> {
+  const { state, schedule, endedBefore } = filter;
+  const search = await searchFor(db, filter.search);
+  let roots = db.selectFrom('jobs').select([...columns, ownBytes.as('bytes')]);
+  if (state !== undefined) roots = roots.where(inState(state));
+  if (schedule !== undefined) roots = roots.where('schedule', '=', schedule);
+  if (endedBefore !== undefined) roots = roots.where('endedAt', '<', endedBefore);
+  if (search) roots = roots.where(search.mayMatch);
+  for await (const window of rootWindows(db, beforeSeq)) {
+    const page = await roots.where(window).orderBy('seq', 'desc').execute();
+    yield search ? page.filter(search.matches) : page;
+  }
+}
+
+/** Those of these jobs that are still there, and ended before a time. */
+export async function findEndedBefore(db: Db, seqs: number[], time: number): Promise<Set<number>> {
+  const rows = await db.selectFrom('jobs').select('seq').where('seq', 'in', seqs).where('endedAt', '<', time).execute();
+  return new Set(rows.map(({ seq }) => seq));
+}
+
+/** A job's number, also for a while after it was deleted. */
+export async function findSeq(db: Db, id: string): Promise<number | undefined> {
+  const deleted = db.selectFrom('deletions').select('seq').where('id', '=', id);
+  return (await db.selectFrom('jobs').select('seq').where('id', '=', id).unionAll(deleted).executeTakeFirst())?.seq;
+}
+
+function inState(state: JobState): RawBuilder<boolean> {
+  if (state === 'paused') return sql`paused = 1 and "endedAt" is null`;
+  if (state === 'running' || state === 'waiting') return sql`state = 'active' and paused = 0`;
+  return state === 'pending' ? sql`state = 'pending' and paused = 0` : sql`state = ${state}`;
+}
+
+/** Without case and accents. Upper case comes last, since it also makes ß and SS one, and the two small sigmas. */
+function folded(text: string): string {
+  return text
+    .normalize('NFKD')
+    .replace(/[\u0300-\u036f]/g, '')
+    .toLowerCase()
+    .toUpperCase();
+}
+
+interface Search {
+  mayMatch: RawBuilder<boolean>;
+  matches: (root: FoundRoot) => boolean;
+}
+
+/** The databases agree on case in ASCII alone. So they rule out only text that is all ASCII, and the rest is judged here. */
+async function searchFor(db: Db, text = ''): Promise<Search | undefined> {
+  const wanted = folded(text.trim());
+  if (wanted === '') return undefined;
+  const digits = wanted.toLowerCase();
+  const mayBeId = wanted.length >= leastIdDigits;
+  // Messages name the parts of a workflow by their ids.
+  const part = Id.safeParse(digits).success
+    ? await db.selectFrom('jobs').select('root').where('id', '=', digits).executeTakeFirst()
+    : undefined;
+  // In PostgreSQL the id gives the whole its collation, so the server's locale has no say in `upper`.
+  const all = sql`(id || ' ' || name || ' ' || coalesce(key, '') || ' ' || submitter)`;
+  const pattern = `%${wanted.replace(/[!%_]/g, '!$&')}%`;
+  return {
+    mayMatch: sql`(upper(${all}) like ${pattern} escape '!' or octet_length(${all}) <> length(${all}) or seq = ${part?.root ?? 0})`,
+    matches: ({ seq, id, name, key, submitter }) =>
+      seq === part?.root ||
+      (mayBeId && id.includes(digits)) ||
+      [name, key ?? '', submitter].some((field) => folded(field).includes(wanted)),
+  };
+}
