@@ -1,10 +1,11 @@
 // Stays with a job to its end, and hands over what it made.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countOf, formatCount, formatDuration, GridError } from '@idlegrid/basics';
-import { Refusal, type JobSummary } from '@idlegrid/protocol';
+import { describePlace, Refusal, type JobSummary } from '@idlegrid/protocol';
 import { writeResults } from '@idlegrid/records';
 import { DiskFull, JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { exitStatus, until, UsageError } from './exit.ts';
+import { saveOrKeep } from './keep.ts';
 import { culpritIn, nextStep, type Typed } from './next-step.ts';
 import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
@@ -102,7 +103,11 @@ async function handOver(
 async function handOverMap(map: Job, files: Saved | undefined, flags: Attendance, signal: AbortSignal): Promise<Saved> {
   const { output } = flags;
   const status = await map.status();
-  const saved = files ?? (output === undefined ? status : await map.save(output, { ...saveOptionsOf(flags), signal }));
+  const saved =
+    files ??
+    (output === undefined
+      ? status
+      : await saveOrKeep(map, output, { ...saveOptionsOf(flags), signal }, flags.local ?? false));
   say(describeCounts(status, saved, flags));
   if (status.rejected > 0) await sayFirstRejection(map);
   return saved;
@@ -144,10 +149,10 @@ async function sayFirstRejection(job: Job): Promise<void> {
     // A view link may not read them, and only a map has any.
     .catch(() => undefined);
   if (first?.done !== false) return;
-  const { line, record, error } = first.value;
+  const { record, error } = first.value;
   const isFile = (await job.status()).layout?.format === 'files';
   say(
-    `The first rejection, ${isFile ? `of ${(record as { path: string }).path}` : `at line ${line}`}:\n${describeError(error)}`,
+    `The first rejection, ${isFile ? `of ${(record as { path: string }).path}` : `at ${describePlace(first.value)}`}:\n${describeError(error)}`,
   );
 }
 

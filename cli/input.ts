@@ -5,10 +5,33 @@ import { formatOf, formats, type Format } from '@idlegrid/records/formats';
 import { sweep, type ReadOptions } from '@idlegrid/sdk';
 import type { Command, Option } from 'commander';
 import { UsageError } from './exit.ts';
-import { delimiter, formatOption, named, refuseFlags, whole } from './options.ts';
+import { delimiter, formatOption, named, refuseFlags, whole, withHome } from './options.ts';
 
 export interface ReadFlags extends Omit<ReadOptions, 'format'> {
   inputFormat?: Format;
+}
+
+export function inputOption(): Option {
+  const help = 'a file or a glob: CSV, TSV, .xlsx, JSON Lines or text, also gzipped; - for standard input';
+  return new RepeatableOption('-i, --input <file>', help).argParser((text, earlier: string[] = []) => [
+    ...earlier,
+    withHome(text),
+  ]);
+}
+
+/**
+ * A shell expands an unquoted glob into several words, so each word that follows an input of `run` gets an `--input` of
+ * its own. An option or a module ends them.
+ */
+export function withEachInputNamed(argv: string[]): string[] {
+  if (argv[2] !== 'run') return argv;
+  const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  let followsInput = false;
+  return argv.flatMap((word, at) => {
+    const isFurther = followsInput && at < end && !/^-.|\.[cm]?[jt]sx?$/.test(word);
+    followsInput = isFurther || /^(-i|--input)$/.test(argv[at - 1] ?? '') || word.startsWith('--input=');
+    return isFurther ? ['--input', word] : [word];
+  });
 }
 
 export function addReadOptions(command: Command): Command {

@@ -19,6 +19,7 @@ import { addServeCommand } from './commands/serve.ts';
 import { addServiceCommand } from './commands/service.ts';
 import { addDiskCommand } from './commands/tidying.ts';
 import { exitStatus, Interrupted, UsageError } from './exit.ts';
+import { withEachInputNamed } from './input.ts';
 import { refuseConnectionStrings } from './options.ts';
 import { say } from './terminal.ts';
 import { describeError } from './words.ts';
@@ -74,7 +75,7 @@ for (const stream of [process.stdout, process.stderr]) {
 
 tuneCollector();
 try {
-  await refuseRepeatedOptions(program).parseAsync();
+  await refuseRepeatedOptions(program).parseAsync(withEachInputNamed(process.argv));
 } catch (error) {
   process.exitCode = report(error);
 }

@@ -6,7 +6,7 @@ import { limits } from '@idlegrid/protocol';
 import { readRange } from '@idlegrid/records';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { addReadOptions, mayReadTable, refuseReadFlags, sweepOption, type ReadFlags } from './input.ts';
+import { addReadOptions, inputOption, mayReadTable, refuseReadFlags, sweepOption, type ReadFlags } from './input.ts';
 import { addJobFlags, type JobFlags } from './job-flags.ts';
 import { databaseSchemes, notAPlace, repeated, valued, whole, withHome } from './options.ts';
 import {
@@ -21,7 +21,7 @@ import { execOption, type TaskArgument } from './task-argument.ts';
 
 export interface WorkFlags extends JobFlags, ReadFlags, OutputFlags {
   exec?: string;
-  input?: string;
+  input?: string[];
   query?: string;
   range?: string;
   each?: string[];
@@ -38,7 +38,7 @@ export function addWorkFlags(command: Command): Command {
         (text, earlier?: string[]) => repeated(withHome(text), earlier),
       ),
     )
-    .option('-i, --input <file>', 'CSV, TSV, JSON Lines or text, also gzipped; - for standard input')
+    .addOption(inputOption())
     .option('--query <sql>', 'the rows to read, where --input is a postgres://, mysql:// or sqlite: URL')
     .option('--range <a..b>', 'the whole numbers from a to b as the records', valued<string>(checkedRange))
     .addOption(sweepOption())
@@ -62,18 +62,19 @@ export function checkInputFlags(flags: WorkFlags): void {
   if ([each, sweep, range, input].filter((given) => given !== undefined).length !== 1) {
     throw new UsageError('Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.');
   }
-  const isDatabase = isDatabaseUrl(input ?? '');
+  const isDatabase = input?.some(isDatabaseUrl) ?? false;
+  if (isDatabase && input!.length > 1) throw new UsageError('A database must be the only --input.');
   if (isDatabase && query === undefined) throw new UsageError('A database as --input needs --query SQL.');
   if (!isDatabase && query !== undefined)
     throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
   if (input === undefined || isDatabase) refuseReadFlags(flags);
-  else if (isConnectionString(input)) throw notAPlace('--input');
+  else if (input.some(isConnectionString)) throw notAPlace('--input');
 }
 
 /** Refuses an output that does not suit the task and its input. */
 export function checkOutputKind(flags: WorkFlags, task: TaskArgument, givesFiles: boolean): void {
   const { each, input, query, output } = flags;
-  const readsTable = input !== undefined && query === undefined && mayReadTable(input, flags);
+  const readsTable = input !== undefined && query === undefined && input.some((path) => mayReadTable(path, flags));
   if (!readsTable && (givesFiles || !writesDelimited(flags, query !== undefined))) refuseNoHeader(flags);
   if (givesFiles) return refuseTableFlags(flags);
   checkOutputFlags(flags);

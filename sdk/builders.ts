@@ -147,11 +147,14 @@ export function eachFile(...patterns: (string | URL)[]): Source {
   throw new GridError(`Give from 1 to ${mostPatterns} folders or globs, as in eachFile('photos', 'scans/**/*.pdf').`);
 }
 
-/** A file on the submitter's side, with the way to read it where its name does not tell. */
-export function localFile(path: string | URL, read: ReadOptions = {}): Source {
-  if (isConnectionString(path) && !(path instanceof URL && path.protocol === 'file:'))
+/** A file or a glob on the submitter's side, or several, with the way to read them where their names do not tell. */
+export function localFile(given: string | URL | readonly (string | URL)[], read: ReadOptions = {}): Source {
+  const paths = [given].flat();
+  if (paths.length === 0 || !paths.every((path) => typeof path === 'string' || path instanceof URL))
+    throw new GridError("Give a path, or an array of them, as in localFile(['a.csv', 'more/*.xlsx']).");
+  if (paths.some((path) => isConnectionString(path) && !(path instanceof URL && path.protocol === 'file:')))
     throw new GridError("A map's input is a file's path, not a URL. To read a database, use query(url, sql).");
-  return { from: 'file', path, read };
+  return { from: 'file', paths, read };
 }
 
 /** A file in a folder that the admin has opened to the coordinator. It is read when the map starts. */

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { GridError, parseExactJson, Turns } from '@idlegrid/basics';
 import type { FileSender, Reading } from '@idlegrid/endpoint';
-import { Feed, Pattern, Survey, type InputGuard } from '@idlegrid/folders';
+import { Feed, Pattern, readInputs, Survey, type InputGuard } from '@idlegrid/folders';
 import {
   checkPlaceholders,
   fieldNamesOf,
@@ -12,7 +12,7 @@ import {
   splitRecordLine,
 } from '@idlegrid/protocol';
 import type { Layout, Task } from '@idlegrid/protocol';
-import { readFile, readValues, type Block, type Records } from '@idlegrid/records';
+import { readValues, type Block, type Records } from '@idlegrid/records';
 import { firstRecords } from '@idlegrid/records/first';
 import { placeholdersOf } from './commands.ts';
 import { pathOf } from './paths.ts';
@@ -54,7 +54,7 @@ const openFiles = new Turns(4);
 export function guardInput(guard: InputGuard, source: LocalSource): void {
   if (source.from === 'each') for (const pattern of source.patterns) guard.addPattern(new Pattern(pathOf(pattern)));
   else if (source.from === 'remaining') guard.addAll(source.feed.survey.guard);
-  else if ('path' in source && source.path !== undefined) guard.addFile(pathOf(source.path));
+  else if ('paths' in source) for (const path of source.paths ?? []) guard.addInput(pathOf(path));
 }
 
 /** With `isAlone`, a command's input is opened at once, so that a wrong placeholder is refused before there is a job. */
@@ -86,7 +86,7 @@ async function feedOf(wanted: WantedInput, guard: InputGuard, { signal, remember
     );
   }
   const template = outputOf(task);
-  const places = source.from === 'each' ? source.patterns : 'path' in source && source.path ? [source.path] : [];
+  const places = source.from === 'each' ? source.patterns : 'paths' in source ? (source.paths ?? []) : [];
   const memory = remember && {
     ...remember,
     task: identity,
@@ -110,7 +110,7 @@ async function openRecords(
   const whole =
     source.from === 'values'
       ? readValues(limit === undefined ? source.values : firstValues(source.values, limit))
-      : await (source.from === 'reader' ? source.open() : readFile(pathOf(source.path), source.read));
+      : await (source.from === 'reader' ? source.open() : readInputs(source.paths.map(pathOf), source.read));
   const records = limit === undefined ? whole : firstRecords(whole, limit);
   if (task.kind !== 'command' && outputOf(task) === undefined) return records;
   try {

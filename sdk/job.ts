@@ -5,7 +5,7 @@ import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { outcomesOf, outcomesSoFar, rejectionsOf, type Connection } from '@idlegrid/endpoint';
 import { deliverOutputs, splitOutput, type DeliveryOptions, type Tally } from '@idlegrid/folders';
-import { hasEnded } from '@idlegrid/protocol';
+import { hasEnded, recordPlaceOf } from '@idlegrid/protocol';
 import type {
   JobDetail,
   JobEvent,
@@ -50,6 +50,8 @@ export interface JobEvents {
 }
 
 export interface RejectedRecord {
+  /** Where the input had several files, or was a glob. */
+  file?: string;
   line: number;
   record: unknown;
   error: TaskError;
@@ -196,10 +198,10 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     });
     const { id, layout } = await this.#map();
     for await (const { recordLine, error } of rejectionsOf(this.#connection, id)) {
-      const [line, value, problem] = parseJson(recordLine) as RecordLine;
+      const [place, value, problem] = parseJson(recordLine) as RecordLine;
       const columns = layout?.format === 'table' && problem === undefined ? layout.columns : undefined;
       const record = columns ? Object.fromEntries(columns.map((name, n) => [name, (value as unknown[])[n]])) : value;
-      yield { line, record, error };
+      yield { ...recordPlaceOf(place), record, error };
     }
   }
 

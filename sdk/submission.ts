@@ -2,7 +2,7 @@
 import { access, constants } from 'node:fs/promises';
 import { formatCount, GridError, newId, sha256 } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
-import { InputGuard, Pattern, splitOutput } from '@idlegrid/folders';
+import { InputGuard, isGlob, Pattern, splitOutput } from '@idlegrid/folders';
 import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
 import { checkReadOptions } from '@idlegrid/records';
 import { cannotRead } from '@idlegrid/records/file-errors';
@@ -73,7 +73,8 @@ export async function prepare(
     root: string | undefined,
     map: { id: string; task: number; folder?: string; limit?: number },
   ): Input {
-    if (source.from === 'server' || source.from === 'file') checkReading(pathOf(source.path), source.read);
+    if (source.from === 'server') checkReading([source.path], source.read);
+    if (source.from === 'file') checkReading(source.paths.map(pathOf), source.read);
     if (!root || source.from === 'previous' || source.from === 'server') {
       if (map.limit === undefined) return inputWithoutUpload(source, 'a schedule');
       throw new GridError(
@@ -128,8 +129,8 @@ export async function prepare(
     const taken = trials.get(plan.id);
     if (taken && plan.key !== undefined) plan.key = `trial ${sha256(JSON.stringify([plan.key, taken]))}`;
   }
-  for (const path of new Set(inputs.map(({ source }) => (source.from === 'file' ? pathOf(source.path) : '-'))))
-    if (path !== '-') await access(path, constants.R_OK).catch(cannotRead(path));
+  for (const path of new Set(inputs.flatMap(({ source }) => (source.from === 'file' ? source.paths.map(pathOf) : []))))
+    if (path !== '-' && !isGlob(path)) await access(path, constants.R_OK).catch(cannotRead(path));
   const { tasks, identities, blobs, paths } = await describeTasks(wanted, options);
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);
@@ -187,12 +188,13 @@ function scheduledFolder(folder: string, template: string): GridError {
 }
 
 /** A file may be opened long after its job is submitted, and a mistake should not wait until then. */
-function checkReading(path: string, read: ReadOptions): void {
+function checkReading(paths: string[], read: ReadOptions): void {
   const misspelt = Object.keys(read).find((name) => !Object.hasOwn(ReadOptions.shape, name));
   if (misspelt) throw new GridError(`"${misspelt}" is not a read option. docs/sdk.md lists them.`);
   const [issue] = ReadOptions.safeParse(read).error?.issues ?? [];
   if (issue) throw new GridError(`The read option ${issue.path.join()} is wrong. ${issue.message}.`);
-  checkReadOptions(path, read);
+  // What suits several files is known only when they are found.
+  if (paths.length === 1 && !isGlob(paths[0]!)) checkReadOptions(paths[0]!, read);
 }
 
 function checkSize(depth: number, jobs: number): void {

@@ -56,8 +56,8 @@ export interface Command {
 export type Source =
   | Extract<Input, { from: 'previous' | 'server' }>
   | { from: 'values'; values: Iterable<unknown> | AsyncIterable<unknown> }
-  | { from: 'file'; path: string | URL; read: ReadOptions }
-  | { from: 'reader'; open: () => Promise<Records>; path?: string }
+  | { from: 'file'; paths: (string | URL)[]; read: ReadOptions }
+  | { from: 'reader'; open: () => Promise<Records>; paths?: string[] }
   | { from: 'each'; patterns: (string | URL)[] }
   /** What `remaining` found to do, for the task that it looked at. */
   | { from: 'remaining'; feed: Feed; identity: string };

@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { countOf } from '@idlegrid/basics';
 import { configuredLink } from '@idlegrid/endpoint';
-import { InputGuard, Pattern } from '@idlegrid/folders';
+import { expandInputs, InputGuard, isGlob, Pattern, readInputs } from '@idlegrid/folders';
 import { limits } from '@idlegrid/protocol';
-import { readFile, readQuery, readRange } from '@idlegrid/records';
+import { readQuery, readRange } from '@idlegrid/records';
 import { eachFile, Grid, map, remaining, type MapInput, type Workflow } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
@@ -138,8 +138,8 @@ async function openInput(flags: RunFlags): Promise<MapInput<unknown>> {
   const records =
     range !== undefined
       ? readRange(range)
-      : await (query === undefined ? readFile(input!, readOptionsOf(flags)) : readQuery(input!, query));
-  return { from: 'reader', open: () => Promise.resolve(records), path: query === undefined ? input : undefined };
+      : await (query === undefined ? readInputs(input!, readOptionsOf(flags)) : readQuery(input![0]!, query));
+  return { from: 'reader', open: () => Promise.resolve(records), paths: query === undefined ? input : undefined };
 }
 
 async function checkRowsPlace(flags: RunFlags): Promise<void> {
@@ -150,13 +150,15 @@ async function checkRowsPlace(flags: RunFlags): Promise<void> {
   if (!detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
   }
-  if (each && output !== undefined && flags.table === undefined) {
-    const guard = new InputGuard();
-    for (const text of each) guard.addPattern(new Pattern(text));
-    guard.checkFile(output);
-  }
-  if (input && output && (await isSameFile(input, output))) {
-    throw new UsageError(`The output would replace the input, ${input}. Give it another name.`);
+  if (output === undefined || flags.table !== undefined) return;
+  const inputs = flags.query === undefined ? (input ?? []) : [];
+  const guard = new InputGuard();
+  for (const text of each ?? []) guard.addPattern(new Pattern(text));
+  for (const text of inputs.filter(isGlob)) guard.addInput(text);
+  guard.checkFile(output);
+  for (const path of expandInputs(inputs).paths) {
+    if (await isSameFile(path, output))
+      throw new UsageError(`The output would replace the input, ${path}. Give it another name.`);
   }
 }
 

@@ -6,6 +6,7 @@ import { benchCalls, benchHistory, benchLatency, benchWaiting } from './speed/ca
 import { benchConda } from './speed/conda.ts';
 import { benchFiles, benchHugeFile, benchRerun } from './speed/files.ts';
 import { benchFleet } from './speed/fleet.ts';
+import { benchFormats } from './speed/formats.ts';
 import { benchLate } from './speed/late.ts';
 import { benchRecords, benchScale, benchSpeedUp } from './speed/records.ts';
 import { benchLocal, benchRecovery } from './speed/waits.ts';
@@ -16,6 +17,7 @@ const benchmarks: Record<string, (...args: string[]) => Promise<void>> = {
   records: benchRecords,
   scale: benchScale,
   'speed-up': benchSpeedUp,
+  formats: benchFormats,
   files: benchFiles,
   rerun: benchRerun,
   'huge-file': benchHugeFile,

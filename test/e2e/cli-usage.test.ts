@@ -6,10 +6,10 @@ import { UserShell } from '../support/user-shell.ts';
 const schedule = 'schedule add nightly task.js --cron @daily';
 
 test.each([
-  ['run task.js -i a.csv -i b.csv -o out.csv', /--input takes one value/],
+  ['run task.js -i a.csv -o b.csv -o out.csv', /--output takes one value/],
   ['run task.js --range 1..2 -o - --param a=1 --param a=2', /--param a is given twice/],
   ['run task.js --range 1..2 -o - --skip-rows 1', /--skip-rows is for an --input that is a file/],
-  ['run task.js -i a.jsonl -o - --no-header', /--no-header is for CSV and TSV/],
+  ['run task.js -i a.jsonl -o - --no-header', /--no-header is for CSV, TSV and workbooks/],
   ['run --exec cat --range 1..2 -o - --concurrency 2', /--concurrency is for a module/],
   ['run task.js --range 1..2 -o - --retain 1d', /--retain needs a coordinator/],
   [

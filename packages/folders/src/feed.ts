@@ -2,6 +2,7 @@
 import { mkdirSync } from 'node:fs';
 import { countPassingBytes, GridError, messageOf } from '@idlegrid/basics';
 import type { FileSender, FileToSend } from '@idlegrid/endpoint';
+import { placeJson } from '@idlegrid/protocol';
 import type { Block, Records } from '@idlegrid/records';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import { digestOf, type Digest } from './digests.ts';
@@ -201,7 +202,8 @@ function valueOf({ json, file, toSend }: Due): string {
 }
 
 function lineOf(item: Due): string {
-  const { line, json, file, problem } = item;
+  const { json, file, problem } = item;
+  const line = placeJson(item.place);
   if (problem === undefined) return `[${line},${valueOf(item)}]\n`;
   return `[${line},${json ?? JSON.stringify({ path: file!.path })},${JSON.stringify(problem)}]\n`;
 }

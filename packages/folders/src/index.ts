@@ -1,5 +1,6 @@
 export { Feed, type Sending } from './feed.ts';
-export { Pattern } from './input/pattern.ts';
+export { isGlob, Pattern } from './input/pattern.ts';
+export { expandInputs, readInputs } from './input/record-files.ts';
 export { deliverOutputs, DiskFull, type DeliveryOptions } from './output/delivery.ts';
 export { InputGuard } from './output/input-guard.ts';
 export { splitOutput } from './output/names.ts';

@@ -1,7 +1,7 @@
 // The look at all of a map's records before work begins. It reads no file: it lists them, checks their outputs, and
 // leaves out those whose stamps show them to be done. What is left waits in a spool, for the feed.
 import { countOf, formatCount, GridError, messageOf, parseExactJson } from '@idlegrid/basics';
-import { limits, notesFolder, splitRecordLine, type Layout } from '@idlegrid/protocol';
+import { describePlace, limits, notesFolder, splitRecordLine, type Layout, type RecordPlace } from '@idlegrid/protocol';
 import type { Records } from '@idlegrid/records';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import { digestOf, type Digest } from './digests.ts';
@@ -15,6 +15,7 @@ import { OutputPlan } from './output/plan.ts';
 import { seriesOfTrial } from './output/rejects.ts';
 import { isPauseDue, pause } from './pauses.ts';
 import { placeIn } from './places.ts';
+import { RunningLines } from './running-lines.ts';
 import { Spool } from './spool.ts';
 import type { Stamp } from './stamps.ts';
 
@@ -49,7 +50,7 @@ export interface Tally {
 
 /** A record that may have to be done. */
 export interface Item {
-  line: number;
+  place: RecordPlace;
   /** Its value, unless it is a file. */
   json?: string;
   file?: InputFile;
@@ -78,6 +79,7 @@ export class Survey {
   /** Whether any record is known to need work, without reading it. */
   hasSureWork = false;
   readonly #plan: OutputPlan | undefined;
+  readonly #lines = new RunningLines();
   #notes: Notes | undefined;
   /** Those of the records to do that are unreadable, or were rejected before and have not changed. */
   #knownBad = 0;
@@ -96,7 +98,8 @@ export class Survey {
     if (!destination) return;
     const { template, folder, memory } = destination;
     this.folder = folder === undefined ? undefined : new OutputFolder(folder, template, guard);
-    const nameOf = (line: number): string => (patterns ? nameOfFile(patterns, line) : `the record at line ${line}`);
+    const nameOf = (line: number): string =>
+      patterns ? nameOfFile(patterns, line) : `the record at ${describePlace(this.#lines.placeOf(line))}`;
     this.#plan = new OutputPlan(template, this.layout, this.folder, nameOf);
     const series = digestOf(JSON.stringify([template, memory?.input]));
     this.memory = memory && {
@@ -146,7 +149,7 @@ export class Survey {
     let line = 0;
     for (const { pattern, path, isLink, problem } of walk(patterns, onPassedOver)) {
       if (isPauseDue()) await pause(signal);
-      const item: Item = { line: ++line, file: { path, place: placeIn(pattern.start, path) }, problem };
+      const item: Item = { place: { line: ++line }, file: { path, place: placeIn(pattern.start, path) }, problem };
       try {
         if (problem === undefined) item.stamp = stampInput(item.file!);
       } catch (error) {
@@ -208,7 +211,7 @@ export class Survey {
   /** It also gives the item its output, and any note that reading may yet confirm. */
   #isUpToDate(item: Item, record: unknown): boolean {
     if (!this.#plan) return false;
-    const { path, key, existing } = this.#plan.add(item.line, record);
+    const { path, key, existing } = this.#plan.add(this.#lines.numberOf(item.place), record);
     item.output = path;
     const notes = this.#notes;
     if (!notes || this.memory!.force) return false;

@@ -1,6 +1,6 @@
 // Records and outcomes travel as lines, each ended by "\n", so that they are sliced and counted without parsing.
 //
-//   record line    [LINE,VALUE]            LINE is where the record starts in its file
+//   record line    [LINE,VALUE]            LINE is where the record starts in its file or, with several, [line,"file"]
 //                  [LINE,VALUE,"problem"]  a row that could not be read: it is rejected, and the task never sees it
 //   outcome line   VALUE                   a result, as JSON
 //                  VALUE␞VALUE␞...         the results of a generator. ␞ is the byte 0x1e, which JSON never holds
@@ -24,7 +24,8 @@ export type Layout =
   /** The arguments of an iterator's step. In its answer, an exported function stands as its export's name. */
   | { format: 'step' };
 
-export type RecordLine = [line: number, value: unknown, problem?: string];
+type WrittenPlace = number | [line: number, file: string];
+export type RecordLine = [place: WrittenPlace, value: unknown, problem?: string];
 
 /** An error's fields. Those of its cause, and of an AggregateError's members, are cut short. */
 export interface ErrorDetail {
@@ -54,10 +55,32 @@ export const NEWLINE = 0x0a;
 export const FAILURE_MARK = 0x21;
 export const RESULT_SEPARATOR = 0x1e;
 
+/** Where a record starts. It has a file where its input had several, or was a glob. */
+export interface RecordPlace {
+  file?: string;
+  line: number;
+}
+
+export function recordPlaceOf(place: WrittenPlace): RecordPlace {
+  return typeof place === 'number' ? { line: place } : { file: place[1], line: place[0] };
+}
+
+export function placeJson({ file, line }: RecordPlace): string {
+  return JSON.stringify(file === undefined ? line : [line, file]);
+}
+
+export function describePlace({ file, line }: RecordPlace): string {
+  return file === undefined ? `line ${line}` : `line ${line} of ${file}`;
+}
+
 /** A record line's parts. Its value stays as it was written, with every digit. */
-export function splitRecordLine(text: string): { line: number; json: string; problem: string | undefined } {
-  const [line, json, problem] = itemsOf(text);
-  return { line: Number(line), json: json!, problem: problem && (JSON.parse(problem) as string) };
+export function splitRecordLine(text: string): { place: RecordPlace; json: string; problem: string | undefined } {
+  const [place, json, problem] = itemsOf(text);
+  return {
+    place: recordPlaceOf(JSON.parse(place!) as WrittenPlace),
+    json: json!,
+    problem: problem && (JSON.parse(problem) as string),
+  };
 }
 
 /** Gives a record's JSON as a task sees it. A row is put together as text, as an object would move a column "2024" first. */

@@ -5,6 +5,7 @@ export type { Format } from './formats.ts';
 export type { Block, Records } from './read/blocks.ts';
 export { readFile, readStream } from './read/file.ts';
 export { checkReadOptions } from './read/options.ts';
+export { readFiles } from './read/several.ts';
 export { readRange, readValues } from './read/values.ts';
 export type { Counts, Outcomes } from './write/outcomes.ts';
 export { writeRejects } from './write/rejects.ts';

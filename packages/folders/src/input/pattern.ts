@@ -63,13 +63,27 @@ export class Pattern {
   }
 }
 
+/** The question mark in Windows' prefix for long paths is no wildcard. */
+export function isGlob(text: string): boolean {
+  return !text.startsWith('\\\\?\\') && firstWildcard(partsOf(text)) !== -1;
+}
+
+function partsOf(text: string): string[] {
+  return text.split(onWindows ? /[/\\]/ : '/');
+}
+
 /** A name that exists stands for itself, so a folder called "photos [2024]" needs no escapes. */
+function firstWildcard(parts: string[]): number {
+  return parts.findIndex(
+    (part, place) =>
+      (/\{[^}]*$/.test(part) || new Minimatch(part, syntax).hasMagic()) &&
+      !existsSync(parts.slice(0, place + 1).join('/')),
+  );
+}
+
 function split(text: string): { kind: Pattern['kind']; start: string; rest: string } {
-  const parts = text.split(onWindows ? /[/\\]/ : '/');
-  const isGlob = (part: string, place: number): boolean =>
-    (/\{[^}]*$/.test(part) || new Minimatch(part, syntax).hasMagic()) &&
-    !existsSync(parts.slice(0, place + 1).join('/'));
-  const fixed = parts.findIndex(isGlob);
+  const parts = partsOf(text);
+  const fixed = firstWildcard(parts);
   if (fixed !== -1) {
     if (parts.includes('..', fixed))
       throw new GridError(`${text} has ".." after a wildcard. Write the glob without it.`);

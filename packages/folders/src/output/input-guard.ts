@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import { pathKeyOf } from '@idlegrid/protocol';
-import type { Pattern } from '../input/pattern.ts';
+import { isGlob, Pattern } from '../input/pattern.ts';
 import { pathBelow, realPlaceOf } from '../places.ts';
 
 /** Knows where a job's inputs are, so that no output replaces one, or becomes one in the next run. Case is set aside. */
@@ -15,6 +15,12 @@ export class InputGuard {
     const start = pathKeyOf(pattern.start);
     this.#patterns.push({ pattern, start });
     this.#addFolder(start);
+  }
+
+  /** A file of records, or a glob for such files. */
+  addInput(text: string): void {
+    if (isGlob(text)) this.addPattern(new Pattern(text));
+    else this.addFile(text);
   }
 
   /** Gives the place that the path leads to. */

@@ -5,26 +5,38 @@ import { cannotRead, explainFileError } from '../file-errors.ts';
 import { formats } from '../formats.ts';
 import { type Records, recordsOf } from './blocks.ts';
 import { checkReadOptions } from './options.ts';
-import { Source } from './source.ts';
+import { type Reading, Source } from './source.ts';
+
+export interface OpenFile extends Required<Reading> {
+  close(): void;
+}
 
 /** Opens a file, or standard input for `-`. */
 export async function readFile(path: string, options: ReadOptions = {}): Promise<Records> {
-  if (path === '-') return readStream(process.stdin, 'standard input', options);
+  return inBlocks(await openFile(path, options));
+}
+
+/** Takes over a stream of bytes. `name` stands in messages, and its extension tells the format. */
+export async function readStream(stream: Readable, name: string, options: ReadOptions = {}): Promise<Records> {
+  return inBlocks(await read(new Source(name, stream), options));
+}
+
+export async function openFile(path: string, options: ReadOptions): Promise<OpenFile> {
+  if (path === '-') return read(new Source('standard input', process.stdin), options);
   const file = await open(path).catch(cannotRead(path));
   return read(new Source(path, file.createReadStream({ highWaterMark: 256 * 1024 }), file), options);
 }
 
-/** Takes over a stream of bytes. `name` stands in messages, and its extension tells the format. */
-export function readStream(stream: Readable, name: string, options: ReadOptions = {}): Promise<Records> {
-  return read(new Source(name, stream), options);
+function inBlocks(file: OpenFile): Records {
+  return { ...recordsOf(file.layout, file.batches, () => file.close()), notes: file.notes };
 }
 
-async function read(source: Source, options: ReadOptions): Promise<Records> {
+async function read(source: Source, options: ReadOptions): Promise<OpenFile> {
   try {
     const format = checkReadOptions(source.name, options);
     const reader = await formats[format].reader();
     const { layout, notes = [], batches } = await reader(source, { ...options, format });
-    return { ...recordsOf(layout, await started(batches), () => source.close()), notes };
+    return { layout, notes, batches: await started(batches), close: () => source.close() };
   } catch (error) {
     source.close();
     throw explainFileError(error, 'read', source.name);

@@ -49,8 +49,8 @@ export async function writeRejects(
 }
 
 function rejectLine({ recordLine, error }: Rejection, recordJson: (json: string) => string): string {
-  const { line, json, problem } = splitRecordLine(recordLine);
+  const { place, json, problem } = splitRecordLine(recordLine);
   const { name, message, code, cause, errors } = error;
-  const head = JSON.stringify({ line, error: message || name, code, cause, errors });
+  const head = JSON.stringify({ ...place, error: message || name, code, cause, errors });
   return `${head.slice(0, -1)},"record":${problem === undefined ? recordJson(json) : json}}\n`;
 }

@@ -1,0 +1,36 @@
+// Work is not lost because its output could not be written.
+import { GridError } from '@idlegrid/basics';
+import { FormatLimit } from '@idlegrid/records';
+import type { Job, Saved, SaveOptions } from '@idlegrid/sdk';
+import { quoted } from './terminal.ts';
+
+/** Where saving fails, the error says how to get the results. A local grid ends with this command, so its go to another file. */
+export async function saveOrKeep(map: Job, output: string, options: SaveOptions, isLocal: boolean): Promise<Saved> {
+  const { table, signal } = options;
+  try {
+    return await map.save(output, options);
+  } catch (error) {
+    if (signal?.aborted || !(error instanceof GridError) || isReaderGone(error)) throw error;
+    const isFile = table === undefined && !/^(-$|\/dev\/|\\\\\.\\)/.test(output);
+    const stem = isFile ? output.replace(/(\.\w+)?(\.gz)?$/i, '') : 'results';
+    const instead = error instanceof FormatLimit ? error.instead : undefined;
+    if (!isLocal) {
+      if (!instead) throw error;
+      const command = `idlegrid results ${map.id} --output ${quoted(`${stem}.${instead}`)}`;
+      throw new GridError(`${error.message}\nThe results stay on the grid. To get them:\n  ${command}`);
+    }
+    for (const extension of new Set([instead ?? 'jsonl', 'jsonl'])) {
+      const path = `${stem}.kept-${map.id}.${extension}`;
+      const saved = await map.save(path, { signal }).catch(() => undefined);
+      if (!saved) continue;
+      const rejects = saved.rejectsFile ? `, and the rejected records in ${saved.rejectsFile}` : '';
+      throw new GridError(`${error.message}\nThe results are kept in ${path}${rejects}.`);
+    }
+    throw error;
+  }
+}
+
+/** As with `| head`, whose user wants no more. */
+function isReaderGone({ cause }: Error): boolean {
+  return (cause as NodeJS.ErrnoException | undefined)?.code === 'EPIPE';
+}
