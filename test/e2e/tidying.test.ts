@@ -44,7 +44,8 @@ async function withOutput(grid: TestGrid) {
   const agent = await ScriptedAgent.start(grid, 'pc', ['files']);
   const id = await submitFiles(grid.api, { 'a.txt': 'text' }, '{path}', { pool: 'files' });
   await work(agent, await agent.next('lease'), () => 'x'.repeat(5000));
-  await expect.poll(async () => (await grid.job(id)).state).toBe('done');
+  // Its input goes soon after it is done.
+  await expect.poll(() => grid.job(id)).toMatchObject({ state: 'done', stored: { files: 5000 } });
   return id;
 }
 
