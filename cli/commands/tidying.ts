@@ -141,7 +141,7 @@ async function showDisk({ json }: JsonFlag): Promise<void> {
       formatSize(kinds[kind as keyof typeof kinds]),
       goes,
     ]),
-    ['In all', formatSize(Object.values(kinds).reduce((sum, bytes) => sum + bytes))],
+    ['In all', formatSize(Object.values(kinds).reduce((sum, bytes) => sum + bytes)), ''],
   ]);
   print('');
   printTable([
