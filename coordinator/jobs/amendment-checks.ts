@@ -19,6 +19,8 @@ export async function* checkAmendment(db: Db, root: StoredJob, target: StoredJob
   if (runs?.kind === 'module' && runs.export !== undefined && !isAlone)
     refuse(target, 'each job in it keeps its own function. Give the whole module, or the id of one map or call.');
 
+  const replacesModule = runs !== undefined && !isAlone;
+  const nameOne = `Give the id of the one to change, which "idlegrid job ${root.id}" lists.`;
   const inside = new Set([target.seq]);
   const checked = new Set<string>();
   const modules = new Set<string>();
@@ -28,20 +30,16 @@ export async function* checkAmendment(db: Db, root: StoredJob, target: StoredJob
     const jobs = page.filter(({ seq, parent }) => inside.has(seq) || (inside.has(parent!) && inside.add(seq)));
     for (const options of new Set(jobs.map((job) => job.options))) checkOptions({ ...options, ...amendment.options });
     const unchecked = jobs.filter((job) => amendment.task && 'task' in job && !checked.has(job.task));
-    for (const [hash, task] of await findTasks(db, unchecked)) {
+    const tasks = await findTasks(db, unchecked);
+    for (const task of tasks.values()) if (task.kind === 'module') modules.add(task.code.hash);
+    if (replacesModule && modules.size > 1) refuse(target, `its unfinished jobs run several modules. ${nameOne}`);
+    for (const [hash, task] of tasks) {
       checked.add(hash);
-      if (task.kind === 'module') modules.add(task.code.hash);
       checkTask(target, task, amendment.task!, isAlone);
     }
     page = await listStoppedDescendants(db, root.seq, page.at(-1)!.seq, stepLimits.rows);
   }
-  if (runs && !isAlone && modules.size !== 1) {
-    const what = modules.size === 0 ? 'no module' : 'several modules';
-    refuse(
-      target,
-      `its unfinished jobs run ${what}. Give the id of the one to change, which "idlegrid job ${root.id}" lists.`,
-    );
-  }
+  if (replacesModule && modules.size === 0) refuse(target, `its unfinished jobs run no module. ${nameOne}`);
 }
 
 function checkTask(target: StoredJob, old: Task, change: TaskChange, isAlone: boolean): void {

@@ -222,7 +222,7 @@ onEachDatabase((freshPlace) => {
     } as const;
     const [history, check] = [
       { job: 1, index: 3, history: '{}' },
-      { job: 1, first: 3, count: 2, votes: '[]' },
+      { job: 1, first: 3, count: 2, votes: '[]', version: 0 },
     ];
     const all = async () => [
       await listLeases(store.db),
