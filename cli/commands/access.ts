@@ -13,6 +13,7 @@ import { formatTime, print, printListing, say } from '../terminal.ts';
 
 interface TokenFlags {
   role: Role;
+  team?: string;
   pool?: string[];
   many?: boolean;
   name?: string;
@@ -22,7 +23,7 @@ interface TokenFlags {
 const roles = `
 Roles:
   admin   everything
-  submit  submits and controls jobs, and reads their results
+  submit  submits and controls its team's jobs, and reads their results
   view    sees jobs and agents, but no records, logs or error text
   agent   enrols one PC or, with --many, any number, which then wait for approval`;
 
@@ -39,7 +40,13 @@ export function addAccessCommands(program: Command): void {
     .command('create')
     .description('print a new link')
     .addOption(new Option('--role <role>', 'what the link allows').choices(Role.options).makeOptionMandatory())
-    .addOption(new RepeatableOption('--pool <pool>', 'a pool for the PCs that enrol with it').argParser(pools))
+    .option('--team <team>', 'whose jobs it sees (default: a submit link is a team of its own)')
+    .addOption(
+      new RepeatableOption(
+        '--pool <pool>',
+        'a pool for the PCs that enrol with it, or that it may submit to',
+      ).argParser(pools),
+    )
     .option('--many', 'let any number of PCs enrol with it')
     .option('--name <name>', 'who or what it is for')
     .option(
@@ -65,9 +72,11 @@ export function addAccessCommands(program: Command): void {
 
 async function login(given: string): Promise<void> {
   const link = (given.includes('://') ? given : await firstLineOf(given)).trim();
-  const { name, role } = await (await connect(link)).request('whoAmI', {});
+  const { name, role, team } = await (await connect(link)).request('whoAmI', {});
   await saveLogin(link);
-  say(`Logged in as ${name}, with the role ${role}. The link is saved in ${loginFile()}.`);
+  say(
+    `Logged in as ${name}, with the role ${role}${team ? ` in the team ${team}` : ''}. The link is saved in ${loginFile()}.`,
+  );
   if (process.env.IDLEGRID_LINK) say('IDLEGRID_LINK is set, and takes precedence until you unset it.');
 }
 
@@ -83,10 +92,15 @@ async function firstLineOf(path: string): Promise<string> {
   throw new GridError('There is no link in that. "idlegrid token create" prints one.');
 }
 
-async function createToken({ role, pool = [], many = false, name, expires }: TokenFlags): Promise<void> {
-  if (role !== 'agent' && (many || pool.length > 0)) throw new UsageError('--pool and --many are for --role agent.');
-  const body = { role, pools: pool, many, name, expiresInMs: expires };
-  print((await (await connect()).request('createToken', { body })).link);
+async function createToken({ role, team, pool = [], many = false, name, expires }: TokenFlags): Promise<void> {
+  if (many && role !== 'agent') throw new UsageError('--many is for --role agent.');
+  const body = { role, team, pools: pool, many, name, expiresInMs: expires };
+  const made = await (await connect()).request('createToken', { body });
+  print(made.link);
+  if (role === 'submit' && team === undefined)
+    say(
+      `This link is a team of its own, ${made.team}, and sees no other's jobs. --team makes a link that shares them.`,
+    );
 }
 
 async function listTokens(flags: JsonFlag): Promise<void> {
@@ -97,6 +111,7 @@ async function listTokens(flags: JsonFlag): Promise<void> {
       ID: (token) => token.id,
       NAME: (token) => token.name,
       ROLE: (token) => (token.many ? `${token.role} (many)` : token.role),
+      TEAM: (token) => token.team ?? '-',
       STATE: (token) => token.state,
       POOLS: (token) => token.pools.join(',') || '-',
       CREATED: (token) => formatTime(token.createdAt),

@@ -168,10 +168,12 @@ function* readAnswer(line: Buffer): Pausing<StepAnswer> {
   }
 }
 
-function originOfChildren({ submitter, definition }: IteratorJob): Origin {
+function originOfChildren({ submitter, team, iteration, definition }: IteratorJob): Origin {
   const tasks = new Map<string, Task>();
   return {
     submitter,
+    team,
+    pools: iteration.pools ?? [],
     mayUpload: false,
     taskOf: (name) =>
       typeof name === 'string' && definition.kind === 'module'

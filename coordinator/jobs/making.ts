@@ -83,6 +83,7 @@ export class JobMaker {
       name: plan.name ?? (task?.kind === 'module' ? task.export : plan.kind),
       key: plan.key ?? null,
       submitter: this.#origin.submitter,
+      team: this.#origin.team,
       schedule: parent ? null : (this.#origin.schedule ?? null),
       options,
       delayMs: plan.delayMs ?? 0,

@@ -10,6 +10,7 @@ import {
   outputOf,
   parseTemplate,
   Refusal,
+  type TokenSummary,
 } from '@idlegrid/protocol';
 import type { Amendment, JobOptions, Layout, Plan, Task, TaskChange } from '@idlegrid/protocol';
 import { stepLimits, type Pausing, type Surroundings } from '../common/batch.ts';
@@ -17,9 +18,16 @@ import { findBlobSizes } from '../store/blobs.ts';
 import type { Db } from '../store/tables.ts';
 import { withAncestors, type Job } from './job.ts';
 
-/** Who adds the jobs, and what their plans' task references mean. */
-export interface Origin {
+/** Who adds jobs. */
+export interface Owner {
   submitter: string;
+  team: string;
+  /** The only pools that they may use. With none, they may use any. */
+  pools: string[];
+}
+
+/** Who adds the jobs, and what their plans' task references mean. */
+export interface Origin extends Owner {
   /** The name of the schedule that fires them. */
   schedule?: string;
   taskOf(reference: number | string): Task | undefined;
@@ -27,9 +35,16 @@ export interface Origin {
   mayUpload: boolean;
 }
 
-export function originOf(submitter: string, tasks: Task[], mayUpload: boolean): Origin {
+/** Every link that may submit has a team. */
+export function ownerOf({ name, team, pools }: TokenSummary): Owner {
+  return { submitter: name, team: team!, pools };
+}
+
+export function originOf({ submitter, team, pools }: Owner, tasks: Task[], mayUpload: boolean): Origin {
   return {
     submitter,
+    team,
+    pools,
     mayUpload,
     taskOf: (reference) => (typeof reference === 'number' ? tasks[reference] : undefined),
   };

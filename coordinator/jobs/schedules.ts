@@ -4,7 +4,7 @@ import { limits, Refusal } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
 import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
 import { nextFiring } from './cron.ts';
-import { checkBlobs, checkPlans, originOf } from './plans.ts';
+import { checkBlobs, checkPlans, originOf, type Owner } from './plans.ts';
 import type { Submissions } from './submissions.ts';
 import type { JobTable } from './table.ts';
 
@@ -35,10 +35,10 @@ export class Schedules {
     return this.#byName.values();
   }
 
-  async *set(name: string, definition: Schedule['definition'], submitter: string): Steps<Readonly<Schedule>> {
+  async *set(name: string, definition: Schedule['definition'], owner: Owner): Steps<Readonly<Schedule>> {
     const { batch } = this.#table;
     const { cron, timezone, plan, tasks } = definition;
-    yield* checkPlans([plan], originOf(submitter, tasks, false), { room: Infinity });
+    yield* checkPlans([plan], originOf(owner, tasks, false), { room: Infinity });
     const earlier = this.#byName.get(name);
     if (!earlier && this.#byName.size >= limits.schedules) {
       throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
@@ -50,7 +50,7 @@ export class Schedules {
     // An application that declares its schedules at each start must not lose a firing that is due.
     const sameTimes = earlier?.definition.cron === cron && earlier.definition.timezone === timezone;
     const last = { lastAt: earlier?.lastAt ?? null, lastJob: earlier?.lastJob ?? null };
-    const schedule = { name, definition, submitter, nextAt: sameTimes ? earlier.nextAt : next, ...last };
+    const schedule = { name, definition, ...owner, nextAt: sameTimes ? earlier.nextAt : next, ...last };
     this.#byName.set(name, schedule);
     batch.write((db) => replaceSchedule(db, schedule));
     return schedule;
@@ -84,9 +84,9 @@ export class Schedules {
 
   /** The firing stays due where the grid cannot take the job just now, or the schedule is replaced meanwhile. */
   async *#fire(schedule: Schedule): Steps {
-    const { name, submitter, definition } = schedule;
+    const { name, definition } = schedule;
     const { batch } = this.#table;
-    const [origin, firedAt] = [{ ...originOf(submitter, definition.tasks, false), schedule: name }, batch.now];
+    const [origin, firedAt] = [{ ...originOf(schedule, definition.tasks, false), schedule: name }, batch.now];
     const isCurrent = (): boolean => this.#byName.get(name) === schedule;
     try {
       // The clock may have been put back since the tick, and may be again between two steps.

@@ -12,7 +12,16 @@ import type { Job } from './job.ts';
 import { checkSharedKeys, Keys } from './keys.ts';
 import type { Lifecycle } from './lifecycle.ts';
 import { JobMaker } from './making.ts';
-import { checkBlobs, checkPlans, describeTasks, flatten, originOf, requireDiskSpace, type Origin } from './plans.ts';
+import {
+  checkBlobs,
+  checkPlans,
+  describeTasks,
+  flatten,
+  originOf,
+  ownerOf,
+  requireDiskSpace,
+  type Origin,
+} from './plans.ts';
 import type { JobTable } from './table.ts';
 
 const auditAgainAfterMs = 3_600_000;
@@ -48,7 +57,8 @@ export class Submissions {
 
   /** Gives the id of each plan's job. A submit that is sent again gives the same ids, and adds nothing. */
   async *submit({ tasks, plans }: Submission, token: TokenSummary): Steps<string[]> {
-    const { ids, roots } = (yield* this.#takeInTurn({ tasks, plans, origin: originOf(token.name, tasks, true) }))!;
+    const origin = originOf(ownerOf(token), tasks, true);
+    const { ids, roots } = (yield* this.#takeInTurn({ tasks, plans, origin }))!;
     if (roots.length > 0) this.#audit(token, describeTasks(tasks), roots, ids);
     return ids;
   }

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { GridError, newId, newSecret } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
-import { parseLink } from '@idlegrid/protocol';
+import { defaultTeam, parseLink } from '@idlegrid/protocol';
 import type { Db } from '../store/tables.ts';
 import { findToken, insertToken } from '../store/tokens.ts';
 
@@ -14,7 +14,7 @@ export async function ensureAdminToken(transaction: Db, file: string, now: numbe
   if (saved !== undefined && (await findToken(transaction, saved, now))?.state === 'valid') return saved;
   const secret = newSecret();
   const token = { id: newId(), secret, name: 'admin', pools: [], many: false, createdAt: now, expiresAt: null };
-  await insertToken(transaction, { ...token, role: 'admin' });
+  await insertToken(transaction, { ...token, role: 'admin', team: defaultTeam });
   return secret;
 }
 

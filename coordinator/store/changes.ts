@@ -114,6 +114,7 @@ function encodeJob(job: StoredJob): JobRow {
     name: job.name,
     key: job.key,
     submitter: job.submitter,
+    team: job.team,
     schedule: job.schedule,
     task: 'task' in job ? job.task : null,
     options: optionsText(job.options),

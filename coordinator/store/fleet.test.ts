@@ -50,6 +50,7 @@ onEachDatabase((freshPlace) => {
       id: 't',
       role: 'agent' as const,
       name: 'n',
+      team: null,
       pools: ['p'],
       many: true,
       createdAt: now,
@@ -67,7 +68,7 @@ onEachDatabase((freshPlace) => {
     const store = await freshStore();
     const token = { id: 't', secret: 's', name: 'n', pools: [], many: false, createdAt: now, expiresAt: null };
     await store.write(async (db) => {
-      await insertToken(db, { ...token, role: 'view' });
+      await insertToken(db, { ...token, role: 'view', team: 'a' });
       for (let n = 0; n <= 100; n++) await insertSignIn(db, { hash: `${n}`, token: 't', expiresAt: now + 1 + n }, now);
       await deleteSignIn(db, '50');
     });
@@ -116,7 +117,16 @@ onEachDatabase((freshPlace) => {
   test('schedules are replaced, and remember their firings', async () => {
     const store = await freshStore();
     const definition = { cron: '0 2 * * *', tasks: [] } as unknown as Schedule['definition'];
-    const schedule = { name: 'nightly', definition, submitter: 'a', nextAt: now, lastAt: null, lastJob: null };
+    const schedule = {
+      name: 'nightly',
+      definition,
+      submitter: 'a',
+      team: 'default',
+      pools: [],
+      nextAt: now,
+      lastAt: null,
+      lastJob: null,
+    };
     const fired = { ...schedule, nextAt: now + 1, lastAt: now, lastJob: idOf(1) };
     await store.write(async (db) => {
       for (const name of ['nightly', 'nightly', 'weekly']) await replaceSchedule(db, { ...schedule, name });

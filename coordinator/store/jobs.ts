@@ -26,6 +26,8 @@ export interface Iteration {
   /** Something has happened since the last step was queued that calls for another. */
   stepDue: boolean;
   stateHash: string;
+  /** Where its submitter's link was limited to pools, its children are too. */
+  pools?: string[];
 }
 
 export interface Verification {

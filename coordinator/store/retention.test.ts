@@ -172,7 +172,16 @@ onEachDatabase((freshPlace) => {
     await addCode(store, names);
     await commit(store, (changes) => changes.jobs.add(jobOf(1, { task: 'used' })).add(jobOf(2)));
     const definition = { tasks: [taskOf('scheduled')] } as never;
-    const schedule = { name: 's', definition, submitter: 'a', nextAt: null, lastAt: null, lastJob: null };
+    const schedule = {
+      name: 's',
+      definition,
+      submitter: 'a',
+      team: 'default',
+      pools: [],
+      nextAt: null,
+      lastAt: null,
+      lastJob: null,
+    };
     await store.write((db) => replaceSchedule(db, schedule));
     await store.write((db) => touchBlobs(db, [sha256('asked about')], 300));
     await deleteUnusedCode(stepsIn(store), 200);

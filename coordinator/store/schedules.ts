@@ -1,20 +1,25 @@
 import type { Body } from '@idlegrid/protocol';
 import type { Db, ScheduleRow } from './tables.ts';
 
-export interface Schedule extends Omit<ScheduleRow, 'definition'> {
+export interface Schedule extends Omit<ScheduleRow, 'definition' | 'pools'> {
+  pools: string[];
   definition: Body<'putSchedule'>;
 }
 
 export async function listSchedules(db: Db): Promise<Schedule[]> {
   const rows = await db.selectFrom('schedules').selectAll().orderBy('name').execute();
-  return rows.map((row) => ({ ...row, definition: JSON.parse(row.definition) as Schedule['definition'] }));
+  return rows.map((row) => ({
+    ...row,
+    pools: JSON.parse(row.pools) as string[],
+    definition: JSON.parse(row.definition) as Schedule['definition'],
+  }));
 }
 
 export async function replaceSchedule(db: Db, schedule: Schedule): Promise<void> {
   await deleteSchedule(db, schedule.name);
   await db
     .insertInto('schedules')
-    .values({ ...schedule, definition: JSON.stringify(schedule.definition) })
+    .values({ ...schedule, pools: JSON.stringify(schedule.pools), definition: JSON.stringify(schedule.definition) })
     .execute();
 }
 

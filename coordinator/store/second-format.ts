@@ -61,6 +61,16 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `create table amendments (root ${int} not null, number ${int} not null, job ${int} not null, change text not null,
     label text, at ${int} not null, who text not null, primary key (root, number))`,
 
+  // All that the grid holds becomes one team.
+  `create table teams (name ${key} primary key, "createdAt" ${int} not null)`,
+  `insert into teams select 'default', coalesce(min("createdAt"), 0) from tokens`,
+  `alter table tokens add column team ${key}`,
+  `update tokens set team = 'default' where role <> 'agent'`,
+  `alter table jobs add column team ${key} not null default 'default'`,
+  `create index "jobsOfTeam" on jobs (team, seq) where parent is null`,
+  `alter table schedules add column team ${key} not null default 'default'`,
+  `alter table schedules add column pools text not null default '[]'`,
+
   giveSchedulesTheirZones,
   removePasswords,
 ];

@@ -19,6 +19,7 @@ export interface JobRow {
   name: string;
   key: string | null;
   submitter: string;
+  team: string;
   /** For a root: the name of the schedule that fired it. */
   schedule: string | null;
   /** Null for a group, a chain, and a job that is archived. */
@@ -181,6 +182,7 @@ export interface TokenRow {
   hash: string;
   name: string;
   role: Role;
+  team: string | null;
   pools: Json;
   many: Flag;
   state: 'valid' | 'used' | 'revoked';
@@ -192,6 +194,9 @@ export interface ScheduleRow {
   name: string;
   definition: Json;
   submitter: string;
+  team: string;
+  /** Those that its submitter's link was limited to. */
+  pools: Json;
   nextAt: number | null;
   lastAt: number | null;
   lastJob: string | null;
@@ -199,6 +204,7 @@ export interface ScheduleRow {
 
 export interface Tables {
   settings: { key: string; value: string };
+  teams: { name: string; createdAt: number };
   tokens: TokenRow;
   signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;

@@ -1,12 +1,14 @@
 import { sha256 } from '@idlegrid/basics';
 import { type Role, type TokenSummary } from '@idlegrid/protocol';
 import type { Db, TokenRow } from './tables.ts';
+import { ensureTeam } from './teams.ts';
 
 export interface NewToken {
   id: string;
   secret: string;
   role: Role;
   name: string;
+  team: string | null;
   pools: string[];
   many: boolean;
   createdAt: number;
@@ -15,6 +17,7 @@ export interface NewToken {
 
 /** Only the secret's hash is stored. It has 256 random bits, so a fast hash will do. */
 export async function insertToken(db: Db, { secret, pools, many, ...token }: NewToken): Promise<void> {
+  if (token.team !== null) await ensureTeam(db, token.team, token.createdAt);
   const encoded = { hash: sha256(secret), pools: JSON.stringify(pools), many: many ? 1 : 0, state: 'valid' } as const;
   await db
     .insertInto('tokens')
@@ -22,10 +25,11 @@ export async function insertToken(db: Db, { secret, pools, many, ...token }: New
     .execute();
 }
 
-function summarise({ id, name, role, pools, many, state, createdAt, expiresAt }: TokenRow, now: number): TokenSummary {
+function summarise(row: TokenRow, now: number): TokenSummary {
+  const { id, name, role, team, pools, many, state, createdAt, expiresAt } = row;
   const expired = state === 'valid' && expiresAt !== null && expiresAt <= now;
   const decoded = { pools: JSON.parse(pools) as string[], many: many === 1 };
-  return { id, name, role, ...decoded, state: expired ? 'expired' : state, createdAt, expiresAt };
+  return { id, name, role, team, ...decoded, state: expired ? 'expired' : state, createdAt, expiresAt };
 }
 
 export async function findToken(db: Db, secret: string, now: number): Promise<TokenSummary | undefined> {

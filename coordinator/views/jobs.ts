@@ -105,6 +105,7 @@ export function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: st
     rejected,
     options,
     submitter,
+    team: job.team,
     schedule: job.schedule,
     createdAt,
     endedAt,

@@ -4,6 +4,7 @@ export type { Agent, Wire } from '../fleet/index.ts';
 export {
   describeAmendment,
   describeTasks,
+  ownerOf,
   gridError,
   requireDiskSpace,
   type FailureCode,

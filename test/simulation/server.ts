@@ -11,6 +11,7 @@ import type { World } from './world.ts';
 export const token = {
   id: '0'.repeat(16),
   name: 'admin',
+  team: 'default',
   state: 'valid',
   many: true,
   pools: [] as string[],

@@ -82,6 +82,7 @@ export function jobOf(seq: number, fields: Partial<StoredJob> = {}): StoredJob {
     name: `job ${seq}`,
     key: null,
     submitter: 'admin',
+    team: 'default',
     schedule: null,
     task: null,
     options: defaultJobOptions,

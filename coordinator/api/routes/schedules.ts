@@ -3,7 +3,8 @@ import { requireOpenPaths } from '../../files/open-folders.ts';
 import { findJobs } from '../../store/jobs.ts';
 import type { Schedule } from '../../store/schedules.ts';
 import { eventOf } from '../../views/index.ts';
-import { describeTasks, type Grid } from '../../writer/index.ts';
+import { describeTasks, ownerOf, type Grid } from '../../writer/index.ts';
+import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
 import { claimToolkits } from './toolkits.ts';
@@ -20,7 +21,7 @@ export const scheduleHandlers = {
       { writer, caller },
       { id: undefined, action: 'set schedule', detail },
       async function* ({ jobs }, done) {
-        schedule = yield* jobs.schedules.set(params.name, body, caller.name);
+        schedule = yield* jobs.schedules.set(params.name, body, ownerOf(tokenOf(caller)));
         done();
       },
     );

@@ -1,5 +1,5 @@
 import { newId, newSecret } from '@idlegrid/basics';
-import { Refusal, release } from '@idlegrid/protocol';
+import { defaultTeam, Refusal, release, type Role } from '@idlegrid/protocol';
 import { findTokenById, insertToken, listTokens, retireToken } from '../../store/tokens.ts';
 import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
@@ -8,20 +8,35 @@ import { order } from '../orders.ts';
 const agentLinkMs = 7 * 86_400_000;
 
 export const tokenHandlers = {
-  whoAmI: ({ caller }) => ({ name: caller.name, role: tokenOf(caller).role, release }),
+  whoAmI({ caller }) {
+    const { name, role, team, pools } = tokenOf(caller);
+    return { name, role, team, pools, release };
+  },
 
-  async createToken({ linkFor, body: { role, name = role, pools, many, expiresInMs }, ...call }) {
-    if (role !== 'agent' && (many || pools.length > 0))
-      throw new Refusal(400, '--pool and --many are for links with the role agent.');
+  async createToken({ linkFor, body, ...call }) {
+    const { role, name = role, pools, many, expiresInMs } = body;
+    if (many && role !== 'agent') throw new Refusal(400, '--many is for links with the role agent.');
+    if (pools.length > 0 && role !== 'agent' && role !== 'submit')
+      throw new Refusal(400, '--pool is for links with the role agent or submit.');
+    if (body.team !== undefined && role === 'agent')
+      throw new Refusal(400, 'A PC works for every team. Use --pool to set PCs apart.');
     const [id, secret] = [newId(), newSecret()];
+    const team = body.team ?? teamWhereNoneIsNamed(role, name, id);
+    const terms = [
+      `role ${role}`,
+      team && `team ${team}`,
+      pools.length > 0 && `pool ${pools.join(' and ')}`,
+      many && 'for many PCs',
+    ];
     const lifeMs = expiresInMs ?? (role === 'agent' ? agentLinkMs : undefined);
-    await order(call, 'create token', `${name} (${id}), role ${role}${many ? ', for many PCs' : ''}`, ({ batch }) => {
+    await order(call, 'create token', `${name} (${id}), ${terms.filter(Boolean).join(', ')}`, ({ batch }) => {
       const { now } = batch;
       const token = {
         id,
         secret,
         role,
         name,
+        team,
         pools,
         many,
         createdAt: now,
@@ -29,7 +44,7 @@ export const tokenHandlers = {
       };
       batch.write((db) => insertToken(db, token));
     });
-    return { id, link: linkFor(secret) };
+    return { id, link: linkFor(secret), team };
   },
 
   listTokens: ({ writer: { store, surroundings } }) => listTokens(store.db, surroundings.clock.epochMs()),
@@ -43,3 +58,10 @@ export const tokenHandlers = {
     watchers.dismiss(id);
   },
 } satisfies Partial<Handlers>;
+
+/** A link's own team has a part of its id in its name, so that the link's name cannot make it a member of another. */
+function teamWhereNoneIsNamed(role: Role, name: string, id: string): string | null {
+  if (role !== 'submit') return role === 'admin' ? defaultTeam : null;
+  const words = name.toLowerCase().match(/[\p{Ll}\p{Lo}\p{N}]+/gu) ?? [];
+  return [...[...words.join('-')].slice(0, 40), words.length > 0 ? '-' : '', id.slice(0, 8)].join('');
+}

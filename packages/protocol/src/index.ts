@@ -18,6 +18,7 @@ export * from './programs.ts';
 export * from './refusal.ts';
 export * from './reports.ts';
 export * from './tasks.ts';
+export * from './teams.ts';
 export * from './version.ts';
 export * from './files.ts';
 export * from './placeholders.ts';

@@ -64,6 +64,7 @@ export const JobSummary = z.object({
   options: JobOptions,
   /** The name of the token that submitted it. */
   submitter: z.string(),
+  team: z.string(),
   /** The schedule that fired it. Null for the jobs inside a workflow. */
   schedule: z.string().nullable(),
   createdAt: Count,
@@ -188,6 +189,9 @@ export const TokenSummary = z.object({
   id: Id,
   name: z.string(),
   role: Role,
+  /** Null for an agent link, and for a view link that sees the progress of every team. */
+  team: z.string().nullable(),
+  /** Those that its PCs join, or the only ones that it may submit to. */
   pools: z.array(z.string()),
   many: z.boolean(),
   state: z.enum(['valid', 'used', 'expired', 'revoked']),

@@ -40,6 +40,7 @@ export function jobRow(seq: number, fields: object = {}) {
     state: 'done',
     name: 'stored',
     submitter: 'admin',
+    team: 'default',
     task: 'used',
     options: '{"pool":"none"}',
     total: 1,

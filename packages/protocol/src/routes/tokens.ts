@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Role, TokenSummary } from '../reports.ts';
 import { Count, Id, Name, Pools } from '../tasks.ts';
+import { Team } from '../teams.ts';
 import { admins, viewers, type Route } from './route.ts';
 
 export const tokenRoutes = {
@@ -9,7 +10,7 @@ export const tokenRoutes = {
     path: '/api/me',
     summary: 'The token in use',
     callers: viewers,
-    reply: z.object({ name: z.string(), role: Role, release: z.string() }),
+    reply: z.object({ name: z.string(), role: Role, team: z.string().nullable(), pools: Pools, release: z.string() }),
   },
 
   createToken: {
@@ -20,13 +21,15 @@ export const tokenRoutes = {
     body: z.object({
       role: Role,
       name: Name.optional(),
+      /** Without it a submit link is a team of its own, and a view link sees the progress of every team. */
+      team: Team.optional(),
       pools: Pools,
       many: z.boolean(),
       expiresInMs: Count.min(1)
         .max(3650 * 86_400_000)
         .optional(),
     }),
-    reply: z.object({ id: Id, link: z.string() }),
+    reply: z.object({ id: Id, link: z.string(), team: z.string().nullable() }),
   },
   listTokens: {
     method: 'GET',
