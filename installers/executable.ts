@@ -1,7 +1,7 @@
 // Builds the agent as one executable: pkg injects one CommonJS bundle into a Node binary.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtempDisposable, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtempDisposable, readFile, writeFile } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -69,6 +69,9 @@ async function bundleScript(entry: string, outfile: string): Promise<void> {
     logOverride: { 'empty-import-meta': 'silent' },
     logLevel: 'warning',
   });
+  // One character beyond ASCII doubles the memory that the text takes, and esbuild leaves those of regular expressions.
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  await writeFile(outfile, (await readFile(outfile, 'utf8')).replaceAll(/[\u0080-\uffff]/g, escape));
 }
 
 /** Where pkg keeps the Node that it has downloaded, less the ending. */
