@@ -6,7 +6,7 @@ export const diskKinds: Record<keyof DiskUse['kinds'], { title: string; goes: st
   records: { title: 'Records and results', goes: 'with their job' },
   logs: { title: 'Logs', goes: 'with their job' },
   code: { title: "Tasks' code and files", goes: 'about an hour after their last job' },
-  other: { title: 'Rest of the database', goes: 'indexes and unused room in part; the audit log never' },
+  other: { title: 'Indexes, audit log and the rest', goes: 'indexes with their jobs; the audit log stays' },
   inputs: { title: 'Input files', goes: 'once their records have results' },
   outputs: { title: 'Output files', goes: 'a week after they are fetched, or with their job' },
   toolkits: { title: 'Toolkits', goes: '14 days after their last job, or sooner on a full disk' },
