@@ -12,7 +12,7 @@ const seedsTried = 500;
 export function breakGuards(words: string): boolean {
   using parts = new DisposableStack();
   const copy = parts.adopt(mkdtempSync(join(tmpdir(), 'idlegrid-guard-')), (path) => rmSync(path, { recursive: true }));
-  for (const path of ['package.json', 'agent/core', 'coordinator', 'test/simulation'])
+  for (const path of ['package.json', 'agent/core', 'coordinator', 'test/simulation', 'test/support'])
     cpSync(join(root, path), join(copy, path), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'), 'junction');
 
