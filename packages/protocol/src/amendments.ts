@@ -22,8 +22,8 @@ export const TaskChange = exactly({
   /** What listings call the new code. */
   name: Name.optional(),
   /** Each file and each param replaces the one of its name. */
-  files: module.shape.files.optional(),
-  params: module.shape.params.optional(),
+  files: module.shape.files.unwrap().optional(),
+  params: module.shape.params.unwrap().optional(),
   /** These replace those of their kind: `conda`, `npm`, or any other. New code always replaces `npm`. */
   toolkits: module.shape.toolkits,
   timezone: Name.optional(),
