@@ -1,5 +1,6 @@
-// Where in the dashboard the reader is. It is kept in the address's fragment, so that links and Back work.
-import { Shared } from './page-state.ts';
+// Where in the dashboard the reader is: the page, its subject and its filters. All of it is kept in the address's
+// fragment, so that links, a reload and Back work.
+import { Shared, useShared } from './page-state.ts';
 
 export interface Place {
   page: string;
@@ -8,9 +9,13 @@ export interface Place {
   query: URLSearchParams;
 }
 
+/** A name with no value is left out of the address. */
+export type Query = Record<string, string | number | undefined>;
+
 function read(): Place {
-  const [, page = '', subject, query] = /^#\/(\w*)(?:\/(\w+))?(?:\?(.*))?$/.exec(location.hash) ?? [];
-  return { page, subject, query: new URLSearchParams(query) };
+  const [, path = '', query] = /^#?\/?([^?]*)(?:\?(.*))?$/s.exec(location.hash)!;
+  const [page = '', subject] = path.split('/');
+  return { page, subject: subject || undefined, query: new URLSearchParams(query) };
 }
 
 export const place = new Shared(read());
@@ -27,7 +32,37 @@ export function replacePlace(link: string): void {
   place.value = read();
 }
 
-export function linkTo(path: string, query: Record<string, string> = {}): string {
-  const given = new URLSearchParams(query);
+export function linkTo(path: string, query: Query = {}): string {
+  const given = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) given.set(name, String(value));
   return `#/${path}${given.size > 0 ? `?${given.toString()}` : ''}`;
+}
+
+/** The present place, with some of its query changed and the rest kept. */
+export function linkWith(changes: Query): string {
+  const { page, subject, query } = place.value;
+  return linkTo(subject ? `${page}/${subject}` : page, { ...Object.fromEntries(query), ...changes });
+}
+
+interface FilterOptions<Value> {
+  /** The first is the usual one, which also stands in for any other that an address names. */
+  choices?: readonly Value[];
+  /** Each key changes it, so Back skips its earlier values. */
+  isTyped?: boolean;
+  /** Names that a change takes out of the address, such as the page of a list. */
+  resets?: string[];
+}
+
+/** Like `useState`, but the value lives in the address under `name`. The usual value, or '', is left out of it. */
+export function useFilter<Value extends string = string>(
+  name: string,
+  { choices, isTyped, resets = [] }: FilterOptions<Value> = {},
+): [value: Value, change: (value: Value) => void] {
+  const usual = choices?.[0] ?? ('' as Value);
+  const given = (useShared(place).query.get(name) ?? usual) as Value;
+  const change = (value: Value): void => {
+    const dropped = Object.fromEntries(resets.map((other) => [other, undefined]));
+    (isTyped ? replacePlace : goTo)(linkWith({ ...dropped, [name]: value === usual ? undefined : value }));
+  };
+  return [!choices || choices.includes(given) ? given : usual, change];
 }

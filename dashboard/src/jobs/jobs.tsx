@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import { useLive, useSettled } from '../api/live.ts';
 import { Snippet } from '../parts/action.tsx';
 import { Empty, Loaded, Page } from '../parts/layout.tsx';
-import { goTo, linkTo, replacePlace } from '../place.ts';
+import { goTo, linkWith, useFilter } from '../place.ts';
 import { capitalised } from '../words.ts';
 import { JobTable } from './job-table.tsx';
 
@@ -37,14 +37,12 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   );
   const isCurrent = jobs.isCurrent && search === filter.search;
   const next = jobs.data?.[limit] && jobs.data[limit - 1]!.number;
-  const linkWith = (changes: JobFilter & { before?: string }): string =>
-    linkTo('jobs', Object.fromEntries(Object.entries({ ...filter, ...changes }).filter(([, value]) => value)));
-  const turnTo = (before: (string | number)[]): void => goTo(linkWith({ before: before.join('.') }));
+  const turnTo = (before: (string | number)[]): void => goTo(linkWith({ before: before.join('.') || undefined }));
 
   return (
     <Page title="Jobs" lead="Newest first.">
       <section class="card" aria-busy={!isCurrent}>
-        <Filters filter={filter} linkWith={linkWith} />
+        <Filters />
         <Loaded live={jobs}>
           {(rows) => {
             if (rows.length > 0) return <JobTable label="Jobs" jobs={rows.slice(0, limit)} />;
@@ -67,10 +65,14 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   );
 }
 
-function Filters({ filter, linkWith }: { filter: JobFilter; linkWith: (changes: JobFilter) => string }): VNode {
+function Filters(): VNode {
+  const resets = ['before'];
+  const [search, setSearch] = useFilter('search', { isTyped: true, resets });
+  const [state, setState] = useFilter<string>('state', { choices: ['', ...states], resets });
+  const [schedule, setSchedule] = useFilter('schedule', { resets });
   const known = useLive('listSchedules', {}, 60_000).data?.map(({ name }) => name) ?? [];
   // A schedule's jobs outlast it.
-  const schedules = [...new Set([...known, filter.schedule ?? ''])].filter(Boolean);
+  const schedules = [...new Set([...known, schedule])].filter(Boolean);
   return (
     <div class="toolbar">
       <input
@@ -78,26 +80,22 @@ function Filters({ filter, linkWith }: { filter: JobFilter; linkWith: (changes: 
         aria-label="Search the jobs"
         placeholder="Name, id, key, submitter"
         maxLength={200}
-        value={filter.search ?? ''}
-        onInput={({ currentTarget }) => replacePlace(linkWith({ search: currentTarget.value }))}
+        value={search}
+        onInput={({ currentTarget }) => setSearch(currentTarget.value)}
       />
-      <select
-        aria-label="State"
-        value={filter.state ?? ''}
-        onChange={({ currentTarget }) => goTo(linkWith({ state: currentTarget.value as JobState }))}
-      >
+      <select aria-label="State" value={state} onChange={({ currentTarget }) => setState(currentTarget.value)}>
         <option value="">Every state</option>
-        {states.map((state) => (
-          <option key={state} value={state}>
-            {capitalised(state)}
+        {states.map((each) => (
+          <option key={each} value={each}>
+            {capitalised(each)}
           </option>
         ))}
       </select>
       {schedules.length > 0 && (
         <select
           aria-label="Schedule"
-          value={filter.schedule ?? ''}
-          onChange={({ currentTarget }) => goTo(linkWith({ schedule: currentTarget.value }))}
+          value={schedule}
+          onChange={({ currentTarget }) => setSchedule(currentTarget.value)}
         >
           <option value="">Any schedule, or none</option>
           {schedules.map((name) => (
