@@ -15,7 +15,8 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
   const [header, ...body] = rows.slice(count) as [Row, ...Row[]];
   const width = usedWidth(header);
   // Nobody merges the name of one column across others.
-  if (titles.some((title) => title.isMerged) && titles.length <= mostTitles && mayBeHeader(header)) return titles;
+  const isMerged = titles.length <= mostTitles && titles.some((title) => title.isMerged);
+  if (isMerged && mayBeHeader(header) && body.filter((row) => usedWidth(row) > width).length < 2) return titles;
   if (!looksLikeHeader(header) || looksLikeRecords(titles, delimiter)) return [];
   if (titles.some((title) => usedWidth(title) >= width)) return [];
   // Where the rows below are mostly of one cell too, the first row is their header.

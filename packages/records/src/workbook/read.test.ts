@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
+import { GridError } from '@idlegrid/basics';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { recordLinesOf, valuesOf } from '../../../../test/support/records.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
@@ -171,6 +173,26 @@ describe('a table', () => {
     ]);
   });
 
+  test('is not taken to start at a date below its merged title', async () => {
+    const rows = [
+      ['Staff'],
+      ['As of', '2024-03-01'],
+      [],
+      ['name', 'age', 'town'],
+      ['Ann', 31, 'York'],
+      ['Bob', 42, 'Hull'],
+    ];
+    await expect(readRows(rows, ['A1:C1'])).rejects.toThrow(/pass --skip-rows 3/);
+  });
+
+  test('has no columns for a footnote to its left', async () => {
+    const rows = [[_, _, 'name', 'age'], [_, _, 'Ann', 31], ['* estimated']];
+    expect(await recordLinesOf(await openBook({ sheets: { Data: sheetOf(rows) } }))).toEqual([
+      [2, ['Ann', 31]],
+      [3, '* estimated', expect.stringMatching(/^Cell A3 lies outside/)],
+    ]);
+  });
+
   test('shows a merged value in each of its cells', async () => {
     const rows = [['region', 'q1', 'q2'], ['North', 1, 2], ['stale', 'none'], ['South', 5, 6], [], [_, 7, 8]];
     expect((await readRows(rows, ['B3:E3', 'A2:A3', 'A4:A5', 'B4:B5', 'C4:C5'])).map(Object.values)).toEqual([
@@ -202,7 +224,7 @@ describe('a table', () => {
 
   test('rejects a row with a value beside it, and one that is too large', async () => {
     const long = ['t="s"', '<v>0</v>'];
-    const rows = [[...'abcdef'], [1, 2, 3], [1, 2, 3], [1, _, _, _, _, _, _, 'see me'], Array(6).fill(long)];
+    const rows = ['abcdef'.split(''), [1, 2, 3], [1, 2, 3], [1, _, _, _, _, _, _, 'see me'], Array(6).fill(long)];
     const lines = await recordLinesOf(
       await openBook({ sheets: { Data: sheetOf(rows) }, texts: [`<t>${'x'.repeat(3e6)}</t>`] }),
     );
@@ -325,4 +347,42 @@ test('shared texts that do not fit in memory are read from the disk', async () =
     50_001,
   );
   expect(all.map((_, n) => JSON.parse(texts.json(n)))).toEqual(all);
+});
+
+test('any change to the XML gives records or a GridError', async () => {
+  const rows = [
+    ['Title'],
+    ['a', 'b'],
+    [
+      ['t="s"', '<v>0</v>'],
+      ['s="1"', '<f>A1</f><v>45352</v>'],
+    ],
+    [
+      ['t="d"', '<v>2024-03-01</v>'],
+      ['s="2"', '<v>7</v>'],
+    ],
+  ];
+  const parts = partsOf({
+    sheets: { Data: sheetOf(rows, ['A1:B1', 'A3:A4']) },
+    texts: ['<t>x</t>'],
+    formats: ['[h]:mm', '000'],
+  });
+  const texts = Object.entries(parts)
+    .map(([name, xml]) => [name, Array.from(xml).join('')])
+    .slice(1);
+  const junk = fc.constantFrom('', '0', '-1', '1e99', '99999999999', 'XFD', '"', '<', '/', '&#0;', '[', ';', '../');
+  const path = await saved('');
+  await fc.assert(
+    fc.asyncProperty(fc.nat(texts.length - 1), fc.nat(1000), junk, async (part, place, text) => {
+      const [name, xml] = texts[part];
+      const values = [...xml.matchAll(/(?<=="|>)[^"<]+/g)];
+      const { index, 0: old } = values[place % values.length];
+      const changed = xml.slice(0, index) + text + xml.slice(index + old.length);
+      writeFileSync(path, await buffer(zipped({ ...Object.fromEntries(texts), [name]: changed }, false)));
+      await readFile(path)
+        .then(recordLinesOf)
+        .catch((error) => expect(error).toBeInstanceOf(GridError));
+    }),
+    { seed: 1, numRuns: 150 },
+  );
 });

@@ -59,10 +59,10 @@ function isFilled(json: string | undefined): boolean {
   return !isBlankJson(json);
 }
 
-/** Tables often start in column B or C, also below a title that starts in A. */
+/** Tables often start in column B or C, also where a title or a footnote starts in A. */
 function leftEdgeOf(sample: TableRow[]): number {
-  const firstWide = sample.findIndex(({ cells }) => cells.filter(isFilled).length > 1);
-  return Math.min(...sample.slice(Math.max(0, firstWide)).map(({ cells }) => cells.findIndex(isFilled)));
+  const wide = sample.filter(({ cells }) => cells.filter(isFilled).length > 1);
+  return Math.min(...(wide.length > 0 ? wide : sample).map(({ cells }) => cells.findIndex(isFilled)));
 }
 
 /** The rows as they would be in a TSV file, all of one width. */
