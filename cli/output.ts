@@ -1,11 +1,12 @@
 // Where results go, and how they are written.
 import { isConnectionString } from '@idlegrid/basics/urls';
+import { RepeatableOption } from '@idlegrid/basics/usage';
 import { isDatabaseUrl } from '@idlegrid/databases';
 import { splitOutput } from '@idlegrid/folders';
 import { checkOutput, checkTable, type Format } from '@idlegrid/records';
 import { formatOf, formats } from '@idlegrid/records/formats';
 import type { SaveOptions } from '@idlegrid/sdk';
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { UsageError } from './exit.ts';
 import { databaseSchemes, delimiter, formatOption, notAPlace, refuseFlags } from './options.ts';
 import { quoted } from './terminal.ts';
@@ -17,6 +18,7 @@ export interface OutputFlags {
   spreadsheet?: boolean;
   header?: boolean;
   table?: string;
+  key?: string[];
   force?: boolean;
 }
 
@@ -26,7 +28,19 @@ export function addOutputOptions(command: Command): Command {
     .addOption(formatOption('--output-format <format>', "where the file's name does not tell"))
     .option('--output-delimiter <character>', 'between the fields of CSV (default: a comma)', delimiter)
     .option('--spreadsheet', 'write CSV for Excel: with a BOM, and formulas kept as text')
-    .option('--table <name>', 'add the results to this table, where --output is a database URL');
+    .option('--table <name>', 'add the results to this table, where --output is a database URL')
+    .addOption(
+      new RepeatableOption(
+        '--key <columns>',
+        "update the table's rows that match in these columns, and add the rest",
+      ).argParser(keyColumns),
+    );
+}
+
+function keyColumns(text: string, earlier: string[] = []): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  if (names.includes('')) throw new InvalidArgumentError('Name a column, or several with commas between them.');
+  return [...earlier, ...names];
 }
 
 export function saveOptionsOf({
@@ -35,9 +49,10 @@ export function saveOptionsOf({
   spreadsheet,
   header,
   table,
+  key,
   force,
 }: OutputFlags): SaveOptions {
-  return { format: outputFormat, delimiter: outputDelimiter, spreadsheet, header, table, force };
+  return { format: outputFormat, delimiter: outputDelimiter, spreadsheet, header, table, key, force };
 }
 
 /** The fixed start of an output with placeholders, which names a file or a folder for each record. */
@@ -48,16 +63,27 @@ export function outputFolderOf({ output }: OutputFlags): string | undefined {
 }
 
 export function refuseTableFlags(flags: OutputFlags): void {
-  const { outputFormat, outputDelimiter, spreadsheet, table } = flags;
-  refuseFlags({ outputFormat, outputDelimiter, spreadsheet, table }, 'is for rows, and here each record gives a file');
+  const { outputFormat, outputDelimiter, spreadsheet, table, key } = flags;
+  refuseFlags(
+    { outputFormat, outputDelimiter, spreadsheet, table, key },
+    'is for rows, and here each record gives a file',
+  );
 }
 
 /** Refuses flags that do not go together. */
-export function checkOutputFlags({ output, outputFormat, outputDelimiter, spreadsheet, table }: OutputFlags): void {
+export function checkOutputFlags({
+  output,
+  outputFormat,
+  outputDelimiter,
+  spreadsheet,
+  table,
+  key,
+}: OutputFlags): void {
   const isDatabase = isDatabaseUrl(output ?? '');
   if (isDatabase && table === undefined) throw new UsageError('A database as --output needs --table NAME.');
   if (!isDatabase && table !== undefined)
     throw new UsageError(`--table goes with an --output that starts with ${databaseSchemes}.`);
+  if (!isDatabase) refuseFlags({ key }, 'is for a --table in a database');
   if (output === undefined || isDatabase)
     refuseFlags({ outputFormat, outputDelimiter, spreadsheet }, 'is for an --output that is a file');
   else if (isConnectionString(output)) throw notAPlace('--output');
@@ -65,10 +91,10 @@ export function checkOutputFlags({ output, outputFormat, outputDelimiter, spread
 
 /** Refuses, before any work is done, a file or a table of results that could not be written. */
 export async function checkRowsOutput(flags: OutputFlags): Promise<void> {
-  const { output, table, force } = flags;
+  const { output, table, key, force } = flags;
   refuseFlags({ force }, 'is for a job whose records give files');
   if (output !== undefined)
-    await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table));
+    await (table === undefined ? checkOutput(output, saveOptionsOf(flags)) : checkTable(output, table, { key }));
 }
 
 /** Whether the output is a table with a header row. Where no flag and no name tells, it follows the input. */
@@ -93,9 +119,11 @@ export function spellOutputFlags({
   spreadsheet,
   header,
   table,
+  key,
 }: OutputFlags): string[] {
   return [
     output !== undefined && `--output ${table === undefined ? quoted(output) : `URL --table ${quoted(table)}`}`,
+    key !== undefined && `--key ${quoted(key.join())}`,
     outputFormat !== undefined && `--output-format ${outputFormat}`,
     outputDelimiter !== undefined && `--output-delimiter ${quoted(outputDelimiter.replace('\t', 'tab'))}`,
     spreadsheet === true && '--spreadsheet',

@@ -65,6 +65,8 @@ export interface PartialOption {
 export interface SaveOptions extends PartialOption, WriteOptions, DeliveryOptions {
   /** The table to add the results to, where the output is a database's URL. */
   table?: string;
+  /** The column or columns that identify a row there. A result updates the row that has its key, and the rest are added. */
+  key?: string | string[];
 }
 
 export interface Saved extends Counts {
@@ -172,6 +174,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
       throw new GridError("Results go to a file, or to a database's URL such as postgres://USER:PASSWORD@HOST/NAME.");
     if (isDatabaseUrl(path) !== (table !== undefined))
       throw new GridError("Give a database's URL and a table together.");
+    if (table === undefined && options.key !== undefined) throw new GridError('A key is for a table in a database.');
     if (table === undefined) this.#delivery?.guard.checkFile(path);
     if (!partial) await this.#follow();
     const map = await this.#map(partial);
@@ -258,11 +261,11 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
     given: string | undefined,
     options: SaveOptions,
   ): Promise<Saved> {
-    const { format, delimiter, header, spreadsheet, table } = options;
+    const { format, delimiter, header, spreadsheet, table, key } = options;
     // The whole pattern may be given again. A folder that exists stands for itself, braces and all.
     const named = given === undefined || existsSync(given) ? undefined : splitOutput(given);
     const folder = named?.template === map.output ? named.folder : (given ?? this.#delivery?.folder);
-    const isForTable = (format ?? delimiter ?? spreadsheet ?? table) !== undefined || header === false;
+    const isForTable = (format ?? delimiter ?? spreadsheet ?? table ?? key) !== undefined || header === false;
     if (
       !folder ||
       folder === '-' ||
