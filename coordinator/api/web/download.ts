@@ -13,7 +13,15 @@ import type { Call } from '../handlers.ts';
 const downloadsAtOnce = 2;
 /** A reader that takes nothing for this long gives up its place. */
 const stalledMs = 60_000;
-const extensions = { csv: '.csv', 'plain-csv': '.csv', xlsx: '.xlsx', jsonl: '.jsonl', rejects: '.rejects.jsonl' };
+const extensions = {
+  csv: '.csv',
+  'plain-csv': '.csv',
+  xlsx: '.xlsx',
+  parquet: '.parquet',
+  json: '.json',
+  jsonl: '.jsonl',
+  rejects: '.rejects.jsonl',
+};
 let underWay = 0;
 
 export async function download(call: Call<'download'>): Promise<AsyncIterable<Buffer>> {

@@ -26,6 +26,24 @@ export async function download(id: string, format: Params<'download'>['format'],
   await saveAttachment(await send('download', { id, format, partial }));
 }
 
+const formatTitles = { csv: 'CSV', xlsx: 'Excel', parquet: 'Parquet', json: 'JSON array', jsonl: 'JSON lines' };
+type Format = keyof typeof formatTitles;
+
+function FormatChoice({ formats }: { formats: Format[] }): VNode {
+  return (
+    <label>
+      Format
+      <select name="format">
+        {formats.map((format) => (
+          <option key={format} value={format}>
+            {formatTitles[format]}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
 function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
   if (resultMap === null) {
     return (
@@ -36,6 +54,14 @@ function Downloads({ job: { id, resultMap } }: { job: JobDetail }): VNode {
   }
   return (
     <>
+      <Ask
+        label="Other formats"
+        title="Download the results"
+        verb="Download"
+        onSubmit={(field) => download(resultMap, field('format') as Format)}
+      >
+        <FormatChoice formats={['parquet', 'json']} />
+      </Ask>
       <Action run={() => download(resultMap, 'jsonl')}>Download JSON lines</Action>
       <Action run={() => download(resultMap, 'xlsx')}>Download Excel</Action>
       <Action primary run={() => download(resultMap, 'csv')}>
@@ -53,19 +79,13 @@ function PartialDownload({ job }: { job: JobDetail }): VNode | null {
       label="Download a part"
       title="Download only a part?"
       verb="Download the part"
-      onSubmit={(field) => download(id, field('format') as 'csv' | 'jsonl', true)}
+      onSubmit={(field) => download(id, field('format') as Format, true)}
     >
       <p>
         Only {formatCount(done)} of its {formatCount(total)}
         {totalIsFinal ? '' : ' or more'} records are finished. The file leaves out the others, wherever they stand.
       </p>
-      <label>
-        Format
-        <select name="format">
-          <option value="csv">CSV</option>
-          <option value="jsonl">JSON lines</option>
-        </select>
-      </label>
+      <FormatChoice formats={['csv', 'xlsx', 'parquet', 'json', 'jsonl']} />
     </Ask>
   );
 }

@@ -11,8 +11,8 @@ import { itemsOf } from '@idlegrid/basics/outline';
 
 /** What a record line's VALUE is. */
 export type Layout =
-  /** An array of cells. The task gets an object with these keys. */
-  | { format: 'table'; columns: string[] }
+  /** An array of cells. The task gets an object with these keys. Only a writer of Parquet heeds the columns' `types`. */
+  | { format: 'table'; columns: string[]; types?: string[] }
   /** Any JSON, handed to the task as it is. */
   | { format: 'json' }
   /** A string. A program gets it bare, and its output lines are strings too. */

@@ -61,7 +61,7 @@ export const defaultJobOptions = Object.fromEntries(
 ) as JobOptions;
 
 export const ReadOptions = z.object({
-  format: z.enum(['csv', 'tsv', 'xlsx', 'jsonl', 'text']).optional(),
+  format: z.enum(['csv', 'tsv', 'xlsx', 'parquet', 'json', 'jsonl', 'text']).optional(),
   encoding: Name.optional(),
   delimiter: z.string().length(1).optional(),
   sheet: Name.optional(),

@@ -87,13 +87,16 @@ export function blobsOf(task: Task): { hash: string; bytes: number }[] {
   return task.kind === 'module' ? [task.code, ...task.files] : task.files;
 }
 
+const ColumnTexts = z
+  .array(z.string())
+  .max(limits.columns)
+  .refine((texts) => JSON.stringify(texts).length <= limits.blockTargetBytes, 'must be 1MB at most in all');
+
 export const LayoutSchema: z.ZodType<Layout> = z.discriminatedUnion('format', [
   z.object({
     format: z.literal('table'),
-    columns: z
-      .array(z.string())
-      .max(limits.columns)
-      .refine((columns) => JSON.stringify(columns).length <= limits.blockTargetBytes, 'must be 1MB at most in all'),
+    columns: ColumnTexts,
+    types: ColumnTexts.optional(),
   }),
   z.object({ format: z.enum(['json', 'text', 'files', 'arguments', 'step']) }),
 ]);

@@ -42,7 +42,6 @@ export const foreignKinds = {
     toRead: 'For SQLite, pass --input sqlite:FILE with --query.',
     toWrite: 'For SQLite, pass --output sqlite:FILE with --table.',
   },
-  parquet: { noun: 'a Parquet file', extensions: 'parquet parq pq', ...convert },
   binary: {
     noun: 'a binary data file',
     extensions:

@@ -14,8 +14,7 @@ const read = (content, name, options?) =>
   readStream(Readable.from([Buffer.from(content)]), name, options).then(valuesOf);
 
 test.each([
-  ['out.parquet', /Parquet.*\.csv or \.jsonl/],
-  ['OUT.Parquet.gz', /Parquet/],
+  ['OUT.Orc.gz', /binary.*\.csv or \.jsonl/],
   ['out.ods', /workbook.*Name it .xlsx/],
   ['out.zip', /archive.*\.gz/],
   ['out.tar.gz', /archive/],
@@ -29,7 +28,7 @@ test.each([
   await expect(checkOutput(path, { format: 'csv' })).rejects.toThrow(remedy);
 });
 
-test.each(['out.json', 'out.json.gz', 'out.xml', 'out.html'])('the output %s needs its format named', (path) => {
+test.each(['out.xml', 'out.html'])('the output %s needs its format named', (path) => {
   expect(() => outputFormatOf(path, undefined)).toThrow(/--output-format/);
   expect(outputFormatOf(path, 'text')).toBe('text');
 });
@@ -46,7 +45,8 @@ test('an output delimiter asks for a table, and is never ignored', async () => {
 });
 
 test.each([
-  ['in.parquet', {}, /Parquet.*Convert/],
+  ['in.avro', {}, /binary.*Convert/],
+  ['in.parquet.gzip', { encoding: 'utf-8' }, /is read as Parquet/],
   ['in.csv.zst', {}, /Only gzip/],
   ['in.zip', {}, /Unpack/],
   ['in.sqlite', {}, /sqlite:FILE with --query/],

@@ -44,9 +44,24 @@ export const formats: Record<Format, FormatEntry> = {
     reader: async () => (await import('./workbook/read.ts')).readWorkbook,
     writer: async () => (await import('./workbook/write.ts')).workbookBytes,
   },
+  parquet: {
+    title: 'Parquet',
+    extensions: ['parquet', 'parq', 'pq'],
+    readOptions: [],
+    isBinary: true,
+    reader: async () => (await import('./parquet/read.ts')).readParquet,
+    writer: async () => (await import('./parquet/write.ts')).parquetBytes,
+  },
+  json: {
+    title: 'JSON',
+    extensions: ['json'],
+    readOptions: ['encoding', 'skipRows'],
+    reader: async () => (await import('./read/json-array.ts')).readJson,
+    writer: async () => (await import('./write/lines.ts')).jsonArrayText,
+  },
   jsonl: {
     title: 'JSON Lines',
-    extensions: ['jsonl', 'ndjson', 'json'],
+    extensions: ['jsonl', 'ndjson'],
     readOptions: ['encoding', 'skipRows'],
     reader: async () => (await import('./read/json-lines.ts')).readJsonLines,
     writer: async () => (await import('./write/lines.ts')).jsonLinesText,
@@ -69,7 +84,9 @@ export function formatOf(path: string): Format | undefined {
 
 /** A stated format wins over any name, since programs export text as `.xls`. The bytes are checked when they are read. */
 export function inputFormatOf(name: string, { format, delimiter }: ReadOptions = {}): Format {
-  const chosen = format ?? (delimiter === undefined ? formatOf(name) : 'csv');
+  // In a name like data.parquet.gzip, the ending is the codec inside the file.
+  const named = formatOf(name.replace(/(?<=\.parquet)\.(gzip|snappy|zstd?|br|lz4)$/i, ''));
+  const chosen = format ?? (delimiter === undefined ? named : 'csv');
   if (chosen) return chosen;
   const foreign = foreignKindOf(extensionOf(name));
   if (foreign) throw unreadable(name, foreign);
@@ -86,11 +103,6 @@ export function outputFormatOf(path: string, format: Format | undefined): Format
   const named = formatOf(path);
   if (named && format && named !== format && formats[named].isBinary) {
     throw new GridError(`Cannot write ${path} as ${formats[format].title}: its name promises ${formats[named].title}.`);
-  }
-  if (extension === 'json' && !format) {
-    throw new GridError(
-      `${path} would hold a result on each line, not one JSON document. Name it .jsonl, or pass --output-format jsonl.`,
-    );
   }
   return format ?? formatOf(path);
 }

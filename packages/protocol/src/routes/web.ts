@@ -16,10 +16,10 @@ export const webRoutes = {
     method: 'GET',
     path: '/api/jobs/:id/download',
     summary:
-      "A done map's results as a file, in CSV that is safe for a spreadsheet, in plain CSV, as a workbook or in JSON lines, or its rejects. With `partial`, any map's results so far, under a name with .partial in it",
+      "A done map's results as a file, in CSV that is safe for a spreadsheet, in plain CSV, as a workbook, in Parquet, as a JSON array or in JSON lines, or its rejects. With `partial`, any map's results so far, under a name with .partial in it",
     callers: submitters,
     params: job.extend({
-      format: z.enum(['csv', 'plain-csv', 'xlsx', 'jsonl', 'rejects']),
+      format: z.enum(['csv', 'plain-csv', 'xlsx', 'parquet', 'json', 'jsonl', 'rejects']),
       partial: Switch.optional(),
     }),
     reply: 'bytes',

@@ -9,7 +9,7 @@ export function cellJson(value: unknown): string {
   return JSON.stringify(Buffer.isBuffer(value) ? `\\x${value.toString('hex')}` : value);
 }
 
-function spellsBytes(value: unknown): value is string {
+export function spellsBytes(value: unknown): value is string {
   return typeof value === 'string' && value.length % 2 === 0 && /^\\x[\da-f]*$/.test(value);
 }
 

@@ -7,7 +7,7 @@ import { describeNeeding } from '../../../../test/support/needs.ts';
 import { type Postgres, postgresPrograms, startPostgres } from '../../../../test/support/postgres.ts';
 import { outcomesOf, recordLinesOf, valuesOf } from '../../../../test/support/records.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
-import { checkTable, readQuery, writeTable } from '../index.ts';
+import { checkTable, readFile, readQuery, writeResults, writeTable } from '../index.ts';
 
 interface Server {
   freshDatabase(): Promise<string>;
@@ -87,7 +87,7 @@ function contract(server: () => Server, { samples, series, logUpdates }: Dialect
 
   test('a query with no rows still has columns', async () => {
     const records = await readQuery(await prepare('CREATE TABLE t (a int)'), 'SELECT a FROM t');
-    expect(records.layout).toEqual({ format: 'table', columns: ['a'] });
+    expect(records.layout).toMatchObject({ format: 'table', columns: ['a'] });
     expect(await valuesOf(records)).toEqual([]);
   });
 
@@ -278,6 +278,23 @@ function serverContract(server: () => Postgres | Mariadb, { series }: Dialect) {
       expect(error.name).toBe('GridError');
       expect(inspect(error)).not.toContain(server().password);
     }
+  });
+
+  test("a query's columns keep their types in a Parquet file", async () => {
+    const url = await server().freshDatabase();
+    const [local, zoned] = url.startsWith('mysql')
+      ? ['datetime(6)', 'timestamp(6) NULL']
+      : ['timestamp', 'timestamptz'];
+    await server().sql(url, `CREATE TABLE t (a smallint, b decimal(12,2), c date, d time(6), e ${local}, f ${zoned})`);
+    const row = { a: -1, b: '12.50', c: '2024-02-29', d: '01:02:03.000004', e: '2024-03-31 02:30:00.000456' };
+    await write(url, 't', [{ ...row, f: '2024-10-27 02:30:00+02' }]);
+    const [records, path] = [await readQuery(url, 'SELECT * FROM t'), join(tempDir(), 'out.parquet')];
+    await writeResults(path, records.layout, outcomesOf(await valuesOf(records)));
+    const file = await readFile(path);
+    expect(file.layout).toMatchObject({
+      types: ['int16', 'decimal(12,2)', 'date', 'time(MICROS)', 'timestamp(MICROS)', 'timestamptz(MICROS)'],
+    });
+    expect(await valuesOf(file)).toEqual([{ ...row, f: '2024-10-27 00:30:00+00' }]);
   });
 
   test('a value that does not fit is refused, not cut', async () => {

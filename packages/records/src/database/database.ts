@@ -15,8 +15,10 @@ export type Kind = 'integer' | 'big integer' | 'float' | 'boolean' | 'bytes' | '
 
 /** One connection. */
 export interface Database {
-  /** Runs a query that cannot write. Each row comes as the JSON of an array. */
-  query(sql: string): Promise<{ columns: string[]; rows: AsyncIterable<string[]> | Iterable<string[]> }>;
+  /** Runs a query that cannot write. Each row comes as the JSON of an array. `types` are named as in parquet/scalars.ts. */
+  query(
+    sql: string,
+  ): Promise<{ columns: string[]; types?: string[]; rows: AsyncIterable<string[]> | Iterable<string[]> }>;
   /** Undefined where there is no such table. Here and below, `table` is already quoted. */
   columnsOf(table: string): Promise<Column[] | undefined>;
   /** A cell that is undefined gets its column's default. */
@@ -49,6 +51,11 @@ export const connectTimeoutMs = 15_000;
 
 export function doubleQuoted(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
+}
+
+/** Few programs read a Parquet decimal of over 38 digits, so there the values decide. */
+export function decimalType(precision: number, scale: number): string {
+  return precision <= 38 ? `decimal(${precision},${scale})` : 'decimal';
 }
 
 /** `updateJoined`, as PostgreSQL and SQLite spell it. */

@@ -11,6 +11,7 @@ import {
   type Column,
   connectTimeoutMs,
   type Database,
+  decimalType,
   insertStatement,
   type Kind,
   type Purpose,
@@ -19,7 +20,23 @@ import {
 import { fixZoneForQuery, fixZoneForWriting, instantPlaceholder, withoutOffset } from './mysql-time.ts';
 
 const batchLength = 64 * 1024;
-const [timestampType, bigIntType] = [7, 8];
+const [timestampType, bigIntType, newDecimalType] = [7, 8, 246];
+const unsignedFlag = 32;
+/** By the protocol's numbers for types. */
+const parquetTypes: Record<number, string> = {
+  1: 'int8',
+  2: 'int16',
+  3: 'int32',
+  4: 'float',
+  5: 'double',
+  [timestampType]: 'timestamptz(MICROS)',
+  [bigIntType]: 'int64',
+  9: 'int32',
+  10: 'date',
+  11: 'time(MICROS)',
+  12: 'timestamp(MICROS)',
+  245: 'json',
+};
 
 /**
  * The server's defaults may neither recode text, nor cut a result short, nor cut off a reader that has to wait for the
@@ -87,7 +104,7 @@ export async function openMysql(url: string, purpose: Purpose): Promise<Database
         const cut = warnings.find((warning) => incompleteAnswer.includes(Number(warning.Code)));
         if (cut) throw new GridError(`The server cut the query's answer short: ${cut.Message}. Raise that limit.`);
       }
-      return { columns, rows: wholeAnswer() };
+      return { columns, types: statement.columns.map(parquetTypeOf), rows: wholeAnswer() };
     },
     async columnsOf(table) {
       let definition: RowDataPacket[];
@@ -169,6 +186,15 @@ function heldBy(type: string): Column['holds'] {
   if (/^(\w*blob|\w*binary|bit|geom\w*|\w*point|\w*linestring|\w*polygon)\b/.test(type)) return 'bytes';
   if (/^\w*int\b/.test(type)) return 'integer';
   return type.startsWith('timestamp') ? 'instant' : undefined;
+}
+
+function parquetTypeOf({ columnType, columnLength, decimals, flags }: FieldPacket): string {
+  const isUnsigned = (Number(flags) & unsignedFlag) !== 0;
+  // The length counts the point and the sign.
+  if (columnType === newDecimalType)
+    return decimalType(columnLength! - Math.sign(decimals) - (isUnsigned ? 0 : 1), decimals);
+  const type = parquetTypes[columnType!] ?? '';
+  return isUnsigned && type.startsWith('int') ? `u${type}` : type;
 }
 
 function lengthOf(type: string): number | undefined {

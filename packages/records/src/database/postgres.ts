@@ -1,4 +1,4 @@
-import pg, { type QueryArrayConfig } from 'pg';
+import pg, { type FieldDef, type QueryArrayConfig } from 'pg';
 import { connectPostgres } from '@idlegrid/databases/postgres/connect';
 import { readSettings } from '@idlegrid/databases/postgres/settings';
 import { limits } from '@idlegrid/protocol';
@@ -7,6 +7,7 @@ import {
   type Column,
   connectTimeoutMs,
   type Database,
+  decimalType,
   doubleQuoted,
   insertStatement,
   type Kind,
@@ -15,6 +16,7 @@ import {
   updateFrom,
 } from './database.ts';
 
+const { builtins } = pg.types;
 const mostRowsPerFetch = 2000;
 /** The driver's own parsers would round decimals and shift dates. */
 const asText = { getTypeParser: () => (text: string) => text };
@@ -42,7 +44,7 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
   const role = purpose === 'write' ? 'read-write' : 'any';
   const { client } = await connectPostgres(readSettings(url), { role, connectTimeoutMs });
 
-  const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8 } = pg.types.builtins;
+  const { BOOL, INT2, INT4, INT8, FLOAT4, FLOAT8 } = builtins;
   const numberTypes = new Set<number>([INT2, INT4, INT8, FLOAT4, FLOAT8]);
   function cellJson(text: string | null, type: number): string {
     if (text === null) return 'null';
@@ -51,14 +53,14 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
     return numberTypes.has(type) && /^-?\d/.test(text) ? text : JSON.stringify(text);
   }
 
-  async function fetch(count: number): Promise<{ columns: string[]; rows: string[] }> {
+  async function fetch(count: number): Promise<{ fields: FieldDef[]; rows: string[] }> {
     const { fields, rows } = await client.query<(string | null)[]>({
       text: `FETCH ${count} FROM input`,
       rowMode: 'array',
       types: asText,
     });
     return {
-      columns: fields.map((field) => field.name),
+      fields,
       rows: rows.map((row) => `[${row.map((text, index) => cellJson(text, fields[index]!.dataTypeID)).join()}]`),
     };
   }
@@ -80,8 +82,8 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
       // The extended protocol takes one statement only.
       const declare = { text: `DECLARE input NO SCROLL CURSOR FOR ${sql}`, rowMode: 'array', queryMode: 'extended' };
       await client.query(declare as QueryArrayConfig);
-      const { columns, rows } = await fetch(1);
-      return { columns, rows: rowsFrom(rows) };
+      const { fields, rows } = await fetch(1);
+      return { columns: fields.map(({ name }) => name), types: fields.map(parquetTypeOf), rows: rowsFrom(rows) };
     },
     async columnsOf(table) {
       const { rows } = await client.query<{ name: string; category: string }>(
@@ -124,6 +126,30 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
     undoesCreate: true,
     close: () => void client.end().catch(() => {}),
   };
+}
+
+const parquetTypes = new Map<number, string>([
+  [builtins.BOOL, 'boolean'],
+  [builtins.INT2, 'int16'],
+  [builtins.INT4, 'int32'],
+  [builtins.INT8, 'int64'],
+  [builtins.FLOAT4, 'float'],
+  [builtins.FLOAT8, 'double'],
+  [builtins.NUMERIC, 'decimal'],
+  [builtins.DATE, 'date'],
+  [builtins.TIME, 'time(MICROS)'],
+  [builtins.TIMESTAMP, 'timestamp(MICROS)'],
+  [builtins.TIMESTAMPTZ, 'timestamptz(MICROS)'],
+  [builtins.UUID, 'uuid'],
+  [builtins.JSON, 'json'],
+  [builtins.JSONB, 'json'],
+  [builtins.BYTEA, 'bytes'],
+]);
+
+function parquetTypeOf({ dataTypeID, dataTypeModifier: modifier }: FieldDef): string {
+  const type = parquetTypes.get(dataTypeID) ?? 'text';
+  // The modifier is 4 more than the precision and the scale, side by side in 16 bits each.
+  return type === 'decimal' && modifier > 0 ? decimalType((modifier - 4) >> 16, (modifier - 4) & 0xffff) : type;
 }
 
 /** The driver writes an array in PostgreSQL's own form. */

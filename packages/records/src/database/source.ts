@@ -12,7 +12,7 @@ export async function readQuery(url: string, sql: string): Promise<Records> {
   const explain = (error: unknown, advice: string): GridError =>
     explainDatabaseError(error, `The query on ${redactUrl(url)} failed`, remedyFor(error) ?? advice);
   try {
-    const { columns, rows } = await database.query(sql);
+    const { columns, types, rows } = await database.query(sql);
     checkColumns(columns, 'The query', 'Rename one of them with AS.');
     async function* batches(): AsyncGenerator<string[]> {
       let line = 0;
@@ -25,7 +25,7 @@ export async function readQuery(url: string, sql: string): Promise<Records> {
         );
       }
     }
-    return recordsOf({ format: 'table', columns }, batches(), () => database.close());
+    return recordsOf({ format: 'table', columns, types }, batches(), () => database.close());
   } catch (error) {
     database.close();
     throw explain(error, checkQuery);

@@ -3,11 +3,12 @@ import { createGunzip } from 'node:zlib';
 import { explainFileError } from '../file-errors.ts';
 import { foreignKinds, unreadable } from '../foreign.ts';
 
-const { workbook, archive, compressed, parquet, sqlite, document } = foreignKinds;
+const { workbook, archive, compressed, sqlite, document } = foreignKinds;
 const zip = {
   noun: 'a workbook or a zip archive',
   toRead: 'Name a workbook .xlsx, or pass --input-format xlsx. Unpack an archive first.',
 };
+const parquet = { noun: 'a Parquet file', toRead: 'Name it .parquet, or pass --input-format parquet.' };
 /** How other kinds of file start, in hex. Where that is with letters, more must match, since a header could start so too. */
 const signatures = [
   [/^504b0304/, zip],

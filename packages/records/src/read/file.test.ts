@@ -191,16 +191,12 @@ describe('JSON Lines', () => {
     ]);
   });
 
-  test.each([
-    '[\n{"a":1}\n]\n',
-    '[{"a":1},\n{"a":2}]',
-    '[{"a":1},{"a":2}]\n',
-    '{\n"a":1\n}',
-    '[1,2]',
-    '{"rows": [\n{"a":1}\n]}',
-  ])('the document %j is refused', async (content) => {
-    await expect(open(content, 'in.json')).rejects.toThrow(/one JSON array or document.*jq/);
-  });
+  test.each(['[\n{"a":1}\n]\n', '[{"a":1},\n{"a":2}]', '[{"a":1},{"a":2}]\n', '{\n"a":1\n}'])(
+    'the document %j is refused',
+    async (content) => {
+      await expect(open(content, 'in.jsonl')).rejects.toThrow(/one JSON (array.*--input-format json|object.*jq)/);
+    },
+  );
 
   test('where no line is JSON, the file is refused instead of each line', async () => {
     await expect(lines('a,b\n1,2\n', 'in.jsonl')).rejects.toThrow(/Line 1 .*"a,b", is not JSON, nor.*--input-format/);

@@ -3,13 +3,13 @@ import { limits, type ReadOptions } from '@idlegrid/protocol';
 import { excerpt } from '../columns.ts';
 import { problemLine, recordLine } from './blocks.ts';
 import type { Line } from './lines.ts';
-import type { Reading, Source } from './source.ts';
-import { recordLinesOf } from './text.ts';
+import type { Reading } from './source.ts';
+import { recordLinesOf, type TextSource } from './text.ts';
 
 /** A file that starts with this many lines that are not JSON, or has only such, is of another kind. */
 const mostBadLines = 100;
 
-export async function readJsonLines(source: Source, options: ReadOptions): Promise<Reading> {
+export async function readJsonLines(source: TextSource, options: ReadOptions): Promise<Reading> {
   return { layout: { format: 'json' }, batches: jsonBatches(recordLinesOf(source, options), source.name) };
 }
 
@@ -26,10 +26,11 @@ async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGe
     for (const { number, text } of batch) {
       const json = text.trim();
       if (json === '') continue;
-      const problem = json.length > limits.recordBytes ? undefined : problemOf(json);
+      const fault = json.length > limits.recordBytes ? undefined : faultIn(json);
+      const problem = fault && `The line is not JSON: ${fault}`;
       const record = problem ? problemLine(number, text, problem) : recordLine(number, json);
       if (++count === 1) {
-        if (problem && (isNamedJson ? /^[[{]/ : /^(\[|\{$)/).test(json)) throw oneDocument(name, number);
+        if (problem && (isNamedJson ? /^[[{]/ : /^(\[|\{$)/).test(json)) throw oneDocument(name, number, json);
         if (problem) wrongKind = notJsonLines(name, number, json);
         if (/^\[\s*\{/.test(json) || (json.startsWith('[') && isNamedJson)) {
           held = record;
@@ -44,16 +45,17 @@ async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGe
     }
     yield records;
   }
-  if (held) throw oneDocument(name, 1);
+  if (held) throw oneDocument(name, 1, '[');
   if (wrongKind && count > 1) throw wrongKind;
 }
 
-function problemOf(json: string): string | undefined {
+/** Why text is not JSON, if it is not. */
+export function faultIn(json: string): string | undefined {
   try {
     JSON.parse(json);
     return undefined;
   } catch (error) {
-    return `The line is not JSON: ${messageOf(error)}`;
+    return messageOf(error);
   }
 }
 
@@ -64,9 +66,11 @@ function notJsonLines(name: string, line: number, text: string): GridError {
   );
 }
 
-function oneDocument(name: string, line: number): GridError {
+function oneDocument(name: string, line: number, json: string): GridError {
   return new GridError(
-    `Line ${line} of ${name} starts one JSON array or document, but JSON Lines has a record on each line. ` +
-      "Convert an array with: jq -c '.[]'",
+    json.startsWith('[')
+      ? `Line ${line} of ${name} starts one JSON array, but JSON Lines has a record on each line. Pass --input-format json, and no --skip-rows.`
+      : `Line ${line} of ${name} starts one JSON object, but records must be in an array, or one on each line. ` +
+          "Where they are in its field NAME, take them out with: jq -c '.NAME[]'",
   );
 }

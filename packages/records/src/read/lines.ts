@@ -71,7 +71,7 @@ export async function* readLines(
   yield split(decode(), true);
 }
 
-const encodingRemedy =
+export const encodingRemedy =
   'Save it as UTF-8, or name its encoding: --encoding windows-1252 for a plain CSV from Excel in western Europe ' +
   'or the Americas, --encoding utf-16le for "Unicode" text (UTF-16).';
 

@@ -84,6 +84,8 @@ function commonLayout(parts: Part[]): Layout {
   if (filled.length > 0 && filled.every(({ layout }) => layout.format === 'text')) return { format: 'text' };
   if (filled.some(({ layout }) => layout.format !== 'table')) return { format: 'json' };
   const names = new Map<string, string>();
+  // A writer tries a column's type first, and widens it where another file's values need more.
+  const types = new Map<string, string>();
   for (const { path, layout } of filled) {
     const columns = columnsOf(layout);
     if (names.size > 0 && !columns.some((name) => names.has(columnKey(name)))) {
@@ -93,10 +95,13 @@ function commonLayout(parts: Part[]): Layout {
       );
     }
     for (const name of columns) if (!names.has(columnKey(name))) names.set(columnKey(name), name);
+    for (const [place, type] of ((layout.format === 'table' && layout.types) || []).entries())
+      if (!types.has(columnKey(columns[place]!))) types.set(columnKey(columns[place]!), type);
   }
   const columns = [...names.values()];
   checkColumns(columns, 'The input, with all its files together,', '');
-  return { format: 'table', columns };
+  if (types.size === 0) return { format: 'table', columns };
+  return { format: 'table', columns, types: [...names.keys()].map((key) => types.get(key) ?? '') };
 }
 
 function gapsOf(parts: Part[], common: Layout): string[] {

@@ -6,6 +6,8 @@ import { oversizeLine, recordLine } from './blocks.ts';
 import { type Line, readLines } from './lines.ts';
 import type { Reading, Source } from './source.ts';
 
+export type TextSource = Pick<Source, 'name' | 'bytes'>;
+
 /** Well above the million rows of a sheet that is saved with all its empty ones. */
 const mostBlankLines = 4_000_000;
 
@@ -14,11 +16,11 @@ export async function readText(source: Source, options: ReadOptions): Promise<Re
 }
 
 /** For a format in which a blank line is no record. */
-export function recordLinesOf(source: Source, options: ReadOptions): AsyncGenerator<Line[]> {
+export function recordLinesOf(source: TextSource, options: ReadOptions): AsyncGenerator<Line[]> {
   return limitBlankLines(linesOf(source, options), source.name, options.delimiter);
 }
 
-async function* linesOf(source: Source, { encoding, skipRows = 0 }: ReadOptions): AsyncGenerator<Line[]> {
+async function* linesOf(source: TextSource, { encoding, skipRows = 0 }: ReadOptions): AsyncGenerator<Line[]> {
   for await (const batch of readLines(source.bytes(), source.name, encoding))
     yield skipRows === 0 ? batch : batch.filter((line) => line.number > skipRows);
 }

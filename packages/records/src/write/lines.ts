@@ -12,6 +12,16 @@ export async function* jsonLinesText(batches: AsyncIterable<ResultLines>, { layo
   }
 }
 
+/** An element stands on each line. */
+export async function* jsonArrayText(batches: AsyncIterable<ResultLines>, output: Output): AsyncGenerator<string> {
+  let opening = '[\n';
+  for await (const lines of jsonLinesText(batches, output)) {
+    yield opening + lines.slice(0, -1).replaceAll('\n', ',\n');
+    opening = ',\n';
+  }
+  yield opening === '[\n' ? '[]\n' : '\n]\n';
+}
+
 /** Strings are written bare, and anything else as JSON. */
 export async function* plainText(batches: AsyncIterable<ResultLines>): AsyncGenerator<string> {
   const textOf = (json: string): string =>

@@ -1,0 +1,136 @@
+// A file that is one JSON array. It is only cut at its commas, and each element's text passes through, so numbers keep their digits.
+import { TextDecoder } from 'node:util';
+import { formatCount, formatSize, GridError } from '@idlegrid/basics';
+import { limits, type ReadOptions } from '@idlegrid/protocol';
+import { excerpt } from '../columns.ts';
+import { oversizeLine, problemLine, recordLine } from './blocks.ts';
+import { faultIn, readJsonLines } from './json-lines.ts';
+import { encodingRemedy, longestRow, strictDecoder } from './lines.ts';
+import type { Reading } from './source.ts';
+import type { TextSource } from './text.ts';
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT, CR, LF] =
+  Buffer.from('"\\,[]{}\r\n');
+/** How far a second line is looked for. */
+const lookAheadBytes = 2 ** 20;
+
+/** Many programs give JSON Lines the name .json too, so the file's start decides. An element's place, from 1, is its line. */
+export async function readJson(source: TextSource, options: ReadOptions): Promise<Reading> {
+  const rest = source.bytes();
+  const head: Buffer[] = [];
+  const decoder = new TextDecoder(options.encoding);
+  let [start, length] = ['', 0];
+  while (length < lookAheadBytes && !/^\s*([^\s[]|\[[^\r\n]*[\r\n]\s*\S)/.test(start)) {
+    const chunk = await rest.next();
+    if (chunk.done) break;
+    head.push(chunk.value);
+    length += chunk.value.length;
+    start += decoder.decode(chunk.value, { stream: true });
+  }
+  async function* bytes(): AsyncGenerator<Buffer> {
+    yield* head.splice(0);
+    yield* rest;
+  }
+
+  const firstOfSeveral = /^\s*(\[[^\r\n]*)[\r\n]\s*\S/.exec(start)?.[1];
+  const isArray = /^\s*\[/.test(start) && (firstOfSeveral === undefined || faultIn(firstOfSeveral) !== undefined);
+  if (!isArray || options.skipRows) return readJsonLines({ name: source.name, bytes }, options);
+  return { layout: { format: 'json' }, batches: arrayBatches(bytes(), source.name, options.encoding) };
+}
+
+async function* arrayBatches(bytes: AsyncIterable<Buffer>, name: string, encoding = 'utf-8'): AsyncGenerator<string[]> {
+  const decoder = strictDecoder(encoding);
+  const cutter = new ArrayCutter(name);
+  function decode(chunk?: Buffer): string {
+    try {
+      return decoder.decode(chunk, { stream: chunk !== undefined });
+    } catch {
+      throw new GridError(`${name} is not valid ${decoder.encoding.toUpperCase()}. ${encodingRemedy}`);
+    }
+  }
+  for await (const chunk of bytes) yield cutter.cut(decode(chunk));
+  yield cutter.cut(decode());
+  cutter.end();
+}
+
+/** Takes the array's text in pieces of any size, and looks at each character once. */
+class ArrayCutter {
+  readonly #name: string;
+  #count = 0;
+  /** The text since the last comma. */
+  #unfinished = '';
+  #depth = 0;
+  #isInString = false;
+  #isEscaped = false;
+  /** How much has followed the array's end. */
+  #trailing: number | undefined;
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  /** Gives the record lines of the elements that end in this piece. */
+  cut(text: string): string[] {
+    const records: string[] = [];
+    let from = 0;
+    for (let at = 0; at < text.length && this.#trailing === undefined; at++) {
+      const code = text.charCodeAt(at);
+      if (this.#isInString) {
+        // From here on, nothing would tell text from punctuation.
+        if (code === LF || code === CR)
+          throw this.#fault('has a quote that is not closed on its line', 'Close it, and write a line break as \\n.');
+        this.#isInString = this.#isEscaped || code !== QUOTE;
+        this.#isEscaped = !this.#isEscaped && code === BACKSLASH;
+      } else if (code === QUOTE) this.#isInString = true;
+      else if (code === OPEN_ARRAY || code === OPEN_OBJECT) {
+        if (this.#depth++ === 0) from = at + 1;
+      } else if (
+        code === COMMA ? this.#depth === 1 : (code === CLOSE_ARRAY || code === CLOSE_OBJECT) && --this.#depth === 0
+      ) {
+        if (code === CLOSE_OBJECT) throw this.#fault('has a } too many', 'Remove it.');
+        const element = (this.#unfinished + text.slice(from, at)).trim();
+        // The array may be empty, or have a comma after its last element.
+        if (code === COMMA || element !== '') records.push(elementLine(++this.#count, element));
+        [this.#unfinished, from] = ['', at + 1];
+        if (code !== COMMA) this.#trailing = 0;
+      }
+    }
+
+    if (this.#trailing !== undefined) this.#checkTrailing(text.slice(from));
+    else if ((this.#unfinished += text.slice(from)).length > longestRow) {
+      throw this.#fault(
+        `is over ${formatSize(longestRow)} long, and a record may be ${formatSize(limits.recordBytes)}`,
+        'Split it, or close its quotes and brackets.',
+      );
+    }
+    return records;
+  }
+
+  end(): void {
+    if (this.#trailing === undefined)
+      throw this.#fault(
+        'is cut short, or has a quote or a bracket that is never closed',
+        'Mend it, or export it again.',
+      );
+  }
+
+  #checkTrailing(text: string): void {
+    if (text.trim() === '' && (this.#trailing! += text.length) <= longestRow) return;
+    throw new GridError(
+      `The array in ${this.#name} ends after element ${formatCount(this.#count)}, and ${excerpt(text.trim())} follows it. ` +
+        'Make it one array or, if each line is a record, pass --input-format jsonl.',
+    );
+  }
+
+  #fault(problem: string, remedy: string): GridError {
+    return new GridError(`Element ${formatCount(this.#count + 1)} of ${this.#name} ${problem}. ${remedy}`);
+  }
+}
+
+function elementLine(place: number, json: string): string {
+  const oversize = oversizeLine(place, json);
+  const fault = oversize ? undefined : faultIn(json);
+  if (fault) return problemLine(place, json, `Element ${formatCount(place)} is not JSON: ${fault}`);
+  // No string holds a bare tab or line break, so these are only layout.
+  return oversize ?? recordLine(place, json.replace(/[\t\r\n]\s*/g, ''));
+}
