@@ -4,6 +4,7 @@ import { createWriteStream, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { readFile } from '@idlegrid/records';
+import { duckdb } from '../../support/duckdb.ts';
 import { idlegridBin } from '../../support/processes.ts';
 import { partsOf, zipped } from '../../support/workbooks.ts';
 import { describe, measure, sum } from './meter.ts';
@@ -19,6 +20,16 @@ interface Trial {
 
 const trials: Record<string, Trial> = {
   xlsx: { extension: 'xlsx', rows: 1_000_000, make: makeWorkbook },
+  parquet: {
+    extension: 'parquet',
+    rows: 10_000_000,
+    make: (path, rows) => makeWithDuckdb(path, rows, 'FORMAT parquet'),
+  },
+  json: {
+    extension: 'json',
+    rows: 10_000_000,
+    make: (path, rows) => makeWithDuckdb(path, rows, 'FORMAT json, ARRAY true'),
+  },
 };
 
 const word = (n: number, salt: number) => (Math.imul(n + salt, 0x9e3779b1) >>> 0).toString(36);
@@ -46,6 +57,15 @@ function makeWorkbook(path: string, rows: number) {
     zipped(partsOf({ sheets: { People: sheet() }, texts: texts(), formats: ['00000', 14] })),
     createWriteStream(path),
   );
+}
+
+/** The same six columns, with a decimal and a timestamp. */
+async function makeWithDuckdb(path: string, rows: number, options: string) {
+  await duckdb(`COPY (
+    SELECT n AS id, md5(n::text)[:14] AS name, md5(n::text)[20:] || '@example.com' AS email, (n * 7919 % 100000)::int AS postcode,
+      TIMESTAMP '2010-01-01' + to_seconds(n * 37) AS joined, (n * 37 % 1000000 / 100)::decimal(12, 2) AS balance
+    FROM range(${rows}) AS numbers(n)
+  ) TO '${path}' (${options})`);
 }
 
 /** The output must hold what the input held, row for row. */
