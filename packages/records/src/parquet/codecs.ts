@@ -1,25 +1,17 @@
 import zlib from 'node:zlib';
-import type { CompressionCodec } from 'hyparquet';
-import { snappyUncompress } from 'hyparquet/src/snappy.js';
+import type { CompressionCodec, Compressors } from 'hyparquet';
+import { decompressPage } from 'hyparquet/src/datapage.js';
 import { decompressLz4, decompressLz4Raw } from 'hyparquet-compressors';
-
-type Unpack = (packed: Buffer, size: number) => Uint8Array;
 
 /** Node's own codecs stop at the size that the page declares. One chunk of that size spares a copy. */
 function bounded(
-  unpack?: (packed: Buffer, options: { maxOutputLength: number; chunkSize: number }) => Buffer,
-): Unpack | undefined {
-  return unpack && ((packed, size) => unpack(packed, { maxOutputLength: size, chunkSize: size + 64 }));
+  inflate?: (packed: Uint8Array, options: { maxOutputLength: number; chunkSize: number }) => Buffer,
+): Compressors['GZIP'] {
+  return inflate && ((packed, size) => inflate(packed, { maxOutputLength: size, chunkSize: size + 64 }));
 }
 
-/** Node has had zstd since 22.15. */
-export const codecs: Partial<Record<CompressionCodec, Unpack>> = {
-  UNCOMPRESSED: (packed) => packed,
-  SNAPPY(packed, size) {
-    const page = Buffer.alloc(size);
-    snappyUncompress(packed, page);
-    return page;
-  },
+/** The library has snappy built in. Node has had zstd since 22.15. */
+const codecs: Compressors = {
   GZIP: bounded(zlib.gunzipSync),
   BROTLI: bounded(zlib.brotliDecompressSync),
   ZSTD: bounded(zlib.zstdDecompressSync),
@@ -27,9 +19,12 @@ export const codecs: Partial<Record<CompressionCodec, Unpack>> = {
   LZ4_RAW: decompressLz4Raw,
 };
 
+export function canUnpack(codec: CompressionCodec): boolean {
+  return codec === 'UNCOMPRESSED' || codec === 'SNAPPY' || codecs[codec] !== undefined;
+}
+
 export function unpack(codec: CompressionCodec, packed: Buffer, size: number): Buffer {
   if (size === 0) return Buffer.alloc(0);
-  const page = codecs[codec]!(packed, size);
-  if (page.length !== size) throw new Error('a page is not of its stated size');
+  const page = decompressPage(packed, size, codec, codecs);
   return Buffer.from(page.buffer, page.byteOffset, size);
 }

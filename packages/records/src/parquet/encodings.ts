@@ -1,5 +1,6 @@
-// A page's bytes as values. The library decodes numbers. It trusts the counts that it finds, so they are checked first.
-// Strings stay in the page until they are asked for: an object for each would take many times the page's memory.
+// A page's bytes as values. The library's decoders do the work, but its page reader is not used, for two reasons. It trusts
+// the lengths of runs, so a damaged one exhausts the heap. And it makes an object of about 100 bytes for each string, where
+// here strings stay in the page until they are asked for.
 import type { Encoding, SchemaElement } from 'hyparquet';
 import { alpDecode } from 'hyparquet/src/alp.js';
 import { deltaBinaryUnpack } from 'hyparquet/src/delta.js';

@@ -1,4 +1,5 @@
-// Puts a column's values together from its leaves, as JSON. The library's own way holds a whole row group, and rounds decimals.
+// Puts a column's values together from its leaves, as JSON. The library's own way needs a whole row group in memory, turns
+// a map's keys into strings, loses a field named __proto__, and takes the field "a.b" for the field b of a.
 import type { SchemaTree } from 'hyparquet';
 import { excerpt } from '../columns.ts';
 import { longestRow } from '../read/lines.ts';

@@ -1,5 +1,5 @@
 // Walks the values of one simple column, or of one field inside a nested column. It has one page open at a time, so a
-// row group may have any size.
+// row group may have any size. The library's own walk holds the whole group, and checks no checksums.
 import zlib from 'node:zlib';
 import type { ColumnMetaData, PageHeader, SchemaElement } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';

@@ -278,6 +278,8 @@ describe('writing', () => {
     [['1e-3', '99999999999999.99'], 'DECIMAL(38,3)', ['0.001', '99999999999999.990']],
     [['1e400', '1.50'], 'VARCHAR', ['1e400', '1.50']],
     [['"NaN"'], 'VARCHAR', ['NaN']],
+    [['"2024-01-01T00:00:00Z"'], 'VARCHAR', ['2024-01-01T00:00:00Z']],
+    [['"2023-02-29T00:00:00.000Z"'], 'VARCHAR', ['2023-02-29T00:00:00.000Z']],
     [['1', 'null', '"007"', 'true'], 'VARCHAR', ['1', null, '007', 'true']],
     [['[1]', '{"b":1.10}', '"x"'], 'VARCHAR', ['[1]', '{"b":1.10}', 'x']],
     [['[]', '[1]', '[2.5,null]'], 'DOUBLE[]', ['[]', '[1.0]', '[2.5, NULL]']],
@@ -315,6 +317,12 @@ describe('writing', () => {
       line === 2 ? { A: last } : row,
     );
     expect([await typesOf(path), (await textOf(path)).flat()]).toEqual([[type], texts]);
+  });
+
+  test("a task's Date is a timestamp, except in a column that was declared as text", async () => {
+    const path = await through(await made("SELECT '' AS a"), () => ({ a: new Date(-1), b: new Date(-1) }));
+    expect(await typesOf(path)).toEqual(['VARCHAR', 'TIMESTAMP WITH TIME ZONE']);
+    expect(await duckdb(`SELECT a, epoch_ms(b)::int FROM '${path}'`)).toEqual([['1969-12-31T23:59:59.999Z', -1]]);
   });
 
   test('a type and a field that come in the last row group hold for the first', async () => {

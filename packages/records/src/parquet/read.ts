@@ -7,7 +7,7 @@ import { explainFileError } from '../file-errors.ts';
 import { recordLine } from '../read/blocks.ts';
 import { longestRow } from '../read/lines.ts';
 import type { Reading, Source } from '../read/source.ts';
-import { codecs } from './codecs.ts';
+import { canUnpack } from './codecs.ts';
 import { type Field, fieldOf } from './fields.ts';
 import { ParquetFile } from './file.ts';
 import { LongRow } from './leaf.ts';
@@ -49,7 +49,7 @@ function checkGroup(file: ParquetFile, { columns, num_rows: rows }: RowGroup, fi
     const { type, name } = leaves[index]!.element;
     if (chunk?.type !== type || chunk?.path_in_schema.at(-1) !== name)
       throw new Error('a row group does not match the schema');
-    if (codecs[chunk.codec]) continue;
+    if (canUnpack(chunk.codec)) continue;
     throw file.refusal(
       chunk.codec === 'ZSTD'
         ? `zstd needs Node 22.15 or later, and this is ${process.version}. Upgrade, or use the idlegrid command.`

@@ -1,5 +1,5 @@
 // Parquet's simple types: how each is declared, what a task gets for a value, and which results it holds with nothing lost.
-// A task gets what it would from PostgreSQL.
+// A task gets what it would from PostgreSQL. The library's own conversions round decimals to doubles, and times to milliseconds.
 import { isUtf8 } from 'node:buffer';
 import type { SchemaElement } from 'hyparquet';
 import { parseFloat16 } from 'hyparquet/src/convert.js';

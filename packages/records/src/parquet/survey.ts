@@ -13,7 +13,13 @@ const most = { depth: 32, fields: 1000 };
 const decimalDigits = 38;
 
 const [text, double, bytes] = ['text', 'double', 'bytes'].map((name) => scalarNamed(name)!) as [Scalar, Scalar, Scalar];
-const usualScalars = [...['boolean', 'int64', 'uint64'].map((name) => scalarNamed(name)!), double, bytes];
+/** A task's Date arrives as its JSON. Other text that spells a time stays text. */
+const date: Scalar = {
+  ...scalarNamed('timestamptz(MILLIS)')!,
+  store: (value) =>
+    typeof value === 'string' && new Date(value).toJSON() === value ? BigInt(Date.parse(value)) : undefined,
+};
+const usualScalars = [...['boolean', 'int64', 'uint64'].map((name) => scalarNamed(name)!), double, bytes, date];
 
 type Fields = Record<string, unknown>;
 
