@@ -14,8 +14,8 @@ export interface ReadFlags extends Omit<ReadOptions, 'format'> {
 export function inputOption(): Option {
   const help =
     'a file or a glob: CSV, TSV, .xlsx, Parquet, JSON, JSON Lines or text, also gzipped; - for standard input';
-  return new RepeatableOption('-i, --input <file>', help).argParser((text, earlier: string[] = []) => [
-    ...earlier,
+  return new RepeatableOption('-i, --input <file>', help).argParser((text, earlier?: string[]) => [
+    ...(earlier ?? []),
     withHome(text),
   ]);
 }

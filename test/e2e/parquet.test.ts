@@ -26,7 +26,7 @@ test('Parquet and JSON arrays go in and come out, and a key updates a table', as
   expect((await run('run same.ts --input in.parquet --output out.parquet')).status).toBe(0);
   expect(await contentOf('out.parquet')).toEqual(await contentOf('in.parquet'));
 
-  const client = new Grid({ link: grid.link });
+  const client = await Grid.connect(grid.link);
   onTestFinished(() => client.close());
   const job = await client.submit(map((await loadTasks(task)).default, serverFile(at('in.parquet'))));
   await job.finished();
@@ -41,13 +41,13 @@ test('Parquet and JSON arrays go in and come out, and a key updates a table', as
 
   const url = `sqlite:${at('data.db')}`;
   await job.save(url, { table: 't', key: 'id' });
-  expect((await run(`run same.ts --input in.json --output ${url} --table t --key id`)).status).toBe(3);
+  expect((await run(`run same.ts --input in.json --output sqlite:data.db --table t --key id`)).status).toBe(3);
   expect(await valuesOf(await readQuery(url, 'SELECT id, price FROM t ORDER BY id'))).toEqual([
     { id: 1, price: null },
     { id: 9007199254740993n, price: '1.5' },
     { id: 9007199254740994n, price: '12.50' },
   ]);
-  expect((await run(`run same.ts --input in.json --output ${url} --table t --key id,day`)).stderr).toContain(
+  expect((await run(`run same.ts --input in.json --output sqlite:data.db --table t --key id,day`)).stderr).toContain(
     'no column "day"',
   );
   expect((await run('run same.ts --input in.json --output out.csv --key id')).stderr).toContain(

@@ -15,7 +15,7 @@ interface Trial {
   /** It is measured at this size, and at a tenth of it. */
   rows: number;
   /** Writes the input, without Idlegrid's own writer. */
-  make(path: string, rows: number): Promise<unknown>;
+  make: (path: string, rows: number) => Promise<unknown>;
 }
 
 const trials: Record<string, Trial> = {

@@ -374,9 +374,8 @@ describe('writing', () => {
           .map(([a, b]) => fc.record({ a: nullable(a), b: nullable(b) }, { noNullPrototype: true })),
       ),
     }));
-    const columns = fc
-      .sample(shape, { seed: 1, numRuns: 60 })
-      .map((each, seed) => fc.sample(nullable(each), { seed, numRuns: 30 }));
+    const shapes = await fc.sample(shape, { seed: 1, numRuns: 60 });
+    const columns = await Promise.all(shapes.map((each, seed) => fc.sample(nullable(each), { seed, numRuns: 30 })));
     const rows = Array.from({ length: 30 }, (_, row) =>
       Object.fromEntries(columns.map((column, n) => [`c${n}`, column[row]])),
     );

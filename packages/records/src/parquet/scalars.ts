@@ -16,7 +16,7 @@ export interface Scalar {
   element: Omit<SchemaElement, 'name'>;
   json(stored: Stored): string;
   /** Takes a value that is not null, from parseExactJson. Undefined where the type cannot hold it exactly. */
-  store(value: unknown): unknown;
+  store: (value: unknown) => unknown;
 }
 
 /** Decimals of 256 bits have this many. */

@@ -32,7 +32,7 @@ function endless(start: string, part: string) {
 test('any array is its elements, however it is laid out and wherever its chunks end', () =>
   fc.assert(
     fc.asyncProperty(
-      fc.array(fc.jsonValue({ stringUnit: fc.constantFrom(...'"\\,[]{} \né😀') })),
+      fc.array(fc.jsonValue({ stringUnit: fc.constantFrom(...Array.from('"\\,[]{} \né😀')) })),
       fc.constantFrom('', '  ', '\t \t'),
       fc.integer({ min: 1, max: 40 }),
       async (array, indent, chunkBytes) => {
