@@ -8,7 +8,7 @@ export interface Purpose {
 
 const setUps = new WeakMap<Work, string>();
 
-/** A map has its runners to itself. Calls and steps share theirs, because a start would cost more than most of them. */
+/** A map has its runners to itself. Calls and steps share theirs within a team, because a start would cost more than most of them. */
 export function sharesRunner(one: Purpose, other: Purpose): boolean {
   if (one.lease.job !== other.lease.job && (isMap(one.work) || isMap(other.work))) return false;
   return one.work === other.work || setUpOf(one.work) === setUpOf(other.work);
@@ -20,7 +20,7 @@ function isMap({ layout }: Work): boolean {
 
 /** All that is fixed when a runner starts. */
 function setUpOf(work: Work): string {
-  return setUps.getOrInsertComputed(work, ({ task, memoryBytes, cores, diskBytes, network, concurrency }) =>
-    JSON.stringify([{ ...task, export: undefined }, memoryBytes, cores, diskBytes, network, concurrency]),
+  return setUps.getOrInsertComputed(work, ({ team, task, memoryBytes, cores, diskBytes, network, concurrency }) =>
+    JSON.stringify([team, { ...task, export: undefined }, memoryBytes, cores, diskBytes, network, concurrency]),
   );
 }

@@ -11,6 +11,7 @@ describe('a warm runner', () => {
     ['chunks of one map', 1, {}, {}],
     ['two maps', 2, {}, { job: newId() }],
     ['two calls', 1, calls, { ...calls, job: newId() }],
+    ['the same call of two teams', 2, calls, { ...calls, team: 'payroll', job: newId() }],
     ['a map and then a call', 2, {}, { ...calls, job: newId() }],
     ['a call and then a map', 2, calls, { job: newId() }],
     ['a chunk and then a careful one', 2, {}, { careful: true }],

@@ -24,7 +24,7 @@ async function setUp(quotaBytes) {
   };
   async function use(...blobs) {
     const user = new AbortController();
-    await cache.hold(blobs, fetchPart, user.signal).finally(() => user.abort());
+    await cache.hold('default', blobs, fetchPart, user.signal).finally(() => user.abort());
   }
   return {
     dir,
@@ -53,7 +53,7 @@ test('a fetch that was cut short goes on from where it stopped', async () => {
   const large = blob(3 * blobPartBytes);
   const user = new AbortController();
   const untilSecond = (hash, number) => (number === 1 && user.abort(), fetchPart(hash, number));
-  await expect(cache.hold([large], untilSecond, user.signal)).rejects.toThrow('aborted');
+  await expect(cache.hold('default', [large], untilSecond, user.signal)).rejects.toThrow('aborted');
   await use(large);
   expect([fetched, stored(large)]).toEqual([[0, 1, 2], true]);
 });
@@ -61,14 +61,16 @@ test('a fetch that was cut short goes on from where it stopped', async () => {
 test('bytes that do not match their hash are not kept', async () => {
   const { dir, cache, blob } = await setUp();
   const wrong = async () => Buffer.from('abc');
-  await expect(cache.hold([blob(3)], wrong, new AbortController().signal)).rejects.toThrow('hash does not match');
+  await expect(cache.hold('default', [blob(3)], wrong, new AbortController().signal)).rejects.toThrow(
+    'hash does not match',
+  );
   expect(readdirSync(dir)).toEqual([]);
 });
 
 test('over the quota, the least recently used goes, unless a runner has it', async () => {
   const { dir, cache, blob, fetchPart, use } = await setUp(300);
   const [held, old, recent, newest] = [100, 100, 100, 100].map(blob);
-  await cache.hold([held], fetchPart, new AbortController().signal);
+  await cache.hold('default', [held], fetchPart, new AbortController().signal);
   for (const each of [recent, old, recent, newest]) await use(each);
   expect(readdirSync(dir).sort()).toEqual([held, recent, newest].map(({ hash }) => hash).sort());
   await expect(use(blob(301))).rejects.toThrow('an agent keeps 300B at most');
@@ -98,7 +100,7 @@ async function setUpToolkits(quotaBytes) {
     writeFileSync(join(folder, 'copy'), readFileSync(archive));
   };
   const hold = async (build, user = new AbortController(), unpack = fill) =>
-    basename(await rig.cache.holdToolkit(build, rig.fetchPart, unpack, user.signal));
+    basename(await rig.cache.holdToolkit('default', build, rig.fetchPart, unpack, user.signal));
   const useToolkit = (build, user = new AbortController()) => hold(build, user).finally(() => user.abort());
   function toolkit() {
     const blob = rig.blob(9);
@@ -121,7 +123,7 @@ test('a toolkit is unpacked once for all, also after a restart, and one that was
   ]);
   expect([first.status, again, unpacked, fetched]).toEqual(['rejected', name, [[], []], [0]]);
   mkdirSync(join(dir, `${'0'.repeat(32)}-1.part/bin`), { recursive: true });
-  await (await Cache.open(dir)).holdToolkit(build, fetchPart, fill, new AbortController().signal);
+  await (await Cache.open(dir)).holdToolkit('default', build, fetchPart, fill, new AbortController().signal);
   expect([readdirSync(dir), unpacked.length]).toEqual([[name.value], 2]);
 });
 

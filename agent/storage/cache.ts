@@ -1,10 +1,11 @@
 // Tasks' code, files and unpacked toolkits. Each has its name only while it is whole: it is made, and removed, as a draft.
+// Teams share none of them, or a task could tell from a file's age that another team has used it.
 import type { Stats } from 'node:fs';
 import { lstat, mkdir, readdir, rename, rmdir, stat, statfs, unlink, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize, GridError, sha256 } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
-import { Hash, limits, type ToolkitBuild } from '@idlegrid/protocol';
+import { limits, StoredName, storedFor, storedName, type ToolkitBuild } from '@idlegrid/protocol';
 import { hashOfContents } from './contents.ts';
 import { download, hashOf, type Blob, type FetchPart } from './downloads.ts';
 import { DiskFull } from './drafts.ts';
@@ -67,8 +68,8 @@ export class Cache {
     return Math.floor(this.#storedBytes(({ isInTurn }) => !isInTurn) / MB) * MB;
   }
 
-  pathOf(hash: string): string {
-    return join(this.#dir, hash);
+  pathOf(name: string): string {
+    return join(this.#dir, name);
   }
 
   /** Sets the policy's floor. Where the disk has fallen below it, what no runner has is given up. */
@@ -80,20 +81,29 @@ export class Cache {
   }
 
   /** Settles once the blobs are here and verified. They stay until the signal fires. */
-  async hold(blobs: Blob[], fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
+  async hold(team: string, blobs: Blob[], fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
     const distinct = [...new Map(blobs.map((blob) => [blob.hash, blob])).values()];
     this.#requireQuota(distinct.reduce((sum, blob) => sum + blob.bytes, 0));
-    const entries = this.#use(distinct, signal);
+    const entries = this.#use(
+      distinct.map((blob) => storedFor(team, blob)),
+      signal,
+    );
     for (const [place, entry] of entries.entries())
-      await inTurn(entry, () => this.#provideBlob(distinct[place]!, entry, fetchPart, signal));
+      await inTurn(entry, () => this.#provideBlob(team, distinct[place]!, entry, fetchPart, signal));
   }
 
   /** Gives the toolkit's folder, once it is unpacked. It stays until the signal fires. */
-  async holdToolkit(build: ToolkitBuild, fetchPart: FetchPart, unpack: Unpack, signal: AbortSignal): Promise<string> {
+  async holdToolkit(
+    team: string,
+    build: ToolkitBuild,
+    fetchPart: FetchPart,
+    unpack: Unpack,
+    signal: AbortSignal,
+  ): Promise<string> {
     this.#requireQuota(build.roomBytes);
     // The name is short, since many Windows programs cannot use a path of over 260 characters.
     // A plain toolkit is unpacked by stricter rules, so it never shares a folder with another of the same archive.
-    const name = `${sha256(`${build.hash} ${build.isPlain ?? false}`).slice(0, 32)}-${Math.ceil(build.roomBytes / MB)}`;
+    const name = `${sha256(`${storedName(team, build.hash)} ${build.isPlain ?? false}`).slice(0, 32)}-${Math.ceil(build.roomBytes / MB)}`;
     const [entry] = this.#use([{ hash: name, bytes: Math.ceil(build.roomBytes / MB) * MB }], signal);
     const path = this.pathOf(name);
     await inTurn(entry!, async () => {
@@ -101,7 +111,7 @@ export class Cache {
       const isWhole =
         (await statsAt(path)) && (entry!.isChecked || (await hashOfContents(path, signal)) === build.contentsHash);
       if (isWhole) await touch(path);
-      else await this.#makeToolkit(build, entry!, path, fetchPart, unpack, signal);
+      else await this.#makeToolkit(team, build, entry!, path, fetchPart, unpack, signal);
       entry!.isChecked = true;
     });
     return path;
@@ -131,8 +141,8 @@ export class Cache {
     return entries;
   }
 
-  async #provideBlob(blob: Blob, entry: Entry, fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
-    const path = this.pathOf(blob.hash);
+  async #provideBlob(team: string, blob: Blob, entry: Entry, fetchPart: FetchPart, signal: AbortSignal): Promise<void> {
+    const path = this.pathOf(storedName(team, blob.hash));
     const found = await statsAt(path);
     if (found && lookOf(found) === entry.verified) return;
     if (found && (await hashOf(path, signal)) === blob.hash) await touch(path);
@@ -146,6 +156,7 @@ export class Cache {
   }
 
   async #makeToolkit(
+    team: string,
     build: ToolkitBuild,
     entry: Entry,
     path: string,
@@ -154,14 +165,15 @@ export class Cache {
     signal: AbortSignal,
   ): Promise<void> {
     const unpacked = new AbortController();
-    const [archive, draft] = [this.pathOf(build.hash), draftOf(path)];
+    const stored = storedFor(team, build);
+    const [archive, draft] = [this.pathOf(stored.hash), draftOf(path)];
     try {
-      const [packed] = this.#use([build], AbortSignal.any([signal, unpacked.signal]));
+      const [packed] = this.#use([stored], AbortSignal.any([signal, unpacked.signal]));
       await removeWithDraft(path, signal);
       entry.isStored = false;
       using _room = await this.#reserve(build.roomBytes, signal);
       entry.isStored = true;
-      await inTurn(packed!, () => this.#provideBlob(build, packed!, fetchPart, signal));
+      await inTurn(packed!, () => this.#provideBlob(team, build, packed!, fetchPart, signal));
       await mkdir(draft);
       await unpack(archive, draft);
       await renameWhenFree(draft, path);
@@ -172,7 +184,7 @@ export class Cache {
     } finally {
       unpacked.abort();
     }
-    await this.#evict(build.hash, signal);
+    await this.#evict(stored.hash, signal);
   }
 
   async #reserve(bytes: number, signal: AbortSignal): Promise<Disposable> {
@@ -230,7 +242,7 @@ function lookOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
 
 /** Nothing for a draft, or anything else that is no entry. */
 function sizeOf(name: string, stats: Stats): number | undefined {
-  if (stats.isFile()) return Hash.safeParse(name).success ? stats.size : undefined;
+  if (stats.isFile()) return StoredName.safeParse(name).success ? stats.size : undefined;
   const megabytes = toolkitName.exec(name)?.[1];
   return stats.isDirectory() && megabytes ? Number(megabytes) * MB : undefined;
 }

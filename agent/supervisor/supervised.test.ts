@@ -19,6 +19,29 @@ test("a map finds none of another map's memory, variables or files", async () =>
   for (const job of [newId(), newId()]) expect((await run(work, ['a', 'b', 'a'], { job })).results).toEqual([0, 0, 3]);
 });
 
+test("a call finds nothing of another team's, though their code and files are the same", async () => {
+  const { module, run } = await startSlots();
+  const work = await module(
+    `import { existsSync, statSync, writeFileSync } from 'node:fs';
+    let calls = 0;
+    export default () => {
+      const found = { calls: calls++, scratch: existsSync('note'), file: statSync('rates.txt').ino };
+      writeFileSync('note', '');
+      return found;
+    }`,
+    { layout: { format: 'arguments' }, files: { 'rates.txt': '7%' } },
+  );
+  const found = [];
+  for (const team of ['payroll', 'payroll', 'sales'])
+    found.push((await run({ ...work, team }, [[]], { job: newId() })).results[0]);
+  expect(found).toMatchObject([
+    { calls: 0, scratch: false },
+    { calls: 1, scratch: true, file: found[0].file },
+    { calls: 0, scratch: false },
+  ]);
+  expect(found[2].file).not.toBe(found[0].file);
+});
+
 test('a runner whose WebAssembly heap has leaked away is replaced', async () => {
   const { module, run } = await startSlots();
   const work = await module(`const heap = new WebAssembly.Memory({ initial: 0, maximum: 100 });

@@ -2,7 +2,7 @@
 import { finished } from 'node:stream/promises';
 import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '@idlegrid/basics';
-import { blobsOf, limits, Refusal, type Task, type TaskError, type Work } from '@idlegrid/protocol';
+import { blobsOf, limits, Refusal, storedName, type Task, type TaskError, type Work } from '@idlegrid/protocol';
 import type { Assignment, ConfinedLevel, Departure, Runner, RunnerEvent } from '../core/runner.ts';
 import type { Confined, Confinement, Ending, PlacedToolkit } from '../platform/platform.ts';
 import { isFromFullDisk } from '../runner/files/fullness.ts';
@@ -177,18 +177,18 @@ export abstract class Supervised implements Runner {
   }
 
   async #fetch(): Promise<PlacedToolkit[]> {
-    const { task } = this.work;
-    await this.supplies.cache.hold(blobsOf(task), this.supplies.fetchPart, this.signal);
-    return holdToolkits(task.toolkits ?? [], this.level, this.supplies, this.signal);
+    const { team, task } = this.work;
+    await this.supplies.cache.hold(team, blobsOf(task), this.supplies.fetchPart, this.signal);
+    return holdToolkits(team, task.toolkits ?? [], this.level, this.supplies, this.signal);
   }
 
   async #start(start: Start): Promise<Confined> {
-    const { task, cores, memoryBytes, network } = this.work;
+    const { team, task, cores, memoryBytes, network } = this.work;
     const { cache, sandbox } = this.supplies;
     const toolkits = await (this.#fetched ??= this.#fetch());
     this.signal.throwIfAborted();
     const named = task.kind === 'module' ? [...task.files, { name: codeFileName, ...task.code }] : task.files;
-    const files = named.map(({ name, hash }) => ({ name, source: cache.pathOf(hash) }));
+    const files = named.map(({ name, hash }) => ({ name, source: cache.pathOf(storedName(team, hash)) }));
     const scratchBytes = scratchBytesOf(this.work);
     const { timezone = 'UTC', locale = 'en-US' } = task;
     return sandbox.start({

@@ -22,6 +22,7 @@ const MB = 2 ** 20;
 
 /** They stay until the signal fires. */
 export async function holdToolkits(
+  team: string,
   toolkits: Toolkit[],
   level: ConfinedLevel,
   { sandbox, cache, fetchToolkitPart }: ToolkitSupplies,
@@ -34,7 +35,13 @@ export async function holdToolkits(
     if (!build) throw new GridError(`It has no toolkit "${name}" for ${platform ?? 'this kind of machine'}.`);
     if (build.needsPrefix && level === 'basic')
       throw new GridError(`Its toolkit "${name}" works only in the full sandbox. Install bubblewrap.`);
-    const source = await cache.holdToolkit(build, fetchToolkitPart, unpacker(build, level, sandbox, signal), signal);
+    const source = await cache.holdToolkit(
+      team,
+      build,
+      fetchToolkitPart,
+      unpacker(build, level, sandbox, signal),
+      signal,
+    );
     placed.push({ name, source, path: build.path, env: build.env });
   }
   return placed;

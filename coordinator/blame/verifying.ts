@@ -210,8 +210,9 @@ export class Verifying {
     const agent = fleet.agents.get(id);
     const convicted = { id, name: agent?.name ?? 'a revoked agent', undone: false };
     this.#update(job, { wrong: [...job.verification!.wrong, convicted] });
-    if (agent)
-      fleet.membership.bench(agent, benchedMs, `its results for job ${job.id} differed from those of two other PCs`);
+    // Every team reads why a PC is benched, so only the coordinator's log names the job.
+    batch.surroundings.log.warn({ agent: convicted.name, job: job.id }, 'wrong results');
+    if (agent) fleet.membership.bench(agent, benchedMs, 'its results for a job differed from those of two other PCs');
     for (const check of this.#checksOf(job).values()) {
       const place = check.votes.findIndex((vote) => vote.agent === id);
       if (place === 0) this.#drop(job, check);

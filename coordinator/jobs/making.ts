@@ -1,6 +1,6 @@
 // Turns checked plans into pending jobs.
 import { sha256 } from '@idlegrid/basics';
-import { defaultJobOptions, outputOf, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
+import { defaultJobOptions, outputOf, storedName, type JobOptions, type Plan, type Task } from '@idlegrid/protocol';
 import { optionsText } from '../store/job-options.ts';
 import type { StoredJob, Verification } from '../store/jobs.ts';
 import type { Draft } from '../store/reloading.ts';
@@ -65,7 +65,7 @@ export class JobMaker {
     const table = this.#table;
     const parent = up ?? this.#within;
     const task = 'task' in plan ? this.#origin.taskOf(plan.task) : undefined;
-    const hash = task && taskHashes.getOrInsertComputed(task, () => sha256(JSON.stringify(task)).slice(0, 32));
+    const hash = task && storedName(this.#origin.team, hashOf(task));
     if (task) table.batch.changes.tasks.set(hash!, task);
     if (task) this.#tasks.add(task);
 
@@ -134,6 +134,10 @@ export class JobMaker {
     const text = optionsText(inherited) + JSON.stringify(own);
     return this.#sharedOptions.getOrInsertComputed(text, () => ({ ...inherited, ...own }));
   }
+}
+
+function hashOf(task: Task): string {
+  return taskHashes.getOrInsertComputed(task, () => sha256(JSON.stringify(task)).slice(0, 32));
 }
 
 export function blankVerification({ verify }: JobOptions): Verification | null {

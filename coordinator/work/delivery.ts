@@ -63,5 +63,5 @@ export class Delivery {
 function workOf(job: TaskJob): Work {
   const layout: Layout =
     job.kind === 'map' ? job.input.layout! : { format: job.kind === 'call' ? 'arguments' : 'step' };
-  return { ...RunnerOptions.parse(job.options), task: job.definition, layout };
+  return { ...RunnerOptions.parse(job.options), team: job.team, task: job.definition, layout };
 }

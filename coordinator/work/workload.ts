@@ -1,4 +1,5 @@
 // A workload is work that an agent is measured and judged by: one version of a map, or all the calls of one task with the same needs.
+// No workload spans two teams, because a task's hash is its team's own.
 import type { JobOptions, Task } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Agent } from '../fleet/index.ts';

@@ -179,6 +179,7 @@ export async function startCore({
       diskBytes: null,
       network: false,
       concurrency: 1,
+      team: 'default',
       task,
     };
     const leases = chunks.map(() => newId());

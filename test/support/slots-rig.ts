@@ -81,6 +81,7 @@ export async function startSlots({
       diskBytes: null,
       network: false,
       concurrency: 1,
+      team: 'default',
     };
     return {
       ...defaults,

@@ -8,10 +8,12 @@ import { dayMs } from '../words.ts';
 
 const roles: Record<Role, string> = {
   view: 'view: sees progress, but no records, logs or errors',
-  submit: 'submit: runs jobs and reads results',
+  submit: 'submit: runs jobs, and reads its team’s results',
   admin: 'admin: does everything',
   agent: 'agent: enrols a PC',
 };
+
+const withoutTeam = { view: 'every team', submit: 'a new team, of this link alone', admin: 'default' };
 
 export function poolsIn(text: string): string[] {
   return text.split(/[\s,]+/).filter(Boolean);
@@ -28,8 +30,8 @@ export function HowToJoin({ link }: { link: string }): VNode {
   );
 }
 
-/** With `forPcs`, it makes only agent links. */
-export function NewLink({ forPcs }: { forPcs?: boolean }): VNode {
+/** With `forPcs`, it makes only agent links. `teams` are offered, and a new name makes a new team. */
+export function NewLink({ forPcs, teams = [] }: { forPcs?: boolean; teams?: string[] }): VNode {
   const [asking, setAsking] = useState(false);
   const [role, setRole] = useState<Role>(forPcs ? 'agent' : 'view');
   const [link, setLink] = useState<string>();
@@ -39,6 +41,7 @@ export function NewLink({ forPcs }: { forPcs?: boolean }): VNode {
     const body = {
       role,
       name: field('name') || undefined,
+      team: field('team').trim() || undefined,
       pools: poolsIn(field('pools')),
       many: field('many') !== '',
       expiresInMs: Number(field('days')) * dayMs || undefined,
@@ -66,6 +69,23 @@ export function NewLink({ forPcs }: { forPcs?: boolean }): VNode {
             Name, for the audit log
             <input name="name" maxLength={200} placeholder={role} />
           </label>
+          {role !== 'agent' && (
+            <label>
+              {role === 'admin' ? 'Team of its own jobs' : 'Team, whose jobs it sees'}
+              <input name="team" list="teams" maxLength={64} autocomplete="off" placeholder={withoutTeam[role]} />
+              <datalist id="teams">
+                {teams.map((team) => (
+                  <option value={team} />
+                ))}
+              </datalist>
+            </label>
+          )}
+          {role === 'submit' && (
+            <label>
+              Pools that it may use, with commas between
+              <input name="pools" placeholder="any" />
+            </label>
+          )}
           <label>
             Days until it expires
             <input name="days" type="number" min={1} max={3650} placeholder={role === 'agent' ? '7' : 'never'} />

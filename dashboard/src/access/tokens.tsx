@@ -24,6 +24,11 @@ const columns: Column<TokenSummary>[] = [
   },
   { title: 'State', kind: 'plain', cell: ({ state }) => <State of={state} /> },
   { title: 'Role', sortBy: ({ role }) => role, cell: ({ role, many }) => role + (many ? ', many PCs' : '') },
+  {
+    title: 'Team',
+    sortBy: ({ team }) => team ?? '',
+    cell: ({ role, team }) => team ?? (role === 'view' ? 'every team' : null),
+  },
   { title: 'Pools', cell: ({ pools }) => pools.join(', ') || null },
   { title: 'Made', cell: ({ createdAt }) => formatMoment(createdAt) },
   { title: 'Expires', cell: ({ expiresAt }) => (expiresAt === null ? 'never' : formatMoment(expiresAt)) },
@@ -51,8 +56,8 @@ export function TokensPage(): VNode {
   return (
     <Page
       title="Tokens"
-      lead="Each link holds one token, whose role says what its holder may do."
-      actions={<NewLink />}
+      lead="Each link holds one token, whose role says what its holder may do, and whose team says with which jobs."
+      actions={<NewLink teams={[...new Set(tokens.data?.flatMap(({ team }) => team ?? []))].sort()} />}
     >
       <section class="card">
         <Choice

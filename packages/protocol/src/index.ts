@@ -17,6 +17,7 @@ export * from './plans.ts';
 export * from './programs.ts';
 export * from './refusal.ts';
 export * from './reports.ts';
+export * from './stored-names.ts';
 export * from './tasks.ts';
 export * from './teams.ts';
 export * from './version.ts';

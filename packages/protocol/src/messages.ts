@@ -4,6 +4,7 @@ import { limits, timing } from './limits.ts';
 import { RunnerOptions } from './plans.ts';
 import { ProgramName } from './programs.ts';
 import { Count, ErrorText, Id, LayoutSchema, Name, Pools, Task, TaskErrorSchema } from './tasks.ts';
+import { Team } from './teams.ts';
 
 export const agentSocketPath = '/api/agent';
 
@@ -161,11 +162,11 @@ export function silenceMsAt({ heartbeatMs }: Pace): number {
 }
 
 /** All that a runner needs besides the records. */
-export const Work = RunnerOptions.extend({ task: Task, layout: LayoutSchema });
+export const Work = RunnerOptions.extend({ team: Team, task: Task, layout: LayoutSchema });
 export type Work = z.infer<typeof Work>;
 
 /** For one runner, which has room for all the records that it runs at once. Without `--disk`, nothing is reserved. */
-export function reservedDiskBytes({ diskBytes, concurrency, task }: Omit<Work, 'layout'>): number {
+export function reservedDiskBytes({ diskBytes, concurrency, task }: Omit<Work, 'layout' | 'team'>): number {
   return (diskBytes ?? 0) * (task.kind === 'program' ? 1 : concurrency);
 }
 
