@@ -1,13 +1,13 @@
 // Stays with a job to its end, and hands over what it made.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countOf, formatCount, formatDuration, GridError } from '@idlegrid/basics';
-import { describePlace, Refusal, type JobSummary } from '@idlegrid/protocol';
-import { writeResults } from '@idlegrid/records';
+import { describePlace, Refusal, type JobDetail } from '@idlegrid/protocol';
+import { writeResult } from '@idlegrid/records';
 import { DiskFull, JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
-import { exitStatus, until, UsageError } from './exit.ts';
+import { exitStatus, until } from './exit.ts';
 import { saveOrKeep } from './keep.ts';
 import { culpritIn, nextStep, type Typed } from './next-step.ts';
-import { refuseNoHeader, saveOptionsOf, spellOutputFlags, writesDelimited, type OutputFlags } from './output.ts';
+import { refuseTableForResult, saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
 import { describeError, describeResults, describeVerification } from './words.ts';
@@ -92,8 +92,9 @@ async function handOver(
   signal.addEventListener('abort', () => void grid.close());
   const status = await job.status();
   let untold = status.rejected;
-  if (status.resultMap === null) await writeResult(await grid.request('getResult', { id: job.id }), attendance);
+  if (status.resultMap === null) await handOverResult(await grid.request('getResult', { id: job.id }), attendance);
   else untold -= (await handOverMap(grid.job(status.resultMap), files, attendance, signal)).rejected;
+  if (status.savesTo !== null && status.resultMap === null) say(`The coordinator has written it to ${status.savesTo}.`);
   const upToDate = job.sending?.upToDate ?? 0;
   if (upToDate > 0) say(`${countOf(upToDate, 'other record')} needed no work, being up to date.`);
   if (untold > 0) say(rejectedInside(job, untold));
@@ -113,23 +114,22 @@ async function handOverMap(map: Job, files: Saved | undefined, flags: Attendance
   return saved;
 }
 
-/** The result is never parsed here, so its numbers keep every digit. */
-async function writeResult(json: Buffer, flags: OutputFlags): Promise<void> {
-  if (flags.table !== undefined || writesDelimited(flags, false))
-    throw new UsageError("Only a map's results make a table. This job has one result, as JSON: name a .jsonl file.");
-  refuseNoHeader(flags);
-  const format = flags.outputFormat ?? 'jsonl';
-  await writeResults(flags.output ?? '-', { format: 'json' }, [Buffer.concat([json, Buffer.from('\n')])], { format });
+async function handOverResult(json: Buffer, flags: OutputFlags): Promise<void> {
+  refuseTableForResult(flags);
+  await writeResult(flags.output ?? '-', json, flags.outputFormat);
 }
 
-function describeCounts(job: JobSummary, saved: Saved, { output, givesFiles }: Attendance): string {
-  const { id, total, createdAt, endedAt } = job;
+function describeCounts(job: JobDetail, saved: Saved, { output, givesFiles }: Attendance): string {
+  const { id, total, createdAt, endedAt, savesTo } = job;
   const { results, skipped, rejected, rejectsFile } = saved;
   const lines = [
     `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
       `${describeResults(results, job.withResults)} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
     describeVerification(job),
-    output === undefined && `Get the results with: idlegrid results ${id} --output ${givesFiles ? 'FOLDER' : 'FILE'}`,
+    savesTo !== null && `The coordinator has written the output to ${savesTo}.`,
+    output === undefined &&
+      savesTo === null &&
+      `Get the results with: idlegrid results ${id} --output ${givesFiles ? 'FOLDER' : 'FILE'}`,
     rejectsFile && `The rejected records are in ${rejectsFile}.`,
   ];
   return lines.filter(Boolean).join('\n');

@@ -43,6 +43,8 @@ function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
   switch (job.failedFor ?? (job.state === 'cancelled' ? 'cancelled-part' : 'task')) {
     case 'shortfall':
       return { lead: `To do without ${countOf(rejected, 'rejected record')},`, option: allowing(rejected) };
+    case 'output':
+      return { lead: 'Clear the way for the output, and then' };
     case 'input':
       return { lead: 'Mend the input, and then' };
     case 'unmet-needs':

@@ -130,3 +130,10 @@ export function spellOutputFlags({
     header === false && '--no-header',
   ].filter((flag) => flag !== false);
 }
+
+/** For a job that is no map. */
+export function refuseTableForResult(flags: OutputFlags): void {
+  if (flags.table !== undefined || writesDelimited(flags, false))
+    throw new UsageError("Only a map's results make a table. This job has one result, as JSON: name a .jsonl file.");
+  refuseNoHeader(flags);
+}

@@ -2,13 +2,23 @@
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { isDatabaseUrl } from '@idlegrid/databases';
-import { limits } from '@idlegrid/protocol';
+import { limits, type ServerInput } from '@idlegrid/protocol';
 import { readRange } from '@idlegrid/records';
+import { loadWorkflow, type Workflow } from '@idlegrid/sdk';
 import type { Command } from 'commander';
 import { UsageError } from './exit.ts';
-import { addReadOptions, inputOption, mayReadTable, refuseReadFlags, sweepOption, type ReadFlags } from './input.ts';
+import {
+  addReadOptions,
+  inputOption,
+  mayReadTable,
+  readOptionsOf,
+  refuseReadFlags,
+  sweepOf,
+  sweepOption,
+  type ReadFlags,
+} from './input.ts';
 import { addJobFlags, type JobFlags } from './job-flags.ts';
-import { databaseSchemes, notAPlace, repeated, valued, whole, withHome } from './options.ts';
+import { databaseSchemes, notAPlace, refuseFlags, repeated, valued, whole, withHome } from './options.ts';
 import {
   addOutputOptions,
   checkOutputFlags,
@@ -27,6 +37,8 @@ export interface WorkFlags extends JobFlags, ReadFlags, OutputFlags {
   each?: string[];
   sweep?: Record<string, string>;
 }
+
+const giveOneInput = 'Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.';
 
 /** Add a command's own options first, since these end in groups with headings. */
 export function addWorkFlags(command: Command): Command {
@@ -57,11 +69,11 @@ function checkedRange(text: string): string {
   return text;
 }
 
-export function checkInputFlags(flags: WorkFlags): void {
+/** Nothing where a module comes with no input, and so should export a workflow. */
+export function inputOf(flags: WorkFlags, task: TaskArgument): ServerInput | undefined {
   const { each, sweep, range, input, query } = flags;
-  if ([each, sweep, range, input].filter((given) => given !== undefined).length !== 1) {
-    throw new UsageError('Give one input: --each FOLDER, --input FILE, --range A..B, or --sweep NAME=VALUES.');
-  }
+  const given = [each, sweep, range, input].filter((each) => each !== undefined).length;
+  if (given > 1 || (given === 0 && !('path' in task))) throw new UsageError(giveOneInput);
   const isDatabase = input?.some(isDatabaseUrl) ?? false;
   if (isDatabase && input!.length > 1) throw new UsageError('A database must be the only --input.');
   if (isDatabase && query === undefined) throw new UsageError('A database as --input needs --query SQL.');
@@ -69,6 +81,27 @@ export function checkInputFlags(flags: WorkFlags): void {
     throw new UsageError(`--query goes with an --input that starts with ${databaseSchemes}.`);
   if (input === undefined || isDatabase) refuseReadFlags(flags);
   else if (input.some(isConnectionString)) throw notAPlace('--input');
+  if (sweep) sweepOf(sweep);
+  if (given === 0) return undefined;
+  const read = input === undefined || isDatabase ? {} : readOptionsOf(flags);
+  return { from: 'server', path: input?.length === 1 ? input[0] : input, read, query, each, range, sweep };
+}
+
+export async function exportedWorkflow(
+  task: TaskArgument,
+  { limit }: WorkFlags,
+  givesFiles: boolean,
+): Promise<Workflow> {
+  const { path } = task as { path: string };
+  const workflow = await loadWorkflow(path);
+  if (!workflow)
+    throw new UsageError(`${giveOneInput} Only a workflow needs none, and ${path} exports none by default.`);
+  refuseFlags({ limit }, 'is for an input. In a workflow, set it on the map');
+  if (givesFiles)
+    throw new UsageError(
+      "A workflow's maps name their own files, as in map(…).with({ output: 'out/{path}' }). Leave --output out.",
+    );
+  return workflow;
 }
 
 /** Refuses an output that does not suit the task and its input. */

@@ -11,6 +11,7 @@ import { Certificates, type CertificateFiles } from './api/certificates.ts';
 import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
 import { FileFolder } from './files/folder.ts';
+import { refuseOverlap, type Places } from './files/open-folders.ts';
 import type { FolderPlace } from './files/ownership.ts';
 import { claimFolder, openDatabase } from './store/data-folder.ts';
 import { defaultKeepFreeDiskBytes, diskShortage } from './startup/disk-space.ts';
@@ -29,7 +30,12 @@ export interface CoordinatorOptions extends FolderPlace {
   tls?: CertificateFiles;
   /** Folders whose files jobs may name as their input. */
   openFolders?: string[];
-  /** The idlegrid command, which uploads such a file and writes the dashboard's downloads. */
+  /** Folders in which schedules may write their outputs. */
+  outputFolders?: string[];
+  /** The same two for database servers, as URLs with their logins. */
+  openDatabases?: string[];
+  outputDatabases?: string[];
+  /** The idlegrid command, which reads and writes all these, and writes the dashboard's downloads. */
   childCommand?: string[];
   webhook?: WebhookOptions;
   /** With less than this free on SQLite's disk, new jobs are refused, and on that of the files, new files. PostgreSQL's disk cannot be seen from here. */
@@ -70,6 +76,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     retain: options.retain,
     diskShortage: () => (databaseUrl ? undefined : diskShortage(dataDir, keepFreeDiskBytes)),
   };
+  const places = placesOf(options);
   await using parts = new AsyncDisposableStack();
 
   parts.defer(await claimFolder(dataDir, { local }));
@@ -102,7 +109,6 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     command: options.childCommand,
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
   };
-  const openFolders = (options.openFolders ?? []).map((folder) => resolve(folder));
   const uploadFolder = { path: join(dataDir, 'uploads.partial'), keepFreeBytes: keepFreeDiskBytes };
   await rm(uploadFolder.path, { recursive: true, force: true }).catch((error: unknown) =>
     log.warn({ err: error }, 'cannot remove old uploads'),
@@ -112,7 +118,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     authorityPem: authority.pem,
     linkFor,
     childClient,
-    openFolders,
+    placesFor: () => places,
     files,
     webhook: options.webhook,
   };
@@ -126,4 +132,16 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   await saveAdminLink(adminLinkFile, adminLink);
   const running = parts.move();
   return { addresses, adminLink, adminLinkFile, startedAsStandby, close: () => running.disposeAsync() };
+}
+
+function placesOf(options: CoordinatorOptions): Places {
+  const { dataDir, filesDir = dataDir, openDatabases = [], outputDatabases = [] } = options;
+  const whole = (folders: string[] = []): string[] => folders.map((folder) => resolve(folder));
+  const folders = {
+    read: whole(options.openFolders),
+    write: whole(options.outputFolders),
+    shut: whole([dataDir, filesDir]),
+  };
+  refuseOverlap(folders);
+  return { folders, databases: { read: openDatabases, write: outputDatabases } };
 }

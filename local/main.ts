@@ -37,6 +37,7 @@ async function openCoordinator(): Promise<Coordinator> {
     dataDir: join(folder, 'coordinator'),
     listen: { host: '127.0.0.1', port: 0 },
     openFolders: settings.openFolders,
+    outputFolders: settings.outputFolders,
     childCommand: settings.childCommand,
     local: true,
     isTemporary: !settings.dataDir,

@@ -45,7 +45,7 @@ const allowed: Record<string, string[]> = {
   'agent/': [...forDecisions, 'packages/endpoint/'],
   'sdk/': packages,
   'dashboard/': [basics, protocol],
-  'cli/': [...packages, 'sdk/index', 'coordinator/index'],
+  'cli/': [...packages, 'sdk/index', 'sdk/errands', 'coordinator/index'],
   'local/': [...packages, 'coordinator/index', 'agent/index'],
   'installers/': [basics, protocol, 'agent/platform/', 'package.json', 'package-lock.json'],
 };

@@ -157,19 +157,22 @@ export function localFile(given: string | URL | readonly (string | URL)[], read:
   return { from: 'file', paths, read };
 }
 
-/** A file in a folder that the admin has opened to the coordinator. It is read when the map starts. */
-export function serverFile(path: string, read: ReadOptions = {}): Source {
-  if (isConnectionString(path)) {
-    throw new GridError(
-      'The coordinator reads only files, and would store a URL with its password. Export the rows to a file there, ' +
-        'or submit the job from a machine that can read them.',
-    );
-  }
-  if (path === '-' || path === '')
-    throw new GridError(
-      'The coordinator has no standard input. Give the path of a file in a folder that is open to it.',
-    );
+/** Files or globs in a folder that the admin has opened to the coordinator. They are read when the map starts. */
+export function serverFile(path: string | string[], read: ReadOptions = {}): Source {
+  if ([path].flat().some(isConnectionString))
+    throw new GridError('serverFile takes paths, not a URL. To read a database, use serverQuery(url, sql).');
   return { from: 'server', path, read };
+}
+
+/** As `eachFile`, for folders and globs that the admin has opened to the coordinator. */
+export function eachServerFile(...patterns: string[]): Source {
+  eachFile(...patterns);
+  return { from: 'server', each: patterns, read: {} };
+}
+
+/** As `query`, for a database that the admin has opened to the coordinator. Its URL has no user or password. */
+export function serverQuery(url: string, sql: string): Source {
+  return { from: 'server', path: url, query: sql, read: {} };
 }
 
 function sourceOf(input: MapInput<unknown>): Source {

@@ -90,10 +90,13 @@ test("the coordinator learns neither a command's arguments from its name, nor th
   expect(JSON.stringify({ plans, tasks })).not.toContain('private');
 });
 
-test('an output is for a map, and a schedule has neither a folder nor local files', async () => {
+test('an output is for a map, and a schedule names a folder on the coordinator, and no local files', async () => {
   expect(() => chain(map(echo, [1])).with({ output: '{}' })).toThrow(/Set it on the map/);
   await expect(prepare([map(words('touch {out}'), [1])], 'submit')).rejects.toThrow(/needs a name with placeholders/);
-  await expect(prepare([map(echo, [1]).with({ output: 'o/{}' })], 'schedule')).rejects.toThrow(/cannot go to o\//);
+  expect(await prepare([map(echo, [1]).with({ output: 'o/{date}/{}-{date}' })], 'schedule')).toMatchObject({
+    plans: [{ destination: { path: 'o/{date}/' } }],
+    tasks: [{ output: '{}-{date}' }],
+  });
   await expect(prepare([map(copy, eachFile('in'))], 'schedule')).rejects.toThrow(/cannot read a local file/);
 });
 

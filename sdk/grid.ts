@@ -1,4 +1,4 @@
-import { formatSize, GridError } from '@idlegrid/basics';
+import { formatSize, GridError, newId } from '@idlegrid/basics';
 import { checkedZone, ownLocale, ownZone } from '@idlegrid/basics/time-zones';
 import { configuredLink, Connection, FileSender, type Endpoint } from '@idlegrid/endpoint';
 import { startLocalGrid, type LocalGrid, type LocalOptions } from '@idlegrid/installation';
@@ -9,6 +9,7 @@ import {
   type DiskUse,
   type JobFilter,
   type JobSummary,
+  type Firing,
   type ScheduleSummary,
 } from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
@@ -16,6 +17,7 @@ import { Job, type Services } from './job.ts';
 import { loadTasks, type Tasks, type UntypedModule } from './loaded-tasks.ts';
 import { clearJobs, type Cleared, type ClearOptions } from './old-jobs.ts';
 import type { Pc } from './recipes/platforms.ts';
+import { addOutput, type ScheduledWriting } from './scheduled-outputs.ts';
 import { prepare, type Upload } from './submission.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
@@ -28,7 +30,9 @@ export interface ConnectOptions {
   onOutage?: (problem: string | undefined) => void;
 }
 
-export interface ScheduleOptions extends Pick<SubmitOptions, 'onNote'> {
+export interface ScheduleOptions extends Pick<SubmitOptions, 'onNote'>, ScheduledWriting {
+  /** A file or a database on the coordinator, to which each firing writes its results as `save` would. It may hold `{date}`. */
+  output?: string;
   /** The zone of the pattern's times and of the tasks' dates, such as `Europe/Tirane`. By default, this machine's. */
   timezone?: string;
   /** Whether a firing may start while the one before it runs. By default it may not. */
@@ -169,12 +173,25 @@ export class Grid implements AsyncDisposable {
       { timezone: checkedZone(timezone) },
       { onNote, pcs: () => this.#pcs() },
     );
+    addOutput(plans[0]!, tasks, options.output, options);
     const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
     return this.#blobs.sendFor(blobs, { onNote }, () => this.request('putSchedule', { name, body }));
   }
 
   schedules(): Promise<ScheduleSummary[]> {
     return this.request('listSchedules', {});
+  }
+
+  /** Fires a schedule now. `date` stands for `{date}`, and is today in the schedule's zone by default. */
+  async runSchedule(name: string, { date }: { date?: string } = {}): Promise<Job> {
+    const id = newId();
+    await this.request('runSchedule', { name, body: { id, date } });
+    return this.job(id);
+  }
+
+  /** Its firings, newest first, with those that were skipped or missed. */
+  scheduleHistory(name: string, { limit }: { limit?: number } = {}): Promise<Firing[]> {
+    return this.request('listFirings', { name, limit });
   }
 
   unschedule(name: string): Promise<void> {

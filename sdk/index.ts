@@ -3,6 +3,7 @@ export { GridError } from '@idlegrid/basics';
 export { DiskFull, type Tally } from '@idlegrid/folders';
 export { Refusal, Unreachable } from '@idlegrid/protocol';
 export type {
+  Firing,
   JobDetail,
   JobState,
   LogEntry,
@@ -12,7 +13,8 @@ export type {
   Version,
 } from '@idlegrid/protocol';
 export type { RetryChanges } from './amendment.ts';
-export { call, chain, command, eachFile, group, iterator, localFile, map, program, serverFile } from './builders.ts';
+export { call, chain, command, eachFile, group, iterator, localFile, map, program } from './builders.ts';
+export { eachServerFile, serverFile, serverQuery } from './builders.ts';
 export type { LoadedTask, MapInput, MapSummary, Step } from './builders.ts';
 export { Grid, type ConnectOptions, type ScheduleOptions } from './grid.ts';
 export { JobError, type Job, type Progress, type RejectedRecord, type Saved, type SaveOptions } from './job.ts';

@@ -89,12 +89,12 @@ test.each([
   await expect(prepare([map(add, [1]).with({ output: `${url}/{}` })], 'schedule')).rejects.toThrow(
     /^An output is a path(?!.*hunter2)/,
   );
-  expect(() => serverFile(url)).toThrow(/^The coordinator reads only files(?!.*hunter2)/);
+  expect(() => serverFile(url)).toThrow(/^serverFile takes paths(?!.*hunter2)/);
   expect(() => map(add, url)).toThrow(/^A map's input is a file's path(?!.*hunter2)/);
 });
 
-test("the coordinator's input cannot be standard input, and a Windows drive is no URL", () => {
-  expect(() => serverFile('-')).toThrow(/no standard input/);
+test("the coordinator's input cannot be standard input, and a Windows drive is no URL", async () => {
+  await expect(prepare([map(add, serverFile('-'))], 'schedule')).rejects.toThrow(/no standard input/);
   expect(serverFile('D://drop/a.csv').path).toBe('D://drop/a.csv');
 });
 

@@ -3,7 +3,8 @@ import { access, constants } from 'node:fs/promises';
 import { formatCount, GridError, newId, sha256 } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { InputGuard, isGlob, Pattern, splitOutput } from '@idlegrid/folders';
-import { limits, outputPathOf, parseTemplate, ReadOptions, type Input, type Plan, type Task } from '@idlegrid/protocol';
+import { limits, outputPathOf, parseTemplate, placesIn, ReadOptions } from '@idlegrid/protocol';
+import type { Destination, Input, Plan, ServerInput, Task } from '@idlegrid/protocol';
 import { checkReadOptions } from '@idlegrid/records';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import type { Blob } from './blobs.ts';
@@ -11,8 +12,11 @@ import { placeholdersOf } from './commands.ts';
 import { guardInput, openInput, type InputOptions, type LocalSource, type OpenInput } from './inputs.ts';
 import { originOf } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
+import { withoutLogin } from './query.ts';
 import type { BuildOptions } from './recipes/index.ts';
 import type { Placement } from './recipes/platforms.ts';
+import { splitDatedOutput } from './scheduled-outputs.ts';
+import { sweep } from './sweep.ts';
 import { describeTasks, nameOf, refuseFilesForProgram, type Runnable, type WantedTask } from './task-descriptions.ts';
 import { foldersOf } from './toolkit/folders.ts';
 import { inputWithoutUpload, isWorkflow, type Source, type Surroundings } from './workflow.ts';
@@ -54,6 +58,8 @@ export async function prepare(
   const deliveries = new Map<string, Delivery>();
   /** The limits of each root's maps. */
   const trials = new Map<string | undefined, number[]>();
+  /** The folders in which the coordinator is to keep a schedule's files, each with its task's number. */
+  const destinations = new Map<Destination, number>();
   const guard = new InputGuard();
   let jobs = 0;
 
@@ -73,18 +79,19 @@ export async function prepare(
     root: string | undefined,
     map: { id: string; task: number; folder?: string; limit?: number },
   ): Input {
-    if (source.from === 'server') checkReading([source.path], source.read);
+    if (source.from === 'server') checkServerInput(source);
     if (source.from === 'file') checkReading(source.paths.map(pathOf), source.read);
-    if (!root || source.from === 'previous' || source.from === 'server') {
-      if (map.limit === undefined) return inputWithoutUpload(source, 'a schedule');
-      throw new GridError(
-        "A limit is for records that this process reads: not a schedule's, a server file's or an earlier step's.",
-      );
+    const { limit } = map;
+    if (limit !== undefined) trials.set(root, [...(trials.get(root) ?? []), limit]);
+    if (source.from === 'server') return { ...source, limit };
+    if (!root || source.from === 'previous') {
+      const input = inputWithoutUpload(source, 'a schedule');
+      if (limit === undefined) return input;
+      if (input.from === 'list') return { ...input, records: input.records.slice(0, limit) };
+      throw new GridError("A limit is for a map with an input of its own, not for one over an earlier step's results.");
     }
     inputs.push({ ...map, root, source });
-    if (map.limit !== undefined) trials.set(root, [...(trials.get(root) ?? []), map.limit]);
-    const isKnownBad = source.from === 'remaining' && source.feed.survey.isAllKnownBad;
-    return { from: 'upload', ...(isKnownBad && { isKnownBad }) };
+    return { from: 'upload' };
   }
 
   function planOf(workflow: unknown, inherited: Inherited, depth: number, root: string | undefined): Plan {
@@ -113,14 +120,23 @@ export async function prepare(
     const runs = typeof shape.task === 'function' ? originOf(shape.task) : shape.task;
     const name = terms.name ?? nameOf(runs, limit);
     if (shape.kind !== 'map') return { ...shape, task: taskNumber(runs, surroundings), id, name, ...terms };
-    const { folder, template } = destinationOf(output, runs, shape.source) ?? {};
-    const hasFiles = template !== undefined || shape.source.from === 'each';
+    const { folder, template } = destinationOf(output, runs, shape.source, root ? splitOutput : splitDatedOutput) ?? {};
+    const hasFiles = template !== undefined || takesFiles(shape.source);
     if (hasFiles) refuseFilesForProgram(runs);
     if (hasFiles && root) deliveries.set(root, { folder, guard });
-    if (!root && (folder ?? '.') !== '.') throw scheduledFolder(folder!, template!);
     const map = { id: id ?? newId(), task: taskNumber(runs, surroundings, template), folder, limit };
     const input = inputOf(shape.source, root, map);
-    return { kind: 'map', task: map.task, input, id: input.from === 'upload' ? map.id : id, name, ...terms };
+    const destination = !root && folder !== undefined && folder !== '.' ? { path: folder, write: {} } : undefined;
+    if (destination) destinations.set(destination, map.task);
+    return {
+      kind: 'map',
+      task: map.task,
+      input,
+      id: input.from === 'upload' ? map.id : id,
+      name,
+      destination,
+      ...terms,
+    };
   }
 
   const plans = Array.from(workflows, (each) => planOf(each, outermost, 1, purpose === 'submit' ? newId() : undefined));
@@ -132,6 +148,7 @@ export async function prepare(
   for (const path of new Set(inputs.flatMap(({ source }) => (source.from === 'file' ? source.paths.map(pathOf) : []))))
     if (path !== '-' && !isGlob(path)) await access(path, constants.R_OK).catch(cannotRead(path));
   const { tasks, identities, blobs, paths } = await describeTasks(wanted, options);
+  for (const [destination, task] of destinations) destination.identity = identities[task];
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);
     for (const { source } of inputs) guardInput(guard, source);
@@ -159,19 +176,24 @@ export async function prepare(
   return { plans, uploads, deliveries, tasks, blobs };
 }
 
+function takesFiles(source: Source): boolean {
+  return source.from === 'each' || (source.from === 'server' && source.each !== undefined);
+}
+
 /** With no setting, a command that writes {out} for each file gives it that file's own path. */
 function destinationOf(
   output: string | undefined,
   runs: Runnable,
-  { from }: Source,
+  source: Source,
+  split: typeof splitOutput,
 ): { folder?: string; template: string } | undefined {
   if (output === undefined) {
     const writesFiles = 'words' in runs && placeholdersOf(runs.words).includes('out');
-    return writesFiles && (from === 'each' || from === 'previous') ? { template: '{path}' } : undefined;
+    return writesFiles && (takesFiles(source) || source.from === 'previous') ? { template: '{path}' } : undefined;
   }
   if (isConnectionString(output))
     throw new GridError('An output is a path with placeholders, not a URL. To fill a table, use save(url, { table }).');
-  const destination = splitOutput(output);
+  const destination = split(output);
   if (!destination)
     throw new GridError(
       `The output ${output} needs a placeholder, so that each record has its own, as in 'out/{path}'.`,
@@ -180,11 +202,15 @@ function destinationOf(
   return destination;
 }
 
-function scheduledFolder(folder: string, template: string): GridError {
-  return new GridError(
-    `A schedule's outputs wait on the coordinator, so they cannot go to ${folder}. Give the output as ${template}, ` +
-      'and fetch them with "idlegrid results ID --output FOLDER".',
-  );
+function checkServerInput(input: ServerInput): void {
+  const { path, query, read, sweep: axes } = input;
+  if (axes) sweep(axes);
+  if (query !== undefined) return void withoutLogin(String(path), '--open-database');
+  if (placesIn(input).some((place) => place === '-' || place === ''))
+    throw new GridError(
+      'The coordinator has no standard input. Give the path of a file in a folder that is open to it.',
+    );
+  if (path !== undefined) checkReading([path].flat(), read);
 }
 
 /** A file may be opened long after its job is submitted, and a mistake should not wait until then. */

@@ -1,7 +1,19 @@
 // The entry `idlegrid/task`: what code that runs on an agent may import.
 import { contextKey, type TaskContext } from '@idlegrid/basics/task-context';
 
-export { call, chain, group, iterator, map, serverFile, type MapSummary, type Step } from './builders.ts';
+export {
+  call,
+  chain,
+  command,
+  eachServerFile,
+  group,
+  iterator,
+  map,
+  serverFile,
+  serverQuery,
+  type MapSummary,
+  type Step,
+} from './builders.ts';
 export { sweep } from './sweep.ts';
 export type { Settings, Workflow } from './workflow.ts';
 export type { TaskContext };

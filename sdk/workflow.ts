@@ -119,7 +119,7 @@ export function inputWithoutUpload(source: Source, place: string): Extract<Plan,
     return { from: 'list', records: Array.from(source.values, (value) => stringifyJson(value)) };
   }
   throw new GridError(
-    `In ${place}, a map cannot read a local file or a stream. Give it an array or, in a schedule, serverFile(path).`,
+    `In ${place}, a map cannot read a local file or a stream. Give it an array or, in a schedule, serverFile(path), eachServerFile(folder) or serverQuery(url, sql).`,
   );
 }
 

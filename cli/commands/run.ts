@@ -1,22 +1,22 @@
 import { stat } from 'node:fs/promises';
 import { countOf } from '@idlegrid/basics';
+import { dateAt, ownZone } from '@idlegrid/basics/time-zones';
 import { configuredLink } from '@idlegrid/endpoint';
 import { expandInputs, InputGuard, isGlob, Pattern, readInputs } from '@idlegrid/folders';
-import { limits } from '@idlegrid/protocol';
-import { readQuery, readRange } from '@idlegrid/records';
-import { eachFile, Grid, map, remaining, type MapInput, type Workflow } from '@idlegrid/sdk';
+import { limits, type ServerInput } from '@idlegrid/protocol';
+import { Grid, map, remaining, type MapInput, type Settings, type Workflow } from '@idlegrid/sdk';
+import { asOneRun, localSourceOf } from '@idlegrid/sdk/errands';
 import type { Command } from 'commander';
 import { attend, uploadOf } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, until, UsageError } from '../exit.ts';
-import { readOptionsOf, sweepOf } from '../input.ts';
 import { settingsOf } from '../job-flags.ts';
 import { refuseFlags, whole } from '../options.ts';
-import { checkRowsOutput, outputFolderOf } from '../output.ts';
+import { checkRowsOutput, outputFolderOf, refuseTableFlags, refuseTableForResult } from '../output.ts';
 import { showSending } from '../progress.ts';
 import { taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
 import { print, say } from '../terminal.ts';
-import { addWorkFlags, checkInputFlags, checkOutputKind, type WorkFlags } from '../work-flags.ts';
+import { addWorkFlags, checkOutputKind, exportedWorkflow, inputOf, type WorkFlags } from '../work-flags.ts';
 
 interface RunFlags extends WorkFlags {
   local?: boolean;
@@ -32,6 +32,7 @@ Examples:
   idlegrid run clean.ts --input people.csv --output clean.csv
   idlegrid run simulate.ts --range 1..10000 --param years=30 --output runs.jsonl
   idlegrid run --exec "python3 score.py" --file score.py --input texts.jsonl --output scores.jsonl
+  idlegrid run workflow.ts
 
 All after -- is a command, which is started for each record, with no shell. In it:
   {in} {out}                   where it reads its file, and writes its output
@@ -41,6 +42,7 @@ An --output with placeholders is a file for each record or, ending in /, a folde
 The same command again then does only what is missing or has changed.
 
 A module's default export takes a record and returns its result, or undefined to skip it.
+With no input, it is a workflow, as "schedule add" takes one.
 Every task runs in a sandbox, and sees none of your files but those that --file sends.
 Records that fail go to OUTPUT.rejects.jsonl, or to .idlegrid/rejects.jsonl beside output files.
 
@@ -63,17 +65,19 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
   const link = flags.local ? undefined : await configuredLink();
   const local = link === undefined;
   const task = taskArgumentOf(operands, flags);
-  const folder = outputFolderOf(flags);
-  if (folder === undefined && flags.table === undefined) flags.output &&= flags.output.replace(/([{}])\1/g, '$1');
-  checkInputFlags(flags);
-  checkOutputKind(flags, task, folder !== undefined);
-  if (folder === undefined) await checkRowsPlace(flags);
+  const named = outputFolderOf(flags);
+  if (named === undefined && flags.table === undefined) flags.output &&= flags.output.replace(/([{}])\1/g, '$1');
+  const input = inputOf(flags, task);
+  checkOutputKind(flags, task, named !== undefined);
+  const exported = input ? undefined : await exportedForToday(task, { ...flags, local }, named !== undefined);
+  const folder = exported ? exported.folder : named;
+  if (folder === undefined) await checkRowsPlace(flags, exported?.isMap ?? true);
   checkPlace(flags, local);
 
   // A local grid starts while the task is bundled. Should that fail, the grid ends with this process.
   const start = (): Promise<Grid> => (local ? Grid.local({ slots: flags.slots }) : connect(link));
   const [workflow, early] = await Promise.all([
-    workflowOf(task, { ...flags, local }, folder !== undefined),
+    input ? mapOf(task, input, { ...flags, local }, folder !== undefined) : exported!.workflow,
     folder === undefined ? start() : undefined,
   ]);
   if (flags.limit) say(`This is a trial of the first ${countOf(flags.limit, 'record')}. For all, leave out --limit.`);
@@ -117,10 +121,36 @@ async function run(operands: string[], flags: RunFlags): Promise<void> {
   }
 }
 
+function runSettingsOf(flags: RunFlags): Settings {
+  return { ...settingsOf(flags), ...(flags.local && { pool: undefined }) };
+}
+
+/** The workflow as a schedule would run it today. `folder` is where its last step's files go, if it gives any. */
+async function exportedForToday(
+  task: TaskArgument,
+  flags: RunFlags,
+  givesFiles: boolean,
+): Promise<{ workflow: Workflow; isMap: boolean; folder: string | undefined }> {
+  const today = dateAt(Date.now(), flags.timezone ?? ownZone());
+  const workflow = asOneRun(await exportedWorkflow(task, flags, givesFiles), today, flags.local ?? false);
+  let last: Workflow<unknown, never, unknown> = workflow;
+  while (last.shape.kind === 'chain' && last.shape.jobs.length > 0) last = last.shape.jobs.at(-1)!;
+  const [own, isMap] = [outputFolderOf(last.terms), last.shape.kind === 'map'];
+  if (own === undefined) await checkRowsOutput(flags);
+  else refuseTableFlags(flags);
+  if (!isMap) refuseTableForResult(flags);
+  return { workflow: workflow.with(runSettingsOf(flags)), isMap, folder: own && (flags.output ?? own) };
+}
+
 /** Nothing where every output is up to date. */
-async function workflowOf(argument: TaskArgument, flags: RunFlags, givesFiles: boolean): Promise<Workflow | undefined> {
-  const [task, input] = await Promise.all([taskOf(argument), openInput(flags), givesFiles || checkRowsOutput(flags)]);
-  const whole = map(task, input).with({ ...settingsOf(flags), ...(flags.local && { pool: undefined }) });
+async function mapOf(
+  argument: TaskArgument,
+  given: ServerInput,
+  flags: RunFlags,
+  givesFiles: boolean,
+): Promise<Workflow | undefined> {
+  const [task, input] = await Promise.all([taskOf(argument), openInput(given), givesFiles || checkRowsOutput(flags)]);
+  const whole = map(task, input).with(runSettingsOf(flags));
   if (!givesFiles) return whole;
   const { workflow, upToDate } = await remaining(whole.with({ output: flags.output }), {
     force: flags.force,
@@ -131,23 +161,21 @@ async function workflowOf(argument: TaskArgument, flags: RunFlags, givesFiles: b
   return workflow;
 }
 
-async function openInput(flags: RunFlags): Promise<MapInput<unknown>> {
-  const { each, sweep, range, input, query } = flags;
-  if (each) return eachFile(...each);
-  if (sweep) return sweepOf(sweep);
-  const records =
-    range !== undefined
-      ? readRange(range)
-      : await (query === undefined ? readInputs(input!, readOptionsOf(flags)) : readQuery(input![0]!, query));
-  return { from: 'reader', open: () => Promise.resolve(records), paths: query === undefined ? input : undefined };
+/** Rows are opened at once, so that a file that cannot be read is refused before there is a job. */
+async function openInput(input: ServerInput): Promise<MapInput<unknown>> {
+  const source = localSourceOf(input);
+  if (source.from !== 'file' && source.from !== 'reader') return source;
+  const paths = source.from === 'file' ? source.paths.map(String) : undefined;
+  const records = await (source.from === 'file' ? readInputs(paths!, source.read) : source.open());
+  return { from: 'reader', open: () => Promise.resolve(records), paths };
 }
 
-async function checkRowsPlace(flags: RunFlags): Promise<void> {
+async function checkRowsPlace(flags: RunFlags, isMap: boolean): Promise<void> {
   const { each, input, output, detach } = flags;
   if (detach && output !== undefined) {
     throw new UsageError('--detach writes no output. Get it later with "idlegrid wait ID --output FILE".');
   }
-  if (!detach && output === undefined) {
+  if (isMap && !detach && output === undefined) {
     throw new UsageError('Say where the results go: --output FILE, or --output - for standard output.');
   }
   if (output === undefined || flags.table !== undefined) return;

@@ -1,41 +1,39 @@
-import { loadWorkflow, map, serverFile, type Workflow } from '@idlegrid/sdk';
-import type { Command } from 'commander';
+import { formatCount, formatDuration } from '@idlegrid/basics';
+import { limits } from '@idlegrid/protocol';
+import { map, type Firing, type Workflow } from '@idlegrid/sdk';
+import { splitDatedOutput, withoutLogin } from '@idlegrid/sdk/errands';
+import { isConnectionString } from '@idlegrid/basics/urls';
+import { Option, type Command } from 'commander';
+import * as z from 'zod';
+import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
-import { UsageError } from '../exit.ts';
-import {
-  addReadOptions,
-  mayReadTable,
-  readOptionsOf,
-  refuseReadFlags,
-  sweepOf,
-  sweepOption,
-  type ReadFlags,
-} from '../input.ts';
-import { addJobFlags, settingsOf, type JobFlags } from '../job-flags.ts';
-import { jsonOption, refuseFlags, type JsonFlag } from '../options.ts';
-import { refuseNoHeader } from '../output.ts';
-import { execOption, taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
-import { formatTime, printListing, say } from '../terminal.ts';
+import { interruption, UsageError } from '../exit.ts';
+import { settingsOf } from '../job-flags.ts';
+import { jsonOption, refuseFlags, valued, whole, type JsonFlag } from '../options.ts';
+import { saveOptionsOf } from '../output.ts';
+import { taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
+import { formatTime, print, printListing, quoted, say } from '../terminal.ts';
+import { addWorkFlags, checkOutputKind, exportedWorkflow, inputOf, type WorkFlags } from '../work-flags.ts';
 
-interface AddFlags extends JobFlags, ReadFlags {
+interface AddFlags extends WorkFlags {
   cron: string;
   overlap?: boolean;
   catchUp: boolean;
-  exec?: string;
-  input?: string;
-  sweep?: Record<string, string>;
-  output?: string;
+  local?: boolean;
+  slots?: string;
+  detach?: boolean;
 }
 
 const examples = `
 Examples:
-  idlegrid schedule add nightly clean.ts --cron "0 2 * * *" --input /srv/drop/people.csv
+  idlegrid schedule add nightly clean.ts --cron "0 2 * * *" --input '/srv/drop/{date}.csv' --output '/srv/out/{date}.xlsx'
+  idlegrid schedule add scans --cron @hourly --each /srv/drop/scans --output '/srv/out/text/{path}.txt' -- pdftotext {in} -
   idlegrid schedule add report report.ts --cron "30 6 * * mon-fri" --timezone Europe/Tirane
-  idlegrid schedule add forecast --cron "0 3 * * *" --sweep seed=1..100 --file model.R -- Rscript model.R {seed}
 
---timezone is the zone of the pattern's times, and of the task's dates.
-With --input or --sweep, each firing maps a task over those records, as run does.
-Without them, the module's default export is a workflow, built from functions that the module exports:
+Inputs and outputs are on the coordinator, in the folders of "serve --open-folder" and "serve --output-folder".
+{date} in them is the day of the firing, like 2026-12-31. The task, --file and toolkits are sent from here, now.
+--timezone is the zone of the pattern's times, of {date}, and of the task's dates.
+With no input, the module's default export is a workflow, built from functions that the module exports:
   export default chain(map(clean, serverFile('/srv/drop/people.csv')), call(total));`;
 
 export function addScheduleCommands(program: Command): void {
@@ -45,25 +43,38 @@ export function addScheduleCommands(program: Command): void {
     .description('add or replace a schedule')
     .argument('<name>', 'what to call it')
     .usage('[options] <name> [module | -- command...]')
-    .argument('[task...]', 'a .ts, .js or .mjs file or, after --, a program and its arguments')
     .requiredOption('--cron <pattern>', 'minute, hour, day, month and weekday; a sixth field in front is the second')
-    .option(...execOption)
-    .option('-i, --input <path>', 'a file on the coordinator, in a folder given to "serve --open-folder"')
-    .addOption(sweepOption())
-    .option('-o, --output <name>', "the file that each record gives, such as '{id}.png'; results fetches them")
     .option('--overlap', 'let a firing start while the one before it runs')
     .option('--no-catch-up', 'drop firings that were missed, instead of running once on return')
     .addHelpText('after', examples)
     .action(addSchedule);
-  addReadOptions(addJobFlags(add));
+  // Those of run's flags that a schedule cannot take are known here, so that each is refused with its reason.
+  for (const flag of ['--local', '--slots <n>', '--detach']) add.addOption(new Option(flag).hideHelp());
+  addWorkFlags(add);
   schedule
     .command('list')
     .description('list the schedules, each with its next firing and last job')
     .option(...jsonOption)
     .action(listSchedules);
   schedule
+    .command('run <name>')
+    .description('fire a schedule now, and follow its job')
+    .option(
+      '--date <day>',
+      'what {date} stands for (default: today)',
+      valued(String, z.iso.date('must be a day, like 2026-12-31')),
+    )
+    .option('--detach', "print the job's id and return")
+    .action(runSchedule);
+  schedule
+    .command('history <name>')
+    .description("list a schedule's runs, newest first, with those that were skipped or missed")
+    .option('--limit <n>', 'how many', whole(1, limits.firingsKept), 50)
+    .option(...jsonOption)
+    .action(listHistory);
+  schedule
     .command('remove <name>')
-    .description('remove a schedule; its jobs stay')
+    .description('remove a schedule and its history; its jobs stay')
     .action(async (name: string) => {
       await (await connect()).unschedule(name);
       say(`The schedule ${name} is removed.`);
@@ -71,42 +82,54 @@ export function addScheduleCommands(program: Command): void {
 }
 
 async function addSchedule(name: string, operands: string[], flags: AddFlags): Promise<void> {
+  const { cron, timezone, overlap, catchUp, local, slots, detach, output } = flags;
+  refuseFlags({ local, slots }, "is for a run on this machine, and a schedule's jobs run on the grid's PCs");
+  refuseFlags({ detach }, 'is for a run, since nobody follows a schedule');
   const task = taskArgumentOf(operands, flags);
-  const workflow = await ((flags.input ?? flags.sweep) === undefined
-    ? exportedWorkflow(task, flags)
-    : mapOf(task, flags));
+  const files = output === undefined || isConnectionString(output) ? undefined : splitDatedOutput(output);
+  const workflow = await workflowOf(task, flags, files !== undefined);
   // The tasks get the schedule's zone anyway, unless the workflow has set its own.
   const settings = { ...settingsOf(flags), timezone: undefined };
-  const { nextAt } = await (
-    await connect()
-  ).schedule(name, flags.cron, workflow.with(settings), { ...flags, onNote: say });
+  const options = {
+    ...saveOptionsOf(flags),
+    output: files ? undefined : output,
+    timezone,
+    overlap,
+    catchUp,
+    onNote: say,
+  };
+  const { nextAt } = await (await connect()).schedule(name, cron, workflow.with(settings), options);
   say(`The schedule ${name} is set. It next fires at ${formatTime(nextAt)}.`);
+  if (files?.folder === '.')
+    say(
+      'Its --output names no folder, so its files wait on the coordinator for "idlegrid results ID --output FOLDER".',
+    );
+  say(`To try it now: idlegrid schedule run ${quoted(name)}`);
 }
 
-async function mapOf(task: TaskArgument, flags: AddFlags): Promise<Workflow> {
-  const { input, sweep, output } = flags;
-  if (input !== undefined && sweep) throw new UsageError('Give one input: --input FILE, or --sweep NAME=VALUES.');
-  const source = input === undefined ? sweepOf(sweep!) : serverFile(input, readOptionsOf(flags));
-  if (input === undefined) refuseReadFlags(flags);
-  if (input === undefined || !mayReadTable(input, flags)) refuseNoHeader(flags);
-  return map(await taskOf(task), source).with({ output });
+async function workflowOf(task: TaskArgument, flags: AddFlags, givesFiles: boolean): Promise<Workflow> {
+  const input = inputOf(flags, task);
+  checkOutputKind(flags, task, givesFiles);
+  if (!input) return exportedWorkflow(task, flags, givesFiles);
+  if (input.query !== undefined) withoutLogin(String(input.path), '--open-database');
+  if (!givesFiles) refuseFlags({ force: flags.force }, 'is for a job whose records give files');
+  if (flags.table === undefined && flags.output !== undefined && [input.path].flat().includes(flags.output))
+    throw new UsageError(`The output would replace the input, ${flags.output}. Give it another name.`);
+  return map(await taskOf(task), input).with({ output: givesFiles ? flags.output : undefined });
 }
 
-async function exportedWorkflow(task: TaskArgument, flags: AddFlags): Promise<Workflow> {
-  if (!('path' in task))
-    throw new UsageError(`${'exec' in task ? '--exec' : 'A command'} needs an --input or a --sweep to run over.`);
-  const { path } = task;
-  refuseFlags({ output: flags.output }, 'is for a map over an --input or a --sweep');
-  refuseReadFlags(flags);
-  refuseNoHeader(flags);
-  const workflow = await loadWorkflow(path);
-  if (workflow) return workflow;
-  throw new UsageError(`The default export of ${path} is not a workflow. If it is a task, add --input.`);
+async function runSchedule(name: string, { date, detach }: { date?: string; detach?: boolean }): Promise<void> {
+  const grid = await connect();
+  const job = await grid.runSchedule(name, { date });
+  if (detach) return print(job.id);
+  say(`The schedule ${name} has started job ${job.id}.`);
+  await attend(grid, job, { givesFiles: await job.givesFiles() }, interruption());
 }
 
 async function listSchedules(flags: JsonFlag): Promise<void> {
+  const schedules = await (await connect()).schedules();
   printListing(
-    await (await connect()).schedules(),
+    schedules,
     flags,
     {
       NAME: (each) => each.name,
@@ -118,4 +141,35 @@ async function listSchedules(flags: JsonFlag): Promise<void> {
     },
     'There are no schedules. Add one with "idlegrid schedule add".',
   );
+  for (const { name, putOff } of schedules) if (putOff) say(`The firing of ${name} waits: ${putOff}`);
+}
+
+async function listHistory(name: string, flags: JsonFlag & { limit: number }): Promise<void> {
+  const count = (of: 'results' | 'rejected') => (each: Firing) => (each.job ? formatCount(each[of]) : '-');
+  printListing(
+    await (await connect()).scheduleHistory(name, flags),
+    flags,
+    {
+      TIME: (each) => formatTime(each.at),
+      DATE: (each) => each.date,
+      STATE: (each) => each.state,
+      JOB: (each) => each.job ?? '-',
+      TOOK: ({ at, endedAt }) => (endedAt === null ? '-' : formatDuration(Math.max(0, endedAt - at))),
+      RESULTS: count('results'),
+      REJECTED: count('rejected'),
+      NOTE: noteOn,
+    },
+    `The schedule ${name} has not fired yet. "idlegrid schedule run ${quoted(name)}" fires it now.`,
+  );
+}
+
+function noteOn({ until, askedBy, job, isKept, reason }: Firing): string {
+  return [
+    askedBy !== null && `Run by ${askedBy}.`,
+    until !== null && `So were all up to ${formatTime(until)}.`,
+    job && !isKept && 'Its job is deleted.',
+    reason?.split('\n')[0],
+  ]
+    .filter(Boolean)
+    .join(' ');
 }

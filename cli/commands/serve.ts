@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { parseDuration, parseSize } from '@idlegrid/basics';
 import { RepeatableOption } from '@idlegrid/basics/usage';
+import { isDatabaseUrl, parseServerUrl, sqlitePathOf } from '@idlegrid/databases';
 import { formatAddress, parseAddress, type Address, type JobOptions } from '@idlegrid/protocol';
 import { childCommand } from '@idlegrid/installation';
 import { parseAge } from '@idlegrid/sdk';
@@ -18,6 +19,9 @@ interface ServeFlags {
   listen: Address;
   advertise?: string[];
   openFolder?: string[];
+  outputFolder?: string[];
+  openDatabase?: string[];
+  outputDatabase?: string[];
   tlsCert?: string;
   tlsKey?: string;
   webhook?: string;
@@ -52,6 +56,19 @@ export function addServeCommand(program: Command): void {
         repeated,
       ),
     )
+    .addOption(
+      new RepeatableOption('--output-folder <folder>', 'let schedules write their outputs here').argParser(repeated),
+    )
+    .addOption(
+      new RepeatableOption('--open-database <url>', 'let submitters and schedules query this database').argParser(
+        repeated,
+      ),
+    )
+    .addOption(
+      new RepeatableOption('--output-database <url>', 'let schedules write tables in this database').argParser(
+        repeated,
+      ),
+    )
     .option('--tls-cert <file>', 'your own certificate, for browsers')
     .option('--tls-key <file>', 'its private key')
     .addOption(
@@ -76,6 +93,16 @@ export function addServeCommand(program: Command): void {
     .action(serve);
 }
 
+/** Checked here because commander would repeat a wrong one, password and all. */
+function serverUrls(flag: string, urls: string[] = []): string[] {
+  if (urls.some((url) => !isDatabaseUrl(url) || sqlitePathOf(url) !== undefined))
+    throw new UsageError(
+      `${flag} takes a postgres://, mysql:// or mariadb:// URL. A SQLite file needs only its folder opened.`,
+    );
+  for (const url of urls) parseServerUrl(url);
+  return urls;
+}
+
 async function serve(flags: ServeFlags): Promise<void> {
   const { data, database, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
   // Checked here because commander would repeat the value, which often holds a secret.
@@ -94,7 +121,10 @@ async function serve(flags: ServeFlags): Promise<void> {
     listen,
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
-    openFolders: openFolder?.map((folder) => resolve(folder)),
+    openFolders: openFolder,
+    outputFolders: flags.outputFolder,
+    openDatabases: serverUrls('--open-database', flags.openDatabase),
+    outputDatabases: serverUrls('--output-database', flags.outputDatabase),
     webhook: webhook ? { url: webhook, silentAfterMs: silentAfter ?? 600_000 } : undefined,
     keepFreeDiskBytes: keepFreeDisk,
     retain: flags.retain,

@@ -90,7 +90,9 @@ export function requireCaller({ role }: Identity, callers: readonly Caller[]): v
 }
 
 export function requireOwnJob(caller: Identity, id: string | undefined): void {
-  if ('job' in caller && caller.job !== id) throw new Refusal(403, `This link is for job ${caller.job} alone.`);
+  // Files are uploaded under their hash, for no one job.
+  if ('job' in caller && id !== undefined && caller.job !== id)
+    throw new Refusal(403, `This link is for job ${caller.job} alone.`);
 }
 
 /** A tool that names no version, such as curl, is taken to speak ours. */

@@ -4,6 +4,7 @@ import type { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
 import type { FileFolder } from '../files/folder.ts';
 import type { DiskSurvey } from '../views/index.ts';
+import type { PlacesFor } from '../files/open-folders.ts';
 import type { Writer } from '../writer/index.ts';
 import type { Access, Identity } from './access.ts';
 import type { UploadFolder } from './routes/input-file.ts';
@@ -21,7 +22,7 @@ export interface Services {
   linkFor: (secret: string) => string;
   /** The command line, for the work that a child process does as a client. */
   childClient: ChildClient;
-  openFolders: string[];
+  placesFor: PlacesFor;
 }
 
 /** A request that has passed its route's checks. */

@@ -172,8 +172,7 @@ export class Disputes {
 
   /** It has run a job whose records were all rejected before, so that no PC can prove itself by them. */
   #hasRunKnownBad(agent: Agent, job: TaskJob): boolean {
-    const source = job.kind === 'map' ? job.input.source : undefined;
-    return source?.from === 'upload' && source.isKnownBad === true && !this.#parts.tracks.find(job, agent)!.cannotStart;
+    return job.kind === 'map' && job.input.isKnownBad === true && !this.#parts.tracks.find(job, agent)!.cannotStart;
   }
 
   /**

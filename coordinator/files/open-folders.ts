@@ -1,41 +1,56 @@
-// The folders whose files a job may name as its input.
-import { realpath, stat } from 'node:fs/promises';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+// The folders and databases in which the admin lets jobs read and write. All that asks "may it?" goes by `Places`.
 import { GridError } from '@idlegrid/basics';
+import { isInside, outsideFence, placesOf, realPlaceOf, type Fence, type Use } from '@idlegrid/basics/fence';
 import { isConnectionString } from '@idlegrid/basics/urls';
-import { type Plan } from '@idlegrid/protocol';
+import { isDatabaseUrl, redactUrl, sqlitePathOf } from '@idlegrid/databases';
+import { placesIn, type Plan } from '@idlegrid/protocol';
 
-const remedy = 'The admin opens one with "idlegrid serve --open-folder DIR".';
-
-function isInside(folder: string, file: string): boolean {
-  const way = relative(folder, file);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+export interface Places {
+  folders: Fence;
+  /** The admin's URLs, which may hold passwords. A job names one by its scheme, host and path alone. */
+  databases: Record<Use, string[]>;
 }
 
-/** Where a path may lead, by its name alone. A relative one is tried in each folder. */
-async function placesOf(path: string, openFolders: string[]): Promise<{ file: string; realFolder: string }[]> {
-  const places = [];
-  for (const folder of openFolders) {
-    const [file, realFolder] = [resolve(folder, path), await realpath(folder).catch(() => folder)];
-    if (isInside(folder, file) || isInside(realFolder, file)) places.push({ file, realFolder });
+/** The places of a job or a schedule. */
+export type PlacesFor = (owner: { team: string }) => Places;
+
+const databaseFlags: Record<Use, string> = { read: '--open-database', write: '--output-database' };
+
+/** A job that could write in the coordinator's own folders would own the grid. */
+export function refuseOverlap({ write, shut }: Fence): void {
+  for (const folder of write) {
+    const [one, others] = [realPlaceOf(folder), shut.map(realPlaceOf)];
+    const own = others.find((other) => isInside(one, other) || isInside(other, one));
+    if (own)
+      throw new GridError(`The output folder ${folder} overlaps the coordinator's own, ${own}. Keep the two apart.`);
   }
-  return places;
 }
 
-/** Links are followed first, so that none leads out of an open folder. */
-export async function findOpenFile(path: string, openFolders: string[]): Promise<string> {
-  for (const { file, realFolder } of await placesOf(path, openFolders)) {
-    const real = await realpath(file).catch(() => undefined);
-    if (real && isInside(realFolder, real) && (await stat(real)).isFile()) return real;
+/** A database server's URL becomes the admin's for it. Any other place stays, and the child's fence holds it. */
+export function withLogin({ databases }: Places, use: Use, place: string): string {
+  if (!isDatabaseUrl(place) || sqlitePathOf(place) !== undefined) return place;
+  const url = databases[use].find((each) => redactUrl(each) === place);
+  if (url) return url;
+  throw new GridError(
+    `The coordinator may not ${use} ${redactUrl(place)}. The admin allows it with "idlegrid serve ${databaseFlags[use]} URL".`,
+  );
+}
+
+/** A schedule's files need not exist yet. But a place that can never be used should not wait for the night to fail. */
+export function requireOpenPlaces(plan: Plan, places: Places): void {
+  const checked = { read: new Set<string>(), write: new Set<string>() };
+  function check(use: Use, place: string): void {
+    if (checked[use].has(place)) return;
+    checked[use].add(place);
+    const path = sqlitePathOf(withLogin(places, use, place)) ?? place;
+    // Any other connection string may hold a password, so it is refused elsewhere, in words that do not repeat it.
+    if (!isConnectionString(path) && placesOf(places.folders, use, path).length === 0) throw outsideFence(use, path);
   }
-  throw new GridError(`there is no file ${path} in a folder that is open to the coordinator. ${remedy}`);
-}
-
-/** A schedule's files need not exist yet. But a path that can never be read should not wait for the night to fail. */
-export async function requireOpenPaths(plan: Plan, openFolders: string[]): Promise<void> {
-  if ('jobs' in plan) for (const child of plan.jobs) await requireOpenPaths(child, openFolders);
-  if (plan.kind !== 'map' || plan.input.from !== 'server') return;
-  // A database's URL may hold a password, so it is refused elsewhere, in words that do not repeat it.
-  if (isConnectionString(plan.input.path) || (await placesOf(plan.input.path, openFolders)).length > 0) return;
-  throw new GridError(`${plan.input.path} is not in a folder that is open to the coordinator. ${remedy}`);
+  for (const plans = [plan]; plans.length > 0;) {
+    const each = plans.pop()!;
+    if ('jobs' in each) for (const child of each.jobs) plans.push(child);
+    if (each.destination) check('write', each.destination.path);
+    if (each.kind === 'map' && each.input.from === 'server')
+      for (const place of placesIn(each.input)) check('read', place);
+  }
 }

@@ -27,6 +27,17 @@ export function nextFiring(pattern: string, timezone: string, afterMs: number): 
   }
 }
 
+/** The last firing that is not after `untilMs`. `firstMs` is one that is known. It halves the span, which may hold millions. */
+export function lastFiring(pattern: string, timezone: string, firstMs: number, untilMs: number): number {
+  let [last, noneAfterMs] = [firstMs, untilMs];
+  for (let probeMs = firstMs; last < noneAfterMs; probeMs = Math.floor((last + noneAfterMs) / 2)) {
+    const next = nextFiring(pattern, timezone, probeMs) ?? Infinity;
+    if (next <= untilMs) last = next;
+    else noneAfterMs = probeMs;
+  }
+  return last;
+}
+
 function clockOf(timezone: string): (ms: number) => Temporal.ZonedDateTime {
   const zoned = (ms: number): Temporal.ZonedDateTime =>
     Temporal.Instant.fromEpochMilliseconds(ms).toZonedDateTimeISO(timezone);

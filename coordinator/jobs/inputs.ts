@@ -55,7 +55,7 @@ export class Inputs {
       this.#lifecycle.fail(job, gridError(`Its input could not be read: ${report.error}`), 'input');
     } else if (report.state === 'open' && layout === null) {
       checkLayout(job.definition, report.layout);
-      this.#change(job, { layout: report.layout });
+      this.#change(job, { layout: report.layout, isKnownBad: report.isKnownBad || undefined });
       for (const note of report.notes ?? [])
         appendLog(this.#table, job, { agent: 'its reader', source: 'grid', text: `${note}\n` });
     } else if (report.state === 'whole') {

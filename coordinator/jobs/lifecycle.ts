@@ -3,6 +3,7 @@ import { countOf } from '@idlegrid/basics';
 import type { JobOptions, TaskError } from '@idlegrid/protocol';
 import { consequencesPerBatch, stepLimits, type Steps } from '../common/batch.ts';
 import { Meter } from '../common/meter.ts';
+import { recordEnding } from '../store/firings.ts';
 import { doneOf } from '../store/jobs.ts';
 import { awaitsFeed, gridError, hasChildren, isActive, rootOf, withAncestors, withDescendants } from './job.ts';
 import type { FailureCode, Job, MapJob } from './job.ts';
@@ -37,6 +38,7 @@ export class Lifecycle {
     const { delayMs } = job;
     const notBefore = job.notBefore || (delayMs > 0 ? this.#table.batch.now + delayMs : 0);
     this.#table.change(job, { state: 'active', notBefore });
+    this.#setOutputDue(job, false);
     this.resume(job);
   }
 
@@ -75,6 +77,14 @@ export class Lifecycle {
     this.#close(job, 'cancelled');
     if (job.up)
       this.fail(job.up, gridError(`Job ${job.id} (${job.name}), a part of this one, was cancelled.`), 'cancelled-part');
+  }
+
+  /** Ends a job whose output was due. */
+  onSaved(job: Job, problem: string | undefined): void {
+    if (!isActive(job)) return;
+    if (problem === undefined) return this.#close(job, 'done');
+    const message = `Its output could not be written: ${problem}\nIts results are kept, so a retry need only write them.`;
+    this.fail(job, gridError(message), 'output');
   }
 
   setPaused(job: Job, paused: boolean): Steps {
@@ -127,6 +137,8 @@ export class Lifecycle {
   }
 
   #advance(job: Job): void {
+    // Results may be dropped again, where their PC is found to be wrong.
+    this.#setOutputDue(job, false);
     if (job.kind === 'chain') {
       const step = job.children.values().next().value!;
       if (step.state === 'pending') this.start(step);
@@ -140,8 +152,15 @@ export class Lifecycle {
   /** A step that took over from a map with rejections would pass a part off as the whole, unless its author agrees. */
   #finish(job: Job): void {
     const taker = job.kind === 'map' && job.rejected > 0 && job.options.maxRejects === null && takerOf(job);
-    if (!taker || taker.options.maxRejects !== null) return this.#close(job, 'done');
-    this.fail(job, gridError(describeShortfall(job, taker)), 'shortfall');
+    if (taker && taker.options.maxRejects === null)
+      this.fail(job, gridError(describeShortfall(job, taker)), 'shortfall');
+    else if (job.destination) this.#setOutputDue(job, true);
+    else this.#close(job, 'done');
+  }
+
+  #setOutputDue(job: Job, isDue: boolean): void {
+    const { destination } = job;
+    if (destination && destination.isDue !== isDue) this.#table.change(job, { destination: { ...destination, isDue } });
   }
 
   #close(
@@ -161,6 +180,7 @@ export class Lifecycle {
     table.remove(job);
     this.#leadChildren(job);
 
+    if (job.schedule !== null) table.batch.write((db) => recordEnding(db, job));
     if (!up) {
       this.#scheduleExpiry(job);
       if (job.kind !== 'call') table.batch.surroundings.log.info({ job: job.id, name: job.name, state }, 'job ended');

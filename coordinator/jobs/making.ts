@@ -85,6 +85,7 @@ export class JobMaker {
       submitter: this.#origin.submitter,
       team: this.#origin.team,
       schedule: parent ? null : (this.#origin.schedule ?? null),
+      destination: plan.destination ? { ...plan.destination, isDue: false } : null,
       options,
       delayMs: plan.delayMs ?? 0,
       notBefore: 0,

@@ -1,6 +1,7 @@
 // Refuses plans that could not run. Everything is checked before anything changes, so a submit is taken whole or not at all.
 import { formatCount, formatSize, sha256 } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
+import { isDatabaseUrl, redactUrl } from '@idlegrid/databases';
 import {
   archivesOf,
   blobsOf,
@@ -9,6 +10,7 @@ import {
   limits,
   outputOf,
   parseTemplate,
+  placesIn,
   Refusal,
   type TokenSummary,
 } from '@idlegrid/protocol';
@@ -76,9 +78,11 @@ export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { r
       refuse('Only the job that is submitted can have a key. Move the key to the outermost job.');
     }
     if (plan.id !== undefined) {
-      if (!origin.mayUpload || ids.has(plan.id)) refuse(`The job id ${plan.id} cannot be used here.`);
+      const mayHaveId = origin.mayUpload || (origin.schedule !== undefined && depth === 0);
+      if (!mayHaveId || ids.has(plan.id)) refuse(`The job id ${plan.id} cannot be used here.`);
       ids.add(plan.id);
     }
+    if (plan.destination && origin.schedule === undefined) refuse("The coordinator writes only a schedule's outputs.");
     if (!('jobs' in plan)) return checkLeaf(plan, origin, hasPrevious);
     for (const [place, child] of plan.jobs.entries()) {
       yield* check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options);
@@ -122,12 +126,29 @@ function checkLeaf(plan: Exclude<Plan, { jobs: Plan[] }>, origin: Origin, hasPre
   if (input.from === 'list' && input.records.some((text) => Buffer.byteLength(text) > limits.recordBytes)) {
     refuse(`A record may be ${formatSize(limits.recordBytes)}.`);
   }
-  // The URL is not repeated, since it may hold a password.
-  if (input.from === 'server' && isConnectionString(input.path)) {
-    refuse(
-      "The coordinator reads files, not databases, and stores no database's URL. Export the rows to a file in an open folder.",
-    );
+  if (input.from === 'server') for (const place of placesIn(input)) checkPlace(place, input.query !== undefined);
+}
+
+export function checkDestinations(plan: Plan): void {
+  const destinations = flatten([plan]).flatMap(({ destination }) => destination ?? []);
+  if (destinations.length > limits.outputsPerSchedule)
+    refuse(`A schedule may write ${limits.outputsPerSchedule} outputs. Split it.`);
+  for (const { path, write } of destinations) {
+    checkPlace(path, write.table !== undefined);
+    if (write.table !== undefined && !write.key)
+      refuse(
+        "A schedule's table needs --key: after a restart it may be written again, and must not get its rows twice.",
+      );
   }
+}
+
+/** A URL is not repeated, since it may hold a password. */
+function checkPlace(place: string, isDatabase: boolean): void {
+  if (isDatabase ? isDatabaseUrl(place) && redactUrl(place) === place : !isConnectionString(place)) return;
+  refuse(
+    "The coordinator stores no database's login. Give a file in an open folder or, with a query or a table, " +
+      'a URL with no user, password or parameters.',
+  );
 }
 
 /** Refuses records that a map's task could do nothing with. */

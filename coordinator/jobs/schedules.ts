@@ -1,10 +1,13 @@
 // A firing and the job that it makes are committed together, so each happens once.
 import { formatCount, GridError } from '@idlegrid/basics';
-import { limits, Refusal } from '@idlegrid/protocol';
+import { dateAt } from '@idlegrid/basics/time-zones';
+import { limits, Refusal, type Body } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
+import { addToHistory, type NewFiring } from '../store/firings.ts';
 import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
-import { nextFiring } from './cron.ts';
-import { checkBlobs, checkPlans, originOf, type Owner } from './plans.ts';
+import { lastFiring, nextFiring } from './cron.ts';
+import { datedPlan, datedTask } from './dating.ts';
+import { checkBlobs, checkDestinations, checkPlans, originOf, type Owner } from './plans.ts';
 import type { Submissions } from './submissions.ts';
 import type { JobTable } from './table.ts';
 
@@ -17,8 +20,8 @@ export class Schedules {
   readonly #submissions: Submissions;
   readonly #byName = new Map<string, Schedule>();
   readonly #firing = new WeakSet<Schedule>();
-  /** Those whose due firing has been refused, and logged. */
-  readonly #putOff = new WeakSet<Schedule>();
+  /** Why the grid last refused a firing that is still due. */
+  readonly #putOff = new WeakMap<Schedule, string>();
   /** At the start, the clock may have been put back by any amount. */
   #lastTickAt = Infinity;
 
@@ -38,7 +41,11 @@ export class Schedules {
   async *set(name: string, definition: Schedule['definition'], owner: Owner): Steps<Readonly<Schedule>> {
     const { batch } = this.#table;
     const { cron, timezone, plan, tasks } = definition;
-    yield* checkPlans([plan], originOf(owner, tasks, false), { room: Infinity });
+    const origin = { ...originOf(owner, tasks, false), schedule: name };
+    if (plan.id !== undefined)
+      throw new Refusal(400, 'Each firing makes a job with an id of its own. Leave the id out.');
+    yield* checkPlans([plan], origin, { room: Infinity });
+    checkDestinations(plan);
     const earlier = this.#byName.get(name);
     if (!earlier && this.#byName.size >= limits.schedules) {
       throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
@@ -56,55 +63,118 @@ export class Schedules {
     return schedule;
   }
 
+  named(name: string): Readonly<Schedule> {
+    const schedule = this.#byName.get(name);
+    if (schedule) return schedule;
+    throw new Refusal(404, `There is no schedule named ${name}. "idlegrid schedule list" shows them.`);
+  }
+
   remove(name: string): void {
-    if (!this.#byName.delete(name)) {
-      throw new Refusal(404, `There is no schedule named ${name}. "idlegrid schedule list" shows them.`);
-    }
+    this.#byName.delete(this.named(name).name);
     this.#table.batch.write((db) => deleteSchedule(db, name));
   }
 
   fireDue(): void {
     const { batch } = this.#table;
-    const { now, surroundings } = batch;
-    if (now < this.#lastTickAt) this.#dropFiringsFromTheFuture();
-    this.#lastTickAt = now;
+    if (batch.now < this.#lastTickAt) this.#dropFiringsFromTheFuture();
+    this.#lastTickAt = batch.now;
     for (const schedule of this.#byName.values()) {
-      const { name, nextAt, lastJob, definition } = schedule;
-      if (nextAt === null || nextAt > now || this.#firing.has(schedule)) continue;
-      if (!definition.overlap && lastJob !== null && this.#table.byId.has(lastJob)) {
-        surroundings.log.warn({ schedule: name }, 'firing skipped: the last job is unfinished');
-      } else if (definition.catchUp || now - nextAt <= missedAfterMs) {
-        this.#firing.add(schedule);
-        batch.inBackground(this.#fire(schedule));
-        continue;
-      }
-      this.#planNext(schedule);
+      if (schedule.nextAt === null || schedule.nextAt > batch.now || this.#firing.has(schedule)) continue;
+      this.#firing.add(schedule);
+      batch.inBackground(this.#fireDue(schedule));
     }
   }
 
-  /** The firing stays due where the grid cannot take the job just now, or the schedule is replaced meanwhile. */
-  async *#fire(schedule: Schedule): Steps {
-    const { name, definition } = schedule;
+  /** Fires at someone's order, as the job `id`. The schedule's own times stay as they are. */
+  async *fireNow(name: string, { id, date }: Body<'runSchedule'>, askedBy: string): Steps {
+    while (this.#firing.has(this.named(name))) yield;
+    const [schedule, at] = [this.named(name), this.#table.batch.now];
+    const obstacle = this.#obstacleOf(schedule);
+    if (obstacle) throw new Refusal(409, `${obstacle} Wait for it, or cancel it.`);
+    this.#firing.add(schedule);
+    try {
+      const firing = { at, askedBy, date: date ?? dateAt(at, schedule.definition.timezone) };
+      const fired = yield* this.#start(schedule, firing.date, id);
+      if (!fired) throw new Refusal(409, `The schedule ${name} was changed meanwhile. Try again.`);
+      if (!fired.isNew) throw new Refusal(409, `Job ${fired.id} holds its key. Wait for it, or cancel it.`);
+      Object.assign(schedule, { lastJob: id, lastAt: at });
+      this.#record(schedule, [{ ...firing, state: 'started', job: id }]);
+    } finally {
+      this.#firing.delete(schedule);
+    }
+  }
+
+  /** Of several that are due, only the last can run. It stays due while the grid cannot take its job. */
+  async *#fireDue(schedule: Schedule): Steps {
     const { batch } = this.#table;
-    const [origin, firedAt] = [{ ...originOf(schedule, definition.tasks, false), schedule: name }, batch.now];
-    const isCurrent = (): boolean => this.#byName.get(name) === schedule;
+    const { name, nextAt: first, definition } = schedule;
+    const { cron, timezone, catchUp } = definition;
+    const { now } = batch;
     try {
       // The clock may have been put back since the tick, and may be again between two steps.
-      if (schedule.nextAt! > firedAt) return;
-      const id = yield* this.#submissions.fire({ name, ...definition.plan }, origin, isCurrent);
-      if (id === undefined) return;
-      [schedule.lastJob, schedule.lastAt] = [id, firedAt];
+      if (first === null || first > now || this.#byName.get(name) !== schedule) return;
+      const last = lastFiring(cron, timezone, first, now);
+      const span = (at: number, until: number): Pick<NewFiring, 'at' | 'until' | 'date'> => ({
+        at,
+        until: until > at ? until : null,
+        date: dateAt(at, timezone),
+      });
+      const missed = {
+        state: 'missed',
+        reason: this.#putOff.get(schedule) ?? 'The coordinator was down or held up.',
+      } as const;
+      const obstacle = this.#obstacleOf(schedule);
+      const firings: NewFiring[] = [];
+      if (obstacle) {
+        batch.surroundings.log.warn({ schedule: name }, 'firing skipped: the last job is unfinished');
+        firings.push({ ...span(first, last), state: 'skipped', reason: obstacle });
+      } else if (!catchUp && now - last > missedAfterMs) firings.push({ ...span(first, last), ...missed });
+      else {
+        const fired = yield* this.#start(schedule, dateAt(last, timezone));
+        if (!fired) return;
+        [schedule.lastJob, schedule.lastAt] = [fired.id, now];
+        if (last > first) firings.push({ ...span(first, lastFiring(cron, timezone, first, last - 1)), ...missed });
+        const outcome = fired.isNew
+          ? ({ state: 'started', job: fired.id } as const)
+          : ({ state: 'skipped', reason: `Job ${fired.id} holds its key.` } as const);
+        firings.push({ ...span(last, last), ...outcome });
+      }
       this.#putOff.delete(schedule);
-      this.#planNext(schedule, Math.max(firedAt, batch.now));
-      if (batch.now < firedAt) this.#dropFiringsFromTheFuture();
+      schedule.nextAt = nextFiring(cron, timezone, Math.max(now, batch.now));
+      this.#record(schedule, firings);
+      if (batch.now < now) this.#dropFiringsFromTheFuture();
     } catch (error) {
       if (!(error instanceof GridError)) throw error;
       if (!this.#putOff.has(schedule))
         batch.surroundings.log.warn({ schedule: name }, `firing put off: ${error.message}`);
-      this.#putOff.add(schedule);
+      this.#putOff.set(schedule, error.message);
     } finally {
       this.#firing.delete(schedule);
     }
+  }
+
+  /** Why a firing that is due has not started, where the grid has refused it. */
+  whyPutOff(schedule: Readonly<Schedule>): string | undefined {
+    return this.#putOff.get(schedule);
+  }
+
+  #obstacleOf({ definition, lastJob }: Readonly<Schedule>): string | undefined {
+    if (definition.overlap || lastJob === null || !this.#table.byId.has(lastJob)) return undefined;
+    return `The run before it, job ${lastJob}, had not ended.`;
+  }
+
+  /** Gives nothing where the schedule is replaced or removed meanwhile. */
+  #start(schedule: Readonly<Schedule>, date: string, id?: string): ReturnType<Submissions['fire']> {
+    const { name, definition } = schedule;
+    const tasks = definition.tasks.map((task) => datedTask(task, date));
+    const origin = { ...originOf(schedule, tasks, false), schedule: name };
+    const plan = { name, ...datedPlan(definition.plan, date), id };
+    return this.#submissions.fire(plan, origin, () => this.#byName.get(name) === schedule);
+  }
+
+  #record(schedule: Readonly<Schedule>, firings: NewFiring[]): void {
+    this.#table.batch.write((db) => recordFiring(db, schedule));
+    this.#table.batch.write((db) => addToHistory(db, schedule, firings));
   }
 
   /**
@@ -119,9 +189,9 @@ export class Schedules {
     }
   }
 
-  #planNext(schedule: Schedule, after = this.#table.batch.now): void {
+  #planNext(schedule: Schedule): void {
     const { batch } = this.#table;
-    schedule.nextAt = nextFiring(schedule.definition.cron, schedule.definition.timezone, after);
+    schedule.nextAt = nextFiring(schedule.definition.cron, schedule.definition.timezone, batch.now);
     batch.write((db) => recordFiring(db, schedule));
   }
 }

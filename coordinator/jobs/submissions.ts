@@ -67,8 +67,9 @@ export class Submissions {
    * Starts a schedule's plan, and gives the id of its job, or of the one that holds its key. Gives nothing where it
    * ceased to be wanted meanwhile. Refuses where the grid cannot take it now.
    */
-  async *fire(plan: Plan, origin: Origin, isWanted: () => boolean): Steps<string | undefined> {
-    return (yield* this.#takeInTurn({ tasks: [], plans: [plan], origin, isWanted }))?.ids[0];
+  async *fire(plan: Plan, origin: Origin, isWanted: () => boolean): Steps<{ id: string; isNew: boolean } | undefined> {
+    const taken = yield* this.#takeInTurn({ tasks: [], plans: [plan], origin, isWanted });
+    return taken && { id: taken.ids[0]!, isNew: taken.roots.length > 0 };
   }
 
   /** A small request takes one step. It waits for a large one only where they might want the same id or key. */

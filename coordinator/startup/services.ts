@@ -8,9 +8,12 @@ import { upgradeHandler } from '../api/sockets.ts';
 import { Watchers } from '../api/watchers.ts';
 import { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
+import { Errands } from '../files/errands.ts';
+import type { PlacesFor } from '../files/open-folders.ts';
 import type { FileFolder } from '../files/folder.ts';
 import { FolderChores } from '../background/folder-chores.ts';
 import { feedMaps } from '../background/feeding.ts';
+import { saveOutputs } from '../background/saving.ts';
 import type { Store } from '../store/store.ts';
 import { callWebhook, type WebhookOptions } from '../background/webhook/index.ts';
 import { DiskSurvey } from '../views/index.ts';
@@ -19,7 +22,7 @@ import { Writer, type Surroundings } from '../writer/index.ts';
 export interface ServiceOptions {
   linkFor: (secret: string) => string;
   childClient: ChildClient;
-  openFolders: string[];
+  placesFor: PlacesFor;
   files: FileFolder;
   uploadFolder: UploadFolder;
   authorityPem: string;
@@ -31,7 +34,7 @@ export async function startServices(
   surroundings: Surroundings,
   options: ServiceOptions,
 ): Promise<RunningServices> {
-  const { childClient, openFolders, files, webhook } = options;
+  const { childClient, placesFor, files, webhook } = options;
   await using parts = new AsyncDisposableStack();
   const writer = new Writer(store, surroundings);
   const access = new Access(writer);
@@ -40,14 +43,9 @@ export async function startServices(
   parts.defer(() => chores.stop());
   parts.defer(() => writer.stop());
   parts.defer(() => services.watchers.dismiss());
-  parts.defer(
-    feedMaps(writer, {
-      folder: files,
-      openFolders,
-      client: childClient,
-      lend: (job) => access.lendToChild('feeder', job),
-    }),
-  );
+  const errands = new Errands(childClient, placesFor, (role, job) => access.lendToChild(role, job));
+  parts.defer(feedMaps(writer, files, errands));
+  parts.defer(saveOutputs(writer, errands));
   if (webhook) parts.defer(callWebhook(writer, webhook));
   await files.follow(store);
   await writer.start();

@@ -116,6 +116,7 @@ function encodeJob(job: StoredJob): JobRow {
     submitter: job.submitter,
     team: job.team,
     schedule: job.schedule,
+    destination: toJson(job.destination),
     task: 'task' in job ? job.task : null,
     options: optionsText(job.options),
     delayMs: job.delayMs,

@@ -1,4 +1,4 @@
-import type { Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
+import type { DatedDestination, Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
 import { readOptions } from './job-options.ts';
 import { nextTurn } from './pages.ts';
 import { selectInSlices } from './slices.ts';
@@ -11,6 +11,8 @@ export interface MapInput {
   layout: Layout | null;
   blocks: number;
   whole: boolean;
+  /** An earlier job rejected every one of its records. */
+  isKnownBad?: boolean;
   /** Its task's, which is still needed once the job is archived without its task. */
   output?: string;
   /** For a map with files: the size of all its inputs, and the number that its next output gets. */
@@ -51,9 +53,20 @@ export interface Interruptions {
 /** What every job's row holds, with its JSON read. The counts include those of every job inside it. */
 interface Common extends Omit<
   JobRow,
-  'kind' | 'paused' | 'task' | 'options' | 'input' | 'iteration' | 'verification' | 'interruptions' | 'error'
+  | 'kind'
+  | 'paused'
+  | 'destination'
+  | 'task'
+  | 'options'
+  | 'input'
+  | 'iteration'
+  | 'verification'
+  | 'interruptions'
+  | 'error'
 > {
   paused: boolean;
+  /** It is due from when every record has its outcome. */
+  destination: (DatedDestination & { isDue: boolean }) | null;
   options: JobOptions;
   interruptions: Interruptions | null;
   error: TaskError | null;
@@ -97,6 +110,11 @@ export function lacksUpload({ source, whole }: MapInput): boolean {
   return source.from === 'upload' && !whole;
 }
 
+/** Its results are whole: it is done, or only its output is or was still to be written. */
+export function isComputed(job: Readonly<StoredJob>): boolean {
+  return job.state === 'done' || (job.state !== 'pending' && job.destination?.isDue === true);
+}
+
 export function takesFiles(job: Readonly<StoredJob>): boolean {
   return job.kind === 'map' && job.input.layout?.format === 'files';
 }
@@ -112,6 +130,7 @@ export function decodeJobs(rows: JobRow[]): StoredJob[] {
         ...row,
         paused: row.paused === 1,
         options: optionsByText.getOrInsertComputed(row.options, readOptions),
+        destination: fromJson(row.destination),
         input: fromJson(row.input),
         iteration: fromJson(row.iteration),
         verification: fromJson(row.verification),

@@ -16,7 +16,7 @@ export async function listSchedules(db: Db): Promise<Schedule[]> {
 }
 
 export async function replaceSchedule(db: Db, schedule: Schedule): Promise<void> {
-  await deleteSchedule(db, schedule.name);
+  await db.deleteFrom('schedules').where('name', '=', schedule.name).execute();
   await db
     .insertInto('schedules')
     .values({ ...schedule, pools: JSON.stringify(schedule.pools), definition: JSON.stringify(schedule.definition) })
@@ -28,5 +28,6 @@ export async function recordFiring(db: Db, { name, nextAt, lastAt, lastJob }: Sc
 }
 
 export async function deleteSchedule(db: Db, name: string): Promise<void> {
+  await db.deleteFrom('firings').where('schedule', '=', name).execute();
   await db.deleteFrom('schedules').where('name', '=', name).execute();
 }

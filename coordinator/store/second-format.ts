@@ -1,4 +1,5 @@
 // The migration from format 1, which release 0.1.0 wrote.
+import { dateAt } from '@idlegrid/basics/time-zones';
 import { sql } from 'kysely';
 import { findTasks } from './jobs.ts';
 import { codeBytesOf, jobRowBytes } from './sizes.ts';
@@ -63,15 +64,20 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
 
   // All that the grid holds becomes one team.
   `create table teams (name ${key} primary key, "createdAt" ${int} not null)`,
-  `insert into teams select 'default', coalesce(min("createdAt"), 0) from tokens`,
   `alter table tokens add column team ${key}`,
   `update tokens set team = 'default' where role <> 'agent'`,
+  `insert into teams select team, min("createdAt") from tokens where team is not null group by team`,
   `alter table jobs add column team ${key} not null default 'default'`,
   `create index "jobsOfTeam" on jobs (team, seq) where parent is null`,
   `alter table schedules add column team ${key} not null default 'default'`,
   `alter table schedules add column pools text not null default '[]'`,
+  `alter table jobs add column destination text`,
+  `create table firings (team ${key} not null, schedule ${key} not null, number ${int} not null, at ${int} not null, until ${int},
+    date text not null, "askedBy" text, state text not null, job text, reason text, "endedAt" ${int},
+    results ${int} not null, rejected ${int} not null, primary key (team, schedule, number))`,
 
   giveSchedulesTheirZones,
+  beginHistories,
   removePasswords,
 ];
 
@@ -106,6 +112,23 @@ async function giveSchedulesTheirZones(db: Db): Promise<void> {
       .updateTable('schedules')
       .set({ definition: JSON.stringify(schedule) })
       .where('name', '=', name)
+      .execute();
+  }
+}
+
+/** Format 1 knew only each schedule's last job. */
+async function beginHistories(db: Db): Promise<void> {
+  const lastRuns = await db
+    .selectFrom('schedules')
+    .innerJoin('jobs', 'jobs.id', 'schedules.lastJob')
+    .select(['schedules.name as schedule', 'definition', 'id', 'state', 'createdAt', 'endedAt', 'results', 'rejected'])
+    .execute();
+  for (const { schedule, definition, id: job, state, createdAt: at, ...counts } of lastRuns) {
+    const date = dateAt(at, (JSON.parse(definition) as { timezone: string }).timezone);
+    const firing = { at, date, job, state: state === 'pending' || state === 'active' ? 'started' : state } as const;
+    await db
+      .insertInto('firings')
+      .values({ team: 'default', schedule, number: 1, ...firing, ...counts })
       .execute();
   }
 }

@@ -22,6 +22,7 @@ export interface JobRow {
   team: string;
   /** For a root: the name of the schedule that fired it. */
   schedule: string | null;
+  destination: Json | null;
   /** Null for a group, a chain, and a job that is archived. */
   task: string | null;
   options: Json;
@@ -202,6 +203,24 @@ export interface ScheduleRow {
   lastJob: string | null;
 }
 
+/** One firing of a schedule or, with `until`, several in a row that were skipped or missed. */
+export interface FiringRow {
+  team: string;
+  schedule: string;
+  number: number;
+  at: number;
+  until: number | null;
+  date: string;
+  askedBy: string | null;
+  state: 'started' | 'done' | 'failed' | 'cancelled' | 'skipped' | 'missed';
+  job: string | null;
+  /** Why it has no job. */
+  reason: string | null;
+  endedAt: number | null;
+  results: number;
+  rejected: number;
+}
+
 export interface Tables {
   settings: { key: string; value: string };
   teams: { name: string; createdAt: number };
@@ -232,6 +251,7 @@ export interface Tables {
   /** The pool of agents that are in none is named ''. */
   idleHistories: { pool: string; history: Json };
   schedules: ScheduleRow;
+  firings: FiringRow;
   /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */
   deletions: { seq: number; id: string; purged: Flag; at: number };
   /** Orders that were carried out, so that one that is sent again is not carried out twice. */

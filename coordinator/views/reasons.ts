@@ -32,6 +32,7 @@ export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
   if (job.paused) return `It is paused. "idlegrid resume ${job.id}" lets it go on.`;
   if (job.state === 'pending')
     return job.up ? 'It waits for its turn in the workflow.' : 'The coordinator is preparing it.';
+  if (job.destination?.isDue) return 'The coordinator is writing its output.';
   if (job.isDelayed) return `It is delayed for another ${formatDuration(Math.max(0, job.notBefore - grid.batch.now))}.`;
   const isStepping = job.kind === 'iterator' && job.iteration.phase === 'stepping';
   if (hasChildren(job) && job.children.size > 0 && !isStepping) {

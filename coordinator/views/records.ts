@@ -1,7 +1,7 @@
 // A map's records, one by one.
 import { lineOffsets, Refusal, taskErrorOf, unpack, type Reply } from '@idlegrid/protocol';
 import { findOutputsOf } from '../store/files.ts';
-import { takesFiles, type StoredJob, type StoredMap } from '../store/jobs.ts';
+import { isComputed, takesFiles, type StoredJob, type StoredMap } from '../store/jobs.ts';
 import { nextTurn } from '../store/pages.ts';
 import { findBlockHolding, readPieces } from '../store/runs.ts';
 import type { Db } from '../store/tables.ts';
@@ -45,7 +45,7 @@ export async function listRecords(
 
 /** A result that is still to be checked may yet be withdrawn. */
 export function hasOutputsToGive(job: StoredJob): boolean {
-  return job.kind === 'map' && job.input.output !== undefined && (job.verification === null || job.state === 'done');
+  return job.kind === 'map' && job.input.output !== undefined && (job.verification === null || isComputed(job));
 }
 
 async function outcomesOf(db: Db, job: StoredMap, from: number, end: number): Promise<Map<number, Standing>> {

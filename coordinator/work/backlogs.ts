@@ -3,6 +3,7 @@ import type { Batch } from '../common/batch.ts';
 import { cutInto, only, RangeSet, type Range } from '../common/ranges.ts';
 import { isRunnable, recordsOf, type TaskJob } from '../jobs/index.ts';
 import { placeOf } from '../store/changes.ts';
+import { doneOf } from '../store/jobs.ts';
 import { Backlog, type BacklogView } from './backlog.ts';
 import { blankHistory, type History } from './history.ts';
 import { restOf } from './lease.ts';
@@ -44,7 +45,8 @@ export class Backlogs {
   review(job: TaskJob): void {
     const backlog = this.#byJob.get(job);
     if (backlog?.growTo(recordsOf(job))) this.#queues.stir();
-    const isUntouched = job.kind === 'iterator' ? job.iteration.phase === 'stepping' : job.total > 0;
+    // A call keeps no backlog across a restart, and may have its result while its output is still being written.
+    const isUntouched = job.kind === 'iterator' ? job.iteration.phase === 'stepping' : job.total > doneOf(job);
     const hasWork = backlog ? backlog.hasQueued || backlog.wantsAgent : isUntouched;
     this.#queues.place(job, hasWork && isRunnable(job), backlog !== undefined);
   }

@@ -11,6 +11,7 @@ import { DiskPage } from './disk/disk.tsx';
 import { FleetPage } from './fleet/fleet.tsx';
 import { JobPage } from './jobs/job.tsx';
 import { JobsPage } from './jobs/jobs.tsx';
+import { ScheduleHistoryPage } from './jobs/schedule-history.tsx';
 import { SchedulesPage } from './jobs/schedules.tsx';
 import { OverviewPage } from './overview/overview.tsx';
 import { Action, Toast } from './parts/action.tsx';
@@ -40,7 +41,11 @@ const sections: Section[] = [
     title: 'Jobs',
     show: ({ subject, query }) => (subject ? <JobPage key={subject} id={subject} /> : <JobsPage query={query} />),
   },
-  { page: 'schedules', title: 'Schedules', show: () => <SchedulesPage /> },
+  {
+    page: 'schedules',
+    title: 'Schedules',
+    show: ({ query }) => (query.has('name') ? <ScheduleHistoryPage name={query.get('name')!} /> : <SchedulesPage />),
+  },
   { page: 'windows', title: 'Idle windows', show: ({ query }) => <WindowsPage pool={query.get('pool')} /> },
   { page: 'policy', title: 'Policy', show: () => <PolicyPage /> },
   { page: 'disk', title: 'Disk', needs: 'getDiskUse', show: () => <DiskPage /> },

@@ -16,6 +16,7 @@ test.each([
     'results 0123456789abcdef -o sqlite:a.db --table t --spreadsheet',
     /--spreadsheet is for an --output that is a file/,
   ],
+  [`${schedule} --range 1..2 --local`, /--local is for a run on this machine/],
   [`${schedule} --encoding utf-16le`, /--encoding is for an --input/],
   ['serve --data grid --listen 127.0.0.1:0 --silent-after 1m', /--silent-after is for a --webhook/],
   ['run task.js --range 1..2 -o - --timezone BST', /"BST" is not a time zone/],
@@ -40,7 +41,10 @@ test('the agent refuses a repeated option too', async () => {
 });
 
 test("a schedule's database URL is refused before it is sent anywhere, and is not repeated", async () => {
-  const line = `${schedule} -i postgres://me:hunter2@127.0.0.1/people`;
+  const line = `${schedule} -i postgres://me:hunter2@127.0.0.1/people --query q`;
   const { status, stderr } = await new UserShell().run([process.execPath, idlegridBin, ...line.split(' ')]);
-  expect([status, stderr]).toEqual([1, expect.stringMatching(/^The coordinator reads only files(?![^]*hunter2)/)]);
+  expect([status, stderr]).toEqual([
+    1,
+    expect.stringMatching(/^The coordinator stores no database's login(?![^]*hunter2)/),
+  ]);
 });

@@ -147,6 +147,7 @@ async function checkSchedules(client: Grid) {
   await expect.poll(() => named('people')).toMatchObject({ lastState: 'done' });
   const people = client.job((await named('people')).lastJob!);
   expect(await Array.fromAsync(people.results())).toEqual([{ name: 'Eve', greeting: 'Hello Bath!' }]);
+  expect((await client.scheduleHistory('people'))[0]).toMatchObject({ job: people.id, state: 'done', results: 1 });
   await expect.poll(() => named('offset')).toMatchObject({ lastState: 'done' });
   expect(await client.job((await named('offset')).lastJob!).result(), "the schedule's zone is Tokyo's").toBe(-540);
   expect((await named('skipping')).nextAt).toBeGreaterThan(Date.now());

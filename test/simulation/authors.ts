@@ -1,6 +1,6 @@
 // The people who submit work.
 import { pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
-import { controlJob, type Grid } from '../../coordinator/writer/index.ts';
+import { controlJob, ownerOf, type Grid } from '../../coordinator/writer/index.ts';
 import { Planner } from './plans.ts';
 import { commitFaults, token, type Server } from './server.ts';
 import type { World } from './world.ts';
@@ -12,6 +12,7 @@ export class Authors {
   /** What was submitted, by its id or by the name of its schedule. */
   readonly plans = new Map<string, Plan>();
   mayOverlap = false;
+  writesOutput = false;
   readonly #world: World;
   readonly #server: Server;
 
@@ -77,9 +78,11 @@ export class Authors {
     this.plans.set(schedule.name, made);
     this.mayOverlap = random.chance(0.5);
     const timing = { cron: `*/${schedule.everySeconds} * * * * *`, timezone: 'UTC', catchUp: random.chance(0.5) };
-    const definition = { ...timing, overlap: this.mayOverlap, plan: plans[0]!, tasks };
+    this.writesOutput = random.chance(0.5);
+    const destination = this.writesOutput ? { path: '/out/{date}', write: {} } : undefined;
+    const definition = { ...timing, overlap: this.mayOverlap, plan: { ...plans[0]!, destination }, tasks };
     this.#world.note('schedule', JSON.stringify(definition));
-    await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, token.name));
+    await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, ownerOf(token)));
     await timeline.sleep(ms);
     await this.#server.request((grid) => grid.jobs.schedules.remove(schedule.name)).catch(refusedWith(404));
   }

@@ -3,6 +3,7 @@ import { longRecordMs } from '@idlegrid/protocol';
 import { isConvicted } from '../../coordinator/blame/index.ts';
 import { isAvailable, type Agent } from '../../coordinator/fleet/index.ts';
 import { hasTask, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
+import { doneOf } from '../../coordinator/store/jobs.ts';
 import { blockedPartOf, fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
 
@@ -35,7 +36,7 @@ function hasPlainWork({ work }: Grid, job: TaskJob): boolean {
   if (!isRunnable(job)) return false;
   const backlog = work.backlogs.find(job);
   if (backlog) return backlog.fresh.size + backlog.parts.length > 0;
-  return job.kind === 'iterator' ? job.iteration.phase === 'stepping' : recordsOf(job) > 0;
+  return job.kind === 'iterator' ? job.iteration.phase === 'stepping' : recordsOf(job) > doneOf(job);
 }
 
 /** A PC that could not start the task tries again at a tick, which need not be this batch. */

@@ -2,7 +2,11 @@
 import { Refusal, type TokenSummary } from '@idlegrid/protocol';
 import { orderOnce } from '../../coordinator/api/orders.ts';
 import { Chores } from '../../coordinator/background/chores.ts';
-import { feedMaps, type FileFeeding } from '../../coordinator/background/feeding.ts';
+import { feedMaps } from '../../coordinator/background/feeding.ts';
+import { saveOutputs } from '../../coordinator/background/saving.ts';
+import type { Errands } from '../../coordinator/files/errands.ts';
+import type { FileFolder } from '../../coordinator/files/folder.ts';
+import { findJobs, isComputed } from '../../coordinator/store/jobs.ts';
 import type { Store } from '../../coordinator/store/store.ts';
 import { Writer, type Grid, type Steps, type Surroundings } from '../../coordinator/writer/index.ts';
 import { Process } from './timeline.ts';
@@ -25,6 +29,8 @@ export const commitFaults = [
 ] as const;
 export type CommitFault = (typeof commitFaults)[number];
 
+const saveMs = 2000;
+
 class InjectedFault extends Error {}
 
 export class Server {
@@ -42,6 +48,9 @@ export class Server {
   onLoss = async (): Promise<unknown> => undefined;
   /** It died, and its machine has told the agents so or has not. */
   onCrash = (_silently: boolean): void => {};
+  /** The outputs that schedules' jobs have written, each with its job's id. */
+  readonly saved: { job: string; path: string }[] = [];
+  isOutputFolderFull = false;
   readonly #world: World;
   readonly #commitMs: number;
   readonly #requests = new Set<(error: Error) => void>();
@@ -67,7 +76,10 @@ export class Server {
     const store: Store = { ...this.store, write: (statements) => this.#write(clock, statements) };
     const { id: newId, next: random } = world.random;
     this.writer = new Writer(store, { clock, newId, random, log, local: false, diskShortage: () => undefined });
-    feedMaps(this.writer, {} as FileFeeding);
+    feedMaps(this.writer, {} as FileFolder, {} as Errands);
+    saveOutputs(this.writer, {
+      save: (job, destination, signal) => this.#save(clock, job.id, destination.path, signal),
+    });
     this.chores = new Chores(this.writer);
     await this.chores.stop(); // They run when they are told to. Once a second, they would cost more than all the rest.
     await this.writer.start().catch((failure: unknown) => {
@@ -101,6 +113,17 @@ export class Server {
     return this.#persist(() =>
       orderOnce({ writer: this.writer, caller }, { id, action: 'order', detail: id }, handler),
     );
+  }
+
+  /** Stands for the child that writes an output. It reads the job as the API does, and dies with the coordinator. */
+  async #save(clock: Process, job: string, path: string, signal: AbortSignal) {
+    const [stored] = await findJobs(this.store.db, [job]);
+    if (!isComputed(stored!) && !signal.aborted)
+      this.#world.fail(`The output of ${job} was written before it was whole.`);
+    await clock.sleep(saveMs);
+    const succeeded = !signal.aborted && !this.isOutputFolderFull;
+    if (succeeded) this.saved.push({ job, path });
+    return { succeeded, said: 'the disk is full.' };
   }
 
   async #persist<T>(attempt: () => Promise<T>): Promise<T> {

@@ -79,6 +79,10 @@ export class Stage {
     return this.#office.server.writer.grid;
   }
 
+  get server(): Office['server'] {
+    return this.#office.server;
+  }
+
   get nowMs(): number {
     return this.world.timeline.nowMs;
   }

@@ -43,6 +43,9 @@ export class Verdict {
     const firings = this.#jobs.filter(({ name }) => name === schedule.name);
     const periods = new Set(firings.map(({ createdAt }) => Math.floor(createdAt / 1000 / schedule.everySeconds)));
     if (periods.size < firings.length) this.#world.fail('A schedule fired twice for one time.');
+    const saved = new Set(this.#office.server.saved.map(({ job }) => job));
+    for (const job of this.#authors.writesOutput ? firings : [])
+      if (job.state === 'done' && !saved.has(job.id)) this.#fail(job, 'is done, and its output was never written');
   }
 
   #judge(job: Stored, plan: Plan, previous: Value | undefined): Value {

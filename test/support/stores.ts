@@ -84,6 +84,7 @@ export function jobOf(seq: number, fields: Partial<StoredJob> = {}): StoredJob {
     submitter: 'admin',
     team: 'default',
     schedule: null,
+    destination: null,
     task: null,
     options: defaultJobOptions,
     delayMs: 0,

@@ -25,7 +25,7 @@ export const fileHandlers = {
     if (agent && !givesFiles(grid, agent)) throw new Refusal(403, 'No lease of this agent gives files.');
     const parts = decodeFrame(body, FilePart);
     if (parts.length > filesPerRequest) throw new Refusal(413, `A request may hold parts of ${filesPerRequest} files.`);
-    const uploader = agent?.id ?? tokenOf(caller).id;
+    const uploader = agent?.id ?? ('job' in caller ? caller.job : tokenOf(caller).id);
     uploaders.set(uploader, true);
     const { transfer } = grid.fleet;
     if (agent) transfer.charge(agent, body.length);

@@ -1,5 +1,5 @@
 import { encodeFrames, pack, Refusal, taskErrorOf, unpack, type Rejection } from '@idlegrid/protocol';
-import type { StoredJob } from '../../store/jobs.ts';
+import { isComputed, type StoredJob } from '../../store/jobs.ts';
 import { nextTurn } from '../../store/pages.ts';
 import { countByAgent, listLogs, listPieces, readPieces } from '../../store/runs.ts';
 import type { Db } from '../../store/tables.ts';
@@ -100,7 +100,7 @@ function inBrotli<Stored extends { data: Buffer }>(pieces: Stored[]): Stored[] {
 /** A part never passes for the whole. */
 async function requireDone(grid: Grid, id: string): Promise<StoredJob> {
   const job = await requireJob(grid, id);
-  if (job.state === 'done') return job;
+  if (isComputed(job)) return job;
   if (job.endedAt === null) throw new Refusal(409, `Job ${id} has not ended yet. "idlegrid wait ${id}" waits for it.`);
   const ending = job.state === 'failed' ? 'has failed' : 'was cancelled';
   throw new Refusal(409, `Job ${id} ${ending}, so its results are not whole. "idlegrid retry ${id}" finishes it.`);

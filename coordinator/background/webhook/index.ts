@@ -33,7 +33,7 @@ export function callWebhook(writer: Writer, { url, silentAfterMs }: WebhookOptio
   };
 
   writer.on('moved', (jobs) => {
-    for (const job of jobs.keys()) if (job.endedAt !== null && isWorthTelling(writer, job)) send(jobNotice(job));
+    for (const job of jobs.keys()) if (job.endedAt !== null && isWorthTelling(job)) send(jobNotice(job));
   });
 
   let heardMs: number | undefined = clock.elapsedMs();
@@ -52,9 +52,6 @@ export function callWebhook(writer: Writer, { url, silentAfterMs }: WebhookOptio
 }
 
 /** An application may make thousands of calls a second, and hears of those itself. */
-function isWorthTelling({ grid }: Writer, job: Job): boolean {
-  if (job.up) return false;
-  return (
-    job.kind !== 'call' || job.state === 'failed' || grid.jobs.schedules.all().some(({ lastJob }) => lastJob === job.id)
-  );
+function isWorthTelling(job: Job): boolean {
+  return !job.up && (job.kind !== 'call' || job.state === 'failed' || job.schedule !== null);
 }

@@ -17,6 +17,7 @@ const causesByCode: Record<Exclude<FailureCode, 'task'>, string> = {
   rejections: 'too many records were rejected',
   shortfall: 'a map in it rejected records that the next step needs',
   input: 'its input could not be read',
+  output: 'its output could not be written',
   upload: 'its submitter went away during the upload',
   'lost-file': 'the coordinator has lost one of its files',
   delivery: 'its work could not be sent to a PC',
@@ -53,7 +54,19 @@ export function jobNotice(job: Job): Notice {
   return {
     event: state === 'failed' ? 'job.failed' : 'job.ended',
     text: (quote) => `Idlegrid job ${quote(name)} (${id}) ${ending}`,
-    job: { id, name, kind, state, total, results, withResults, skipped, rejected, cause },
+    job: {
+      id,
+      name,
+      schedule: job.schedule ?? undefined,
+      kind,
+      state,
+      total,
+      results,
+      withResults,
+      skipped,
+      rejected,
+      cause,
+    },
   };
 }
 

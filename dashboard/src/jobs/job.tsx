@@ -109,12 +109,18 @@ function Figures({ job }: { job: JobDetail }): VNode {
   );
 }
 
-function Settings({ job: { options, submitter, createdAt, endedAt, stored } }: { job: JobDetail }): VNode {
+function Settings({
+  job: { options, schedule, savesTo, submitter, createdAt, endedAt, stored },
+}: {
+  job: JobDetail;
+}): VNode {
   return (
     <Card title="Details">
       <Facts
         of={{
           Submitted: `${formatMoment(createdAt)}, by ${submitter}`,
+          Schedule: schedule && <a href={linkTo('schedules', { name: schedule })}>{schedule}</a>,
+          Output: savesTo,
           Ended: endedAt && formatMoment(endedAt),
           Stored: stored && `${formatSize(stored.bytes)}, ${describeRetention(options.retain)}`,
           Pool: options.pool ?? 'any',

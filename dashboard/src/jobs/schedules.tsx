@@ -9,9 +9,19 @@ import { Empty, Loaded, Page, State } from '../parts/layout.tsx';
 import { Table, type Column } from '../parts/table.tsx';
 import { linkTo } from '../place.ts';
 import { formatMoment } from '../words.ts';
+import { RunNow } from './schedule-history.tsx';
 
 const columns: Column<ScheduleSummary>[] = [
-  { title: 'Schedule', kind: 'name', sortBy: ({ name }) => name, cell: ({ name }) => <strong>{name}</strong> },
+  {
+    title: 'Schedule',
+    kind: 'name',
+    sortBy: ({ name }) => name,
+    cell: ({ name }) => (
+      <a href={linkTo('schedules', { name })}>
+        <strong>{name}</strong>
+      </a>
+    ),
+  },
   {
     title: 'When',
     kind: 'wide',
@@ -27,7 +37,12 @@ const columns: Column<ScheduleSummary>[] = [
   {
     title: 'Next run',
     sortBy: ({ nextAt }) => nextAt ?? Number.MAX_SAFE_INTEGER,
-    cell: ({ nextAt }) => (nextAt === null ? 'never' : formatMoment(nextAt)),
+    cell: ({ nextAt, putOff }) => (
+      <>
+        {nextAt === null ? 'never' : formatMoment(nextAt)}
+        {putOff && <small class="quiet">It waits: {putOff}</small>}
+      </>
+    ),
   },
   {
     title: 'Last run',
@@ -43,19 +58,22 @@ const columns: Column<ScheduleSummary>[] = [
   },
 ];
 
-const removal: Column<ScheduleSummary> = {
+const actions: Column<ScheduleSummary> = {
   title: 'Actions',
   kind: 'buttons',
   cell: ({ name }) => (
-    <Ask
-      label="Remove"
-      title={`Remove ${name}?`}
-      verb="Remove"
-      dangerous
-      onSubmit={() => call('deleteSchedule', { name })}
-    >
-      <p>It will not run again. The jobs that it has started stay.</p>
-    </Ask>
+    <>
+      <RunNow name={name} />
+      <Ask
+        label="Remove"
+        title={`Remove ${name}?`}
+        verb="Remove"
+        dangerous
+        onSubmit={() => call('deleteSchedule', { name })}
+      >
+        <p>It will not run again, and its history goes. The jobs that it has started stay.</p>
+      </Ask>
+    </>
   ),
 };
 
@@ -77,7 +95,7 @@ export function SchedulesPage(): VNode {
                 label="Schedules"
                 rows={rows}
                 keyOf={({ name }) => name}
-                columns={[...columns, may('deleteSchedule') && removal]}
+                columns={[...columns, may('deleteSchedule') && actions]}
               />
             )
           }

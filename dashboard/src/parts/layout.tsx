@@ -58,6 +58,7 @@ const tones: Record<string, Tone> = {
   'on a PC': 'busy',
   rejected: 'warn',
   paused: 'warn',
+  missed: 'warn',
   unapproved: 'warn',
   failed: 'bad',
   revoked: 'bad',

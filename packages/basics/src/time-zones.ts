@@ -63,3 +63,8 @@ export function ownZone(): string {
 export function ownLocale(): string {
   return thisMachine().locale;
 }
+
+/** The day in a zone, like 2026-12-31. It needs Temporal, which the idlegrid command's own Node has. */
+export function dateAt(ms: number, zone: string): string {
+  return Temporal.Instant.fromEpochMilliseconds(ms).toZonedDateTimeISO(zone).toPlainDate().toString();
+}

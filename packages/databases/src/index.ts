@@ -1,3 +1,3 @@
 // Cheap to import. What connects is in postgres/connect.ts and mysql/connect.ts, which load their drivers.
 export { codeOf, explainDatabaseError, remedyFor } from './errors.ts';
-export { isDatabaseUrl, redactUrl } from './url.ts';
+export { isDatabaseUrl, parseServerUrl, redactUrl, sqlitePathOf } from './url.ts';

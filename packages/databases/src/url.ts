@@ -18,6 +18,11 @@ export function isDatabaseUrl(text: string): boolean {
   return /^((postgres(ql)?|mysql|mariadb):\/\/|sqlite:)/i.test(text);
 }
 
+/** sqlite:data.db and sqlite://data.db are relative; sqlite:///srv/data.db and sqlite:///C:/data.db are not. */
+export function sqlitePathOf(url: string): string | undefined {
+  return /^sqlite:/i.test(url) ? url.replace(/^sqlite:(\/\/(\/(?=[a-z]:))?)?/i, '') : undefined;
+}
+
 /** A URL with no user, password or parameters, fit for messages and for storing. */
 export function redactUrl(url: string): string {
   if (/^sqlite:/i.test(url)) return url;

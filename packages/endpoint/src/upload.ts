@@ -16,6 +16,8 @@ interface Records {
   layout: Layout;
   /** What its reader passed over or assumed. */
   notes: string[];
+  /** An earlier job rejected every one of them. */
+  isKnownBad?: boolean;
   blocks: AsyncIterable<Block>;
   close(): void;
 }
@@ -50,7 +52,7 @@ export async function upload(
     stopped.addEventListener('abort', () => records.close());
     try {
       stopped.throwIfAborted();
-      standing = { state: 'open', layout: records.layout, notes: records.notes };
+      standing = { state: 'open', layout: records.layout, notes: records.notes, isKnownBad: records.isKnownBad };
       // Each block is read and packed while the one before it is on its way.
       let sending: Promise<void> = connection.call('reportInput', { id, body: standing });
       let blocks = 0;

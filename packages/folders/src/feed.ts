@@ -56,11 +56,12 @@ export class Feed {
   }
 
   /** A block comes once its files are on the coordinator's disk. */
-  open(sending: Sending): Records {
+  open(sending: Sending): Records & { isKnownBad: boolean } {
     if (this.#isOpened) throw new GridError('What remaining() gives can be submitted once. Call it again.');
     this.#isOpened = true;
-    const { layout, remarks } = this.survey;
-    return { layout, notes: remarks, blocks: this.#blocks(sending), close: () => this.close() };
+    const { layout, remarks, memory, isAllKnownBad } = this.survey;
+    const isKnownBad = memory !== undefined && isAllKnownBad;
+    return { layout, notes: remarks, isKnownBad, blocks: this.#blocks(sending), close: () => this.close() };
   }
 
   close(reason: unknown = new GridError('The input was closed before its end.')): void {
@@ -150,7 +151,7 @@ export class Feed {
   async #read(item: Due): Promise<void> {
     const { file, stamp, output } = item;
     if (file) {
-      const { hash, data } = await hashFile(file.place, stamp!.bytes, this.#closed.signal);
+      const { hash, data } = await hashFile('read', file.place, stamp!.bytes, this.#closed.signal);
       item.toSend = { hash, bytes: stamp!.bytes, ...(data?.length === stamp!.bytes ? { data } : { path: file.place }) };
     }
     const { memory } = this.survey;

@@ -1,16 +1,7 @@
 // Places on this machine, compared as whole paths.
-import { realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { sep } from 'node:path';
 
-/** Where a path leads once its links are followed. Its last parts need not exist yet. */
-export function realPlaceOf(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    const whole = resolve(path);
-    return dirname(whole) === whole ? whole : join(realPlaceOf(dirname(whole)), basename(whole));
-  }
-}
+export { realPlaceOf } from '@idlegrid/basics/fence';
 
 /** Unlike `join`, it does not tidy the path, which would take as long as examining the file. */
 export function placeIn(folder: string, path: string): string {

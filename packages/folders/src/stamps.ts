@@ -3,8 +3,9 @@
 // That needs one precaution. File times move in ticks, so a second write in the tick of the first leaves the stamp as
 // it was. A file is therefore read only once its stamp has settled: a tick after it was taken. Any later write moves it.
 import { createHash } from 'node:crypto';
-import { closeSync, lstatSync, openSync, readFileSync, readSync, type Stats } from 'node:fs';
+import { closeSync, lstatSync, readFileSync, readSync, type Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { openInside, type Use } from '@idlegrid/basics/fence';
 import { isPauseDue, pause } from './pauses.ts';
 
 export interface Stamp {
@@ -40,17 +41,18 @@ export function statsAt(path: string): Stats | undefined {
 
 /** A small file's bytes come with its hash, so that it need not be read again. */
 export async function hashFile(
+  use: Use,
   path: string,
   bytes: number,
   signal?: AbortSignal,
 ): Promise<{ hash: string; data?: Buffer }> {
   const hash = createHash('sha256');
-  if (bytes <= keptBytes) {
-    const data = readFileSync(path);
-    return { hash: hash.update(data).digest('hex'), data };
-  }
-  const file = openSync(path, 'r');
+  const file = openInside(use, path);
   try {
+    if (bytes <= keptBytes) {
+      const data = readFileSync(file);
+      return { hash: hash.update(data).digest('hex'), data };
+    }
     for (let done = 0, bytesRead = 1; done < bytes && bytesRead > 0; done += bytesRead) {
       if (isPauseDue()) await pause(signal);
       bytesRead = readSync(file, (space ??= Buffer.allocUnsafe(readBytes)));

@@ -13,6 +13,8 @@ export interface LocalOptions {
   slots?: number;
   /** Folders that `serverFile` may read. */
   openFolders?: string[];
+  /** Folders in which schedules may write their outputs. */
+  outputFolders?: string[];
 }
 
 export interface LocalGrid {
@@ -22,12 +24,13 @@ export interface LocalGrid {
   stop(): Promise<unknown>;
 }
 
-export function startLocalGrid({ dataDir, slots, openFolders }: LocalOptions): LocalGrid {
+export function startLocalGrid({ dataDir, slots, openFolders, outputFolders }: LocalOptions): LocalGrid {
   const node = pinnedNode();
   const settings: LocalSettings = {
     dataDir: dataDir && resolve(dataDir),
     slots,
     openFolders: openFolders?.map((folder) => resolve(folder)),
+    outputFolders: outputFolders?.map((folder) => resolve(folder)),
     childCommand: childCommand(node),
   };
   // Detached, it survives whatever kills this process for long enough to see the channel close, and clear up.

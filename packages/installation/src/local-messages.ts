@@ -5,6 +5,7 @@ export interface LocalSettings {
   dataDir?: string;
   slots?: number;
   openFolders?: string[];
+  outputFolders?: string[];
   /** The command that uploads a file from an opened folder. */
   childCommand: string[];
 }

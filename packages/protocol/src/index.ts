@@ -3,6 +3,7 @@ export * from './amendments.ts';
 export * from './api.ts';
 export * from './compiling.ts';
 export * from './disk-in-words.ts';
+export * from './errands.ts';
 export * from './frames.ts';
 export * from './health.ts';
 export * from './job-options.ts';

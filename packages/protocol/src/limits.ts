@@ -62,6 +62,11 @@ export const limits = {
   resultBytes: 128 * MB,
   streamsPerCall: 10_000,
   schedules: 1000,
+  /** Of each schedule's history. */
+  firingsKept: 1000,
+  outputsPerSchedule: 100,
+  /** How many of a firing's input files, folders and globs its outputs are checked against. */
+  guardedInputs: 1000,
 } as const;
 
 export const timing = {

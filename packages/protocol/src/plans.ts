@@ -76,14 +76,58 @@ const JsonText = z
   .max(limits.recordBytes, 'must be 16MB at most: send more as a file or as the records of a map')
   .refine((text) => !text.includes('\n'), 'must be JSON on one line');
 
+const Place = z
+  .string()
+  .min(1)
+  .max(4096)
+  .regex(/^[^\0]*$/, 'must hold no NUL');
+const Places = z.array(Place).min(1).max(100);
+
+/** Records that the coordinator reads or makes when the map starts. Its fields are the flags of `idlegrid run`. */
+export const ServerInput = z
+  .object({
+    from: z.literal('server'),
+    /** Files or globs in the folders that the admin has opened or, with `query`, a database's URL with no user or password. */
+    path: z.union([Place, Places]).optional(),
+    read: exactly(ReadOptions.shape),
+    query: z.string().min(1).max(65_536).optional(),
+    each: Places.optional(),
+    range: Name.optional(),
+    sweep: z.record(Name, z.string().max(65_536)).optional(),
+    limit: Count.min(1).optional(),
+  })
+  .refine(
+    ({ path, each, range, sweep }) => [path, each, range, sweep].filter((given) => given !== undefined).length === 1,
+    'must have one of path, each, range and sweep',
+  )
+  .refine(({ path, query }) => query === undefined || typeof path === 'string', 'must have one database for its query');
+export type ServerInput = z.infer<typeof ServerInput>;
+
+/** Where the coordinator writes what a schedule's job gives. The job ends only once that is done. */
+export const Destination = exactly({
+  /** A file, a database's URL or, for a map whose records give files, their folder. */
+  path: Place,
+  write: exactly({
+    format: ReadOptions.shape.format,
+    delimiter: ReadOptions.shape.delimiter,
+    header: z.boolean().optional(),
+    spreadsheet: z.boolean().optional(),
+    table: Name.optional(),
+    key: z.array(Name).min(1).max(100).optional(),
+    force: z.boolean().optional(),
+  }),
+  /** For files: a digest of all in the task that decides them. With another, they are all made again. */
+  identity: Name.optional(),
+});
+export type Destination = z.infer<typeof Destination>;
+
 export const Input = z.discriminatedUnion('from', [
-  /** The submitter sends blocks to the map's id. `isKnownBad` says that an earlier job rejected every record in them. */
-  z.object({ from: z.literal('upload'), isKnownBad: z.boolean().optional() }),
+  /** The submitter sends blocks to the map's id. */
+  z.object({ from: z.literal('upload') }),
   /** The results of the map before it in a chain, or the items of an array that the step before it gave. */
   z.object({ from: z.literal('previous') }),
   z.object({ from: z.literal('list'), records: z.array(JsonText).max(limits.blockRecords) }),
-  /** A file in a folder that the admin has opened to the coordinator. */
-  z.object({ from: z.literal('server'), path: z.string().min(1).max(4096), read: exactly(ReadOptions.shape) }),
+  ServerInput,
 ]);
 export type Input = z.infer<typeof Input>;
 
@@ -97,6 +141,7 @@ const common = {
   key: Name.optional(),
   delayMs: Count.max(366 * dayMs).optional(),
   options: exactly(JobOptions.partial().shape).optional(),
+  destination: Destination.optional(),
 };
 
 export const CallPlan = exactly({

@@ -23,6 +23,7 @@ export const FailureCode = z.enum([
   'rejections',
   'shortfall',
   'input',
+  'output',
   'upload',
   'lost-file',
   'delivery',
@@ -97,6 +98,8 @@ export const JobDetail = JobSummary.extend({
   isMended: z.boolean(),
   /** It is archived, or only a part of an upload arrived. Once it has ended, it can only be submitted again. */
   lacksInput: z.boolean(),
+  /** For a schedule's job: where the coordinator writes its output. Null for the view role too. */
+  savesTo: z.string().nullable(),
   /** While it is unfinished: which of its PCs it has no toolkit for, if any. */
   leftOut: z.string().nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
@@ -213,5 +216,28 @@ export const ScheduleSummary = z.object({
   lastAt: Count.nullable(),
   lastJob: Id.nullable(),
   lastState: JobState.nullable(),
+  /** Why a firing that is due has not started. */
+  putOff: z.string().nullable(),
 });
 export type ScheduleSummary = z.infer<typeof ScheduleSummary>;
+
+export const Firing = z.object({
+  /** When it was due, or asked for. */
+  at: Count,
+  /** Where it stands for several in a row that were skipped or missed: when the last was due. */
+  until: Count.nullable(),
+  /** What `{date}` stood for. */
+  date: z.string(),
+  /** Who fired it by hand. */
+  askedBy: z.string().nullable(),
+  state: z.enum([...JobState.options, 'skipped', 'missed']),
+  job: Id.nullable(),
+  /** False once the job has been deleted. */
+  isKept: z.boolean(),
+  endedAt: Count.nullable(),
+  results: Count,
+  rejected: Count,
+  /** Why it was skipped or missed, or why it failed, which the view role is not told. */
+  reason: z.string().nullable(),
+});
+export type Firing = z.infer<typeof Firing>;

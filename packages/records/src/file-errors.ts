@@ -27,3 +27,9 @@ export function cannotRead(path: string): (error: unknown) => never {
     throw explainFileError(error, 'read', path);
   };
 }
+
+export function cannotWrite(path: string): (error: unknown) => never {
+  return (error) => {
+    throw explainFileError(error, 'write', path);
+  };
+}

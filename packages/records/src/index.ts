@@ -9,5 +9,5 @@ export { readFiles } from './read/several.ts';
 export { readRange, readValues } from './read/values.ts';
 export type { Counts, Outcomes } from './write/outcomes.ts';
 export { writeRejects } from './write/rejects.ts';
-export { checkOutput, type WriteOptions, writeResults } from './write/results.ts';
+export { checkOutput, checkWriteOptions, type WriteOptions, writeResult, writeResults } from './write/results.ts';
 export { FormatLimit } from './write/writer.ts';

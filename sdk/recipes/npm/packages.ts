@@ -42,7 +42,7 @@ async function examine(layout: Layout): Promise<Pick<Packages, 'digest' | 'isPor
     if (os || cpu || scripts?.install || scripts?.postinstall || existsSync(join(folder, 'binding.gyp')))
       isPortable = false;
     for (const { path, bytes } of filesOf(folder)) {
-      const { hash } = await hashFile(join(folder, path), bytes).catch(cannotRead(join(folder, path)));
+      const { hash } = await hashFile('read', join(folder, path), bytes).catch(cannotRead(join(folder, path)));
       digest.update(`${place}/${path}\0${hash}`);
       if (path.endsWith('.node')) isPortable = false;
     }

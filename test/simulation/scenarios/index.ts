@@ -7,6 +7,7 @@ import { mending } from './mending.ts';
 import { needs } from './needs.ts';
 import { order } from './order.ts';
 import { outputs } from './outputs.ts';
+import { schedules } from './schedules.ts';
 import { steps } from './steps.ts';
 import { windows } from './windows.ts';
 import { wide } from './wide.ts';
@@ -18,6 +19,7 @@ export const scenarios = [
   ...windows,
   ...outputs,
   ...steps,
+  ...schedules,
   ...mending,
   ...badPcs,
   ...badRecords,

@@ -245,6 +245,12 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
 
     await go(page, 'Schedules');
     await textOf(page.getByRole('table')).toMatch(/leap day[^]*0 3 29 2 \*[^]*not yet/);
+    await press(page, 'Run now');
+    await dialog.getByLabel('For the day').fill('2030-01-07');
+    await press(dialog, 'Run');
+    await page.getByRole('main').getByRole('link', { name: 'leap day' }).click();
+    await textOf(page.getByRole('table', { name: 'Runs' })).toMatch(/run by admin[^]*2030-01-07/);
+    await go(page, 'Schedules');
     await press(page, 'Remove');
     await press(dialog, 'Remove');
     await expect.poll(() => grid.api.call('listSchedules', {})).toEqual([]);

@@ -1,6 +1,7 @@
 // One file that is a record. Whatever is wrong with it is thrown as the reason for its rejection.
 import { statSync } from 'node:fs';
 import { formatSize, GridError } from '@idlegrid/basics';
+import { requireAllowed } from '@idlegrid/basics/fence';
 import { limits } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import { stampOf, type Stamp } from '../stamps.ts';
@@ -13,6 +14,7 @@ export interface InputFile {
 }
 
 export function stampInput({ path, place }: InputFile): Stamp {
+  requireAllowed('read', place);
   let stats;
   try {
     stats = statSync(place);

@@ -2,6 +2,7 @@
 import { lstatSync, opendirSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { GridError, messageOf } from '@idlegrid/basics';
+import { requireAllowed } from '@idlegrid/basics/fence';
 import { notesFolder } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import { pathBelow, placeIn } from '../places.ts';
@@ -93,6 +94,7 @@ function list(place: string): Listing {
   } finally {
     folder.closeSync();
   }
+  requireAllowed('read', place);
   return { names: names.sort(), links };
 }
 

@@ -29,6 +29,8 @@ export interface Delivery extends DeliveryOptions {
   guard: InputGuard | undefined;
   /** Settles when no more outputs will come. */
   ended: Promise<unknown>;
+  /** Every record has its outcome, although the job ends only after this delivery. */
+  isComputed?: boolean;
 }
 
 /** The outputs that could not be written are still on the coordinator. */
@@ -96,7 +98,8 @@ export async function deliverOutputs(delivery: Delivery): Promise<Counts & { rej
     writer.close(isComplete);
   }
 
-  const job = await connection.call('getJob', { id: map.id }, signal);
+  const found = await connection.call('getJob', { id: map.id }, signal);
+  const job: JobDetail = delivery.isComputed ? { ...found, state: 'done' } : found;
   order.isOutdated ||= job.isMended;
   await write(async () => {
     if (job.state === 'done' && job.skipped > 0 && order.exists) await noteSkips(connection, job, order, notes);

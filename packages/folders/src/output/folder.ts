@@ -2,6 +2,7 @@
 import { readdirSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
 import { GridError } from '@idlegrid/basics';
+import { isFenced, requireAllowed } from '@idlegrid/basics/fence';
 import { notesFolder, type Output } from '@idlegrid/protocol';
 import { explainFileError } from '@idlegrid/records/file-errors';
 import { digestOf, type Digest } from '../digests.ts';
@@ -37,6 +38,7 @@ export class OutputFolder {
     this.place = realPlaceOf(path);
     this.notes = join(this.place, notesFolder);
     this.holdsFolders = template.endsWith('/');
+    this.#checkFence();
   }
 
   /** A path below the start as the user would write it. */
@@ -71,6 +73,20 @@ export class OutputFolder {
   /** Call it after any long wait, since the folders may have changed meanwhile. */
   forgetChecks(): void {
     this.#checkedFolder = undefined;
+    this.#checkFence();
+  }
+
+  /** For a coordinator's child. Whoever shares the folder could put a link in its place, or among its notes. */
+  #checkFence(): void {
+    if (!isFenced()) return;
+    const check = (path: string, depth: number): void => {
+      const place = placeIn(this.place, path);
+      const stats = statsAt(place);
+      if (stats?.isSymbolicLink()) throw this.#inTheWay(path, stats);
+      if (depth > 0 && stats?.isDirectory()) for (const name of readdirSync(place)) check(`${path}/${name}`, depth - 1);
+    };
+    requireAllowed('write', this.place);
+    check(notesFolder, 2);
   }
 
   #checkWayTo(path: string): void {
@@ -138,7 +154,7 @@ export async function readContent({ place, members }: Existing, signal?: AbortSi
     for (const { path, stats } of members) {
       if (isPauseDue()) await pause(signal);
       if (!stats.isFile() && !stats.isDirectory()) return undefined;
-      const file = stats.isFile() && (await hashFile(path ? placeIn(place, path) : place, stats.size, signal));
+      const file = stats.isFile() && (await hashFile('write', path ? placeIn(place, path) : place, stats.size, signal));
       lines.push(`${path}\0${file ? file.hash : 'folder'}`);
     }
   } catch {

@@ -4,9 +4,10 @@
 // out of date costs work, and never gives a wrong answer. That is why they need no lock, and no sync: each process
 // appends to a file of its own, and a later file's note on an output replaces an earlier one's.
 import { appendFileSync, mkdirSync, readdirSync } from 'node:fs';
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { open, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { newId } from '@idlegrid/basics';
+import { requireOpenedInside } from '@idlegrid/basics/fence';
 import { digestBytes, DigestMap, digestOf, type Digest } from '../digests.ts';
 import { isPauseDue, pause } from '../pauses.ts';
 import { statsAt } from '../stamps.ts';
@@ -55,7 +56,7 @@ export class Notes {
     const rows = new DigestMap(valueBytes, allRows);
     for (const { path } of files) {
       // Another process may have merged it meanwhile.
-      const bytes = await readFile(path).catch(() => Buffer.alloc(0));
+      const bytes = await readNotes(path).catch(() => Buffer.alloc(0));
       for (let start = 0; start + rowBytes <= bytes.length; start += rowBytes) {
         const middle = start + digestBytes;
         rows.set(bytes.toString('binary', start, middle), bytes.toString('binary', middle, start + rowBytes));
@@ -103,6 +104,16 @@ export class NoteWriter {
     const last = filesIn(this.#notesFolder).at(-1);
     const number = last === undefined ? 1 : Number.parseInt(last.slice(folder.length + 1)) + 1;
     return join(folder, `${String(number).padStart(10, '0')}-${newId()}`);
+  }
+}
+
+async function readNotes(path: string): Promise<Buffer> {
+  const file = await open(path);
+  try {
+    requireOpenedInside('write', path, file.fd);
+    return await file.readFile();
+  } finally {
+    await file.close();
   }
 }
 

@@ -2,7 +2,7 @@
 // and so can write its note. The file also shows that the job's outputs were checked against this folder.
 //
 // It is a row for the job, and then one for each record in order: the output's key, and its cause.
-import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync } from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { digestBytes, digestOf, type Digest } from '../digests.ts';
 import { statsAt } from '../stamps.ts';
@@ -34,7 +34,8 @@ export class Order {
     for (const path of readdirSync(folder).map((name) => join(folder, name))) {
       if (Date.now() - (statsAt(path)?.mtimeMs ?? 0) > keptMs) rmSync(path, { force: true });
     }
-    appendFileSync(this.#path, (series + (force ? forced : '')).padEnd(rowBytes), 'binary');
+    // A coordinator that restarts feeds a job from its beginning again.
+    writeFileSync(this.#path, (series + (force ? forced : '')).padEnd(rowBytes), 'binary');
   }
 
   /** The next records. One that is rejected unread has no output. */

@@ -2,6 +2,7 @@
 import { createReadStream, mkdirSync, readdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { openInside } from '@idlegrid/basics/fence';
 import type { Layout, Rejection } from '@idlegrid/protocol';
 import { writeRejects } from '@idlegrid/records';
 import { deliver } from '@idlegrid/records/write/destination';
@@ -44,5 +45,5 @@ export async function replaceRejects(
 }
 
 async function* bytesOf(parts: string[]): AsyncGenerator<Buffer> {
-  for (const part of parts) if (statsAt(part)) yield* createReadStream(part);
+  for (const part of parts) if (statsAt(part)) yield* createReadStream(part, { fd: openInside('write', part) });
 }

@@ -1,8 +1,9 @@
 // Fetches outputs, and puts each in its place whole. One that cannot be written does not hold up the others.
-import { chmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { closeSync, fchmodSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { GridError, messageOf } from '@idlegrid/basics';
+import { openInside } from '@idlegrid/basics/fence';
 import { renameWhenFree, retryWhileHeld } from '@idlegrid/basics/held-files';
 import { fetchFiles, type Endpoint } from '@idlegrid/endpoint';
 import type { Output } from '@idlegrid/protocol';
@@ -192,7 +193,7 @@ export class OutputWriter {
     const existing = folder.inspect(output.path);
     await this.#checkReplaceable(output, existing);
     if (!existing) mkdirSync(dirname(place), { recursive: true });
-    else if (existing.stats.mode !== existingAt(draft)!.stats.mode) chmodSync(draft, existing.stats.mode & keptMode);
+    else if (existing.stats.mode !== existingAt(draft)!.stats.mode) setMode(draft, existing.stats.mode & keptMode);
     // One folder cannot be renamed over another. A kill between the two steps leaves none, and never a mixture.
     const old = existing && folder.holdsFolders && this.#drafts.newPlace();
     if (old) await retryWhileHeld(place, () => renameSync(place, old));
@@ -247,6 +248,16 @@ export class OutputWriter {
     this.#ended.add(output);
     if (++this.problems.count > problemsKept) return;
     this.problems.first.push(messageOf(explainFileError(error, 'write', this.#setting.folder.shown(output.path))));
+  }
+}
+
+/** Through an open file, since no system keeps a change of mode from following a link. */
+function setMode(place: string, mode: number): void {
+  const file = openInside('write', place);
+  try {
+    fchmodSync(file, mode);
+  } finally {
+    closeSync(file);
   }
 }
 

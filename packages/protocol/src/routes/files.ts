@@ -8,7 +8,7 @@ export const fileRoutes = {
     method: 'POST',
     path: '/api/files',
     summary: 'Upload a frame of parts of files. Each is checked against its hash, and on the disk, once it is whole',
-    callers: [...submitters, 'enrolled'],
+    callers: [...submitters, 'enrolled', 'feeder'],
     body: 'bytes',
     reply: z.object({
       /** For each part, how many of its file's bytes are there. Null where they did not match the hash, and were dropped. */
@@ -23,7 +23,7 @@ export const fileRoutes = {
     path: '/api/jobs/:id/files/read',
     summary:
       "Parts of a map's files, end to end. An agent reads leased inputs by their records' indexes, and a client outputs by their numbers",
-    callers: [...submitters, 'enrolled'],
+    callers: [...submitters, 'enrolled', 'downloader'],
     params: job,
     body: z.object({
       parts: z
@@ -41,7 +41,7 @@ export const fileRoutes = {
     path: '/api/jobs/:id/outputs',
     summary:
       "The next of a map's outputs, in the order in which they arrived. With `verify`, there are none until it is done",
-    callers: submitters,
+    callers: [...submitters, 'downloader'],
     params: job.extend({ from: Whole }),
     reply: z.object({
       outputs: z.array(Output),
@@ -54,7 +54,7 @@ export const fileRoutes = {
     method: 'POST',
     path: '/api/jobs/:id/outputs/fetched',
     summary: "Say that these records' outputs are safe with the submitter. The coordinator drops them a week later",
-    callers: submitters,
+    callers: [...submitters, 'downloader'],
     params: job,
     body: z.object({ indexes: z.array(Count).max(10_000) }),
   },

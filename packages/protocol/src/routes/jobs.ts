@@ -41,6 +41,8 @@ export const jobRoutes = {
         layout: LayoutSchema,
         /** What the reader passed over or assumed, for the job's log. */
         notes: z.array(ErrorText).max(100).optional(),
+        /** An earlier job rejected every one of these records. */
+        isKnownBad: z.boolean().optional(),
       }),
       z.object({ state: z.literal('whole'), blocks: Count }),
       z.object({ state: z.literal('broken'), error: ErrorText }),
@@ -116,7 +118,7 @@ export const jobRoutes = {
     method: 'GET',
     path: '/api/jobs/:id/result',
     summary: "A done job's result as JSON. A map's is { job, results, skipped, rejected }",
-    callers: submitters,
+    callers: [...submitters, 'downloader'],
     params: job,
     reply: 'bytes',
   },

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { Plan } from '../plans.ts';
-import { ScheduleSummary } from '../reports.ts';
-import { Name, Task } from '../tasks.ts';
-import { named, ordered, submitters, viewers, type Route } from './route.ts';
+import { Firing, ScheduleSummary } from '../reports.ts';
+import { Id, Name, Task } from '../tasks.ts';
+import { named, ordered, submitters, viewers, Whole, type Route } from './route.ts';
 
 export const scheduleRoutes = {
   listSchedules: {
@@ -29,10 +29,27 @@ export const scheduleRoutes = {
     }),
     reply: ScheduleSummary,
   },
+  runSchedule: {
+    method: 'POST',
+    path: '/api/schedules/:name/runs',
+    summary:
+      "Fire a schedule now, as the job with this new id. `date` stands for {date}, and is today in the schedule's zone by default",
+    callers: submitters,
+    params: named,
+    body: z.object({ id: Id, date: z.iso.date('must be a day, like 2026-12-31').optional() }),
+  },
+  listFirings: {
+    method: 'GET',
+    path: '/api/schedules/:name/runs',
+    summary: "A schedule's firings, newest first, with those that were skipped or missed",
+    callers: viewers,
+    params: named.extend({ limit: Whole.pipe(z.number().min(1).max(limits.firingsKept)).optional() }),
+    reply: z.array(Firing),
+  },
   deleteSchedule: {
     method: 'DELETE',
     path: '/api/schedules/:name',
-    summary: 'Remove a schedule. Its jobs stay',
+    summary: 'Remove a schedule and its history. Its jobs stay',
     callers: submitters,
     params: named.extend(ordered),
   },

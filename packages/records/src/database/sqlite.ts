@@ -1,6 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Statement } from 'better-sqlite3';
 import { GridError } from '@idlegrid/basics';
+import { requireAllowed, requireOpenedInside } from '@idlegrid/basics/fence';
+import { sqlitePathOf } from '@idlegrid/databases';
 import { cellJson, fitsInt64, parameterOf, simplified } from './cells.ts';
 import { type Column, type Database, doubleQuoted, type Kind, type Purpose, staging, updateFrom } from './database.ts';
 
@@ -23,13 +25,14 @@ export async function openSqlite(url: string, purpose: Purpose): Promise<Databas
       `SQLite needs Node 22 or later, and this is ${process.version}. Upgrade, or use the idlegrid command.`,
     );
   }
-  // sqlite:data.db and sqlite://data.db are relative; sqlite:///srv/data.db and sqlite:///C:/data.db are not.
-  const path = url.replace(/^sqlite:(\/\/(\/(?=[a-z]:))?)?/i, '');
+  const path = sqlitePathOf(url)!;
   if (/\?\w+=/.test(path)) throw new GridError('A SQLite URL takes no parameters. Remove the ? and what follows it.');
   // Either name would open a database that vanishes when it is closed.
   if (['', ':memory:'].includes(path.trim())) throw new GridError('Name the SQLite file, like sqlite:data.db.');
   const { default: Sqlite } = await import('better-sqlite3');
+  requireAllowed(purpose, path);
   const database = new Sqlite(path, { readonly: purpose === 'read', timeout: lockWaitMs }).defaultSafeIntegers();
+  requireOpenedInside(purpose, path);
   let cursor: IterableIterator<unknown[]> | undefined;
 
   async function* rowsOf(statement: Statement<[], unknown[]>): AsyncGenerator<string[]> {

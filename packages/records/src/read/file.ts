@@ -1,5 +1,6 @@
 import { open } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
+import { requireAllowed, requireOpenedInside } from '@idlegrid/basics/fence';
 import { type ReadOptions } from '@idlegrid/protocol';
 import { cannotRead, explainFileError } from '../file-errors.ts';
 import { formats } from '../formats.ts';
@@ -23,7 +24,10 @@ export async function readStream(stream: Readable, name: string, options: ReadOp
 
 export async function openFile(path: string, options: ReadOptions): Promise<OpenFile> {
   if (path === '-') return read(new Source('standard input', process.stdin), options);
+  requireAllowed('read', path);
   const file = await open(path).catch(cannotRead(path));
+  // Only a coordinator's child can fail here, and it then ends.
+  requireOpenedInside('read', path, file.fd);
   return read(new Source(path, file.createReadStream({ highWaterMark: 256 * 1024 }), file), options);
 }
 

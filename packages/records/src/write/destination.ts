@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { access, constants, open, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { access, constants, open, readdir, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { devNull, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { GridError } from '@idlegrid/basics';
+import { isFenced, requireAllowed } from '@idlegrid/basics/fence';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
 
 export type Content = AsyncIterable<string | Buffer>;
@@ -15,6 +16,7 @@ export type Destination =
   | { kind: 'file'; path: string; existing?: { mode: number; uid: number; gid: number } };
 
 export async function findDestination(path: string): Promise<Destination> {
+  requireAllowed('write', path);
   if (['-', '/dev/stdout', '/dev/fd/1'].includes(path)) return { kind: 'standard output' };
   if (process.platform === 'win32') {
     // Node would make a real file of this name, which Explorer cannot delete.
@@ -26,7 +28,10 @@ export async function findDestination(path: string): Promise<Destination> {
   if (existing?.isDirectory() || /[/\\]$/.test(path)) {
     throw new GridError(`Cannot write ${path}: it is a folder. Name a file.`);
   }
-  if (existing && !existing.isFile()) return { kind: 'stream', path };
+  if (existing && !existing.isFile()) {
+    if (isFenced()) throw new GridError(`Cannot write ${path}: it is a pipe or a device. Move it.`);
+    return { kind: 'stream', path };
+  }
   if (existing) return { kind: 'file', path: await realpath(path), existing };
   const folder = await realpath(dirname(path));
   const link = await readlink(path).catch(ignoreMissing);
@@ -42,8 +47,18 @@ export function scratchFolder(destination: Destination): string {
   return destination.kind === 'file' ? dirname(destination.path) : tmpdir();
 }
 
+let draftStart = '.idlegrid-';
+
+/** For a process that writes one job's output. It names its drafts after the job, and removes those of a killed forerunner. */
+export async function takeOverDrafts(path: string, job: string): Promise<void> {
+  draftStart = `.idlegrid-${job}-`;
+  const folder = scratchFolder(await findDestination(path));
+  for (const name of await readdir(folder))
+    if (name.startsWith(draftStart)) await rm(join(folder, name), { force: true });
+}
+
 function temporaryPath(destination: Destination): string {
-  return join(scratchFolder(destination), `.idlegrid-${randomUUID()}.tmp`);
+  return join(scratchFolder(destination), `${draftStart}${randomUUID()}.tmp`);
 }
 
 export async function checkWritable(destination: Destination): Promise<void> {
@@ -69,6 +84,7 @@ export async function deliver(destination: Destination, content: Content, signal
   }
 
   const { path, existing } = destination;
+  requireAllowed('write', path);
   const temporary = temporaryPath(destination);
   const file = await open(temporary, 'wx', existing ? 0o600 : 0o666);
   try {
@@ -81,6 +97,7 @@ export async function deliver(destination: Destination, content: Content, signal
     await file.sync();
     await file.close();
     signal?.throwIfAborted();
+    requireAllowed('write', dirname(path));
     await renameWhenFree(temporary, path);
   } catch (error) {
     await file.close();

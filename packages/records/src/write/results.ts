@@ -18,12 +18,22 @@ export interface WriteOptions {
 
 /** Refuses, before any work is done, an output that could not be written. */
 export async function checkOutput(path: string, options: WriteOptions = {}): Promise<void> {
-  statedFormat(path, options);
+  checkWriteOptions(path, options);
   try {
     await checkWritable(await findDestination(path));
   } catch (error) {
     throw explainFileError(error, 'write', path);
   }
+}
+
+/** The part of that which needs no look at the disk. */
+export function checkWriteOptions(path: string, options: WriteOptions): void {
+  statedFormat(path, options);
+}
+
+/** The one result of a job that is no map. It is never parsed here, so its numbers keep every digit. */
+export async function writeResult(path: string, json: Buffer, format: Format = 'jsonl'): Promise<void> {
+  await writeResults(path, { format: 'json' }, [Buffer.concat([json, Buffer.from('\n')])], { format });
 }
 
 /** Writes to a file, or to standard output for `-`. */

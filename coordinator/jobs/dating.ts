@@ -1,0 +1,24 @@
+// A schedule's work as one firing has it, with its day in place of `{date}`.
+import { datedInput, limits, outputOf, placesIn, withDate, type Plan, type Task } from '@idlegrid/protocol';
+
+export function datedTask(task: Task, date: string): Task {
+  const output = outputOf(task);
+  return output?.includes('{date}') ? ({ ...task, output: withDate(output, date) } as Task) : task;
+}
+
+/** Each destination also learns the inputs of the whole firing, which its outputs must keep off. */
+export function datedPlan(whole: Plan, date: string): Plan {
+  const inputs: string[] = [];
+  function dated(plan: Plan): Plan {
+    if ('jobs' in plan) plan = { ...plan, jobs: plan.jobs.map(dated) };
+    else if (plan.kind === 'map' && plan.input.from === 'server') {
+      const input = datedInput(plan.input, date);
+      if (input.query === undefined && inputs.length < limits.guardedInputs) inputs.push(...placesIn(input));
+      plan = { ...plan, input };
+    }
+    if (!plan.destination) return plan;
+    const destination = { ...plan.destination, path: withDate(plan.destination.path, date), inputs };
+    return { ...plan, destination };
+  }
+  return dated(whole);
+}

@@ -1,0 +1,83 @@
+import type { Firing } from '@idlegrid/protocol';
+import type { VNode } from 'preact';
+import { call } from '../api/client.ts';
+import { useLive } from '../api/live.ts';
+import { useMay } from '../api/me.ts';
+import { Ask } from '../parts/dialog.tsx';
+import { Empty, Loaded, Page, State } from '../parts/layout.tsx';
+import { Table, type Column } from '../parts/table.tsx';
+import { goTo, linkTo } from '../place.ts';
+import { formatCount, formatMoment } from '../words.ts';
+
+const firingsShown = 200;
+
+const columns: Column<Firing>[] = [
+  {
+    title: 'Time',
+    kind: 'name',
+    cell: ({ at, until, job, isKept, askedBy }) => (
+      <>
+        {isKept ? <a href={linkTo(`jobs/${job}`)}>{formatMoment(at)}</a> : formatMoment(at)}
+        {until !== null && <small class="quiet">and all up to {formatMoment(until)}</small>}
+        {askedBy !== null && <small class="quiet">run by {askedBy}</small>}
+      </>
+    ),
+  },
+  { title: 'For the day', cell: ({ date }) => date },
+  {
+    title: 'State',
+    kind: 'wide',
+    cell: ({ state, job, isKept, reason }) => (
+      <>
+        <State of={state} />
+        <small class="quiet">{job && !isKept ? 'Its job is deleted.' : reason?.split('\n')[0]}</small>
+      </>
+    ),
+  },
+  { title: 'Results', kind: 'number', cell: ({ job, results }) => job && formatCount(results) },
+  { title: 'Rejected', kind: 'number', cell: ({ job, rejected }) => job && formatCount(rejected) },
+];
+
+export function RunNow({ name }: { name: string }): VNode {
+  const run = async (field: (name: string) => string): Promise<void> => {
+    const id = Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, '0')).join(
+      '',
+    );
+    await call('runSchedule', { name, body: { id, date: field('date') || undefined } });
+    goTo(linkTo(`jobs/${id}`));
+  };
+  return (
+    <Ask label="Run now" title={`Run ${name} now?`} verb="Run" onSubmit={run}>
+      <label>
+        For the day, if not today
+        <input type="date" name="date" />
+      </label>
+    </Ask>
+  );
+}
+
+export function ScheduleHistoryPage({ name }: { name: string }): VNode {
+  const may = useMay();
+  const firings = useLive('listFirings', { name, limit: firingsShown }, 3000);
+  return (
+    <Page
+      title={name}
+      lead="This schedule's runs, newest first, in your own time zone."
+      actions={may('runSchedule') && <RunNow name={name} />}
+    >
+      <section class="card">
+        <Loaded live={firings}>
+          {(rows) =>
+            rows.length === 0 ? (
+              <Empty>
+                <p>It has not fired yet.</p>
+              </Empty>
+            ) : (
+              <Table label="Runs" rows={rows} keyOf={({ at, job }) => `${at} ${job}`} columns={columns} />
+            )
+          }
+        </Loaded>
+      </section>
+    </Page>
+  );
+}

@@ -1,0 +1,116 @@
+// The coordinator's child processes read and write only in the folders that the admin has opened.
+//
+// Such a child raises a fence around its whole process. The code that opens users' files asks here each time, since a
+// link may be swapped in at any moment. With no fence raised, every path is allowed.
+import { closeSync, fstatSync, openSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { GridError } from './errors.ts';
+
+export type Use = 'read' | 'write';
+
+/** Whole paths of folders. */
+export interface Fence extends Record<Use, string[]> {
+  /** The coordinator's own, which stay shut also where they lie in one of the others. */
+  shut: string[];
+}
+
+const remedies: Record<Use, string> = {
+  read: 'a folder that is open to the coordinator. The admin opens one with "idlegrid serve --open-folder DIR".',
+  write: 'a folder that the coordinator may write in. The admin opens one with "idlegrid serve --output-folder DIR".',
+};
+
+let raised: Fence | undefined;
+
+export function raiseFence(fence: Fence | undefined): void {
+  const real = (folders: string[]): string[] => folders.map(realPlaceOf);
+  raised = fence && { read: real(fence.read), write: real(fence.write), shut: real(fence.shut) };
+}
+
+export function isFenced(): boolean {
+  return raised !== undefined;
+}
+
+/** Where a path leads once its links are followed. Its last parts need not exist yet. */
+export function realPlaceOf(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    const whole = resolve(path);
+    return dirname(whole) === whole ? whole : join(realPlaceOf(dirname(whole)), basename(whole));
+  }
+}
+
+export function isInside(folder: string, place: string): boolean {
+  const way = relative(folder, place);
+  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+}
+
+/** The places that a path may stand for, by its name alone. A relative one has a place in each folder. */
+export function placesOf(fence: Fence, use: Use, path: string): string[] {
+  return fence[use].flatMap((folder) => {
+    const place = resolve(folder, path);
+    return isInside(folder, place) || isInside(realPlaceOf(folder), place) ? place : [];
+  });
+}
+
+export function outsideFence(use: Use, path: string): GridError {
+  return new GridError(`${path} is not in ${remedies[use]}`);
+}
+
+/** It reads the same as for a file that is outside, so that nobody learns what is there. */
+export function noFileInside(path: string): GridError {
+  return new GridError(`there is no file ${path} in ${remedies.read}`);
+}
+
+export function isAllowed(use: Use, path: string): boolean {
+  return !raised || holds(raised, use, realPlaceOf(path));
+}
+
+export function requireAllowed(use: Use, path: string): void {
+  if (!isAllowed(use, path)) throw outsideFence(use, path);
+}
+
+/**
+ * Call it after opening a file and before reading it, since the path may have led elsewhere for just that moment.
+ * Linux says where an open file lies. Without `descriptor`, as for a library that opens its own, all are searched.
+ */
+export function requireOpenedInside(use: Use, path: string, descriptor?: number): void {
+  if (!raised) return;
+  const place = realPlaceOf(path);
+  if (!holds(raised, use, place) || !isOpenAt(place, descriptor)) throw outsideFence(use, path);
+}
+
+/** Opens a file to read it. `use` says which folders it must lie in. */
+export function openInside(use: Use, path: string): number {
+  const descriptor = openSync(path, 'r');
+  try {
+    requireOpenedInside(use, path, descriptor);
+    return descriptor;
+  } catch (error) {
+    closeSync(descriptor);
+    throw error;
+  }
+}
+
+function holds(fence: Fence, use: Use, place: string): boolean {
+  const isIn = (folder: string): boolean => isInside(folder, place);
+  return fence[use].some(isIn) && !fence.shut.some(isIn);
+}
+
+function isOpenAt(place: string, descriptor: number | undefined): boolean {
+  if (process.platform === 'linux')
+    return (descriptor === undefined ? readdirSync('/proc/self/fd') : [descriptor]).some(
+      (each) => placeOfOpen(each) === place,
+    );
+  if (descriptor === undefined) return true;
+  const [opened, named] = [fstatSync(descriptor, { bigint: true }), statSync(place, { bigint: true })];
+  return opened.ino === named.ino && opened.birthtimeNs === named.birthtimeNs;
+}
+
+function placeOfOpen(descriptor: number | string): string | undefined {
+  try {
+    return readlinkSync(`/proc/self/fd/${descriptor}`);
+  } catch {
+    return undefined; // It has been closed since the listing.
+  }
+}

@@ -1,0 +1,41 @@
+// What a coordinator asks of a child process, which reads one job's input or writes its output.
+import type { Fence } from '@idlegrid/basics/fence';
+import type { Destination, ServerInput } from './plans.ts';
+import type { Task } from './tasks.ts';
+
+/** It comes as one line of JSON on standard input, since a database's URL in it may hold the admin's password. */
+export type Errand = { job: string; fence: Fence } & (
+  | { kind: 'feed'; source: ServerInput; task: Task; destination: DatedDestination | null }
+  /** Without `isWhole`, the job has stopped early, and only the files that it did finish are written. */
+  | { kind: 'save'; destination: DatedDestination; isWhole: boolean }
+);
+
+/** A destination as one firing has it. */
+export interface DatedDestination extends Destination {
+  /** The firing's input files, folders and globs, which no output may replace. */
+  inputs?: string[];
+}
+
+/** Names the folders that a child may write in, as JSON. The child has the system hold it to them. */
+export const writableVariable = 'IDLEGRID_WRITABLE';
+
+/** In a schedule's inputs and outputs, `{date}` is the day of the firing. */
+export function withDate(text: string, date: string): string {
+  return text.replace(/\{\{|\{date\}/g, (token) => (token === '{{' ? token : date));
+}
+
+export function datedInput(input: ServerInput, date: string): ServerInput {
+  const { path, each, query } = input;
+  const dated = (text: string): string => withDate(text, date);
+  return {
+    ...input,
+    path: typeof path === 'string' ? dated(path) : path?.map(dated),
+    each: each?.map(dated),
+    query: query && dated(query),
+  };
+}
+
+/** The files, folders, globs or database that an input names. */
+export function placesIn({ path = [], each = [] }: ServerInput): string[] {
+  return [path, each].flat();
+}

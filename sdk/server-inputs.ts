@@ -1,0 +1,29 @@
+// Inputs that the coordinator reads, and the same inputs as this machine reads them.
+import { datedInput, withDate, type ServerInput } from '@idlegrid/protocol';
+import { readQuery, readRange } from '@idlegrid/records';
+import { eachFile } from './builders.ts';
+import type { LocalSource } from './inputs.ts';
+import { sweep } from './sweep.ts';
+import { Workflow, type AnyWorkflow } from './workflow.ts';
+
+/** `idlegrid run` and the coordinator's child both read through this, so a schedule gets the records that a run would. */
+export function localSourceOf(input: ServerInput): LocalSource {
+  const { path, read, query, each, range, sweep: axes } = input;
+  if (each) return eachFile(...each) as LocalSource;
+  if (axes) return { from: 'values', values: sweep(axes) };
+  if (range !== undefined) return { from: 'reader', open: () => Promise.resolve(readRange(range)) };
+  if (query !== undefined) return { from: 'reader', open: () => readQuery(String(path), query) };
+  return { from: 'file', paths: [path!].flat(), read };
+}
+
+/** A schedule's workflow as one run of it has it. With `isLocal`, this machine's files stand for the coordinator's. */
+export function asOneRun<Run extends AnyWorkflow>(workflow: Run, date: string, isLocal: boolean): Run {
+  const { shape, terms } = workflow;
+  if ('jobs' in shape)
+    return new Workflow({ ...shape, jobs: shape.jobs.map((job) => asOneRun(job, date, isLocal)) }, terms) as Run;
+  if (shape.kind !== 'map') return workflow;
+  const dated = shape.source.from === 'server' ? datedInput(shape.source, date) : undefined;
+  const source = dated && isLocal ? localSourceOf(dated) : (dated ?? shape.source);
+  const output = terms.output === undefined ? {} : { output: withDate(terms.output, date) };
+  return new Workflow({ ...shape, source }, { ...terms, ...output }) as Run;
+}
