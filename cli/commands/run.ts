@@ -135,7 +135,7 @@ async function exportedForToday(
   const workflow = asOneRun(await exportedWorkflow(task, flags, givesFiles), today, flags.local ?? false);
   let last: Workflow<unknown, never, unknown> = workflow;
   while (last.shape.kind === 'chain' && last.shape.jobs.length > 0) last = last.shape.jobs.at(-1)!;
-  const [own, isMap] = [outputFolderOf(last.terms), last.shape.kind === 'map'];
+  const [own, isMap] = [outputFolderOf({ output: last.terms.output }), last.shape.kind === 'map'];
   if (own === undefined) await checkRowsOutput(flags);
   else refuseTableFlags(flags);
   if (!isMap) refuseTableForResult(flags);
