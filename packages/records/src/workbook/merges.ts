@@ -48,9 +48,9 @@ export class Merges {
 
   /** Call it for each row in turn. It puts a merge's value in the first of its columns, empties the others, and gives the merges. */
   cover({ number, cells }: SheetRow): Merge[] {
-    if (this.#open.length === 0 && !(this.#coming.at(-1)?.top! <= number)) return this.#open;
+    if (this.#open.length === 0 && this.#nextTop() > number) return this.#open;
     const open = this.#open.filter(({ bottom }) => bottom >= number);
-    while (this.#coming.at(-1)?.top! <= number) {
+    while (this.#nextTop() <= number) {
       const range = this.#coming.pop()!;
       const cell = range.top === number ? cells[range.left] : undefined;
       if (cell !== undefined && range.right >= range.left) open.push({ ...range, cell });
@@ -59,5 +59,9 @@ export class Merges {
       throw damaged(this.#name, `merged ranges overlap in row ${number}`);
     for (const { left, right, cell } of open) cells.fill(undefined, left, right + 1)[left] = cell;
     return (this.#open = open);
+  }
+
+  #nextTop(): number {
+    return this.#coming.at(-1)?.top ?? Infinity;
   }
 }

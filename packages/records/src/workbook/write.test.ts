@@ -38,7 +38,14 @@ test.each([
 });
 
 test('any text comes back as it was', async () => {
-  const pieces = [...'\0\x07\t\r\n &<>"\'_x4é😀\ufffe\uffff', '\ud800', '_x0041', '_x005F_', ']]>', '&amp;'];
+  const pieces = [
+    ...Array.from('\0\x07\t\r\n &<>"\'_x4é😀\ufffe\uffff'),
+    '\ud800',
+    '_x0041',
+    '_x005F_',
+    ']]>',
+    '&amp;',
+  ];
   const texts = await fc.sample(fc.string({ unit: fc.constantFrom(...pieces), minLength: 1 }), {
     seed: 1,
     numRuns: 3000,

@@ -1,5 +1,4 @@
 // The XML of a workbook's parts, and how text is spelled in it.
-/// <reference path="./saxen.d.ts" />
 import { formatSize } from '@idlegrid/basics';
 import { Parser } from 'saxen';
 import { type Archive, damaged, tooLarge } from './archive.ts';
