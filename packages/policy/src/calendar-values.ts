@@ -12,6 +12,7 @@ const namedDays = new Map([
 
 /** A range may wrap around the week, as "fri-mon" does. */
 export function readDays(value: unknown): number[] {
+  if (textOf(value).toLowerCase() === 'none') return [];
   const problem = 'does not name days. Write them like "mon-fri", "sat, sun", "weekends" or "daily".';
   const parts = textOf(value)
     .toLowerCase()

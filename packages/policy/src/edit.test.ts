@@ -1,7 +1,19 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { seeded } from '../../../test/support/seeded.ts';
+import {
+  anyTable,
+  anyTimes,
+  anyWindow,
+  closed,
+  everyDay,
+  inWords,
+  minutesIn,
+  minutesUnder,
+} from '../../../test/support/weeks.ts';
+import { openingOn } from './calendar.ts';
 import { builtInPolicyText, parsePolicy, rulesFor, withWindows } from './index.ts';
+import { noTime, weekOf, windowsOf } from './week.ts';
 
 const nights = { days: [0, 1, 2, 3, 4, 6], fromMinute: 1080, toMinute: 450 };
 const office = `# Ask before changing
@@ -46,33 +58,120 @@ test('an empty list opens the whole week, and no list goes back to [default]', (
 test('what cannot be written is refused', () => {
   expect(() => withWindows('[pool]\na = { cores = 1, window = [] }', 'a', [nights])).toThrow('[pool.a]');
   expect(() => withWindows(office, 'a]\n[fleet', [nights])).toThrow("not a pool's name");
-  expect(() => withWindows(office, 'sales', [{ ...nights, toMinute: 1080 }])).toThrow('closes as it opens');
+  const many = Array.from({ length: 101 }, (_, at) => ({ days: [0], fromMinute: 2 * at, toMinute: 2 * at + 1 }));
+  expect(() => withWindows(office, 'sales', many)).toThrow('more than the 100 windows');
 });
 
-test('after any edits, the windows read back as given and nothing else has changed', async () => {
-  const window = fc
-    .record(
-      {
-        days: fc.subarray([0, 1, 2, 3, 4, 5, 6], { minLength: 1 }),
-        fromMinute: fc.nat(1439),
-        toMinute: fc.integer({ min: 1, max: 1440 }),
-        idleAfterMs: fc.nat(86_400_000),
-        cores: fc.oneof(fc.record({ percent: fc.nat(100) }), fc.record({ fixed: fc.nat(64) })),
-      },
-      { requiredKeys: ['days', 'fromMinute', 'toMinute'] },
-    )
-    .filter(({ fromMinute, toMinute }) => fromMinute !== toMinute);
-  const edit = fc.tuple(fc.constantFrom(undefined, 'sales', 'floor.2', 'shitjë'), fc.array(window, { maxLength: 3 }));
-  const property = fc.property(fc.constantFrom('\n', '\r\n'), fc.array(edit, { maxLength: 4 }), (lineEnd, edits) => {
-    let text = office.replaceAll('\n', lineEnd);
-    const expected = parsePolicy(office);
-    for (const [pool, windows] of edits) {
-      text = withWindows(text, pool, windows);
-      if (pool) expected.pools.set(pool, { ...rulesFor(expected, [pool]), windows });
-      else expected.default = { ...expected.default, windows };
-    }
-    expect(parsePolicy(text)).toEqual(expected);
-    expect(text.match(/#.*/g)).toEqual(office.match(/#.*/g));
+const commented = `[pool.sales]
+holidays = ["2030-12-25"]
+
+# Nights
+[[pool.sales.window]]
+days = "weekdays" # not Fridays in summer
+from = "6pm"
+to   = "7:30am"   # the cleaners come
+
+# The weekend
+[[pool.sales.window]] # all day
+days = "weekends"
+`;
+const at = (days: number[], from: number, to: number) => ({ days, fromMinute: 60 * from, toMinute: 60 * to });
+const open = (text: string, times, setting = {}) => withWindows(text, 'sales', [{ ...times, ...setting }], [times]);
+const close = (text: string, times) => withWindows(text, 'sales', [noTime], [times]);
+
+test('a window that is touched keeps its comments, and changes only the values that must', () => {
+  expect(open(commented, at([0, 1, 2, 3, 4], 17, 18))).toBe(commented.replace('"6pm"', '"17:00"'));
+  expect(open(commented, at([5, 6], 0, 24), { cores: { percent: 50 } })).toBe(`${commented}cores = "50%"\n`);
+  expect(close(commented, at([2], 0, 7.5))).toBe(
+    commented
+      .replace('"weekdays"', '"mon, wed-fri"')
+      .replace('# The weekend', '[[pool.sales.window]]\ndays = "tue"\nfrom = "18:00"\nto = "24:00"\n\n$&'),
+  );
+});
+
+test('a window that is closed takes its own comments with it, and no others', () => {
+  expect(close(commented, at([5, 6], 0, 24))).not.toMatch(/weekend|all day/);
+  expect(withWindows(commented, 'sales', [at([5, 6], 0, 24)])).toBe(commented.replace(/# Nights[^]*come\n\n/, ''));
+  expect(withWindows('# Ask first\n[[default.window]]\ndays = "mon"\n[fleet]\n', undefined, undefined)).toBe(
+    '# Ask first\n\n[fleet]\n',
+  );
+});
+
+test('nights that are drawn one by one become one window, and a week has as few as a person would write', () => {
+  const text = [0, 1, 2].reduce((text, day) => open(text, at([day], 18, 7)), close('[default]\n', at(everyDay, 0, 24)));
+  expect(text).toBe('[default]\n\n[[pool.sales.window]]\ndays = "mon-wed"\nfrom = "18:00"\nto = "07:00"\n');
+  const weekend = at([5, 6], 0, 24);
+  expect(windowsOf(weekOf([at(everyDay, 18, 7.5), weekend]))).toEqual([nights, weekend]);
+});
+
+test("closing a pool's last window leaves its holidays open", () => {
+  const rules = parsePolicy(close(commented, at(everyDay, 0, 24))).pools.get('sales')!;
+  const christmas = Date.parse('2030-12-25') / 86_400_000;
+  for (const minute of [0, 720, 1439]) {
+    expect(openingOn(rules, christmas, minute)).toMatchObject({ toMinute: 1440 });
+    expect(openingOn(rules, christmas + 1, minute)).toBe('closed');
+  }
+});
+
+test.each([
+  [
+    'window = { days = "mon" } # why',
+    'window = [{ days = "mon" }, { days = "wed", from = "09:00", to = "10:00" }] # why',
+  ],
+  ['window = [ {days="mon"} ]', 'window = [ {days="mon"}, { days = "wed", from = "09:00", to = "10:00" } ]'],
+  [
+    'window = [ # all\n  {days="mon"} # a, b\n]',
+    '{days="mon"}, # a, b\n  { days = "wed", from = "09:00", to = "10:00" }\n]',
+  ],
+  ['window.days = "mon"', '[[pool.sales.window]]\ndays = "mon"'],
+  ['[pool.sales.window]\ndays = "Monday"', '[[pool.sales.window]]\ndays = "Monday"'],
+])('a window is added to %j', (written, result) => {
+  expect(open(`[pool.sales]\n${written}\n`, at([2], 9, 10))).toContain(result);
+});
+
+test('a week means the same after it is written as windows', async () => {
+  const property = fc.property(fc.array(anyWindow, { maxLength: 5 }), (windows) => {
+    expect(inWords(minutesUnder(windowsOf(weekOf(windows))))).toEqual(inWords(minutesUnder(windows)));
   });
-  await fc.assert(property, seeded(4, 300));
+  await fc.assert(property, seeded(1, 60));
+});
+
+test('edits change the minutes that they name, and no other minute, pool or text', async () => {
+  const edit = fc.oneof(
+    fc.record({ windows: fc.array(anyWindow, { maxLength: 3 }) }),
+    fc.record({ windows: fc.constant([noTime]), only: anyTimes.map((times) => [times]) }),
+    anyWindow.map((window) => ({ windows: [window], only: [window] })),
+  );
+  const edits = fc.array(edit, { minLength: 1, maxLength: 3 });
+  const tables = [anyTable('default'), anyTable('pool.sales'), anyTable('pool."floor.2"')] as const;
+  const property = fc.property(...tables, edits, fc.constantFrom('\n', '\r\n'), (before, sales, after, edits, end) => {
+    const source = (before.text + sales.text + after.text).replaceAll('\n', end);
+    let [text, expected] = [source, minutesIn(source, 'sales')];
+    const touched = new Set<number>();
+    for (const { windows, only } of edits) {
+      text = withWindows(text, 'sales', windows, only);
+      const [drawn, named] = [minutesUnder(windows), minutesUnder(only ?? [])];
+      expected = expected.map((meaning, at) => {
+        if (named[at] === closed || drawn[at] === meaning) return meaning;
+        for (const near of [10_079, 0, 1]) touched.add((at + near) % 10_080);
+        return drawn[at]!;
+      });
+    }
+    expect(inWords(minutesIn(text, 'sales'))).toEqual(inWords(expected));
+    expect(text.replaceAll(end, '')).not.toMatch(/[\r\n]/);
+    const plain = text.replaceAll(end, '\n');
+    for (const kept of [before.text, after.text, 'idle_after = "7m" # of pool.sales'])
+      expect(plain).toContain(kept.trim());
+    if (sales.form === 'plain tables') return;
+    for (const [index, window] of sales.windows.entries()) {
+      const isTouched = minutesUnder([window]).some((meaning, at) => meaning !== closed && touched.has(at));
+      if (!isTouched) expect(plain).toContain(sales.texts[index]);
+      // Its two comments stay or go together, and no other window comes between them.
+      const pair = new RegExp(
+        `# above pool.sales ${index}\\n(\\[\\[.*\\]\\])?(?:(?!\\[\\[)[^#])*# beside pool.sales ${index}`,
+      );
+      if (plain.includes(`pool.sales ${index}`)) expect(plain).toMatch(pair);
+    }
+  });
+  await fc.assert(property, seeded(4, 100));
 });

@@ -1,79 +1,114 @@
-// Changes a policy's text in place, so that an editor other than the admin's own keeps the comments and the layout.
-import { formatDuration, GridError, parseDuration } from '@idlegrid/basics';
-import { formatTime, formatWeekday, minutesPerDay } from './calendar.ts';
+// Changes a pool's week in a policy's text. Only the windows that the change touches are written anew.
+import { GridError } from '@idlegrid/basics';
+import { anyTime } from './calendar.ts';
+import { type Block, isSetting, keyIn, nameOf, pathOfPool, readBlocks, startsWith, writeBlocks } from './document.ts';
 import { parsePolicy } from './parse.ts';
-import type { Window } from './rules.ts';
-import { statementsOf, valueAt, withPlainLineEnds } from './toml.ts';
+import { reshape, type Reshaped } from './reshape.ts';
+import { type Policy, rulesFor, type Window } from './rules.ts';
+import {
+  differences,
+  minutesOf,
+  noTime,
+  overlay,
+  type Times,
+  unionOf,
+  type Week,
+  weekOf,
+  wholeWeek,
+  windowsOf,
+} from './week.ts';
+import { hasComment, rewriteTable, settingsOf, WindowList } from './window-text.ts';
 
 /**
- * Replaces the windows of a pool or, without one, of [default]. An empty list means any time, and none at all means
- * the windows of [default]. The result is a valid policy.
+ * Gives a pool or, without one, [default] the week that these windows mean; with `only`, just at those times. An empty
+ * list means any time, and none at all means the windows of [default]. The result is a valid policy.
  */
-export function withWindows(source: string, pool: string | undefined, windows: Window[] | undefined): string {
-  parsePolicy(source);
-  const path = pool === undefined ? ['default'] : ['pool', pool];
-  const name = path.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join('.');
-  const { kept, tableAt, windowsAt } = removeWindows(withPlainLineEnds(source), path, name);
-
-  if (windows?.length === 0) {
-    if (tableAt === undefined) kept.push('', `[${name}]`, 'window = []');
-    else kept.splice(tableAt + 1, 0, 'window = []');
-  } else if (windows) {
-    const tables = windows.map((window) => [`[[${name}.window]]`, ...formatWindow(window)].join('\n'));
-    kept.splice(windowsAt ?? kept.length, 0, '', tables.join('\n\n'), '');
-  } else if (kept.every((line) => line.trim() === '')) kept.push('[default]');
-  const text = `${kept
-    .filter((line, index) => line !== '' || kept[index - 1])
-    .join('\n')
-    .trimEnd()}\n`;
+export function withWindows(
+  source: string,
+  pool: string | undefined,
+  windows: Window[] | undefined,
+  only?: Times[],
+): string {
+  const policy = parsePolicy(source);
+  const own = ownWindows(policy, pool);
+  const within = only ? unionOf(only.map(minutesOf)) : wholeWeek;
+  const wanted = windows && overlay(weekIn(policy, pool), weekOf(windows), within);
+  if (own && wanted ? !differences(weekOf(own), wanted) : !own && !wanted) return source;
+  const text = writeBlocks(withWeek(readBlocks(source), pool, own ?? [], wanted), source);
   parsePolicy(text);
   return text;
 }
 
-/** The other statements, and where among them the table's header stands and its last window's did. */
-function removeWindows(
-  text: string,
-  path: string[],
-  name: string,
-): { kept: string[]; tableAt?: number; windowsAt?: number } {
-  const kept: string[] = [];
-  let [header, headerInTable] = ['', false];
-  let tableAt, windowsAt;
-  for (const statement of statementsOf(text)) {
-    const isHeader = /^\s*\[/.test(statement);
-    if (isHeader) [header, headerInTable] = [statement, valueAt(statement, path) !== undefined];
-    const alone = isHeader ? statement : `${header}\n${statement}`;
-    const isRemark = /^\s*(#|$)/.test(statement);
-    if (isRemark || valueAt(alone, path) === undefined) kept.push(statement);
-    else if (!headerInTable)
-      throw new GridError(`Give ${name} a table of its own, [${name}], to edit its windows here.`);
-    else if (valueAt(alone, [...path, 'window']) === undefined) {
-      if (isHeader) tableAt = kept.length;
-      kept.push(statement);
-    } else if (isHeader) windowsAt = kept.length;
-  }
-  return { kept, tableAt, windowsAt };
+/** Nothing where the pool follows the windows of [default]. */
+export function ownWindows(policy: Policy, pool: string | undefined): Window[] | undefined {
+  const { windows } = rulesFor(policy, [pool ?? '']);
+  return pool === undefined || windows !== policy.default.windows ? windows : undefined;
 }
 
-function formatWindow({ days, fromMinute, toMinute, idleAfterMs, cores }: Window): string[] {
-  const lines = [`days = "${formatDays(days)}"`];
-  if (fromMinute !== 0 || toMinute !== minutesPerDay) {
-    lines.push(`from = "${formatTime(fromMinute)}"`, `to = "${formatTime(toMinute)}"`);
-  }
-  if (idleAfterMs !== undefined) {
-    const short = formatDuration(idleAfterMs);
-    lines.push(`idle_after = "${parseDuration(short) === idleAfterMs ? short : `${idleAfterMs}ms`}"`);
-  }
-  if (cores) lines.push(`cores = ${'percent' in cores ? `"${cores.percent}%"` : cores.fixed}`);
-  return lines;
+export function weekIn(policy: Policy, pool: string | undefined): Week {
+  return weekOf(rulesFor(policy, [pool ?? '']).windows);
 }
 
-function formatDays(days: number[]): string {
-  const week = Array.from({ length: 7 }, (_, day) => (days.includes(day) ? '#' : '.')).join('');
-  return [...week.matchAll(/#+/g)]
-    .map(
-      ({ 0: run, index }) => formatWeekday(index) + (run.length > 1 ? `-${formatWeekday(index + run.length - 1)}` : ''),
-    )
-    .join(', ')
-    .toLowerCase();
+/** `own` are the windows that the blocks now give the pool. With no week, it follows [default]. */
+export function withWeek(blocks: Block[], pool: string | undefined, own: Window[], wanted: Week | undefined): Block[] {
+  const path = pathOfPool(pool);
+  refuseIfNested(blocks, path);
+  const table = blocks.find((block) => block.path?.length === path.length && startsWith(block.path, path));
+  const isOfWindows = (line: string): boolean => keyIn(line)[0] === 'window';
+  const withLines = (lines: string[]): Block[] =>
+    blocks.map((block) => (block === table ? { ...block, lines } : block));
+  const setting = table?.lines.find(isOfWindows);
+  const list = setting && own.length > 0 && keyIn(setting).length === 1 ? new WindowList(setting) : undefined;
+  const tables = blocks.filter((block) => startsWith(block.path ?? [], [...path, 'window']));
+
+  const old = list || tables.length > 0 ? own : [];
+  const isCommented = (origin: number): boolean => list?.hasComment(origin) ?? hasComment(tables[origin]!);
+  const windows = wanted ? planWindows(old, isCommented, wanted) : [];
+  if (list && windows.length > 0)
+    return withLines(table!.lines.map((line) => (line === setting ? list.rewrite(old, windows) : line)));
+
+  const isAnyTime = wanted !== undefined && windows.length === 0;
+  const lines = table?.lines.filter((line) => !isOfWindows(line)) ?? [];
+  if (isAnyTime) lines.splice(lines.findLastIndex(isSetting) + 1, 0, 'window = []');
+  const newTables = isAnyTime && !table ? [{ path, above: [''], header: `[${nameOf(path)}]`, lines }] : [];
+  // Each new window follows the last one that has kept its text, so that the order holds.
+  const places: Block[][] = [newTables];
+  let place = 0;
+  for (const { window, origin } of windows) {
+    place = origin ?? place;
+    (places[place] ??= []).push(
+      origin === undefined ? windowTable(path, window) : rewriteTable(tables[origin]!, old[origin]!, window),
+    );
+  }
+  if (tables.length === 0) return [...withLines(lines), ...newTables];
+  return withLines(lines).flatMap((block, index) => {
+    if (!tables.includes(block)) return [block];
+    const isKept = windows.some(({ origin }) => tables[origin ?? -1] === block);
+    // A window's comments go with it, but those that begin the file may speak of all of it.
+    const heading = !isKept && index === 1 && blocks[0]!.lines.length === 0 ? [{ above: block.above, lines: [] }] : [];
+    return [...heading, ...(places[tables.indexOf(block)] ?? [])];
+  });
+}
+
+/** An empty list means any time. */
+function planWindows(old: Window[], isCommented: (origin: number) => boolean, wanted: Week): Reshaped[] {
+  if (wanted.size === 0) return [{ window: noTime }];
+  const windows = reshape(old, isCommented, wanted);
+  const keepsOne = windows.some(({ window }) => old.includes(window) && minutesOf(window) === minutesOf(anyTime));
+  return windowsOf(wanted).length === 0 && !keepsOne ? [] : windows;
+}
+
+function windowTable(pool: string[], window: Window): Block {
+  const path = [...pool, 'window'];
+  return { path, above: [''], header: `[[${nameOf(path)}]]`, lines: settingsOf(window) };
+}
+
+/** TOML lets no header add to a table that was written in braces or with dots. */
+function refuseIfNested(blocks: Block[], pool: string[]): void {
+  for (const { path, lines } of blocks) {
+    if (!path || path.length >= pool.length || !startsWith(pool, path)) continue;
+    const keys = lines.filter(isSetting).map((line) => [...path, ...keyIn(line)]);
+    if (keys.some((key) => startsWith(key, pool) || startsWith(pool, key)))
+      throw new GridError(`Give ${nameOf(pool)} a table of its own, [${nameOf(pool)}], to edit its windows here.`);
+  }
 }

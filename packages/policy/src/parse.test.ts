@@ -236,6 +236,20 @@ describe('a mistake names its line and the remedy', () => {
     }
   });
 
+  test.each([
+    ['holidays = ["2030-12-24"\n# a remark\n\n# another', 2, '[ is never closed'],
+    ['holidays = [\n  "2030-12-24",\n  "2030-12-25",\n', 2, '[ is never closed'],
+    ['window = [\n  { days = "mon" },\n  { days = "tue",\n  { days = "wed" },\n]', 4, '{ is never closed'],
+    ['window = [\n  { days = ["mon" },\n]', 3, 'close each quote and bracket'],
+    ['window = [\n  { days = "mon" }},\n]', 3, 'close each quote and bracket'],
+    ['holidays = [\n  "2030-12-24,\n  "2030-12-25"]', 3, 'not valid TOML'],
+    ['timezone = """UTC\n\n', 2, 'not valid TOML'],
+  ])('where a bracket or a quote is left open, not where the parser notices: %j', (lines, line, cause) => {
+    const read = () => parsePolicy(`[default]\n${lines}\n\n[pool.sales]\ncores = 2\n`);
+    expect(read).toThrow(`Line ${line} of`);
+    expect(read).toThrow(cause);
+  });
+
   test('or says that the file is empty', () => {
     expect(() => parsePolicy('\uFEFF\r\n')).toThrow('The policy is empty');
   });

@@ -7,7 +7,7 @@ import { readDates, readDays, readTime, readTimezone } from './calendar-values.t
 import { anyTime, minutesPerDay } from './calendar.ts';
 import { type Policy, policyLimits, type Rules, type Window } from './rules.ts';
 import { suggest } from './suggest.ts';
-import { errorAtLine, isTable, lineOf, type Path, readToml, type Table, withPlainLineEnds } from './toml.ts';
+import { ErrorAtLine, isTable, lineOf, type Path, readToml, type Table, withPlainLineEnds } from './toml.ts';
 import * as values from './values.ts';
 
 /** For each key of a table, the fields that its value sets. */
@@ -131,7 +131,7 @@ function parsePart(source: string, select: (file: Table) => Table): Policy {
       fleetTransferBytesPerSecond: fleet?.fleetTransferBytesPerSecond,
     };
   } catch (error) {
-    throw error instanceof Mistake ? errorAtLine(lineOf(text, error.path), error.message) : error;
+    throw error instanceof Mistake ? new ErrorAtLine(lineOf(text, error.path), error.message) : error;
   }
 }
 
@@ -156,8 +156,11 @@ function readWindow(value: unknown, path: Path): Window {
     throw new Mistake(path, 'this window needs both from and to. For whole days, leave out both.');
   }
   const window = { ...anyTime, ...own };
-  if (window.days.length === 0) {
-    throw new Mistake([...path, 'days'], 'this window has no days. Name some, or leave days out for every day.');
+  if (window.days.length === 0 && Array.isArray((value as Table).days)) {
+    throw new Mistake(
+      [...path, 'days'],
+      'this window has no days. Name some, write "none", or leave days out for every day.',
+    );
   }
   if (window.fromMinute === minutesPerDay) {
     throw new Mistake([...path, 'from'], 'a window cannot open at 24:00. Write "00:00" and name the next day.');

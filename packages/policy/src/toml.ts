@@ -10,8 +10,13 @@ export function isTable(value: unknown): value is Table {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === null;
 }
 
-export function errorAtLine(line: number, problem: string): GridError {
-  return new GridError(`Line ${line} of the policy: ${problem.replaceAll(/[\p{Cc}\p{Cf}]/gu, '?')}`);
+export class ErrorAtLine extends GridError {
+  readonly line: number;
+
+  constructor(line: number, problem: string) {
+    super(`Line ${line} of the policy: ${problem.replaceAll(/[\p{Cc}\p{Cf}]/gu, '?')}`);
+    this.line = line;
+  }
 }
 
 export function withPlainLineEnds(source: string): string {
@@ -24,8 +29,15 @@ export function readToml(text: string): Table {
     return parse(text, { useLegacyDate: false, maxDepth: policyLimits.nesting });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
+    // The parser stumbles only at the next setting, which may lie far below the bracket that was left open.
+    const open = unclosedBrackets(text).findLast(({ line }) => line <= error.line);
+    if (open && open.line < error.line)
+      throw new ErrorAtLine(
+        open.line,
+        `this line's ${open.bracket} is never closed. Add its ${closerOf[open.bracket]}.`,
+      );
     const cause = /^Invalid TOML document: (.*)/.exec(error.message)?.[1] ?? 'invalid syntax';
-    throw errorAtLine(error.line, explain(text.split('\n', error.line).at(-1) ?? '', cause));
+    throw new ErrorAtLine(error.line, explain(text.split('\n', error.line).at(-1) ?? '', cause));
   }
 }
 
@@ -49,15 +61,43 @@ function explain(line: string, cause: string): string {
   return `this is not valid TOML (${cause}). Write key = "value" or [table], and close each quote and bracket.`;
 }
 
-const tokens = /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[[\]{}\n]/gs;
+const tokens = /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\[^\n]|[^"\\\n])*"|'[^'\n]*'|#[^\n]*|[[\]{}=\n]/gs;
+const closerOf: Record<string, string> = { '[': ']', '{': '}' };
+
+/** Strings, comments, brackets, equals signs and line ends. */
+export function tokensOf(text: string): RegExpExecArray[] {
+  return [...text.matchAll(tokens)];
+}
+
+interface Opening {
+  bracket: string;
+  line: number;
+}
+
+/** Those that are open at the text's end, or when a bracket around them closes. */
+function unclosedBrackets(text: string): Opening[] {
+  const open: Opening[] = [];
+  const unclosed: Opening[] = [];
+  let line = 1;
+  for (const [token] of tokensOf(text)) {
+    if (token === '[' || token === '{') open.push({ bracket: token, line });
+    else if (token === ']' || token === '}') {
+      const at = open.findLastIndex(({ bracket }) => closerOf[bracket] === token);
+      if (at >= 0) unclosed.push(...open.splice(at).slice(1));
+    }
+    if (open.length > 2 * policyLimits.nesting) break;
+    line += token.split('\n').length - 1;
+  }
+  return [...unclosed, ...open].sort((a, b) => a.line - b.line);
+}
 
 /** Each line end outside a string, with the brackets that would complete a valid text that was cut there. */
 function cutsOf(text: string): { end: number; closers: string }[] {
   const cuts = [];
   let closers = '';
-  for (const { 0: token, index } of `${text}\n`.matchAll(tokens)) {
+  for (const { 0: token, index } of tokensOf(`${text}\n`)) {
     if (token === '\n') cuts.push({ end: index, closers });
-    else if (token === '[' || token === '{') closers = (token === '[' ? ']' : '}') + closers;
+    else if (token === '[' || token === '{') closers = closerOf[token] + closers;
     else if (token === ']' || token === '}') closers = closers.slice(1);
   }
   return cuts;
@@ -69,7 +109,7 @@ export function statementsOf(text: string): string[] {
   return ends.map((end, index) => text.slice((ends[index - 1] ?? -1) + 1, end));
 }
 
-export function valueAt(text: string, path: Path): unknown {
+function valueAt(text: string, path: Path): unknown {
   return path.reduce<unknown>((value, key) => (value as Table | undefined)?.[key], readToml(text));
 }
 

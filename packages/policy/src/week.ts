@@ -1,103 +1,131 @@
-// Shows a policy as `idlegrid policy check` prints it.
-import { formatDuration, formatSize } from '@idlegrid/basics';
-import { formatDate, formatTime, formatWeekday, minutesPerDay, nextEdge, windowOn } from './calendar.ts';
-import { type Amount, type DateRange, isNone, type Policy, type Rules, type Window } from './rules.ts';
+// An ordinary week as sets of minutes. Windows can say one week in many ways, so weeks are compared, drawn and merged
+// in this form, and only then written as windows again. The dashboard uses this file too.
+import { anyTime, minutesPerDay } from './calendar.ts';
+import type { Window } from './rules.ts';
 
-const cellMinutes = 30;
-const marks = { closed: '.', part: ':', own: '#', others: 'abcdefghijklmnopqrstuvwxyz' };
-const hourScale = Array.from({ length: 8 }, (_, step) => String(step * 3).padEnd(6)).join('');
+/** A set of the week's minutes: bit 0 is the first minute of Monday. */
+export type Minutes = bigint;
+export type Times = Pick<Window, 'days' | 'fromMinute' | 'toMinute'>;
+export type Setting = Pick<Window, 'cores' | 'idleAfterMs'>;
+/** The minutes of each setting, by `keyOf` it. A minute in none is closed, except on a holiday. */
+export type Week = ReadonlyMap<string, Minutes>;
 
-/** Each pool's settings, and its week as a grid of half hours. */
-export function describeWeek(policy: Policy): string {
-  const sections = [describeRules('[default]', policy.default)];
-  for (const [name, rules] of policy.pools) sections.push(describeRules(`[pool.${name}]`, rules));
-  const rate = policy.fleetTransferBytesPerSecond;
-  if (rate) sections.push(`[fleet]\n  Transfers at most ${formatSize(rate)}/s in all.`);
-  return sections.join('\n\n');
+/** Minutes from the start of Monday. `end` is excluded, and lies past the week's end where a run goes on into Monday. */
+export interface Run {
+  start: number;
+  end: number;
 }
 
-function describeRules(title: string, rules: Rules): string {
-  const lines = [...describeSettings(rules), '', ...drawWeek(rules)];
-  if (rules.holidays.length > 0) lines.push(`Holidays, open all day: ${formatDates(rules.holidays)}`);
-  if (rules.blackouts.length > 0) lines.push(`Blackout, no work: ${formatDates(rules.blackouts)}`);
-  return [title, ...lines.map((line) => line && `  ${line}`)].join('\n');
+export const minutesPerWeek = 7 * minutesPerDay;
+export const wholeWeek: Minutes = (1n << BigInt(minutesPerWeek)) - 1n;
+
+/** No windows at all would mean any time, so a week with nothing open is a window that opens on no day. */
+export const noTime: Window = { ...anyTime, days: [] };
+
+export function keyOf({ idleAfterMs, cores }: Setting): string {
+  return JSON.stringify({ idleAfterMs, cores });
 }
 
-function describeSettings(rules: Rules): string[] {
-  const { keepFreeMemory: memory, maxTemperatureC, blockingPrograms, transferBytesPerSecond: rate } = rules;
-  const load = Number((rules.maxOtherCpu * 100).toFixed(2));
-  return [
-    `Keeps ${formatMemory(memory)} of memory and ${formatSize(rules.keepFreeDiskBytes)} of disk free.`,
-    `Stops when other programs use over ${load}% of the CPU${rules.onBattery ? '' : ', and on battery'}.`,
-    maxTemperatureC !== undefined && `Stops above ${maxTemperatureC} degrees Celsius.`,
-    blockingPrograms.length > 0 && `Stops while one of these runs: ${blockingPrograms.join(', ')}.`,
-    rules.holdForMs > 0 &&
-      `Holds long records for up to ${formatDuration(rules.holdForMs)}, in at most ${formatMemory(rules.holdMemory)} of memory.`,
-    rate !== undefined && `Each agent transfers at most ${formatSize(rate)}/s.`,
-    rules.network && 'Jobs that ask for the network get it.',
-    rules.sandbox === 'basic' && 'Allows the basic sandbox.',
-    rules.wakeOnLan && 'Wakes sleeping PCs when work waits.',
-  ].filter((line) => line !== false);
+export function settingOf(key: string): Setting {
+  return JSON.parse(key) as Setting;
 }
 
-function formatMemory(memory: Amount): string {
-  return 'percent' in memory ? `${memory.percent}%` : formatSize(memory.fixed);
+export function unionOf(sets: Iterable<Minutes>): Minutes {
+  return [...sets].reduce((all, minutes) => all | minutes, 0n);
 }
 
-function drawWeek(rules: Rules): string[] {
-  const legend = new Map([[describeWork(rules), marks.own]]);
-  const markOf = (window: Window | undefined): string => {
-    if (!window || isNone(window.cores ?? rules.cores)) return marks.closed;
-    const work = describeWork({ ...rules, ...window });
-    if (!legend.has(work)) legend.set(work, marks.others[legend.size - 1] ?? '*');
-    return legend.get(work)!;
-  };
-
-  let openMinutes = 0;
-  const days = Array.from({ length: 7 }, (_, weekday) => {
-    const minutes = Array<string>(minutesPerDay);
-    for (let minute = 0; minute < minutesPerDay; minute = nextEdge(rules, minute)) {
-      minutes.fill(markOf(windowOn(rules, weekday, minute)), minute, nextEdge(rules, minute));
-    }
-    const day = minutes.join('');
-    openMinutes += day.replaceAll(marks.closed, '').length;
-    return { label: formatWeekday(weekday), cells: cellsOf(day), hours: openHoursOf(day) };
-  });
-
-  const drawn = days.map(({ cells }) => cells).join('');
-  const entries = [...legend, ['closed', marks.closed], ['changes within the half hour', marks.part]] as const;
-  return [
-    `     ${hourScale}24`,
-    ...days.map(({ label, cells, hours }) => `${label}  ${cells}  ${hours}`),
-    '',
-    ...entries.filter(([, mark]) => drawn.includes(mark)).map(([meaning, mark]) => `${mark}  ${meaning}`),
-    `Open ${Number((openMinutes / 60).toFixed(1))} hours a week, in ${rules.timezone ?? "each PC's own"} time.`,
-  ];
+export function minutesIn({ start, end }: Run): Minutes {
+  const minutes = (1n << BigInt(end)) - (1n << BigInt(start));
+  return (minutes | (minutes >> BigInt(minutesPerWeek))) & wholeWeek;
 }
 
-/** From one mark a minute to one a cell. */
-function cellsOf(day: string): string {
-  return Array.from({ length: minutesPerDay / cellMinutes }, (_, cell) => {
-    const part = day.slice(cell * cellMinutes, (cell + 1) * cellMinutes);
-    return part === part[0]!.repeat(cellMinutes) ? part[0] : marks.part;
-  }).join('');
-}
-
-function openHoursOf(day: string): string {
-  const spans = [...day.matchAll(/[^.]+/g)].map(
-    ({ 0: run, index }) => `${formatTime(index)}-${formatTime(index + run.length)}`,
+export function minutesOf({ days, fromMinute, toMinute }: Times): Minutes {
+  const until = toMinute > fromMinute ? toMinute : toMinute + minutesPerDay;
+  return unionOf(
+    days.map((day) => minutesIn({ start: day * minutesPerDay + fromMinute, end: day * minutesPerDay + until })),
   );
-  return spans.join(' ') || 'closed';
 }
 
-function describeWork({ cores, idleAfterMs }: { cores: Amount; idleAfterMs: number }): string {
-  const share =
-    'percent' in cores ? `${cores.percent}% of the cores` : `${cores.fixed} core${cores.fixed === 1 ? '' : 's'}`;
-  return `${share}, after ${formatDuration(idleAfterMs)} without input`;
+/** In order, and cut at the week's end. */
+export function runsOf(minutes: Minutes): Run[] {
+  return [...minutes.toString(2).padStart(minutesPerWeek, '0').matchAll(/1+/g)]
+    .map(({ 0: run, index }) => ({ start: minutesPerWeek - index - run.length, end: minutesPerWeek - index }))
+    .reverse();
 }
 
-function formatDates(ranges: DateRange[]): string {
-  return ranges
-    .map(({ firstDay, lastDay }) => formatDate(firstDay) + (lastDay > firstDay ? `..${formatDate(lastDay)}` : ''))
-    .join(', ');
+export function countMinutes(minutes: Minutes): number {
+  return runsOf(minutes).reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
+/** For each set, what the later ones leave of it: where windows overlap, the last one counts. */
+export function uncovered(sets: Minutes[]): Minutes[] {
+  let taken = 0n;
+  const left = sets.toReversed().map((minutes) => {
+    const own = minutes & ~taken;
+    taken |= minutes;
+    return own;
+  });
+  return left.reverse();
+}
+
+export function weekOf(windows: Window[]): Week {
+  if (windows.length === 0) return weekOf([anyTime]);
+  const left = uncovered(windows.map(minutesOf));
+  return gather(windows.map((window, index) => [keyOf(window), left[index]!]));
+}
+
+/** Takes sets that do not overlap. */
+export function gather(parts: [key: string, minutes: Minutes][]): Week {
+  const week = new Map<string, Minutes>();
+  for (const [key, minutes] of parts) if (minutes) week.set(key, (week.get(key) ?? 0n) | minutes);
+  return week;
+}
+
+export function differences(one: Week, other: Week): Minutes {
+  return unionOf([...one.keys(), ...other.keys()].map((key) => (one.get(key) ?? 0n) ^ (other.get(key) ?? 0n)));
+}
+
+/** `week`, with these minutes as `other` has them. */
+export function overlay(week: Week, other: Week, within: Minutes): Week {
+  const part = (of: Week, kept: Minutes): [string, Minutes][] => [...of].map(([key, minutes]) => [key, minutes & kept]);
+  return gather([...part(week, ~within), ...part(other, within)]);
+}
+
+export function windowsOf(week: Week): Window[] {
+  if (week.get(keyOf({})) === wholeWeek) return [];
+  const windows = [...week].flatMap(([key, minutes]) =>
+    timesOf(minutes).map((times) => ({ ...times, ...settingOf(key) })),
+  );
+  return windows.length > 0 ? windows : [noTime];
+}
+
+/** As a person would write them: an evening and its morning are one window, and days with the same hours share one. */
+export function timesOf(minutes: Minutes): Times[] {
+  const runs = runsOf(minutes);
+  if (runs.length > 1 && runs[0]!.start === 0 && runs.at(-1)!.end === minutesPerWeek)
+    runs.at(-1)!.end += runs.shift()!.end;
+  const byHours = new Map<string, Times>();
+  for (const [day, fromMinute, toMinute] of runs.flatMap(dayByDay)) {
+    const hours = `${fromMinute} ${toMinute}`;
+    const days = new Set(byHours.get(hours)?.days).add(day % 7);
+    byHours.set(hours, { days: [...days].sort((a, b) => a - b), fromMinute, toMinute });
+  }
+  return [...byHours.values()];
+}
+
+type DayPart = [day: number, fromMinute: number, toMinute: number];
+
+function dayByDay({ start, end }: Run): DayPart[] {
+  const [first, last] = [Math.floor(start / minutesPerDay), Math.floor(end / minutesPerDay)];
+  const [from, to] = [start % minutesPerDay, end % minutesPerDay];
+  if (first === last) return [[first, from, to]];
+  const parts: DayPart[] = [];
+  // A long weekend then begins and ends with a night like any other, and shares their window.
+  if (to > 0 && to < from) parts.push([first, from, to], [last - 1, from, to]);
+  else {
+    if (from > 0) parts.push([first, from, minutesPerDay]);
+    if (to > 0) parts.push([last, 0, to]);
+  }
+  for (let day = Math.ceil(start / minutesPerDay); day < last; day++) parts.push([day, 0, minutesPerDay]);
+  return parts;
 }

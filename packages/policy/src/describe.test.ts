@@ -35,7 +35,7 @@ test("a pool's week shows overnight windows, overrides, odd minutes and dates", 
   a  1 core, after 30s without input
   .  closed
   :  changes within the half hour
-  Open 25.5 hours a week, in Europe/Tirane time.
+  Open 25.5 hours a week without the dates below, in Europe/Tirane time.
   Holidays, open all day: 2027-01-01
   Blackout, no work: 2027-06-29..2027-06-30
 
