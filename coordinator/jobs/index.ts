@@ -14,6 +14,7 @@ import { setProgress } from './progress.ts';
 import { Schedules } from './schedules.ts';
 import { Submissions } from './submissions.ts';
 import { JobTable, type Counts } from './table.ts';
+import { Teams } from './teams.ts';
 
 export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
@@ -36,6 +37,7 @@ export class Jobs {
   readonly iterating: Iterating;
   readonly schedules: Schedules;
   readonly loading: Loading;
+  readonly teams: Teams;
   readonly #table: JobTable;
 
   private constructor(table: JobTable) {
@@ -51,11 +53,13 @@ export class Jobs {
     this.iterating = new Iterating(table, this.lifecycle, this.inputs, drafts);
     this.schedules = new Schedules(table, this.submissions);
     this.loading = new Loading(table);
+    this.teams = new Teams(table.batch);
   }
 
-  /** It has its schedules, and no jobs yet. */
+  /** It has its teams and schedules, and no jobs yet. */
   static async open(batch: Batch): Promise<Jobs> {
     const jobs = new Jobs(new JobTable(batch, await findLastSeq(batch.db)));
+    await jobs.teams.load();
     await jobs.schedules.load();
     return jobs;
   }

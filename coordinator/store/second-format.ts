@@ -62,11 +62,19 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `create table amendments (root ${int} not null, number ${int} not null, job ${int} not null, change text not null,
     label text, at ${int} not null, who text not null, primary key (root, number))`,
 
+  `create table offers (month ${key} not null, pool ${key} not null, "offeredMs" ${int} not null, primary key (month, pool))`,
+  `create table "poolUsage" (month ${key} not null, team ${key} not null, pool ${key} not null, "usedMs" ${int} not null,
+    "lostMs" ${int} not null, primary key (month, team, pool))`,
+  `create table "jobUsage" (month ${key} not null, team ${key} not null, job ${key} not null, name ${key} not null,
+    "usedMs" ${int} not null, "lostMs" ${int} not null, primary key (month, team, job, name))`,
+
   // All that the grid holds becomes one team.
   `create table teams (name ${key} primary key, "createdAt" ${int} not null)`,
   `alter table tokens add column team ${key}`,
   `update tokens set team = 'default' where role <> 'agent'`,
   `insert into teams select team, min("createdAt") from tokens where team is not null group by team`,
+  `alter table teams add column share ${int} not null default 1`,
+  `alter table teams add column "maxStoredBytes" ${int}`,
   `alter table jobs add column team ${key} not null default 'default'`,
   `create index "jobsOfTeam" on jobs (team, seq) where parent is null`,
   `alter table schedules add column team ${key} not null default 'default'`,

@@ -223,7 +223,12 @@ export interface FiringRow {
 
 export interface Tables {
   settings: { key: string; value: string };
-  teams: { name: string; createdAt: number };
+  teams: { name: string; createdAt: number; share: number; maxStoredBytes: number | null };
+  /** Core time by month, as in 2026-12. The pool '' stands for all that are too small to be named. */
+  offers: { month: string; pool: string; offeredMs: number };
+  poolUsage: { month: string; team: string; pool: string; usedMs: number; lostMs: number };
+  /** `job` is a root's id, or '' for the lone calls of that name. With no name either, it sums the other jobs. */
+  jobUsage: { month: string; team: string; job: string; name: string; usedMs: number; lostMs: number };
   tokens: TokenRow;
   signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;

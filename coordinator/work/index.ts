@@ -9,6 +9,7 @@ import { Activity } from './activity.ts';
 import type { BacklogView } from './backlog.ts';
 import { Backlogs } from './backlogs.ts';
 import { Controls } from './controls.ts';
+import { CoreTime } from './core-time.ts';
 import type { History } from './history.ts';
 import { Inquiries } from './inquiries.ts';
 import { Interruptions } from './interruptions.ts';
@@ -21,6 +22,8 @@ import { Queues } from './queues.ts';
 import { Speeds } from './speeds.ts';
 import { Stopping } from './stopping.ts';
 import { StoredOutcomes } from './stored-outcomes.ts';
+import { Turns } from './turns.ts';
+import { Usage } from './usage.ts';
 import { Windows } from './windows.ts';
 
 export { activityBucketMs, activitySavedEveryMs } from './activity.ts';
@@ -31,6 +34,7 @@ export { hasDiskFor, hasSteppedBack } from './history.ts';
 export { fitsButForPrograms, type Inquiry } from './inquiries.ts';
 export * from './lease.ts';
 export { LeasedRecords } from './leased-records.ts';
+export type { Load } from './leases.ts';
 export * from './needs.ts';
 export * from './offers.ts';
 export { rejectionsAllowed, type PieceReport, type Stored } from './outcomes.ts';
@@ -38,11 +42,15 @@ export { nameOutputs } from './output-names.ts';
 export { Piece } from './piece.ts';
 export { PreviousResults } from './previous-results.ts';
 export { nothingRuns, type Running } from './running.ts';
+export { otherPools } from './usage-pools.ts';
 export * from './wide.ts';
 export * from './workload.ts';
 
 export class Work {
-  readonly queues = new Queues();
+  readonly turns: Turns;
+  readonly queues: Queues;
+  readonly usage: Usage;
+  readonly coreTime: CoreTime;
   readonly speeds = new Speeds();
   readonly activity: Activity;
   readonly backlogs: Omit<Backlogs, 'of' | 'review' | 'drop' | 'finish'> & { of(job: TaskJob): BacklogView };
@@ -59,13 +67,17 @@ export class Work {
   readonly #backlogs: Backlogs;
 
   constructor(batch: Batch, jobs: Jobs, fleet: Fleet) {
-    const { queues, speeds } = this;
+    const { speeds } = this;
+    const turns = (this.turns = new Turns((team) => jobs.teams.termsOf(team).share));
+    const queues = (this.queues = new Queues(turns));
+    this.usage = new Usage(batch, fleet);
+    const coreTime = (this.coreTime = new CoreTime(batch, fleet, turns, this.usage));
     const activity = (this.activity = new Activity(batch));
     const backlogs = (this.backlogs = this.#backlogs = new Backlogs(batch, queues));
-    const leases = (this.leases = new Leases(batch, fleet, queues, backlogs, speeds));
+    const leases = (this.leases = new Leases(batch, fleet, queues, backlogs, speeds, coreTime));
     const controls = (this.controls = new Controls(batch, backlogs));
     this.stopping = new Stopping(backlogs, leases);
-    this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity, controls });
+    this.outcomes = new Outcomes({ batch, jobs, fleet, backlogs, leases, speeds, activity, controls, coreTime });
     this.storedOutcomes = new StoredOutcomes(batch, jobs, backlogs);
     this.interruptions = new Interruptions({ batch, jobs, backlogs, leases, speeds });
     this.windows = new Windows({ batch, fleet, backlogs, speeds });
@@ -139,6 +151,8 @@ export class Work {
     this.leases.saveUnsaved();
     this.interruptions.giveUpStaleHolds();
     this.activity.addCoreTime(this.leases.live.size > 0 ? this.coresAtWork() * passedMs : 0);
+    this.coreTime.countSilent(this.leases.live, passedMs);
+    this.usage.tick(passedMs);
     // Transfer rates and preferences among agents change with time alone.
     this.queues.stir();
   }

@@ -1,6 +1,7 @@
 import type { Range } from '../common/ranges.ts';
 import type { Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
+import type { Account } from './turns.ts';
 
 export interface Chunk {
   job: TaskJob;
@@ -48,6 +49,18 @@ export interface Lease extends Readonly<Range> {
   /** While its runner is frozen in its PC's memory. It keeps its records then, and takes up no slot. */
   readonly hold: Hold | undefined;
   readonly wasHeld: boolean;
+  readonly tab: Tab;
+}
+
+/** The core time that has been counted for a lease. */
+export interface Tab {
+  readonly account: Account;
+  readonly cores: number;
+  /** More than `cores` where its memory or disk space leaves other cores without any. */
+  readonly takenCores: number;
+  countedMs: number;
+  sincePieceMs: number;
+  lostMs: number;
 }
 
 export interface Hold {

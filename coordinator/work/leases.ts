@@ -8,6 +8,7 @@ import { isRunnable, type Job, type TaskJob } from '../jobs/index.ts';
 import { fromJson, toJson } from '../store/jobs.ts';
 import type { LeaseRow } from '../store/tables.ts';
 import type { Backlogs } from './backlogs.ts';
+import type { CoreTime } from './core-time.ts';
 import { agentPartOf, bytesPerRecord, slotFillOf } from './cutting.ts';
 import { isLive, restOf, type Chunk, type Hold, type Lease } from './lease.ts';
 import type { Queues } from './queues.ts';
@@ -41,6 +42,7 @@ export class Leases {
   readonly #queues: Queues;
   readonly #backlogs: Backlogs;
   readonly #speeds: Speeds;
+  readonly #coreTime: CoreTime;
   readonly #loads = new WeakMap<Agent, OwnLoad>();
   readonly #live = new Set<Lease>();
   readonly #running = new RunningJobs();
@@ -50,12 +52,13 @@ export class Leases {
   readonly #unsaved = new Set<Lease>();
   #issued = new Map<string, Lease>();
 
-  constructor(batch: Batch, fleet: Fleet, queues: Queues, backlogs: Backlogs, speeds: Speeds) {
+  constructor(batch: Batch, fleet: Fleet, queues: Queues, backlogs: Backlogs, speeds: Speeds, coreTime: CoreTime) {
     this.#batch = batch;
     this.#fleet = fleet;
     this.#queues = queues;
     this.#backlogs = backlogs;
     this.#speeds = speeds;
+    this.#coreTime = coreTime;
   }
 
   get live(): ReadonlySet<Lease> {
@@ -163,6 +166,7 @@ export class Leases {
   hold(lease: Lease, end: number, hold: Hold): void {
     if (end < lease.keptEnd) this.shorten(lease, Math.max(end, lease.next + 1));
     this.markStarted(lease);
+    this.#coreTime.catchUp(lease, hold.workMs);
     this.#resize(lease, 0, 0);
     this.#held.add(Object.assign(lease, heldFields(hold)));
     this.#save(lease);
@@ -266,6 +270,7 @@ export class Leases {
     const { first, end } = range;
     const msPerRecord = this.#speeds.find(job, agent)?.msPerRecord;
     const expectedMs = msPerRecord === undefined ? undefined : msPerRecord * sizeOf(range);
+    const agentPart = agentPartOf(agent, job, sizeOf(range));
     const { now, nowMs } = this.#batch;
     return {
       id,
@@ -285,12 +290,13 @@ export class Leases {
       reportedMs: nowMs,
       expectedMs,
       msPerRecord,
-      agentPart: agentPartOf(agent, job, sizeOf(range)),
+      agentPart,
       slotFill: slotFillOf(job, sizeOf(range), expectedMs),
       recalled: false,
       isLingering: false,
       hold: undefined,
       wasHeld: false,
+      tab: this.#coreTime.openTab(agent, job, range, agentPart),
     };
   }
 
@@ -318,6 +324,8 @@ export class Leases {
 
   #letGo(lease: Lease): void {
     const { job, agent } = lease;
+    // However a hold ends without its record, as when a second copy wins, the yield has cost its work.
+    if (lease.hold && lease.next < lease.keptEnd) this.#coreTime.onLoss(lease, lease.hold.workMs);
     this.#held.delete(lease);
     this.#live.delete(lease);
     this.#running.remove(lease);
@@ -336,6 +344,7 @@ export class Leases {
     load.filled += sign * agentPart * slotFill;
     if (job.options.cores > 1) load.wide[sign * slotFill > 0 ? 'add' : 'delete'](lease);
     this.#queues.fill(job, sign * slotFill * job.options.cores);
+    this.#coreTime.weigh(lease, sign);
   }
 
   #contest(lease: Lease): void {

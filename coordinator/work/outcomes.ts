@@ -8,6 +8,7 @@ import { gridError, isActive, type Jobs, type TaskJob } from '../jobs/index.ts';
 import type { Activity } from './activity.ts';
 import type { Backlogs } from './backlogs.ts';
 import type { Controls } from './controls.ts';
+import type { CoreTime } from './core-time.ts';
 import { keepFiles } from './files.ts';
 import type { History } from './history.ts';
 import { isLive, restOf, type Lease } from './lease.ts';
@@ -45,6 +46,7 @@ interface Parts {
   speeds: Speeds;
   activity: Activity;
   controls: Controls;
+  coreTime: CoreTime;
 }
 
 export class Outcomes {
@@ -55,8 +57,8 @@ export class Outcomes {
   }
 
   /** Answers a piece. Gives it with its lease where it is news, and 'refused' where a sound agent would not have sent it. */
-  answer(agent: Agent, { lease: id, first, piece }: PieceReport): [Lease, Piece] | 'refused' | undefined {
-    const { fleet, leases, batch } = this.#parts;
+  answer(agent: Agent, { lease: id, first, piece, workedMs }: PieceReport): [Lease, Piece] | 'refused' | undefined {
+    const { fleet, leases, batch, coreTime } = this.#parts;
     const lease = leases.loadOf(agent).leases.get(id);
     const answer = (refusal?: string, isLate?: true): void =>
       fleet.send(agent, { type: 'answer', lease: id, first, refusal, isLate });
@@ -76,7 +78,9 @@ export class Outcomes {
     answer();
     leases.markStarted(lease);
     // A piece is sent again where its answer was lost. Charging its failures twice would be wrong.
-    return piece.first < lease.next ? undefined : [lease, piece];
+    if (piece.first < lease.next) return undefined;
+    coreTime.onPiece(lease, workedMs);
+    return [lease, piece];
   }
 
   /** Stores a piece's results, skips and final failures, and queues the records that it has passed without an outcome. */

@@ -21,7 +21,15 @@ const offerOf = (pools: string[]) => ({
 });
 
 function jobOf(seq: number, options: object, kind = 'map') {
-  const fields = { seq, id: `job ${seq}`, kind, task: 'task', definition, input: { source: { from: 'list' } } };
+  const fields = {
+    seq,
+    id: `job ${seq}`,
+    kind,
+    team: 'team',
+    task: 'task',
+    definition,
+    input: { source: { from: 'list' } },
+  };
   return { ...fields, options: { ...defaultJobOptions, ...options } } as unknown as TaskJob;
 }
 
@@ -34,7 +42,7 @@ test('the job that is found is the first that fits and answers, by priority, the
     fc.subarray(['a', 'b']),
     fc.uniqueArray(fc.nat(11)),
     (allOptions, changes, pools, silent) => {
-      const queues = new Queues();
+      const queues = new Queues({ setWaiting() {} });
       const states = allOptions.map((each, seq) => ({ job: jobOf(seq, each), isQueued: false, filled: 0 }));
       for (const [action, seq] of changes) {
         const state = states[seq];
@@ -52,7 +60,9 @@ test('the job that is found is the first that fits and answers, by priority, the
             ({ job, isQueued }) => isQueued && !silent.includes(job.seq) && [null, ...pools].includes(job.options.pool),
           )
           .sort((a, b) => b.job.options.priority - a.job.options.priority || a.filled - b.filled);
-        expect(queues.find(offerOf(pools), ({ seq }) => (silent.includes(seq) ? undefined : seq))).toBe(first?.job.seq);
+        expect(queues.find('team', offerOf(pools), ({ seq }) => (silent.includes(seq) ? undefined : seq))).toBe(
+          first?.job.seq,
+        );
         expect(queues.isEmpty).toBe(!states.some(({ isQueued }) => isQueued));
       }
     },
@@ -61,22 +71,22 @@ test('the job that is found is the first that fits and answers, by priority, the
 });
 
 test('jobs that do not fit are never asked', () => {
-  const queues = new Queues();
+  const queues = new Queues({ setWaiting() {} });
   for (let seq = 0; seq < 500; seq++) queues.place(jobOf(seq, { pool: 'empty', priority: 1 }), true, false);
   queues.place(jobOf(500, {}), true, false);
   const asked = [];
-  queues.find(offerOf([]), ({ seq }) => void asked.push(seq));
+  queues.find('team', offerOf([]), ({ seq }) => void asked.push(seq));
   expect(asked).toEqual([500]);
 });
 
 test.each(['map', 'call'])(
   'a search asks few jobs, and a %s behind hundreds that have nothing is still found',
   (kind) => {
-    const queues = new Queues();
+    const queues = new Queues({ setWaiting() {} });
     for (let seq = 0; seq < 300; seq++) queues.place(jobOf(seq, {}, kind), true, true);
     const search = () => {
       let asked = 0;
-      const found = queues.find(offerOf([]), ({ seq }) => (asked++, seq === 299 ? seq : undefined));
+      const found = queues.find('team', offerOf([]), ({ seq }) => (asked++, seq === 299 ? seq : undefined));
       expect(asked).toBeLessThan(100);
       return found;
     };

@@ -1,11 +1,12 @@
-// The order of work. There is one queue for each set of needs, so work that fits nobody costs nothing.
-// Within it, jobs go by priority, then by fair shares, then by age.
+// The order of each team's work. It has one queue for each set of needs, so work that fits nobody costs nothing.
+// Within it, jobs go by priority, then by equal shares, then by age.
 import type { Task } from '@idlegrid/protocol';
 import { Heap } from '../common/heap.ts';
 import type { TaskJob } from '../jobs/index.ts';
 import { compare, Line, searchLength, shareOf } from './line.ts';
 import { fits, needsOf, type Needs } from './needs.ts';
 import type { Offer } from './offers.ts';
+import type { Turns } from './turns.ts';
 
 interface Share {
   /** The slots that its live leases fill. */
@@ -16,39 +17,65 @@ interface Share {
 interface Queue {
   key: string;
   needs: Needs;
+  needsKey: string;
   lines: Heap<Line>;
   /** Where the search goes on when none of the first lines has anything for an agent. */
   nextPlace: number;
 }
 
-const queueKeys = new WeakMap<Task, WeakMap<Needs, string>>();
+interface TeamWork {
+  name: string;
+  queues: Map<string, Queue>;
+  shares: Map<string, Share>;
+}
+
+const blankShare = (): Share => ({ filled: 0, lines: new Map() });
+const blankTeam = (name: string): TeamWork => ({ name, queues: new Map(), shares: new Map() });
+const knownKeys = new WeakMap<Task, WeakMap<Needs, { needs: string; queue: string }>>();
 
 /** A PC must also be able to load a job's code, so code that one PC cannot load holds no other code up. */
-function queueKeyOf(job: TaskJob): string {
+function keysOf(job: TaskJob): { needs: string; queue: string } {
   const { definition } = job;
-  const keys = queueKeys.getOrInsertComputed(definition, () => new WeakMap());
-  return keys.getOrInsertComputed(needsOf(job), (needs) =>
-    JSON.stringify([needs, definition.kind === 'module' && [definition.code.hash, definition.export]]),
-  );
+  const keys = knownKeys.getOrInsertComputed(definition, () => new WeakMap());
+  return keys.getOrInsertComputed(needsOf(job), (needs) => ({
+    needs: JSON.stringify(needs),
+    queue: JSON.stringify([needs, definition.kind === 'module' && [definition.code.hash, definition.export]]),
+  }));
 }
 
 export class Queues {
-  readonly #queues = new Map<string, Queue>();
-  readonly #shares = new Map<string, Share>();
+  readonly #turns: Pick<Turns, 'setWaiting'>;
+  readonly #teams = new Map<string, TeamWork>();
+  /** Each distinct set of needs, with how many queues have it. */
+  readonly #needs = new Map<string, { needs: Needs; queues: number }>();
   readonly #lineOf = new Map<TaskJob, Line>();
   #isStirred = false;
 
-  get isEmpty(): boolean {
-    return this.#queues.size === 0;
+  constructor(turns: Pick<Turns, 'setWaiting'>) {
+    this.#turns = turns;
   }
 
-  get highestPriority(): number {
-    return this.#queues.values().reduce((most, { lines }) => Math.max(most, lines.at(0)!.priority), -Infinity);
+  get isEmpty(): boolean {
+    return this.#lineOf.size === 0;
+  }
+
+  /** How many teams have work that is queued or leased. */
+  get busyTeams(): number {
+    return this.#teams.size;
+  }
+
+  highestPriorityOf(team: string): number {
+    return this.#queuesOf(team).reduce((most, { lines }) => Math.max(most, lines.at(0)!.priority), -Infinity);
   }
 
   /** What the queued work needs, by a name that stays the same while it is queued. */
   *needs(): Generator<[key: string, Needs]> {
-    for (const { key, needs } of this.#queues.values()) yield [key, needs];
+    for (const [key, { needs }] of this.#needs) yield [key, needs];
+  }
+
+  /** Whether any of a team's queued work fits an offer. */
+  fits(team: string, offer: Offer): boolean {
+    return this.#queuesOf(team).some(({ needs }) => fits(needs, offer).ok);
   }
 
   has(job: TaskJob): boolean {
@@ -61,7 +88,7 @@ export class Queues {
 
   /** The slots that the leases of this job's share fill. */
   filledBy(job: TaskJob): number {
-    return this.#shares.get(shareOf(job))?.filled ?? 0;
+    return this.#teams.get(job.team)?.shares.get(shareOf(job))?.filled ?? 0;
   }
 
   /** Says that an agent which found nothing before may find something now. */
@@ -89,21 +116,22 @@ export class Queues {
 
   /** Adds to the slots that a job's share fills, which moves its lines back. */
   fill(job: TaskJob, slots: number): void {
+    const team = this.#teamOf(job);
     const name = shareOf(job);
-    const share = this.#share(name);
+    const share = team.shares.getOrInsertComputed(name, blankShare);
     // Sums of fractions are not exact.
     share.filled = share.filled + slots > 1e-6 ? share.filled + slots : 0;
     for (const line of share.lines.values()) {
       line.filled = share.filled;
-      this.#queues.get(line.queue)!.lines.reorder(line);
+      team.queues.get(line.queue)!.lines.reorder(line);
     }
-    this.#tidy(name, share);
+    this.#tidy(team, name, share);
   }
 
-  /** The first answer, in the order of work, among the jobs that fit an offer. `ask` must place and lease nothing. */
-  find<T>(offer: Offer, ask: (job: TaskJob) => T | undefined): T | undefined {
+  /** The first answer, in the order of a team's work, among its jobs that fit an offer. `ask` must place and lease nothing. */
+  find<T>(team: string, offer: Offer, ask: (job: TaskJob) => T | undefined): T | undefined {
     const fitting: Queue[] = [];
-    for (const queue of this.#queues.values()) if (fits(queue.needs, offer).ok) fitting.push(queue);
+    for (const queue of this.#queuesOf(team)) if (fits(queue.needs, offer).ok) fitting.push(queue);
     let best: [Line, T] | undefined;
     for (const queue of fitting.sort((a, b) => compare(a.lines.at(0)!, b.lines.at(0)!))) {
       if (best && compare(best[0], queue.lines.at(0)!) <= 0) break;
@@ -131,13 +159,15 @@ export class Queues {
   }
 
   #lineFor(job: TaskJob): Line {
-    const queue = this.#queues.getOrInsertComputed(queueKeyOf(job), (key) => ({
-      key,
-      needs: needsOf(job),
-      lines: new Heap(compare),
-      nextPlace: 0,
-    }));
-    const share = this.#share(shareOf(job));
+    const team = this.#teamOf(job);
+    const keys = keysOf(job);
+    const queue = team.queues.getOrInsertComputed(keys.queue, (key) => {
+      const needs = needsOf(job);
+      if (team.queues.size === 0) this.#turns.setWaiting(team.name, true);
+      this.#needs.getOrInsert(keys.needs, { needs, queues: 0 }).queues++;
+      return { key, needs, needsKey: keys.needs, lines: new Heap(compare), nextPlace: 0 };
+    });
+    const share = team.shares.getOrInsertComputed(shareOf(job), blankShare);
     const { priority } = job.options;
     return share.lines.getOrInsertComputed(priority === 0 ? queue.key : `${priority} ${queue.key}`, (key) => {
       const line = new Line(queue.key, key, job);
@@ -151,19 +181,31 @@ export class Queues {
     this.#lineOf.delete(job);
     line.remove(job);
     if (line.size > 0) return;
-    const queue = this.#queues.get(line.queue)!;
+    const team = this.#teamOf(job);
+    const queue = team.queues.get(line.queue)!;
     queue.lines.remove(line);
-    if (queue.lines.size === 0) this.#queues.delete(queue.key);
-    const share = this.#share(line.share);
+    if (queue.lines.size === 0) this.#close(team, queue);
+    const share = team.shares.get(line.share)!;
     share.lines.delete(line.key);
-    this.#tidy(line.share, share);
+    this.#tidy(team, line.share, share);
   }
 
-  #share(name: string): Share {
-    return this.#shares.getOrInsertComputed(name, () => ({ filled: 0, lines: new Map() }));
+  #close(team: TeamWork, { key, needsKey }: Queue): void {
+    team.queues.delete(key);
+    if (--this.#needs.get(needsKey)!.queues === 0) this.#needs.delete(needsKey);
+    if (team.queues.size === 0) this.#turns.setWaiting(team.name, false);
   }
 
-  #tidy(name: string, share: Share): void {
-    if (share.filled === 0 && share.lines.size === 0) this.#shares.delete(name);
+  #teamOf({ team }: TaskJob): TeamWork {
+    return this.#teams.getOrInsertComputed(team, blankTeam);
+  }
+
+  #queuesOf(team: string): IteratorObject<Queue> {
+    return (this.#teams.get(team)?.queues ?? []).values();
+  }
+
+  #tidy(team: TeamWork, name: string, share: Share): void {
+    if (share.filled === 0 && share.lines.size === 0) team.shares.delete(name);
+    if (team.shares.size === 0) this.#teams.delete(team.name);
   }
 }

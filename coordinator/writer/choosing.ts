@@ -3,7 +3,7 @@ import { longRun } from '../blame/index.ts';
 import { only } from '../common/ranges.ts';
 import type { Agent } from '../fleet/index.ts';
 import { recordsOf, type TaskJob } from '../jobs/index.ts';
-import { cutFresh, hasSteppedBack, offerOf, type Chunk, type History } from '../work/index.ts';
+import { cutFresh, hasSteppedBack, offerOf, type Chunk, type History, type Offer } from '../work/index.ts';
 import type { Grid } from './grid.ts';
 
 const recordsSearched = 32;
@@ -17,7 +17,21 @@ const longestProofOfQuietMs = 1_800_000;
 export function bestChunk(grid: Grid, agent: Agent, cores = Infinity, hasNothingElse = false): Chunk | undefined {
   const offer = offerOf(agent);
   offer.cores = Math.min(offer.cores, cores);
-  return grid.work.queues.find(offer, (job) => {
+  for (const { team } of grid.work.turns.inOrder(agent)) {
+    const chunk = bestChunkOf(grid, agent, team, offer, hasNothingElse);
+    if (chunk) return chunk;
+  }
+  return undefined;
+}
+
+export function bestChunkOf(
+  grid: Grid,
+  agent: Agent,
+  team: string,
+  offer: Offer = offerOf(agent),
+  hasNothingElse = false,
+): Chunk | undefined {
+  return grid.work.queues.find(team, offer, (job) => {
     const chunk = chunkOf(grid, agent, job, hasNothingElse);
     const range = chunk && (chunk.standIn ? chunk.range : grid.work.windows.partThatFits(job, agent, chunk.range));
     // A check compares whole ranges.

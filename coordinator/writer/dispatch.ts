@@ -6,6 +6,7 @@ import { blockedPartOf, coresIn, fits, needsOf, offerOf, slack, type Chunk, type
 import { bestChunk } from './choosing.ts';
 import type { Grid } from './grid.ts';
 import { hasFreeSlot, recallForIdle } from './recalls.ts';
+import { mayWaitInReserve } from './sharing.ts';
 
 /** An agent holds a chunk for each slot, and as many again in reserve. */
 const fullLoad = 2;
@@ -87,6 +88,10 @@ export class Dispatcher {
       const hasRoom = this.#hungry.has(agent) && free[place] > slack && fleet.transfer.waitMs(agent) === 0;
       const chunk = hasRoom ? choose(agent, coresIn(free.slots, slotsOf(agent))) : undefined;
       if (!chunk) return false;
+      if (place === 'reserve' && !mayWaitInReserve(this.#grid, agent, chunk)) {
+        if (free.slots <= slack) this.#hungry.delete(agent);
+        return false;
+      }
       const lease = work.leases.issue(agent, chunk);
       this.#leasesLeft--;
       if (lease.isRepeat && !lease.careful) blame.verifying.onLeased(lease);

@@ -1,4 +1,5 @@
 // Slots that have nothing to do help with chunks that keep a job waiting. Several records are split; one, or a held one, is copied.
+import { sortWithinGroups } from '@idlegrid/basics';
 import { RangeSet, sizeOf } from '../common/ranges.ts';
 import { slotsOf, type Agent } from '../fleet/index.ts';
 import type { TaskJob } from '../jobs/index.ts';
@@ -61,8 +62,11 @@ function copyHeld(grid: Grid, free: FreeSlots): void {
       return records;
     });
   const lacksCopy = (lease: Lease): boolean => copiedOf(lease.job).partsOf(restOf(lease)).length === 0;
-  const waiting = leases.held.values().filter(lacksCopy).take(leasesSearched).toArray();
-  waiting.sort((a, b) => b.job.options.priority - a.job.options.priority);
+  const waiting = sortWithinGroups(
+    leases.held.values().filter(lacksCopy).take(leasesSearched).toArray(),
+    ({ job }) => job.team,
+    (a, b) => b.job.options.priority - a.job.options.priority,
+  );
   for (const lease of waiting.slice(0, searchLength)) {
     const helper = free
       .keys()

@@ -3,7 +3,7 @@ import { only, sizeOf } from '../common/ranges.ts';
 import { slotsOf, type Agent } from '../fleet/index.ts';
 import { isRunnable } from '../jobs/index.ts';
 import { agentPartOf, blockedIn, coresIn, slack, type Lease, type Work } from '../work/index.ts';
-import { bestChunk, mayTake } from './choosing.ts';
+import { bestChunkOf, mayTake } from './choosing.ts';
 import type { Grid } from './grid.ts';
 
 /** How many leases or agents one search looks at, so that a batch stays short in a large grid. */
@@ -44,24 +44,29 @@ export function recallForIdle(grid: Grid): void {
   }
 }
 
-/** Makes room in agents' reserves for work of a higher priority. */
+/** Makes room in agents' reserves for the same team's work of a higher priority. */
 export function recallOutranked(grid: Grid): void {
   const { work } = grid;
-  const { highestPriority } = work.queues;
-  const bestWaiting = new Map<Agent, number>();
+  const teams = new Map<string, { highestPriority: number; bestWaiting: Map<Agent, number> }>();
   for (const lease of work.leases.unstarted) {
-    const { priority } = lease.job.options;
+    const { team, options } = lease.job;
+    const { priority } = options;
+    const { highestPriority, bestWaiting } = teams.getOrInsertComputed(team, () => ({
+      highestPriority: work.queues.highestPriorityOf(team),
+      bestWaiting: new Map(),
+    }));
     if (priority >= highestPriority || !standsInLine(work, lease)) continue;
-    const best = bestWaiting.getOrInsertComputed(lease.agent, (agent) => priorityWaitingFor(grid, agent));
+    const best = bestWaiting.getOrInsertComputed(lease.agent, (agent) => priorityWaitingFor(grid, agent, team));
     if (best > priority) work.leases.recall(lease);
   }
 }
 
 /** While an agent gathers cores for an urgent chunk, more of that width could not use the place of a narrow one. */
-function priorityWaitingFor(grid: Grid, agent: Agent): number {
-  const { priority = -Infinity, cores = 1 } = bestChunk(grid, agent)?.job.options ?? {};
+function priorityWaitingFor(grid: Grid, agent: Agent, team: string): number {
+  const { priority = -Infinity, cores = 1 } = bestChunkOf(grid, agent, team)?.job.options ?? {};
   const isGathering =
-    cores > 1 && blockedIn(grid.work.leases.loadOf(agent)).some(({ job }) => job.options.priority >= priority);
+    cores > 1 &&
+    blockedIn(grid.work.leases.loadOf(agent)).some(({ job }) => job.team === team && job.options.priority >= priority);
   return isGathering ? -Infinity : priority;
 }
 

@@ -25,7 +25,10 @@ export function onReport({ jobs, fleet, work, blame }: Grid, agent: Agent, repor
   const lease = work.leases.loadOf(agent).leases.get(report.lease);
   if (!lease) return;
   const { job } = lease;
-  if (report.type === 'release') return blame.onRelease(lease, report.release);
+  if (report.type === 'release') {
+    if (report.release.cause === 'yielded') work.coreTime.onLoss(lease, report.release.lostMs);
+    return blame.onRelease(lease, report.release);
+  }
   if (report.type === 'log') {
     // What a repeated record prints is in the log already.
     if (!lease.isRepeat && job.endedAt === null)

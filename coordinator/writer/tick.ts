@@ -5,6 +5,7 @@ import type { Grid } from './grid.ts';
 import { failHopeless } from './hopeless.ts';
 import { helpLateChunks } from './late-chunks.ts';
 import { recallOutOfTime, recallOutranked } from './recalls.ts';
+import { keepTurns } from './sharing.ts';
 
 export const tickMs = 250;
 
@@ -19,6 +20,7 @@ export function onTick(grid: Grid, passedMs: number, stalledMs: number): void {
   failHopeless(grid);
   grid.settle();
   work.tick(passedMs);
+  keepTurns(grid, passedMs);
   recallOutranked(grid);
   recallOutOfTime(grid);
   helpLateChunks(grid);

@@ -87,7 +87,10 @@ export class Writer extends EventEmitter<{
   }
 
   async stop(): Promise<void> {
-    this.post(({ fleet }) => fleet.connections.noteAllSeen());
+    this.post(({ fleet, work }) => {
+      fleet.connections.noteAllSeen();
+      while (work.usage.saveSome());
+    });
     this.#stopped = true;
     await this.#draining;
     this.#unload();

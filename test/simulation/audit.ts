@@ -37,7 +37,8 @@ export class Audit {
     for (const job of jobs.unfinished.values()) {
       const { id, key } = job;
       const backlog = hasTask(job) ? work.backlogs.find(job) : undefined;
-      if (key !== null && keys.size === keys.add(key).size) world.fail(`Two unfinished jobs hold the key ${key}.`);
+      if (key !== null && keys.size === keys.add(`${job.team} ${key}`).size)
+        world.fail(`Two unfinished jobs hold the key ${key}.`);
       for (const [index, { charges }] of backlog?.histories ?? []) {
         const failures = world.ledger.failuresOf(id, index);
         if (charges > failures)

@@ -1,5 +1,5 @@
 // The people who submit work.
-import { pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
+import { defaultTeam, pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
 import { controlJob, ownerOf, type Grid } from '../../coordinator/writer/index.ts';
 import { Planner } from './plans.ts';
 import { commitFaults, token, type Server } from './server.ts';
@@ -22,20 +22,20 @@ export class Authors {
     this.planner = new Planner(world);
   }
 
-  async submit(plan: Plan, blockRecords: number, pauseMs: number): Promise<void> {
-    if (await this.offer(plan))
+  async submit(plan: Plan, blockRecords: number, pauseMs: number, team = defaultTeam): Promise<void> {
+    if (await this.offer(plan, team))
       await Promise.all(uploadsIn(plan).map((map) => this.#upload(map, blockRecords, pauseMs)));
     else this.#world.note('key was held');
   }
 
   /** Submits a plan without its uploads, and says whether a job was made of it. */
-  async offer(plan: Plan): Promise<boolean> {
+  async offer(plan: Plan, team = defaultTeam): Promise<boolean> {
     const id = plan.id ?? this.#world.random.id();
     const submission = this.planner.submission({ ...plan, id });
     this.plans.set(id, plan);
     this.#world.note('submit', this.#world.trace && `${id} ${JSON.stringify(plan)}`);
     const [answer] = await this.#server
-      .requestInSteps(({ jobs }) => jobs.submissions.submit(submission, token), { joinsBatch: true })
+      .requestInSteps(({ jobs }) => jobs.submissions.submit(submission, { ...token, team }), { joinsBatch: true })
       .catch((error) => (refusedWith(409)(error), []));
     if (answer) this.#world.ledger.accepted.getOrInsert(answer, 0);
     return answer === id;

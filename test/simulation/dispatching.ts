@@ -1,10 +1,10 @@
 // What must be true after every dispatch. It looks at the jobs themselves, and not at the queues that dispatch uses.
 import { longRecordMs } from '@idlegrid/protocol';
 import { isConvicted } from '../../coordinator/blame/index.ts';
-import { isAvailable, type Agent } from '../../coordinator/fleet/index.ts';
+import { isAvailable, slotsOf, type Agent } from '../../coordinator/fleet/index.ts';
 import { hasTask, isRunnable, recordsOf, type TaskJob } from '../../coordinator/jobs/index.ts';
 import { doneOf } from '../../coordinator/store/jobs.ts';
-import { blockedPartOf, fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
+import { blockedPartOf, coresIn, fits, needsOf, offerOf, type Lease } from '../../coordinator/work/index.ts';
 import type { Grid } from '../../coordinator/writer/index.ts';
 
 /** What is wrong with how work stands shared out at a commit. */
@@ -22,9 +22,12 @@ export function* judgeDispatch(grid: Grid): Generator<string> {
     for (const job of waiting.filter((each) => mayTake(grid, agent, each))) {
       // The cores that a wide chunk cannot use yet are free for a narrow one.
       const busy = load.busy - (job.options.cores === 1 ? blockedPartOf(load) : 0);
-      if (busy < 0.999 && isUnlimited) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
+      // Where teams compete, a chunk that is too wide for the free cores need not wait in reserve.
+      const isTooWide = work.queues.busyTeams > 1 && job.options.cores > coresIn(1 - load.filled, slotsOf(agent));
+      if (busy < 0.999 && isUnlimited && !isTooWide) yield `${agent.name} has a free slot, while job ${job.id} waits.`;
       const lesser = chosen.find(
-        ({ job: { options } }) => options.priority < job.options.priority && options.cores >= job.options.cores,
+        ({ job: { team, options } }) =>
+          team === job.team && options.priority < job.options.priority && options.cores >= job.options.cores,
       );
       if (lesser) yield `${agent.name} was given job ${lesser.job.id}, while the more urgent ${job.id} waits.`;
     }

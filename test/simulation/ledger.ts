@@ -1,4 +1,4 @@
-import { unpack, type AgentMessage } from '@idlegrid/protocol';
+import { unpack, type AgentMessage, type Work } from '@idlegrid/protocol';
 
 type Piece = Extract<AgentMessage, { type: 'piece' }>;
 
@@ -6,6 +6,8 @@ type Piece = Extract<AgentMessage, { type: 'piece' }>;
 export class Ledger {
   /** The time for which runners have computed. */
   computedMs = 0;
+  /** The same by team, times the cores that each runner has. */
+  readonly coreMs = new Map<string, number>();
   /** Every chunk that a runner has begun, in order. */
   readonly chunks: { job: string; first: number; count: number; pc: string; atMs: number }[] = [];
   /** The hashes of the outputs that have reached the coordinator. */
@@ -26,6 +28,11 @@ export class Ledger {
   readonly #failures = new Map<string, number>();
   readonly #firsts = new Set<string>();
   readonly #pieces = new Map<string, Piece>();
+
+  noteComputed({ team, cores }: Work, ms: number): void {
+    this.computedMs += ms;
+    this.coreMs.set(team, (this.coreMs.get(team) ?? 0) + ms * cores);
+  }
 
   noteFailure(job: string, index: number): void {
     this.#failures.set(`${job} ${index}`, this.failuresOf(job, index) + 1);

@@ -4,6 +4,7 @@ import { parseDuration } from '@idlegrid/basics';
 import { breakGuards } from './breaking.ts';
 import { scenarios } from './scenarios/index.ts';
 import { runSeed } from './seed.ts';
+import { sharedDay } from './shared-day.ts';
 import { runScenario } from './stage.ts';
 import { measureWeek } from './week.ts';
 
@@ -17,6 +18,7 @@ const { values } = parseArgs({
     long: { type: 'boolean', default: false },
     'hold-for': { type: 'string' },
     compress: { type: 'string' },
+    shares: { type: 'boolean' },
     guards: { type: 'boolean' },
     scenarios: { type: 'boolean' },
     named: { type: 'string', default: '' },
@@ -73,8 +75,15 @@ async function runScenarios(words: string): Promise<boolean> {
   return chosen.length > 0 && failed === 0;
 }
 
+async function measureShares(): Promise<boolean> {
+  const { violation } = await runScenario(sharedDay(wholeNumber('compress', '1'), console.log));
+  if (violation) console.log(`The day failed: ${violation}`);
+  return !violation;
+}
+
 function run(): boolean | Promise<boolean> {
   if (values.scenarios) return runScenarios(values.named);
+  if (values.shares) return measureShares();
   if (values.week) {
     const { long: isLong, 'hold-for': holdFor } = values;
     const compression = wholeNumber('compress', isLong ? '100' : '600');

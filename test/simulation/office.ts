@@ -1,6 +1,7 @@
 // A coordinator, its PCs, and the people at them.
 import { sealBlob } from '../../coordinator/store/blobs.ts';
 import { openSqlite } from '../../coordinator/store/sqlite.ts';
+import { ensureTeam } from '../../coordinator/store/teams.ts';
 import { approveAll, controlAgent, type Grid } from '../../coordinator/writer/index.ts';
 import { Pc, type Build } from './pc.ts';
 import { writePolicy, type Terms } from './policies.ts';
@@ -11,6 +12,9 @@ import type { World } from './world.ts';
 /** The first two PCs are in it. */
 export const pool = 'lab';
 
+/** Beside the admin's. */
+export const teams = ['first', 'second', 'third'] as const;
+
 export interface Office extends AsyncDisposable {
   server: Server;
   pcs: Pc[];
@@ -19,6 +23,7 @@ export interface Office extends AsyncDisposable {
 export async function openOffice(world: World, builds: Build[], terms: Terms, commitMs: number): Promise<Office> {
   const store = await openSqlite(':memory:');
   await sealBlob(store, code.hash, code.bytes, world.epochMs);
+  for (const team of teams) await ensureTeam(store.db, team, world.epochMs);
   const server = new Server(world, store, commitMs);
   const pcs = builds.map((build, place) => new Pc(world, server, `pc${place + 1}`, build));
   server.onCrash = (silently) => pcs.forEach(({ line }) => (silently ? line?.silence() : line?.reset()));

@@ -73,14 +73,20 @@ export function* recount(grid: Grid): Generator<string> {
     if (!isRight) yield `What runs of job ${job.id} is miscounted.`;
   }
 
-  const byShare = Map.groupBy(live, ({ job }) => shareOf(job));
+  for (const [account, own] of Map.groupBy(live, ({ tab }) => tab.account))
+    if (differs(account.cores, sum(own.map(({ slotFill, tab }) => slotFill * tab.takenCores))))
+      yield `The cores of team ${account.team} are miscounted.`;
+
+  const byShare = Map.groupBy(live, ({ job }) => `${job.team} ${shareOf(job)}`);
   for (const job of work.queues.jobs())
     if (!isRunnable(job) && !isWindingUp(job)) yield `Job ${job.id} is queued, and may not run.`;
   for (const job of jobs.unfinished.values()) {
     if (job.up && hasChildren(job.up) && !job.up.children.has(job))
       yield `Job ${job.id} is not among its parent's children.`;
     if (!hasTask(job) || !isActive(job)) continue;
-    const held = sum((byShare.get(shareOf(job)) ?? []).map((lease) => lease.slotFill * lease.job.options.cores));
+    const held = sum(
+      (byShare.get(`${job.team} ${shareOf(job)}`) ?? []).map((lease) => lease.slotFill * lease.job.options.cores),
+    );
     if (differs(work.queues.filledBy(job), held)) yield `The share of job ${job.id} is miscounted.`;
     yield* recountRecords(grid, job);
   }

@@ -85,7 +85,7 @@ export class SimulatedRunner implements Runner {
     for (const spending of this.#spending) {
       const spentMs = this.#spentOf(spending);
       spending.cancel();
-      this.#world.ledger.computedMs += spentMs;
+      this.#world.ledger.noteComputed(this.work, spentMs);
       Object.assign(spending, { ms: spending.ms - spentMs, earlierMs: spending.earlierMs + spentMs });
     }
     [this.frozenAtMs, this.#wasFrozen, this.forbidden] = [this.#world.timeline.nowMs, true, undefined];
@@ -240,7 +240,7 @@ export class SimulatedRunner implements Runner {
     spending.sinceMs = this.#world.timeline.nowMs;
     spending.cancel = this.#clock.after(spending.ms, () => {
       this.#spending.delete(spending);
-      this.#world.ledger.computedMs += spending.ms;
+      this.#world.ledger.noteComputed(this.work, spending.ms);
       this.#pc.checkCourtesy(this);
       spending.resolve();
     });
@@ -255,7 +255,7 @@ export class SimulatedRunner implements Runner {
     if (!this.#pc.runners.delete(this)) return;
     for (const spending of this.#spending) {
       spending.cancel();
-      ledger.computedMs += this.#spentOf(spending);
+      ledger.noteComputed(this.work, this.#spentOf(spending));
     }
     for (const { job, index, overdueMs } of this.#hanging)
       if (timeline.nowMs >= overdueMs) ledger.noteFailure(job, index);

@@ -4,7 +4,7 @@ import { reasonFor } from '../../coordinator/views/reasons.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
 import { faultsOf, makeUpTerms } from './faults.ts';
-import { attend, openOffice, type Office } from './office.ts';
+import { attend, openOffice, teams, type Office } from './office.ts';
 import type { Build } from './pc.ts';
 import { hasNeeds } from './plans.ts';
 import { writePolicy } from './policies.ts';
@@ -16,6 +16,8 @@ const GB = 2 ** 30;
 const dayMs = { usual: 30_000, withLongRecords: 90_000 };
 const finishWithinMs = 900_000;
 const tinySteps = { rows: 2, bytes: 1 };
+
+const hasTeams = ({ seed }: World): boolean => seed % 11 < 4;
 
 export async function runSeed(seed: number, trace?: (line: string) => void): Promise<World> {
   const world = new World(seed, trace);
@@ -80,14 +82,18 @@ async function storm(world: World, office: Office, authors: Authors): Promise<vo
     world.note(name, pc.name);
     return fault(pc);
   };
-  const submit = () => authors.submit(authors.planner.root('author'), random.between(10, 100), 3000);
+  const team = () => (hasTeams(world) ? random.pick(teams) : undefined);
+  const submit = () => authors.submit(authors.planner.root('author'), random.between(10, 100), 3000, team());
+  const reshare = () =>
+    office.server.request(({ jobs }) => jobs.teams.change(random.pick(teams), { share: random.pick([1, 2, 1000]) }));
   const calendar = { hourMs: stormMs / 20, fromHour: 3, toHour: 23 };
   await Promise.all([
     ...pcs.map((pc) => attend(world, pc, calendar)),
     ...random.some(2, 4, (place) => within(place === 0 ? 2000 : 0.6 * stormMs, submit)),
     ...random.some(3, 25, () => within(stormMs, strike)),
+    ...(hasTeams(world) ? random.some(1, 3, () => within(stormMs, reshare)) : []),
     random.chance(0.2) && authors.scheduleFor(stormMs),
-    world.hasLongRecords && within(10_000, () => authors.submit(authors.planner.longWork(), 0, 0)),
+    world.hasLongRecords && within(10_000, () => authors.submit(authors.planner.longWork(), 0, 0, team())),
     world.answerLossShare > 0 && authors.submit(authors.planner.slowMap(), 0, 0),
     stepLimits.rows === tinySteps.rows && authors.steerWideWorkflow(),
     timeline.sleep(stormMs),

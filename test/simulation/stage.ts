@@ -26,6 +26,7 @@ export interface Scenario {
 }
 
 type Traits = Partial<Omit<Behaviour, 'name'>>;
+type Options = Partial<JobOptions> & { team?: string };
 
 const plainPc: Build = { cores: 1, memoryBytes: 16 * 2 ** 30, speed: 1, latencyMs: 1, dedicated: false };
 const plainTerms: Terms = { idleAfterMs: 1000, coresPercent: 100 };
@@ -96,16 +97,16 @@ export class Stage {
   }
 
   /** Submits a map over the numbers from 0, and gives its id. */
-  async map(count: number, traits?: Traits, options: Partial<JobOptions> = {}): Promise<string> {
+  async map(count: number, traits?: Traits, { team, ...options }: Options = {}): Promise<string> {
     const id = this.world.random.id();
     const input = { from: 'list', records: Array.from({ length: count }, (_, index) => String(index)) } as const;
-    await this.authors.submit({ kind: 'map', id, task: this.task(traits), input, options }, 0, 0);
+    await this.authors.submit({ kind: 'map', id, task: this.task(traits), input, options }, 0, 0, team);
     return id;
   }
 
-  async call(task: string, options: Partial<JobOptions> = {}, ...args: number[]): Promise<string> {
+  async call(task: string, { team, ...options }: Options = {}, ...args: number[]): Promise<string> {
     const id = this.world.random.id();
-    await this.authors.submit({ kind: 'call', id, task, args: args.map(String), options }, 0, 0);
+    await this.authors.submit({ kind: 'call', id, task, args: args.map(String), options }, 0, 0, team);
     return id;
   }
 

@@ -28,3 +28,4 @@ export * from './platforms.ts';
 export * from './toolkit-entries.ts';
 export * from './toolkits.ts';
 export * from './versions-in-words.ts';
+export * from './usage.ts';

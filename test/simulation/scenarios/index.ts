@@ -9,11 +9,13 @@ import { order } from './order.ts';
 import { outputs } from './outputs.ts';
 import { schedules } from './schedules.ts';
 import { steps } from './steps.ts';
+import { shares } from './shares.ts';
 import { windows } from './windows.ts';
 import { wide } from './wide.ts';
 
 export const scenarios = [
   ...order,
+  ...shares,
   ...chunks,
   ...holding,
   ...windows,

@@ -1,0 +1,101 @@
+// What keeps a PC open to the team whose turn comes next. A chunk in its reserve would start first, however long it is,
+// so where teams compete the choice is put off until a slot falls free.
+import { consequencesPerBatch } from '../common/batch.ts';
+import { sizeOf } from '../common/ranges.ts';
+import type { Agent } from '../fleet/index.ts';
+import {
+  blockedIn,
+  isRunning,
+  offerOf,
+  restOf,
+  slack,
+  targetChunkMs,
+  type Chunk,
+  type Lease,
+  type Load,
+} from '../work/index.ts';
+import { bestChunkOf } from './choosing.ts';
+import type { Grid } from './grid.ts';
+
+/** Shorter chunks keep nobody waiting, and without a reserve the round trip for each would cost much of the PC's time. */
+const briefMs = 1000;
+const teamsLookedAt = 32;
+const roundMs = 1000;
+
+const isBrief = (lease: Lease): boolean => isRunning(lease) && (lease.expectedMs ?? Infinity) < briefMs;
+
+export function mayWaitInReserve(grid: Grid, agent: Agent, { job, range }: Chunk): boolean {
+  const { queues, leases, speeds } = grid.work;
+  if (queues.busyTeams < 2) return true;
+  const load = leases.loadOf(agent);
+  const expectedMs = (speeds.find(job, agent)?.msPerRecord ?? Infinity) * sizeOf(range);
+  if (expectedMs < briefMs && load.leases.values().some(isBrief)) return true;
+  return mustGather(load, job.options.cores) || !isShared(grid, agent, job.team);
+}
+
+export function keepTurns(grid: Grid, passedMs: number): void {
+  const { batch, work } = grid;
+  recallForOtherTeams(grid);
+  const round = Math.floor(batch.nowMs / roundMs);
+  if (round === Math.floor((batch.nowMs - passedMs) / roundMs)) return;
+  const running = [...work.leases.live].filter((lease) => isRunning(lease) && lease.agent.connection);
+  cutOverlong(grid, running);
+  raiseFloors(grid, running, round);
+}
+
+/** Takes back the chunks that were put in reserve before another team came, or that are stuck behind its work. */
+function recallForOtherTeams(grid: Grid): void {
+  const { queues, leases } = grid.work;
+  if (queues.busyTeams < 2) return;
+  const verdicts = new Map<Agent, Map<string, boolean>>();
+  for (const lease of leases.unstarted) {
+    const { agent, job, agentPart, slotFill } = lease;
+    if (!agent.connection || (isBrief(lease) && grid.batch.nowMs - lease.issuedMs < 2 * briefMs)) continue;
+    const load = leases.loadOf(agent);
+    if (load.filled - agentPart * slotFill < 1 - slack) continue;
+    const ofAgent = verdicts.getOrInsertComputed(agent, () => new Map());
+    // The cores that gather for a wide chunk would only be filled again.
+    const isGathering = (): boolean => blockedIn(load).some((wide) => mustGather(load, wide.job.options.cores));
+    if (ofAgent.getOrInsertComputed(job.team, (team) => !isGathering() && isShared(grid, agent, team)))
+      leases.recall(lease);
+  }
+}
+
+/** A chunk of records that proved far slower than was known ends with those in progress, where teams compete. */
+function cutOverlong(grid: Grid, running: Lease[]): void {
+  const { batch, fleet, work } = grid;
+  if (work.queues.busyTeams < 2) return;
+  const isOverlong = (lease: Lease): boolean =>
+    batch.nowMs - (lease.startedMs ?? Infinity) > 2 * targetChunkMs(fleet, lease.job) &&
+    sizeOf(restOf(lease)) > lease.job.options.concurrency;
+  // To stop a program would lose all its work, and a record with the network may have had side effects by then.
+  const mayBeCut = ({ job, isRepeat }: Lease): boolean =>
+    job.definition.kind !== 'program' && !job.options.network && !isRepeat;
+  for (const lease of running.values().filter(isOverlong).filter(mayBeCut).take(consequencesPerBatch())) {
+    const { job, agent, next } = lease;
+    if (isShared(grid, agent, job.team) && !work.backlogs.of(job).contested?.has(lease))
+      work.leases.shorten(lease, next + job.options.concurrency);
+  }
+}
+
+/** In each set of pools, one PC that is at work shows which teams are waiting. */
+function raiseFloors(grid: Grid, running: Lease[], round: number): void {
+  const { turns } = grid.work;
+  for (const alike of Map.groupBy(running, ({ agent }) => turns.groupOf(agent)).values()) {
+    const { agent, job, tab } = alike[round % alike.length]!;
+    turns.raiseFloor(agent, tab.account, (team) => team === job.team || bestChunkOf(grid, agent, team) !== undefined);
+  }
+}
+
+/** The end of a narrower chunk frees too few cores for one of this width, so it can start only from the reserve. */
+function mustGather({ leases }: Load, cores: number): boolean {
+  return cores > 1 && leases.values().some((lease) => isRunning(lease) && lease.job.options.cores < cores);
+}
+
+/** Another team has work on this PC, or queued work that fits it. Among very many teams, one is taken to. */
+function isShared({ work: { leases, queues, turns } }: Grid, agent: Agent, team: string): boolean {
+  const isOthers = (lease: Lease): boolean => lease.job.team !== team && isRunning(lease);
+  if (leases.loadOf(agent).leases.values().some(isOthers)) return true;
+  const [waiting, offer] = [turns.inOrder(agent), offerOf(agent)];
+  return waiting.length > teamsLookedAt || waiting.some((each) => each.team !== team && queues.fits(each.team, offer));
+}

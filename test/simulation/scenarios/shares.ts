@@ -1,0 +1,154 @@
+// How teams share the grid, and what is counted as their usage.
+import assert from 'node:assert/strict';
+import { pool } from '../office.ts';
+import { sharedDay, usageOf } from '../shared-day.ts';
+import type { Scenario, Stage } from '../stage.ts';
+
+const [first, second, third] = [{ team: 'first' }, { team: 'second' }, { team: 'third' }];
+const exactly = (costMs: number) => ({ script: () => ({ costMs }) });
+const GB = 2 ** 30;
+
+function assertNear(actual: number, expected: number, margin: number): void {
+  assert(Math.abs(actual - expected) <= margin, `${actual.toFixed(3)} is not within ${margin} of ${expected}.`);
+}
+
+/** The cores that a team's runners keep busy, on average, over the time to come. */
+async function coresOf(stage: Stage, { team }: { team: string }, ms: number): Promise<number> {
+  const { coreMs } = stage.world.ledger;
+  const beforeMs = coreMs.get(team) ?? 0;
+  await stage.sleep(ms);
+  return ((coreMs.get(team) ?? 0) - beforeMs) / ms;
+}
+
+export const shares: Scenario[] = [
+  sharedDay(200),
+  {
+    name: "priority orders a team's own work, and no other's",
+    pcs: [{}],
+    async play(stage, pc) {
+      await stage.orderAgent(pc, 'pause');
+      const task = stage.task(exactly(3000));
+      const ids = [];
+      for (const priority of [50, 100, 70]) ids.push(await stage.call(task, { ...first, priority }));
+      for (const priority of [-2, -1]) ids.push(await stage.call(task, { ...second, priority }));
+      await stage.orderAgent(pc, 'resume');
+      for (const id of ids) await stage.ends(id, 20_000);
+      const begun = stage.world.ledger.chunks.map(({ job }) => ids.indexOf(job));
+      assert.deepEqual(
+        begun.filter((place) => place < 3),
+        [1, 2, 0],
+      );
+      assert(begun.indexOf(4) < 2 && begun.indexOf(3) < 4, `The calls began in the order ${begun.join()}.`);
+    },
+  },
+  {
+    name: 'an idle share goes to others, and its team has saved nothing up when it comes back',
+    pcs: [{ cores: 2 }, { cores: 2 }],
+    async play(stage) {
+      await stage.request(({ jobs }) => jobs.teams.change(second.team, { share: 3 }));
+      await stage.ends(await stage.map(4, {}, second), 2000);
+      await stage.map(5000, exactly(2000), first);
+      assertNear(await coresOf(stage, first, 400_000), 4, 0.1);
+      await stage.map(5000, exactly(2000), second);
+      await stage.sleep(200_000);
+      assertNear(await coresOf(stage, first, 200_000), 1, 0.2);
+    },
+  },
+  {
+    name: "a newcomer's small job starts as soon as any chunk ends, behind a week of work",
+    pcs: [{}, { speed: 0.8 }],
+    async play(stage) {
+      const { chunks } = stage.world.ledger;
+      for (const team of [first, second]) {
+        await stage.map(50_000, exactly(12_000), { ...team, priority: 100 });
+        await stage.sleep(100_000);
+        const since = chunks.length;
+        const small = await stage.call(stage.task(), third);
+        await stage.ends(small, 40_000);
+        assert.equal(chunks[since]!.job, small);
+      }
+    },
+  },
+  {
+    name: 'a chunk that proves to hold hours of work ends early for another team',
+    pcs: [{}],
+    async play(stage) {
+      const id = await stage.map(400, { script: (record) => ({ costMs: record < 40 ? 1 : 50_000 }) }, first);
+      await stage.sleep(130_000);
+      await stage.ends(await stage.call(stage.task(), second), 25_000);
+      await stage.sleep(60_000);
+      assert.equal((await stage.job(id)).done, 44);
+    },
+  },
+  {
+    name: 'what a team uses in its own pool does not count against it elsewhere',
+    pcs: [{ cores: 4 }, { cores: 4 }, { cores: 2 }],
+    async play(stage) {
+      await stage.map(5000, exactly(2000), { ...first, pool, priority: 1 });
+      await stage.sleep(1000);
+      await stage.map(5000, exactly(2000), { ...first, os: 'linux' });
+      const other = await stage.map(5000, exactly(2000), second);
+      await stage.sleep(120_000);
+      const onThird = stage.world.ledger.chunks.filter(({ pc, atMs }) => pc === 'pc3' && atMs > 40_000);
+      assert(onThird.some(({ job }) => job === other) && onThird.some(({ job }) => job !== other));
+    },
+  },
+  ...[
+    { what: 'of quick calls', options: {} },
+    { what: 'of wide records', options: { cores: 4 } },
+    { what: 'whose memory leaves cores unused', options: { memoryBytes: 6 * GB } },
+  ].map(({ what, options }): Scenario => ({
+    name: `a team ${what} gets half of the grid beside one other`,
+    pcs: [{ cores: 4 }, { cores: 4 }],
+    async play(stage) {
+      await stage.map(5000, exactly(3000), first);
+      const isQuick = Object.keys(options).length === 0;
+      const task = stage.task(exactly(500));
+      const jobs = Array.from({ length: 40 }, () => ({ kind: 'call' as const, task, args: [] }));
+      if (!isQuick) await stage.map(5000, exactly(3000), { ...second, ...options });
+      else
+        void (async () => {
+          for (; ; await stage.sleep(500))
+            if (stage.grid.jobs.unfinished.size < 60) await stage.authors.offer({ kind: 'group', jobs }, second.team);
+        })();
+      await stage.sleep(40_000);
+      assertNear(await coresOf(stage, first, isQuick ? 100_000 : 400_000), 4, 0.6);
+    },
+  })),
+  {
+    name: 'usage counts a long record while it runs, once, and what a yield threw away',
+    pcs: [{ cores: 2 }],
+    async play(stage, pc) {
+      const id = await stage.call(stage.task(exactly(100_000)), { ...first, cores: 2 });
+      await stage.sleep(30_000);
+      assertNear((await usageOf(stage, first.team)).usedMs, 2 * 33_000, 8000);
+      await stage.sleep(4000);
+      pc.arrive();
+      await stage.sleep(1000);
+      pc.leave();
+      await stage.sleep(50_000);
+      await stage.restartCoordinator();
+      await stage.ends(id, 60_000);
+      const { usedMs, lostMs } = await usageOf(stage, first.team);
+      assertNear(lostMs, 2 * 40_000, 1000);
+      // A crash loses the last seconds of the count.
+      assertNear(usedMs, 2 * 137_000, 2 * 3500);
+    },
+  },
+  {
+    name: 'a held record uses nothing while it is frozen, and loses nothing',
+    pcs: [{}],
+    terms: { hold: { forMs: 600_000, memoryBytes: 4 * GB } },
+    async play(stage, pc) {
+      const id = await stage.call(stage.task(exactly(60_000)), first);
+      await stage.sleep(30_000);
+      pc.arrive();
+      await stage.sleep(100_000);
+      pc.leave();
+      await stage.ends(id, 40_000);
+      const { usedMs, lostMs } = await usageOf(stage, first.team);
+      assertNear(usedMs, 60_000, 600);
+      assert.equal(lostMs, 0);
+    },
+  },
+];
