@@ -10,15 +10,16 @@ const mostTitles = 5;
 /** The rows of one cell at the top, if a full header follows them and they cannot be a table of one column. */
 export function findTitles(rows: Row[], delimiter: string): Row[] {
   const count = rows.findIndex((row) => filledCells(row) > 1);
-  if (count < 1) return [];
+  if (count < 1) return count === 0 ? [] : mergedOverList(rows);
   const titles = rows.slice(0, count);
   const [header, ...body] = rows.slice(count) as [Row, ...Row[]];
   const width = usedWidth(header);
   // Nobody merges the name of one column across others.
   const isMerged = titles.length <= mostTitles && titles.some((title) => title.isMerged);
-  if (isMerged && mayBeHeader(header) && body.filter((row) => usedWidth(row) > width).length < 2) return titles;
+  if (isMerged && mayBeHeader(header) && !hasWiderRows(body, width)) return titles;
   if (!looksLikeHeader(header) || looksLikeRecords(titles, delimiter)) return [];
-  if (titles.some((title) => usedWidth(title) >= width)) return [];
+  // One name over the last column may be a header, as pandas writes it over an index.
+  if (titles.some((title) => usedWidth(title) === width)) return [];
   // Where the rows below are mostly of one cell too, the first row is their header.
   if (body.filter((row) => filledCells(row) > 1).length * 2 < body.length) return [];
   if (body.length > 0 && usualWidth(body) < width) return [];
@@ -30,6 +31,12 @@ export function findTitles(rows: Row[], delimiter: string): Row[] {
   // Values with commas in them have a space after each, or a different number of them from row to row.
   if (isSpaced(header, delimiter) || body.some((row) => usedWidth(row) > width)) return [];
   return (width > 2 && body.length > 0) || headsNumbers(header, body) ? titles : [];
+}
+
+/** Over one column, only merged cells show a title for sure. */
+function mergedOverList(rows: Row[]): Row[] {
+  const count = rows.findIndex((row) => !row.isMerged);
+  return count > 0 && count <= mostTitles ? rows.slice(0, count) : [];
 }
 
 /** Below a title, another header that is wider than the first shows a report of several tables. */
@@ -47,7 +54,7 @@ export function refuseTitle(first: Row, body: Row[], origin: Origin): void {
   const { delimiter } = origin;
   const doubt =
     narrowerThanTable(first, body, origin) ??
-    groupHeadings(first, body) ??
+    gapsOverHeader(first, body) ??
     proseOverHeader(first, body, delimiter) ??
     titleOverList(first, body, origin);
   if (!doubt) return;
@@ -90,10 +97,20 @@ function narrowerThanTable(first: Row, body: Row[], origin: Origin): Doubt | und
   };
 }
 
-/** Merged cells above the header leave gaps in the first row, over a full row of words with numbers below it. */
-function groupHeadings(first: Row, [second, third]: Row[]): Doubt | undefined {
-  if (!second || !third?.cells.some(isNumeric) || second.cells.some((cell) => isBlank(cell) || isNumeric(cell))) return;
-  if (!first.cells.slice(1, usedWidth(first)).some(isBlank)) return undefined;
+/**
+ * Merged headings, or a title with a date beside it, leave gaps in the first row. The full row below shows that it is the
+ * header by the blank row above it, by having twice the names, or by its words over numbers.
+ */
+function gapsOverHeader(first: Row, [second, ...below]: Row[]): Doubt | undefined {
+  if (!second || !below[0] || !mayBeHeader(second)) return undefined;
+  const width = usedWidth(second);
+  if (second.cells.slice(0, width).some(isBlank) || hasWiderRows(below, width)) return undefined;
+  const names = first.cells.slice(0, Math.min(width, usedWidth(first)));
+  const isApart = isSetApart(first, second, below);
+  if (width < 2 || !names.slice(isApart ? 0 : 1).some(isBlank)) return undefined;
+  const isSparse = 2 * names.filter((name) => !isBlank(name)).length <= width;
+  const isOverNumbers = looksLikeHeader(second) && below[0].cells.slice(0, width).some(isNumeric);
+  if (!isApart && !isSparse && !isOverNumbers) return undefined;
   return { reason: 'leaves columns without a name', header: second, otherwise: 'Otherwise name every column.' };
 }
 
@@ -205,6 +222,11 @@ function isSetApart(title: Row, header: Row, [record]: Row[]): boolean {
 /** Whether a blank line lies between two neighbouring rows. */
 function hasGap(above: Row, below: Row): boolean {
   return below.line > above.line + above.text.split(/\r\n?|\n/).length;
+}
+
+/** One may be a note beside the table. */
+function hasWiderRows(rows: Row[], width: number): boolean {
+  return rows.filter((row) => usedWidth(row) > width).length > 1;
 }
 
 function filledCells(row: Row): number {

@@ -185,6 +185,61 @@ describe('a table', () => {
     await expect(readRows(rows, ['A1:C1'])).rejects.toThrow(/pass --skip-rows 3/);
   });
 
+  test('is found below a label that stands to its right', async () => {
+    const rows = [
+      [_, _, _, _, 'Confidential'],
+      ['name', 'age'],
+      ['Ann', 31],
+      ['Bob', 42],
+    ];
+    expect(await readRows(rows)).toEqual(people);
+  });
+
+  test.each([
+    [
+      ['Staff', _, _, _, '2024-03-01'],
+      ['name', 'age', 'town'],
+      ['Ann', 31, 'York'],
+    ],
+    [
+      ['Staff', _, _, 'Page one'],
+      ['name', 'town'],
+      ['Ann', 'York'],
+    ],
+    [
+      ['Sales', _, _, _, 'Draft'],
+      ['region', 2023, 2024],
+      ['North', 1, 2],
+    ],
+    [
+      [_, _, 'Confidential'],
+      ['name', 'street', 'town'],
+      ['Ann', 'Mill Lane', 'York'],
+    ],
+    [
+      ['name', 'Sales', _, 'note'],
+      ['who', 'q1', 'q2', 'why'],
+      ['Ann', 1, 2, _, _, 'see me'],
+    ],
+  ])('does not take %j for its header', async (...rows) => {
+    await expect(readRows(rows)).rejects.toThrow(/header is row 2, pass --skip-rows 1/);
+  });
+
+  test('of two columns may leave the first without a name, unless a blank row follows', async () => {
+    const body = [
+      ['name', 'town'],
+      ['Ann', 'York'],
+    ];
+    expect(await readRows([[_, 'Staff'], ...body])).toHaveLength(2);
+    await expect(readRows([[_, 'Staff'], [], ...body])).rejects.toThrow(/pass --skip-rows 2/);
+  });
+
+  test('of one column is found below a merged title', async () => {
+    const emails = [{ email: 'ann@example.com' }];
+    expect(await readRows([['Staff'], [_, 'email'], [_, 'ann@example.com']], ['A1:D1'])).toEqual(emails);
+    expect(await readRows([['email'], ['ann@example.com']], ['A1:B1', 'A2:B2'])).toEqual(emails);
+  });
+
   test('has no columns for a footnote to its left', async () => {
     const rows = [[_, _, 'name', 'age'], [_, _, 'Ann', 31], ['* estimated']];
     expect(await recordLinesOf(await openBook({ sheets: { Data: sheetOf(rows) } }))).toEqual([

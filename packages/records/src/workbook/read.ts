@@ -62,20 +62,26 @@ function isFilled(json: string | undefined): boolean {
 /** Tables often start in column B or C, also where a title or a footnote starts in A. */
 function leftEdgeOf(sample: TableRow[]): number {
   const wide = sample.filter(({ cells }) => cells.filter(isFilled).length > 1);
-  return Math.min(...(wide.length > 0 ? wide : sample).map(({ cells }) => cells.findIndex(isFilled)));
+  const table = [wide, sample.filter((row) => !isMergedAcross(row))].find((rows) => rows.length > 0) ?? sample;
+  return Math.min(...table.map(({ cells }) => cells.findIndex(isFilled)));
+}
+
+function isMergedAcross({ merges }: TableRow): boolean {
+  return merges.some(({ left, right }) => right > left);
 }
 
 /** The rows as they would be in a TSV file, all of one width. */
 function asText(sample: TableRow[], left: number): Row[] {
   const width = Math.max(...sample.map(({ cells }) => cells.findLastIndex(isFilled) + 1)) - left;
-  return sample.map(({ number, cells: jsons, merges }) => {
+  return sample.map((row) => {
+    const jsons = row.cells;
     const start = Math.min(left, jsons.findIndex(isFilled));
     const cells = Array.from({ length: width }, (_, index) => textOf(jsons[start + index]));
     const text = cells
       .join('\t')
       .replace(/[\r\n]/g, ' ')
       .trimEnd();
-    return { line: number, cells, text, isMerged: merges.some((merge) => merge.right > merge.left) };
+    return { line: row.number, cells, text, isMerged: isMergedAcross(row) };
   });
 }
 
