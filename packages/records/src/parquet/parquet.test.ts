@@ -1,5 +1,5 @@
 // DuckDB writes what is read here, and reads what is written.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { globSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
@@ -182,6 +182,21 @@ describe('reading', () => {
     expect(await valuesOf(piped)).toEqual([{ a: [{ n: 1 }, { n: 2 }] }, { a: [] }, { a: null }]);
   });
 
+  test("a partitioned table's folders give the columns that its files lack", async () => {
+    const rows = [
+      { n: 1, year: '2024', 'the town': 'Zoë/a=b %' },
+      { n: 2, year: '2025', 'the town': null },
+    ];
+    for (const isInFiles of [false, true]) {
+      const folder = join(tempDir(), 'table');
+      await duckdb(
+        `COPY (FROM (VALUES (1, '2024', 'Zoë/a=b %'), (2, '2025', NULL)) t(n, year, "the town")) TO '${folder}'
+         (FORMAT parquet, PARTITION_BY (year, "the town"), WRITE_PARTITION_COLUMNS ${isInFiles})`,
+      );
+      expect(await valuesOf(await readFiles(globSync(join(folder, '**', '*.parquet')).sort()))).toEqual(rows);
+    }
+  });
+
   test('a row over 16MB is rejected alone', async () => {
     const lines = await recordLinesOf(
       await readFile(await made("SELECT repeat('x', n) AS s FROM (VALUES (17000000), (1)) t(n)")),
@@ -326,9 +341,9 @@ describe('writing', () => {
   });
 
   test('a type and a field that come in the last row group hold for the first', async () => {
-    const path = await written([...Array.from({ length: 100_001 }, (_, n) => `{"a":${n}}`), '{"a":0.5,"late":true}']);
+    const path = await written([...Array.from({ length: 50_001 }, (_, n) => `{"a":${n}}`), '{"a":0.5,"late":true}']);
     expect(await duckdb(`SELECT count(*)::int, sum(a), count(late)::int FROM '${path}'`)).toEqual([
-      [100_002, 5_000_050_000.5, 1],
+      [50_002, 1_250_025_000.5, 1],
     ]);
     expect(await duckdb(`SELECT a FROM '${path}' WHERE a > 0 AND a < 1`)).toEqual([[0.5]]);
   });

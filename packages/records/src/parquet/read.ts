@@ -11,6 +11,7 @@ import { canUnpack } from './codecs.ts';
 import { type Field, fieldOf } from './fields.ts';
 import { ParquetFile } from './file.ts';
 import { LongRow } from './leaf.ts';
+import { partitionsOf } from './partitions.ts';
 import { typeText } from './types.ts';
 
 const batchLength = 64 * 1024;
@@ -28,6 +29,10 @@ export async function readParquet(source: Source): Promise<Reading> {
     const columns = nodes.map(({ element }) => element.name);
     checkColumns(columns, file.name, 'Rename one of them.');
     const fields = nodes.map((node) => fieldOf(file, node, { definition: 0, repetition: 0 }));
+    for (const [name, field] of partitionsOf(source.name, columns)) {
+      columns.push(name);
+      fields.push(field);
+    }
     const types = fields.map(({ type }) => typeText(type));
     if (JSON.stringify(types).length > limits.blockTargetBytes) throw tooManyFields(file);
     for (const group of footer.row_groups) checkGroup(file, group, fields);

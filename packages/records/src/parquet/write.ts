@@ -10,7 +10,7 @@ import { type ColumnFacts, Survey } from './survey.ts';
 import { parseType } from './types.ts';
 
 /** A row group is held in memory, so it ends at any of these. Bytes are those of its results' JSON. */
-const mostInGroup = { rows: 100_000, cells: 2_000_000, bytes: 16 * 2 ** 20 };
+const mostInGroup = { rows: 50_000, cells: 1_000_000, bytes: 8 * 2 ** 20 };
 /** The library keeps each group's least and greatest values whole until the end, so long rows go without. */
 const longestRowWithStatistics = 16 * 1024;
 
