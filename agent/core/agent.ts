@@ -184,7 +184,7 @@ export class Agent {
       this.review();
     });
     void this.#programs?.review();
-    this.#history?.observe(this.#rules.timezone);
+    this.#history?.observe();
     if (this.problem !== undefined || this.#banByCoordinator !== undefined) return;
     const counts = this.#history?.takeDue(this.#watch.cores);
     if (counts) this.#uplink.send({ type: 'spells', counts });

@@ -17,7 +17,6 @@ const reportEveryMs = 2 * 60_000;
 export class IdleHistory {
   readonly #parts: IdleHistoryParts;
   readonly #recorder: SpellRecorder;
-  #timezone = 'UTC';
   #savedAtMs: number;
   #askedAtMs: number;
 
@@ -27,10 +26,9 @@ export class IdleHistory {
     this.#savedAtMs = this.#askedAtMs = parts.clock.elapsedMs();
   }
 
-  observe(poolTimezone: string | undefined): void {
+  observe(): void {
     const { clock, senses } = this.#parts;
-    this.#timezone = poolTimezone ?? senses.timezone();
-    this.#recorder.observe(senses.presence.read(), clock.epochMs(), this.#timezone);
+    this.#recorder.observe(senses.presence.read(), clock.epochMs(), senses.timezone());
     if (clock.elapsedMs() - this.#savedAtMs >= saveEveryMs) this.save();
   }
 
@@ -38,7 +36,7 @@ export class IdleHistory {
     const nowMs = this.#parts.clock.elapsedMs();
     if (nowMs - this.#askedAtMs < reportEveryMs) return undefined;
     this.#askedAtMs = nowMs;
-    const counts = this.#recorder.takeCounts(cores, this.#timezone);
+    const counts = this.#recorder.takeCounts(cores, this.#parts.senses.timezone());
     if (counts) this.save();
     return counts;
   }

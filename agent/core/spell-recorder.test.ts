@@ -1,12 +1,10 @@
-import { addSpells, decide, emptyHistory, parsePolicy, replay } from '@idlegrid/policy';
 import { SpellCounts } from '@idlegrid/protocol';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { SpellRecorder, Tally } from './spell-recorder.ts';
 
 const monday = Date.UTC(2030, 0, 7);
 const minuteMs = 60_000;
 const day = 1440;
-const week = 7 * day;
 
 /** Shows a recorder each state for so many minutes, and gives what it then reports. It restarts after each. */
 function record(timezone, ...stretches) {
@@ -19,7 +17,7 @@ function record(timezone, ...stretches) {
     }
     recorder = new SpellRecorder(Tally.parse(JSON.parse(JSON.stringify(recorder.tally))));
   }
-  return recorder.takeCounts(4, timezone);
+  return SpellCounts.optional().parse(recorder.takeCounts(4, timezone));
 }
 
 test('a spell ends with a return, a film, a fault or a shutdown', () => {
@@ -40,7 +38,7 @@ test('a spell ends with a return, a film, a fault or a shutdown', () => {
     ['off', 600],
     ['typing', 1],
   );
-  expect(counts).toMatchObject({ firstHour: 0, hours: 13, cores: 4 });
+  expect(counts).toMatchObject({ firstHour: 0, hours: 12, cores: 4 });
   expect(
     counts.cells
       .filter(({ minutes, spells }) => minutes / spells > 20)
@@ -53,112 +51,36 @@ test('a spell ends with a return, a film, a fault or a shutdown', () => {
   ]);
 });
 
-test('an hour is not reported while a spell that began in it goes on', () => {
-  expect(record('UTC', [{ inUse: 'a film' }, 11 * 60], ['away', 2 * day])).toBeUndefined();
+test('nothing is reported before twelve hours have passed', () => {
+  expect(record('UTC', ['typing', 60], ['away', 600], ['typing', 60])).toBeUndefined();
+});
+
+test('a spell is cut where a report ends, and its rest says how long the PC had been idle', () => {
+  expect(record('UTC', ['typing', 11 * 60 + 1], ['away', 59], ['typing', 12 * 60 + 1])).toMatchObject({
+    hours: 24,
+    cells: [
+      { hour: 11, startMinutes: 0, minutes: 60, returns: 0 },
+      { hour: 12, startMinutes: 0, minutes: 0, earlierMinutes: 60, returns: 1 },
+    ],
+  });
 });
 
 test("hours are the zone's own, and a PC that nobody uses is counted too", () => {
-  expect(record('Asia/Kolkata', [{ idleMs: Infinity }, 5 * day])).toMatchObject({
+  expect(record('Asia/Kolkata', [{ idleMs: Infinity }, day])).toMatchObject({
     firstHour: 5,
-    hours: 96,
-    cells: [{ hour: 5, startMinutes: 30, minutes: 4 * day, returns: 0 }],
+    hours: 24,
+    cells: [
+      { hour: 5, startMinutes: 30, minutes: 690, earlierMinutes: 7 * day, returns: 0 },
+      { hour: 17, startMinutes: 0, minutes: 720, earlierMinutes: 7 * day, returns: 0 },
+    ],
   });
 });
 
-describe('the history of an office', () => {
-  const [off, away, typing] = [0, 1, 2];
-  const cores = 8;
-  let seed = 7;
-  const random = () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
-  const between = (least, most) => Math.floor(least + random() * (most - least));
-
-  /** Three weeks, minute by minute. The first only leads up to the others. */
-  const office = Array.from({ length: 100 }, (_, pc) => {
-    const minutes = new Uint8Array(3 * week).fill(away);
-    for (let start = 0; start < minutes.length && pc >= 3; start += day) {
-      if (start % week >= 5 * day || random() < 0.08) continue;
-      const [comes, leaves, lunch] = [between(450, 570), between(960, 1110), between(705, 780)].map((at) => start + at);
-      minutes
-        .fill(away, comes)
-        .fill(typing, comes, leaves)
-        .fill(away, lunch, lunch + between(25, 70));
-      for (const length of [
-        between(0, 90),
-        between(0, 60),
-        between(2, 15),
-        between(2, 15),
-        between(2, 8),
-        between(2, 8),
-      ]) {
-        const at = between(comes + 1, leaves);
-        minutes.fill(away, at, at + length);
-      }
-      if (random() < (pc % 4 === 0 ? 0.9 : 0.05)) minutes.fill(off, leaves + between(0, 30));
-    }
-    return minutes;
-  });
-
-  function live(minutes, days, look) {
-    let inputAt = 0;
-    for (let at = 0; at < week + days * day; at++) {
-      if (minutes[at] !== away) inputAt = at;
-      if (at >= week && minutes[at] !== off) look({ idleMs: (at - inputAt) * minuteMs }, monday + at * minuteMs, at);
-    }
-  }
-
-  function historyOf(days) {
-    const history = emptyHistory();
-    for (const minutes of office) {
-      const recorder = new SpellRecorder(undefined);
-      live(minutes, days, (presence, epochMs) => {
-        recorder.observe(presence, epochMs, 'UTC');
-        const counts = recorder.takeCounts(cores, 'UTC');
-        if (counts) addSpells(history, SpellCounts.parse(counts));
-      });
-    }
-    return history;
-  }
-
-  /** One PC's mean week, by asking the policy about every minute. */
-  function stepped(rules) {
-    const plenty = {
-      totalMemoryBytes: 2 ** 35,
-      freeMemoryBytes: 2 ** 35,
-      freeDiskBytes: 2 ** 40,
-      runnerMemoryBytes: 0,
-    };
-    const facts = { ...plenty, dedicated: false, timezone: 'UTC', cores, otherCpu: 0, onBattery: false };
-    let [coreMinutes, returns] = [0, 0];
-    for (const minutes of office) {
-      live(minutes, 14, (presence, epochMs, at) => {
-        const { slots } = decide(rules, Object.assign(facts, { presence }), epochMs);
-        coreMinutes += slots;
-        if (slots > 0 && minutes[at + 1] === typing) returns++;
-      });
-    }
-    return { coreHours: coreMinutes / 60 / 2 / office.length, returnsToWork: returns / 2 / office.length };
-  }
-
-  const histories = [14, 10].map(historyOf);
-  const window = (days, from, to, more = '') =>
-    `[[default.window]]\ndays = "${days}"\nfrom = "${from}"\nto = "${to}"\n${more}\n`;
-
-  test.each([
-    ['any idle time', 'idle_after = "5m"'],
-    ['a long wait', 'idle_after = "45m"\ncores = "50%"'],
-    ['nights', window('mon-fri', '18:00', '08:30')],
-    [
-      'lunch and evenings',
-      window('mon-fri', '12:00', '13:00', 'cores = "25%"\nidle_after = "2m"') + window('mon-sun', '17:00', '22:00'),
-    ],
-  ])('replays within 10% of the real policy: %s', (_name, text) => {
-    const rules = parsePolicy(`[default]\n${text}`).default;
-    const truth = stepped(rules);
-    for (const history of histories) {
-      const { busy, returnsToWork } = replay(history, rules);
-      const coreHours = cores * busy.reduce((sum, share) => sum + share);
-      expect(Math.abs(coreHours / truth.coreHours - 1)).toBeLessThan(0.1);
-      expect(Math.abs(returnsToWork / truth.returnsToWork - 1)).toBeLessThan(0.1);
-    }
-  });
+test('a tally that release 0.1.0 saved is reported', () => {
+  const lunch = { hour: 12, lengthClass: 42, spells: 1, returns: 1, minutes: 60, startMinutes: 5 };
+  const [sinceMs, seenMs] = [17, 20].map((hour) => monday + hour * 60 * minuteMs);
+  const saved = { fromMs: monday, seenMs, open: { sinceMs, isWhole: true }, cells: [[12, lunch]] };
+  const recorder = new SpellRecorder(Tally.parse(saved));
+  recorder.observe({ idleMs: 0 }, monday + day * minuteMs, 'UTC');
+  expect(recorder.takeCounts(4, 'UTC')).toMatchObject({ hours: 24, cells: [lunch, { hour: 17, minutes: 180 }] });
 });

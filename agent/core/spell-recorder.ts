@@ -1,13 +1,14 @@
 import * as z from 'zod';
-import { hourOfWeek, lengthClassOf, longestSpellMinutes, shortestSpellMinutes, wallClock } from '@idlegrid/policy';
-import type { PresenceFact } from '@idlegrid/policy';
+import { lengthClassOf, minuteOfWeek, shortestSpellMinutes, type PresenceFact } from '@idlegrid/policy';
 import { Count, hoursPerWeek, SpellCounts } from '@idlegrid/protocol';
 
 const minuteMs = 60_000;
 const hourMs = 60 * minuteMs;
-/** A report sums at least this many hours, so that it does not tell when somebody came or went just now. */
-const leastHours = 12;
+/** A report holds whole stretches of this many hours, so that it does not tell when somebody came or went just now. */
+const stretchHours = 12;
 const mostHours = 4 * hoursPerWeek;
+/** The longest `idle_after`. */
+const mostEarlierMinutes = 60 * hoursPerWeek;
 /** Across a longer gap the PC was asleep or off, or its clock was set. */
 const longestGapMs = 2 * minuteMs;
 
@@ -16,8 +17,8 @@ export const Tally = z.object({
   /** The start of the first hour. */
   fromMs: z.number(),
   seenMs: z.number(),
-  /** The start of the spell in progress. It `isWhole` unless it began before the first look. */
-  open: z.object({ sinceMs: z.number(), isWhole: z.boolean() }).optional(),
+  /** The spell in progress. */
+  open: z.object({ sinceMs: z.number(), earlierMinutes: Count.optional() }).optional(),
   /** Each with the number of hours from the first to its own. */
   cells: z.array(z.tuple([Count, SpellCounts.shape.cells.element])),
 });
@@ -33,9 +34,11 @@ export class SpellRecorder {
 
   /** To be called at least once a minute while the PC is awake. */
   observe(presence: PresenceFact, epochMs: number, timezone: string): void {
-    const isFirst = !this.tally || epochMs < this.tally.fromMs;
-    if (isFirst) this.tally = { fromMs: hourStart(timezone, epochMs), seenMs: epochMs, cells: [] };
-    const tally = this.tally!;
+    if (!this.tally || epochMs < this.tally.fromMs) {
+      const fromMs = minuteMs * (minuteOf(epochMs) - (minuteOfWeek(timezone, epochMs) % 60));
+      this.tally = { fromMs, seenMs: epochMs, cells: [] };
+    }
+    const { tally } = this;
     const isAfterGap = epochMs < tally.seenMs || epochMs - tally.seenMs > longestGapMs;
     if (isAfterGap) this.#close(tally.seenMs, false, timezone);
     const watchedSinceMs = isAfterGap ? epochMs : tally.seenMs;
@@ -44,51 +47,63 @@ export class SpellRecorder {
 
     const inputMs = epochMs - presence.idleMs;
     if (tally.open && inputMs > tally.open.sinceMs) this.#close(inputMs, true, timezone);
-    if (tally.open && epochMs - tally.open.sinceMs >= longestSpellMinutes * minuteMs) {
-      tally.open.isWhole = true;
-      this.#close(epochMs, false, timezone);
-      tally.open = { sinceMs: epochMs, isWhole: true };
-    }
-    tally.open ??= { sinceMs: Math.max(inputMs, watchedSinceMs), isWhole: !isFirst };
+    tally.open ??= spellFrom(Math.max(inputMs, watchedSinceMs), inputMs);
+
+    // A spell is cut where a stretch ends, so that each report has all the idle time of its hours, and no other.
+    const cutMs = tally.fromMs + this.#wholeHours * hourMs;
+    const { sinceMs, earlierMinutes = 0 } = tally.open;
+    if (sinceMs >= cutMs) return;
+    this.#close(cutMs, false, timezone);
+    tally.open = spellFrom(cutMs, sinceMs - earlierMinutes * minuteMs);
   }
 
-  /** Hands over the whole hours whose spells have all ended, once there are enough. */
+  /** Hands over the stretches that have ended. */
   takeCounts(cores: number, timezone: string): SpellCounts | undefined {
     const { tally } = this;
-    if (!tally) return undefined;
-    const settledHours = Math.floor(((tally.open?.sinceMs ?? tally.seenMs) - tally.fromMs) / hourMs);
-    if (settledHours < leastHours) return undefined;
-    const hours = Math.min(settledHours, mostHours);
-    const firstHour = hourOfWeek(timezone, tally.fromMs) ?? 0;
+    if (!tally || this.#wholeHours === 0) return undefined;
+    const wholeHours = this.#wholeHours;
+    const hours = Math.min(wholeHours, mostHours);
+    const firstHour = Math.floor(minuteOfWeek(timezone, tally.fromMs) / 60);
     const cells = tally.cells.filter(([offset]) => offset < hours).map(([, cell]) => cell);
-    tally.cells = tally.cells.flatMap(([offset, cell]) =>
-      offset < settledHours ? [] : [[offset - settledHours, cell]],
-    );
-    tally.fromMs += settledHours * hourMs;
+    tally.cells = tally.cells.flatMap(([offset, cell]) => (offset < wholeHours ? [] : [[offset - wholeHours, cell]]));
+    tally.fromMs += wholeHours * hourMs;
     return { firstHour, hours, cores, cells: cells.slice(0, 10_000) };
+  }
+
+  /** The hours of the stretches that have ended. */
+  get #wholeHours(): number {
+    const { fromMs, seenMs } = this.tally!;
+    return stretchHours * Math.floor((seenMs - fromMs) / hourMs / stretchHours);
   }
 
   #close(endMs: number, returned: boolean, timezone: string): void {
     const tally = this.tally!;
-    const { open } = tally;
+    if (!tally.open) return;
+    const { sinceMs, earlierMinutes } = tally.open;
     tally.open = undefined;
-    // The first look finds the end of a spell that began in an hour which no report covers.
-    if (!open?.isWhole) return;
-    const minutes = (endMs - open.sinceMs) / minuteMs;
-    const offset = Math.floor((open.sinceMs - tally.fromMs) / hourMs);
-    const hour = hourOfWeek(timezone, open.sinceMs);
-    if (minutes < shortestSpellMinutes || hour === undefined || offset < 0 || offset >= mostHours) return;
-    const lengthClass = lengthClassOf(minutes);
-    let cell = tally.cells.find(([at, each]) => at === offset && each.lengthClass === lengthClass)?.[1];
-    if (!cell)
-      tally.cells.push([offset, (cell = { hour, lengthClass, spells: 0, returns: 0, minutes: 0, startMinutes: 0 })]);
+    const wasCut = earlierMinutes !== undefined && (sinceMs - tally.fromMs) % (stretchHours * hourMs) === 0;
+    const offset = Math.floor((sinceMs - tally.fromMs) / hourMs);
+    if ((endMs - sinceMs < shortestSpellMinutes * minuteMs && !wasCut) || offset < 0 || offset >= mostHours) return;
+
+    // Both ends are rounded down, so that the start and the length add up to the minute of the return.
+    const [start, minutes] = [minuteOfWeek(timezone, sinceMs), minuteOf(endMs) - minuteOf(sinceMs)];
+    const kind = { hour: Math.floor(start / 60), lengthClass: lengthClassOf(minutes), earlierMinutes };
+    let cell = tally.cells.find(
+      ([at, each]) => at === offset && each.lengthClass === kind.lengthClass && each.earlierMinutes === earlierMinutes,
+    )?.[1];
+    if (!cell) tally.cells.push([offset, (cell = { ...kind, spells: 0, returns: 0, minutes: 0, startMinutes: 0 })]);
     cell.spells++;
     cell.returns += Number(returned);
-    cell.minutes += Math.round(minutes);
-    cell.startMinutes += Math.round((open.sinceMs - hourStart(timezone, open.sinceMs)) / minuteMs);
+    cell.minutes += minutes;
+    cell.startMinutes += start % 60;
   }
 }
 
-function hourStart(timezone: string, epochMs: number): number {
-  return epochMs - ((epochMs + (wallClock(timezone, epochMs)?.offsetMs ?? 0)) % hourMs);
+function spellFrom(sinceMs: number, idleSinceMs: number): NonNullable<Tally['open']> {
+  const earlierMinutes = Math.min(mostEarlierMinutes, Math.floor((sinceMs - idleSinceMs) / minuteMs));
+  return earlierMinutes > 0 ? { sinceMs, earlierMinutes } : { sinceMs };
+}
+
+function minuteOf(epochMs: number): number {
+  return Math.floor(epochMs / minuteMs);
 }

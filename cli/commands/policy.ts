@@ -1,12 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { countOf, formatCount, GridError } from '@idlegrid/basics';
+import { GridError } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import type { Command } from 'commander';
 import { connect } from '../connect.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
 import { formatTime, print, printJson, printListing, say } from '../terminal.ts';
+import { previewPolicy } from './what-if.ts';
 
 export function addPolicyCommands(program: Command): void {
   const policy = program.command('policy').description('say when and how hard PCs may work');
@@ -26,9 +27,9 @@ export function addPolicyCommands(program: Command): void {
     .action(async (path: string) => print((await readPolicy(path)).week));
   policy
     .command('preview <file>')
-    .description('replay the recorded idle history, to see what a policy would gain or lose')
+    .description('estimate from the idle history what a policy would gain or lose')
     .option(...jsonOption)
-    .action(preview);
+    .action(async (path: string, flags: JsonFlag) => previewPolicy((await readPolicy(path)).source, flags));
   policy
     .command('apply <file>')
     .description('put a policy in force on every PC, at once')
@@ -55,27 +56,6 @@ async function readPolicy(path: string): Promise<{ source: string; week: string 
   const source = await text(input).catch(cannotRead(path));
   const { describeWeek, parsePolicy } = await import('@idlegrid/policy');
   return { source, week: describeWeek(parsePolicy(source)) };
-}
-
-async function preview(path: string, flags: JsonFlag): Promise<void> {
-  const { source } = await readPolicy(path);
-  const pools = await (await connect()).request('previewPolicy', { body: { text: source } });
-  if (flags.json) return printJson(pools);
-  if (pools.length === 0) return print('There is too little history for a preview: no PC has joined yet.');
-  for (const { pool, agents, hoursKnown, forecast } of pools) {
-    print(`${pool === null ? 'In no pool' : `Pool ${pool}`}, ${countOf(agents, 'agent')}:`);
-    if (forecast) {
-      const { current, proposed } = forecast;
-      print(`  Core-hours a week: ${describeChange(current.coreHours, proposed.coreHours)}`);
-      print(`  Returns to a working PC a week: ${describeChange(current.returnsToWork, proposed.returnsToWork)}`);
-    } else print(`  There is too little history for a preview: ${hoursKnown} of the week's 168 hours are known.`);
-  }
-}
-
-function describeChange(current: number, proposed: number): string {
-  const change = Math.round(proposed) - Math.round(current);
-  if (change === 0) return `${formatCount(current)}, as now`;
-  return `${formatCount(proposed)}, which is ${formatCount(Math.abs(change))} ${change > 0 ? 'more' : 'fewer'} than now`;
 }
 
 async function listVersions(flags: JsonFlag): Promise<void> {

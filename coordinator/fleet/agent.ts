@@ -1,8 +1,9 @@
-import { periodAt, slotsOf as slotsUnder, type Rules } from '@idlegrid/policy';
+import { knownZone, periodAt, slotsIn, slotsOf as slotsUnder, type Rules } from '@idlegrid/policy';
 import type { Capacity, Machine } from '@idlegrid/protocol';
 import type { StoredAgent } from '../store/agents.ts';
 
 const seenLatelyMs = 24 * 3_600_000;
+const goneAfterMs = 28 * 86_400_000;
 
 /** An agent's end of the transport, which is a WebSocket outside tests. */
 export interface Wire {
@@ -60,7 +61,7 @@ export function mostSlotsOf(rules: Rules, machine: Machine | null): number {
 export function slotsAt({ rules, machine, mostSlots }: Agent, epochMs: number): number {
   if (!machine || machine.dedicated) return mostSlots;
   const { opening } = periodAt(rules, { timezone: machine.timezone ?? 'UTC' }, epochMs);
-  return typeof opening === 'object' ? slotsUnder(opening.cores ?? rules.cores, machine.slots ?? machine.cores) : 0;
+  return slotsIn(rules, opening, { cores: machine.slots ?? machine.cores, dedicated: false });
 }
 
 /** It is connected, or has been heard from within a day, if only to enrol. Any other is not waited for. */
@@ -81,4 +82,19 @@ export function isOutdated({ machine, offer }: Pick<Agent, 'machine' | 'offer'>)
 /** The pool whose policy it follows, or ''. */
 export function firstPoolOf(agent: Agent): string {
   return agent.pools[0] ?? '';
+}
+
+/** It may work, and has been on within four weeks. */
+export function isInService({ standing, machine, connection, lastSeenAt }: Agent, epochMs: number): boolean {
+  if (standing !== 'active' || !machine) return false;
+  return connection !== undefined || epochMs - (lastSeenAt ?? 0) < goneAfterMs;
+}
+
+export function zoneOf({ machine }: Agent): string {
+  return knownZone(machine?.timezone);
+}
+
+/** The cores that the policy's `cores` is a share of. */
+export function coresOf({ machine }: Agent): number {
+  return machine?.slots ?? machine?.cores ?? 0;
 }

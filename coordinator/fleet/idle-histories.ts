@@ -1,54 +1,71 @@
-import { addSpells, emptyHistory, hoursKnown, replay } from '@idlegrid/policy';
-import type { IdleHistory, Rules, UsualWeek } from '@idlegrid/policy';
-import { hoursPerWeek, type SpellCounts } from '@idlegrid/protocol';
-import type { Batch } from '../common/batch.ts';
+import { IdleHistory, leastCrowd, sightingsIn } from '@idlegrid/policy';
+import { hoursPerWeek, limits, type SpellCounts } from '@idlegrid/protocol';
 import { listIdleHistories, saveIdleHistory } from '../store/idle-histories.ts';
-import { firstPoolOf, type Agent } from './agent.ts';
+import { coresOf, firstPoolOf, isInService, zoneOf, type Agent } from './agent.ts';
+import type { Roster } from './roster.ts';
 
-/** An agent reports about twice a day. Each report rewrites its pool's history, so a flood of them is dropped. */
+/** An agent reports twice a day, so a flood of reports is dropped. */
 const leastGapMs = 60_000;
-/** One more PC's day changes a usual week very little. */
-const replayedEveryMs = 600_000;
+/** A history weighs at most this many weeks of its PCs, and each new week displaces its share of the old. */
+const weeksKept = 8;
 
-/** When each pool's PCs are idle. */
+/** When PCs are idle. Each pool has a history for each time zone that its PCs are in. */
 export class IdleHistories {
-  readonly #batch: Batch;
-  readonly #byPool = new Map<string, IdleHistory>();
+  readonly #roster: Roster;
+  readonly #byPool = new Map<string, Map<string, IdleHistory>>();
+  readonly #unsaved = new Map<IdleHistory, { pool: string; timezone: string }>();
   readonly #heardMs = new WeakMap<Agent, number>();
-  readonly #replayed = new WeakMap<Rules, Map<string, { atMs: number; week: UsualWeek }>>();
 
-  constructor(batch: Batch) {
-    this.#batch = batch;
+  constructor(roster: Roster) {
+    this.#roster = roster;
   }
 
   async load(): Promise<void> {
-    for (const [pool, history] of await listIdleHistories(this.#batch.db)) this.#byPool.set(pool, history);
+    for await (const { pool, timezone, history } of listIdleHistories(this.#roster.batch.db))
+      this.#byPool.getOrInsertComputed(pool, () => new Map()).set(timezone, history);
   }
 
-  of(pool: string): IdleHistory {
-    return this.#byPool.get(pool) ?? emptyHistory();
+  /** Until a zone has a whole week, its PCs are taken to keep the hours of the pool's best known one, by their own clock. */
+  of(pool: string, timezone: string): IdleHistory | undefined {
+    const byZone = this.#byPool.get(pool);
+    let best = byZone?.get(timezone);
+    for (const other of byZone?.values() ?? []) if (other.hoursKnown > (best?.hoursKnown ?? -1)) best = other;
+    return best;
+  }
+
+  /** Nothing until it covers the whole week. */
+  wholeOf(agent: Agent): IdleHistory | undefined {
+    const history = this.of(firstPoolOf(agent), zoneOf(agent));
+    return history?.hoursKnown === hoursPerWeek ? history : undefined;
   }
 
   add(agent: Agent, counts: SpellCounts): void {
-    const { nowMs } = this.#batch;
+    const { now, nowMs } = this.#roster.batch;
     if (agent.standing === 'unapproved' || nowMs - (this.#heardMs.get(agent) ?? -Infinity) < leastGapMs) return;
     this.#heardMs.set(agent, nowMs);
-    const pool = firstPoolOf(agent);
-    const history = this.#byPool.getOrInsertComputed(pool, emptyHistory);
-    addSpells(history, counts);
-    this.#batch.write((db) => saveIdleHistory(db, pool, history));
+    const [pool, timezone] = [firstPoolOf(agent), zoneOf(agent)];
+    const byZone = this.#byPool.getOrInsertComputed(pool, () => new Map());
+    if (!byZone.has(timezone) && byZone.size >= limits.zonesPerPool) return;
+
+    let [desks, crowd] = [1, 1];
+    for (const other of this.#roster.byId.values()) {
+      if (other === agent || firstPoolOf(other) !== pool || other.machine?.timezone !== agent.machine?.timezone)
+        continue;
+      if (!isInService(other, now) || other.machine!.dedicated) continue;
+      desks++;
+      if (coresOf(other) === coresOf(agent)) crowd++;
+    }
+    const history = byZone.getOrInsertComputed(timezone, () => new IdleHistory());
+    history.add(sightingsIn(counts), { isBlurred: crowd < leastCrowd });
+    history.fadeTo(weeksKept * desks);
+    this.#unsaved.set(history, { pool, timezone });
   }
 
-  /** Nothing until the history of the agent's pool covers every hour of the week. */
-  usualWeekOf(agent: Agent): UsualWeek | undefined {
-    const { nowMs } = this.#batch;
-    const pool = firstPoolOf(agent);
-    const history = this.#byPool.get(pool);
-    if (!history || hoursKnown(history) < hoursPerWeek) return undefined;
-    const byPool = this.#replayed.getOrInsertComputed(agent.rules, () => new Map());
-    if (nowMs - (byPool.get(pool)?.atMs ?? -Infinity) > replayedEveryMs) {
-      byPool.set(pool, { atMs: nowMs, week: replay(history, agent.rules) });
+  /** A history is large, so each tick saves at most one. A report that a crash loses skews nothing. */
+  tick(): void {
+    for (const [history, { pool, timezone }] of this.#unsaved.entries().take(1)) {
+      this.#unsaved.delete(history);
+      this.#roster.batch.write((db) => saveIdleHistory(db, { pool, timezone, history }));
     }
-    return byPool.get(pool)!.week;
   }
 }

@@ -39,7 +39,7 @@ export class Fleet {
     this.membership = new Membership(roster, this.connections);
     this.programs = new Programs(roster);
     this.transfer = new Transfer(roster);
-    this.idleHistories = new IdleHistories(roster.batch);
+    this.idleHistories = new IdleHistories(roster);
     this.waking = new Waking(roster);
   }
 
@@ -107,6 +107,7 @@ export class Fleet {
   tick(stalledMs: number): void {
     this.#roster.reviewPace();
     this.connections.tick(stalledMs);
+    this.idleHistories.tick();
   }
 
   /** The message leaves once the batch is committed. */

@@ -1,6 +1,6 @@
 // What the store keeps besides jobs.
 import { randomBytes } from 'node:crypto';
-import { parsePolicy, type IdleHistory } from '@idlegrid/policy';
+import { parsePolicy, IdleHistory } from '@idlegrid/policy';
 import { sha256 } from '@idlegrid/basics';
 import { blobPartBytes } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
@@ -138,13 +138,18 @@ onEachDatabase((freshPlace) => {
 
   test('activity adds up, and idle history is replaced', async () => {
     const store = await freshStore();
-    const history = { cells: { 1: 2 } } as unknown as IdleHistory;
+    const placed = (timezone: string, pcs: number) => ({
+      pool: '',
+      timezone,
+      history: new IdleHistory({ pcs: [pcs] }),
+    });
+    const saved = [placed('UTC', 1), placed('Asia/Tokyo', 2), placed('UTC', 3)];
     await store.write(async (db) => {
       for (const at of [now - 1, now, now]) await addActivity(db, { at, coreMs: 2 ** 32, records: 1 });
       await deleteActivity(db, now);
-      for (const saved of [{} as IdleHistory, history]) await saveIdleHistory(db, '', saved);
+      for (const each of saved) await saveIdleHistory(db, each);
     });
     expect(await listActivity(store.db, 0)).toEqual([{ at: now, coreMs: 2 ** 33, records: 2 }]);
-    expect(await listIdleHistories(store.db)).toEqual([['', history]]);
+    expect(JSON.stringify(await Array.fromAsync(listIdleHistories(store.db)))).toBe(JSON.stringify(saved.slice(1)));
   });
 });

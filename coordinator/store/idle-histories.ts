@@ -1,16 +1,30 @@
-import type { IdleHistory } from '@idlegrid/policy';
+import { IdleHistory, type StoredHistory } from '@idlegrid/policy';
 import type { Db } from './tables.ts';
 
-export async function listIdleHistories(db: Db): Promise<[pool: string, IdleHistory][]> {
-  const rows = await db.selectFrom('idleHistories').selectAll().execute();
-  return rows.map(({ pool, history }) => [pool, JSON.parse(history) as IdleHistory]);
+interface PlacedHistory {
+  pool: string;
+  timezone: string;
+  history: IdleHistory;
 }
 
-export async function saveIdleHistory(db: Db, pool: string, idle: IdleHistory): Promise<void> {
-  const history = JSON.stringify(idle);
+/** One at a time, since the text of each is large. */
+export async function* listIdleHistories(db: Db): AsyncGenerator<PlacedHistory> {
+  const table = db.selectFrom('idleHistories');
+  for (const place of await table.select(['pool', 'timezone']).orderBy('pool').orderBy('timezone').execute()) {
+    const { history } = await table
+      .select('history')
+      .where((row) => row.and(place))
+      .executeTakeFirstOrThrow();
+    yield { ...place, history: new IdleHistory(JSON.parse(history) as StoredHistory) };
+  }
+}
+
+export async function saveIdleHistory(db: Db, placed: PlacedHistory): Promise<void> {
   await db
     .insertInto('idleHistories')
-    .values({ pool, history })
-    .onConflict((conflict) => conflict.column('pool').doUpdateSet({ history }))
+    .values({ ...placed, history: JSON.stringify(placed.history) })
+    .onConflict((conflict) =>
+      conflict.columns(['pool', 'timezone']).doUpdateSet((row) => ({ history: row.ref('excluded.history') })),
+    )
     .execute();
 }

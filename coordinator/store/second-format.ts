@@ -1,6 +1,7 @@
 // The migration from format 1, which release 0.1.0 wrote.
 import { dateAt } from '@idlegrid/basics/time-zones';
 import { sql } from 'kysely';
+import { convertIdleHistories } from './first-idle-histories.ts';
 import { findTasks } from './jobs.ts';
 import { codeBytesOf, jobRowBytes } from './sizes.ts';
 import { slices } from './slices.ts';
@@ -83,6 +84,13 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `create table firings (team ${key} not null, schedule ${key} not null, number ${int} not null, at ${int} not null, until ${int},
     date text not null, "askedBy" text, state text not null, job text, reason text, "endedAt" ${int},
     results ${int} not null, rejected ${int} not null, primary key (team, schedule, number))`,
+
+  `create table "firstIdleHistories" as select * from "idleHistories"`,
+  `drop table "idleHistories"`,
+  `create table "idleHistories" (pool ${key} not null, timezone ${key} not null, history text not null,
+    primary key (pool, timezone))`,
+  convertIdleHistories,
+  `drop table "firstIdleHistories"`,
 
   giveSchedulesTheirZones,
   beginHistories,

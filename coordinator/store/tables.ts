@@ -254,7 +254,7 @@ export interface Tables {
   /** Sums over the five minutes from `at`. */
   activity: { at: number; coreMs: number; records: number };
   /** The pool of agents that are in none is named ''. */
-  idleHistories: { pool: string; history: Json };
+  idleHistories: { pool: string; timezone: string; history: Json };
   schedules: ScheduleRow;
   firings: FiringRow;
   /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */

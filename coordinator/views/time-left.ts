@@ -1,5 +1,5 @@
 // How long a job still needs. Tonight's speed says little of a job that will not be done before the office opens.
-import { hourOfWeek, periodAt } from '@idlegrid/policy';
+import { idleAfterMsIn, minuteOfWeek, periodAt } from '@idlegrid/policy';
 import { firstPoolOf, slotsAt, slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
 import { hasTask, withDescendants, type Job } from '../jobs/index.ts';
 import { doneOf } from '../store/jobs.ts';
@@ -83,12 +83,13 @@ function kindOf(agent: Agent): string {
 /** With no history, a PC that is on is taken to be idle whenever its window is open. */
 function expectedCores({ fleet }: Grid, agent: Agent, at: number, width: number): number {
   const { rules, connection } = agent;
-  const { cores, timezone = 'UTC', dedicated } = agent.machine!;
+  const { timezone = 'UTC', dedicated } = agent.machine!;
   if (dedicated) return usable(slotsOf(agent), width);
   const { opening } = periodAt(rules, { timezone }, at);
   if (typeof opening !== 'object') return 0;
-  const busy = fleet.idleHistories.usualWeekOf(agent)?.busy[hourOfWeek(rules.timezone ?? timezone, at) ?? -1];
-  const slots = slotsAt(agent, at);
-  if (busy !== undefined) return (busy * cores * usable(slots, width)) / Math.max(1, slots);
-  return connection ? usable(slots, width) : 0;
+  const slots = usable(slotsAt(agent, at), width);
+  const history = fleet.idleHistories.wholeOf(agent);
+  if (!history) return connection ? slots : 0;
+  const [from, minutes] = [minuteOfWeek(timezone, at), stepMs / 60_000];
+  return (slots * history.between(from, from + minutes, idleAfterMsIn(rules, opening)).coreMinutes) / minutes;
 }

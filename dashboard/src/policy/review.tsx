@@ -50,7 +50,7 @@ export function Review({ mine, inForce, busy, onRefusal }: Props): VNode {
     </div>
   );
   return (
-    <Card title="What if" lead="Recorded idle time, replayed under your draft.">
+    <Card title="What if" lead="Your draft against the policy in force.">
       {overtaken && inForce.text !== mine.text && <Conflict mine={mine} inForce={inForce} />}
       <div class="stack" aria-busy={busy || text !== mine.text || !preview.isCurrent}>
         <Loaded live={preview}>{(data) => <WhatIf preview={data} />}</Loaded>

@@ -1,52 +1,45 @@
 import { countOf } from '@idlegrid/basics/units';
-import type { Reply } from '@idlegrid/protocol';
+import type { Change, PoolPreview } from '@idlegrid/protocol';
+import {
+  describeHistory,
+  describePreview,
+  estimateNotice,
+  formatEstimate,
+  gainOf,
+  isYearUnlike,
+  type Measure,
+} from '@idlegrid/protocol/forecasts-in-words';
 import type { VNode } from 'preact';
 import { Table } from '../parts/table.tsx';
-import { formatAmount } from '../words.ts';
+import { someOf } from '../words.ts';
 
-type Preview = Reply<'previewPolicy'>;
-type Measure = 'coreHours' | 'returnsToWork';
-
-function Change({ from, to }: { from: number; to: number }): VNode {
-  const size = formatAmount(Math.abs(to - from));
-  if (size === '0') return <>{formatAmount(to)}, the same</>;
+function Comparison({ change, measure }: { change: Change; measure: Measure }): VNode {
+  const gain = gainOf(change, measure);
+  const [size, proposed] = [formatEstimate(Math.abs(gain)), formatEstimate(change.proposed[measure])];
+  if (size === '0') return <>{proposed}, the same</>;
   return (
     <>
-      <span class="quiet">{formatAmount(from)} →</span> {formatAmount(to)}{' '}
+      <span class="quiet">{formatEstimate(change.current[measure])} →</span> {proposed}{' '}
       <strong>
-        ({to > from ? '+' : '−'}
+        ({gain > 0 ? '+' : '−'}
         {size})
       </strong>
     </>
   );
 }
 
-function summaryOf(pools: Preview): string {
+export function WhatIf({ preview }: { preview: PoolPreview[] }): VNode {
+  // Among hundreds of pools, those that the draft changes come first.
+  const weightOf = ({ forecast }: PoolPreview): number =>
+    forecast ? Math.abs(gainOf(forecast.year, 'coreHours')) : -1;
+  const pools = preview.filter(({ agents }) => agents > 0).sort((a, b) => weightOf(b) - weightOf(a));
   const forecasts = pools.flatMap(({ forecast }) => forecast ?? []);
-  if (forecasts.length === 0)
-    return 'There is too little idle history for a forecast: that takes a whole week of it. The policy can be applied all the same.';
-  const total = (when: 'current' | 'proposed', measure: Measure): number =>
-    forecasts.reduce((sum, forecast) => sum + forecast[when][measure], 0);
-  const gain = total('proposed', 'coreHours') - total('current', 'coreHours');
-  const hours =
-    Math.abs(gain) < 0.5
-      ? 'gives the same core-hours'
-      : `${gain > 0 ? 'gains' : 'loses'} ${countOf(Math.abs(gain), 'core-hour')} a week`;
-  const scope = forecasts.length < pools.length ? 'Where there is enough history, this' : 'This';
-  const returns = `${formatAmount(total('proposed', 'returnsToWork'))} times a week, against ${formatAmount(total('current', 'returnsToWork'))} now`;
-  return `${scope} ${hours}. People would come back to a working PC ${returns}.`;
-}
-
-export function WhatIf({ preview }: { preview: Preview }): VNode {
-  const pools = preview.filter(({ agents }) => agents > 0);
-  const change = ({ forecast }: Preview[number], measure: Measure): VNode | null =>
-    forecast && <Change from={forecast.current[measure]} to={forecast.proposed[measure]} />;
   return (
     <>
-      <p class="forecast">{summaryOf(pools)}</p>
+      <p class="forecast">{describePreview(preview)}</p>
       {pools.length > 0 && (
         <Table
-          label="Forecast by pool"
+          label="Estimates by pool"
           rows={pools}
           keyOf={({ pool }) => pool ?? ''}
           pageSize={10}
@@ -60,14 +53,44 @@ export function WhatIf({ preview }: { preview: Preview }): VNode {
                 </>
               ),
             },
-
             {
-              title: 'Core-hours a week',
-              cell: (row) => change(row, 'coreHours') ?? <span class="quiet">{row.hoursKnown} of 168 hours known</span>,
+              title: 'Core-hours, next 7 days',
+              cell: ({ forecast, hoursKnown }) =>
+                forecast ? (
+                  <Comparison change={forecast} measure="coreHours" />
+                ) : (
+                  <span class="quiet">{describeHistory(hoursKnown)}</span>
+                ),
             },
-            { title: 'Returns to a working PC', cell: (row) => change(row, 'returnsToWork') },
+            {
+              title: 'Returns to a working PC',
+              cell: ({ forecast }) => forecast && <Comparison change={forecast} measure="returnsToWork" />,
+            },
+            forecasts.some(isYearUnlike) && {
+              title: 'Core-hours, next year',
+              cell: ({ forecast }) => forecast && <Comparison change={forecast.year} measure="coreHours" />,
+            },
           ]}
         />
+      )}
+      <Notes pools={pools} />
+      {forecasts.length > 0 && <p class="quiet">{estimateNotice}</p>}
+    </>
+  );
+}
+
+/** Each note once, with the pools that it is about. */
+function Notes({ pools }: { pools: PoolPreview[] }): VNode {
+  const notes = pools.flatMap(({ pool, notes: texts }) => texts.map((text) => ({ text, pool: pool ?? 'Default' })));
+  return (
+    <>
+      {Array.from(
+        Map.groupBy(notes, ({ text }) => text),
+        ([text, about]) => (
+          <p class="quiet">
+            <strong>{someOf(about.map(({ pool }) => pool))}:</strong> {text}
+          </p>
+        ),
       )}
     </>
   );

@@ -1,5 +1,5 @@
 import { limits } from '@idlegrid/protocol';
-import { anyTime } from './calendar.ts';
+import { anyTime, type Opening } from './calendar.ts';
 import type { Facts } from './facts.ts';
 import { type Amount, bytesOf, type Rules } from './rules.ts';
 import { periodAt } from './schedule.ts';
@@ -37,7 +37,7 @@ export interface Verdict {
 }
 
 /** Without a floor, "0s" would let work run during input. */
-export const minIdleAfterMs = 250;
+const minIdleAfterMs = 250;
 
 /** A hold on sleep can refuse a person's own Suspend, so it waits this long after input. No sleep timer is shorter. */
 const awakeAfterMs = 30_000;
@@ -56,9 +56,8 @@ type Obstacle = readonly [cause: Cause, reason: string];
 export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: Verdict): Verdict {
   const period = periodAt(rules, facts, epochMs);
   const opening = facts.dedicated && period.opening !== 'blackout' ? anyTime : period.opening;
-  const window = typeof opening === 'object' ? opening : anyTime;
-  const idleAfterMs = Math.max(window.idleAfterMs ?? rules.idleAfterMs, minIdleAfterMs);
-  const slots = slotsOf(window.cores ?? rules.cores, facts.cores);
+  const idleAfterMs = idleAfterMsIn(rules, opening);
+  const slots = slotsIn(rules, opening, facts);
   const spareBytes = spareMemoryBytes(rules, facts);
   const pause = pauseReason(facts, epochMs);
 
@@ -80,6 +79,17 @@ export function decide(rules: Rules, facts: Facts, epochMs: number, previous?: V
     idleAfterMs,
     mayKeepAwake: !ban && !facts.onBattery && !deskObstacle(facts, Math.min(idleAfterMs, awakeAfterMs)),
   };
+}
+
+/** What the rules give a PC that is idle. A server heeds blackout dates, and no windows. */
+export function slotsIn(rules: Rules, opening: Opening, pc: Pick<Facts, 'cores' | 'dedicated'>): number {
+  const window = pc.dedicated && opening !== 'blackout' ? anyTime : opening;
+  return typeof window === 'object' ? slotsOf(window.cores ?? rules.cores, pc.cores) : 0;
+}
+
+export function idleAfterMsIn(rules: Rules, opening: Opening): number {
+  const window = typeof opening === 'object' ? opening : anyTime;
+  return Math.max(window.idleAfterMs ?? rules.idleAfterMs, minIdleAfterMs);
 }
 
 export function slotsOf(allowed: Amount, cores: number): number {

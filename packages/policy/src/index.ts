@@ -1,7 +1,7 @@
 export { builtInPolicyText } from './built-in.ts';
 export { type Closing, longestOpeningMs, nextClosing } from './closings.ts';
-export { type Cause, decide, minIdleAfterMs, slotsOf, spareMemoryBytes, type Verdict } from './decide.ts';
 export { ownWindows, withWindows } from './edit.ts';
+export { type Cause, decide, idleAfterMsIn, slotsIn, slotsOf, spareMemoryBytes, type Verdict } from './decide.ts';
 export type * from './facts.ts';
 export { type SmoothedLoad, smoothLoad } from './load.ts';
 export { type Merged, mergePolicies } from './merge.ts';
@@ -18,7 +18,8 @@ export {
 } from './rules.ts';
 export { type Period, periodAt } from './schedule.ts';
 export { describeWeek } from './describe.ts';
-export { idleByHour, replay, type UsualWeek } from './replay.ts';
-export * from './spells.ts';
 export { ErrorAtLine } from './toml.ts';
-export { hourOfWeek, wallClock } from './wall-clock.ts';
+export { type Figures, forecastDays, type PcGroup, sumOf } from './idle/forecast.ts';
+export * from './idle/history.ts';
+export * from './spells.ts';
+export { knownZone, minuteOfWeek, minutesAhead, wallClock } from './wall-clock.ts';

@@ -1,4 +1,4 @@
-import { dayMs, formatDate, formatTime, formatWeekday, minuteMs, weekdayOf } from './calendar.ts';
+import { dayMs, formatDate, formatTime, formatWeekday, minuteMs, minutesPerDay, weekdayOf } from './calendar.ts';
 
 /** What the clocks of a time zone show at one moment. */
 export interface WallClock {
@@ -43,8 +43,19 @@ export function formatMoment(moment: WallClock, now: WallClock): string {
   return `${moment.day - now.day < 7 ? formatWeekday(weekdayOf(moment.day)) : formatDate(moment.day)} ${time}`;
 }
 
-/** From 0, which starts at midnight before Monday. */
-export function hourOfWeek(timezone: string, epochMs: number): number | undefined {
-  const clock = wallClock(timezone, epochMs);
-  return clock && weekdayOf(clock.day) * 24 + Math.floor(clock.minute / 60);
+/** UTC stands in for a PC's zone that is not known. */
+export function knownZone(timezone: string | undefined): string {
+  return timezone !== undefined && (offsets.has(timezone) || wallClock(timezone, 0)) ? timezone : 'UTC';
+}
+
+/** From midnight before Monday. */
+export function minuteOfWeek(timezone: string, epochMs: number): number {
+  const { day, minute } = wallClock(knownZone(timezone), epochMs)!;
+  return weekdayOf(day) * minutesPerDay + minute;
+}
+
+/** How far one known zone's clocks are ahead of another's. */
+export function minutesAhead(timezone: string, other: string, epochMs: number): number {
+  if (timezone === other) return 0;
+  return (wallClock(timezone, epochMs)!.offsetMs - wallClock(other, epochMs)!.offsetMs) / minuteMs;
 }

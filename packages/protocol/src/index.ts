@@ -4,6 +4,7 @@ export * from './api.ts';
 export * from './compiling.ts';
 export * from './disk-in-words.ts';
 export * from './errands.ts';
+export * from './forecasts-in-words.ts';
 export * from './frames.ts';
 export * from './health.ts';
 export * from './job-options.ts';

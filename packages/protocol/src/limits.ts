@@ -48,6 +48,8 @@ export const limits = {
   programsPerJob: 32,
   programsPerAgent: 1000,
   poolsPerAgent: 64,
+  /** The time zones of a pool that get an idle history of their own. */
+  zonesPerPool: 40,
   slotsPerAgent: 1024,
   leasesPerAgent: 4096,
   concurrency: 1000,

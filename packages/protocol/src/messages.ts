@@ -20,7 +20,7 @@ export const Machine = z.object({
   /** What `--slots` puts in place of its cores. */
   slots: Count.optional(),
   memoryBytes: Count,
-  /** The PC's own time zone, where its policy's windows depend on it. */
+  /** The PC's own time zone. */
   timezone: Name.optional(),
   dedicated: z.boolean().optional(),
 });
@@ -30,10 +30,10 @@ export const NetworkInterface = z.object({ mac: z.mac(), cidr: z.cidrv4() });
 export type NetworkInterface = z.infer<typeof NetworkInterface>;
 
 export const hoursPerWeek = 168;
-/** From 0, which starts at midnight before Monday, in the pool's time zone or else the PC's. */
+/** From 0, which starts at midnight before Monday, on the PC's own clock. */
 const HourOfWeek = Count.max(hoursPerWeek - 1);
 
-/** The idle spells that began on one PC in a run of whole hours, counted by their starting hour and their length. */
+/** One PC's idle spells in a run of whole hours, counted by their starting hour and their length. */
 export const SpellCounts = z.object({
   firstHour: HourOfWeek,
   hours: Count.max(4 * hoursPerWeek),
@@ -49,6 +49,8 @@ export const SpellCounts = z.object({
         /** Sums over the spells: their lengths, and how far into the hour they began. */
         minutes: Count.max(240 * 60 * hoursPerWeek),
         startMinutes: Count.max(240 * 60),
+        /** How long the PC had been idle when each began: the last report cut it in two, or the PC had just woken. */
+        earlierMinutes: Count.max(60 * hoursPerWeek).optional(),
       }),
     )
     .max(10_000),

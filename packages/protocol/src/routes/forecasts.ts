@@ -16,7 +16,23 @@ const Window = z.object({
   cores: z.union([z.object({ percent: z.number().min(0).max(100) }), z.object({ fixed: Count })]).optional(),
 });
 
-const Week = z.object({ coreHours: z.number(), returnsToWork: z.number() });
+/** Estimates, for a grid that always has work. `returnsToWork` is how often somebody comes back to a working PC. */
+const Figures = z.object({ coreHours: z.number(), returnsToWork: z.number() });
+/** Under the policy in force, and under the one that was given. */
+const Change = z.object({ current: Figures, proposed: Figures });
+export type Change = z.infer<typeof Change>;
+
+const PoolPreview = z.object({
+  pool: z.string().nullable(),
+  agents: Count,
+  /** How many of the week's 168 hours the history covers. The forecast is null until it covers all. */
+  hoursKnown: Count,
+  /** The 7 days from today, and the 52 weeks. */
+  forecast: Change.extend({ year: Change }).nullable(),
+  /** What the figures leave out, in sentences. */
+  notes: z.array(z.string()),
+});
+export type PoolPreview = z.infer<typeof PoolPreview>;
 
 export const forecastRoutes = {
   describePolicy: {
@@ -51,18 +67,9 @@ export const forecastRoutes = {
   previewPolicy: {
     method: 'POST',
     path: '/api/policy/preview',
-    summary:
-      'A usual week under the policy in force and under this one, replayed from idle history. It changes nothing',
+    summary: 'What a policy would gain or lose, estimated from idle history. It changes nothing',
     callers: viewers,
     body: z.object({ text }),
-    reply: z.array(
-      z.object({
-        pool: z.string().nullable(),
-        agents: Count,
-        /** How many of the week's 168 hours the history covers. The forecast is null until it covers all. */
-        hoursKnown: Count,
-        forecast: z.object({ current: Week, proposed: Week }).nullable(),
-      }),
-    ),
+    reply: z.array(PoolPreview),
   },
 } as const satisfies Record<string, Route>;
