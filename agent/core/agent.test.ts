@@ -234,7 +234,8 @@ test('reports idle spells as counts, and only once half a day has passed', async
   expect(all('spells')).toEqual([]);
   freeze(13 * 3_600_000);
   await pass(3000);
-  const cells = [{ hour: 24, spells: 1, returns: 1, minutes: 3, startMinutes: 0 }];
+  // Nobody was logged in when the agent started, so the first input was a return too.
+  const cells = [0, 3].map((minutes) => ({ hour: 24, spells: 1, returns: 1, minutes, startMinutes: 0 }));
   expect(all('spells')).toMatchObject([{ counts: { firstHour: 24, hours: 12, cores: 2, cells } }]);
   expect(pc.tally.cells).toEqual([]);
 });

@@ -56,13 +56,23 @@ test('nothing is reported before twelve hours have passed', () => {
 });
 
 test('a spell is cut where a report ends, and its rest says how long the PC had been idle', () => {
-  expect(record('UTC', ['typing', 11 * 60 + 1], ['away', 59], ['typing', 12 * 60 + 1])).toMatchObject({
+  const film = { inUse: 'a film' };
+  expect(record('UTC', [film, 11 * 60 + 1], ['away', 60], [film, 12 * 60])).toMatchObject({
     hours: 24,
     cells: [
       { hour: 11, startMinutes: 0, minutes: 60, returns: 0 },
-      { hour: 12, startMinutes: 0, minutes: 0, earlierMinutes: 60, returns: 1 },
+      { hour: 12, startMinutes: 0, minutes: 1, earlierMinutes: 60, returns: 1 },
     ],
   });
+});
+
+test('a spell stays whole where the idle time and the clock drift apart a little', () => {
+  const recorder = new SpellRecorder(undefined);
+  for (let minute = 0; minute <= 720; minute++) {
+    const presence = minute < 600 ? { idleMs: minute * minuteMs - (minute > 300 ? 5 : 0) } : { inUse: 'a film' };
+    recorder.observe(presence, monday + minute * minuteMs, 'UTC');
+  }
+  expect(recorder.takeCounts(4, 'UTC').cells).toMatchObject([{ hour: 0, minutes: 600, returns: 1 }]);
 });
 
 test("hours are the zone's own, and a PC that nobody uses is counted too", () => {

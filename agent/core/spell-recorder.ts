@@ -46,7 +46,10 @@ export class SpellRecorder {
     if ('inUse' in presence) return this.#close(epochMs, !presence.fault, timezone);
 
     const inputMs = epochMs - presence.idleMs;
-    if (tally.open && inputMs > tally.open.sinceMs) this.#close(inputMs, true, timezone);
+    if (tally.open && inputMs > tally.open.sinceMs) {
+      this.#close(inputMs, true, timezone);
+      tally.open = { sinceMs: inputMs };
+    }
     tally.open ??= spellFrom(Math.max(inputMs, watchedSinceMs), inputMs);
 
     // A spell is cut where a stretch ends, so that each report has all the idle time of its hours, and no other.

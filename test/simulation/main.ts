@@ -7,6 +7,7 @@ import { runSeed } from './seed.ts';
 import { sharedDay } from './shared-day.ts';
 import { runScenario } from './stage.ts';
 import { measureWeek } from './week.ts';
+import { measureWhatIf } from './what-if.ts';
 
 const { values } = parseArgs({
   options: {
@@ -19,13 +20,15 @@ const { values } = parseArgs({
     'hold-for': { type: 'string' },
     compress: { type: 'string' },
     shares: { type: 'boolean' },
+    'what-if': { type: 'boolean' },
+    pcs: { type: 'string', default: '40' },
     guards: { type: 'boolean' },
     scenarios: { type: 'boolean' },
     named: { type: 'string', default: '' },
   },
 });
 
-function wholeNumber(option: 'seeds' | 'from' | 'compress', usual = ''): number {
+function wholeNumber(option: 'seeds' | 'from' | 'compress' | 'pcs', usual = ''): number {
   const text = values[option] ?? usual;
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   console.error(`--${option} takes a whole number from 1, not "${text}".`);
@@ -84,6 +87,7 @@ async function measureShares(): Promise<boolean> {
 function run(): boolean | Promise<boolean> {
   if (values.scenarios) return runScenarios(values.named);
   if (values.shares) return measureShares();
+  if (values['what-if']) return measureWhatIf(wholeNumber('from'), wholeNumber('pcs'));
   if (values.week) {
     const { long: isLong, 'hold-for': holdFor } = values;
     const compression = wholeNumber('compress', isLong ? '100' : '600');

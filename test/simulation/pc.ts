@@ -35,8 +35,9 @@ export interface Build {
   speed: number;
   latencyMs: number;
   dedicated: boolean;
-  /** Linux, 100GB free and every program, unless they are given. */
+  /** Linux, UTC, 100GB free and every program, unless they are given. */
   os?: string;
+  timezone?: string;
   diskBytes?: number;
   lacks?: string[];
   /** Its agent is of a release that knows nothing of holding. */
@@ -168,10 +169,10 @@ export class Pc {
 
   start(): void {
     const world = this.#world;
-    const { cores, memoryBytes, dedicated, os = 'Linux' } = this.build;
+    const { cores, memoryBytes, dedicated, os = 'Linux', timezone = 'UTC' } = this.build;
     this.coreLimit = Infinity;
     const clock = (this.process = new Process(world.timeline, () => world.epochMs + this.clockAheadMs));
-    const machine = { release: '1', os, arch: 'x64', cores, memoryBytes, dedicated, timezone: 'UTC' };
+    const machine = { release: '1', os, arch: 'x64', cores, memoryBytes, dedicated, timezone };
     this.agent = new Agent({
       clock,
       random: world.random.next,
@@ -249,7 +250,7 @@ export class Pc {
     if (!this.isInUse) return;
     const { process, agent } = this;
     this.#leftMs = this.#world.timeline.nowMs;
-    this.#stopIdleTimer = process.after(agent.idleAfterMs + 1, () => agent.review());
+    this.#stopIdleTimer = process.after(agent.idleAfterMs / this.#world.calendarSpeed + 1, () => agent.review());
   }
 
   get #networkCard(): NetworkInterface {
@@ -258,7 +259,7 @@ export class Pc {
   }
 
   get #idleMs(): number {
-    return Math.max(0, this.#world.timeline.nowMs - this.#leftMs);
+    return Math.max(0, this.#world.timeline.nowMs - this.#leftMs) * this.#world.calendarSpeed;
   }
 
   async #connect(clock: Process, listener: SocketListener): Promise<Pick<Line, 'send' | 'close'>> {
@@ -309,7 +310,7 @@ export class Pc {
       headroom: { sample },
       runners: { usage: () => ({ memoryBytes: runnerBytes(), cpuMs: 0 }) },
       ownCpuMs: () => 0,
-      timezone: () => 'UTC',
+      timezone: () => this.build.timezone ?? 'UTC',
     };
   }
 }

@@ -18,6 +18,8 @@ export class World {
   /** A checksum of every frame and its time. */
   digest = 0;
   isCalm = false;
+  /** How many times faster than the timers the calendar runs, and idle time with it. */
+  calendarSpeed = 1;
   /** Its records are long enough to be held, and its policies mostly allow that. */
   hasLongRecords = false;
   /** How often, until the calm, a connection breaks just as it carries an answer to a piece. */
@@ -35,7 +37,7 @@ export class World {
 
   /** The true time, from which each machine's clock may stray. */
   get epochMs(): number {
-    return this.#startsAt + Math.floor(this.timeline.nowMs);
+    return this.#startsAt + Math.floor(this.timeline.nowMs * this.calendarSpeed);
   }
 
   note(event: string, detail = ''): void {
