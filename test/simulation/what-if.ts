@@ -147,7 +147,8 @@ class Desk {
     const leaveFor = (from: number, minutes: number) => isThere.fill(false, from, from + minutes);
     isThere.fill(true, comes, leaves);
     leaveFor(random.between(705, 780), random.between(25, 70));
-    for (const longest of [90, 60, 15, 15, 8, 8]) leaveFor(random.between(comes + 1, leaves), random.between(0, longest));
+    for (const longest of [90, 60, 15, 15, 8, 8])
+      leaveFor(random.between(comes + 1, leaves), random.between(0, longest));
     return { isThere, sleepsAt: random.chance(this.#habits.sleepShare) ? leaves + random.between(1, 30) : -1 };
   }
 }

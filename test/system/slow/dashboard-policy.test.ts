@@ -76,19 +76,19 @@ describeNeeding(['chromium', 'bwrap', 'Xvfb'], "the dashboard's policy pages", (
     const page = await open(grid, 'windows');
     const whatIf = page.getByRole('region', { name: 'What if' });
     await drag(page, [5, 7], [6, 17.5]);
-    await textOf(whatIf).toMatch(/too little idle history[^]*0 of 168 hours known/);
+    await textOf(whatIf).toMatch(/too little history[^]*0 of the week's 168 hours are known/);
 
     agent.send({ type: 'spells', counts: officeWeek() });
     const known = async () => (await grid.api.call('previewPolicy', { body: { text: '[default]' } }))[0]!.hoursKnown;
     await expect.poll(known).toBe(168);
     await page.reload();
-    // Two days of eleven hours, on four cores. The replay spreads lengths a little, but not into these hours.
-    await textOf(whatIf).toContain('This gains 88 core-hours a week');
+    // Two days of eleven hours, on four cores.
+    await textOf(whatIf).toContain('This gains about 88 core-hours in the next 7 days');
     expect(await cell(page, 5, 12).getAttribute('title')).toBe('Sat 12:00, open, 100% idle');
     expect(await cell(page, 1, 15).getAttribute('title')).toBe('Tue 15:00, closed, 0% idle');
     await press(page, 'Any time');
-    // Five mornings and five lunches. Under nights alone, only the spread of the long weekend reaches a window.
-    await textOf(whatIf).toMatch(/a working PC 10 times a week, against 0(\.\d)? now/);
+    // Five mornings and five lunches.
+    await textOf(whatIf).toMatch('a working PC about 10 times, against 0 now');
     await press(page, 'Discard');
     expect((await policyOf(grid)).version).toBe(1);
 

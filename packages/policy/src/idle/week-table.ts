@@ -1,6 +1,6 @@
 import { minutesPerDay } from '../calendar.ts';
+import { minutesPerWeek } from '../week.ts';
 
-const minutesPerWeek = 7 * minutesPerDay;
 const workdays = [0, 1, 2, 3, 4];
 const weekend = [5, 6];
 
