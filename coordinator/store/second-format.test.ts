@@ -1,4 +1,4 @@
-// What e2e/released.test.ts does not reach: an archive that is larger than the live tables, and odd passwords.
+// What e2e/released.test.ts does not reach: an archive that is larger than the live tables, idle history, and odd passwords.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -9,6 +9,7 @@ import { restoreBackup } from '../backup/restore.ts';
 import { sqliteFileOf } from './data-folder.ts';
 import { listAudit } from './audit.ts';
 import { listTables } from './catalog.ts';
+import { listIdleHistories } from './idle-histories.ts';
 import { migrate } from './migrations.ts';
 import { listSchedules } from './schedules.ts';
 import { connectSqlite, sqliteVocabulary } from './sqlite-connection.ts';
@@ -32,6 +33,44 @@ async function upgraded(place: Place, contents: Record<string, Row[]>) {
 }
 
 onEachDatabase((freshPlace) => {
+  test("idle history counts as before, on each PC's own clock, and a lone PC's days are blurred", async () => {
+    // Two weeks in which an eight-core PC was idle on Tuesday from 18:30 until 09:00.
+    const cell = {
+      hour: 42,
+      lengthClass: 71,
+      spells: 2,
+      returns: 2,
+      minutes: 2 * 870,
+      startMinutes: 2 * 30,
+      cores: 16,
+    };
+    const history = JSON.stringify({ coverage: Array(168).fill({ pcs: 2, cores: 16 }), cells: { '42 71': cell } });
+    const desks = [...['UTC', 'UTC', 'Asia/Tokyo'].map((timezone) => ['sales', timezone]), ['boss', 'UTC']];
+    const db = await upgraded(await freshPlace(), {
+      policies: [{ version: 1, author: 'admin', text: '[pool.sales]\ntimezone = "UTC"' }],
+      agents: desks.map(([pool, timezone], place) => ({
+        ...Object.fromEntries(['id', 'name', 'credentialHash'].map((column) => [column, idOf(place)])),
+        standing: 'active',
+        pools: JSON.stringify([pool]),
+        machine: JSON.stringify({ cores: 8, timezone }),
+        interfaces: '[]',
+      })),
+      idleHistories: ['sales', 'boss', 'emptied'].map((pool) => ({ pool, history })),
+    });
+    const histories = await Array.fromAsync(listIdleHistories(db), ({ pool, timezone, history: read }) => {
+      const returnsAt = (hour: number) => read.between(60 * (48 + hour), 60 * (48 + hour) + 5, 300_000).returns;
+      const idleMinutes = Math.round(read.between(0, 60 * 168, 300_000).coreMinutes);
+      return [pool, timezone, read.hoursKnown, idleMinutes, returnsAt(9), returnsAt(18)];
+    });
+    const aFifth = expect.closeTo(0.2);
+    expect(histories).toEqual([
+      ['boss', 'UTC', 168, 865, aFifth, 0],
+      ['emptied', 'UTC', 168, 865, aFifth, 0],
+      ['sales', 'Asia/Tokyo', 168, 865, 0, 1],
+      ['sales', 'UTC', 168, 865, 1, 0],
+    ]);
+  });
+
   test('the archive joins the live tables, whichever is the larger', async () => {
     const run = (job: number, bytes: number) => ({ job, agent: 'a', data: Buffer.alloc(bytes).toString('base64') });
     const db = await upgraded(await freshPlace(), {
