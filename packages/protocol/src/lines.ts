@@ -11,7 +11,7 @@ import { itemsOf } from '@idlegrid/basics/outline';
 
 /** What a record line's VALUE is. */
 export type Layout =
-  /** An array of cells. The task gets an object with these keys. Only a writer of Parquet heeds the columns' `types`. */
+  /** An array of cells. The task gets an object with these keys. Only the writers of Parquet and workbooks heed the columns' `types`. */
   | { format: 'table'; columns: string[]; types?: string[] }
   /** Any JSON, handed to the task as it is. */
   | { format: 'json' }

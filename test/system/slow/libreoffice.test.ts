@@ -135,17 +135,19 @@ describeNeeding(['soffice'], 'with LibreOffice', () => {
     texts.push('bell\x07', '_x0041_', '_x41_', '_x0041\x01', 'x'.repeat(32_767));
     const numbers = [7, -1.5, 123456789012345];
     const values = [...texts, 12345678901234567891n, ...numbers, true, null];
+    const times = { day: '2024-02-29', moment: '1900-03-01 23:59:59', took: '37:30:00' };
     const folder = tempDir();
     await writeResults(
       join(folder, 'out.xlsx'),
-      { format: 'json' },
-      outcomesOf(values.map((value, id) => ({ id, '=value': value }))),
+      { format: 'table', columns: Object.keys(times), types: ['date', 'timestamp(MICROS)', 'time(MILLIS)'] },
+      outcomesOf(values.map((value, id) => ({ id, '=value': value, ...times, moment: `${times.moment}.000000` }))),
     );
     // Commas, double quotes and UTF-8, with quotes around text and nothing else.
     await convert(folder, 'csv:Text - txt - csv (StarCalc):44,34,76,1,,0,true', ['out.xlsx']);
     const rows = parse(readFileSync(join(folder, 'out.csv')), {
       cast: (value, { quoting }) => (quoting ? value : { bare: value }),
     });
+    expect(rows[1].slice(2)).toEqual(Object.values(times).map((bare) => ({ bare })));
     expect(rows.map((cells) => cells[1])).toEqual([
       '=value',
       ...texts,

@@ -96,7 +96,7 @@ function commonLayout(parts: Part[]): Layout {
     }
     for (const name of columns) if (!names.has(columnKey(name))) names.set(columnKey(name), name);
     for (const [place, type] of ((layout.format === 'table' && layout.types) || []).entries())
-      if (!types.has(columnKey(columns[place]!))) types.set(columnKey(columns[place]!), type);
+      if (!types.get(columnKey(columns[place]!))) types.set(columnKey(columns[place]!), type);
   }
   const columns = [...names.values()];
   checkColumns(columns, 'The input, with all its files together,', '');

@@ -1,6 +1,6 @@
 // A sheet as a table: its header is found as that of a CSV file is, and each row below it is a record.
 import { formatSize, GridError } from '@idlegrid/basics';
-import type { ReadOptions } from '@idlegrid/protocol';
+import type { Layout, ReadOptions } from '@idlegrid/protocol';
 import { problemLine, recordLine } from '../read/blocks.ts';
 import { findColumns } from '../read/header.ts';
 import type { Row } from '../read/rows.ts';
@@ -41,7 +41,11 @@ export async function readWorkbook(source: Source, options: ReadOptions): Promis
     yield body.splice(0).map(lineOf);
     for await (const rows of batches) yield rows.map(lineOf);
   }
-  return { layout: { format: 'table', columns }, notes: [...notes, ...shape.notes], batches: records() };
+  return {
+    layout: layoutOf(columns, body.slice(0, sampleRows), left),
+    notes: [...notes, ...shape.notes],
+    batches: records(),
+  };
 }
 
 async function readHead(batches: AsyncGenerator<TableRow[]>): Promise<TableRow[]> {
@@ -53,6 +57,12 @@ async function readHead(batches: AsyncGenerator<TableRow[]>): Promise<TableRow[]
     for (const row of batch.value) length += row.length;
   }
   return head;
+}
+
+/** A column has the type of its first date or time. */
+function layoutOf(columns: string[], sample: TableRow[], left: number): Layout {
+  const types = columns.map((_, index) => sample.map((row) => row.types?.[left + index]).find(Boolean) ?? '');
+  return types.some(Boolean) ? { format: 'table', columns, types } : { format: 'table', columns };
 }
 
 function isFilled(json: string | undefined): boolean {

@@ -3,6 +3,7 @@ import { GridError } from '@idlegrid/basics';
 import { excerpt } from '../columns.ts';
 import { type Archive, damaged } from './archive.ts';
 import { type Book, isTrue, type Sheet } from './book.ts';
+import { typeOfKind } from './dates.ts';
 import { excel, most } from './limits.ts';
 import { isoJson, type Meaning, numberJson } from './numbers.ts';
 import { columnLetters, columnOf } from './references.ts';
@@ -19,6 +20,8 @@ export interface SheetRow {
   /** How many the file holds, and the length of those that are JSON. */
   stored: number;
   length: number;
+  /** By column, the type of each date or time. */
+  types?: (string | undefined)[];
   /** The first formula in it whose value the file lacks. */
   uncalculated?: string;
 }
@@ -116,20 +119,23 @@ class RowVisitor implements Visitor {
     if (this.#isFormula && (isStandIn || (isEmpty && !(isText && this.#hasValue))))
       row.uncalculated ??= this.#address();
     else if (isEmpty) return;
-    const cell = isEmpty ? '""' : this.#valueOf(stored, type, Number(style ?? 0));
+    const meaning = this.#workbook.meaningOf(Number(style ?? 0));
+    const cell = isEmpty ? '""' : this.#valueOf(stored, type, meaning);
     if (cell === undefined)
       throw this.#damaged(`cell ${this.#address()} holds ${excerpt(stored)}, which its type cannot`);
     row.stored++;
+    const dateType = type === 'n' || type === 'd' ? typeOfKind[meaning.kind] : undefined;
+    if (dateType) (row.types ??= [])[this.#column] = dateType;
     if (typeof cell === 'string') row.length += cell.length;
     // Such a row is rejected, and need not be held whole.
     if (row.length <= most.rowLength) row.cells[this.#column] = cell;
   }
 
-  #valueOf(stored: string, type: string, style: number): Cell | undefined {
-    const { texts, meaningOf, is1904 } = this.#workbook;
-    if (type === 'n') return numberJson(stored, meaningOf(style), is1904, this.#isFormula);
+  #valueOf(stored: string, type: string, meaning: Meaning): Cell | undefined {
+    const { texts, is1904 } = this.#workbook;
+    if (type === 'n') return numberJson(stored, meaning, is1904, this.#isFormula);
     if (type === 'b') return String(isTrue(stored.trim().toLowerCase()));
-    if (type === 'd') return isoJson(stored, meaningOf(style));
+    if (type === 'd') return isoJson(stored, meaning);
     if (type !== 's') return JSON.stringify(unescapeText(stored));
     const index = Number(stored);
     return Number.isInteger(index) && index >= 0 && index < texts.count ? index : undefined;

@@ -10,6 +10,7 @@ export interface TableRow {
   number: number;
   /** Each cell's JSON, by column. A merge's value is only in the first of its columns. */
   cells: (string | undefined)[];
+  types: SheetRow['types'];
   merges: Merge[];
   /** Of its JSON. Past a record's limit, the later cells are left out. */
   length: number;
@@ -33,7 +34,7 @@ export async function* tableRowsOf(workbook: Workbook, sheet: Sheet, skipRows: n
       length += json?.length ?? 0;
     }
     for (const { left, right } of covering) length += (right - left) * (cells[left]?.length ?? 0);
-    return { number: row.number, cells, merges: covering, length: Math.max(length, row.length) };
+    return { number: row.number, cells, types: row.types, merges: covering, length: Math.max(length, row.length) };
   }
 
   for await (const rows of rowsOf(workbook, sheet)) {

@@ -4,6 +4,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { outcomesOf, valuesOf } from '../../../../test/support/records.ts';
 import { tempDir } from '../../../../test/support/temp-dir.ts';
+import { sheetOf, workbookOf } from '../../../../test/support/workbooks.ts';
 import { readFile } from '../read/file.ts';
 import { checkOutput, writeResults } from '../write/results.ts';
 import { FormatLimit } from '../write/writer.ts';
@@ -52,6 +53,38 @@ test('any text comes back as it was', async () => {
   });
   const results = texts.map((text, id) => ({ id, text }));
   expect(await thereAndBack(outcomesOf(results))).toEqual(results);
+});
+
+test('dates and times are written as such in the columns that held them, and nowhere else', async () => {
+  const [input, output] = [join(tempDir(), 'in.xlsx'), join(tempDir(), 'out.xlsx')];
+  const sheet = sheetOf([
+    ['Day', 'took', 'text'],
+    ['unknown', ['s="2"', '<v>0.5</v>'], '2024-03-01'],
+    [['s="1"', '<v>45352</v>']],
+  ]);
+  writeFileSync(input, await workbookOf({ sheets: { Data: sheet }, formats: [14, 20] }));
+  const records = await readFile(input);
+  records.close();
+  expect(records.layout.types).toEqual(['date', 'time(MILLIS)', '']);
+
+  const days = ['2024-03-01', '1900-03-01T00:00:00', '9999-12-31T23:59:59.999'];
+  const times = ['00:00:00', '08:15:01.250', '137:30:00'];
+  const inexact = [
+    'unknown',
+    '2023-02-30',
+    '2024-13-01',
+    '1899-12-31',
+    '2024-03-01T12:00:00Z',
+    '2024-03-01T12:00:00.0001',
+  ];
+  const results = [
+    ...days.map((day, n) => ({ text: day, day, took: times[n] })),
+    ...inexact.map((day) => ({ text: '08:15:00', day, took: '-03:00:00' })),
+  ];
+  await writeResults(output, records.layout, outcomesOf(results));
+  const written = await readFile(output);
+  expect(written.layout.types).toEqual(['', 'date', 'time(MILLIS)']);
+  expect((await valuesOf(written)).map(Object.values)).toEqual(results.map(Object.values));
 });
 
 test('there may be no header, and no results', async () => {
