@@ -1,12 +1,9 @@
-import { createReadStream } from 'node:fs';
-import { text } from 'node:stream/consumers';
 import { GridError } from '@idlegrid/basics';
-import { limits } from '@idlegrid/protocol';
-import { cannotRead } from '@idlegrid/records/file-errors';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { connect } from '../connect.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
 import { formatTime, print, printJson, printListing, say } from '../terminal.ts';
+import { applyFile, exported, readPolicy } from './policy-file.ts';
 import { previewPolicy } from './what-if.ts';
 
 export function addPolicyCommands(program: Command): void {
@@ -17,9 +14,11 @@ export function addPolicyCommands(program: Command): void {
     .argument('[version]', 'an earlier version', whole(0))
     .option(...jsonOption)
     .action(async (version: number | undefined, { json }: JsonFlag) => {
-      const found = await (await connect()).request('getPolicy', { version });
+      const grid = await connect();
+      const inForce = await grid.request('getPolicy', {});
+      const found = version === undefined ? inForce : await grid.request('getPolicy', { version });
       if (json) printJson(found);
-      else print(found.text.trimEnd());
+      else print(exported(found.text, inForce));
     });
   policy
     .command('check <file>')
@@ -33,11 +32,9 @@ export function addPolicyCommands(program: Command): void {
   policy
     .command('apply <file>')
     .description('put a policy in force on every PC, at once')
-    .action(async (path: string) => {
-      const { source } = await readPolicy(path);
-      const { version } = await (await connect()).request('applyPolicy', { body: { text: source } });
-      say(`Version ${version} of the policy is in force.`);
-    });
+    .option('--merge', 'where the policy has changed since the file was exported, keep both changes')
+    .addOption(new Option('--force', 'undo whatever has been applied since the file was exported').conflicts('merge'))
+    .action(applyFile);
   policy
     .command('history')
     .description("list the policy's versions")
@@ -48,14 +45,6 @@ export function addPolicyCommands(program: Command): void {
     .description('put an earlier policy in force again, as a new version')
     .argument('[version]', 'which one (default: the one before the current)', whole(0))
     .action(rollBack);
-}
-
-async function readPolicy(path: string): Promise<{ source: string; week: string }> {
-  // Enough to show that a file is too large, without reading all of one that was named by mistake.
-  const input = path === '-' ? process.stdin : createReadStream(path, { end: 4 * limits.policyBytes });
-  const source = await text(input).catch(cannotRead(path));
-  const { describeWeek, parsePolicy } = await import('@idlegrid/policy');
-  return { source, week: describeWeek(parsePolicy(source)) };
 }
 
 async function listVersions(flags: JsonFlag): Promise<void> {

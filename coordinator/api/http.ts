@@ -31,6 +31,7 @@ import { blobHandlers } from './routes/blobs.ts';
 import { backupHandlers } from './routes/backup.ts';
 import { diskHandlers } from './routes/disk.ts';
 import { fileHandlers } from './routes/files.ts';
+import { draftHandlers } from './routes/drafts.ts';
 import { forecastHandlers } from './routes/forecasts.ts';
 import { operationHandlers } from './routes/operations.ts';
 import { fleetHandlers } from './routes/fleet.ts';
@@ -51,6 +52,7 @@ const handlers: Handlers = {
   ...toolkitHandlers,
   ...diskHandlers,
   ...fileHandlers,
+  ...draftHandlers,
   ...forecastHandlers,
   ...operationHandlers,
   ...fleetHandlers,

@@ -86,18 +86,20 @@ export class Fleet {
     return this.#roster.byCredential.get(hash);
   }
 
-  applyPolicy({ text, replaces }: Body<'applyPolicy'>, author: string): PolicyVersion {
+  applyPolicy({ text, replaces, file }: Body<'applyPolicy'>, author: string): PolicyVersion {
     const roster = this.#roster;
     const current = roster.policy;
-    if (replaces !== undefined && replaces !== current.version) {
+    // A file is edited and applied many times, and may always replace what it last said.
+    if (replaces !== undefined && replaces !== current.version && file !== current.file) {
       throw new Refusal(
         409,
         `The policy has changed: ${current.author} applied version ${current.version}. Look at it, then make your change again.`,
       );
     }
     const policy = { version: current.version + 1, text, author, createdAt: roster.batch.now };
-    roster.policy = readPolicy(policy);
-    roster.batch.write((db) => insertPolicy(db, policy));
+    const stored = { ...policy, file: file ?? null };
+    roster.policy = readPolicy(stored);
+    roster.batch.write((db) => insertPolicy(db, stored));
     roster.renewAllTerms();
     this.transfer.reset();
     return policy;

@@ -1,24 +1,25 @@
 // The agents in memory, and the terms that they work on. Every change to an agent goes through here.
 import { keysInForce, knowsHolding, parsePolicy, rulesFor, withoutHolding, type Policy } from '@idlegrid/policy';
-import { limits, usualPace, type CoordinatorMessage, type PolicyVersion } from '@idlegrid/protocol';
+import { limits, usualPace, type CoordinatorMessage } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
 import type { Writable } from '../common/writable.ts';
 import type { StoredAgent } from '../store/agents.ts';
+import type { StoredPolicy } from '../store/policies.ts';
 import { mostSlotsOf, slotsOf, type Agent, type Connection } from './agent.ts';
 import { paceFor } from './pace.ts';
 
 /** A new lease goes out as its id, because its records are fetched only after the commit. */
 export type Outgoing = CoordinatorMessage | { type: 'issue'; lease: string };
 
-export interface PolicyInForce extends PolicyVersion {
+export interface PolicyInForce extends StoredPolicy {
   parsed: Policy;
   /** For agents that are too old to hold. */
   textWithoutHolding: string;
   keysFor: (pools: readonly string[]) => string[];
 }
 
-export function readPolicy(policy: PolicyVersion): PolicyInForce {
+export function readPolicy(policy: StoredPolicy): PolicyInForce {
   const { text } = policy;
   return { ...policy, parsed: parsePolicy(text), textWithoutHolding: withoutHolding(text), keysFor: keysInForce(text) };
 }
@@ -42,7 +43,7 @@ export class Roster {
   slots = 0;
   version = 0;
 
-  constructor(batch: Batch, policy: PolicyVersion, paused: boolean) {
+  constructor(batch: Batch, policy: StoredPolicy, paused: boolean) {
     this.batch = batch;
     this.policy = readPolicy(policy);
     this.paused = paused;

@@ -105,6 +105,7 @@ onEachDatabase((freshPlace) => {
       version,
       text: `[default] # é ${version}\r\n`,
       author: 'a',
+      file: version === 1 ? null : 'f',
       createdAt: now,
     }));
     for (const policy of policies) await store.write((db) => insertPolicy(db, policy));

@@ -2,15 +2,17 @@ import { builtInPolicyText } from '@idlegrid/policy';
 import type { PolicyVersion } from '@idlegrid/protocol';
 import type { Db } from './tables.ts';
 
-const builtIn: PolicyVersion = { version: 0, text: builtInPolicyText, author: 'built in', createdAt: 0 };
+export type StoredPolicy = PolicyVersion & { file: string | null };
 
-export async function findPolicy(db: Db, version: number): Promise<PolicyVersion | undefined> {
+const builtIn: StoredPolicy = { version: 0, text: builtInPolicyText, author: 'built in', createdAt: 0, file: null };
+
+export async function findPolicy(db: Db, version: number): Promise<StoredPolicy | undefined> {
   return version === 0
     ? builtIn
     : db.selectFrom('policies').selectAll().where('version', '=', version).executeTakeFirst();
 }
 
-export async function findLatestPolicy(db: Db): Promise<PolicyVersion> {
+export async function findLatestPolicy(db: Db): Promise<StoredPolicy> {
   return (
     (await db.selectFrom('policies').selectAll().orderBy('version', 'desc').limit(1).executeTakeFirst()) ?? builtIn
   );
@@ -21,6 +23,6 @@ export async function listPolicies(db: Db): Promise<Omit<PolicyVersion, 'text'>[
   return [...(await versions.limit(1000).execute()), { version: 0, author: builtIn.author, createdAt: 0 }];
 }
 
-export async function insertPolicy(db: Db, policy: PolicyVersion): Promise<void> {
+export async function insertPolicy(db: Db, policy: StoredPolicy): Promise<void> {
   await db.insertInto('policies').values(policy).execute();
 }

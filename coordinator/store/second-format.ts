@@ -15,6 +15,7 @@ const gridLogStarts = ['A record was rejected: ', 'Failed: ', 'The task could no
 export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `alter table agents add column bench text`,
   `alter table agents add column offer text`,
+  `alter table policies add column file text`,
   `create table orders (id ${key} primary key, at ${int} not null)`,
 
   `create table "inputFiles" (job ${int} not null, "index" ${int} not null, hash ${key} not null, bytes ${int} not null,

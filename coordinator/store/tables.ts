@@ -232,7 +232,8 @@ export interface Tables {
   tokens: TokenRow;
   signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;
-  policies: { version: number; text: string; author: string; createdAt: number };
+  /** `file` is a hash that stands for the file that it was applied from. */
+  policies: { version: number; text: string; author: string; createdAt: number; file: string | null };
   blobs: { hash: string; bytes: number | null; usedAt: number };
   blobParts: { hash: string; number: number; data: Buffer };
   tasks: { hash: string; definition: Json };

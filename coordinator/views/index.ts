@@ -11,5 +11,6 @@ export { formatMetrics } from './metrics.ts';
 export type { Reader } from './reasons.ts';
 export { hasOutputsToGive, listRecords, recordLinesOf } from './records.ts';
 export { listVersions } from './versions.ts';
+export { unfollowedPools } from './unfollowed-pools.ts';
 export { idleByHour, poolsOf } from './what-if/pools.ts';
 export { previewPolicy } from './what-if/preview.ts';

@@ -209,9 +209,10 @@ test('a policy is checked, applied and rolled back, and a bad one changes nothin
     status: 1,
     stderr: expect.stringMatching(/Line 2.*idle_after/),
   });
-  expect((await grid.run(['policy', 'show'])).stdout).toBe(grid.read('good.toml'));
+  const shown = async () => (await grid.run(['policy', 'show'])).stdout.replace(/^# Exported .*\n/, '');
+  expect(await shown()).toBe(grid.read('good.toml'));
   await grid.run(['policy', 'rollback']);
-  expect((await grid.run(['policy', 'show'])).stdout).toBe(testPolicy());
+  expect(await shown()).toBe(testPolicy());
   expect((await json(grid, 'policy', 'history'))[0].version).toBe(3);
 });
 

@@ -51,7 +51,7 @@ test('every route is open to the roles that should have it, and to no other', as
   // Written out here, so that a change to the table of routes cannot widen a role unnoticed.
   const view =
     `getAuthority whoAmI listJobs getJob listContributions listAgents listSchedules listFirings getPolicy listPolicies describePolicy
-    listVersions previewPolicy getFleet getActivity getMetrics getOpenApi signIn signOut`.split(/\s+/);
+    listVersions checkPolicy previewPolicy getFleet getActivity getMetrics getOpenApi signIn signOut`.split(/\s+/);
   const submit =
     `findMissingBlobs putBlobPart sealBlob submit reportInput putBlock controlJob deleteJob getResult getOutcomes
     getRejections groupRejections getLogs download putSchedule runSchedule deleteSchedule

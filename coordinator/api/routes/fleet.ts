@@ -1,5 +1,6 @@
 import { Refusal, type PolicyVersion } from '@idlegrid/protocol';
 import { findLatestPolicy, findPolicy, listPolicies } from '../../store/policies.ts';
+import type { Db } from '../../store/tables.ts';
 import { findTokenById } from '../../store/tokens.ts';
 import { summariseAgent } from '../../views/index.ts';
 import { approveAll, controlAgent } from '../../writer/index.ts';
@@ -33,11 +34,7 @@ export const fleetHandlers = {
     names: await order(call, 'approve agents', (names: string[]) => names.join(', '), approveAll),
   }),
 
-  async getPolicy({ writer: { store }, params: { version } }) {
-    const policy = await (version === undefined ? findLatestPolicy(store.db) : findPolicy(store.db, version));
-    if (!policy) throw new Refusal(404, `The policy has no version ${version}. "idlegrid policy history" lists them.`);
-    return policy;
-  },
+  getPolicy: ({ writer: { store }, params: { version } }) => versionOfPolicy(store.db, version),
 
   listPolicies: ({ writer: { store } }) => listPolicies(store.db),
 
@@ -49,3 +46,11 @@ export const fleetHandlers = {
       (grid) => grid.fleet.applyPolicy(body, call.caller.name),
     ),
 } satisfies Partial<Handlers>;
+
+/** Without a number, the one in force. */
+export async function versionOfPolicy(db: Db, version: number | undefined): Promise<PolicyVersion> {
+  const found = await (version === undefined ? findLatestPolicy(db) : findPolicy(db, version));
+  if (!found) throw new Refusal(404, `The policy has no version ${version}. "idlegrid policy history" lists them.`);
+  const { file: _, ...policy } = found;
+  return policy;
+}

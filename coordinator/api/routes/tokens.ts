@@ -9,8 +9,8 @@ const agentLinkMs = 7 * 86_400_000;
 
 export const tokenHandlers = {
   whoAmI({ caller }) {
-    const { name, role, team, pools } = tokenOf(caller);
-    return { name, role, team, pools, release };
+    const { id, name, role, team, pools } = tokenOf(caller);
+    return { id, name, role, team, pools, release };
   },
 
   async createToken({ linkFor, body, ...call }) {

@@ -89,6 +89,12 @@ test('a window that is touched keeps its comments, and changes only the values t
   );
 });
 
+test('a window with a comment takes in nothing from a change elsewhere', () => {
+  const morning = '# Morning\n[[pool.sales.window]]\ndays = "sat"\nto = "12:00"\nfrom = "00:00"\n';
+  expect(close(`[[pool.sales.window]]\ndays = "mon, sat"\n\n${morning}`, at([0], 0, 12))).toContain(morning);
+  expect(open(commented, at([5], 18, 7.5), { cores: { fixed: 1 } })).toContain(commented);
+});
+
 test('a window that is closed takes its own comments with it, and no others', () => {
   expect(close(commented, at([5, 6], 0, 24))).not.toMatch(/weekend|all day/);
   expect(withWindows(commented, 'sales', [at([5, 6], 0, 24)])).toBe(commented.replace(/# Nights[^]*come\n\n/, ''));

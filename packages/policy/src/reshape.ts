@@ -50,7 +50,8 @@ export function reshape(windows: Window[], hasComment: (origin: number) => boole
   const pieces = repaint(old, wanted).flatMap((layer) => split(layer, windows));
   // Joining takes some away again, but it compares each with every other.
   if (pieces.length > 2 * policyLimits.windowsPerPool) throw tooMany();
-  join(pieces, ({ origin }) => origin !== undefined && hasComment(origin));
+  const touched = withNeighbours(differences(weekUnder(old), wanted));
+  join(pieces, ({ origin }) => origin !== undefined && hasComment(origin), touched);
   if (pieces.length > policyLimits.windowsPerPool) throw tooMany();
   return pieces.map(({ key, times, origin, isChanged }) => ({
     window: isChanged ? { ...times, ...settingOf(key) } : windows[origin!]!,
@@ -115,7 +116,7 @@ function split(layer: Layer, old: Window[]): Piece[] {
 }
 
 /** Joins each changed piece to another, where one window can say both. */
-function join(pieces: Piece[], hasComment: (piece: Piece) => boolean): void {
+function join(pieces: Piece[], hasComment: (piece: Piece) => boolean, touched: Minutes): void {
   const waiting = pieces.filter(({ isChanged }) => isChanged);
   for (let loose = waiting.pop(); loose; loose = waiting.pop()) {
     const at = pieces.indexOf(loose);
@@ -125,7 +126,8 @@ function join(pieces: Piece[], hasComment: (piece: Piece) => boolean): void {
     for (const [index, other] of pieces.entries()) {
       if (other === loose || other.key !== key) continue;
       const hasSameHours = other.times.fromMinute === times.fromMinute && other.times.toMinute === times.toMinute;
-      if (!(hasSameHours && (other.isChanged || !hasComment(other))) && !(near & other.minutes)) continue;
+      if (!hasSameHours && !(near & other.minutes)) continue;
+      if (!other.isChanged && !(touched & other.minutes) && hasComment(other)) continue;
       // Its minutes move to the other's place in the order, past whatever lies between the two.
       const between = pieces.slice(Math.min(at, index) + 1, Math.max(at, index));
       if (between.some((piece) => piece.key !== key && piece.minutes & minutes)) continue;

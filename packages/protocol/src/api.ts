@@ -6,6 +6,7 @@ import { blobRoutes } from './routes/blobs.ts';
 import { diskRoutes } from './routes/disk.ts';
 import { fileRoutes } from './routes/files.ts';
 import { fleetRoutes } from './routes/fleet.ts';
+import { draftRoutes } from './routes/drafts.ts';
 import { forecastRoutes } from './routes/forecasts.ts';
 import { jobRoutes } from './routes/jobs.ts';
 import { operationRoutes } from './routes/operations.ts';
@@ -25,6 +26,7 @@ export const api = {
   ...diskRoutes,
   ...fileRoutes,
   ...fleetRoutes,
+  ...draftRoutes,
   ...forecastRoutes,
   ...jobRoutes,
   ...operationRoutes,

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { AgentSummary, PolicyVersion } from '../reports.ts';
-import { Count, Name, Pools, Secret } from '../tasks.ts';
+import { Count, Hash, Name, Pools, Secret } from '../tasks.ts';
 import { admins, named, ordered, viewers, Whole, type Route } from './route.ts';
 
 export const fleetRoutes = {
@@ -57,9 +57,10 @@ export const fleetRoutes = {
   applyPolicy: {
     method: 'PUT',
     path: '/api/policy',
-    summary: 'Put a policy in force. With `replaces`, only if that version still is',
+    summary:
+      'Put a policy in force. With `replaces`, only if that version still is, or the one in force came from the same `file`',
     callers: admins,
-    body: z.object({ text: z.string().max(limits.policyBytes), replaces: Count.optional() }),
+    body: z.object({ text: z.string().max(limits.policyBytes), replaces: Count.optional(), file: Hash.optional() }),
     reply: PolicyVersion,
   },
 } as const satisfies Record<string, Route>;

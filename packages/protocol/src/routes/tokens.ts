@@ -10,7 +10,14 @@ export const tokenRoutes = {
     path: '/api/me',
     summary: 'The token in use',
     callers: viewers,
-    reply: z.object({ name: z.string(), role: Role, team: z.string().nullable(), pools: Pools, release: z.string() }),
+    reply: z.object({
+      id: z.string(),
+      name: z.string(),
+      role: Role,
+      team: z.string().nullable(),
+      pools: Pools,
+      release: z.string(),
+    }),
   },
 
   createToken: {

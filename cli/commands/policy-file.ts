@@ -1,0 +1,106 @@
+// A policy in a file. One that was exported begins with a line that names the version then in force, so that applying it
+// cannot undo what someone else has applied since.
+import { createReadStream, realpathSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { text as textOf } from 'node:stream/consumers';
+import { GridError, sha256 } from '@idlegrid/basics';
+import { limits, type PolicyVersion, Refusal } from '@idlegrid/protocol';
+import { cannotRead } from '@idlegrid/records/file-errors';
+import { connect } from '../connect.ts';
+import { formatTime, say } from '../terminal.ts';
+
+type Grid = Awaited<ReturnType<typeof connect>>;
+
+const stamps = /^\uFEFF?# Exported while version (\d{1,9}) \((\w+)\) was in force\..*(?:\r?\n|$)/gm;
+
+/** It tells this grid's version from another grid's of the same number. */
+const digestOf = (text: string): string => sha256(text).slice(0, 8);
+
+export function exported(text: string, inForce: PolicyVersion): string {
+  const stamp = `# Exported while version ${inForce.version} (${digestOf(inForce.text)}) was in force.`;
+  return `${stamp} This line keeps "policy apply" from undoing later ones.\n${text.replaceAll(stamps, '').trimEnd()}`;
+}
+
+export interface PolicyFile {
+  /** Without the line that an export adds. */
+  source: string;
+  week: string;
+  stamp: { version: number; digest: string } | undefined;
+}
+
+export async function readPolicy(path: string): Promise<PolicyFile> {
+  // Enough to show that a file is too large, without reading all of one that was named by mistake.
+  const input = path === '-' ? process.stdin : createReadStream(path, { end: 4 * limits.policyBytes });
+  const text = await textOf(input).catch(cannotRead(path));
+  const { describeWeek, parsePolicy } = await import('@idlegrid/policy');
+  const [stamp] = text.matchAll(stamps);
+  return {
+    source: text.replaceAll(stamps, ''),
+    // A blank line in the stamp's place keeps the numbers of the others.
+    week: describeWeek(parsePolicy(text.replaceAll(stamps, '\n'))),
+    stamp: stamp && { version: Number(stamp[1]), digest: stamp[2]! },
+  };
+}
+
+export async function applyFile(path: string, flags: { force?: boolean; merge?: boolean }): Promise<void> {
+  const file = await readPolicy(path);
+  const grid = await connect();
+  const base = flags.force ? undefined : await baseOf(grid, file);
+  if (flags.merge && !base)
+    throw new GridError(
+      '--merge needs a file that "idlegrid policy show" exported from this grid, with its first line.',
+    );
+  let applied: PolicyVersion;
+  try {
+    applied = await grid.request('applyPolicy', {
+      body: { text: file.source, replaces: base?.version, file: idOfFile(path) },
+    });
+  } catch (error) {
+    if (!base || !(error instanceof Refusal) || error.status !== 409) throw error;
+    applied = await applyOvertaken(grid, file.source, base, flags.merge);
+  }
+  say(`Version ${applied.version} of the policy is in force.`);
+  const { warnings } = await grid.request('checkPolicy', { body: { text: applied.text } });
+  for (const warning of warnings) say(warning);
+}
+
+/** The version that a file may replace. There is none where it was not exported from this grid. */
+async function baseOf(grid: Grid, { source, stamp }: PolicyFile): Promise<PolicyVersion | undefined> {
+  if (!stamp) return undefined;
+  const inForce = await grid.request('getPolicy', {});
+  // Nothing is lost where what came since has been rolled back, or is just what this file says.
+  if (digestOf(inForce.text) === stamp.digest || inForce.text === source) return inForce;
+  const base = stamp.version < inForce.version && (await grid.request('getPolicy', { version: stamp.version }));
+  return base && digestOf(base.text) === stamp.digest ? base : undefined;
+}
+
+/** A pipe has none: its name says nothing of where its text comes from. */
+function idOfFile(path: string): string | undefined {
+  return path !== '-' && statSync(path).isFile() ? sha256(`${hostname()} ${realpathSync(path)}`) : undefined;
+}
+
+async function applyOvertaken(grid: Grid, text: string, base: PolicyVersion, merge = false): Promise<PolicyVersion> {
+  const inForce = await grid.request('getPolicy', {});
+  const merged =
+    merge && (await grid.request('mergePolicies', { body: { text, base: base.version, onto: inForce.version } }));
+  if (merged && merged.clashes.length === 0) {
+    const applied = await grid.request('applyPolicy', { body: { text: merged.text, replaces: inForce.version } });
+    say('Both changes are kept. The file has only yours, so export the policy again before you edit further.');
+    return applied;
+  }
+  const remedy = merged
+    ? `You both changed ${merged.clashes.join('; ')}. Export the policy and make your change again`
+    : 'Give --merge to keep both changes';
+  say(`Since this file was exported from version ${base.version}, the policy has changed:\n`);
+  say(await changesBetween(base.text, inForce.text));
+  throw new GridError(
+    `Nothing was applied: ${inForce.author} applied version ${inForce.version} at ${formatTime(inForce.createdAt)}. ${remedy}, or give --force to undo theirs.`,
+  );
+}
+
+async function changesBetween(from: string, to: string): Promise<string> {
+  const { structuredPatch } = await import('diff');
+  const patch = structuredPatch('', '', from, to, '', '', { context: 3, stripTrailingCr: true, timeout: 5000 });
+  const hunks = patch?.hunks.map(({ lines }) => lines.filter((line) => !line.startsWith('\\')).join('\n'));
+  return `${hunks?.join('\n...\n') ?? to}\n`;
+}

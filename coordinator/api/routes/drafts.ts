@@ -1,0 +1,24 @@
+import { GridError } from '@idlegrid/basics';
+import { ErrorAtLine, mergePolicies, parsePolicy } from '@idlegrid/policy';
+import { unfollowedPools } from '../../views/index.ts';
+import type { Handlers } from '../handlers.ts';
+import { versionOfPolicy } from './fleet.ts';
+
+export const draftHandlers = {
+  checkPolicy({ writer: { grid }, body }) {
+    try {
+      return { mistake: null, warnings: unfollowedPools(grid, parsePolicy(body.text)) };
+    } catch (error) {
+      if (!(error instanceof GridError)) throw error;
+      return {
+        mistake: { line: error instanceof ErrorAtLine ? error.line : null, message: error.message },
+        warnings: [],
+      };
+    }
+  },
+
+  async mergePolicies({ writer: { store }, body }) {
+    const [base, theirs] = [await versionOfPolicy(store.db, body.base), await versionOfPolicy(store.db, body.onto)];
+    return mergePolicies({ base: base.text, mine: body.text, theirs: theirs.text });
+  },
+} satisfies Partial<Handlers>;

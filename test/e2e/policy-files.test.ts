@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { startGrid } from '../support/grid.ts';
+import { ScriptedAgent } from '../support/scripted-agent.ts';
+
+const first = '[default]\nidle_after = "5m"\ncores = 4\n';
+
+test('an exported policy cannot undo a later one unasked', async () => {
+  const grid = await startGrid({ policy: first });
+  const inForce = async () => (await grid.api.call('getPolicy', {})).text;
+  const apply = (name: string, text: string, ...flags: string[]) =>
+    grid.run(['policy', 'apply', grid.write(name, text), ...flags]);
+  const exported = (await grid.run(['policy', 'show'])).stdout;
+
+  // One file may be edited and applied again and again, also as Notepad saves it. A copy of it is another file.
+  await apply('theirs.toml', exported.replace('= 4', '= 3'));
+  await apply('theirs.toml', `\uFEFF${exported.replace('= 4', '= 2').replaceAll('\n', '\r\n')}`);
+  const theirs = first.replace('= 4', '= 2').replaceAll('\n', '\r\n');
+  expect(await inForce()).toBe(theirs);
+  const mine = exported.replace('5m', '9m');
+  expect(await apply('mine.toml', mine)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/-cores = 4\n\+cores = 2[^]*admin applied version 3.*--merge.*--force/),
+  });
+  expect((await apply('mine.toml', mine.replace('= 4', '= 1'), '--merge')).stderr).toContain(
+    'both changed cores in [default]',
+  );
+  expect(await inForce()).toBe(theirs);
+
+  await apply('mine.toml', mine, '--merge');
+  expect(await inForce()).toBe(theirs.replace('5m', '9m'));
+  expect((await apply('mine.toml', mine)).status).toBe(1);
+  await apply('mine.toml', mine, '--force');
+  expect(await inForce()).toBe(first.replace('5m', '9m'));
+
+  // Another grid's export, and one whose version has been put back, replace what is in force.
+  await apply('foreign.toml', exported.replace(/\(\w+\)/, '(00000000)'));
+  expect(await inForce()).toBe(first);
+  await ScriptedAgent.start(grid, 'pc', ['sales']);
+  expect((await apply('old.toml', `${exported}[[pool.Sales.window]]\ndays = "sat"\n`)).stderr).toMatch(
+    /Version 7 .*\nNo PC is in the pool Sales.* Did you mean sales\?/,
+  );
+  expect((await apply('old.toml', exported.replace('= 4', '= "x"'))).stderr).toContain('Line 4 ');
+});
