@@ -1,9 +1,8 @@
 // What a retry changes, as the coordinator takes it.
 import { GridError } from '@idlegrid/basics';
-import type { Amendment, JobDetail, OptionSettings, TaskChange } from '@idlegrid/protocol';
+import { checkFields, type Amendment, type JobDetail, type OptionSettings, type TaskChange } from '@idlegrid/protocol';
 import type { Blob } from './blobs.ts';
 import { bundleModule } from './bundle.ts';
-import { checkFields } from './inputs.ts';
 import { originOf } from './loaded-tasks.ts';
 import { pathOf } from './paths.ts';
 import type { BuildOptions } from './recipes/index.ts';

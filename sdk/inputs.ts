@@ -3,15 +3,8 @@ import { resolve } from 'node:path';
 import { GridError, parseExactJson, Turns } from '@idlegrid/basics';
 import type { FileSender, Reading } from '@idlegrid/endpoint';
 import { Feed, Pattern, readInputs, Survey, type InputGuard } from '@idlegrid/folders';
-import {
-  checkPlaceholders,
-  fieldNamesOf,
-  fieldsOf,
-  outputOf,
-  parseTemplate,
-  splitRecordLine,
-} from '@idlegrid/protocol';
-import type { Layout, Task } from '@idlegrid/protocol';
+import { checkFields, fieldNamesOf, fieldsOf, outputOf, splitRecordLine } from '@idlegrid/protocol';
+import type { Task } from '@idlegrid/protocol';
 import { readValues, type Block, type Records } from '@idlegrid/records';
 import { firstRecords } from '@idlegrid/records/first';
 import { placeholdersOf } from './commands.ts';
@@ -130,13 +123,6 @@ async function* firstValues(values: Iterable<unknown> | AsyncIterable<unknown>, 
     yield value;
     if (--limit === 0) return;
   }
-}
-
-export function checkFields(task: Task, layout: Layout): void {
-  const output = outputOf(task);
-  if (output !== undefined) checkPlaceholders(parseTemplate(output), layout);
-  const own = [...(layout.format === 'files' ? ['in'] : []), ...(output === undefined ? [] : ['out'])];
-  if (task.kind === 'command') for (const word of task.words) checkPlaceholders(parseTemplate(word), layout, own);
 }
 
 /** Each JSON record has fields of its own, so a placeholder counts as unknown where none of the first has it. */

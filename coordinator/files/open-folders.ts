@@ -40,7 +40,8 @@ export function withLogin({ databases }: Places, use: Use, place: string): strin
 export function requireOpenPlaces(plan: Plan, places: Places): void {
   const checked = { read: new Set<string>(), write: new Set<string>() };
   function check(use: Use, place: string): void {
-    if (checked[use].has(place)) return;
+    // A URL with a login is refused with the plan, for that reason.
+    if (checked[use].has(place) || (isDatabaseUrl(place) && redactUrl(place) !== place)) return;
     checked[use].add(place);
     const path = sqlitePathOf(withLogin(places, use, place)) ?? place;
     // Any other connection string may hold a password, so it is refused elsewhere, in words that do not repeat it.

@@ -5,7 +5,7 @@ import { isDatabaseUrl, redactUrl } from '@idlegrid/databases';
 import {
   archivesOf,
   blobsOf,
-  checkPlaceholders,
+  checkFields,
   defaultJobOptions,
   limits,
   outputOf,
@@ -156,7 +156,7 @@ export function checkLayout(task: Task, layout: Layout): void {
   if (task.kind === 'program' && layout.format === 'files') {
     refuse('A program that answers line for line cannot take files. Use a command, which is started for each.');
   }
-  for (const text of templatesOf(task)) checkPlaceholders(parseTemplate(text), layout, ['in', 'out']);
+  checkFields(task, layout);
 }
 
 function templatesOf(task: Task): string[] {

@@ -127,7 +127,7 @@ test("a database's URL is refused as the coordinator's input, and is repeated no
   const grid = await startGrid();
   const plan: Plan = { ...oneRecord, input: { from: 'server', path: 'postgres://me:hunter2@127.0.0.1/crm', read: {} } };
   const body = { cron: '0 2 * * *', timezone: 'UTC', overlap: false, catchUp: true, tasks: [cat], plan };
-  const refusal = /^The coordinator reads files, not databases(?![^]*hunter2)/;
+  const refusal = /^The coordinator stores no database's login(?![^]*hunter2)/;
   await expect(submit(grid, plan)).rejects.toThrow(refusal);
   await expect(grid.api.call('putSchedule', { name: 'nightly', body })).rejects.toThrow(refusal);
   expect([await grid.api.call('listJobs', {}), await grid.api.call('listSchedules', {})]).toEqual([[], []]);

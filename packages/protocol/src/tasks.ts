@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { limits } from './limits.ts';
 import { innerErrors, type ErrorDetail, type Failure, type Layout, type TaskError } from './lines.ts';
+import { checkPlaceholders, parseTemplate } from './placeholders.ts';
 import { Count, Hash } from './shapes.ts';
 import { Toolkits } from './toolkits.ts';
 
@@ -126,3 +127,11 @@ export const FailureSchema: z.ZodType<Failure> = z.object({
   final: z.boolean().optional(),
   restart: z.object({ delayMs: Count, charged: z.boolean() }).optional(),
 });
+
+/** Refuses a placeholder in a task's command or output that these records could not fill. */
+export function checkFields(task: Task, layout: Layout): void {
+  const output = outputOf(task);
+  if (output !== undefined) checkPlaceholders(parseTemplate(output), layout);
+  const own = [...(layout.format === 'files' ? ['in'] : []), ...(output === undefined ? [] : ['out'])];
+  if (task.kind === 'command') for (const word of task.words) checkPlaceholders(parseTemplate(word), layout, own);
+}
