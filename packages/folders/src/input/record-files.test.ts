@@ -69,6 +69,7 @@ test('what cannot be one input is refused before any record', async () => {
   await expect(read(['*.csv'])).rejects.toThrow(/b\.csv has no column in common with .*a\.csv/);
   await expect(read(['a.csv', 'c.xlsx'])).rejects.toThrow(/c\.xlsx: it is not an .xlsx/);
   await expect(read(['a.csv', 'gone.csv'])).rejects.toThrow(/gone\.csv: there is no such file/);
+  await expect(read(['.'])).rejects.toThrow(/it is a folder.*glob.*--each/);
   await expect(read(['a.csv', '*.tsv'])).rejects.toThrow(/No file matches/);
   await expect(read(['*.csv'], { sheet: 'Q4' })).rejects.toThrow(/sheet is for/);
 });

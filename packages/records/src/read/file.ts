@@ -1,6 +1,8 @@
 import { open } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { requireAllowed, requireOpenedInside } from '@idlegrid/basics/fence';
+import { GridError } from '@idlegrid/basics';
 import { type ReadOptions } from '@idlegrid/protocol';
 import { cannotRead, explainFileError } from '../file-errors.ts';
 import { formats } from '../formats.ts';
@@ -28,6 +30,12 @@ export async function openFile(path: string, options: ReadOptions): Promise<Open
   const file = await open(path).catch(cannotRead(path));
   // Only a coordinator's child can fail here, and it then ends.
   requireOpenedInside('read', path, file.fd);
+  if ((await file.stat()).isDirectory()) {
+    await file.close();
+    throw new GridError(
+      `Cannot read ${path}: it is a folder. Name a file, or a glob such as "${join(path, '*.csv')}". To make each file a record, use --each.`,
+    );
+  }
   return read(new Source(path, file.createReadStream({ highWaterMark: 256 * 1024 }), file), options);
 }
 

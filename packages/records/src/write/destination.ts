@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
 import { access, constants, open, readdir, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { devNull, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -66,8 +67,9 @@ export async function checkWritable(destination: Destination): Promise<void> {
   if (destination.existing) await access(destination.path, constants.W_OK);
   // Only trying tells: access() knows nothing of Windows' permissions.
   const probe = temporaryPath(destination);
-  await (await open(probe, 'wx')).close();
-  await rm(probe);
+  // Nothing is awaited while it exists, since a command may end at any wait, and would leave it.
+  writeFileSync(probe, '', { flag: 'wx' });
+  rmSync(probe);
 }
 
 /** A file appears under its name only when it is whole and on the disk. */

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { readFile as readWhole } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'csv-parse/sync';
 import * as fc from 'fast-check';
@@ -276,4 +277,10 @@ describe('rejects', () => {
       expect((await writeRejects(output, json, [])).path).toBe('idlegrid.rejects.jsonl');
     },
   );
+});
+
+test('a command that ends while its output is being checked leaves no file', async () => {
+  const folder = tempDir();
+  const checked = checkOutput(join(folder, 'out.csv')).then(() => true);
+  while (!(await Promise.race([checked, setImmediate(false)]))) expect(readdirSync(folder)).toEqual([]);
 });
