@@ -66,6 +66,7 @@ export function printJob(job: JobReport): void {
     ...(job.leftOut ? [['Left out', job.leftOut]] : []),
     ...(needs ? [['Needs', needs]] : []),
     ['Submitted', `${formatTime(job.createdAt)} by ${job.submitter}`],
+    ['Team', job.team],
     ...(job.schedule === null ? [] : [['Schedule', job.schedule]]),
     ...(job.savesTo === null ? [] : [['Output', `${job.savesTo}, on the coordinator`]]),
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),

@@ -61,6 +61,11 @@ export function printListing<Item>(
   printTable([Object.keys(columns), ...items.map((item) => Object.values(columns).map((cell) => String(cell(item))))]);
 }
 
+/** A column for those who see the things of several teams. */
+export function teamColumn(items: { team: string }[]): Record<string, (item: { team: string }) => string> {
+  return items.some(({ team }) => team !== items[0]!.team) ? { TEAM: ({ team }) => team } : {};
+}
+
 /** In this machine's time zone, to the second. */
 export function formatTime(epochMs: number | null): string {
   if (epochMs === null) return '-';

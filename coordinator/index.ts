@@ -1,6 +1,6 @@
 // Puts the coordinator together: the store, the writer on it, and the API in front of both.
 import { rm } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { newId, systemClock, type Clock } from '@idlegrid/basics';
 import { formatAddress, formatLink, parseAddress, type Address, type JobOptions } from '@idlegrid/protocol';
 import { pino } from 'pino';
@@ -11,7 +11,7 @@ import { Certificates, type CertificateFiles } from './api/certificates.ts';
 import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
 import { FileFolder } from './files/folder.ts';
-import { refuseOverlap, type Places } from './files/open-folders.ts';
+import { openPlaces, type Openings } from './files/open-folders.ts';
 import type { FolderPlace } from './files/ownership.ts';
 import { claimFolder, openDatabase } from './store/data-folder.ts';
 import { defaultKeepFreeDiskBytes, diskShortage } from './startup/disk-space.ts';
@@ -20,22 +20,16 @@ import { startServices } from './startup/services.ts';
 import type { WebhookOptions } from './background/webhook/index.ts';
 
 export { restoreBackup } from './backup/restore.ts';
+export type { Opening } from './files/open-folders.ts';
 
-export interface CoordinatorOptions extends FolderPlace {
+export interface CoordinatorOptions extends FolderPlace, Openings {
   /** The URL of a PostgreSQL database. Without it, the grid is kept in the data folder. */
   databaseUrl?: string;
   listen: Address;
   /** The addresses to put in links. */
   advertise?: string[];
   tls?: CertificateFiles;
-  /** Folders whose files jobs may name as their input. */
-  openFolders?: string[];
-  /** Folders in which schedules may write their outputs. */
-  outputFolders?: string[];
-  /** The same two for database servers, as URLs with their logins. */
-  openDatabases?: string[];
-  outputDatabases?: string[];
-  /** The idlegrid command, which reads and writes all these, and writes the dashboard's downloads. */
+  /** The idlegrid command, which reads and writes the opened places, and writes the dashboard's downloads. */
   childCommand?: string[];
   webhook?: WebhookOptions;
   /** With less than this free on SQLite's disk, new jobs are refused, and on that of the files, new files. PostgreSQL's disk cannot be seen from here. */
@@ -76,7 +70,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     retain: options.retain,
     diskShortage: () => (databaseUrl ? undefined : diskShortage(dataDir, keepFreeDiskBytes)),
   };
-  const places = placesOf(options);
+  const placesFor = openPlaces(options);
   await using parts = new AsyncDisposableStack();
 
   parts.defer(await claimFolder(dataDir, { local }));
@@ -118,7 +112,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     authorityPem: authority.pem,
     linkFor,
     childClient,
-    placesFor: () => places,
+    placesFor,
     files,
     webhook: options.webhook,
   };
@@ -132,16 +126,4 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   await saveAdminLink(adminLinkFile, adminLink);
   const running = parts.move();
   return { addresses, adminLink, adminLinkFile, startedAsStandby, close: () => running.disposeAsync() };
-}
-
-function placesOf(options: CoordinatorOptions): Places {
-  const { dataDir, filesDir = dataDir, openDatabases = [], outputDatabases = [] } = options;
-  const whole = (folders: string[] = []): string[] => folders.map((folder) => resolve(folder));
-  const folders = {
-    read: whole(options.openFolders),
-    write: whole(options.outputFolders),
-    shut: whole([dataDir, filesDir]),
-  };
-  refuseOverlap(folders);
-  return { folders, databases: { read: openDatabases, write: outputDatabases } };
 }

@@ -36,8 +36,8 @@ async function openCoordinator(): Promise<Coordinator> {
   const coordinator = await startCoordinator({
     dataDir: join(folder, 'coordinator'),
     listen: { host: '127.0.0.1', port: 0 },
-    openFolders: settings.openFolders,
-    outputFolders: settings.outputFolders,
+    openFolders: settings.openFolders?.map((place) => ({ team: null, place })),
+    outputFolders: settings.outputFolders?.map((place) => ({ team: null, place })),
     childCommand: settings.childCommand,
     local: true,
     isTemporary: !settings.dataDir,

@@ -22,7 +22,7 @@ export async function prepareAmendment(
   { task: given, ...settings }: RetryChanges,
   status: () => Promise<JobDetail>,
   building: BuildOptions,
-): Promise<{ amendment: Amendment; blobs: Blob[] }> {
+): Promise<{ amendment: Amendment; blobs: Blob[]; team?: string }> {
   const { options: set = {}, params, files, toolkits, conda, timezone, ...fixed } = termsOf(settings);
   const [name] = Object.keys(fixed);
   if (name) throw new GridError(`A retry cannot change a job's ${name.replace(/Ms$/, '')}. Submit a new job.`);
@@ -59,5 +59,5 @@ export async function prepareAmendment(
     };
   else if (task.kind === 'command') change.runs = { kind: 'command', words: task.words };
   else if (task.kind === 'program' && runs !== unchanged) change.runs = { kind: 'program', command: task.command };
-  return { amendment: { task: { ...change, name: change.runs && nameOf(runs) }, options }, blobs };
+  return { amendment: { task: { ...change, name: change.runs && nameOf(runs) }, options }, blobs, team: job.team };
 }

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { formatSize, GridError, messageOf } from '@idlegrid/basics';
 import type { Connection, FileSender } from '@idlegrid/endpoint';
-import { blobPartBytes, limits, Refusal } from '@idlegrid/protocol';
+import { blobPartBytes, limits, nameWithin, Refusal } from '@idlegrid/protocol';
 import type { PackOptions } from './toolkit/archive.ts';
 
 type Content = { hash: string; bytes: number };
@@ -11,6 +11,8 @@ type Small = Content & ({ code: Buffer } | { path: string });
 /** A toolkit's archive goes into the coordinator's folder of files. */
 type Archive = Content & { archive: string };
 export type Blob = Small | Archive;
+
+type Sending = PackOptions & { team?: string };
 
 const missingBlobStatus = 412;
 /** An upload that takes longer than this says so. */
@@ -28,13 +30,13 @@ export class BlobSender {
     this.#files = files;
   }
 
-  /** Makes a request that needs these blobs. */
-  async sendFor<T>(blobs: Blob[], options: PackOptions, request: () => Promise<T>): Promise<T> {
+  /** Makes a request that needs these blobs. An admin may send them for another team than its own. */
+  async sendFor<T>(blobs: Blob[], options: Sending, request: () => Promise<T>): Promise<T> {
     try {
       await this.#send(blobs, options);
       return await request();
     } catch (error) {
-      for (const { hash } of blobs) this.#sent.delete(hash);
+      for (const blob of blobs) this.#sent.delete(nameOf(blob, options));
       if (!(error instanceof Refusal && error.status === missingBlobStatus)) throw error;
       // The coordinator clears away blobs that no job uses, so what was remembered may be gone.
       await this.#send(blobs, options);
@@ -42,23 +44,23 @@ export class BlobSender {
     }
   }
 
-  async #send(blobs: Blob[], options: PackOptions): Promise<void> {
-    const fresh = blobs.filter(({ hash }) => !this.#sent.has(hash));
+  async #send(blobs: Blob[], options: Sending): Promise<void> {
+    const fresh = blobs.filter((blob) => !this.#sent.has(nameOf(blob, options)));
     const small = fresh.filter((blob): blob is Small => !('archive' in blob));
     const archives = fresh.filter((blob) => 'archive' in blob);
-    const sending = Promise.all([this.#sendMissing(small), this.#sendArchives(archives, options)]);
-    for (const { hash } of fresh) this.#sent.set(hash, sending);
-    await Promise.all(blobs.map(({ hash }) => this.#sent.get(hash)!));
+    const sending = Promise.all([this.#sendMissing(small, options), this.#sendArchives(archives, options)]);
+    for (const blob of fresh) this.#sent.set(nameOf(blob, options), sending);
+    await Promise.all(blobs.map((blob) => this.#sent.get(nameOf(blob, options))!));
   }
 
-  async #sendArchives(archives: Archive[], { onNote }: PackOptions): Promise<void> {
+  async #sendArchives(archives: Archive[], { onNote, team }: Sending): Promise<void> {
     if (archives.length === 0) return;
     const size = formatSize(archives.reduce((sum, { bytes }) => sum + bytes, 0));
     const note = setTimeout(() => onNote?.(`Sending ${size} of toolkits. Later jobs will not have to.`), quietMs);
     const errors = await this.#files
       .send(
         archives.map(({ hash, bytes, archive }) => ({ hash, bytes, path: archive })),
-        { signal: this.#connection.closed, onWait: (reason) => reason && onNote?.(reason) },
+        { to: { team }, signal: this.#connection.closed, onWait: (reason) => reason && onNote?.(reason) },
       )
       .finally(() => clearTimeout(note));
     for (const [{ path }, error] of errors) {
@@ -69,20 +71,24 @@ export class BlobSender {
     }
   }
 
-  async #sendMissing(blobs: Small[]): Promise<void> {
+  async #sendMissing(blobs: Small[], { team }: Sending): Promise<void> {
     const { call } = this.#connection;
     for (let start = 0; start < blobs.length; start += limits.filesPerTask) {
       const batch = blobs.slice(start, start + limits.filesPerTask);
-      const missing = await call('findMissingBlobs', { body: { hashes: batch.map(({ hash }) => hash) } });
+      const missing = await call('findMissingBlobs', { team, body: { hashes: batch.map(({ hash }) => hash) } });
       for (const blob of batch.filter(({ hash }) => missing.hashes.includes(hash))) {
         const { hash, bytes } = blob;
         for (let number = 0; number * blobPartBytes < bytes; number++) {
-          await call('putBlobPart', { hash, number, body: await readPart(blob, number * blobPartBytes) });
+          await call('putBlobPart', { team, hash, number, body: await readPart(blob, number * blobPartBytes) });
         }
-        await call('sealBlob', { hash, body: { bytes } });
+        await call('sealBlob', { team, hash, body: { bytes } });
       }
     }
   }
+}
+
+function nameOf({ hash }: Blob, { team = '' }: Sending): string {
+  return nameWithin(team, hash);
 }
 
 async function readPart(blob: Small, start: number): Promise<Buffer> {

@@ -41,6 +41,11 @@ export interface ScheduleOptions extends Pick<SubmitOptions, 'onNote'>, Schedule
   catchUp?: boolean;
 }
 
+interface OfTeam {
+  /** With a link that sees all teams, whose schedule is meant. By default it is the link's own team's. */
+  team?: string;
+}
+
 type JobOf<Submitted> =
   Submitted extends Workflow<infer Result, never, infer Gives>
     ? Job<Result, Gives extends AsyncIterable<infer Item> ? Item : unknown>
@@ -183,19 +188,19 @@ export class Grid implements AsyncDisposable {
   }
 
   /** Fires a schedule now. `date` stands for `{date}`, and is today in the schedule's zone by default. */
-  async runSchedule(name: string, { date }: { date?: string } = {}): Promise<Job> {
+  async runSchedule(name: string, { date, team }: OfTeam & { date?: string } = {}): Promise<Job> {
     const id = newId();
-    await this.request('runSchedule', { name, body: { id, date } });
+    await this.request('runSchedule', { name, team, body: { id, date } });
     return this.job(id);
   }
 
   /** Its firings, newest first, with those that were skipped or missed. */
-  scheduleHistory(name: string, { limit }: { limit?: number } = {}): Promise<Firing[]> {
-    return this.request('listFirings', { name, limit });
+  scheduleHistory(name: string, { limit, team }: OfTeam & { limit?: number } = {}): Promise<Firing[]> {
+    return this.request('listFirings', { name, team, limit });
   }
 
-  unschedule(name: string): Promise<void> {
-    return this.request('deleteSchedule', { name });
+  unschedule(name: string, { team }: OfTeam = {}): Promise<void> {
+    return this.request('deleteSchedule', { name, team });
   }
 
   /** Finishes the uploads under way, and lets go of the grid. Jobs go on, unless the grid is local. */

@@ -236,8 +236,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   /** Runs the rejected and unfinished records of an ended job again, with these changes. Its other outcomes are kept. */
   async retry(changes: RetryChanges = {}, { onNote }: Pick<SubmitOptions, 'onNote'> = {}): Promise<void> {
     const { blobs: sender, pcs } = this.#services;
-    const { amendment, blobs } = await prepareAmendment(changes, () => this.status(), { onNote, pcs });
-    await sender.sendFor(blobs, { onNote }, () =>
+    const { amendment, blobs, team } = await prepareAmendment(changes, () => this.status(), { onNote, pcs });
+    await sender.sendFor(blobs, { onNote, team }, () =>
       this.#connection.call('controlJob', { id: this.id, body: { action: 'retry', ...amendment } }),
     );
     this.#ending = undefined;

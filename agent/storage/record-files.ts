@@ -30,7 +30,7 @@ export function realRecordFiles(
     async send(piece, signal) {
       const errors = await turns.take(async () => {
         signal.throwIfAborted();
-        return sender.send(await spool.filesOf(piece), { signal, onWait });
+        return sender.send(await spool.filesOf(piece), { to: { lease: piece.lease }, signal, onWait });
       });
       for (const error of errors.values()) throw error;
       signal.throwIfAborted();

@@ -8,7 +8,7 @@ import { cannotRead } from '@idlegrid/records/file-errors';
 import { Option, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
-import { jsonOption, pools, valued, type JsonFlag } from '../options.ts';
+import { jsonOption, pools, teamName, valued, type JsonFlag } from '../options.ts';
 import { formatTime, print, printListing, say } from '../terminal.ts';
 
 interface TokenFlags {
@@ -40,7 +40,7 @@ export function addAccessCommands(program: Command): void {
     .command('create')
     .description('print a new link')
     .addOption(new Option('--role <role>', 'what the link allows').choices(Role.options).makeOptionMandatory())
-    .option('--team <team>', 'whose jobs it sees (default: a submit link is a team of its own)')
+    .option('--team <team>', 'whose jobs it sees (default: a submit link is a team of its own)', teamName)
     .addOption(
       new RepeatableOption(
         '--pool <pool>',

@@ -9,10 +9,10 @@ import { attend } from '../attend.ts';
 import { connect } from '../connect.ts';
 import { interruption, UsageError } from '../exit.ts';
 import { settingsOf } from '../job-flags.ts';
-import { jsonOption, refuseFlags, valued, whole, type JsonFlag } from '../options.ts';
+import { jsonOption, refuseFlags, teamName, valued, whole, type JsonFlag } from '../options.ts';
 import { saveOptionsOf } from '../output.ts';
 import { taskArgumentOf, taskOf, type TaskArgument } from '../task-argument.ts';
-import { formatTime, print, printListing, quoted, say } from '../terminal.ts';
+import { formatTime, print, printListing, quoted, say, teamColumn } from '../terminal.ts';
 import { addWorkFlags, checkOutputKind, exportedWorkflow, inputOf, type WorkFlags } from '../work-flags.ts';
 
 interface AddFlags extends WorkFlags {
@@ -23,6 +23,16 @@ interface AddFlags extends WorkFlags {
   slots?: string;
   detach?: boolean;
 }
+
+interface TeamFlag {
+  team?: string;
+}
+
+const teamOption = [
+  '--team <team>',
+  "whose schedule, with a link that sees all (default: the link's)",
+  teamName,
+] as const;
 
 const examples = `
 Examples:
@@ -65,18 +75,21 @@ export function addScheduleCommands(program: Command): void {
       valued(String, z.iso.date('must be a day, like 2026-12-31')),
     )
     .option('--detach', "print the job's id and return")
+    .option(...teamOption)
     .action(runSchedule);
   schedule
     .command('history <name>')
     .description("list a schedule's runs, newest first, with those that were skipped or missed")
     .option('--limit <n>', 'how many', whole(1, limits.firingsKept), 50)
     .option(...jsonOption)
+    .option(...teamOption)
     .action(listHistory);
   schedule
     .command('remove <name>')
     .description('remove a schedule and its history; its jobs stay')
-    .action(async (name: string) => {
-      await (await connect()).unschedule(name);
+    .option(...teamOption)
+    .action(async (name: string, flags: TeamFlag) => {
+      await (await connect()).unschedule(name, flags);
       say(`The schedule ${name} is removed.`);
     });
 }
@@ -118,9 +131,12 @@ async function workflowOf(task: TaskArgument, flags: AddFlags, givesFiles: boole
   return map(await taskOf(task), input).with({ output: givesFiles ? flags.output : undefined });
 }
 
-async function runSchedule(name: string, { date, detach }: { date?: string; detach?: boolean }): Promise<void> {
+async function runSchedule(
+  name: string,
+  { date, team, detach }: TeamFlag & { date?: string; detach?: boolean },
+): Promise<void> {
   const grid = await connect();
-  const job = await grid.runSchedule(name, { date });
+  const job = await grid.runSchedule(name, { date, team });
   if (detach) return print(job.id);
   say(`The schedule ${name} has started job ${job.id}.`);
   await attend(grid, job, { givesFiles: await job.givesFiles() }, interruption());
@@ -133,6 +149,7 @@ async function listSchedules(flags: JsonFlag): Promise<void> {
     flags,
     {
       NAME: (each) => each.name,
+      ...teamColumn(schedules),
       CRON: (each) => each.cron,
       TIMEZONE: (each) => each.timezone,
       NEXT: (each) => formatTime(each.nextAt),
@@ -144,7 +161,7 @@ async function listSchedules(flags: JsonFlag): Promise<void> {
   for (const { name, putOff } of schedules) if (putOff) say(`The firing of ${name} waits: ${putOff}`);
 }
 
-async function listHistory(name: string, flags: JsonFlag & { limit: number }): Promise<void> {
+async function listHistory(name: string, flags: JsonFlag & TeamFlag & { limit: number }): Promise<void> {
   const count = (of: 'results' | 'rejected') => (each: Firing) => (each.job ? formatCount(each[of]) : '-');
   printListing(
     await (await connect()).scheduleHistory(name, flags),

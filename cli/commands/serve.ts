@@ -2,13 +2,13 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { parseDuration, parseSize } from '@idlegrid/basics';
 import { RepeatableOption } from '@idlegrid/basics/usage';
-import { isDatabaseUrl, parseServerUrl, sqlitePathOf } from '@idlegrid/databases';
 import { formatAddress, parseAddress, type Address, type JobOptions } from '@idlegrid/protocol';
 import { childCommand } from '@idlegrid/installation';
 import { parseAge } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
 import * as z from 'zod';
 import { interruption, UsageError } from '../exit.ts';
+import { databasesIn, foldersIn } from '../openings.ts';
 import { databaseOption, refuseFlags, repeated, valued } from '../options.ts';
 import { quoted, say } from '../terminal.ts';
 
@@ -29,6 +29,9 @@ interface ServeFlags {
   keepFreeDisk?: number;
   retain?: JobOptions['retain'];
 }
+
+const teamsOfPlaces = `
+A folder or database with no team= is for the team "default", which admin links are in. '*=' opens it to every team.`;
 
 function addresses(text: string): string[] {
   return text.split(',').map((each) => formatAddress(parseAddress(each.trim())));
@@ -52,22 +55,22 @@ export function addServeCommand(program: Command): void {
     .addOption(databaseOption())
     .option('--files <folder>', "where jobs' files are kept; standbys share one (default: inside --data)")
     .addOption(
-      new RepeatableOption('--open-folder <folder>', 'let submitters and schedules read files here').argParser(
-        repeated,
-      ),
+      new RepeatableOption('--open-folder <[team=]folder>', "let a team's jobs read files here").argParser(repeated),
     )
     .addOption(
-      new RepeatableOption('--output-folder <folder>', 'let schedules write their outputs here').argParser(repeated),
+      new RepeatableOption(
+        '--output-folder <[team=]folder>',
+        "let a team's schedules write their outputs here",
+      ).argParser(repeated),
     )
     .addOption(
-      new RepeatableOption('--open-database <url>', 'let submitters and schedules query this database').argParser(
-        repeated,
-      ),
+      new RepeatableOption('--open-database <[team=]url>', "let a team's jobs query this database").argParser(repeated),
     )
     .addOption(
-      new RepeatableOption('--output-database <url>', 'let schedules write tables in this database').argParser(
-        repeated,
-      ),
+      new RepeatableOption(
+        '--output-database <[team=]url>',
+        "let a team's schedules write tables in this database",
+      ).argParser(repeated),
     )
     .option('--tls-cert <file>', 'your own certificate, for browsers')
     .option('--tls-key <file>', 'its private key')
@@ -90,21 +93,12 @@ export function addServeCommand(program: Command): void {
       'for new jobs that do not say: keep, archive, or how long after its end a job is deleted (default: keep)',
       valued<JobOptions['retain']>((text) => (text === 'keep' || text === 'archive' ? text : parseAge(text))),
     )
+    .addHelpText('after', teamsOfPlaces)
     .action(serve);
 }
 
-/** Checked here because commander would repeat a wrong one, password and all. */
-function serverUrls(flag: string, urls: string[] = []): string[] {
-  if (urls.some((url) => !isDatabaseUrl(url) || sqlitePathOf(url) !== undefined))
-    throw new UsageError(
-      `${flag} takes a postgres://, mysql:// or mariadb:// URL. A SQLite file needs only its folder opened.`,
-    );
-  for (const url of urls) parseServerUrl(url);
-  return urls;
-}
-
 async function serve(flags: ServeFlags): Promise<void> {
-  const { data, database, listen, advertise, openFolder, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
+  const { data, database, listen, advertise, tlsCert, tlsKey, webhook, silentAfter, keepFreeDisk } = flags;
   // Checked here because commander would repeat the value, which often holds a secret.
   if (webhook && !/^https?:$/.test(URL.parse(webhook)?.protocol ?? '')) {
     throw new UsageError('The webhook must be an http:// or https:// URL.');
@@ -121,10 +115,10 @@ async function serve(flags: ServeFlags): Promise<void> {
     listen,
     advertise,
     tls: tlsCert && tlsKey ? { certFile: tlsCert, keyFile: tlsKey } : undefined,
-    openFolders: openFolder,
-    outputFolders: flags.outputFolder,
-    openDatabases: serverUrls('--open-database', flags.openDatabase),
-    outputDatabases: serverUrls('--output-database', flags.outputDatabase),
+    openFolders: foldersIn('--open-folder', flags.openFolder),
+    outputFolders: foldersIn('--output-folder', flags.outputFolder),
+    openDatabases: databasesIn('--open-database', flags.openDatabase),
+    outputDatabases: databasesIn('--output-database', flags.outputDatabase),
     webhook: webhook ? { url: webhook, silentAfterMs: silentAfter ?? 600_000 } : undefined,
     keepFreeDiskBytes: keepFreeDisk,
     retain: flags.retain,

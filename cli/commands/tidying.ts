@@ -6,8 +6,8 @@ import { parseAge, type Cleared, type ClearOptions, type Grid } from '@idlegrid/
 import { Option, type Command } from 'commander';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
-import { jsonOption, refuseFlags, valued, whole, type JsonFlag } from '../options.ts';
-import { formatTime, print, printJson, printListing, printTable, quoted, say } from '../terminal.ts';
+import { jsonOption, refuseFlags, teamName, valued, whole, type JsonFlag } from '../options.ts';
+import { formatTime, print, printJson, printListing, printTable, quoted, say, teamColumn } from '../terminal.ts';
 import { fractionOf } from '../words.ts';
 
 type DeleteFlags = Partial<ClearOptions> & { yes?: boolean };
@@ -20,7 +20,8 @@ function addFilterOptions(command: Command, states: readonly JobState[]): Comman
   return command
     .addOption(new Option('--state <state>', 'only jobs in this state').choices(states))
     .option('--search <text>', 'only those with this in their name, id, key or submitter', valued(String, search))
-    .option('--schedule <name>', 'only those that this schedule started', valued(String, schedule));
+    .option('--schedule <name>', 'only those that this schedule started', valued(String, schedule))
+    .option('--team <team>', 'only those of this team, with a link that sees all', teamName);
 }
 
 export function addListCommand(program: Command): void {
@@ -76,6 +77,7 @@ async function listJobs({
     {
       ID: (job) => job.id,
       NAME: (job) => job.name,
+      ...teamColumn(jobs),
       STATE: (job) => job.state,
       DONE: fractionOf,
       REJECTED: (job) => formatCount(job.rejected),
@@ -156,10 +158,11 @@ async function showDisk({ json }: JsonFlag): Promise<void> {
 function printLargest(jobs: JobSummary[]): void {
   print('');
   printTable([
-    ['LARGEST JOBS', 'NAME', 'STATE', 'ENDED', 'SIZE', 'OF IT FILES', 'UNFETCHED', 'SHARED CODE'],
-    ...jobs.map(({ id, name, state, endedAt, stored }) => [
+    ['LARGEST JOBS', 'NAME', 'TEAM', 'STATE', 'ENDED', 'SIZE', 'OF IT FILES', 'UNFETCHED', 'SHARED CODE'],
+    ...jobs.map(({ id, name, team, state, endedAt, stored }) => [
       id,
       name,
+      team,
       state,
       formatTime(endedAt),
       formatSize(stored!.bytes),

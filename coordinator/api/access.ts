@@ -89,12 +89,6 @@ export function requireCaller({ role }: Identity, callers: readonly Caller[]): v
   throw new Refusal(403, `This cannot be done with ${held}.${needed && ` It needs the role ${needed}.`}`);
 }
 
-export function requireOwnJob(caller: Identity, id: string | undefined): void {
-  // Files are uploaded under their hash, for no one job.
-  if ('job' in caller && id !== undefined && caller.job !== id)
-    throw new Refusal(403, `This link is for job ${caller.job} alone.`);
-}
-
 /** A tool that names no version, such as curl, is taken to speak ours. */
 export function requireProtocol(header: string | undefined, peer: 'agent' | 'client'): void {
   const mismatch = header === undefined ? undefined : protocolMismatch(peer, Number(header));

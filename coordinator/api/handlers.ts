@@ -7,6 +7,7 @@ import type { DiskSurvey } from '../views/index.ts';
 import type { PlacesFor } from '../files/open-folders.ts';
 import type { Writer } from '../writer/index.ts';
 import type { Access, Identity } from './access.ts';
+import type { Reach } from './reach.ts';
 import type { UploadFolder } from './routes/input-file.ts';
 import type { Watchers } from './watchers.ts';
 
@@ -26,7 +27,7 @@ export interface Services {
 }
 
 /** A request that has passed its route's checks. */
-export interface Call<Name extends RouteName> extends Services {
+export interface Call<Name extends RouteName> extends Services, Reach {
   access: Access;
   /** For what lies outside a route's schemas, such as headers. */
   request: IncomingMessage;

@@ -19,8 +19,9 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
 import type * as z from 'zod';
 import { nextTurn } from '../store/pages.ts';
-import { anyone, requireCaller, requireOwnJob, requireProtocol, type Access } from './access.ts';
+import { anyone, requireCaller, requireProtocol, type Access } from './access.ts';
 import { parseBody, validate, validateBody } from './json-body.ts';
+import { reachOf } from './reach.ts';
 import { Unidentified } from './web/failures.ts';
 import { download } from './web/download.ts';
 import { requireOwnOrigin } from './web/origin.ts';
@@ -90,13 +91,17 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       requireOwnOrigin(request);
       const caller = route.callers.includes('anyone') ? anyone : await access.identify(request);
       requireCaller(caller, route.callers);
-      requireOwnJob(caller, context.req.param('id'));
       const params = route.params && validate(route.params, { ...context.req.query(), ...context.req.param() });
       const mostBytes = bodyBytesOf[caller.role] ?? limits.requestBytes;
       const bytes = route.body && !route.isStreamed ? await requireBody(request, mostBytes) : undefined;
       const json = bytes && route.body !== 'bytes' ? await parseBody(bytes) : undefined;
       const body = json === undefined ? bytes : await validateBody(name as RouteName, route.body as z.ZodType, json);
-      return respond(context, route, await handle({ ...services, access, request, response, caller, params, body }));
+      const reach = await reachOf(services.writer, caller, {
+        job: route.path.startsWith('/api/jobs/:id') ? context.req.param('id') : undefined,
+        team: teamIn(params) ?? teamIn(body),
+      });
+      const call = { ...services, ...reach, access, request, response, caller, params, body };
+      return respond(context, route, await handle(call));
     });
   }
   app.notFound((context) =>
@@ -116,6 +121,10 @@ export function refusalFor(error: unknown, log: Logger, path: string | undefined
   if (error instanceof GridError) return new Refusal(400, error.message);
   log.error({ err: error, path }, 'request failed');
   return new Refusal(500, 'The coordinator could not do that. Its log says why.');
+}
+
+function teamIn(checked: unknown): string | undefined {
+  return (checked as { team?: string } | undefined)?.team;
 }
 
 async function requireBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {

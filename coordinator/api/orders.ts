@@ -1,4 +1,5 @@
 // A person's order is committed together with its line in the audit log.
+import { nameWithin } from '@idlegrid/protocol';
 import { insertOrder, wasCarriedOut } from '../store/orders.ts';
 import { signatureOf } from '../store/tokens.ts';
 import type { Done, Grid, Steps, Writer } from '../writer/index.ts';
@@ -25,9 +26,10 @@ export function order<T>(
 /** For an order that would fail if it came twice. Where its reply was lost, its id shows that it has been carried out. */
 export function orderOnce(
   { writer, caller }: Orderer,
-  { id, action, detail }: { id: string | undefined; action: string; detail: string },
+  { action, detail, ...given }: { id: string | undefined; action: string; detail: string },
   handler: (grid: Grid, done: Done) => Steps | void,
 ): Promise<void> {
+  const id = given.id && nameWithin(tokenOf(caller).team!, given.id);
   return writer.applyInSteps(async function* (grid) {
     const { batch } = grid;
     if (id !== undefined && (await wasCarriedOut(batch.db, id))) return;

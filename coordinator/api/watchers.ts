@@ -4,12 +4,14 @@ import { hasEnded, limits, timing, WatchRequest, type JobEvent, type TokenSummar
 import type { WebSocket } from 'ws';
 import { findJobs } from '../store/jobs.ts';
 import { slices } from '../store/slices.ts';
-import { eventOf, smallResults } from '../views/index.ts';
+import { eventOf, smallResults, type Reader } from '../views/index.ts';
 import type { Grid, Job, Writer } from '../writer/index.ts';
+import { readerOf } from './reach.ts';
 
 interface Watcher {
   socket: WebSocket;
   token: TokenSummary;
+  reader: Reader;
   jobs: Set<string>;
   /** The latest unsent event of each job. */
   unsent: Map<string, JobEvent>;
@@ -34,7 +36,14 @@ export class Watchers {
   accept(socket: WebSocket, token: TokenSummary): void {
     const { clock } = this.#writer.surroundings;
     const loaded = this.#loadedGrid;
-    const watcher: Watcher = { socket, token, jobs: new Set(), unsent: new Map(), cancelFlush: undefined };
+    const watcher: Watcher = {
+      socket,
+      token,
+      reader: readerOf(token),
+      jobs: new Set(),
+      unsent: new Map(),
+      cancelFlush: undefined,
+    };
     this.#all.add(watcher);
     const stopBeating = every(clock, timing.heartbeatMs, () => {
       // A reload may have come between a job's end and the word of it. The client asks again when it reconnects.
@@ -78,10 +87,10 @@ export class Watchers {
       if (!watcher.jobs.has(id)) this.#byJob.set(id, [watcher, ...(this.#byJob.get(id) ?? [])]);
       watcher.jobs.add(id);
       const live = grid.jobs.unfinished.get(id);
-      if (live) this.#tell(watcher, eventOf(grid, live, live));
+      if (live && watcher.reader.sees(live)) this.#tell(watcher, eventOf(grid, live, live));
       else notLive.push(id);
     }
-    const stored = await findJobs(grid.batch.db, notLive);
+    const stored = (await findJobs(grid.batch.db, notLive)).filter(watcher.reader.sees);
     const results = await smallResults(grid.batch.db, stored);
     const events = new Map(
       stored.map((job) => [job.id, { ...eventOf(grid, job, undefined), result: results.get(job.seq) }]),
@@ -95,7 +104,7 @@ export class Watchers {
   #onMoved(jobs: Map<Job, string | undefined>): void {
     const urgent = new Set<Watcher>();
     for (const [job, result] of jobs) {
-      const watchers = this.#byJob.get(job.id);
+      const watchers = this.#byJob.get(job.id)?.filter(({ reader }) => reader.sees(job));
       if (!watchers) continue;
       const event = eventOf(this.#writer.grid, job, job);
       if (result !== undefined && result.length <= inlineResultLength) event.result = result || 'null';
@@ -109,10 +118,7 @@ export class Watchers {
   }
 
   #tell(watcher: Watcher, event: JobEvent): void {
-    watcher.unsent.set(
-      event.id,
-      watcher.token.role === 'view' ? { ...event, error: undefined, result: undefined } : event,
-    );
+    watcher.unsent.set(event.id, watcher.reader.seesData ? event : { ...event, error: undefined, result: undefined });
     if (event.state === 'unknown' || hasEnded(event.state)) this.#unwatch(watcher, event.id);
   }
 

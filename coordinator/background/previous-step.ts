@@ -44,7 +44,7 @@ export async function feedPrevious(writer: Writer, job: MapJob, folder: FileFold
   let blocks = 0;
   const send = async (block: Block | undefined): Promise<void> => {
     if (!block) return;
-    const files = areFiles ? filesIn(unpack(block.data)) : undefined;
+    const files = areFiles ? filesIn(job.team, unpack(block.data)) : undefined;
     using _held = files && (await folder.holdAll(files));
     await applyToJob((grid) => grid.jobs.inputs.onBlock(job.id, blocks++, { ...block, files }));
   };

@@ -1,5 +1,5 @@
 // Keeps each toolkit while a job or a schedule has it, and for a while after, so that the next job need not send it.
-import { archivesOf, type Task } from '@idlegrid/protocol';
+import { archivesOf, storedName, type Task } from '@idlegrid/protocol';
 import type { FileFolder } from '../files/folder.ts';
 import { dropToolkit, listToolkitsUnusedSince, markToolkitsUsed } from '../store/toolkits.ts';
 import type { Writer } from '../writer/index.ts';
@@ -40,8 +40,12 @@ export class ToolkitChore {
 
   #neededHashes(): Set<string> {
     const { jobs } = this.#writer.grid;
-    const tasks = new Set<Task>([...jobs.schedules.all()].flatMap(({ definition }) => definition.tasks));
-    for (const job of jobs.unfinished.values()) if ('definition' in job) tasks.add(job.definition);
-    return new Set(tasks.values().flatMap((task) => archivesOf(task).map(({ hash }) => hash)));
+    const teamOfTask = new Map<Task, string>();
+    for (const { team, definition } of jobs.schedules.all())
+      for (const task of definition.tasks) teamOfTask.set(task, team);
+    for (const job of jobs.unfinished.values()) if ('definition' in job) teamOfTask.set(job.definition, job.team);
+    return new Set(
+      teamOfTask.entries().flatMap(([task, team]) => archivesOf(task).map(({ hash }) => storedName(team, hash))),
+    );
   }
 }

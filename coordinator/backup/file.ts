@@ -4,7 +4,7 @@ import { createReadStream } from 'node:fs';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
 import { GridError } from '@idlegrid/basics';
-import { FilePart, release } from '@idlegrid/protocol';
+import { FilePart, release, StoredName, type StoredPart } from '@idlegrid/protocol';
 import * as z from 'zod';
 import { listTables, type Table } from '../store/catalog.ts';
 import { migrations } from '../store/migrations.ts';
@@ -18,7 +18,10 @@ const Header = z.object({
   madeAt: z.int(),
 });
 const Page = z.object({ table: z.string(), rows: z.array(z.array(z.union([z.string(), z.number(), z.null()]))) });
-const Part = FilePart.extend({ data: z.string().transform((text): Buffer => Buffer.from(text, 'base64')) });
+const Part = FilePart.extend({
+  hash: StoredName,
+  data: z.string().transform((text): Buffer => Buffer.from(text, 'base64')),
+});
 const PageOrPart = z.union([Page, Part]);
 export type Header = z.infer<typeof Header>;
 
@@ -28,7 +31,11 @@ const lineBytes = 256 * 2 ** 20;
 const chunkSize = 256 * 1024;
 
 /** Compressing runs on another thread, and the writer gets a turn after each page. */
-export function writeBackup(snapshot: Db, madeAt: number, files: AsyncIterable<FilePart> | FilePart[] = []): Readable {
+export function writeBackup(
+  snapshot: Db,
+  madeAt: number,
+  files: AsyncIterable<StoredPart> | StoredPart[] = [],
+): Readable {
   async function* lines(): AsyncGenerator<string> {
     const header: Header = { idlegrid: 'backup', format: migrations.length, release, madeAt };
     yield `${JSON.stringify(header)}\n`;
@@ -71,7 +78,7 @@ export async function checkBackup(file: string): Promise<Header> {
 export async function* readBackup(
   file: string,
   { format }: Header,
-): AsyncGenerator<{ table: string; rows: Row[] } | FilePart> {
+): AsyncGenerator<{ table: string; rows: Row[] } | StoredPart> {
   const tables = await listTables(format);
   const lines = readLines(file, () => lineBytes);
   await lines.next();

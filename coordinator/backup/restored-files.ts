@@ -1,4 +1,4 @@
-import { filePartBytes, filesPerRequest, type FilePart } from '@idlegrid/protocol';
+import { filePartBytes, filesPerRequest, type StoredPart } from '@idlegrid/protocol';
 import { bindFolder, claimFor, pathOf, type FolderPlace } from '../files/ownership.ts';
 import { sections, Shelf } from '../files/shelf.ts';
 import type { Db } from '../store/tables.ts';
@@ -9,7 +9,7 @@ export class RestoredFiles implements AsyncDisposable {
   readonly #shelf: Shelf;
   /** Set once the folder has been claimed. */
   #folderId: string | undefined;
-  #waiting: FilePart[] = [];
+  #waiting: StoredPart[] = [];
   #waitingBytes = 0;
   #isKept = false;
 
@@ -18,7 +18,7 @@ export class RestoredFiles implements AsyncDisposable {
     this.#shelf = new Shelf(pathOf(place));
   }
 
-  async add(part: FilePart): Promise<void> {
+  async add(part: StoredPart): Promise<void> {
     this.#folderId ??= await claimFor(this.#place);
     this.#waiting.push(part);
     this.#waitingBytes += part.data.length;

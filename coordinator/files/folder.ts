@@ -1,7 +1,7 @@
 // The grid's folder of files. It takes files while the disk has room, and removes none that a job has or is about to get.
 import { statfs } from 'node:fs/promises';
 import { formatSize, type Clock } from '@idlegrid/basics';
-import { Refusal, type FileContent, type FilePart } from '@idlegrid/protocol';
+import { hashIn, Refusal, type StoredFile, type StoredPart } from '@idlegrid/protocol';
 import type { Logger } from 'pino';
 import { findUnnamed } from '../store/files.ts';
 import type { Database, Store } from '../store/store.ts';
@@ -63,7 +63,7 @@ export class FileFolder {
   }
 
   /** `spareBytes` is what these files must leave free, above the floor. */
-  async put(uploader: string, parts: FilePart[], spareBytes: number): Promise<(number | null)[]> {
+  async put(uploader: string, parts: StoredPart[], spareBytes: number): Promise<(number | null)[]> {
     this.#requireOwn();
     using _held = this.#hold(parts);
     const { keepFreeBytes, clock } = this.#options;
@@ -104,7 +104,7 @@ export class FileFolder {
   }
 
   /** Keeps the files from being removed until a commit has named them. Refuses where one is not there. */
-  async holdAll(records: (FileContent | undefined)[]): Promise<Disposable> {
+  async holdAll(records: (StoredFile | undefined)[]): Promise<Disposable> {
     const files = records.filter((file) => file !== undefined);
     using held = new DisposableStack();
     held.use(this.#hold(files));
@@ -112,7 +112,7 @@ export class FileFolder {
     if (missing)
       throw new Refusal(
         412,
-        `The file ${missing.hash} of ${formatSize(missing.bytes)} is not on the coordinator. Send it again.`,
+        `The file ${hashIn(missing.hash)} of ${formatSize(missing.bytes)} is not on the coordinator. Send it again.`,
       );
     for (const { hash } of files) {
       const awaited = this.#awaited.get(hash);
@@ -135,14 +135,14 @@ export class FileFolder {
     return this.#isOwn && this.#backups === 0;
   }
 
-  async findMissing<File extends FileContent>(files: File[]): Promise<File | undefined> {
+  async findMissing<File extends StoredFile>(files: File[]): Promise<File | undefined> {
     this.#requireOwn();
     const found = await Promise.all(files.map((file) => this.shelf.has(file)));
     return files[found.indexOf(false)];
   }
 
   /** The parts end to end. Small ones are read several at a time, and a large one in slices. */
-  async *read(parts: { file: FileContent; offset: number; bytes: number }[]): AsyncGenerator<Buffer> {
+  async *read(parts: { file: StoredFile; offset: number; bytes: number }[]): AsyncGenerator<Buffer> {
     let reading: Promise<Buffer>[] = [];
     let readingBytes = 0;
     for (const { file, offset, bytes } of parts) {
@@ -158,7 +158,7 @@ export class FileFolder {
   }
 
   /** For a backup. A file that is lost already is logged, and keeps the rest from nothing. */
-  async *readWhole(files: AsyncIterable<FileContent>): AsyncGenerator<FilePart> {
+  async *readWhole(files: AsyncIterable<StoredFile>): AsyncGenerator<StoredPart> {
     for await (const file of files) {
       if (await this.findMissing([file])) {
         this.#options.log.error(
@@ -192,7 +192,7 @@ export class FileFolder {
     for (const [hash, { sinceMs }] of this.#awaited) if (sinceMs < beforeMs) this.#awaited.delete(hash);
   }
 
-  #hold(files: FileContent[]): Disposable {
+  #hold(files: StoredFile[]): Disposable {
     const add = (step: number): void => {
       for (const { hash } of files) {
         const count = (this.#holds.get(hash) ?? 0) + step;

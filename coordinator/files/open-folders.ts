@@ -1,9 +1,11 @@
 // The folders and databases in which the admin lets jobs read and write. All that asks "may it?" goes by `Places`.
+import { resolve } from 'node:path';
 import { GridError } from '@idlegrid/basics';
 import { isInside, outsideFence, placesOf, realPlaceOf, type Fence, type Use } from '@idlegrid/basics/fence';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl, redactUrl, sqlitePathOf } from '@idlegrid/databases';
 import { placesIn, type Plan } from '@idlegrid/protocol';
+import type { FolderPlace } from './ownership.ts';
 
 export interface Places {
   folders: Fence;
@@ -14,11 +16,47 @@ export interface Places {
 /** The places of a job or a schedule. */
 export type PlacesFor = (owner: { team: string }) => Places;
 
+/** A folder, or a database's URL with its login. With a null team, it is open to every one. */
+export interface Opening {
+  team: string | null;
+  place: string;
+}
+
+export interface Openings {
+  /** Folders whose files jobs may name as their input. */
+  openFolders?: Opening[];
+  /** Folders in which schedules may write their outputs. */
+  outputFolders?: Opening[];
+  /** The same two for database servers. */
+  openDatabases?: Opening[];
+  outputDatabases?: Opening[];
+}
+
 const databaseFlags: Record<Use, string> = { read: '--open-database', write: '--output-database' };
 
+export function openPlaces(options: Openings & FolderPlace): PlacesFor {
+  const { dataDir, filesDir = dataDir, openFolders = [], outputFolders = [] } = options;
+  const whole = (openings: Opening[]): Opening[] =>
+    openings.map(({ team, place }) => ({ team, place: resolve(place) }));
+  const [readable, writable, shut] = [whole(openFolders), whole(outputFolders), [resolve(dataDir), resolve(filesDir)]];
+  refuseOverlap(writable, shut);
+  return ({ team }) => {
+    const own = (openings: Opening[] = []): string[] =>
+      openings.filter((each) => (each.team ?? team) === team).map(({ place }) => place);
+    const [read, write] = [own(readable), own(writable)];
+    const foreign = [
+      ...new Set([...readable, ...writable].map(({ place }) => place)).difference(new Set([...read, ...write])),
+    ];
+    return {
+      folders: { team, read, write, shut, foreign },
+      databases: { read: own(options.openDatabases), write: own(options.outputDatabases) },
+    };
+  };
+}
+
 /** A job that could write in the coordinator's own folders would own the grid. */
-export function refuseOverlap({ write, shut }: Fence): void {
-  for (const folder of write) {
+function refuseOverlap(writable: Opening[], shut: string[]): void {
+  for (const { place: folder } of writable) {
     const [one, others] = [realPlaceOf(folder), shut.map(realPlaceOf)];
     const own = others.find((other) => isInside(one, other) || isInside(other, one));
     if (own)
@@ -27,12 +65,12 @@ export function refuseOverlap({ write, shut }: Fence): void {
 }
 
 /** A database server's URL becomes the admin's for it. Any other place stays, and the child's fence holds it. */
-export function withLogin({ databases }: Places, use: Use, place: string): string {
+export function withLogin({ databases, folders: { team } }: Places, use: Use, place: string): string {
   if (!isDatabaseUrl(place) || sqlitePathOf(place) !== undefined) return place;
   const url = databases[use].find((each) => redactUrl(each) === place);
   if (url) return url;
   throw new GridError(
-    `The coordinator may not ${use} ${redactUrl(place)}. The admin allows it with "idlegrid serve ${databaseFlags[use]} URL".`,
+    `The coordinator may not ${use} ${redactUrl(place)} for the team ${team}. The admin allows it with "idlegrid serve ${databaseFlags[use]} ${team}=URL".`,
   );
 }
 
@@ -45,7 +83,8 @@ export function requireOpenPlaces(plan: Plan, places: Places): void {
     checked[use].add(place);
     const path = sqlitePathOf(withLogin(places, use, place)) ?? place;
     // Any other connection string may hold a password, so it is refused elsewhere, in words that do not repeat it.
-    if (!isConnectionString(path) && placesOf(places.folders, use, path).length === 0) throw outsideFence(use, path);
+    if (!isConnectionString(path) && placesOf(places.folders, use, path).length === 0)
+      throw outsideFence(use, path, places.folders);
   }
   for (const plans = [plan]; plans.length > 0;) {
     const each = plans.pop()!;

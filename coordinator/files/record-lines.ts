@@ -1,4 +1,4 @@
-import { FileRecord, Refusal, type FileContent } from '@idlegrid/protocol';
+import { FileRecord, Refusal, storedFor, type StoredFile } from '@idlegrid/protocol';
 import * as z from 'zod';
 
 const Line = z.union([
@@ -7,13 +7,14 @@ const Line = z.union([
 ]);
 
 /** The file of each line of a block in the layout `files`. A record that could not be read has none. */
-export function filesIn(lines: Buffer): (FileContent | undefined)[] {
+export function filesIn(team: string, lines: Buffer): (StoredFile | undefined)[] {
   try {
     return lines
       .toString()
       .slice(0, -1)
       .split('\n')
-      .map((line) => Line.parse(JSON.parse(line)));
+      .map((line) => Line.parse(JSON.parse(line)))
+      .map((file) => file && storedFor(team, file));
   } catch {
     throw new Refusal(
       400,

@@ -1,11 +1,11 @@
-// Files on the disk, each under its SHA-256. One has that name only once it is whole, checked and flushed.
+// Files on the disk, each under its SHA-256 and its team's mark. One has that name only once it is whole, checked and flushed.
 import { createHash, type Hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, open, readdir, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { countPassingBytes, Turns } from '@idlegrid/basics';
 import { renameWhenFree } from '@idlegrid/basics/held-files';
-import type { FileContent, FilePart } from '@idlegrid/protocol';
+import { hashIn, StoredName, type StoredFile, type StoredPart } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 
 /** The files are spread over folders, by the start of their hashes. Uploads that are not whole have one more. */
@@ -13,6 +13,8 @@ export const sections = [
   ...Array.from({ length: 256 }, (_, number) => number.toString(16).padStart(2, '0')),
   'partial',
 ];
+/** The file's name, its size and its uploader. */
+const partialName = /^(.+)\.\d+\.\w+$/;
 /** A large file is flushed as it grows, so that its last part is not answered minutes late. */
 const flushEveryBytes = 64 * 2 ** 20;
 
@@ -29,7 +31,7 @@ export class Shelf {
     this.#folder = folder;
   }
 
-  async has(file: FileContent): Promise<boolean> {
+  async has(file: StoredFile): Promise<boolean> {
     await this.#lastActions.get(file.hash);
     return (await sizeOf(this.#pathOf(file.hash))) === file.bytes;
   }
@@ -38,7 +40,7 @@ export class Shelf {
    * Gives how many bytes of each part's file are there, or null where they did not match its hash. Each uploader has
    * its own partial files, so that none can spoil another's. `admit` may refuse the bytes that a file still lacks.
    */
-  async put(uploader: string, parts: FilePart[], admit?: (lackingBytes: number) => void): Promise<(number | null)[]> {
+  async put(uploader: string, parts: StoredPart[], admit?: (lackingBytes: number) => void): Promise<(number | null)[]> {
     const flushes = new Flushes();
     const have = await Promise.allSettled(
       parts.map((part) =>
@@ -60,7 +62,7 @@ export class Shelf {
     });
   }
 
-  async read({ hash }: FileContent, offset: number, bytes: number): Promise<Buffer> {
+  async read({ hash }: StoredFile, offset: number, bytes: number): Promise<Buffer> {
     return this.#turns.take(async () => {
       await using file = await open(this.#pathOf(hash));
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(bytes), 0, bytes, offset);
@@ -82,7 +84,9 @@ export class Shelf {
   /** The names in a section that are the shelf's own. It leaves anything else in the folder alone. */
   async list(section: string): Promise<string[]> {
     const names = await readdir(join(this.#folder, section)).catch(ifMissing([]));
-    return names.filter((name) => (section === 'partial' ? /^[\da-f]{64}\.\d+\.\w+$/ : /^[\da-f]{64}$/).test(name));
+    return names.filter(
+      (name) => StoredName.safeParse(section === 'partial' ? partialName.exec(name)?.[1] : name).success,
+    );
   }
 
   async changedAt(section: string, name: string): Promise<number> {
@@ -90,7 +94,7 @@ export class Shelf {
   }
 
   removePartial(name: string): Promise<void> {
-    return this.#alone([name.slice(0, 64)], () => rm(join(this.#folder, 'partial', name), { force: true }));
+    return this.#alone([name.split('.')[0]!], () => rm(join(this.#folder, 'partial', name), { force: true }));
   }
 
   #pathOf(hash: string): string {
@@ -108,7 +112,7 @@ export class Shelf {
 
   async #append(
     partial: string,
-    { hash, bytes, offset, data }: FilePart,
+    { hash, bytes, offset, data }: StoredPart,
     admit?: (bytes: number) => void,
   ): Promise<number | null> {
     const isWhole = offset === 0 && data.length === bytes;
@@ -119,7 +123,7 @@ export class Shelf {
     if (end < bytes && added.length === 0) return start;
 
     const digest = (await this.#digestOf(partial, start)).update(added);
-    if (end > bytes || (end === bytes && digest.digest('hex') !== hash)) {
+    if (end > bytes || (end === bytes && digest.digest('hex') !== hashIn(hash))) {
       await rm(partial, { force: true });
       return null;
     }

@@ -5,9 +5,16 @@ import { findTasks, type StoredJob } from '../store/jobs.ts';
 import { listStoppedDescendants } from '../store/reloading.ts';
 import type { Db } from '../store/tables.ts';
 import { amendTask } from './amending.ts';
-import { checkLayout, checkOptions } from './plans.ts';
+import { checkLayout, checkOptions, type Owner } from './plans.ts';
+import { requireNoWider, requirePool } from './pools.ts';
 
-export async function* checkAmendment(db: Db, root: StoredJob, target: StoredJob, amendment: Amendment): Steps {
+export async function* checkAmendment(
+  db: Db,
+  root: StoredJob,
+  target: StoredJob,
+  amendment: Amendment,
+  asker: Owner,
+): Steps {
   if (root.amended >= limits.amendments)
     refuse(root, `it has been changed ${limits.amendments} times. Submit it again.`);
   if (target.state === 'done' && target.seq !== root.seq)
@@ -29,6 +36,10 @@ export async function* checkAmendment(db: Db, root: StoredJob, target: StoredJob
       refuse(root, 'its last change was cancelled midway. Retry it as it is, and then change it.');
     const jobs = page.filter(({ seq, parent }) => inside.has(seq) || (inside.has(parent!) && inside.add(seq)));
     for (const options of new Set(jobs.map((job) => job.options))) checkOptions({ ...options, ...amendment.options });
+    for (const job of jobs) {
+      if ('task' in job) requirePool(asker, { ...job.options, ...amendment.options }.pool);
+      if (job.kind === 'iterator') requireNoWider(asker, `the iterator ${job.id}`, job.iteration.pools);
+    }
     const unchecked = jobs.filter((job) => amendment.task && 'task' in job && !checked.has(job.task));
     const tasks = await findTasks(db, unchecked);
     for (const task of tasks.values()) if (task.kind === 'module') modules.add(task.code.hash);

@@ -1,11 +1,11 @@
-import { limits, pack, type FileContent } from '@idlegrid/protocol';
+import { limits, pack, type StoredFile } from '@idlegrid/protocol';
 
 /** Packed record lines. */
 export interface Block {
   count: number;
   data: Buffer;
   /** In the layout `files`: each record's file, unless it could not be read. They are held in the folder of files. */
-  files?: (FileContent | undefined)[];
+  files?: (StoredFile | undefined)[];
 }
 
 /** Gathers JSON values into blocks of record lines, numbered from 1. */

@@ -20,7 +20,7 @@ export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
 export { checkAmendment } from './amendment-checks.ts';
 export type { Amending } from './loading.ts';
-export { describeAmendment, describeTasks, ownerOf, requireDiskSpace } from './plans.ts';
+export { describeAmendment, describeTasks, ownerOf, requireDiskSpace, type Owner } from './plans.ts';
 export * from './results.ts';
 
 export class Jobs {

@@ -1,4 +1,4 @@
-// While a job with a key is unfinished, submitting that key again gives that job, provided that it runs the same tasks.
+// While a job with a key is unfinished, its team's submitting that key again gives that job, provided that it runs the same tasks.
 import { sha256 } from '@idlegrid/basics';
 import { outputOf, Refusal, type Plan, type Task } from '@idlegrid/protocol';
 import { findPlannedTasks } from '../store/reloading.ts';
@@ -21,7 +21,7 @@ export class Keys {
 
   /** The job that stands in for a plan. Refuses where other work holds its key. */
   async holderFor(plan: Plan, origin: Origin): Promise<Job | undefined> {
-    const holder = plan.key === undefined ? undefined : this.#table.byKey.get(plan.key);
+    const holder = plan.key === undefined ? undefined : this.#table.holderOf(origin.team, plan.key);
     if (!holder) return undefined;
     if (!this.#signatures.has(holder)) {
       this.#signatures.set(holder, signatureOf(holder.kind, await findPlannedTasks(this.#table.batch.db, holder)));

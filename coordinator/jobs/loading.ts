@@ -1,6 +1,6 @@
 // Brings stored jobs into memory: the unfinished ones at a start, and an ended workflow for a retry.
 import { formatCount } from '@idlegrid/basics';
-import { archivesOf, limits, Refusal, type Amendment, type TaskChange } from '@idlegrid/protocol';
+import { archivesOf, limits, Refusal, storedName, type Amendment, type TaskChange } from '@idlegrid/protocol';
 import { stepLimits, type Steps } from '../common/batch.ts';
 import { insertAmendment, listAmendmentsAfter, type Label, type StoredAmendment } from '../store/amendments.ts';
 import { touchBlobs } from '../store/blobs.ts';
@@ -68,7 +68,7 @@ export class Loading {
     const { batch } = this.#table;
     const { runs, files = [] } = change.task ?? {};
     const blobs = runs?.kind === 'module' ? [runs.code, ...files] : files;
-    await requireBlobs(batch.db, blobs);
+    await requireBlobs(batch.db, root.team, blobs);
     const row = { root: root.seq, number: root.amended + 1, job, at: batch.now, who };
     const label = toJson(change.task ? labelOf(change.task) : null);
     batch.write((db) => insertAmendment(db, { ...row, change: JSON.stringify(change), label }));
@@ -76,7 +76,7 @@ export class Loading {
     batch.write((db) =>
       touchBlobs(
         db,
-        blobs.map(({ hash }) => hash),
+        blobs.map(({ hash }) => storedName(root.team, hash)),
         batch.now,
       ),
     );
@@ -110,13 +110,14 @@ export class Loading {
   }
 
   #whyNotRetry(root: StoredJob, { count, hasPartialUpload }: StoppedJobs): string | undefined {
-    const { byKey, byId } = this.#table;
+    const { byId } = this.#table;
     if (root.options.retain === 'archive') return 'it is archived, without its input. Submit it again.';
     if (root.state === 'done' && root.rejected === 0) return 'it is done, and no record was rejected.';
     if (root.state === 'done' && root.kind !== 'map') {
       return 'its later steps have used the results as they are. Submit it again.';
     }
-    if (root.key !== null && byKey.has(root.key)) return `job ${byKey.get(root.key)!.id} now holds its key.`;
+    const holder = root.key !== null && this.#table.holderOf(root.team, root.key);
+    if (holder) return `job ${holder.id} now holds its key.`;
     if (hasPartialUpload) return 'only a part of its input arrived. Submit it again.';
     if (byId.size + count <= limits.unfinishedJobs) return undefined;
     return `the grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs.`;

@@ -8,6 +8,7 @@ import { codeBytesOf, jobRowBytes } from '../store/sizes.ts';
 import type { Inputs } from './inputs.ts';
 import type { Job, Parent } from './job.ts';
 import type { Origin } from './plans.ts';
+import { defaultPoolOf } from './pools.ts';
 import type { JobTable } from './table.ts';
 
 const taskHashes = new WeakMap<Task, string>();
@@ -31,8 +32,10 @@ export class JobMaker {
 
   /** It sets numbers aside for `most` jobs. Those of an iterator are no part of it until the table lets it adopt them. */
   constructor(table: JobTable, inputs: Inputs, origin: Origin, most: number, within?: Parent) {
-    const { retain } = table.batch.surroundings;
-    this.#defaults = retain === undefined ? defaultJobOptions : { ...defaultJobOptions, retain };
+    const { retain = defaultJobOptions.retain } = table.batch.surroundings;
+    const pool = defaultPoolOf(origin);
+    const areUsual = retain === defaultJobOptions.retain && pool === null;
+    this.#defaults = areUsual ? defaultJobOptions : { ...defaultJobOptions, retain, pool };
     this.#within = within;
     this.#table = table;
     this.#inputs = inputs;
@@ -111,7 +114,7 @@ export class JobMaker {
       expiresAt: null,
     };
     const job = table.build(
-      Object.assign(stored, fieldsOfKind(plan, hash, task && outputOf(task), options)) as StoredJob,
+      Object.assign(stored, fieldsOfKind(plan, hash, task && outputOf(task), options, this.#origin)) as StoredJob,
       up,
       task,
     );
@@ -150,12 +153,16 @@ function fieldsOfKind(
   task: string | undefined,
   output: string | undefined,
   options: JobOptions,
+  { pools }: Origin,
 ): Partial<StoredJob> {
   switch (plan.kind) {
     case 'call':
       return { task };
     case 'iterator':
-      return { task, iteration: { answered: 0, phase: 'resting', stepDue: true, stateHash: sha256(plan.state) } };
+      return {
+        task,
+        iteration: { answered: 0, phase: 'resting', stepDue: true, stateHash: sha256(plan.state), pools },
+      };
     case 'map': {
       const source = plan.input.from === 'list' ? ({ from: 'list' } as const) : plan.input;
       return {

@@ -12,6 +12,7 @@ import {
   parseTemplate,
   placesIn,
   Refusal,
+  storedName,
   type TokenSummary,
 } from '@idlegrid/protocol';
 import type { Amendment, JobOptions, Layout, Plan, Task, TaskChange } from '@idlegrid/protocol';
@@ -19,6 +20,7 @@ import { stepLimits, type Pausing, type Surroundings } from '../common/batch.ts'
 import { findBlobSizes } from '../store/blobs.ts';
 import type { Db } from '../store/tables.ts';
 import { withAncestors, type Job } from './job.ts';
+import { defaultPoolOf, requirePool } from './pools.ts';
 
 /** Who adds jobs. */
 export interface Owner {
@@ -83,6 +85,8 @@ export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { r
       ids.add(plan.id);
     }
     if (plan.destination && origin.schedule === undefined) refuse("The coordinator writes only a schedule's outputs.");
+    // An iterator's own pool was allowed when it was given.
+    if (!('jobs' in plan) && options.pool !== within?.options.pool) requirePool(origin, options.pool);
     if (!('jobs' in plan)) return checkLeaf(plan, origin, hasPrevious);
     for (const [place, child] of plan.jobs.entries()) {
       yield* check(child, depth + 1, hasPrevious || (plan.kind === 'chain' && place > 0), options);
@@ -90,7 +94,8 @@ export function* checkPlans(plans: Plan[], origin: Origin, { room, within }: { r
   }
 
   const depth = within ? [...withAncestors(within)].length : 0;
-  for (const plan of plans) yield* check(plan, depth, false, within?.options ?? defaultJobOptions);
+  const inherited = within?.options ?? { ...defaultJobOptions, pool: defaultPoolOf(origin) };
+  for (const plan of plans) yield* check(plan, depth, false, inherited);
   if (jobs <= room) return;
   throw new Refusal(
     429,
@@ -163,13 +168,13 @@ function templatesOf(task: Task): string[] {
   return [task.kind === 'command' ? task.words : [], outputOf(task) ?? []].flat();
 }
 
-export function checkBlobs(db: Db, tasks: Task[]): Promise<void> {
-  return requireBlobs(db, tasks.flatMap(blobsOf));
+export function checkBlobs(db: Db, team: string, tasks: Task[]): Promise<void> {
+  return requireBlobs(db, team, tasks.flatMap(blobsOf));
 }
 
-export async function requireBlobs(db: Db, blobs: { hash: string; bytes: number }[]): Promise<void> {
-  const sizes = await findBlobSizes(db, [...new Set(blobs.map(({ hash }) => hash))]);
-  const missing = blobs.find(({ hash, bytes }) => sizes.get(hash) !== bytes);
+export async function requireBlobs(db: Db, team: string, blobs: { hash: string; bytes: number }[]): Promise<void> {
+  const sizes = await findBlobSizes(db, [...new Set(blobs.map(({ hash }) => storedName(team, hash)))]);
+  const missing = blobs.find(({ hash, bytes }) => sizes.get(storedName(team, hash)) !== bytes);
   if (!missing) return;
   throw new Refusal(412, `The code or file ${missing.hash} is not on the coordinator. Upload it, then submit again.`);
 }

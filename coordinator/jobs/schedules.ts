@@ -1,13 +1,14 @@
 // A firing and the job that it makes are committed together, so each happens once.
 import { formatCount, GridError } from '@idlegrid/basics';
 import { dateAt } from '@idlegrid/basics/time-zones';
-import { limits, Refusal, type Body } from '@idlegrid/protocol';
+import { limits, nameWithin, Refusal, type Body } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
 import { addToHistory, type NewFiring } from '../store/firings.ts';
 import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
 import { lastFiring, nextFiring } from './cron.ts';
 import { datedPlan, datedTask } from './dating.ts';
 import { checkBlobs, checkDestinations, checkPlans, originOf, type Owner } from './plans.ts';
+import { requireNoWider } from './pools.ts';
 import type { Submissions } from './submissions.ts';
 import type { JobTable } from './table.ts';
 
@@ -31,7 +32,8 @@ export class Schedules {
   }
 
   async load(): Promise<void> {
-    for (const schedule of await listSchedules(this.#table.batch.db)) this.#byName.set(schedule.name, schedule);
+    for (const schedule of await listSchedules(this.#table.batch.db))
+      this.#byName.set(nameWithin(schedule.team, schedule.name), schedule);
   }
 
   all(): IteratorObject<Readonly<Schedule>> {
@@ -46,32 +48,37 @@ export class Schedules {
       throw new Refusal(400, 'Each firing makes a job with an id of its own. Leave the id out.');
     yield* checkPlans([plan], origin, { room: Infinity });
     checkDestinations(plan);
-    const earlier = this.#byName.get(name);
+    const earlier = this.#byName.get(nameWithin(owner.team, name));
     if (!earlier && this.#byName.size >= limits.schedules) {
       throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
     }
     const next = nextFiring(cron, timezone, batch.now);
     if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
-    await checkBlobs(batch.db, tasks);
+    await checkBlobs(batch.db, owner.team, tasks);
 
     // An application that declares its schedules at each start must not lose a firing that is due.
     const sameTimes = earlier?.definition.cron === cron && earlier.definition.timezone === timezone;
     const last = { lastAt: earlier?.lastAt ?? null, lastJob: earlier?.lastJob ?? null };
     const schedule = { name, definition, ...owner, nextAt: sameTimes ? earlier.nextAt : next, ...last };
-    this.#byName.set(name, schedule);
+    this.#byName.set(nameWithin(owner.team, name), schedule);
     batch.write((db) => replaceSchedule(db, schedule));
     return schedule;
   }
 
-  named(name: string): Readonly<Schedule> {
-    const schedule = this.#byName.get(name);
+  find(team: string, name: string): Readonly<Schedule> | undefined {
+    return this.#byName.get(nameWithin(team, name));
+  }
+
+  named(team: string, name: string): Readonly<Schedule> {
+    const schedule = this.find(team, name);
     if (schedule) return schedule;
     throw new Refusal(404, `There is no schedule named ${name}. "idlegrid schedule list" shows them.`);
   }
 
-  remove(name: string): void {
-    this.#byName.delete(this.named(name).name);
-    this.#table.batch.write((db) => deleteSchedule(db, name));
+  remove(team: string, name: string): void {
+    const schedule = this.named(team, name);
+    this.#byName.delete(nameWithin(team, name));
+    this.#table.batch.write((db) => deleteSchedule(db, schedule));
   }
 
   fireDue(): void {
@@ -85,10 +92,12 @@ export class Schedules {
     }
   }
 
-  /** Fires at someone's order, as the job `id`. The schedule's own times stay as they are. */
-  async *fireNow(name: string, { id, date }: Body<'runSchedule'>, askedBy: string): Steps {
-    while (this.#firing.has(this.named(name))) yield;
-    const [schedule, at] = [this.named(name), this.#table.batch.now];
+  /** Fires at the order of someone who acts for its team, as the job `id`. The schedule's own times stay as they are. */
+  async *fireNow(name: string, { id, date }: Body<'runSchedule'>, asker: Owner): Steps {
+    const { team, submitter: askedBy } = asker;
+    while (this.#firing.has(this.named(team, name))) yield;
+    const [schedule, at] = [this.named(team, name), this.#table.batch.now];
+    requireNoWider(asker, `the schedule ${name}`, schedule.pools);
     const obstacle = this.#obstacleOf(schedule);
     if (obstacle) throw new Refusal(409, `${obstacle} Wait for it, or cancel it.`);
     this.#firing.add(schedule);
@@ -107,12 +116,12 @@ export class Schedules {
   /** Of several that are due, only the last can run. It stays due while the grid cannot take its job. */
   async *#fireDue(schedule: Schedule): Steps {
     const { batch } = this.#table;
-    const { name, nextAt: first, definition } = schedule;
+    const { team, name, nextAt: first, definition } = schedule;
     const { cron, timezone, catchUp } = definition;
     const { now } = batch;
     try {
       // The clock may have been put back since the tick, and may be again between two steps.
-      if (first === null || first > now || this.#byName.get(name) !== schedule) return;
+      if (first === null || first > now || this.find(team, name) !== schedule) return;
       const last = lastFiring(cron, timezone, first, now);
       const span = (at: number, until: number): Pick<NewFiring, 'at' | 'until' | 'date'> => ({
         at,
@@ -126,7 +135,7 @@ export class Schedules {
       const obstacle = this.#obstacleOf(schedule);
       const firings: NewFiring[] = [];
       if (obstacle) {
-        batch.surroundings.log.warn({ schedule: name }, 'firing skipped: the last job is unfinished');
+        batch.surroundings.log.warn({ team, schedule: name }, 'firing skipped: the last job is unfinished');
         firings.push({ ...span(first, last), state: 'skipped', reason: obstacle });
       } else if (!catchUp && now - last > missedAfterMs) firings.push({ ...span(first, last), ...missed });
       else {
@@ -146,7 +155,7 @@ export class Schedules {
     } catch (error) {
       if (!(error instanceof GridError)) throw error;
       if (!this.#putOff.has(schedule))
-        batch.surroundings.log.warn({ schedule: name }, `firing put off: ${error.message}`);
+        batch.surroundings.log.warn({ team, schedule: name }, `firing put off: ${error.message}`);
       this.#putOff.set(schedule, error.message);
     } finally {
       this.#firing.delete(schedule);
@@ -169,7 +178,7 @@ export class Schedules {
     const tasks = definition.tasks.map((task) => datedTask(task, date));
     const origin = { ...originOf(schedule, tasks, false), schedule: name };
     const plan = { name, ...datedPlan(definition.plan, date), id };
-    return this.#submissions.fire(plan, origin, () => this.#byName.get(name) === schedule);
+    return this.#submissions.fire(plan, origin, () => this.find(schedule.team, name) === schedule);
   }
 
   #record(schedule: Readonly<Schedule>, firings: NewFiring[]): void {

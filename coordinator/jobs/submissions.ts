@@ -3,7 +3,7 @@ import { formatCount } from '@idlegrid/basics';
 import { limits, Refusal, type Plan, type Submission, type TokenSummary } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import { stepLimits, type Steps } from '../common/batch.ts';
-import { findUsedIds } from '../store/jobs.ts';
+import { findTeamsOfIds } from '../store/jobs.ts';
 import { slices } from '../store/slices.ts';
 import { signatureOf } from '../store/tokens.ts';
 import type { Drafts, Turn } from './drafts.ts';
@@ -99,7 +99,7 @@ export class Submissions {
   async *#take({ tasks, plans, origin, isWanted }: Request, ids: string[], size: number): Steps<Taken | undefined> {
     const table = this.#table;
     const { batch } = table;
-    const used = yield* this.#findUsed(ids);
+    const used = yield* this.#findUsed(ids, origin.team);
     const fresh = plans.filter(({ id }) => id === undefined || !used.has(id));
     if (fresh.length === 0) return { ids: plans.map(({ id }) => id!), roots: [] };
 
@@ -115,7 +115,7 @@ export class Submissions {
       if (holder) holders.set(plan.key!, holder);
     }
     requireDiskSpace(batch.surroundings);
-    await checkBlobs(batch.db, tasks);
+    await checkBlobs(batch.db, origin.team, tasks);
     if (isWanted?.() === false) return undefined;
 
     const keys = this.#keys;
@@ -139,13 +139,18 @@ export class Submissions {
     return taken;
   }
 
-  async *#findUsed(ids: string[]): Steps<Set<string>> {
+  /** An id of the team's own shows a submit that is sent again. Another team's job must not pass for that. */
+  async *#findUsed(ids: string[], team: string): Steps<Set<string>> {
     const { batch } = this.#table;
     const used = new Set<string>();
-    const uncommitted = new Set(batch.changes.jobs.values().map(({ id }) => id));
+    const uncommitted = new Map(batch.changes.jobs.values().map((job) => [job.id, job.team]));
     for (const some of slices(ids, 2 * stepLimits.rows)) {
-      const stored = await findUsedIds(batch.db, some);
-      for (const id of some) if (stored.has(id) || uncommitted.has(id)) used.add(id);
+      const stored = await findTeamsOfIds(batch.db, some);
+      for (const id of some) {
+        const user = stored.get(id) ?? uncommitted.get(id);
+        if (user === team) used.add(id);
+        else if (user) throw new Refusal(409, `The job id ${id} cannot be used. Choose each id at random.`);
+      }
       yield;
     }
     return used;

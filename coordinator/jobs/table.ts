@@ -1,5 +1,5 @@
 // The unfinished jobs. Every change to one goes through here, which marks its row and tells all whom it concerns.
-import type { Task } from '@idlegrid/protocol';
+import { nameWithin, type Task } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
 import type { Writable } from '../common/writable.ts';
@@ -14,7 +14,7 @@ export type Counts = Partial<
 export class JobTable {
   readonly batch: Batch;
   readonly byId = new Map<string, Job>();
-  readonly byKey = new Map<string, Job>();
+  readonly #byKey = new Map<string, Job>();
   /** Maps that are being uploaded, with when their submitter was last heard. */
   readonly uploads = new Map<MapJob, number>();
   /** Maps whose input the coordinator is fetching, and those of them that it has yet to hear of. */
@@ -49,9 +49,13 @@ export class JobTable {
     this.index(job);
   }
 
+  holderOf(team: string, key: string): Job | undefined {
+    return this.#byKey.get(nameWithin(team, key));
+  }
+
   /** Lets a job that is known by its id hold its key, and await its upload. */
   index(job: Job): void {
-    if (job.key !== null) this.byKey.set(job.key, job);
+    if (job.key !== null) this.#byKey.set(nameWithin(job.team, job.key), job);
     if (hasTask(job) && (job.options.programs || job.definition.kind === 'command')) this.withPrograms.add(job);
     if (job.kind === 'map' && job.input.source.from === 'upload' && !job.input.whole) {
       this.uploads.set(job, this.batch.nowMs);
@@ -73,7 +77,7 @@ export class JobTable {
 
   remove(job: Job): void {
     this.byId.delete(job.id);
-    if (job.key !== null) this.byKey.delete(job.key);
+    if (job.key !== null) this.#byKey.delete(nameWithin(job.team, job.key));
     if (job.kind === 'map') this.stopAwaitingInput(job);
     this.leaveParent(job);
   }

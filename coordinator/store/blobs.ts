@@ -1,13 +1,13 @@
-// Code and files, named by their SHA-256. A blob's size is null until its parts have been checked against the name.
+// Code and files, named by their SHA-256 and their team's mark. A blob's size is null until its parts have been checked against the name.
 import { createHash } from 'node:crypto';
-import { blobPartBytes, Refusal } from '@idlegrid/protocol';
+import { blobPartBytes, hashIn, Refusal, type StoredName } from '@idlegrid/protocol';
 import { nextTurn } from './pages.ts';
 import { selectInSlices, slices } from './slices.ts';
 import type { Store } from './store.ts';
 import type { Db } from './tables.ts';
 
 /** The size of each of these blobs that is whole. */
-export async function findBlobSizes(db: Db, hashes: string[]): Promise<Map<string, number>> {
+export async function findBlobSizes(db: Db, hashes: StoredName[]): Promise<Map<string, number>> {
   const rows = await selectInSlices(hashes, (some) =>
     db.selectFrom('blobs').select(['hash', 'bytes']).where('hash', 'in', some).execute(),
   );
@@ -15,12 +15,18 @@ export async function findBlobSizes(db: Db, hashes: string[]): Promise<Map<strin
 }
 
 /** Puts off the deletion of blobs that no job uses yet. */
-export async function touchBlobs(db: Db, hashes: string[], usedAt: number): Promise<void> {
+export async function touchBlobs(db: Db, hashes: StoredName[], usedAt: number): Promise<void> {
   for (const some of slices(hashes)) await db.updateTable('blobs').set({ usedAt }).where('hash', 'in', some).execute();
 }
 
 /** A whole blob never changes, so its parts are left alone. */
-export async function putBlobPart(db: Db, hash: string, number: number, data: Buffer, usedAt: number): Promise<void> {
+export async function putBlobPart(
+  db: Db,
+  hash: StoredName,
+  number: number,
+  data: Buffer,
+  usedAt: number,
+): Promise<void> {
   const { bytes } = await db
     .insertInto('blobs')
     .values({ hash, bytes: null, usedAt })
@@ -37,13 +43,13 @@ export async function putBlobPart(db: Db, hash: string, number: number, data: Bu
     .execute();
 }
 
-export async function findBlobPart(db: Db, hash: string, number: number): Promise<Buffer | undefined> {
+export async function findBlobPart(db: Db, hash: StoredName, number: number): Promise<Buffer | undefined> {
   const part = db.selectFrom('blobParts').select('data').where('hash', '=', hash).where('number', '=', number);
   return (await part.executeTakeFirst())?.data;
 }
 
 /** Reads part by part, outside any transaction, so that a large file holds nothing else up. Agents check it again. */
-export async function sealBlob(store: Store, hash: string, bytes: number, usedAt: number): Promise<void> {
+export async function sealBlob(store: Store, hash: StoredName, bytes: number, usedAt: number): Promise<void> {
   await store.write((db) => touchBlobs(db, [hash], usedAt)); // So that no part is deleted once it has been checked.
   const digest = createHash('sha256');
   for (let offset = 0; offset < bytes; offset += blobPartBytes) {
@@ -57,7 +63,7 @@ export async function sealBlob(store: Store, hash: string, bytes: number, usedAt
     digest.update(part);
     await nextTurn();
   }
-  if (digest.digest('hex') !== hash) {
+  if (digest.digest('hex') !== hashIn(hash)) {
     throw new Refusal(
       400,
       'The upload does not match its hash. Did the file change while it was being sent? Send it again.',

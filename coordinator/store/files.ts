@@ -1,5 +1,6 @@
 // Which files each map has. A file's bytes stay in the folder of files for as long as a row here, or a toolkit's,
 // names its hash.
+import type { StoredFile } from '@idlegrid/protocol';
 import { sql, type RawBuilder } from 'kysely';
 import { insertRows } from './bulk.ts';
 import { rowsPerStep } from './deleting.ts';
@@ -151,16 +152,15 @@ export async function findUnnamed(db: Db, hashes: string[]): Promise<string[]> {
 }
 
 /** Every file that a row names, once. */
-export async function* readNamedFiles(db: Db): AsyncGenerator<{ hash: string; bytes: number }> {
+export async function* readNamedFiles(db: Db): AsyncGenerator<StoredFile> {
   for (let after = ''; ;) {
     const pages = fileTables.map(
       (table) =>
         sql`select * from (select distinct hash, bytes from ${sql.id(table)} where hash > ${after} order by hash limit ${rowsPerStep}) as page`,
     );
-    const { rows } = await sql<{
-      hash: string;
-      bytes: number;
-    }>`${sql.join(pages, sql` union `)} order by hash limit ${rowsPerStep}`.execute(db);
+    const { rows } = await sql<StoredFile>`${sql.join(pages, sql` union `)} order by hash limit ${rowsPerStep}`.execute(
+      db,
+    );
     if (rows.length === 0) return;
     yield* rows;
     after = rows.at(-1)!.hash;

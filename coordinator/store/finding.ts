@@ -6,6 +6,8 @@ import { ownBytes } from './sizes.ts';
 import type { Db, JobRow } from './tables.ts';
 
 export interface RootFilter {
+  /** Undefined finds those of every team. */
+  team: string | undefined;
   /** The database cannot tell `running` from `waiting`, so each finds both. */
   state?: JobState;
   search?: string;
@@ -13,34 +15,39 @@ export interface RootFilter {
   endedBefore?: number;
 }
 
-const columns = ['seq', 'id', 'name', 'key', 'submitter', 'unfetched'] as const;
+const columns = ['seq', 'id', 'team', 'name', 'key', 'submitter', 'unfetched'] as const;
 export type FoundRoot = Pick<JobRow, (typeof columns)[number]> & { bytes: number };
 
 const numbersPerWindow = 2000;
 /** Ids are random, so a shorter text, such as a year, would be found in some by chance. */
 const leastIdDigits = 6;
 
-/** Conditions that between them take in every root below a number, newest first. */
-export async function* rootWindows(db: Db, beforeSeq = Number.MAX_SAFE_INTEGER): AsyncGenerator<RawBuilder<boolean>> {
-  const roots = db.selectFrom('jobs').select('seq').where('parent', 'is', null).orderBy('seq', 'desc').limit(1);
+/** Conditions that between them take in every root below a number, of one team or of all, newest first. */
+export async function* rootWindows(
+  db: Db,
+  beforeSeq = Number.MAX_SAFE_INTEGER,
+  team?: string,
+): AsyncGenerator<RawBuilder<boolean>> {
+  const isRoot = team === undefined ? sql<boolean>`parent is null` : sql<boolean>`parent is null and team = ${team}`;
+  const roots = db.selectFrom('jobs').select('seq').where(isRoot).orderBy('seq', 'desc').limit(1);
   for (let end = beforeSeq; ; await nextTurn()) {
     const newest = await roots.where('seq', '<', end).executeTakeFirst();
     if (!newest) return;
     end = newest.seq + 1 - numbersPerWindow;
-    yield sql`parent is null and seq >= ${end} and seq <= ${newest.seq}`;
+    yield sql`${isRoot} and seq >= ${end} and seq <= ${newest.seq}`;
   }
 }
 
 /** Newest first, in pages that may be empty. */
 export async function* findRoots(db: Db, filter: RootFilter, beforeSeq?: number): AsyncGenerator<FoundRoot[]> {
-  const { state, schedule, endedBefore } = filter;
+  const { team, state, schedule, endedBefore } = filter;
   const search = await searchFor(db, filter.search);
   let roots = db.selectFrom('jobs').select([...columns, ownBytes.as('bytes')]);
   if (state !== undefined) roots = roots.where(inState(state));
   if (schedule !== undefined) roots = roots.where('schedule', '=', schedule);
   if (endedBefore !== undefined) roots = roots.where('endedAt', '<', endedBefore);
   if (search) roots = roots.where(search.mayMatch);
-  for await (const window of rootWindows(db, beforeSeq)) {
+  for await (const window of rootWindows(db, beforeSeq, team)) {
     const page = await roots.where(window).orderBy('seq', 'desc').execute();
     yield search ? page.filter(search.matches) : page;
   }

@@ -128,13 +128,15 @@ onEachDatabase((freshPlace) => {
       lastAt: null,
       lastJob: null,
     };
+    const others = { ...schedule, team: 'sales' };
     const fired = { ...schedule, nextAt: now + 1, lastAt: now, lastJob: idOf(1) };
     await store.write(async (db) => {
       for (const name of ['nightly', 'nightly', 'weekly']) await replaceSchedule(db, { ...schedule, name });
+      for (const name of ['nightly', 'weekly']) await replaceSchedule(db, { ...others, name });
       await recordFiring(db, fired);
-      await deleteSchedule(db, 'weekly');
+      await deleteSchedule(db, { ...schedule, name: 'weekly' });
     });
-    expect(await listSchedules(store.db)).toEqual([fired]);
+    expect(await listSchedules(store.db)).toEqual([fired, others, { ...others, name: 'weekly' }]);
   });
 
   test('activity adds up, and idle history is replaced', async () => {

@@ -150,17 +150,17 @@ export async function findJobBySeq(db: Db, seq: number): Promise<StoredJob | und
   return decodeJobs(await db.selectFrom('jobs').selectAll().where('seq', '=', seq).execute())[0];
 }
 
-/** Those of the ids that a job has, or lately had. */
-export async function findUsedIds(db: Db, ids: string[]): Promise<Set<string>> {
+/** The team of each job that has one of these ids, or lately had. */
+export async function findTeamsOfIds(db: Db, ids: string[]): Promise<Map<string, string>> {
   const rows = await selectInSlices(ids, (some) =>
     db
       .selectFrom('jobs')
-      .select('id')
+      .select(['id', 'team'])
       .where('id', 'in', some)
-      .unionAll(db.selectFrom('deletions').select('id').where('id', 'in', some))
+      .unionAll(db.selectFrom('deletions').select(['id', 'team']).where('id', 'in', some))
       .execute(),
   );
-  return new Set(rows.map(({ id }) => id));
+  return new Map(rows.map(({ id, team }) => [id, team]));
 }
 
 export async function findJobsBySeq(db: Db, seqs: number[]): Promise<StoredJob[]> {

@@ -6,7 +6,7 @@ import { blockOf, commit, idOf, jobOf, onEachDatabase, openStore, pieceOf } from
 import { findBlobPart, findBlobSizes, putBlobPart, touchBlobs } from './blobs.ts';
 import { placeOf } from './changes.ts';
 import { bytesPerStep, rowsPerStep, type Step } from './deleting.ts';
-import { findJobs, findLastSeq, findUsedIds, listChildren, type StoredJob } from './jobs.ts';
+import { findJobs, findLastSeq, findTeamsOfIds, listChildren, type StoredJob } from './jobs.ts';
 import { deleteRoots, expire, forgetIds, purge } from './retention.ts';
 import { countByAgent, findBlockHolding, readPieces } from './runs.ts';
 import { replaceSchedule } from './schedules.ts';
@@ -97,10 +97,10 @@ onEachDatabase((freshPlace) => {
     const steps = await largestSteps(store, ['jobs', 'blocks', 'pieces'].map(rowsOf), purge);
     expect(steps).toEqual([rowsPerStep, rowsPerStep, rowsPerStep]);
     expect(await rowCounts(store, 'jobs', 'blocks', 'pieces', 'logs', 'checks')).toEqual([601, 1200, 1200, 1, 1]);
-    expect(await findUsedIds(store.db, [idOf(2000)])).toEqual(new Set([idOf(2000)]));
+    expect(await findTeamsOfIds(store.db, [idOf(2000)])).toEqual(new Map([[idOf(2000), 'default']]));
     expect(await findLastSeq(store.db)).toBe(2000);
     await forgetIds(stepsIn(store), 101);
-    expect(await findUsedIds(store.db, [idOf(2000)])).toEqual(new Set());
+    expect(await findTeamsOfIds(store.db, [idOf(2000)])).toEqual(new Map());
   });
 
   test('an archived workflow reads as before at every step, and can still be deleted', async () => {

@@ -8,8 +8,8 @@ import { upToBytes, walk } from './pages.ts';
 import { growRoots } from './sizes.ts';
 import type { Db, JobRow } from './tables.ts';
 
-type Root = { seq: number; id: string };
-type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'root' | 'options' | 'unfetched'>[]; mayBeMore: boolean };
+type Root = Pick<JobRow, 'seq' | 'id' | 'team'>;
+type JobPage = { jobs: Pick<JobRow, 'seq' | 'id' | 'team' | 'root' | 'options' | 'unfetched'>[]; mayBeMore: boolean };
 
 /** How often a workflow that is due, and has outputs that nobody has fetched, is looked at again. */
 const lookAgainMs = 600_000;
@@ -24,7 +24,7 @@ export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<vo
   await db.deleteFrom('jobs').where('seq', 'in', seqsOf(roots)).execute();
   await db
     .insertInto('deletions')
-    .values(roots.map(({ seq, id }) => ({ seq, id, purged: 0, at })))
+    .values(roots.map(({ seq, id, team }) => ({ seq, id, team, purged: 0, at })))
     .onConflict((conflict) => conflict.doNothing())
     .execute();
 }
@@ -32,7 +32,10 @@ export async function deleteRoots(db: Db, roots: Root[], at: number): Promise<vo
 /** As many jobs as one step may change. The order must be an index's, or PostgreSQL may read the whole table. */
 async function someJobs(db: Db, matches: RawBuilder<boolean>, order: (keyof JobRow)[]): Promise<JobPage> {
   const bytes = sql<number>`coalesce(octet_length(input), 0) + coalesce(octet_length(error), 0)`.as('bytes');
-  const matching = db.selectFrom('jobs').select(['seq', 'id', 'root', 'options', 'unfetched', bytes]).where(matches);
+  const matching = db
+    .selectFrom('jobs')
+    .select(['seq', 'id', 'team', 'root', 'options', 'unfetched', bytes])
+    .where(matches);
   const rows = await order
     .reduce((query, column) => query.orderBy(column), matching)
     .limit(rowsPerStep)

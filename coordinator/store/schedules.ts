@@ -7,7 +7,7 @@ export interface Schedule extends Omit<ScheduleRow, 'definition' | 'pools'> {
 }
 
 export async function listSchedules(db: Db): Promise<Schedule[]> {
-  const rows = await db.selectFrom('schedules').selectAll().orderBy('name').execute();
+  const rows = await db.selectFrom('schedules').selectAll().orderBy('team').orderBy('name').execute();
   return rows.map((row) => ({
     ...row,
     pools: JSON.parse(row.pools) as string[],
@@ -16,18 +16,23 @@ export async function listSchedules(db: Db): Promise<Schedule[]> {
 }
 
 export async function replaceSchedule(db: Db, schedule: Schedule): Promise<void> {
-  await db.deleteFrom('schedules').where('name', '=', schedule.name).execute();
+  await db.deleteFrom('schedules').where('team', '=', schedule.team).where('name', '=', schedule.name).execute();
   await db
     .insertInto('schedules')
     .values({ ...schedule, pools: JSON.stringify(schedule.pools), definition: JSON.stringify(schedule.definition) })
     .execute();
 }
 
-export async function recordFiring(db: Db, { name, nextAt, lastAt, lastJob }: Schedule): Promise<void> {
-  await db.updateTable('schedules').set({ nextAt, lastAt, lastJob }).where('name', '=', name).execute();
+export async function recordFiring(db: Db, { team, name, nextAt, lastAt, lastJob }: Schedule): Promise<void> {
+  await db
+    .updateTable('schedules')
+    .set({ nextAt, lastAt, lastJob })
+    .where('team', '=', team)
+    .where('name', '=', name)
+    .execute();
 }
 
-export async function deleteSchedule(db: Db, name: string): Promise<void> {
-  await db.deleteFrom('firings').where('schedule', '=', name).execute();
-  await db.deleteFrom('schedules').where('name', '=', name).execute();
+export async function deleteSchedule(db: Db, { team, name }: Schedule): Promise<void> {
+  await db.deleteFrom('firings').where('team', '=', team).where('schedule', '=', name).execute();
+  await db.deleteFrom('schedules').where('team', '=', team).where('name', '=', name).execute();
 }

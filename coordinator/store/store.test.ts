@@ -137,7 +137,9 @@ onEachDatabase((freshPlace) => {
     await commit(store, (changes) => [jobOf(1), jobOf(2), ...children].forEach((job) => changes.jobs.add(job)));
 
     const ids = children.map(({ id }) => id);
-    expect(await jobs.findUsedIds(store.db, [...ids, idOf(9999)])).toEqual(new Set(ids));
+    expect(await jobs.findTeamsOfIds(store.db, [...ids, idOf(9999)])).toEqual(
+      new Map(ids.map((id) => [id, 'default'])),
+    );
     expect(seqsOf((await Array.fromAsync(findRoots(store.db, {}))).flat())).toEqual([2, 1]);
     expect(seqsOf((await Array.fromAsync(findRoots(store.db, {}, 2))).flat())).toEqual([1]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 0, 2))).toEqual([3, 4]);

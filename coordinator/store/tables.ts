@@ -1,5 +1,5 @@
 // The rows of each table. Times are milliseconds since 1970, flags are 0 or 1, and `data` is packed lines.
-import type { FailureCode, JobKind, Role } from '@idlegrid/protocol';
+import type { FailureCode, JobKind, Role, StoredName } from '@idlegrid/protocol';
 import type { Kysely } from 'kysely';
 
 export type Flag = 0 | 1;
@@ -93,7 +93,7 @@ export interface AmendmentRow {
 export interface InputFileRow {
   job: number;
   index: number;
-  hash: string;
+  hash: StoredName;
   bytes: number;
   /** Its record is done, so it is needed only to test a PC. */
   isSpare: Flag;
@@ -106,7 +106,7 @@ export interface OutputFileRow {
   number: number;
   index: number;
   path: string;
-  hash: string | null;
+  hash: StoredName | null;
   bytes: number;
   /** Null until it has been fetched. */
   expiresAt: number | null;
@@ -243,7 +243,7 @@ export interface Tables {
   amendments: AmendmentRow;
   inputFiles: InputFileRow;
   outputFiles: OutputFileRow;
-  toolkits: { hash: string; bytes: number; usedAt: number };
+  toolkits: { hash: StoredName; bytes: number; usedAt: number };
   /** Files that have lost a row. Those that no other row names are about to be removed. */
   looseFiles: { hash: string };
   leases: LeaseRow;
@@ -259,7 +259,7 @@ export interface Tables {
   schedules: ScheduleRow;
   firings: FiringRow;
   /** Roots whose rows are being purged. They stay a while longer, so that a resent submit does not run them again. */
-  deletions: { seq: number; id: string; purged: Flag; at: number };
+  deletions: { seq: number; id: string; team: string; purged: Flag; at: number };
   /** Orders that were carried out, so that one that is sent again is not carried out twice. */
   orders: { id: string; at: number };
 }

@@ -1,10 +1,10 @@
 // The toolkits' archives that are in the folder of files, and when a job or a schedule last had each.
-import type { FileContent } from '@idlegrid/protocol';
+import type { StoredFile, StoredName } from '@idlegrid/protocol';
 import { slices } from './slices.ts';
 import { insertRows } from './bulk.ts';
 import type { Db } from './tables.ts';
 
-export async function markToolkitsUsed(db: Db, archives: FileContent[], usedAt: number): Promise<void> {
+export async function markToolkitsUsed(db: Db, archives: StoredFile[], usedAt: number): Promise<void> {
   for (const some of slices(archives)) {
     await db
       .insertInto('toolkits')
@@ -15,12 +15,12 @@ export async function markToolkitsUsed(db: Db, archives: FileContent[], usedAt: 
 }
 
 /** The longest unused comes first. */
-export function listToolkitsUnusedSince(db: Db, since: number): Promise<(FileContent & { usedAt: number })[]> {
+export function listToolkitsUnusedSince(db: Db, since: number): Promise<(StoredFile & { usedAt: number })[]> {
   return db.selectFrom('toolkits').selectAll().where('usedAt', '<', since).orderBy('usedAt').execute();
 }
 
 /** Notes its file as loose, unless it has been used since. */
-export async function dropToolkit(db: Db, hash: string, unusedSince: number): Promise<void> {
+export async function dropToolkit(db: Db, hash: StoredName, unusedSince: number): Promise<void> {
   const unused = db.deleteFrom('toolkits').where('hash', '=', hash).where('usedAt', '<', unusedSince);
   await insertRows(db, 'looseFiles', await unused.returning('hash').execute(), ['hash']);
 }

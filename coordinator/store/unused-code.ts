@@ -1,7 +1,7 @@
 // Deletes the tasks and blobs that no job or schedule needs. Every one starts as a candidate, and a walk through the
 // jobs, oldest first, spares those in use. Only a step whose walk has reached the newest job deletes anything, so what
 // is submitted meanwhile is safe.
-import { blobsOf, type Task } from '@idlegrid/protocol';
+import { blobsOf, storedName, type Task } from '@idlegrid/protocol';
 import { sql, type RawBuilder } from 'kysely';
 import { deleteSome, rowsPerStep, type Step } from './deleting.ts';
 import { listSchedules } from './schedules.ts';
@@ -47,7 +47,8 @@ async function listHashes(step: Step, table: 'tasks' | 'blobs', matches: RawBuil
 class Candidates {
   readonly #tasks: Set<string>;
   readonly #blobs: Set<string>;
-  readonly #usedTasks = new Set<string>();
+  /** Each with the team that it belongs to. */
+  readonly #usedTasks = new Map<string, string>();
   /** Used tasks whose blobs have not been spared yet. */
   readonly #unread: string[] = [];
   #walkedSeq = 0;
@@ -65,8 +66,9 @@ class Candidates {
     const jobsRemain = await this.#walkSome(db);
     const hashes = this.#unread.splice(0, this.#blobs.size > 0 ? tasksPerStep : Infinity);
     if (this.#blobs.size > 0 && hashes.length > 0) {
-      const tasks = await db.selectFrom('tasks').select('definition').where('hash', 'in', hashes).execute();
-      this.#spareBlobs(tasks.map(({ definition }) => JSON.parse(definition) as Task));
+      const tasks = await db.selectFrom('tasks').selectAll().where('hash', 'in', hashes).execute();
+      for (const { hash, definition } of tasks)
+        this.#spareBlobs(this.#usedTasks.get(hash)!, [JSON.parse(definition) as Task]);
     }
     return jobsRemain || this.#unread.length > 0;
   }
@@ -78,7 +80,8 @@ class Candidates {
 
   /** They count as missing from now on, so no job can come to need them while their parts are deleted. */
   async withdrawSomeBlobs(db: Db, isIdle: RawBuilder<boolean>): Promise<string[]> {
-    if (this.#blobs.size > 0) this.#spareBlobs((await listSchedules(db)).flatMap(({ definition }) => definition.tasks));
+    if (this.#blobs.size > 0)
+      for (const { team, definition } of await listSchedules(db)) this.#spareBlobs(team, definition.tasks);
     const hashes = take(this.#blobs, rowsPerStep);
     if (hashes.length > 0)
       await db.updateTable('blobs').set({ bytes: null }).where('hash', 'in', hashes).where(isIdle).execute();
@@ -86,22 +89,22 @@ class Candidates {
   }
 
   async #walkSome(db: Db): Promise<boolean> {
-    const { rows } = await sql<{ task: string | null; last: number; jobs: number }>`
-      select task, max(seq) as last, count(*) as jobs
-      from (select seq, task from jobs where seq > ${this.#walkedSeq} order by seq limit ${keysPerStep}) as page
-      group by task`.execute(db);
-    for (const { task, last } of rows) {
+    const { rows } = await sql<{ task: string | null; team: string; last: number; jobs: number }>`
+      select task, team, max(seq) as last, count(*) as jobs
+      from (select seq, task, team from jobs where seq > ${this.#walkedSeq} order by seq limit ${keysPerStep}) as page
+      group by task, team`.execute(db);
+    for (const { task, team, last } of rows) {
       this.#walkedSeq = Math.max(this.#walkedSeq, last);
       if (task === null || this.#usedTasks.has(task)) continue;
-      this.#usedTasks.add(task);
+      this.#usedTasks.set(task, team);
       this.#unread.push(task);
       this.#tasks.delete(task);
     }
     return rows.reduce((sum, { jobs }) => sum + jobs, 0) === keysPerStep;
   }
 
-  #spareBlobs(tasks: Task[]): void {
-    for (const { hash } of tasks.flatMap(blobsOf)) this.#blobs.delete(hash);
+  #spareBlobs(team: string, tasks: Task[]): void {
+    for (const { hash } of tasks.flatMap(blobsOf)) this.#blobs.delete(storedName(team, hash));
   }
 }
 

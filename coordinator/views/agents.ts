@@ -6,9 +6,23 @@ import { usualOfferOf } from '../work/index.ts';
 import { isRunning } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { describeHeld, heldOn } from './interruptions.ts';
+import type { Reader } from './reader.ts';
 import { groupTroubles, warningsOf } from './troubles.ts';
 
-export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
+export function summariseAgents(grid: Grid, reader: Reader): AgentSummary[] {
+  const programs = reader.team === undefined ? undefined : programsNeeded(grid, reader);
+  return [...grid.fleet.agents.values()]
+    .map((agent) => summariseAgent(grid, reader, agent, programs))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** A PC is known to have a program only because some job has asked for it, so a team hears only of those that its own need. */
+function programsNeeded({ work }: Grid, reader: Reader): Set<string> {
+  const own = work.inquiries.all().filter(({ jobs }) => jobs.values().some(reader.sees));
+  return new Set(own.flatMap(({ needs }) => needs.programs.map(({ name }) => name)));
+}
+
+function summariseAgent(grid: Grid, reader: Reader, agent: Agent, programs: Set<string> | undefined): AgentSummary {
   const { name, pools, standing, machine, bench, capacity } = agent;
   const state = stateOf(grid, agent);
   const held = heldOn(grid, agent);
@@ -17,10 +31,10 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
     pools,
     standing,
     machine,
-    offer: summariseOffer(agent),
+    offer: summariseOffer(agent, programs),
     outdated: isOutdated(agent),
     state,
-    reason: reasonOf(grid, agent, state) + (held ? `; ${describeHeld(held)}` : ''),
+    reason: reasonOf(grid, reader, agent, state) + (held ? `; ${describeHeld(held)}` : ''),
     held,
     benched: bench !== null,
     slots: isAvailable(agent) ? slotsOf(agent) : 0,
@@ -32,7 +46,7 @@ export function summariseAgent(grid: Grid, agent: Agent): AgentSummary {
   };
 }
 
-export function summariseFleet(grid: Grid): Reply<'getFleet'> {
+export function summariseFleet(grid: Grid, reader: Reader): Reply<'getFleet'> {
   const { fleet, work, jobs, batch } = grid;
   const agents = { working: 0, ready: 0, waiting: 0, offline: 0 };
   let [unapproved, slots, recordsPerSecond] = [0, 0, 0];
@@ -50,17 +64,21 @@ export function summariseFleet(grid: Grid): Reply<'getFleet'> {
     slots,
     coresAtWork: work.coresAtWork(),
     recordsPerSecond,
-    unfinishedJobs: jobs.unfinished.size,
+    unfinishedJobs:
+      reader.team === undefined
+        ? jobs.unfinished.size
+        : jobs.unfinished.values().reduce((count, job) => count + Number(reader.sees(job)), 0),
     warnings: shortage ? [shortage] : [],
     troubles: groupTroubles(fleet.agents.values(), batch),
   };
 }
 
-function summariseOffer(agent: Agent): AgentSummary['offer'] {
+function summariseOffer(agent: Agent, shown: Set<string> | undefined): AgentSummary['offer'] {
   const { kind, mostCores: cores, memoryBytes, programs } = usualOfferOf(agent);
   if (!kind) return null;
   const os = kind.os === 'other' ? null : kind.os;
-  return { os, cores, memoryBytes, diskBytes: agent.offer?.diskBytes ?? 0, programs: programs.has.toSorted() };
+  const names = programs.has.filter((name) => shown?.has(name) ?? true).sort();
+  return { os, cores, memoryBytes, diskBytes: agent.offer?.diskBytes ?? 0, programs: names };
 }
 
 function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
@@ -69,7 +87,7 @@ function stateOf(grid: Grid, agent: Agent): AgentSummary['state'] {
   return hasWork(grid, agent) ? 'working' : 'ready';
 }
 
-function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): string {
+function reasonOf({ work }: Grid, reader: Reader, agent: Agent, state: AgentSummary['state']): string {
   if (state === 'offline')
     return isOutdated(agent) ? 'outdated: upgrade its agent' : 'not connected to the coordinator';
   if (state === 'waiting') {
@@ -86,7 +104,8 @@ function reasonOf({ work }: Grid, agent: Agent, state: AgentSummary['state']): s
         .map(({ job }) => job),
     ),
   ];
-  return `working on ${jobs.length === 1 ? `job ${jobs[0]!.id}` : `${formatCount(jobs.length)} jobs`}`;
+  if (jobs.length !== 1) return `working on ${formatCount(jobs.length)} jobs`;
+  return reader.sees(jobs[0]!) ? `working on job ${jobs[0]!.id}` : "working on another team's job";
 }
 
 export function whyUnavailable({ connection, ban, capacity }: Agent): string {

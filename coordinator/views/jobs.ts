@@ -16,7 +16,8 @@ import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
 import { interruptionsOf } from './interruptions.ts';
 import { whoIsLeftOut } from './left-out.ts';
-import { reasonFor, type Reader } from './reasons.ts';
+import type { Reader } from './reader.ts';
+import { reasonFor } from './reasons.ts';
 import { timeLeftMs } from './time-left.ts';
 
 const descendantsShown = 200;

@@ -4,7 +4,7 @@ import type { PlatformName, Task } from '@idlegrid/protocol';
 import { hasTask, type Job } from '../jobs/index.ts';
 import { fits, needsOf, offerOf } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
-import type { Reader } from './reasons.ts';
+import type { Reader } from './reader.ts';
 
 const pcsNamed = 10;
 /** Each costs a look at every PC. */

@@ -2,11 +2,12 @@ import { doneOf } from '../store/jobs.ts';
 import type { Grid } from '../writer/index.ts';
 import { summariseFleet } from './agents.ts';
 import type { DiskSums } from './disk.ts';
+import type { Reader } from './reader.ts';
 
 /** Prometheus's text format. No label holds a user's text, so nothing needs escaping. */
-export function formatMetrics(grid: Grid, disk: DiskSums): string {
-  const fleet = summariseFleet(grid);
-  const roots = [...grid.jobs.unfinished.values()].filter(({ up }) => !up);
+export function formatMetrics(grid: Grid, reader: Reader, disk: DiskSums | undefined): string {
+  const fleet = summariseFleet(grid, reader);
+  const roots = [...grid.jobs.unfinished.values()].filter((job) => !job.up && reader.sees(job));
   const gauge = (name: string, help: string, values: number | Record<string, number>, label = 'state'): string => {
     const samples =
       typeof values === 'number'
@@ -39,13 +40,17 @@ export function formatMetrics(grid: Grid, disk: DiskSums): string {
       '1 while new jobs are refused for lack of disk space.',
       Number(grid.batch.surroundings.diskShortage() !== undefined),
     ),
-    gauge('stored_bytes', 'What is stored, by kind.', disk.kinds, 'kind'),
-    gauge('jobs_stored', 'Stored jobs that are not part of another.', disk.jobs),
-    gauge(
-      'largest_job_bytes',
-      'The records, results, logs and files of the job that has the most.',
-      disk.largest[0]?.bytes ?? 0,
-    ),
+    ...(disk
+      ? [
+          gauge('stored_bytes', 'What is stored, by kind.', disk.kinds, 'kind'),
+          gauge('jobs_stored', 'Stored jobs that are not part of another.', disk.jobs),
+          gauge(
+            'largest_job_bytes',
+            'The records, results, logs and files of the job that has the most.',
+            disk.largest[0]?.bytes ?? 0,
+          ),
+        ]
+      : []),
     gauge('resident_memory_bytes', "The coordinator's resident memory.", process.memoryUsage.rss()),
   ].join('');
 }

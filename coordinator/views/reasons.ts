@@ -19,13 +19,9 @@ import {
 import type { Grid } from '../writer/index.ts';
 import { whyUnavailable } from './agents.ts';
 import { whatIsHeld, whyTooLong } from './interruptions.ts';
+import type { Reader } from './reader.ts';
 
 const yieldsWorthTelling = 3;
-
-/** Errors and column names may quote records, so not every caller may read them. */
-export interface Reader {
-  seesData: boolean;
-}
 
 /** Null for a job that is running unhindered. */
 export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {

@@ -1,4 +1,5 @@
 // What an outcome means for a map's files.
+import { storedName } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import type { Range } from '../common/ranges.ts';
 import type { Jobs, MapJob } from '../jobs/index.ts';
@@ -14,8 +15,10 @@ export function keepFiles(batch: Batch, jobs: Jobs, job: MapJob, piece: Piece, r
   for (const [index, entries] of piece.outputs ?? []) {
     if (index < run.first || index >= run.end) continue;
     let number = jobs.numberOutputs(job, entries.length);
-    for (const entry of entries)
-      batch.changes.outputFiles.push({ job: job.seq, number: number++, index, ...entry, expiresAt: null });
+    for (const entry of entries) {
+      const hash = entry.hash === null ? null : storedName(job.team, entry.hash);
+      batch.changes.outputFiles.push({ job: job.seq, number: number++, index, ...entry, hash, expiresAt: null });
+    }
   }
 }
 

@@ -17,7 +17,7 @@ import type { OutputFileRow } from '../store/tables.ts';
 /** A name, a message and a stack, even with each character escaped. */
 const longestFailure = 16 * limits.errorLength;
 
-export type OutputEntry = Pick<OutputFileRow, 'path' | 'hash' | 'bytes'>;
+export type OutputEntry = Pick<OutputFileRow, 'path' | 'bytes'> & { hash: string | null };
 
 /** The first three count records. */
 export interface Tally {

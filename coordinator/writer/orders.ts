@@ -1,7 +1,7 @@
 // The orders of users and admins that concern more than one room.
 import { Refusal, type Amendment, type Body } from '@idlegrid/protocol';
 import type { Steps } from '../common/batch.ts';
-import { checkAmendment } from '../jobs/index.ts';
+import { checkAmendment, type Owner } from '../jobs/index.ts';
 import { findEndedBefore, type FoundRoot } from '../store/finding.ts';
 import { findJobBySeq, findJobs, type StoredJob } from '../store/jobs.ts';
 import { surveyStoppedJobs } from '../store/reloading.ts';
@@ -15,12 +15,17 @@ export type Done = () => void;
 export async function requireJob({ batch, jobs }: Grid, id: string): Promise<StoredJob> {
   const [job] = await findJobs(batch.db, [id]);
   if (job && !jobs.drafts.has(job.seq)) return job;
-  throw new Refusal(404, `There is no job ${id}. "idlegrid jobs" lists them.`);
+  throw noSuchJob(id);
 }
 
-export async function* controlJob(grid: Grid, id: string, order: Body<'controlJob'>, who: string, done: Done): Steps {
+export function noSuchJob(id: string): Refusal {
+  return new Refusal(404, `There is no job ${id}. "idlegrid jobs" lists them.`);
+}
+
+export async function* controlJob(grid: Grid, id: string, order: Body<'controlJob'>, asker: Owner, done: Done): Steps {
   const { lifecycle, unfinished } = grid.jobs;
-  if (order.action === 'retry') return yield* retry(grid, id, { task: order.task, options: order.options }, who, done);
+  if (order.action === 'retry')
+    return yield* retry(grid, id, { task: order.task, options: order.options }, asker, done);
 
   const job = unfinished.get(id);
   if (!job || grid.jobs.drafts.has(job.seq)) {
@@ -35,20 +40,24 @@ export async function* controlJob(grid: Grid, id: string, order: Body<'controlJo
 }
 
 /** An amendment may name a part of a workflow. It changes only that part, and the whole workflow is retried. */
-async function* retry(grid: Grid, id: string, change: Amendment, who: string, done: Done): Steps {
+async function* retry(grid: Grid, id: string, change: Amendment, asker: Owner, done: Done): Steps {
   const { batch, jobs } = grid;
   const target = change.task || change.options ? await requireJob(grid, id) : undefined;
   const rootId = (target && (await findJobBySeq(batch.db, target.root)))?.id ?? id;
   const surveyed = yield* requireEndedRoot(grid, rootId, 'retry');
   const stopped = yield* surveyStoppedJobs(batch.db, surveyed);
   jobs.loading.checkRetry(surveyed, stopped);
-  if (target) yield* checkAmendment(batch.db, surveyed, await requireJob(grid, id), change);
+  if (target) yield* checkAmendment(batch.db, surveyed, await requireJob(grid, id), change, asker);
 
   // Another order may have come between those steps.
   const ended = yield* requireEndedRoot(grid, rootId, 'retry');
   if (target && ended.endedAt !== surveyed.endedAt)
     throw new Refusal(409, `Job ${rootId} was retried meanwhile. See how it stands, and try again.`);
-  const root = await jobs.loading.reopenRoot(ended, stopped, target && { change, job: target.seq, who });
+  const root = await jobs.loading.reopenRoot(
+    ended,
+    stopped,
+    target && { change, job: target.seq, who: asker.submitter },
+  );
   done();
   // The jobs inside it read the amendment from the database.
   if (target) yield;

@@ -1,13 +1,13 @@
 // Checks the files that an agent's pieces name, before the writer hears of them, so that it waits for no disk.
 import { GridError } from '@idlegrid/basics';
-import type { FileContent } from '@idlegrid/protocol';
+import { storedFor, type StoredFile } from '@idlegrid/protocol';
 import { nameOutputs } from '../work/index.ts';
 import type { Grid } from './grid.ts';
 import type { Report } from './reports.ts';
 
 export interface FileKeeper {
   /** Keeps the files from being removed until a commit has named them. Refuses where one is not there. */
-  holdAll(files: FileContent[]): Promise<Disposable>;
+  holdAll(files: StoredFile[]): Promise<Disposable>;
 }
 
 /** Replaces each such piece by the one to store, or by the reason to refuse it. */
@@ -29,10 +29,11 @@ export async function holdOutputs(
     if (!recordLineAt) continue;
     try {
       report.piece = nameOutputs(lease.job, piece, recordLineAt);
-      const entries = [...report.piece.outputs!.values()].flat();
+      const files = [...report.piece.outputs!.values()]
+        .flat()
+        .flatMap(({ hash, bytes }) => (hash === null ? [] : storedFor(lease.job.team, { hash, bytes })));
       // A piece that is sent again changes nothing, so it does not matter what has become of its files.
-      if (piece.first >= lease.next)
-        held.use(await keeper.holdAll(entries.flatMap(({ hash, bytes }) => (hash === null ? [] : { hash, bytes }))));
+      if (piece.first >= lease.next) held.use(await keeper.holdAll(files));
     } catch (error) {
       if (!(error instanceof GridError)) throw error;
       report.piece = error;

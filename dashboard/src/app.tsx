@@ -44,7 +44,12 @@ const sections: Section[] = [
   {
     page: 'schedules',
     title: 'Schedules',
-    show: ({ query }) => (query.has('name') ? <ScheduleHistoryPage name={query.get('name')!} /> : <SchedulesPage />),
+    show: ({ query }) =>
+      query.has('name') ? (
+        <ScheduleHistoryPage name={query.get('name')!} team={query.get('team') ?? undefined} />
+      ) : (
+        <SchedulesPage />
+      ),
   },
   { page: 'windows', title: 'Idle windows', show: ({ query }) => <WindowsPage pool={query.get('pool')} /> },
   { page: 'policy', title: 'Policy', show: () => <PolicyPage /> },
@@ -118,7 +123,7 @@ function Frame(): VNode {
 }
 
 function Sidebar(props: { offered: Section[]; current: Section | undefined; unapproved: number }): VNode {
-  const { name, role, release } = useContext(Me);
+  const { name, role, team, release } = useContext(Me);
   const hasDraft = useShared(draft) !== undefined;
   const signOut = async (): Promise<void> => {
     await call('signOut', {});
@@ -143,6 +148,7 @@ function Sidebar(props: { offered: Section[]; current: Section | undefined; unap
       <footer>
         <span>
           <strong>{name}</strong>
+          {role !== 'admin' && team !== null && <small class="quiet">team {team}</small>}
           <small class="quiet">
             {role} role · {release}
           </small>

@@ -18,7 +18,7 @@ async function serveWithHangingReaders(dir: string) {
   const coordinator = await startCoordinator({
     dataDir: join(dir, 'grid'),
     listen: { host: '127.0.0.1', port: 0 },
-    openFolders: [dir],
+    openFolders: [{ team: null, place: dir }],
     childCommand: [process.execPath, '-e', 'setTimeout(() => {}, 150_000)'],
     quiet: true,
   });

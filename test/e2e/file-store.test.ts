@@ -61,7 +61,7 @@ test('an upload goes on where it stopped, after a kill too, and counts only if i
   expect(await send(1000, Buffer.alloc(2000))).toBe(null);
   expect(await send(0, Buffer.alloc(3001))).toBe(null);
   expect(await send(0, file.data.subarray(0, 1000))).toBe(1000);
-  const other = new Endpoint(parseLink(await grid.createLink({ role: 'submit' })));
+  const other = new Endpoint(parseLink(await grid.createLink({ role: 'submit', team: 'default' })));
   expect(await send(1000, Buffer.alloc(1000), other), 'nobody adds to the upload of another').toBe(0);
   other.close();
 
@@ -92,7 +92,8 @@ test('an agent reads only the files that are leased to it, and uploads only for 
     read(agent.api, id, 39, 5),
     read(agent.api, elsewhere, 0, 5),
     read(idle.api, id, 0, 5),
-    put(idle.api, 'x'),
+    put(idle.uploaderFor(lease), 'x'),
+    put(agent.api, 'x'),
   ].map((each) => each.catch((error) => error))) {
     expect(await refused).toMatchObject({ status: 403 });
   }
@@ -131,7 +132,7 @@ test('a PC that lies about a name, a size or a hash harms nothing', async () => 
     const tell = async (result: unknown) => {
       const agent = await ScriptedAgent.start(grid, `pc-${liars++}`);
       const lease = await agent.next('lease');
-      await put(agent.api, 'lie');
+      await put(agent.uploaderFor(lease), 'lie');
       const { refusal } = await agent.report(lease, 0, [JSON.stringify(result)]);
       await grid.api.call('controlAgent', { name: `pc-${liars - 1}`, body: { action: 'revoke' } });
       return refusal;
@@ -269,7 +270,7 @@ test('the records of a postponed lease go to others, and its outputs still count
   inUse.send({ type: 'capacity', capacity }, { type: 'postponed', lease: lease.lease });
   const other = await ScriptedAgent.start(grid, 'other');
   expect(await other.next('lease')).toMatchObject({ job: id, first: 0 });
-  await put(inUse.api, 'early');
+  await put(inUse.uploaderFor(lease), 'early');
   await inUse.report(lease, 0, [resultOf('early')]);
   expect(await outputsOf(grid.api, id)).toEqual({ a: 'early' });
 });
@@ -300,7 +301,7 @@ test('a map gets the files of the map before it, unless two would have one outpu
     ];
     await grid.api.call('submit', { body: { tasks, plans: [{ kind: 'chain', id, jobs } as never] } });
     const lease = await agent.next('lease');
-    await put(agent.api, 'one', 'two');
+    await put(agent.uploaderFor(lease), 'one', 'two');
     const members = [
       { path: 'b/page.txt', ...JSON.parse(resultOf('two')) },
       { path: 'a/page.txt', ...JSON.parse(resultOf('one')) },
@@ -373,8 +374,9 @@ test("an agent's uploads are told to keep to max_transfer", async () => {
   const grid = await startGrid({ policy: testPolicy({ max_transfer: '40KB/s' }) });
   await submitFiles(grid.api, { a: 'a' }, '{path}');
   const agent = await ScriptedAgent.start(grid, 'pc');
-  await agent.next('lease');
+  const { lease } = await agent.next('lease');
   const reply = await agent.api.call('putFileParts', {
+    lease,
     body: encodeFrame([{ ...fileOf(randomBytes(4 * 2 ** 20)), offset: 0 }]),
   });
   expect(reply.nextBytes).toBe(10 * 1024);

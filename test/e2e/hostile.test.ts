@@ -1,10 +1,7 @@
 // Whatever an agent or a client sends, the coordinator goes on serving everyone else, within a cap on its memory.
-import { once } from 'node:events';
-import { request } from 'node:https';
 import { brotliCompressSync, constants } from 'node:zlib';
-import { newId, newSecret } from '@idlegrid/basics';
-import { Endpoint } from '@idlegrid/endpoint';
-import { api, limits, pack, parseLink, type Route } from '@idlegrid/protocol';
+import { newId } from '@idlegrid/basics';
+import { limits, pack, parseLink } from '@idlegrid/protocol';
 import { chain, iterator, map } from '@idlegrid/sdk';
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -27,59 +24,6 @@ async function expectUnshaken(grid: TestGrid) {
   expect(await grid.api.call('whoAmI', {})).toMatchObject({ role: 'admin' });
   expect(grid.coordinator.stderr).not.toMatch(/"level":"error"/);
 }
-
-async function send(grid: TestGrid, method: string, path: string, token: string | undefined, body?: string | Buffer) {
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const outgoing = request(`https://${grid.address}${path}`, { method, headers, rejectUnauthorized: false });
-  const [response] = await once(outgoing.on('error', () => {}).end(body), 'response');
-  return { status: response.statusCode as number, text: Buffer.concat(await response.toArray()).toString() };
-}
-
-test('every route is open to the roles that should have it, and to no other', async () => {
-  const grid = await startGrid();
-  const tokens: Record<string, string | undefined> = {
-    nobody: undefined,
-    stranger: newSecret(),
-    enrolled: newSecret(),
-  };
-  for (const role of ['admin', 'submit', 'view', 'agent'] as const)
-    tokens[role] = parseLink(await grid.createLink({ role })).token;
-  const enrolling = new Endpoint(parseLink(await grid.createLink({ role: 'agent' })));
-  await enrolling.call('enrol', { body: { name: 'pc', credential: tokens.enrolled! } });
-  enrolling.close();
-
-  // Written out here, so that a change to the table of routes cannot widen a role unnoticed.
-  const view =
-    `getAuthority whoAmI listJobs getJob listContributions listAgents listSchedules listFirings getPolicy listPolicies describePolicy
-    listVersions checkPolicy previewPolicy getFleet getActivity getMetrics getOpenApi signIn signOut`.split(/\s+/);
-  const submit =
-    `findMissingBlobs putBlobPart sealBlob submit reportInput putBlock controlJob deleteJob getResult getOutcomes
-    getRejections groupRejections getLogs download putSchedule runSchedule deleteSchedule
-    putInputFile clearJobs getDiskNotes putFileParts getFileParts listOutputs markFetched downloadOutput listFiles`.split(
-      /\s+/,
-    );
-  const open = {
-    view,
-    submit: [...view, ...submit],
-    agent: ['enrol', 'getAuthority'],
-    enrolled: ['getBlobPart', 'getToolkitPart', 'getOutcomes', 'getFileParts', 'getAuthority'],
-    nobody: ['getAuthority'],
-    stranger: ['getAuthority'],
-  };
-  const admin = Object.keys(api).filter((name) => !['enrol', 'getBlobPart', 'getToolkitPart'].includes(name));
-
-  for (const [caller, names] of Object.entries<string[]>({ ...open, admin })) {
-    const admitted: string[] = [];
-    const tries = Object.entries<Route>(api).map(async ([name, { method, path }]) => {
-      // No id or body here is valid, so a caller who is let in changes next to nothing.
-      const { status } = await send(grid, method, path.replace(/:\w+/g, 'x'), tokens[caller]);
-      expect(status, `${name} as ${caller}`).toBeLessThan(500);
-      if (![401, 403, 429].includes(status)) admitted.push(name);
-    });
-    await Promise.all(tries);
-    expect(admitted.toSorted(), caller).toEqual(names.toSorted());
-  }
-});
 
 test("an agent that lies harms no other agent's work", async () => {
   const grid = await startCappedGrid();
@@ -217,7 +161,7 @@ test('just past each limit of a request, it is refused with its cause and change
     ['['.repeat(1_000_000) + ']'.repeat(1_000_000), /not valid/],
   ];
   for (const [body, cause] of bodies) {
-    const { status, text } = await send(grid, 'POST', '/api/jobs', token, body);
+    const { status, text } = await grid.send('POST', '/api/jobs', token, body);
     expect([Math.floor(status / 100), text]).toEqual([4, expect.stringMatching(cause)]);
   }
   expect(await grid.api.call('listJobs', {})).toEqual([]);

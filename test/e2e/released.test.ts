@@ -38,6 +38,7 @@ async function serveAndCheck(grid: TestGrid) {
   await checkHistory(client, notes);
   await checkPasswords(grid, client, notes);
   await checkLinks(client, notes);
+  await checkTeams(grid, client, notes);
   await checkUnfinished(grid, client, notes);
   await checkSchedules(client);
   await checkRetry(client, notes);
@@ -84,6 +85,22 @@ async function checkLinks(client: Grid, { links, ended }: any) {
   // No link for agents lasts more than ten years.
   const { state, expiresAt } = tokens.find(({ name }) => name === 'office')!;
   expect(state).toBe(Date.now() < expiresAt! ? 'valid' : 'expired');
+}
+
+/** All that it held is one team's, which a new link sees only by joining it. */
+async function checkTeams(grid: TestGrid, client: Grid, { links, ended }: any) {
+  const tokens = (await client.request('listTokens', {})).filter(({ role }) => role !== 'agent');
+  const [jobs, schedules] = [await client.jobs({ limit: 1000 }), await client.schedules()];
+  expect(new Set([...tokens, ...jobs, ...schedules].map(({ team }) => team))).toEqual(new Set(['default']));
+  for (const link of [links.submit, links.view, await grid.createLink({ role: 'submit', team: 'default' })]) {
+    await using member = await Grid.connect(link);
+    const seen = (await member.jobs({ limit: 1000 })).map(({ id }) => id);
+    expect(seen).toEqual(expect.arrayContaining(Object.values(ended)));
+    expect(await member.schedules()).toHaveLength(schedules.length);
+  }
+  await using newcomer = await Grid.connect(await grid.createLink({ role: 'submit' }));
+  expect([await newcomer.jobs(), await newcomer.schedules()]).toEqual([[], []]);
+  await expect(newcomer.job(ended.call).status()).rejects.toThrow('There is no job');
 }
 
 async function checkUnfinished(grid: TestGrid, client: Grid, { links, unfinished }: any) {

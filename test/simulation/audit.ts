@@ -36,6 +36,7 @@ export class Audit {
     const keys = new Set<string>();
     for (const job of jobs.unfinished.values()) {
       const { id, key } = job;
+      world.ledger.teamOfJob.set(id, job.team);
       const backlog = hasTask(job) ? work.backlogs.find(job) : undefined;
       if (key !== null && keys.size === keys.add(`${job.team} ${key}`).size)
         world.fail(`Two unfinished jobs hold the key ${key}.`);

@@ -49,7 +49,7 @@ export class Authors {
     if (body.action === 'retry') ledger.retried.add(job);
     ledger.orders.set(id, 'carried out');
     await this.#server
-      .order(id, (grid, done) => controlJob(grid, job, body, token.name, done))
+      .order(id, (grid, done) => controlJob(grid, job, body, ownerOf(token), done))
       .catch((error) => (refusedWith(404, 409)(error), ledger.orders.set(id, 'refused')));
   }
 
@@ -84,7 +84,9 @@ export class Authors {
     this.#world.note('schedule', JSON.stringify(definition));
     await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, ownerOf(token)));
     await timeline.sleep(ms);
-    await this.#server.request((grid) => grid.jobs.schedules.remove(schedule.name)).catch(refusedWith(404));
+    await this.#server
+      .request((grid) => grid.jobs.schedules.remove(token.team!, schedule.name))
+      .catch(refusedWith(404));
   }
 
   async #upload(id: string, blockRecords: number, pauseMs: number): Promise<void> {

@@ -1,4 +1,5 @@
 // Stands in for the bytes of outputs: they take time to upload, and the coordinator must have them before their piece.
+import { storedName } from '@idlegrid/protocol';
 import type { Piece } from '../../agent/core/outbox.ts';
 import type { RecordFiles } from '../../agent/core/record-files.ts';
 import type { FileKeeper } from '../../coordinator/writer/outputs.ts';
@@ -25,7 +26,8 @@ export function filesOfPc({ ledger }: World, clock: Process, isConnected: () => 
         signal.throwIfAborted();
         if (isConnected()) sentBytes.set(piece, (sentBytes.get(piece) ?? 0) + stepMs * bytesPerMs);
       }
-      for (const { hash } of outputsIn(piece)) ledger.uploaded.add(hash);
+      const team = ledger.teamOfJob.get(ledger.jobOfLease.get(piece.lease)!)!;
+      for (const { hash } of outputsIn(piece)) ledger.uploaded.add(storedName(team, hash));
     },
     fetchAhead() {},
     cachedBytes: () => 0,

@@ -295,6 +295,20 @@ export const guards: Guard[] = [
     scenario: 'leaks',
   },
   {
+    name: 'a runner stays with its team',
+    file: 'agent/core/sharing.ts',
+    sound: 'JSON.stringify([team, ',
+    broken: 'JSON.stringify([',
+    scenario: 'no runner serves two teams',
+  },
+  {
+    name: "a task is its team's own",
+    file: 'coordinator/jobs/making.ts',
+    sound: 'storedName(this.#origin.team, hashOf(task))',
+    broken: 'hashOf(task)',
+    scenario: 'no runner serves two teams',
+  },
+  {
     name: 'a runner that has begun to fail is replaced',
     file: 'agent/core/wear.ts',
     sound: 'proven: 8,',

@@ -10,8 +10,9 @@ export class Ledger {
   readonly coreMs = new Map<string, number>();
   /** Every chunk that a runner has begun, in order. */
   readonly chunks: { job: string; first: number; count: number; pc: string; atMs: number }[] = [];
-  /** The hashes of the outputs that have reached the coordinator. */
+  /** The stored names of the outputs that have reached the coordinator. */
   readonly uploaded = new Set<string>();
+  readonly teamOfJob = new Map<string, string>();
   readonly jobOfLease = new Map<string, string>();
   /** The leases that run other arguments under a call's name. Their outcomes are not the call's. */
   readonly standIns = new Set<string>();

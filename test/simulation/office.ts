@@ -1,4 +1,5 @@
 // A coordinator, its PCs, and the people at them.
+import { defaultTeam, storedName } from '@idlegrid/protocol';
 import { sealBlob } from '../../coordinator/store/blobs.ts';
 import { openSqlite } from '../../coordinator/store/sqlite.ts';
 import { ensureTeam } from '../../coordinator/store/teams.ts';
@@ -22,8 +23,9 @@ export interface Office extends AsyncDisposable {
 
 export async function openOffice(world: World, builds: Build[], terms: Terms, commitMs: number): Promise<Office> {
   const store = await openSqlite(':memory:');
-  await sealBlob(store, code.hash, code.bytes, world.epochMs);
   for (const team of teams) await ensureTeam(store.db, team, world.epochMs);
+  for (const team of [defaultTeam, ...teams])
+    await sealBlob(store, storedName(team, code.hash), code.bytes, world.epochMs);
   const server = new Server(world, store, commitMs);
   const pcs = builds.map((build, place) => new Pc(world, server, `pc${place + 1}`, build));
   server.onCrash = (silently) => pcs.forEach(({ line }) => (silently ? line?.silence() : line?.reset()));

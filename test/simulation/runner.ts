@@ -117,6 +117,8 @@ export class SimulatedRunner implements Runner {
     for (const assignment of batch) {
       const { lease, work } = assignment;
       const task = tasks.get(nameOf(work.task))!;
+      const team = ledger.teamOfJob.get(lease.job);
+      if (team !== this.work.team) this.#world.fail(`A runner of the team ${this.work.team} got a job of ${team}.`);
       await this.#spend(0);
       if (this.#pc.defect === 'starts nothing') return this.#end('unstartable', 'This PC starts nothing.');
       this.phase = 'working';

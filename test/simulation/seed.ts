@@ -1,4 +1,5 @@
 // One seed: a compressed working day full of faults, then calm, in which everything must finish.
+import { readerOf } from '../../coordinator/api/reach.ts';
 import { stepLimits } from '../../coordinator/common/batch.ts';
 import { reasonFor } from '../../coordinator/views/reasons.ts';
 import { Audit } from './audit.ts';
@@ -117,7 +118,7 @@ async function calm(world: World, { server, pcs }: Office): Promise<void> {
   const stuck = [...grid.jobs.unfinished.values()].findLast(({ state }) => state === 'active');
   if (stuck)
     world.fail(
-      `The ${stuck.kind} ${stuck.id} (${stuck.name}) never ends. It says: ${reasonFor(grid, stuck, { seesData: true })}`,
+      `The ${stuck.kind} ${stuck.id} (${stuck.name}) never ends. It says: ${reasonFor(grid, stuck, readerOf(token))}`,
     );
 
   // A dead connection is found out within this time.

@@ -15,6 +15,7 @@ import type { World } from './world.ts';
 export const token = {
   id: '0'.repeat(16),
   name: 'admin',
+  role: 'admin',
   team: 'default',
   state: 'valid',
   many: true,

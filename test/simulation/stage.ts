@@ -1,9 +1,9 @@
 // Runs a scenario: an office without chance, in which a script submits work, acts, and checks what follows.
 import assert, { AssertionError } from 'node:assert/strict';
-import type { JobDetail, JobOptions, Version } from '@idlegrid/protocol';
+import type { AgentSummary, JobDetail, JobOptions, Version } from '@idlegrid/protocol';
+import { readerOf } from '../../coordinator/api/reach.ts';
 import { stepLimits } from '../../coordinator/common/batch.ts';
-import { summariseAgent } from '../../coordinator/views/agents.ts';
-import { detailJob, listVersions } from '../../coordinator/views/index.ts';
+import { detailJob, listVersions, summariseAgents } from '../../coordinator/views/index.ts';
 import { controlAgent, requireJob, type Grid } from '../../coordinator/writer/index.ts';
 import { Audit } from './audit.ts';
 import { Authors } from './authors.ts';
@@ -11,6 +11,7 @@ import type { Ledger } from './ledger.ts';
 import { openOffice, type Office } from './office.ts';
 import type { Build, Pc } from './pc.ts';
 import { writePolicy, type Terms } from './policies.ts';
+import { token } from './server.ts';
 import type { Behaviour } from './tasks.ts';
 import { World } from './world.ts';
 
@@ -149,7 +150,7 @@ export class Stage {
 
   /** The job as its author sees it. */
   async job(id: string): Promise<JobDetail> {
-    return detailJob(this.grid, { seesData: true }, await requireJob(this.grid, id));
+    return detailJob(this.grid, readerOf(token), await requireJob(this.grid, id));
   }
 
   async versions(id: string): Promise<Version[]> {
@@ -165,8 +166,8 @@ export class Stage {
       .flatMap(({ outcomes }) => [...outcomes].sort(([a], [b]) => a - b).map(([, line]) => line));
   }
 
-  agent({ name }: Pc): ReturnType<typeof summariseAgent> {
-    return summariseAgent(this.grid, this.grid.fleet.named(name));
+  agent({ name }: Pc): AgentSummary {
+    return summariseAgents(this.grid, readerOf(token)).find((agent) => agent.name === name)!;
   }
 
   /** Waits for a job's end, which must come in time and be as expected. Unless told, it is done, with no rejection. */

@@ -58,7 +58,7 @@ export async function work(agent: ScriptedAgent, lease: Leased, task: (text: str
     recordsOf(lease).map(({ bytes }, place) => read(agent.api, lease.job, lease.first + place, bytes)),
   );
   const outputs = inputs.map(task);
-  await put(agent.api, ...outputs);
+  await put(agent.uploaderFor(lease), ...outputs);
   expect((await agent.report(lease, lease.first, outputs.map(resultOf))).refusal).toBeUndefined();
 }
 

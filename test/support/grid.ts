@@ -1,5 +1,7 @@
 // A grid of real processes on loopback, which ends with its test.
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:https';
 import { join } from 'node:path';
 import { Endpoint } from '@idlegrid/endpoint';
 import { parseLink, type Body } from '@idlegrid/protocol';
@@ -104,6 +106,14 @@ export class TestGrid {
 
   async createLink(token: Partial<Body<'createToken'>> & Pick<Body<'createToken'>, 'role'>) {
     return (await this.api.call('createToken', { body: { pools: [], many: false, ...token } })).link;
+  }
+
+  /** A request that no client of ours would make. */
+  async send(method: string, path: string, token: string | undefined, body?: string | Buffer) {
+    const headers = token ? { authorization: `Bearer ${token}` } : {};
+    const outgoing = request(`https://${this.address}${path}`, { method, headers, rejectUnauthorized: false });
+    const [response] = await once(outgoing.on('error', () => {}).end(body), 'response');
+    return { status: response.statusCode as number, text: Buffer.concat(await response.toArray()).toString() };
   }
 
   applyPolicy(text: string) {

@@ -94,6 +94,11 @@ export class ScriptedAgent {
     );
   }
 
+  /** The API, for uploading the outputs of a lease. */
+  uploaderFor({ lease }: Pick<Leased, 'lease'>) {
+    return { call: (name, input) => this.api.call(name, { lease, ...input }) } as Endpoint;
+  }
+
   /** Fails a call that has no retries: once in a warm runner, and again in the fresh one that it then gets. */
   async failCall(message: string) {
     for (const careful of [false, true]) {

@@ -10,7 +10,8 @@ test('an upload is checked once, however often its seal is asked for', async () 
   const data = Buffer.from('a file');
   const hash = sha256(data);
   const writer = { store, surroundings: { clock: systemClock } };
-  const seal = () => blobHandlers.sealBlob({ writer, params: { hash }, body: { bytes: data.length } } as never);
+  const seal = () =>
+    blobHandlers.sealBlob({ writer, team: 'default', params: { hash }, body: { bytes: data.length } } as never);
   await expect(seal()).rejects.toThrow('Part 0 of the upload is missing');
 
   await store.write((db) => putBlobPart(db, hash, 0, data, 0));

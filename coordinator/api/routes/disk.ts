@@ -15,7 +15,7 @@ const jobsPerRequest = 5000;
 
 export const diskHandlers = {
   async getDiskUse(call) {
-    const { writer, disk, files } = call;
+    const { writer, disk, files, reader } = call;
     const { kinds, jobs, largest, databaseFreeBytes } = await disk.current();
     return {
       kinds,
@@ -24,7 +24,7 @@ export const diskHandlers = {
       retain: writer.surroundings.retain ?? 'keep',
       largest: await summariseRoots(
         writer.grid,
-        { seesData: true },
+        reader,
         largest.map(({ seq }) => seq),
       ),
       notes: await whyNotFreed(call),
@@ -34,11 +34,11 @@ export const diskHandlers = {
   getDiskNotes: whyNotFreed,
 
   async clearJobs(call) {
-    const { writer, chores, body } = call;
+    const { writer, chores, reader, body } = call;
     const { olderThanMs, before, unfetched, dryRun, ...filter } = body;
     const endedBefore = writer.surroundings.clock.epochMs() - olderThanMs;
     const cleared: Reply<'clearJobs'> = { jobs: 0, bytes: 0, spared: 0, next: null };
-    for await (const page of findRoots(writer.store.db, { ...filter, endedBefore }, before)) {
+    for await (const page of findRoots(writer.store.db, { ...filter, team: reader.team, endedBefore }, before)) {
       const due = page.filter((root) => unfetched || root.unfetched === 0);
       cleared.spared += page.length - due.length;
       for (const some of slices(due, rowsPerStep)) {

@@ -1,5 +1,14 @@
 // The bytes of files, on their way in and out. None of them passes through the writer or the database.
-import { decodeFrame, FilePart, filePartBytes, filesPerRequest, Refusal, type FileContent } from '@idlegrid/protocol';
+import {
+  decodeFrame,
+  FilePart,
+  filePartBytes,
+  filesPerRequest,
+  hashIn,
+  Refusal,
+  storedFor,
+  type StoredFile,
+} from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import { findInputs } from '../../store/files.ts';
 import { doneOf } from '../../store/jobs.ts';
@@ -20,10 +29,10 @@ const uploaders = new LRUCache<string, true>({
 const mostRoomForOutputs = 20 * 2 ** 30;
 
 export const fileHandlers = {
-  async putFileParts({ writer: { grid }, files, caller, body }) {
+  async putFileParts({ writer: { grid }, files, caller, params, body, ...reach }) {
     const agent = caller.role === 'enrolled' ? caller.agent : undefined;
-    if (agent && !givesFiles(grid, agent)) throw new Refusal(403, 'No lease of this agent gives files.');
-    const parts = decodeFrame(body, FilePart);
+    const team = agent ? teamOfOutputs(grid, agent, params.lease) : reach.team;
+    const parts = decodeFrame(body, FilePart).map((part) => storedFor(team, part));
     if (parts.length > filesPerRequest) throw new Refusal(413, `A request may hold parts of ${filesPerRequest} files.`);
     const uploader = agent?.id ?? ('job' in caller ? caller.job : tokenOf(caller).id);
     uploaders.set(uploader, true);
@@ -56,11 +65,10 @@ export const fileHandlers = {
 } satisfies Partial<Handlers>;
 
 /** A lease that was taken back may still deliver outcomes. */
-function givesFiles({ work }: Grid, agent: Agent): boolean {
-  return work.leases
-    .loadOf(agent)
-    .leases.values()
-    .some(({ job }) => job.kind === 'map' && job.input.output !== undefined);
+function teamOfOutputs({ work }: Grid, agent: Agent, lease = ''): string {
+  const job = work.leases.loadOf(agent).leases.get(lease)?.job;
+  if (job?.kind === 'map' && job.input.output !== undefined) return job.team;
+  throw new Refusal(403, 'This agent has no such lease that gives files.');
 }
 
 /** Inputs leave as much free as those that wait take up, or they would fill the disk and no output could land. */
@@ -75,13 +83,13 @@ async function requireLeasedInputs(
   { writer, files, params: { id } }: Call<'getFileParts'>,
   agent: Agent,
   indexes: number[],
-): Promise<FileContent[]> {
+): Promise<StoredFile[]> {
   const leases = writer.grid.work.leases.liveOn(agent).filter(({ job }) => job.id === id);
   const job = leases[0]?.job;
   if (!job || !indexes.every((index) => leases.some(({ first, end }) => first <= index && index < end))) {
     throw new Refusal(403, 'That file is not leased to this agent.');
   }
-  const findRows = async (): Promise<FileContent[]> => {
+  const findRows = async (): Promise<StoredFile[]> => {
     const rows = new Map((await findInputs(writer.store.db, job.seq, indexes)).map((row) => [row.index, row]));
     if (indexes.every((index) => rows.has(index))) return indexes.map((index) => rows.get(index)!);
     throw new Refusal(410, 'That record needs its file no more.');
@@ -90,7 +98,7 @@ async function requireLeasedInputs(
   const missing = await files.findMissing(inputs);
   if (!missing) return inputs;
   await findRows(); // It may have been dropped meanwhile, in the ordinary way.
-  const lost = `The file ${missing.hash} is missing from the coordinator's folder of files. Put the folder back and retry, or submit the job again.`;
+  const lost = `The file ${hashIn(missing.hash)} is missing from the coordinator's folder of files. Put the folder back and retry, or submit the job again.`;
   await writer.apply(({ jobs }) =>
     jobs.unfinished.get(id) === job ? jobs.lifecycle.fail(job, gridError(lost), 'lost-file') : undefined,
   );

@@ -2,7 +2,7 @@ import { Refusal, type PolicyVersion } from '@idlegrid/protocol';
 import { findLatestPolicy, findPolicy, listPolicies } from '../../store/policies.ts';
 import type { Db } from '../../store/tables.ts';
 import { findTokenById } from '../../store/tokens.ts';
-import { summariseAgent } from '../../views/index.ts';
+import { summariseAgents } from '../../views/index.ts';
 import { approveAll, controlAgent } from '../../writer/index.ts';
 import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
@@ -16,10 +16,7 @@ export const fleetHandlers = {
       return { name: grid.fleet.membership.enrol(token!, body) };
     }),
 
-  listAgents: ({ writer: { grid } }) =>
-    [...grid.fleet.agents.values()]
-      .map((agent) => summariseAgent(grid, agent))
-      .sort((a, b) => (a.name < b.name ? -1 : 1)),
+  listAgents: ({ writer, reader }) => summariseAgents(writer.grid, reader),
 
   controlAgent({ params: { name, order: id }, body, ...call }) {
     const action = body.action === 'pools' ? 'set pools' : `${body.action} agent`;

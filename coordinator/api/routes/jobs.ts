@@ -2,16 +2,25 @@ import { Id, limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
 import { filesIn } from '../../files/record-lines.ts';
 import { findSeq } from '../../store/finding.ts';
 import { takesFiles } from '../../store/jobs.ts';
-import { detailJob, listJobs, type Reader } from '../../views/index.ts';
-import { controlJob, deleteJob, describeAmendment, requireJob, type Grid } from '../../writer/index.ts';
+import { detailJob, listJobs } from '../../views/index.ts';
+import {
+  controlJob,
+  deleteJob,
+  describeAmendment,
+  noSuchJob,
+  ownerOf,
+  requireJob,
+  type Grid,
+} from '../../writer/index.ts';
 import { tokenOf, type Identity } from '../access.ts';
-import type { Handlers } from '../handlers.ts';
+import type { Call, Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
+import { requireSeenJob } from '../reach.ts';
 import { claimToolkits } from './toolkits.ts';
 
 export const jobHandlers = {
-  async submit({ writer, files, caller, body }) {
-    await claimToolkits({ writer, files }, body.tasks);
+  async submit({ writer, files, caller, team, body }) {
+    await claimToolkits({ writer, files, team }, body.tasks);
     return {
       ids: await writer.applyInSteps(({ jobs }) => jobs.submissions.submit(body, tokenOf(caller)), {
         joinsBatch: true,
@@ -30,27 +39,31 @@ export const jobHandlers = {
     }
     const job = writer.grid.jobs.unfinished.get(requireUploader(writer.grid, caller, id));
     const isNew = job?.kind === 'map' && number >= job.input.blocks;
-    const files = isNew && takesFiles(job) ? filesIn(lines) : undefined;
+    const files = isNew && takesFiles(job) ? filesIn(job.team, lines) : undefined;
     using _held = files && (await folder.holdAll(files));
     const block = { count: offsets.length - 1, data, files };
     return await writer.apply((grid) => grid.jobs.inputs.onBlock(requireUploader(grid, caller, id), number, block));
   },
 
-  async listJobs({ writer: { grid }, caller, params: { limit = 100, before, ...filter } }) {
-    const beforeSeq = before === undefined ? undefined : await seqOfMark(grid, before);
-    return listJobs(grid, readerOf(caller), { ...filter, limit, beforeSeq });
+  async listJobs(call) {
+    const { limit = 100, before, ...filter } = call.params;
+    const beforeSeq = before === undefined ? undefined : await seqOfMark(call, before);
+    return listJobs(call.writer.grid, call.reader, { ...filter, limit, beforeSeq });
   },
 
-  async getJob({ writer: { grid }, caller, params }) {
-    return detailJob(grid, readerOf(caller), await requireJob(grid, params.id));
+  async getJob({ writer: { grid }, reader, params }) {
+    return detailJob(grid, reader, await requireJob(grid, params.id));
   },
 
   async controlJob({ params: { id, order }, body, ...call }) {
     let detail = 'priority' in body ? `${id} to ${body.priority}` : id;
     if (body.action === 'retry' && (body.task || body.options)) detail += `: ${describeAmendment(body)}`;
-    if (body.action === 'retry' && body.task) await claimToolkits(call, [body.task]);
+    if (body.action === 'retry' && body.task?.toolkits) {
+      const { team } = await requireJob(call.writer.grid, id);
+      await claimToolkits({ ...call, team }, [body.task]);
+    }
     await orderOnce(call, { id: order, action: `${body.action} job`, detail }, (grid, done) =>
-      controlJob(grid, id, body, tokenOf(call.caller).name, done),
+      controlJob(grid, id, body, ownerOf(tokenOf(call.caller)), done),
     );
   },
 
@@ -70,12 +83,10 @@ function requireUploader(grid: Grid, caller: Identity, id: string): string {
   throw new Refusal(403, `The input of job ${id} is not yours to upload.`);
 }
 
-async function seqOfMark({ batch }: Grid, mark: string): Promise<number> {
-  const seq = Id.safeParse(mark).success ? await findSeq(batch.db, mark) : Number(mark);
-  if (seq !== undefined) return seq;
-  throw new Refusal(404, `There is no job ${mark}. "idlegrid jobs" lists them.`);
-}
-
-function readerOf({ role }: Identity): Reader {
-  return { seesData: role !== 'view' };
+async function seqOfMark({ writer, reader }: Call<'listJobs'>, mark: string): Promise<number> {
+  if (!Id.safeParse(mark).success) return Number(mark);
+  await requireSeenJob(writer, reader, mark);
+  const seq = await findSeq(writer.store.db, mark);
+  if (seq === undefined) throw noSuchJob(mark);
+  return seq;
 }

@@ -7,15 +7,15 @@ import { describeApi } from '../openapi.ts';
 let description: ReturnType<typeof describeApi> | undefined;
 
 export const operationHandlers = {
-  getFleet: ({ writer }) => summariseFleet(writer.grid),
+  getFleet: ({ writer, reader }) => summariseFleet(writer.grid, reader),
   pauseFleet: ({ body: { paused }, ...call }) =>
     order(call, paused ? 'pause grid' : 'resume grid', '', (grid) => grid.fleet.membership.setAllPaused(paused)),
   getActivity: ({ writer, params }) => readActivity(writer.grid, params.span),
   listAudit: ({ writer, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
     listAudit(writer.store.db, before, limit),
-  async getMetrics({ writer, disk }) {
-    const sums = await disk.recent();
-    return Buffer.from(formatMetrics(writer.grid, sums));
+  async getMetrics({ writer, disk, reader }) {
+    const sums = reader.team === undefined ? await disk.recent() : undefined;
+    return Buffer.from(formatMetrics(writer.grid, reader, sums));
   },
   getAuthority: ({ authorityPem }) => Buffer.from(authorityPem),
   getOpenApi: () => (description ??= describeApi()),

@@ -1,6 +1,6 @@
 // The files that a map has given.
 import { posix } from 'node:path';
-import { Refusal, type FileRecord, type Output } from '@idlegrid/protocol';
+import { hashIn, Refusal, type Output, type StoredFile } from '@idlegrid/protocol';
 import { expireOutputs, fetchedKeptMs, findOutputs, listOutputs } from '../../store/files.ts';
 import { slices } from '../../store/slices.ts';
 import type { OutputFileRow } from '../../store/tables.ts';
@@ -46,7 +46,7 @@ export async function requireOutputs(
   { writer: { grid, store, surroundings }, files }: Services,
   id: string,
   numbers: number[],
-): Promise<FileRecord[]> {
+): Promise<(StoredFile & { path: string })[]> {
   const job = await requireJob(grid, id);
   const rows = hasOutputsToGive(job) ? await findOutputs(store.db, job.seq, numbers, surroundings.clock.epochMs()) : [];
   const byNumber = new Map(rows.flatMap(({ hash, ...row }) => (hash === null ? [] : [[row.number, { ...row, hash }]])));
@@ -68,7 +68,7 @@ function outputOf(rows: OutputFileRow[]): Output {
     index,
     path,
     files: rows.flatMap((row) =>
-      row.hash === null ? [] : { number: row.number, path: row.path, hash: row.hash, bytes: row.bytes },
+      row.hash === null ? [] : { number: row.number, path: row.path, hash: hashIn(row.hash), bytes: row.bytes },
     ),
     folders: rows.filter(({ hash }) => hash === null).map((row) => row.path),
   };

@@ -1,4 +1,4 @@
-import type { Firing, ScheduleSummary } from '@idlegrid/protocol';
+import { Refusal, type Firing, type ScheduleSummary } from '@idlegrid/protocol';
 import { requireOpenPlaces } from '../../files/open-folders.ts';
 import { listFirings } from '../../store/firings.ts';
 import { findJobs } from '../../store/jobs.ts';
@@ -6,18 +6,20 @@ import type { Schedule } from '../../store/schedules.ts';
 import { eventOf } from '../../views/index.ts';
 import { describeTasks, ownerOf, type Grid } from '../../writer/index.ts';
 import { tokenOf } from '../access.ts';
-import type { Handlers } from '../handlers.ts';
+import type { Call, Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
+import type { Reach } from '../reach.ts';
 import { claimToolkits } from './toolkits.ts';
 
 export const scheduleHandlers = {
-  listSchedules: ({ writer: { grid } }) => summarise(grid, [...grid.jobs.schedules.all()]),
+  listSchedules: ({ writer: { grid }, reader }) =>
+    summarise(grid, grid.jobs.schedules.all().filter(reader.sees).toArray()),
 
-  async putSchedule({ writer, files, caller, params, body, placesFor }) {
-    requireOpenPlaces(body.plan, placesFor(ownerOf(tokenOf(caller))));
-    await claimToolkits({ writer, files }, body.tasks);
+  async putSchedule({ writer, files, caller, team, params, body, placesFor }) {
+    requireOpenPlaces(body.plan, placesFor({ team }));
+    await claimToolkits({ writer, files, team }, body.tasks);
     let schedule!: Readonly<Schedule>;
-    const detail = `${params.name}, ${body.cron}: ${describeTasks(body.tasks)}`;
+    const detail = `${params.name} of ${team}, ${body.cron}: ${describeTasks(body.tasks)}`;
     await orderOnce(
       { writer, caller },
       { id: undefined, action: 'set schedule', detail },
@@ -32,23 +34,26 @@ export const scheduleHandlers = {
   runSchedule: ({ params: { name }, body, ...call }) =>
     orderOnce(
       call,
-      { id: body.id, action: 'run schedule', detail: `${name}, as job ${body.id}` },
+      { id: body.id, action: 'run schedule', detail: `${name} of ${call.team}, as job ${body.id}` },
       async function* ({ jobs }, done) {
-        yield* jobs.schedules.fireNow(name, body, call.caller.name);
+        requireTeamNamed(call, name);
+        yield* jobs.schedules.fireNow(name, body, { ...ownerOf(tokenOf(call.caller)), team: call.team });
         done();
       },
     ),
 
-  async listFirings({ writer: { grid }, caller, params: { name, limit = 50 } }) {
+  async listFirings({ params: { name, limit = 50 }, ...call }) {
+    const { grid } = call.writer;
+    requireTeamNamed(call, name);
     const { db } = grid.batch;
-    const rows = await listFirings(db, grid.jobs.schedules.named(name), limit);
+    const rows = await listFirings(db, grid.jobs.schedules.named(call.team, name), limit);
     const ids = rows.flatMap(({ job }) => job ?? []);
     const jobs = new Map((await findJobs(db, ids)).map((job) => [job.id, job]));
     return rows.map(({ at, until, date, askedBy, state, job: id, reason, ...ending }) => {
       // A retry changes a job after its end, so the row speaks only for one that has been deleted.
       const job = jobs.get(id ?? '');
       const { endedAt, results, rejected } = job ?? ending;
-      const error = caller.role === 'view' ? undefined : job?.error?.message;
+      const error = call.reader.seesData ? job?.error?.message : undefined;
       const now = job ? eventOf(grid, job, grid.jobs.unfinished.get(job.id)).state : state;
       const isKept = job !== undefined;
       return {
@@ -68,11 +73,33 @@ export const scheduleHandlers = {
   },
 
   deleteSchedule: ({ params, ...call }) =>
-    orderOnce(call, { id: params.order, action: 'remove schedule', detail: params.name }, ({ jobs }, done) => {
-      jobs.schedules.remove(params.name);
-      done();
-    }),
+    orderOnce(
+      call,
+      { id: params.order, action: 'remove schedule', detail: `${params.name} of ${call.team}` },
+      ({ jobs }, done) => {
+        requireTeamNamed(call, params.name);
+        jobs.schedules.remove(call.team, params.name);
+        done();
+      },
+    ),
 } satisfies Partial<Handlers>;
+
+/** One who sees every team's schedules is told whose has the name, and must say that it means that one. */
+function requireTeamNamed(
+  { writer, reader, team }: Pick<Call<'listFirings'>, 'writer' | keyof Reach>,
+  name: string,
+): void {
+  const { schedules } = writer.grid.jobs;
+  if (schedules.find(team, name)) return;
+  const flags = [...schedules.all()]
+    .filter((each) => each.name === name && reader.sees(each))
+    .map((each) => `--team ${each.team}`);
+  if (flags.length > 0)
+    throw new Refusal(
+      404,
+      `The team ${team} has no schedule named ${name}. For another's, give ${flags.join(' or ')}.`,
+    );
+}
 
 async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSummary[]> {
   const lastJobs = await findJobs(
@@ -81,10 +108,22 @@ async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSum
   );
   const states = new Map(lastJobs.map((job) => [job.id, eventOf(grid, job, grid.jobs.unfinished.get(job.id)).state]));
   return schedules.map((schedule) => {
-    const { name, definition, nextAt, lastAt, lastJob } = schedule;
+    const { team, name, definition, nextAt, lastAt, lastJob } = schedule;
     const { cron, timezone, overlap, catchUp } = definition;
     const putOff = grid.jobs.schedules.whyPutOff(schedule) ?? null;
     const lastState = states.get(lastJob ?? '') ?? null;
-    return { name, cron, timezone, overlap, catchUp, nextAt, lastAt, lastJob, lastState, putOff } as ScheduleSummary;
+    return {
+      team,
+      name,
+      cron,
+      timezone,
+      overlap,
+      catchUp,
+      nextAt,
+      lastAt,
+      lastJob,
+      lastState,
+      putOff,
+    } as ScheduleSummary;
   });
 }

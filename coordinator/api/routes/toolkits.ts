@@ -1,5 +1,5 @@
 // A toolkit's archive is uploaded as any file is. Here a job claims it, and an agent fetches it.
-import { archivesOf, blobPartBytes, Refusal, type Task } from '@idlegrid/protocol';
+import { archivesOf, blobPartBytes, Refusal, storedFor, type Task } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import type { Store } from '../../store/store.ts';
 import { markToolkitsUsed } from '../../store/toolkits.ts';
@@ -18,7 +18,7 @@ export const toolkitHandlers = {
       archivesOf(task).find((archive) => archive.hash === hash);
     const job = leases.find((lease) => archiveIn(lease.job.definition))?.job;
     if (caller.role !== 'enrolled' || !job) throw new Refusal(403, 'No lease of this agent needs that toolkit.');
-    const file = archiveIn(job.definition)!;
+    const file = storedFor(job.team, archiveIn(job.definition)!);
     const offset = number * blobPartBytes;
     if (offset >= file.bytes) throw new Refusal(416, `That toolkit has no part ${number}.`);
     if (await files.findMissing([file])) {
@@ -36,10 +36,10 @@ export const toolkitHandlers = {
 
 /** Call it before a job or a schedule with these tasks is stored. Refuses where an archive has not been uploaded. */
 export async function claimToolkits(
-  { writer, files }: Pick<Call<'submit'>, 'writer' | 'files'>,
+  { writer, files, team }: Pick<Call<'submit'>, 'writer' | 'files' | 'team'>,
   tasks: Pick<Task, 'toolkits'>[],
 ): Promise<void> {
-  const all = tasks.flatMap(archivesOf);
+  const all = tasks.flatMap(archivesOf).map((archive) => storedFor(team, archive));
   const archives = [...new Map(all.map((archive) => [`${archive.hash} ${archive.bytes}`, archive])).values()];
   if (archives.length === 0) return;
   using _held = await files.holdAll(archives);

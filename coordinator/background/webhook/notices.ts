@@ -57,6 +57,7 @@ export function jobNotice(job: Job): Notice {
     job: {
       id,
       name,
+      team: job.team,
       schedule: job.schedule ?? undefined,
       kind,
       state,

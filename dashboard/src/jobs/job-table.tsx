@@ -1,6 +1,7 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { JobSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
+import { useSeesAllTeams } from '../api/me.ts';
 import { State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { linkTo } from '../place.ts';
@@ -50,6 +51,7 @@ interface Props {
 }
 
 export function JobTable({ label, jobs, depths, pageSize }: Props): VNode {
+  const showsTeam = useSeesAllTeams() && !depths;
   const nameOf = ({ id, name, kind, submitter, createdAt }: JobSummary): VNode => (
     <div class={depths?.get(id) ? 'job branch' : 'job'} style={{ '--depth': Math.min(8, depths?.get(id) ?? 0) }}>
       <a href={linkTo(`jobs/${id}`)}>{name}</a>
@@ -64,6 +66,7 @@ export function JobTable({ label, jobs, depths, pageSize }: Props): VNode {
       pageSize={pageSize}
       columns={[
         { title: 'Job', kind: 'name', cell: nameOf },
+        showsTeam && { title: 'Team', cell: ({ team }) => <a href={linkTo('jobs', { team })}>{team}</a> },
         { title: 'State', kind: 'plain', cell: ({ state }) => <State of={state} /> },
         { title: 'Progress', kind: 'wide', cell: (job) => <Progress job={job} /> },
         { title: 'How it stands', kind: 'wide', cell: (job) => <Standing job={job} /> },

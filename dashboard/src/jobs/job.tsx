@@ -110,7 +110,7 @@ function Figures({ job }: { job: JobDetail }): VNode {
 }
 
 function Settings({
-  job: { options, schedule, savesTo, submitter, createdAt, endedAt, stored },
+  job: { options, schedule, savesTo, submitter, team, createdAt, endedAt, stored },
 }: {
   job: JobDetail;
 }): VNode {
@@ -119,7 +119,8 @@ function Settings({
       <Facts
         of={{
           Submitted: `${formatMoment(createdAt)}, by ${submitter}`,
-          Schedule: schedule && <a href={linkTo('schedules', { name: schedule })}>{schedule}</a>,
+          Team: team,
+          Schedule: schedule && <a href={linkTo('schedules', { name: schedule, team })}>{schedule}</a>,
           Output: savesTo,
           Ended: endedAt && formatMoment(endedAt),
           Stored: stored && `${formatSize(stored.bytes)}, ${describeRetention(options.retain)}`,

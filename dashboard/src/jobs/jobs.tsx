@@ -25,6 +25,7 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
     state: states.find((state) => state === query.get('state')),
     search: query.get('search') || undefined,
     schedule: query.get('schedule') || undefined,
+    team: query.get('team') || undefined,
   };
   const marks = query.get('before')?.match(/\d+/g) ?? [];
   const isFiltered = Object.values(filter).some(Boolean);
@@ -70,6 +71,7 @@ function Filters(): VNode {
   const [search, setSearch] = useFilter('search', { isTyped: true, resets });
   const [state, setState] = useFilter<string>('state', { choices: ['', ...states], resets });
   const [schedule, setSchedule] = useFilter('schedule', { resets });
+  const [team, setTeam] = useFilter('team', { resets });
   const known = useLive('listSchedules', {}, 60_000).data?.map(({ name }) => name) ?? [];
   // A schedule's jobs outlast it.
   const schedules = [...new Set([...known, schedule])].filter(Boolean);
@@ -104,6 +106,11 @@ function Filters(): VNode {
             </option>
           ))}
         </select>
+      )}
+      {team && (
+        <button aria-label={`Only the team ${team}. Show every team`} onClick={() => setTeam('')}>
+          Team {team} ✕
+        </button>
       )}
     </div>
   );

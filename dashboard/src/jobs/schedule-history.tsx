@@ -9,6 +9,11 @@ import { Table, type Column } from '../parts/table.tsx';
 import { goTo, linkTo } from '../place.ts';
 import { formatCount, formatMoment } from '../words.ts';
 
+interface Named {
+  name: string;
+  team: string | undefined;
+}
+
 const firingsShown = 200;
 
 const columns: Column<Firing>[] = [
@@ -38,12 +43,12 @@ const columns: Column<Firing>[] = [
   { title: 'Rejected', kind: 'number', cell: ({ job, rejected }) => job && formatCount(rejected) },
 ];
 
-export function RunNow({ name }: { name: string }): VNode {
+export function RunNow({ name, team }: Named): VNode {
   const run = async (field: (name: string) => string): Promise<void> => {
     const id = Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, '0')).join(
       '',
     );
-    await call('runSchedule', { name, body: { id, date: field('date') || undefined } });
+    await call('runSchedule', { name, team, body: { id, date: field('date') || undefined } });
     goTo(linkTo(`jobs/${id}`));
   };
   return (
@@ -56,14 +61,14 @@ export function RunNow({ name }: { name: string }): VNode {
   );
 }
 
-export function ScheduleHistoryPage({ name }: { name: string }): VNode {
+export function ScheduleHistoryPage({ name, team }: Named): VNode {
   const may = useMay();
-  const firings = useLive('listFirings', { name, limit: firingsShown }, 3000);
+  const firings = useLive('listFirings', { name, team, limit: firingsShown }, 3000);
   return (
     <Page
       title={name}
-      lead="This schedule's runs, newest first, in your own time zone."
-      actions={may('runSchedule') && <RunNow name={name} />}
+      lead={`This schedule's runs${team ? `, for the team ${team}` : ''}, newest first, in your own time zone.`}
+      actions={may('runSchedule') && <RunNow name={name} team={team} />}
     >
       <section class="card">
         <Loaded live={firings}>

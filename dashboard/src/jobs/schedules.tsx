@@ -2,7 +2,7 @@ import type { ScheduleSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { call } from '../api/client.ts';
 import { useLive } from '../api/live.ts';
-import { useMay } from '../api/me.ts';
+import { useMay, useSeesAllTeams } from '../api/me.ts';
 import { Snippet } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
 import { Empty, Loaded, Page, State } from '../parts/layout.tsx';
@@ -16,8 +16,8 @@ const columns: Column<ScheduleSummary>[] = [
     title: 'Schedule',
     kind: 'name',
     sortBy: ({ name }) => name,
-    cell: ({ name }) => (
-      <a href={linkTo('schedules', { name })}>
+    cell: ({ name, team }) => (
+      <a href={linkTo('schedules', { name, team })}>
         <strong>{name}</strong>
       </a>
     ),
@@ -58,18 +58,20 @@ const columns: Column<ScheduleSummary>[] = [
   },
 ];
 
+const teamColumn: Column<ScheduleSummary> = { title: 'Team', sortBy: ({ team }) => team, cell: ({ team }) => team };
+
 const actions: Column<ScheduleSummary> = {
   title: 'Actions',
   kind: 'buttons',
-  cell: ({ name }) => (
+  cell: ({ name, team }) => (
     <>
-      <RunNow name={name} />
+      <RunNow name={name} team={team} />
       <Ask
         label="Remove"
         title={`Remove ${name}?`}
         verb="Remove"
         dangerous
-        onSubmit={() => call('deleteSchedule', { name })}
+        onSubmit={() => call('deleteSchedule', { name, team })}
       >
         <p>It will not run again, and its history goes. The jobs that it has started stay.</p>
       </Ask>
@@ -79,6 +81,7 @@ const actions: Column<ScheduleSummary> = {
 
 export function SchedulesPage(): VNode {
   const may = useMay();
+  const seesAllTeams = useSeesAllTeams();
   const schedules = useLive('listSchedules', {}, 3000);
   return (
     <Page title="Schedules" lead="Jobs that the coordinator starts by itself. Runs are shown in your own time zone.">
@@ -94,8 +97,8 @@ export function SchedulesPage(): VNode {
               <Table
                 label="Schedules"
                 rows={rows}
-                keyOf={({ name }) => name}
-                columns={[...columns, may('deleteSchedule') && actions]}
+                keyOf={({ team, name }) => `${team} ${name}`}
+                columns={[...columns, seesAllTeams && teamColumn, may('deleteSchedule') && actions]}
               />
             )
           }

@@ -13,7 +13,7 @@ function fenced() {
   for (const folder of ['drop/day', 'secret']) writeFileSync(at(`${folder}/a.csv`), folder);
   symlinkSync(at('secret'), at('drop/link'), 'junction');
   symlinkSync(at('drop/day'), at('drop/latest'), 'junction');
-  const fence = { read: [at('drop')], write: [at('out')], shut: [at('drop/grid')] };
+  const fence = { team: 'payroll', read: [at('drop')], write: [at('out')], shut: [at('drop/grid')], foreign: [] };
   raiseFence(fence);
   return { at, fence };
 }
@@ -27,6 +27,19 @@ test('a path is allowed by where it leads, and for its own use alone', () => {
   expect(['a.csv', '../secret/a.csv'].map((path) => placesOf(fence, 'read', path))).toEqual([[at('drop/a.csv')], []]);
   expect(() => openInside('read', at('drop/link/a.csv'))).toThrow(/not in a folder that is open/);
   closeSync(openInside('read', at('drop/latest/a.csv')));
+});
+
+test('the innermost folder says whose a file is', () => {
+  const { at } = fenced();
+  raiseFence({
+    team: 'payroll',
+    read: [at('drop'), at('drop/day/ours')],
+    write: [],
+    shut: [],
+    foreign: [at('.'), at('drop/day')],
+  });
+  const paths = ['drop/a.csv', 'drop/day/ours/a.csv', 'drop/day/a.csv', 'drop/latest/a.csv', 'secret/a.csv'];
+  expect(paths.map((path) => isAllowed('read', at(path)))).toEqual([true, true, false, false, false]);
 });
 
 test('a link that was there only while the file was opened is found out', () => {

@@ -10,20 +10,31 @@ export type Use = 'read' | 'write';
 
 /** Whole paths of folders. */
 export interface Fence extends Record<Use, string[]> {
+  /** For whom they are open. */
+  team: string;
   /** The coordinator's own, which stay shut also where they lie in one of the others. */
   shut: string[];
+  /** Those of other teams. An open folder does not open one of these that lies within it. */
+  foreign: string[];
 }
 
-const remedies: Record<Use, string> = {
-  read: 'a folder that is open to the coordinator. The admin opens one with "idlegrid serve --open-folder DIR".',
-  write: 'a folder that the coordinator may write in. The admin opens one with "idlegrid serve --output-folder DIR".',
-};
+function remedyFor(use: Use, { team }: Fence): string {
+  const [which, flag] =
+    use === 'read' ? ['is open to the coordinator', 'open'] : ['the coordinator may write in', 'output'];
+  return `a folder that ${which} for the team ${team}. The admin opens one with "idlegrid serve --${flag}-folder ${team}=DIR".`;
+}
 
 let raised: Fence | undefined;
 
 export function raiseFence(fence: Fence | undefined): void {
   const real = (folders: string[]): string[] => folders.map(realPlaceOf);
-  raised = fence && { read: real(fence.read), write: real(fence.write), shut: real(fence.shut) };
+  raised = fence && {
+    team: fence.team,
+    read: real(fence.read),
+    write: real(fence.write),
+    shut: real(fence.shut),
+    foreign: real(fence.foreign),
+  };
 }
 
 export function isFenced(): boolean {
@@ -53,13 +64,13 @@ export function placesOf(fence: Fence, use: Use, path: string): string[] {
   });
 }
 
-export function outsideFence(use: Use, path: string): GridError {
-  return new GridError(`${path} is not in ${remedies[use]}`);
+export function outsideFence(use: Use, path: string, fence: Fence = raised!): GridError {
+  return new GridError(`${path} is not in ${remedyFor(use, fence)}`);
 }
 
 /** It reads the same as for a file that is outside, so that nobody learns what is there. */
 export function noFileInside(path: string): GridError {
-  return new GridError(`there is no file ${path} in ${remedies.read}`);
+  return new GridError(`there is no file ${path} in ${remedyFor('read', raised!)}`);
 }
 
 export function isAllowed(use: Use, path: string): boolean {
@@ -94,7 +105,9 @@ export function openInside(use: Use, path: string): number {
 
 function holds(fence: Fence, use: Use, place: string): boolean {
   const isIn = (folder: string): boolean => isInside(folder, place);
-  return fence[use].some(isIn) && !fence.shut.some(isIn);
+  const foreign = fence.foreign.filter(isIn);
+  const opens = (folder: string): boolean => isIn(folder) && foreign.every((other) => isInside(other, folder));
+  return fence[use].some(opens) && !fence.shut.some(isIn);
 }
 
 function isOpenAt(place: string, descriptor: number | undefined): boolean {

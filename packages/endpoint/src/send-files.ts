@@ -3,12 +3,14 @@ import { open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GridError, Turns } from '@idlegrid/basics';
 import { encodeFrame, filePartBytes, filesPerRequest, Refusal } from '@idlegrid/protocol';
-import type { FileContent, FilePart, Reply } from '@idlegrid/protocol';
+import type { FileContent, FilePart, Params, Reply } from '@idlegrid/protocol';
 import type { Endpoint } from './endpoint.ts';
 
 export type FileToSend = FileContent & ({ path: string | Buffer } | { data: Buffer });
 
 export interface SendOptions {
+  /** Whose files they are. By default they are those of the link's team. */
+  to?: Params<'putFileParts'>;
   signal: AbortSignal;
   /** Hears of bytes that the coordinator has, or had already. */
   onBytes?: (bytes: number) => void;
@@ -90,12 +92,12 @@ export class FileSender {
     return planned;
   }
 
-  async #put(parts: FilePart[], { signal, onWait }: SendOptions): Promise<Reply<'putFileParts'>> {
+  async #put(parts: FilePart[], { to, signal, onWait }: SendOptions): Promise<Reply<'putFileParts'>> {
     for (let hasWaited = false; ; hasWaited = true) {
       signal.throwIfAborted();
       if (this.#readyAtMs > performance.now()) await sleep(this.#readyAtMs - performance.now(), undefined, { signal });
       try {
-        const reply = await this.#call('putFileParts', { body: encodeFrame(parts) }, signal);
+        const reply = await this.#call('putFileParts', { ...to, body: encodeFrame(parts) }, signal);
         this.#requestBytes = Math.max(1, Math.min(filePartBytes, reply.nextBytes));
         this.#readyAtMs = performance.now() + reply.waitMs;
         if (hasWaited) onWait?.(undefined);

@@ -207,6 +207,7 @@ export const PolicyVersion = z.object({ version: Count, text: z.string(), author
 export type PolicyVersion = z.infer<typeof PolicyVersion>;
 
 export const ScheduleSummary = z.object({
+  team: z.string(),
   name: z.string(),
   cron: z.string(),
   timezone: z.string(),

@@ -16,11 +16,19 @@ export interface StoredFile {
   bytes: number;
 }
 
+export interface StoredPart extends StoredFile {
+  offset: number;
+  data: Buffer;
+}
+
 export function storedName(team: string, hash: string): StoredName {
   return (team === defaultTeam ? hash : `${hash}-${sha256(team).slice(0, 16)}`) as StoredName;
 }
 
-export function storedFor<File extends { hash: string }>(team: string, file: File): File & { hash: StoredName } {
+export function storedFor<File extends { hash: string }>(
+  team: string,
+  file: File,
+): Omit<File, 'hash'> & { hash: StoredName } {
   return { ...file, hash: storedName(team, file.hash) };
 }
 

@@ -11,3 +11,8 @@ export const Team = z
 
 /** The team of admins' own jobs, and of all that a grid held before it had teams. */
 export const defaultTeam = 'default';
+
+/** Keys, schedules and orders are named by their team, so another may use the same name. */
+export function nameWithin(team: string, name: string): string {
+  return `${team} ${name}`;
+}

@@ -18,7 +18,7 @@ async function add(stage: Stage, cron: string, work: Plan): Promise<void> {
 async function fire(stage: Stage): Promise<string> {
   const id = stage.world.random.id();
   await stage.server.requestInSteps(({ jobs }) =>
-    jobs.schedules.fireNow('nightly', { id, date: '2030-01-07' }, 'admin'),
+    jobs.schedules.fireNow('nightly', { id, date: '2030-01-07' }, ownerOf(token)),
   );
   return id;
 }

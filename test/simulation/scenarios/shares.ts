@@ -23,12 +23,24 @@ async function coresOf(stage: Stage, { team }: { team: string }, ms: number): Pr
 export const shares: Scenario[] = [
   sharedDay(200),
   {
+    name: 'no runner serves two teams, though they call the same task',
+    pcs: [{}],
+    async play(stage) {
+      const task = stage.task();
+      // The runner itself checks whose job it gets.
+      for (const team of [first, second, first]) await stage.ends(await stage.call(task, team), 2000);
+      const ids = [];
+      for (const team of [second, first, second, third]) ids.push(await stage.call(task, team));
+      for (const id of ids) await stage.ends(id, 5000);
+    },
+  },
+  {
     name: "priority orders a team's own work, and no other's",
     pcs: [{}],
     async play(stage, pc) {
       await stage.orderAgent(pc, 'pause');
       const task = stage.task(exactly(3000));
-      const ids = [];
+      const ids: string[] = [];
       for (const priority of [50, 100, 70]) ids.push(await stage.call(task, { ...first, priority }));
       for (const priority of [-2, -1]) ids.push(await stage.call(task, { ...second, priority }));
       await stage.orderAgent(pc, 'resume');

@@ -150,7 +150,7 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
       '{path}.out',
     );
     const lease = await agent.next('lease');
-    await put(agent.api, 'TEXT');
+    await put(agent.uploaderFor(lease), 'TEXT');
     await agent.report(lease, 0, [
       resultOf('TEXT'),
       `!${JSON.stringify({ name: 'Error', message: markup('why'), final: true })}`,

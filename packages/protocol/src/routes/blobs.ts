@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { Count, Hash } from '../tasks.ts';
-import { submitters, Whole, type Route } from './route.ts';
+import { ofTeam, submitters, Whole, type Route } from './route.ts';
 
 /** Code and files travel in parts of this size. */
 export const blobPartBytes = 2 ** 20;
@@ -12,6 +12,7 @@ export const blobRoutes = {
     path: '/api/blobs/missing',
     summary: 'Which of these blobs must be uploaded',
     callers: submitters,
+    params: z.object(ofTeam),
     body: z.object({ hashes: z.array(Hash).max(limits.filesPerTask + 1) }),
     reply: z.object({ hashes: z.array(Hash) }),
   },
@@ -20,7 +21,7 @@ export const blobRoutes = {
     path: '/api/blobs/:hash/parts/:number',
     summary: 'Upload one part of a blob, counted from 0',
     callers: submitters,
-    params: z.object({ hash: Hash, number: Whole.max(limits.fileBytes / blobPartBytes - 1) }),
+    params: z.object({ hash: Hash, number: Whole.max(limits.fileBytes / blobPartBytes - 1), ...ofTeam }),
     body: 'bytes',
   },
   sealBlob: {
@@ -28,7 +29,7 @@ export const blobRoutes = {
     path: '/api/blobs/:hash',
     summary: 'Check an uploaded blob against its hash, and make it usable',
     callers: submitters,
-    params: z.object({ hash: Hash }),
+    params: z.object({ hash: Hash, ...ofTeam }),
     body: z.object({ bytes: Count.max(limits.fileBytes) }),
   },
   getBlobPart: {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { filePartBytes, filesPerRequest, Output } from '../files.ts';
-import { Count, TaskErrorSchema } from '../tasks.ts';
-import { job, submitters, Whole, type Route } from './route.ts';
+import { Count, Id, TaskErrorSchema } from '../tasks.ts';
+import { job, ofTeam, submitters, Whole, type Route } from './route.ts';
 
 export const fileRoutes = {
   putFileParts: {
@@ -9,6 +9,8 @@ export const fileRoutes = {
     path: '/api/files',
     summary: 'Upload a frame of parts of files. Each is checked against its hash, and on the disk, once it is whole',
     callers: [...submitters, 'enrolled', 'feeder'],
+    /** An agent names the lease whose outputs they are. */
+    params: z.object({ ...ofTeam, lease: Id.optional() }),
     body: 'bytes',
     reply: z.object({
       /** For each part, how many of its file's bytes are there. Null where they did not match the hash, and were dropped. */

@@ -4,7 +4,7 @@ import { limits } from '../limits.ts';
 import { JobOptions, ReadOptions, Submission } from '../plans.ts';
 import { JobDetail, JobState, JobSummary, LogEntry, Rejection } from '../reports.ts';
 import { Count, ErrorText, FileName, Id, LayoutSchema, Name } from '../tasks.ts';
-import { job, ordered, submitters, Switch, viewers, Whole, type Route } from './route.ts';
+import { job, ofTeam, ordered, submitters, Switch, viewers, Whole, type Route } from './route.ts';
 
 export const JobFilter = z.object({
   state: JobState.optional(),
@@ -16,6 +16,7 @@ export const JobFilter = z.object({
     .optional(),
   /** The name of the schedule that started it. */
   schedule: Name.optional(),
+  ...ofTeam,
 });
 export type JobFilter = z.infer<typeof JobFilter>;
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Role } from '../reports.ts';
 import { Id, Name } from '../tasks.ts';
+import { Team } from '../teams.ts';
 
 /**
  * An `agent` link can only enrol. An `enrolled` agent has its own credential, and reads what is leased to it.
@@ -32,6 +33,9 @@ export const Whole = z.coerce.number<number>().int().nonnegative();
 export const Switch = z.stringbool();
 export const job = z.object({ id: Id });
 export const named = z.object({ name: Name });
+
+/** Whose schedule, code or file is meant. It is the link's own team, unless one that sees all names another. */
+export const ofTeam = { team: Team.optional() };
 
 /** The sender gives each order an id, and keeps it when it resends. An order that was carried out is then not repeated. */
 export const ordered = { order: Id.optional() };

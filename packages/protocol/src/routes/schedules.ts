@@ -3,13 +3,13 @@ import { limits } from '../limits.ts';
 import { Plan } from '../plans.ts';
 import { Firing, ScheduleSummary } from '../reports.ts';
 import { Id, Name, Task } from '../tasks.ts';
-import { named, ordered, submitters, viewers, Whole, type Route } from './route.ts';
+import { named, ofTeam, ordered, submitters, viewers, Whole, type Route } from './route.ts';
 
 export const scheduleRoutes = {
   listSchedules: {
     method: 'GET',
     path: '/api/schedules',
-    summary: 'Every schedule',
+    summary: 'Every schedule that the link sees',
     callers: viewers,
     reply: z.array(ScheduleSummary),
   },
@@ -35,7 +35,7 @@ export const scheduleRoutes = {
     summary:
       "Fire a schedule now, as the job with this new id. `date` stands for {date}, and is today in the schedule's zone by default",
     callers: submitters,
-    params: named,
+    params: named.extend(ofTeam),
     body: z.object({ id: Id, date: z.iso.date('must be a day, like 2026-12-31').optional() }),
   },
   listFirings: {
@@ -43,7 +43,7 @@ export const scheduleRoutes = {
     path: '/api/schedules/:name/runs',
     summary: "A schedule's firings, newest first, with those that were skipped or missed",
     callers: viewers,
-    params: named.extend({ limit: Whole.pipe(z.number().min(1).max(limits.firingsKept)).optional() }),
+    params: named.extend({ ...ofTeam, limit: Whole.pipe(z.number().min(1).max(limits.firingsKept)).optional() }),
     reply: z.array(Firing),
   },
   deleteSchedule: {
@@ -51,6 +51,6 @@ export const scheduleRoutes = {
     path: '/api/schedules/:name',
     summary: 'Remove a schedule and its history. Its jobs stay',
     callers: submitters,
-    params: named.extend(ordered),
+    params: named.extend({ ...ofTeam, ...ordered }),
   },
 } as const satisfies Record<string, Route>;

@@ -1,0 +1,60 @@
+// The one place that decides whose things a caller may see. Every request passes `reachOf` before its handler runs,
+// and what lists or streams things of several teams asks the reader that this gives.
+import { defaultTeam, Refusal, type TokenSummary } from '@idlegrid/protocol';
+import { findTeamsOfIds } from '../store/jobs.ts';
+import type { Reader } from '../views/index.ts';
+import { noSuchJob, type Writer } from '../writer/index.ts';
+import type { Identity } from './access.ts';
+
+export interface Reach {
+  reader: Reader;
+  /** Whose schedules, code and files the request means by a name or a hash. */
+  team: string;
+}
+
+/** What a request names. */
+interface Named {
+  job: string | undefined;
+  team: string | undefined;
+}
+
+/** For a caller with no link, who gets only what its handler finds leased to it. No team has this name. */
+const nothing: Reach = { reader: readerFor('', false), team: '' };
+
+export async function reachOf(writer: Writer, caller: Identity, named: Named): Promise<Reach> {
+  if ('job' in caller) {
+    if ((named.job ?? caller.job) !== caller.job) throw new Refusal(403, `This link is for job ${caller.job} alone.`);
+    const team = writer.grid.jobs.unfinished.get(caller.job)?.team ?? (await teamOfJob(writer, caller.job));
+    if (team === undefined) throw noSuchJob(caller.job);
+    return { reader: readerFor(team, true), team };
+  }
+  if (!('token' in caller) || caller.role === 'agent') return nothing;
+  const reader = readerOf(caller.token, named.team);
+  if (named.job !== undefined) await requireSeenJob(writer, reader, named.job);
+  return { reader, team: reader.team ?? caller.token.team ?? defaultTeam };
+}
+
+/** An admin sees all, as does a view link of no team. A request may narrow that to one team. */
+export function readerOf({ role, team }: TokenSummary, named?: string): Reader {
+  const only = role === 'admin' || team === null ? named : team;
+  if (named !== undefined && named !== only)
+    throw new Refusal(403, `This link sees only its own team, ${only}. Leave the team out.`);
+  return readerFor(only, role !== 'view');
+}
+
+/** Another team's job is refused just as one that never was. */
+export async function requireSeenJob(writer: Writer, reader: Reader, id: string): Promise<void> {
+  if (reader.team === undefined) return;
+  const live = writer.grid.jobs.unfinished.get(id);
+  if (live && reader.sees(live)) return;
+  if ((await teamOfJob(writer, id)) !== reader.team) throw noSuchJob(id);
+}
+
+/** A job that was deleted lately is still its team's, so that an order to delete it can be sent again. */
+async function teamOfJob({ store }: Writer, id: string): Promise<string | undefined> {
+  return (await findTeamsOfIds(store.db, [id])).get(id);
+}
+
+function readerFor(team: string | undefined, seesData: boolean): Reader {
+  return { seesData, team, sees: (owned) => team === undefined || owned.team === team };
+}

@@ -1,0 +1,203 @@
+// Teams on one grid, as their members and the admin meet them. routes.test.ts walks the whole API with two of them.
+import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { newId } from '@idlegrid/basics';
+import { chain, command, eachFile, Grid, iterator, map, serverFile } from '@idlegrid/sdk';
+import { expect, onTestFinished, test } from 'vitest';
+import { commandOf, planOfOneRecord } from '../support/file-jobs.ts';
+import { startGrid, TestGrid } from '../support/grid.ts';
+import { describeNeeding } from '../support/needs.ts';
+
+const source = `import { call } from 'idlegrid/task';
+import { readFileSync } from 'node:fs';
+export const same = (value) => value;
+export const note = () => readFileSync('note.txt', 'utf8');
+export const broken = () => { throw new Error('not yet'); };
+export const spread = (pool) => (pool === 'over' ? null : { state: 'over', jobs: [call(same, 1).with({ pool })] });`;
+
+async function memberOf(grid: TestGrid, team: string | undefined, pools: string[] = []) {
+  const link = team === undefined ? grid.link : await grid.createLink({ role: 'submit', team, pools });
+  const client = await Grid.connect(link);
+  onTestFinished(() => client.close());
+  const tasks: Record<string, any> = await client.load(grid.write('tasks.ts', source));
+  return { client, tasks, env: { IDLEGRID_LINK: link } };
+}
+
+test("keys and the names of schedules are each team's own, and an id is nobody else's", async () => {
+  const grid = await startGrid();
+  const [payroll, sales, admin] = [
+    await memberOf(grid, 'payroll'),
+    await memberOf(grid, 'sales'),
+    await memberOf(grid, undefined),
+  ];
+  const keyed = async ({ client }, task) => (await client.submit(task(1).with({ key: 'nightly' }))).id;
+  const held = await keyed(payroll, payroll.tasks.same);
+  const other = await keyed(sales, sales.tasks.broken);
+  expect([await keyed(payroll, payroll.tasks.same), await keyed(sales, sales.tasks.broken)]).toEqual([held, other]);
+  await payroll.client.job(held).cancel();
+  await payroll.client.job(held).retry();
+
+  const taking = (id: string) => ({
+    tasks: [commandOf()],
+    plans: [
+      { kind: 'chain', jobs: [{ ...planOfOneRecord(), id }] },
+      { ...planOfOneRecord(), id },
+    ],
+  });
+  for (const plan of taking(held).plans)
+    await expect(sales.client.request('submit', { body: { ...taking(held), plans: [plan] } as never })).rejects.toThrow(
+      /at random/,
+    );
+
+  for (const { client, tasks } of [payroll, sales]) await client.schedule('nightly', '0 2 1 1 *', tasks.same(1));
+  const run = await payroll.client.runSchedule('nightly');
+  await expect(sales.client.request('runSchedule', { name: 'nightly', body: { id: run.id } })).rejects.toThrow(
+    /at random/,
+  );
+  expect(await sales.client.scheduleHistory('nightly')).toEqual([]);
+  await expect(admin.client.unschedule('nightly')).rejects.toThrow('give --team payroll or --team sales');
+  expect((await (await admin.client.runSchedule('nightly', { team: 'sales' })).status()).team).toBe('sales');
+  expect(await grid.run(['schedule', 'remove', 'nightly', '--team', 'sales'])).toMatchObject({ status: 0 });
+
+  await grid.coordinator.kill();
+  await grid.serve();
+  expect(await admin.client.schedules()).toMatchObject([{ team: 'payroll', lastJob: run.id }]);
+  expect(await payroll.client.scheduleHistory('nightly')).toMatchObject([{ job: run.id }]);
+  expect(await keyed(sales, sales.tasks.broken)).toBe(other);
+  expect((await admin.client.jobs({ team: 'payroll' })).map(({ id }) => id)).toEqual([run.id, held]);
+  await using viewer = await Grid.connect(await grid.createLink({ role: 'view' }));
+  expect(await viewer.jobs()).toHaveLength(4);
+
+  // An order to delete that is sent again is known, though its job is gone.
+  await sales.client.job(other).cancel();
+  const order = { id: other, order: newId() };
+  for (let tries = 0; tries < 2; tries++) await sales.client.request('deleteJob', order);
+});
+
+describeNeeding(['bwrap'], 'with a PC', () => {
+  test('a link with pools submits only there, by every way that starts work', async () => {
+    const grid = await startGrid();
+    const [limited, free] = [await memberOf(grid, 'payroll', ['finance']), await memberOf(grid, 'payroll')];
+    const { client, tasks } = limited;
+    const only = /only to the pool finance/;
+    await grid.startAgent({ pools: ['finance'] });
+
+    const job = await client.submit(tasks.broken().with({ retries: 0 }));
+    expect((await job.status()).options.pool).toBe('finance');
+    await expect(client.submit(chain(tasks.same(1), tasks.same().with({ pool: 'lab' })))).rejects.toThrow(only);
+    const anywhere = { tasks: [commandOf()], plans: [planOfOneRecord({ pool: null })] };
+    await expect(client.request('submit', { body: anywhere as never })).rejects.toThrow(only);
+    await expect(client.schedule('a', '0 2 1 1 *', tasks.same(1).with({ pool: 'lab' }))).rejects.toThrow(only);
+    await client.schedule('a', '0 2 1 1 *', tasks.same(1));
+    expect((await (await client.runSchedule('a')).status()).options.pool).toBe('finance');
+    const spread = async (pool: string) => (await client.submit(iterator(tasks.spread, pool))).result();
+    await spread('finance');
+    await expect(spread('lab')).rejects.toThrow(only);
+    await expect(job.result()).rejects.toThrow('not yet');
+    await expect(job.retry({ pool: 'lab' })).rejects.toThrow(only);
+
+    await free.client.schedule('b', '0 2 1 1 *', free.tasks.same(1));
+    await expect(client.runSchedule('b')).rejects.toThrow(only);
+    const theirs = await free.client.submitMany([
+      free.tasks.same(1).with({ pool: 'lab' }),
+      iterator(free.tasks.spread, 'lab').with({ pool: 'finance', delay: '1h' }),
+    ]);
+    for (const each of theirs) {
+      await each.cancel();
+      await expect(client.job(each.id).retry({ params: { a: '1' } })).rejects.toThrow(only);
+    }
+    const two = await memberOf(grid, 'payroll', ['finance', 'lab']);
+    await expect(two.client.submit(two.tasks.same(1))).rejects.toThrow('finance or lab. Name the pool with --pool.');
+  });
+
+  test('teams with the same code and files each keep a copy, through a deletion and a restore', async () => {
+    const grid = await startGrid();
+    const [payroll, sales, admin] = [
+      await memberOf(grid, 'payroll'),
+      await memberOf(grid, 'sales'),
+      await memberOf(grid, undefined),
+    ];
+    const pc = await grid.startAgent();
+    for (const folder of ['in', 'kit/bin']) mkdirSync(join(grid.dir, folder), { recursive: true });
+    grid.write('in/a.txt', 'text');
+    grid.write('kit/bin/data', '');
+    const copy = map(command('cat', '{in}', 'note.txt'), eachFile(join(grid.dir, 'in'))).with({
+      output: '{path}',
+      files: [grid.write('note.txt', '!')],
+      toolkits: [join(grid.dir, 'kit')],
+    });
+    const [kept, deleted] = [await payroll.client.submit(copy), await sales.client.submit(copy)];
+    await Promise.all([kept.result(), deleted.result()]);
+    expect(readdirSync(join(pc.dataDir, 'cache')), 'a file and a toolkit each').toHaveLength(4);
+    await deleted.delete();
+
+    const failed = await sales.client.submit(sales.tasks.broken().with({ retries: 0 }));
+    await expect(failed.result()).rejects.toThrow('not yet');
+    await admin.client.job(failed.id).retry({ task: admin.tasks.note, files: [grid.write('note.txt', 'mended')] });
+    expect(await sales.client.job(failed.id).result()).toBe('mended');
+
+    const restored = new TestGrid([]);
+    restored.databaseUrl = '';
+    const backup = grid.write('backup', await grid.api.call('takeBackup', {}));
+    expect(await restored.run(['restore', backup, '--data', restored.dataDir])).toMatchObject({ status: 0 });
+    await restored.serve();
+    await using member = await Grid.connect(payroll.env.IDLEGRID_LINK.replace(grid.address, restored.address));
+    await member.job(kept.id).save(join(grid.dir, 'out'));
+    expect(grid.read('out/a.txt')).toBe('text!');
+  });
+
+  test("an opened folder is its team's alone, also inside another's", async () => {
+    const places = ['drop', 'payroll=drop/payroll', '*=rates'].flatMap((place) => ['--open-folder', place]);
+    const grid = await startGrid({ serveArgs: [...places, '--output-folder', 'payroll=out'] });
+    for (const folder of ['drop/payroll', 'rates', 'out']) mkdirSync(join(grid.dir, folder), { recursive: true });
+    for (const path of ['drop/old.csv', 'drop/payroll/pay.csv', 'rates/tax.csv']) grid.write(path, `file\n${path}\n`);
+    symlinkSync(join(grid.dir, 'drop/payroll'), join(grid.dir, 'rates/link'));
+    const [payroll, sales, admin] = [
+      await memberOf(grid, 'payroll'),
+      await memberOf(grid, 'sales'),
+      await memberOf(grid, undefined),
+    ];
+    await grid.startAgent();
+    const read = async ({ client, tasks }, path: string) => {
+      const job = await client.submit(map(tasks.same, serverFile(join(grid.dir, path))));
+      return Array.fromAsync(job.results(), ({ file }) => file).catch((error) => error.message.replace(job.id, ''));
+    };
+    const refusal = (team: string) => expect.stringContaining(`--open-folder ${team}=DIR`);
+    const answers = await Promise.all([
+      read(payroll, 'drop/payroll/pay.csv'),
+      read(sales, 'rates/tax.csv'),
+      read(admin, 'drop/old.csv'),
+      read(sales, 'drop/old.csv'),
+      read(sales, 'rates/link/pay.csv'),
+      read(admin, 'drop/payroll/pay.csv'),
+      read(admin, 'drop/**/pay.csv'),
+    ]);
+    expect(answers).toEqual([
+      ['drop/payroll/pay.csv'],
+      ['rates/tax.csv'],
+      ['drop/old.csv'],
+      refusal('sales'),
+      refusal('sales'),
+      refusal('default'),
+      refusal('default'),
+    ]);
+
+    const output = join(grid.dir, 'out/a.jsonl');
+    const saving = ({ client, tasks }) => client.schedule('a', '0 2 1 1 *', tasks.same(7), { output });
+    await expect(saving(sales)).rejects.toThrow('--output-folder sales=DIR');
+    await saving(payroll);
+    await (await payroll.client.runSchedule('a')).result();
+    expect(grid.read('out/a.jsonl')).toBe('7\n');
+
+    const misspelt = await grid.run([
+      'serve',
+      '--data',
+      'other',
+      '--listen',
+      '127.0.0.1:0',
+      '--open-folder',
+      'Payroll=drop',
+    ]);
+    expect(misspelt).toMatchObject({ status: 2, stderr: expect.stringContaining('small letters') });
+  });
+});
