@@ -17,7 +17,10 @@ const explanations: Record<string, string> = {
 /** Puts the system's refusal of a file into words. Any other error comes back as it is. */
 export function explainFileError(error: unknown, action: 'read' | 'write', name: string): unknown {
   if (!(error instanceof Error && 'errno' in error && 'code' in error)) return error;
-  const explanation = explanations[String(error.code)] ?? error.message;
+  const explanation =
+    error.code === 'EISDIR' && action === 'read'
+      ? 'it is a folder. Name a file, or several with a glob.'
+      : (explanations[String(error.code)] ?? error.message);
   return new GridError(`Cannot ${action} ${name}: ${explanation}`, { cause: error });
 }
 

@@ -116,6 +116,11 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
       name: 'img-src-x-onerror-alert-1-i-job.csv',
       text: "\uFEFFn,formula\n1,'=1\n2,'=2\n3,'=3\n",
     });
+    await press(page, 'Other formats');
+    expect(await download(page, 'Download')).toEqual({
+      name: 'img-src-x-onerror-alert-1-i-job.parquet',
+      text: expect.stringMatching(/^PAR1[^]*formula[^]*PAR1$/),
+    });
     expect((await download(page, 'Download rejects')).text.match(/"record":\d/g)).toEqual(['"record":4', '"record":5']);
 
     const viewer = await open(grid, `jobs/${id}`, { link: await grid.createLink({ role: 'view' }) });

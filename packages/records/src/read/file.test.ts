@@ -222,7 +222,7 @@ describe('files', () => {
   test('what cannot be opened is explained', async () => {
     const dir = tempDir();
     await expect(readFile(join(dir, 'none.csv'))).rejects.toThrow(/Cannot read .*none.csv: there is no such file/);
-    await expect(readFile(dir, { format: 'csv' })).rejects.toThrow(/it is a folder/);
+    await expect(readFile(dir, { format: 'csv' })).rejects.toThrow(/it is a folder.*glob/);
     await expect(open('', 'standard input')).rejects.toThrow(/--input-format/);
     await expect(open('', 'in.xls')).rejects.toThrow(/workbook/);
     await expect(open('', 'in.csv', { encoding: 'klingon' })).rejects.toThrow(/not a known encoding/);

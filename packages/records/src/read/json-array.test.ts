@@ -85,6 +85,20 @@ test('an array is streamed, and one with no end to an element is refused', async
   await expect(endless('[', ' ')).rejects.toThrow(/Element 1 .* is over 64MB/);
 });
 
+test.each(['[\r\n{"a":1},\r\n{"a":2}\r\n]', '[{"a":1},{"a":2}]'])(
+  'text above the array %j is named, and can be skipped',
+  async (array) => {
+    const content = `// exported [today]\r\n\r\n${array}`;
+    await expect(values(content)).rejects.toThrow(/Line 3 of in.json starts .* array, below other text.*--skip-rows 2/);
+    expect(await values(content, { skipRows: 2 })).toEqual([{ a: 1 }, { a: 2 }]);
+  },
+);
+
+test('rows are skipped in JSON Lines of that name too', async () => {
+  expect(await values('[0]\n[1]\n[2]\n', { skipRows: 1 })).toEqual([[1], [2]]);
+  expect(await values('[0]', { skipRows: 1 })).toEqual([]);
+});
+
 test('another encoding is read where it is named', async () => {
   expect(await values(Buffer.from('\uFEFF["é"]', 'utf16le'), { encoding: 'utf-16le' })).toEqual(['é']);
 });

@@ -19,13 +19,15 @@ export async function readJson(source: TextSource, options: ReadOptions): Promis
   const rest = source.bytes();
   const head: Buffer[] = [];
   const decoder = new TextDecoder(options.encoding);
-  let [start, length] = ['', 0];
+  const skippedRows = new RegExp(String.raw`^(?:[^\r\n]*(?:\r\n|\r(?!\n)|\n)){${options.skipRows ?? 0}}`);
+  let [text, start, length] = ['', '', 0];
   while (length < lookAheadBytes && !/^\s*([^\s[]|\[[^\r\n]*[\r\n]\s*\S)/.test(start)) {
     const chunk = await rest.next();
     if (chunk.done) break;
     head.push(chunk.value);
     length += chunk.value.length;
-    start += decoder.decode(chunk.value, { stream: true });
+    text += decoder.decode(chunk.value, { stream: true });
+    start = text.slice(skippedRows.exec(text)?.[0].length ?? text.length);
   }
   async function* bytes(): AsyncGenerator<Buffer> {
     yield* head.splice(0);
@@ -34,11 +36,17 @@ export async function readJson(source: TextSource, options: ReadOptions): Promis
 
   const firstOfSeveral = /^\s*(\[[^\r\n]*)[\r\n]\s*\S/.exec(start)?.[1];
   const isArray = /^\s*\[/.test(start) && (firstOfSeveral === undefined || faultIn(firstOfSeveral) !== undefined);
-  if (!isArray || options.skipRows) return readJsonLines({ name: source.name, bytes }, options);
-  return { layout: { format: 'json' }, batches: arrayBatches(bytes(), source.name, options.encoding) };
+  if (!isArray) return readJsonLines({ name: source.name, bytes }, options);
+  const batches = arrayBatches(bytes(), source.name, text.length - start.length, options.encoding);
+  return { layout: { format: 'json' }, batches };
 }
 
-async function* arrayBatches(bytes: AsyncIterable<Buffer>, name: string, encoding = 'utf-8'): AsyncGenerator<string[]> {
+async function* arrayBatches(
+  bytes: AsyncIterable<Buffer>,
+  name: string,
+  charactersToSkip: number,
+  encoding = 'utf-8',
+): AsyncGenerator<string[]> {
   const decoder = strictDecoder(encoding);
   const cutter = new ArrayCutter(name);
   function decode(chunk?: Buffer): string {
@@ -48,7 +56,11 @@ async function* arrayBatches(bytes: AsyncIterable<Buffer>, name: string, encodin
       throw new GridError(`${name} is not valid ${decoder.encoding.toUpperCase()}. ${encodingRemedy}`);
     }
   }
-  for await (const chunk of bytes) yield cutter.cut(decode(chunk));
+  for await (const chunk of bytes) {
+    const text = decode(chunk);
+    yield cutter.cut(text.slice(charactersToSkip));
+    charactersToSkip = Math.max(0, charactersToSkip - text.length);
+  }
   yield cutter.cut(decode());
   cutter.end();
 }

@@ -29,6 +29,8 @@ async function* jsonBatches(lines: AsyncIterable<Line[]>, name: string): AsyncGe
       const fault = json.length > limits.recordBytes ? undefined : faultIn(json);
       const problem = fault && `The line is not JSON: ${fault}`;
       const record = problem ? problemLine(number, text, problem) : recordLine(number, json);
+      // Read line by line, an array below a title would give some of its parts as records.
+      if (wrongKind && isNamedJson && /^\[\s*(\{|$)/.test(json)) throw arrayBelowText(name, number);
       if (++count === 1) {
         if (problem && (isNamedJson ? /^[[{]/ : /^(\[|\{$)/).test(json)) throw oneDocument(name, number, json);
         if (problem) wrongKind = notJsonLines(name, number, json);
@@ -66,10 +68,16 @@ function notJsonLines(name: string, line: number, text: string): GridError {
   );
 }
 
+function arrayBelowText(name: string, line: number): GridError {
+  return new GridError(
+    `Line ${line} of ${name} starts one JSON array, below other text. Remove that text, or pass --skip-rows ${line - 1}.`,
+  );
+}
+
 function oneDocument(name: string, line: number, json: string): GridError {
   return new GridError(
     json.startsWith('[')
-      ? `Line ${line} of ${name} starts one JSON array, but JSON Lines has a record on each line. Pass --input-format json, and no --skip-rows.`
+      ? `Line ${line} of ${name} starts one JSON array, but JSON Lines has a record on each line. Pass --input-format json.`
       : `Line ${line} of ${name} starts one JSON object, but records must be in an array, or one on each line. ` +
           "Where they are in its field NAME, take them out with: jq -c '.NAME[]'",
   );
