@@ -1,8 +1,11 @@
 // The idlegrid command and the SDK on Windows' Node, and what becomes of process trees.
 import { globSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { readFile } from '@idlegrid/records';
 import { afterAll, beforeAll, expect, inject, onTestFailed, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy } from '../../support/grid.ts';
+import { valuesOf } from '../../support/records.ts';
+import { sheetOf, workbookOf } from '../../support/workbooks.ts';
 import { installForWindows } from './npm-package.ts';
 import { isWine, Pc } from './pc.ts';
 
@@ -26,6 +29,24 @@ test('run --local maps a TypeScript task over a CSV file', async () => {
   expect(status, output).toBe(0);
   if (isWine) expect(output).toContain('The full sandbox does not work here');
   expect(read('lengths.csv').split(/\r?\n/)).toEqual(['name,length', 'Zoë,3', 'Al,2', '']);
+});
+
+test('a glob is expanded with no shell, and workbooks go in and out', async () => {
+  mkdirSync(join(pc.dir, 'drop/old'), { recursive: true });
+  write('drop/A.CSV', 'name,id\r\nZoë,007\r\nodd\r\n');
+  const sheet = sheetOf([
+    ['ID', 'name'],
+    [2, 'Al'],
+  ]);
+  write('drop/old/b.xlsx', await workbookOf({ sheets: { Data: sheet } }));
+  write('same.mjs', 'export default (row) => row;');
+  const { status, output } = await runLocally('same.mjs', '--input', 'drop\\**\\*.{csv,xlsx}', '--output', 'all.xlsx');
+  expect(status, output).toBe(3);
+  expect(await valuesOf(await readFile(join(pc.dir, 'all.xlsx')))).toEqual([
+    { name: 'Zoë', id: '007' },
+    { name: 'Al', id: 2 },
+  ]);
+  expect(JSON.parse(read('all.xlsx.rejects.jsonl'))).toMatchObject({ file: 'drop\\A.CSV', line: 3 });
 });
 
 test('--exec runs a command beside its files, and what it leaves running goes with it', async () => {
