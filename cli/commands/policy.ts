@@ -1,10 +1,11 @@
 import { GridError } from '@idlegrid/basics';
+import { Pool, ReturnsPerPc } from '@idlegrid/protocol';
 import { type Command, Option } from 'commander';
 import { connect } from '../connect.ts';
-import { jsonOption, whole, type JsonFlag } from '../options.ts';
+import { jsonOption, valued, whole, type JsonFlag } from '../options.ts';
 import { formatTime, print, printJson, printListing, say } from '../terminal.ts';
 import { applyFile, exported, readPolicy } from './policy-file.ts';
-import { previewPolicy } from './what-if.ts';
+import { previewPolicy, proposeWindows } from './what-if.ts';
 
 export function addPolicyCommands(program: Command): void {
   const policy = program.command('policy').description('say when and how hard PCs may work');
@@ -29,6 +30,19 @@ export function addPolicyCommands(program: Command): void {
     .description('estimate from the idle history what a policy would gain or lose')
     .option(...jsonOption)
     .action(async (path: string, flags: JsonFlag) => previewPolicy((await readPolicy(path)).source, flags));
+  policy
+    .command('propose')
+    .description('propose windows from the idle history, with what they would gain')
+    .argument('[pool]', 'for which pool (default: [default], and the pools that follow its windows)', valued(String, Pool))
+    .option(
+      '--returns <n>',
+      'how often a week each person may come back to a working PC (default: 1)',
+      valued((text) => Number(text.trim() || NaN), ReturnsPerPc),
+    )
+    .addOption(new Option('--apply', 'put them in force').conflicts(['text', 'json']))
+    .addOption(new Option('--text', 'print the policy with them, ready to edit').conflicts('json'))
+    .option(...jsonOption)
+    .action(proposeWindows);
   policy
     .command('apply <file>')
     .description('put a policy in force on every PC, at once')

@@ -1,18 +1,21 @@
-// Prints the coordinator's estimates of what a policy would do.
-import { countOf } from '@idlegrid/basics';
+// The coordinator's estimates: what a policy would do, and which windows would do well.
+import { countOf, GridError } from '@idlegrid/basics';
 import {
+  describeChange,
   describeHistory,
   describePreview,
   estimateNotice,
   formatEstimate,
   gainOf,
   isYearUnlike,
+  whyNoProposal,
   type Change,
   type Measure,
 } from '@idlegrid/protocol';
 import { connect } from '../connect.ts';
 import type { JsonFlag } from '../options.ts';
-import { print, printJson } from '../terminal.ts';
+import { print, printJson, say } from '../terminal.ts';
+import { exported } from './policy-file.ts';
 
 export async function previewPolicy(text: string, flags: JsonFlag): Promise<void> {
   const pools = await (await connect()).request('previewPolicy', { body: { text } });
@@ -30,6 +33,39 @@ export async function previewPolicy(text: string, flags: JsonFlag): Promise<void
   }
   print(describePreview(pools));
   if (pools.some(({ forecast }) => forecast)) print(estimateNotice);
+}
+
+interface ProposeFlags extends JsonFlag {
+  returns?: number;
+  apply?: boolean;
+  text?: boolean;
+}
+
+export async function proposeWindows(pool: string | undefined, flags: ProposeFlags): Promise<void> {
+  const grid = await connect();
+  const inForce = await grid.request('getPolicy', {});
+  const body = { text: inForce.text, pool: pool ?? null, returnsPerPc: flags.returns };
+  const reply = await grid.request('proposeWindows', { body });
+  const { desks, proposal } = reply;
+  if (flags.json) return printJson(reply);
+  if (!proposal) {
+    const remedy = desks === 0 && pool === undefined ? ' Name a pool, as in "idlegrid policy propose sales".' : '';
+    throw new GridError(whyNoProposal(reply) + remedy);
+  }
+
+  const show = flags.text ? say : print;
+  const zone = proposal.timezone ?? "each PC's own";
+  show(`Open hours for ${pool === undefined ? '[default]' : `pool ${pool}`}, ${countOf(desks, 'PC')}, in ${zone} time:`);
+  for (const { days, hours } of proposal.openHours) show(`  ${days.padEnd(7)}  ${hours}`);
+  show(['', describeChange(proposal, 'in a usual week'), ...proposal.notes, estimateNotice].join('\n'));
+
+  const { withWindows } = await import('@idlegrid/policy');
+  const text = withWindows(inForce.text, pool, proposal.windows);
+  if (flags.text) return print(exported(text, inForce));
+  if (text === inForce.text) return say('These windows are in force already.');
+  if (!flags.apply) return say('Add --apply to put them in force, or --text > FILE to change them first.');
+  const { version } = await grid.request('applyPolicy', { body: { text, replaces: inForce.version } });
+  say(`Version ${version} of the policy is in force.`);
 }
 
 function compare(change: Change, measure: Measure): string {

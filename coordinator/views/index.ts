@@ -14,3 +14,4 @@ export { listVersions } from './versions.ts';
 export { unfollowedPools } from './unfollowed-pools.ts';
 export { idleByHour, poolsOf } from './what-if/pools.ts';
 export { previewPolicy } from './what-if/preview.ts';
+export { proposeFor } from './what-if/proposal.ts';

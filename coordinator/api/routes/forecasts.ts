@@ -1,14 +1,14 @@
 import { parsePolicy, rulesFor, withWindows } from '@idlegrid/policy';
 import { Refusal } from '@idlegrid/protocol';
-import { idleByHour, poolsOf, previewPolicy } from '../../views/index.ts';
+import { idleByHour, poolsOf, previewPolicy, proposeFor } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
 
-const mostAtOnce = 4;
-let underWay = 0;
+const longestLine = 32;
+const line = { length: 0, last: Promise.resolve<unknown>(undefined) };
 
 export const forecastHandlers = {
   describePolicy: ({ writer: { grid }, body }) =>
-    amongFew(() => {
+    inLine(() => {
       const policy = parsePolicy(body.text);
       return Array.fromAsync(poolsOf(grid, policy), (pool) => {
         const rules = rulesFor(policy, [pool.name]);
@@ -28,17 +28,18 @@ export const forecastHandlers = {
     text: withWindows(text, pool ?? undefined, windows ?? undefined),
   }),
 
-  previewPolicy: ({ writer: { grid }, body }) => amongFew(() => previewPolicy(grid, parsePolicy(body.text))),
+  previewPolicy: ({ writer: { grid }, body }) => inLine(() => previewPolicy(grid, parsePolicy(body.text))),
+
+  proposeWindows: ({ writer: { grid }, body: { text, pool, returnsPerPc } }) =>
+    inLine(() => proposeFor(grid, text === undefined ? grid.fleet.policy.parsed : parsePolicy(text), pool, returnsPerPc)),
 } satisfies Partial<Handlers>;
 
-/** These take turns with the writer, so only a few may be under way. */
-async function amongFew<T>(work: () => Promise<T>): Promise<T> {
-  if (underWay >= mostAtOnce)
+/** These take turns with the writer. One runs at a time, so that the writer's wait does not grow with their number. */
+function inLine<T>(work: () => Promise<T>): Promise<T> {
+  if (line.length >= longestLine)
     throw new Refusal(429, 'The coordinator is busy with other previews. Try again in a moment.');
-  underWay++;
-  try {
-    return await work();
-  } finally {
-    underWay--;
-  }
+  line.length++;
+  const done = line.last.then(work);
+  line.last = Promise.allSettled([done]).then(() => line.length--);
+  return done;
 }

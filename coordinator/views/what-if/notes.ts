@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { countOf } from '@idlegrid/basics';
 import { leastCrowd, longestBlurredMinutes, type Rules } from '@idlegrid/policy';
-import { desksOf, type PoolOfPcs } from './pools.ts';
+import { countPcs, desksOf, type PoolOfPcs } from './pools.ts';
 
 /** They can stop or start work, but the history knows only of input and sleep. */
 const uncounted = {
@@ -25,10 +25,10 @@ export function notesOnRules(current: Rules, proposed: Rules): string[] {
   ];
 }
 
-export function notesOnPcs(pool: PoolOfPcs, rules: Rules): string[] {
+export function notesOnPcs(pools: PoolOfPcs[], rules: Rules): string[] {
   const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
-  const leftOut = pool.agents - sum(pool.groups.flatMap(({ byCores }) => [...byCores.values()]));
-  const desks = desksOf(pool).flatMap(({ byCores }) => [...byCores.values()]);
+  const leftOut = sum(pools.map(({ agents, groups }) => agents - countPcs(groups)));
+  const desks = pools.flatMap(desksOf).flatMap(({ byCores }) => [...byCores.values()]);
   const blurred = sum(desks.filter((count) => count < leastCrowd));
   const longestWaitMs = Math.max(rules.idleAfterMs, ...rules.windows.map(({ idleAfterMs = 0 }) => idleAfterMs));
   return [

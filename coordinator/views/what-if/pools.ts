@@ -13,18 +13,25 @@ export interface PoolOfPcs {
   groups: PcGroup[];
 }
 
-export type Desks = PcGroup & { history: IdleHistory };
+type Desks = PcGroup & { history: IdleHistory };
 
 const noHistory = new IdleHistory();
 
-/** Every pool that has a table or is some agent's first. Other events come in between, as there may be hundreds. */
+/** Lets the writer run after each item, as there may be hundreds. */
+export async function* inTurns<Item>(items: Item[]): AsyncGenerator<Item> {
+  for (const item of items) {
+    yield item;
+    await setImmediate();
+  }
+}
+
+/** Every pool that has a table or is some agent's first, in turns. */
 export async function* poolsOf(grid: Grid, policy: Policy): AsyncGenerator<PoolOfPcs> {
   const approved = grid.fleet.agents.values().filter(({ standing }) => standing !== 'unapproved');
   const members = Map.groupBy(approved, firstPoolOf);
-  for (const name of [...new Set(['', ...policy.pools.keys(), ...members.keys()])].sort()) {
+  for await (const name of inTurns([...new Set(['', ...policy.pools.keys(), ...members.keys()])].sort())) {
     const agents = members.get(name) ?? [];
     yield { name, agents: agents.length, groups: groupsOf(grid, name, agents) };
-    await setImmediate();
   }
 }
 
@@ -39,6 +46,10 @@ function groupsOf({ fleet, batch }: Grid, pool: string, agents: Agent[]): PcGrou
       history: pcs[0]!.machine!.dedicated ? 'dedicated' : (fleet.idleHistories.of(pool, timezone) ?? noHistory),
     };
   });
+}
+
+export function countPcs(groups: PcGroup[]): number {
+  return groups.flatMap(({ byCores }) => [...byCores.values()]).reduce((sum, count) => sum + count, 0);
 }
 
 export function desksOf({ groups }: PoolOfPcs): Desks[] {

@@ -1,10 +1,9 @@
 // What a policy would gain or lose against the one in force.
-import { setImmediate } from 'node:timers/promises';
 import { forecastDays, rulesFor, sumOf, type Figures, type Policy, type Rules } from '@idlegrid/policy';
 import { hoursPerWeek, type Change, type PoolPreview } from '@idlegrid/protocol';
 import type { Grid } from '../../writer/index.ts';
 import { notesOnPcs, notesOnRules } from './notes.ts';
-import { hoursKnownOf, poolsOf, type PoolOfPcs } from './pools.ts';
+import { hoursKnownOf, inTurns, poolsOf, type PoolOfPcs } from './pools.ts';
 
 const daysOfYear = 52 * 7;
 
@@ -20,7 +19,7 @@ export async function previewPolicy(grid: Grid, policy: Policy): Promise<PoolPre
       agents: pool.agents,
       hoursKnown,
       forecast: isKnown ? await compare(pool, current, proposed, now) : null,
-      notes: isKnown ? [...notesOnRules(current, proposed), ...notesOnPcs(pool, proposed)] : [],
+      notes: isKnown ? [...notesOnRules(current, proposed), ...notesOnPcs([pool], proposed)] : [],
     });
   }
   return previews;
@@ -35,10 +34,9 @@ async function compare(
   // People stay away on a holiday, whether or not a policy lists it.
   const outlook = { epochMs, days: daysOfYear, daysOff: [...current.holidays, ...proposed.holidays] };
   const days = { current: [] as Figures[][], proposed: [] as Figures[][] };
-  for (const group of pool.groups) {
+  for await (const group of inTurns(pool.groups)) {
     days.current.push(forecastDays(current, group, outlook));
     days.proposed.push(forecastDays(proposed, group, outlook));
-    await setImmediate();
   }
   const over = (count: number): Change => {
     const sum = (groups: Figures[][]): Figures => rounded(sumOf(groups.flatMap((each) => each.slice(0, count))));

@@ -46,8 +46,7 @@ function formatMemory(memory: Amount): string {
 
 function drawWeek(rules: Rules): string[] {
   const legend = new Map([[describeWork(rules), marks.own]]);
-  const markOf = (window: Window | undefined): string => {
-    if (!window || isNone(window.cores ?? rules.cores)) return marks.closed;
+  const markOf = (window: Window): string => {
     const work = describeWork({ ...rules, ...window });
     if (!legend.has(work)) legend.set(work, marks.others[legend.size - 1] ?? '*');
     return legend.get(work)!;
@@ -55,11 +54,7 @@ function drawWeek(rules: Rules): string[] {
 
   let openMinutes = 0;
   const days = Array.from({ length: 7 }, (_, weekday) => {
-    const minutes = Array<string>(minutesPerDay);
-    for (let minute = 0; minute < minutesPerDay; minute = nextEdge(rules, minute)) {
-      minutes.fill(markOf(windowOn(rules, weekday, minute)), minute, nextEdge(rules, minute));
-    }
-    const day = minutes.join('');
+    const day = marksOf(rules, weekday, markOf);
     openMinutes += day.replaceAll(marks.closed, '').length;
     return { label: formatWeekday(weekday), cells: cellsOf(day), hours: openHoursOf(day) };
   });
@@ -74,6 +69,29 @@ function drawWeek(rules: Rules): string[] {
     ...entries.filter(([, mark]) => drawn.includes(mark)).map(([meaning, mark]) => `${mark}  ${meaning}`),
     `Open ${Number((openMinutes / 60).toFixed(1))} hours a week${hasDates ? ' without the dates below' : ''}, in ${rules.timezone ?? "each PC's own"} time.`,
   ];
+}
+
+/** Each run of days with the same open hours, as in "Mon-Fri" and "00:00-07:30, 18:00-24:00". */
+export function describeOpenHours(rules: Rules): { days: string; hours: string }[] {
+  const rows: { days: string; hours: string }[] = [];
+  for (let weekday = 0; weekday < 7; weekday++) {
+    const spans = openHoursOf(marksOf(rules, weekday, () => marks.own));
+    const [hours, last] = [spans === '00:00-24:00' ? 'all day' : spans.replaceAll(' ', ', '), rows.at(-1)];
+    if (last?.hours === hours) last.days = `${last.days.split('-')[0]}-${formatWeekday(weekday)}`;
+    else rows.push({ days: formatWeekday(weekday), hours });
+  }
+  return rows;
+}
+
+/** A day as one mark a minute. */
+function marksOf(rules: Rules, weekday: number, markOf: (open: Window) => string): string {
+  let day = '';
+  for (let minute = 0; minute < minutesPerDay; minute = nextEdge(rules, minute)) {
+    const window = windowOn(rules, weekday, minute);
+    const isOpen = window && !isNone(window.cores ?? rules.cores);
+    day = day.padEnd(nextEdge(rules, minute), isOpen ? markOf(window) : marks.closed);
+  }
+  return day;
 }
 
 /** From one mark a minute to one a cell. */

@@ -17,9 +17,10 @@ export {
   type Window,
 } from './rules.ts';
 export { type Period, periodAt } from './schedule.ts';
-export { describeWeek } from './describe.ts';
+export { describeOpenHours, describeWeek } from './describe.ts';
 export { ErrorAtLine } from './toml.ts';
-export { type Figures, forecastDays, type PcGroup, sumOf } from './idle/forecast.ts';
+export { type Figures, forecastDays, forecastUsual, type PcGroup, sumOf } from './idle/forecast.ts';
 export * from './idle/history.ts';
+export { forecastHalfHours, proposeWindows } from './idle/propose.ts';
 export * from './spells.ts';
 export { knownZone, minuteOfWeek, minutesAhead, wallClock } from './wall-clock.ts';

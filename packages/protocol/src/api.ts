@@ -16,7 +16,7 @@ import { webRoutes } from './routes/web.ts';
 
 export { blobPartBytes } from './routes/blobs.ts';
 export type { DiskUse } from './routes/disk.ts';
-export type { Change, PoolPreview } from './routes/forecasts.ts';
+export { type Change, type PoolPreview, ReturnsPerPc } from './routes/forecasts.ts';
 export { JobFilter } from './routes/jobs.ts';
 export type { Caller, Route } from './routes/route.ts';
 

@@ -65,3 +65,8 @@ function sumOf(changes: Change[]): Change {
   });
   return { current: sum('current'), proposed: sum('proposed') };
 }
+
+export function whyNoProposal({ desks, hoursKnown }: { desks: number; hoursKnown: number }): string {
+  if (desks === 0) return 'There is nothing to propose: no PC with a desk follows these windows.';
+  return `A proposal takes a whole week of idle history, and ${describeHistory(hoursKnown)}.`;
+}

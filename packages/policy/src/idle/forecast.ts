@@ -3,6 +3,7 @@ import { dayMs, includes, minutesPerDay, nextEdge, openingOn, weekdayOf, type Op
 import { idleAfterMsIn, slotsIn } from '../decide.ts';
 import type { DateRange, Rules } from '../rules.ts';
 import { minutesAhead, wallClock } from '../wall-clock.ts';
+import { minutesPerWeek } from '../week.ts';
 import type { IdleHistory } from './history.ts';
 
 /** PCs of one pool and one time zone. */
@@ -29,6 +30,8 @@ interface Outlook {
 }
 
 const sunday = 6;
+/** The fifth of January 1970. */
+const aMonday = 4;
 
 export function sumOf(figures: Figures[]): Figures {
   return {
@@ -47,19 +50,38 @@ export function forecastDays(rules: Rules, pcs: PcGroup, { epochMs, days, daysOf
     const usedAs = includes(daysOff, day) ? sunday : weekdayOf(day);
     const midnight = usedAs * minutesPerDay + minutesAhead(pcs.timezone, timezone, epochMs + ahead * dayMs);
     const kind = [weekdayOf(day), midnight, includes(holidays, day), includes(blackouts, day)].join();
-    return alike.getOrInsertComputed(kind, () => {
-      const stretches = [];
-      for (let from = 0, to; from < minutesPerDay; from = to) {
-        to = nextEdge(rules, from);
-        stretches.push(forecastStretch(rules, openingOn(rules, day, from), pcs, midnight + from, midnight + to));
-      }
-      return sumOf(stretches);
-    });
+    return alike.getOrInsertComputed(kind, () => forecastPart(rules, pcs, { day, midnight }, 0, minutesPerDay));
   });
 }
 
-/** `from` and `to` are minutes of the week on the PCs' own clock. */
-export function forecastStretch(rules: Rules, opening: Opening, pcs: PcGroup, from: number, to: number): Figures {
+/** A week with no holiday or blackout date, from Monday, in even steps. */
+export function forecastUsual(rules: Rules, pcs: PcGroup, epochMs: number, stepMinutes = minutesPerDay): Figures[] {
+  const usual = { ...rules, holidays: [], blackouts: [] };
+  const shift = minutesAhead(pcs.timezone, rules.timezone ?? pcs.timezone, epochMs);
+  return Array.from({ length: minutesPerWeek / stepMinutes }, (_, step) => {
+    const [weekday, from] = [Math.floor((step * stepMinutes) / minutesPerDay), (step * stepMinutes) % minutesPerDay];
+    const date = { day: aMonday + weekday, midnight: weekday * minutesPerDay + shift };
+    return forecastPart(usual, pcs, date, from, from + stepMinutes);
+  });
+}
+
+/** Some minutes of a day of the policy, which begins at the minute `midnight` of the history's week. */
+function forecastPart(
+  rules: Rules,
+  pcs: PcGroup,
+  { day, midnight }: { day: number; midnight: number },
+  start: number,
+  end: number,
+): Figures {
+  const stretches = [];
+  for (let from = start, to; from < end; from = to) {
+    to = Math.min(end, nextEdge(rules, from));
+    stretches.push(forecastStretch(rules, openingOn(rules, day, from), pcs, midnight + from, midnight + to));
+  }
+  return sumOf(stretches);
+}
+
+function forecastStretch(rules: Rules, opening: Opening, pcs: PcGroup, from: number, to: number): Figures {
   const { history, byCores } = pcs;
   const dedicated = history === 'dedicated';
   const kinds = Array.from(byCores, ([cores, count]) => ({

@@ -9,7 +9,7 @@ const Minute = Count.max(1440);
 
 /** Days count from 0 for Monday. Where `toMinute` is the smaller, the window closes on the next day. */
 const Window = z.object({
-  days: z.array(Count.max(6)).min(1).max(7),
+  days: z.array(Count.max(6)).max(7),
   fromMinute: Minute,
   toMinute: Minute,
   idleAfterMs: Count.optional(),
@@ -33,6 +33,9 @@ const PoolPreview = z.object({
   notes: z.array(z.string()),
 });
 export type PoolPreview = z.infer<typeof PoolPreview>;
+
+/** How often a week the mean person may come back to a working PC. */
+export const ReturnsPerPc = z.number('must be a number from 0 to 100, such as 0.5').min(0).max(100);
 
 export const forecastRoutes = {
   describePolicy: {
@@ -71,5 +74,29 @@ export const forecastRoutes = {
     callers: viewers,
     body: z.object({ text }),
     reply: z.array(PoolPreview),
+  },
+  proposeWindows: {
+    method: 'POST',
+    path: '/api/policy/propose',
+    summary: "Windows for a pool, from its idle history; a null pool means [default]. It changes nothing",
+    callers: viewers,
+    body: z.object({
+      pool: Pool.nullable(),
+      returnsPerPc: ReturnsPerPc.default(1),
+      /** The policy whose other settings they go with. By default, the one in force. */
+      text: text.optional(),
+    }),
+    reply: z.object({
+      /** The PCs, servers aside, that would keep these windows. */
+      desks: Count,
+      hoursKnown: Count,
+      /** Its figures are for a week with no holiday or blackout date. It is null until a whole week is known. */
+      proposal: Change.extend({
+        windows: z.array(Window),
+        timezone: z.string().nullable(),
+        openHours: z.array(z.object({ days: z.string(), hours: z.string() })),
+        notes: z.array(z.string()),
+      }).nullable(),
+    }),
   },
 } as const satisfies Record<string, Route>;
