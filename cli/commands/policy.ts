@@ -33,11 +33,16 @@ export function addPolicyCommands(program: Command): void {
   policy
     .command('propose')
     .description('propose windows from the idle history, with what they would gain')
-    .argument('[pool]', 'for which pool (default: [default], and the pools that follow its windows)', valued(String, Pool))
+    .argument(
+      '[pool]',
+      'for which pool (default: [default], and the pools that follow its windows)',
+      valued(String, Pool),
+    )
     .option(
       '--returns <n>',
-      'how often a week each person may come back to a working PC (default: 1)',
+      'how often a week each person may come back to a working PC',
       valued((text) => Number(text.trim() || NaN), ReturnsPerPc),
+      1,
     )
     .addOption(new Option('--apply', 'put them in force').conflicts(['text', 'json']))
     .addOption(new Option('--text', 'print the policy with them, ready to edit').conflicts('json'))

@@ -36,7 +36,7 @@ export async function previewPolicy(text: string, flags: JsonFlag): Promise<void
 }
 
 interface ProposeFlags extends JsonFlag {
-  returns?: number;
+  returns: number;
   apply?: boolean;
   text?: boolean;
 }
@@ -55,7 +55,9 @@ export async function proposeWindows(pool: string | undefined, flags: ProposeFla
 
   const show = flags.text ? say : print;
   const zone = proposal.timezone ?? "each PC's own";
-  show(`Open hours for ${pool === undefined ? '[default]' : `pool ${pool}`}, ${countOf(desks, 'PC')}, in ${zone} time:`);
+  show(
+    `Open hours for ${pool === undefined ? '[default]' : `pool ${pool}`}, ${countOf(desks, 'PC')}, in ${zone} time:`,
+  );
   for (const { days, hours } of proposal.openHours) show(`  ${days.padEnd(7)}  ${hours}`);
   show(['', describeChange(proposal, 'in a usual week'), ...proposal.notes, estimateNotice].join('\n'));
 

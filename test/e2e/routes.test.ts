@@ -53,6 +53,7 @@ const routes: Record<string, Entry> = {
   listPolicies: { callers: viewers, common: {} },
   describePolicy: { callers: viewers, common: policy },
   previewPolicy: { callers: viewers, common: policy },
+  proposeWindows: { callers: viewers, common: { body: { pool: null } } },
   checkPolicy: { callers: viewers, common: policy },
   getActivity: { callers: viewers, common: { span: 'day' } },
   getFleet: { callers: viewers, common: {} },

@@ -1,11 +1,12 @@
 // Holds the what-if to the truth. Real agents report an office's idle time. Each week the coordinator forecasts a new
 // policy, which is then applied, and the week that follows is counted from what the agents allow themselves.
-import { parsePolicy, wallClock, type Figures } from '@idlegrid/policy';
+import { parsePolicy, wallClock, withWindows, type Figures } from '@idlegrid/policy';
 import { weekdayOf } from '@idlegrid/policy/calendar';
-import { previewPolicy } from '../../coordinator/views/index.ts';
+import { previewPolicy, proposeFor } from '../../coordinator/views/index.ts';
 import { controlAgent } from '../../coordinator/writer/index.ts';
 import { openOffice, type Office } from './office.ts';
 import type { Build, Pc } from './pc.ts';
+import { Random } from './random.ts';
 import { World } from './world.ts';
 
 /** An agent looks at its PC once a second, which is then once a minute by the calendar. */
@@ -29,6 +30,10 @@ export const trials = {
     window('mon-fri', '12:00', '13:00', 'cores = "25%"\nidle_after = "2m"') + window('mon-sun', '17:00', '22:00'),
   "6 cores, in London's time, with a holiday and a blackout": (date) =>
     `cores = 6\ntimezone = "Europe/London"\nholidays = [${date(2)}]\nblackout = [${date(4)}]\n${nights('09:10')}`,
+  'the proposed windows': async (_, { server: { writer } }) => {
+    const { proposal } = await proposeFor(writer.grid, parsePolicy('[default]'), null, 1);
+    return withWindows('[default]', undefined, proposal!.windows).replace('[default]', '');
+  },
 } satisfies Record<string, Trial>;
 
 export interface Outcome {
@@ -52,7 +57,9 @@ export async function tryPolicies(seed: number, pcCount: number, names: (keyof t
   await using office = await play(() => openOffice(world, builds, { idleAfterMs: 300_000, coresPercent: 100 }, 2));
   const { writer } = office.server;
   const { pcs } = office;
-  const desks = pcs.filter(({ build }) => !build.dedicated).map((pc) => new Desk(world, pc));
+  // People have chance of their own, so that a change to the grid does not change their days.
+  const random = new Random(seed);
+  const desks = pcs.filter(({ build }) => !build.dedicated).map((pc) => new Desk(world, pc, random));
   await play(async () => {
     await writer.apply((grid) => pcs.forEach(({ name }) => controlAgent(grid, name, { action: 'pools', pools: [] })));
     await liveWeek(world, pcs, desks);
@@ -100,12 +107,12 @@ class Desk {
   readonly pc: Pc;
   holidays: number[] = [];
   readonly #world: World;
+  readonly #random: Random;
   readonly #habits: { comes: number; dayOff: number | undefined; sleepShare: number };
   #today = { date: -1, isThere: [] as boolean[], sleepsAt: -1 };
 
-  constructor(world: World, pc: Pc) {
-    const { random } = world;
-    [this.#world, this.pc] = [world, pc];
+  constructor(world: World, pc: Pc, random: Random) {
+    [this.#world, this.pc, this.#random] = [world, pc, random];
     this.#habits = {
       comes: random.between(450, 555),
       dayOff: random.chance(0.15) ? random.between(0, 4) : undefined,
@@ -115,12 +122,12 @@ class Desk {
 
   liveMinute(truth: Figures): void {
     const { pc } = this;
-    const { random, timeline, epochMs } = this.#world;
+    const { timeline, epochMs } = this.#world;
     const { day: date, minute } = wallClock(pc.build.timezone!, epochMs)!;
     if (date !== this.#today.date) this.#today = { date, ...this.#plan(date) };
     const isThere = this.#today.isThere[minute]!;
     if (isThere !== pc.isInUse) {
-      timeline.after(random.next() * minuteMs, () => {
+      timeline.after(this.#random.next() * minuteMs, () => {
         if (!isThere) return pc.leave();
         if (slotsOf(pc) > 0) truth.returnsToWork++;
         pc.arrive();
@@ -137,7 +144,7 @@ class Desk {
   }
 
   #plan(date: number): { isThere: boolean[]; sleepsAt: number } {
-    const { random } = this.#world;
+    const random = this.#random;
     const isThere = Array<boolean>(day).fill(false);
     const weekday = weekdayOf(date);
     const staysAway = !this.#isWorkday(date) || weekday === this.#habits.dayOff;

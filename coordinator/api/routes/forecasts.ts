@@ -31,7 +31,9 @@ export const forecastHandlers = {
   previewPolicy: ({ writer: { grid }, body }) => inLine(() => previewPolicy(grid, parsePolicy(body.text))),
 
   proposeWindows: ({ writer: { grid }, body: { text, pool, returnsPerPc } }) =>
-    inLine(() => proposeFor(grid, text === undefined ? grid.fleet.policy.parsed : parsePolicy(text), pool, returnsPerPc)),
+    inLine(() =>
+      proposeFor(grid, text === undefined ? grid.fleet.policy.parsed : parsePolicy(text), pool, returnsPerPc),
+    ),
 } satisfies Partial<Handlers>;
 
 /** These take turns with the writer. One runs at a time, so that the writer's wait does not grow with their number. */

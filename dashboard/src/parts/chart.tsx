@@ -26,6 +26,7 @@ export function Chart({ title, points, span }: Props): VNode {
   const steps = points.map(({ value }, step) => `${step},${top - value} ${step + 1},${top - value}`).join(' ');
   const leftOf = (step: number): string => `${(100 * step) / points.length}%`;
   const point = (step: number): void => setPointed(Math.max(0, Math.min(points.length - 1, Math.floor(step))));
+  const stepMs = points[1]!.at - points[0]!.at;
   const read = points[pointed ?? -1];
   const periodOf = (at: number): number =>
     span === 'day' ? Math.floor(new Date(at).getHours() / 6) : new Date(at).getDay();
@@ -65,8 +66,7 @@ export function Chart({ title, points, span }: Props): VNode {
         </svg>
         {points.map(
           ({ at }, step) =>
-            step > 0 &&
-            periodOf(at) !== periodOf(points[step - 1]!.at) && (
+            periodOf(at) !== periodOf(at - stepMs) && (
               <span class="tick" style={{ left: leftOf(step) }}>
                 {span === 'day' ? formatClock(at) : weekday.format(at)}
               </span>

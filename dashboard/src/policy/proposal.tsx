@@ -37,7 +37,12 @@ export function Proposal({ inForce, text, pool }: Props): VNode {
       <div class="stack" aria-busy={!answer.isCurrent}>
         <div class="toolbar">
           <span>Interrupt each person at most</span>
-          <Choice label="Interrupt each person at most" options={[...allowances]} value={returns} onChange={setReturns} />
+          <Choice
+            label="Interrupt each person at most"
+            options={[...allowances]}
+            value={returns}
+            onChange={setReturns}
+          />
         </div>
         <Facts of={Object.fromEntries(proposal.openHours.map(({ days, hours }) => [days, hours]))} />
         <p class="forecast">{describeChange(proposal, `in a usual week, on ${countOf(desks, 'PC')}`)}</p>
@@ -45,7 +50,10 @@ export function Proposal({ inForce, text, pool }: Props): VNode {
         {mayEdit && (
           <div class="actions">
             {/* While another pool's proposal is still shown, it must not be drawn into this one. */}
-            <button aria-disabled={!answer.isCurrent} onClick={() => answer.isCurrent && setWeek(inForce, pool, proposal.windows)}>
+            <button
+              aria-disabled={!answer.isCurrent}
+              onClick={() => answer.isCurrent && setWeek(inForce, pool, proposal.windows)}
+            >
               Use in the draft
             </button>
           </div>

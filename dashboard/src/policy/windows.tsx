@@ -12,6 +12,7 @@ import { goTo, linkTo } from '../place.ts';
 import { useShared } from '../page-state.ts';
 import { formatAmount } from '../words.ts';
 import { draft, edit } from './draft.ts';
+import { Proposal } from './proposal.tsx';
 import { Review } from './review.tsx';
 import { WeekGrid } from './week-grid.tsx';
 import { everyDay, isOpen, minutesPerDay, never, weekOf, windowsOf, type Window } from './week.ts';
@@ -74,6 +75,7 @@ function Windows({ inForce, wanted }: { inForce: PolicyVersion; wanted: string |
           onChange={(name) => goTo(linkTo('windows', { pool: name ?? '' }))}
         />
         <PoolWeek pool={pool} windows={windows} onDraw={(changed) => draw(pool.pool, changed)} />
+        <Proposal inForce={inForce} text={mine?.text ?? inForce.text} pool={pool.pool} />
       </>
     );
   };

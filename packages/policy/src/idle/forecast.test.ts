@@ -19,7 +19,9 @@ function reportOf(cores: number, visits: number[][]) {
     hour: Math.floor(leaves),
     startMinutes: Math.round(60 * (leaves % 1)),
     minutes: Math.round(60 * ((visits[place + 1]?.[0] ?? visits[0][0] + 168) - leaves)),
-    ...{ lengthClass: 0, spells: 1, returns: 1 },
+    lengthClass: 0,
+    spells: 1,
+    returns: 1,
   }));
   return sightingsIn({ firstHour: 0, hours: 168, cores, cells });
 }
@@ -171,15 +173,17 @@ describe('a proposal', () => {
       'Fri-Sat all day',
       'Sun 00:00-08:30, 17:00-24:00',
     ]);
-    expect(propose(officeOf([[4, onDays(workdays, [8, 12], [16, 19])]]), 0).hours[0]).toBe(
-      'Mon-Fri 00:00-07:30, 12:00-15:30, 19:00-24:00',
+    expect(propose(officeOf([[4, onDays(workdays, [8, 13], [17, 20])]]), 0).hours[0]).toBe(
+      'Mon-Fri 00:00-07:30, 13:00-16:30, 20:00-24:00',
     );
     const nightShift = onDays(workdays, [21, 23], [23.5, 25], [25.5, 27], [27.5, 30]);
     expect(propose(officeOf([[4, nightShift]]), 0).hours[1]).toBe('Tue-Fri 06:00-20:30');
   });
 
   test("is in the pool's zone", () => {
-    expect(propose(lunching(workdays), 0, 'timezone = "Europe/Tirane"').hours[0]).toBe('Mon-Fri 00:00-09:30, 18:00-24:00');
+    expect(propose(lunching(workdays), 0, 'timezone = "Europe/Tirane"').hours[0]).toBe(
+      'Mon-Fri 00:00-09:30, 18:00-24:00',
+    );
   });
 
   test("keeps the backup's hole and the night's cores", () => {
@@ -193,14 +197,14 @@ describe('a proposal', () => {
     expect(propose(lunching(workdays), 0, '[[default.window]]\ncores = 0').hours).toContain('Sat-Sun all day');
   });
 
-  test('never interrupts more often than is allowed', () => {
+  test('never interrupts more often than is allowed', async () => {
     const quarters = fc.uniqueArray(fc.nat(4 * 168 - 1), { minLength: 2, maxLength: 40 });
     const visits = quarters.map((all) => {
       const hours = all.toSorted((a, b) => a - b).map((quarter) => quarter / 4);
       return hours.flatMap((hour, place) => (place % 2 ? [[hours[place - 1], hour]] : []));
     });
     const people = fc.array(fc.tuple(fc.integer({ min: 1, max: 16 }), visits), { minLength: 1, maxLength: 4 });
-    fc.assert(
+    await fc.assert(
       fc.property(people, fc.constantFrom(0, 0.25, 1, 5), (pcs, allowed) => {
         expect(propose(officeOf(pcs), allowed).returnsToWork).toBeLessThanOrEqual(allowed * pcs.length + 0.001);
       }),

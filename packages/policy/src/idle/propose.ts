@@ -10,6 +10,8 @@ const stepsPerDay = minutesPerDay / stepMinutes;
 /** Worth is counted in hours of one idle PC. A plainer week is preferred unless it loses more than these. */
 const closingCost = 1;
 const oddDayCost = 1;
+/** It decides only about time that would neither gain nor interrupt. */
+const tieBreak = 0.001;
 /** The range in which the price of one interruption is sought. It is paid twice, so each must gain an hour at least. */
 const prices = { least: 0.5, most: 1e6, halvings: 16 };
 
@@ -59,14 +61,18 @@ function worthOfSteps(halfHours: Figures[], pricePerReturn: number): number[] {
   return halfHours.map(({ coreHours, returnsToWork }, step) => {
     // People sometimes come earlier than they did, so a half hour bears the next one's returns too.
     const returns = returnsToWork + halfHours[(step + 1) % halfHours.length]!.returnsToWork;
-    return coreHours / bestHour - pricePerReturn * returns + leaningAt(step);
+    return coreHours / bestHour - pricePerReturn * returns + (seemsInUse(halfHours, step) ? -tieBreak : tieBreak);
   });
 }
 
-/** Where PCs are never idle, the history cannot tell whether they are off or in use. Then usual office hours decide. */
-function leaningAt(step: number): number {
+/**
+ * Where PCs are never idle, the history cannot tell whether they are in use or off. They are taken to be in use in usual
+ * office hours, and for four hours after somebody has come back.
+ */
+function seemsInUse(halfHours: Figures[], step: number): boolean {
   const [day, hour] = [Math.floor(step / stepsPerDay), ((step % stepsPerDay) * stepMinutes) / 60];
-  return day < 5 && hour >= 7 && hour < 19 ? -0.001 : 0.001;
+  const before = Array.from({ length: (4 * 60) / stepMinutes }, (_, back) => halfHours.at(step - back)!);
+  return (day < 5 && hour >= 7 && hour < 19) || before.some(({ returnsToWork }) => returnsToWork > 0);
 }
 
 /** Starts with each day's own best hours, and lets days share theirs for as long as that loses little. */

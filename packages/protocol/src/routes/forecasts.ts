@@ -78,7 +78,7 @@ export const forecastRoutes = {
   proposeWindows: {
     method: 'POST',
     path: '/api/policy/propose',
-    summary: "Windows for a pool, from its idle history; a null pool means [default]. It changes nothing",
+    summary: 'Windows for a pool, from its idle history; a null pool means [default]. It changes nothing',
     callers: viewers,
     body: z.object({
       pool: Pool.nullable(),

@@ -1,0 +1,114 @@
+// What the dashboard makes of the past, in real Chromium: proposed windows, and the charts as the day turns.
+import type { Page } from 'playwright-core';
+import { expect, test } from 'vitest';
+import { addActivity } from '../../../coordinator/store/activity.ts';
+import { openDatabase } from '../../../coordinator/store/data-folder.ts';
+import { press, textOf, useBrowser } from '../../support/browser.ts';
+import { startGrid, testPolicy, type TestGrid } from '../../support/grid.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { addDesk } from '../../support/office-week.ts';
+
+const [minuteMs, hourMs, dayMs] = [60_000, 3_600_000, 86_400_000];
+
+/** Each is an hour in which so many cores did a record a second each. */
+async function restartWithWork(grid: TestGrid, hours: [from: number, cores: number][]) {
+  await grid.coordinator.kill();
+  const database = await openDatabase(grid.dataDir, grid.databaseUrl);
+  await database.setUp(async (db) => {
+    for (const [from, cores] of hours)
+      for (let at = from; at < from + hourMs; at += 5 * minuteMs)
+        await addActivity(db, { at, coreMs: cores * 5 * minuteMs, records: cores * 300 });
+  });
+  await database.close();
+  await grid.serve();
+}
+
+/** A zone in which it is now between this hour and the next. */
+function zoneWhereItIs(hour: number): string {
+  const ahead = ((hour - new Date().getUTCHours() + 36) % 24) - 12;
+  return `Etc/GMT${ahead > 0 ? '-' : '+'}${Math.abs(ahead)}`;
+}
+
+function chartOf(page: Page) {
+  const figure = page.locator('figure', { hasText: 'Cores at work' });
+  return { caption: figure.locator('figcaption span'), plot: figure.locator('.plot'), ticks: figure.locator('.tick') };
+}
+
+describeNeeding(['chromium'], "the dashboard's history", () => {
+  const open = useBrowser();
+
+  test('proposes windows, which an admin takes into the draft and applies, and a viewer only sees', async () => {
+    const grid = await startGrid({ policy: testPolicy({}, '[[default.window]]\nfrom = "18:00"\nto = "07:00"\n') });
+    await addDesk(grid, 'new', { pools: ['lab'], reports: false });
+    await addDesk(grid, 'desk', { pools: ['sales'] });
+    const page = await open(grid, 'windows?pool=lab');
+    const card = page.getByRole('region', { name: 'Proposed windows' });
+    await textOf(card).toContain('takes a whole week of idle history');
+
+    await page.goto(page.url().replace('=lab', '=sales'));
+    await textOf(card).toMatch(/Mon-Fri\s+00:00-08:30, 17:00-24:00[^]*gains about 138 core-hours[^]*estimates/);
+    await press(card, 'Once a month');
+    expect(page.url()).toContain('returns=0.25');
+    await press(card, 'Use in the draft');
+    await textOf(page.getByRole('region', { name: 'What if' })).toContain('gains about 138 core-hours');
+    await press(page, 'Apply');
+    await textOf(card).toContain('about the same core-hours');
+    expect((await grid.api.call('getPolicy', {})).text).toMatch(/pool\.sales\.window[^]*from = "17:00"\nto = "08:30"/);
+
+    const viewer = await open(grid, 'windows?pool=sales', { link: await grid.createLink({ role: 'view' }) });
+    await textOf(viewer.getByRole('region', { name: 'Proposed windows' })).toContain('17:00-24:00');
+    expect(await viewer.getByRole('button', { name: 'Use in the draft' }).count()).toBe(0);
+  });
+
+  test("the week's chart puts work on its hour and day, and says 'yesterday' once the day has turned", async () => {
+    const grid = await startGrid();
+    await addDesk(grid, 'desk');
+    const [now, timeZone] = [Date.now(), zoneWhereItIs(12)];
+    const noon = now - (now % hourMs);
+    await restartWithWork(grid, [
+      [noon - 2 * hourMs, 3],
+      [noon - 3 * dayMs, 40],
+      [noon - 8 * dayMs, 900],
+    ]);
+    const page = await open(grid, 'fleet', { timezoneId: timeZone });
+    const { caption, plot, ticks } = chartOf(page);
+    await textOf(caption).toBe('peak 3');
+    await press(page, 'Week');
+    await textOf(caption).toBe('peak 40');
+    const format = (at: number, options: Intl.DateTimeFormatOptions) =>
+      new Intl.DateTimeFormat('en-GB', { ...options, timeZone }).format(at);
+    const names = [6, 5, 4, 3, 2, 1, 0].map((back) => format(now - back * dayMs, { weekday: 'short' }));
+    expect(await ticks.allInnerTexts()).toEqual(names);
+
+    // The name of a day stands at its start, so the work of its noon lies half a day to the right.
+    await plot.scrollIntoViewIfNeeded();
+    const [area, tick] = [(await plot.boundingBox())!, (await ticks.nth(3).boundingBox())!];
+    await page.mouse.move(tick.x + tick.width / 2 + (12.5 / 168) * area.width, area.y + 20);
+    await textOf(caption).toBe(`40, ${format(now - 3 * dayMs, { dateStyle: 'medium' })} 12:00`);
+    await page.mouse.move(0, 0);
+
+    await plot.focus();
+    // The hour may have turned since the test began.
+    for (let left = 4; left > 0 && !(await caption.innerText()).endsWith('10:00'); left--)
+      await page.keyboard.press('ArrowLeft');
+    await textOf(caption).toBe('3, today 10:00');
+    await page.clock.setSystemTime(noon + 12 * hourMs + minuteMs);
+    await textOf(caption).toBe('3, yesterday 10:00');
+  });
+
+  test.each([0, 23])("at %i o'clock, every label of both charts is whole on a phone", async (hour) => {
+    const grid = await startGrid();
+    await addDesk(grid, 'desk');
+    const page = await open(grid, 'fleet', { timezoneId: zoneWhereItIs(hour), viewport: { width: 360, height: 800 } });
+    const { plot, ticks } = chartOf(page);
+    for (const span of ['day', 'week']) {
+      await press(page, span === 'day' ? 'Day' : 'Week');
+      await expect.poll(() => plot.getAttribute('aria-label')).toContain(`the last ${span}`);
+      const card = (await page.getByRole('region', { name: 'Activity' }).boundingBox())!;
+      const boxes = await Promise.all((await ticks.all()).map(async (tick) => (await tick.boundingBox())!));
+      expect(boxes.length).toBeGreaterThanOrEqual(span === 'day' ? 3 : 7);
+      const edges = [card.x, ...boxes.flatMap(({ x, width }) => [x, x + width]), card.x + card.width];
+      expect(edges).toEqual(edges.toSorted((a, b) => a - b));
+    }
+  });
+});
