@@ -19,6 +19,7 @@ import { clearJobs, type Cleared, type ClearOptions } from './old-jobs.ts';
 import type { Pc } from './recipes/platforms.ts';
 import { addOutput, type ScheduledWriting } from './scheduled-outputs.ts';
 import { prepare, type Upload } from './submission.ts';
+import { nameOf } from './task-descriptions.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
 import { toMs, type Duration, type Workflow } from './workflow.ts';
@@ -178,6 +179,7 @@ export class Grid implements AsyncDisposable {
       { timezone: checkedZone(timezone) },
       { onNote, pcs: () => this.#pcs() },
     );
+    plans[0]!.name = workflow.terms.name ?? nameOf(name, workflow.terms.limit);
     addOutput(plans[0]!, tasks, options.output, options);
     const body = encoded({ cron, timezone, overlap, catchUp, tasks, plan: plans[0]! });
     return this.#blobs.sendFor(blobs, { onNote }, () => this.request('putSchedule', { name, body }));

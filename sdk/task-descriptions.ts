@@ -98,8 +98,9 @@ export function refuseFilesForProgram(runs: Runnable): void {
 }
 
 /** Everyone who may view the grid sees names, so arguments and variables stay out: they can hold secrets. */
-export function nameOf(runs: Runnable, limit?: number): string {
+export function nameOf(runs: Runnable | string, limit?: number): string {
   if (limit !== undefined) return asName(`${nameOf(runs)} (first ${formatCount(limit)})`);
+  if (typeof runs === 'string') return asName(runs);
   if ('bundle' in runs) return asName(runs.export === 'default' ? runs.bundle.fileName : runs.export);
   if ('words' in runs) return asName(runs.words[0]!.includes('=') ? 'command' : basename(runs.words[0]!));
   const [first = 'program', second = ''] = runs.command

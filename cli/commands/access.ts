@@ -63,10 +63,11 @@ export function addAccessCommands(program: Command): void {
     .action(listTokens);
   token
     .command('revoke <id>')
-    .description('make a link useless; PCs that enrolled with it stay')
+    .description('make a link useless, and stop its schedules; PCs that enrolled with it stay')
     .action(async (id: string) => {
-      await (await connect()).request('revokeToken', { id });
+      const { stoppedSchedules } = await (await connect()).request('revokeToken', { id });
       say(`Token ${id} is revoked.`);
+if (stoppedSchedules.length > 0) say(`Its schedules are stopped until they are added again: ${stoppedSchedules.join(', ')}.`);
     });
 }
 

@@ -158,7 +158,7 @@ async function listSchedules(flags: JsonFlag): Promise<void> {
     },
     'There are no schedules. Add one with "idlegrid schedule add".',
   );
-  for (const { name, putOff } of schedules) if (putOff) say(`The firing of ${name} waits: ${putOff}`);
+  for (const { name, problem } of schedules) if (problem) say(`${name}: ${problem}`);
 }
 
 async function listHistory(name: string, flags: JsonFlag & TeamFlag & { limit: number }): Promise<void> {

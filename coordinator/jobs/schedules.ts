@@ -1,13 +1,14 @@
 // A firing and the job that it makes are committed together, so each happens once.
 import { formatCount, GridError } from '@idlegrid/basics';
 import { dateAt } from '@idlegrid/basics/time-zones';
-import { limits, nameWithin, Refusal, type Body } from '@idlegrid/protocol';
+import { limits, nameWithin, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
 import { addToHistory, type NewFiring } from '../store/firings.ts';
-import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, type Schedule } from '../store/schedules.ts';
+import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, stopSchedules, type Schedule } from '../store/schedules.ts';
+import { signatureOf } from '../store/tokens.ts';
 import { lastFiring, nextFiring } from './cron.ts';
 import { datedPlan, datedTask } from './dating.ts';
-import { checkBlobs, checkDestinations, checkPlans, originOf, type Owner } from './plans.ts';
+import { checkBlobs, checkDestinations, checkPlans, originOf, ownerOf, type Owner } from './plans.ts';
 import { requireNoWider } from './pools.ts';
 import type { Submissions } from './submissions.ts';
 import type { JobTable } from './table.ts';
@@ -15,6 +16,9 @@ import type { JobTable } from './table.ts';
 /** A firing that is later than this was missed: the coordinator was down. */
 const missedAfterMs = 5000;
 const smallCorrectionMs = 86_400_000;
+/** A pattern may fire every second, and the audit log is never cut. */
+const auditAgainAfterMs = 60_000;
+const whyStopped = 'is stopped, because the link that added it was revoked. Add it again to start it.';
 
 export class Schedules {
   readonly #table: JobTable;
@@ -23,6 +27,10 @@ export class Schedules {
   readonly #firing = new WeakSet<Schedule>();
   /** Why the grid last refused a firing that is still due. */
   readonly #putOff = new WeakMap<Schedule, string>();
+  /** When the firing was due that was last put in the audit log. */
+  readonly #auditedAt = new WeakMap<Schedule, number>();
+  /** Links that were revoked since the start. A request of theirs may still be under way. */
+  readonly #revoked = new Set<string>();
   /** At the start, the clock may have been put back by any amount. */
   #lastTickAt = Infinity;
 
@@ -40,7 +48,8 @@ export class Schedules {
     return this.#byName.values();
   }
 
-  async *set(name: string, definition: Schedule['definition'], owner: Owner): Steps<Readonly<Schedule>> {
+  async *set(name: string, definition: Schedule['definition'], token: TokenSummary): Steps<Readonly<Schedule>> {
+const owner = ownerOf(token);
     const { batch } = this.#table;
     const { cron, timezone, plan, tasks } = definition;
     const origin = { ...originOf(owner, tasks, false), schedule: name };
@@ -55,11 +64,13 @@ export class Schedules {
     const next = nextFiring(cron, timezone, batch.now);
     if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
     await checkBlobs(batch.db, owner.team, tasks);
+if (this.#revoked.has(token.id)) throw new Refusal(401, 'This link has been revoked. Ask the admin for a new one.');
 
     // An application that declares its schedules at each start must not lose a firing that is due.
     const sameTimes = earlier?.definition.cron === cron && earlier.definition.timezone === timezone;
     const last = { lastAt: earlier?.lastAt ?? null, lastJob: earlier?.lastJob ?? null };
-    const schedule = { name, definition, ...owner, nextAt: sameTimes ? earlier.nextAt : next, ...last };
+    const nextAt = (sameTimes ? earlier.nextAt : null) ?? next;
+const schedule = { name, definition, ...owner, token: token.id, isStopped: false, nextAt, ...last };
     this.#byName.set(nameWithin(owner.team, name), schedule);
     batch.write((db) => replaceSchedule(db, schedule));
     return schedule;
@@ -81,6 +92,16 @@ export class Schedules {
     this.#table.batch.write((db) => deleteSchedule(db, schedule));
   }
 
+  /** Stops those that a link has added, now that it is revoked, and gives them. Their jobs and histories stay. */
+  stopThoseOf(token: string): Readonly<Schedule>[] {
+    this.#revoked.add(token);
+    const own = [...this.#byName.values()].filter((each) => each.token === token && !each.isStopped);
+    // As new objects, so that a firing that is under way finds itself unwanted.
+    for (const each of own) this.#byName.set(nameWithin(each.team, each.name), { ...each, isStopped: true, nextAt: null });
+    this.#table.batch.write((db) => stopSchedules(db, token));
+    return own;
+  }
+
   fireDue(): void {
     const { batch } = this.#table;
     if (batch.now < this.#lastTickAt) this.#dropFiringsFromTheFuture();
@@ -97,6 +118,7 @@ export class Schedules {
     const { team, submitter: askedBy } = asker;
     while (this.#firing.has(this.named(team, name))) yield;
     const [schedule, at] = [this.named(team, name), this.#table.batch.now];
+    if (schedule.isStopped) throw new Refusal(409, `The schedule ${name} ${whyStopped}`);
     requireNoWider(asker, `the schedule ${name}`, schedule.pools);
     const obstacle = this.#obstacleOf(schedule);
     if (obstacle) throw new Refusal(409, `${obstacle} Wait for it, or cancel it.`);
@@ -142,6 +164,7 @@ export class Schedules {
         const fired = yield* this.#start(schedule, dateAt(last, timezone));
         if (!fired) return;
         [schedule.lastJob, schedule.lastAt] = [fired.id, now];
+        if (fired.isNew) this.#audit(schedule, last, fired.id);
         if (last > first) firings.push({ ...span(first, lastFiring(cron, timezone, first, last - 1)), ...missed });
         const outcome = fired.isNew
           ? ({ state: 'started', job: fired.id } as const)
@@ -162,9 +185,22 @@ export class Schedules {
     }
   }
 
-  /** Why a firing that is due has not started, where the grid has refused it. */
-  whyPutOff(schedule: Readonly<Schedule>): string | undefined {
-    return this.#putOff.get(schedule);
+  /** Why it is not firing at its times, in whole sentences. */
+  problemOf(schedule: Readonly<Schedule>): string | undefined {
+    const { definition, isStopped, lastAt, lastJob, nextAt } = schedule;
+    if (isStopped) return `It ${whyStopped}`;
+    if (this.#putOff.has(schedule)) return `Its firing waits: ${this.#putOff.get(schedule)}`;
+    if (!this.#obstacleOf(schedule)) return undefined;
+    const hasSkipped = nextFiring(definition.cron, definition.timezone, lastAt!)! < nextAt!;
+    return hasSkipped ? `Its firings are skipped, because job ${lastJob} has not ended. Wait for that, or cancel it.` : undefined;
+  }
+
+  #audit(schedule: Readonly<Schedule>, dueAt: number, job: string): void {
+    const { team, name, submitter, token } = schedule;
+    if (Math.abs(dueAt - (this.#auditedAt.get(schedule) ?? -Infinity)) < auditAgainAfterMs) return;
+    this.#auditedAt.set(schedule, dueAt);
+    const who = token === null ? submitter : signatureOf({ name: submitter, id: token });
+    this.#table.batch.audit(who, 'fire schedule', `${name} of ${team}, as job ${job}`);
   }
 
   #obstacleOf({ definition, lastJob }: Readonly<Schedule>): string | undefined {

@@ -124,6 +124,8 @@ onEachDatabase((freshPlace) => {
       submitter: 'a',
       team: 'default',
       pools: [],
+      token: idOf(2),
+      isStopped: false,
       nextAt: now,
       lastAt: null,
       lastJob: null,

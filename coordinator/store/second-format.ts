@@ -85,6 +85,8 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `insert into "teamSchedules" select 'default', name, definition, submitter, '[]', "nextAt", "lastAt", "lastJob" from schedules`,
   `drop table schedules`,
   `alter table "teamSchedules" rename to schedules`,
+  `alter table schedules add column token text`,
+  `alter table schedules add column "isStopped" ${int} not null default 0`,
   `alter table jobs add column destination text`,
   `create table firings (team ${key} not null, schedule ${key} not null, number ${int} not null, at ${int} not null, until ${int},
     date text not null, "askedBy" text, state text not null, job text, reason text, "endedAt" ${int},
@@ -98,6 +100,7 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `drop table "firstIdleHistories"`,
 
   giveSchedulesTheirZones,
+  findSchedulesLinks,
   beginHistories,
   removePasswords,
 ];
@@ -134,6 +137,17 @@ async function giveSchedulesTheirZones(db: Db): Promise<void> {
       .set({ definition: JSON.stringify(schedule) })
       .where('name', '=', name)
       .execute();
+  }
+}
+
+/** Format 1 kept only the link's name, which need not be unique. Its id is in the audit log, as `name (id)`. */
+async function findSchedulesLinks(db: Db): Promise<void> {
+  const lines = db.selectFrom('audit').select(['who', 'detail']).where('action', '=', 'set schedule');
+  const latest = await lines.groupBy(['who', 'detail']).orderBy(sql`max(number)`, 'desc').execute();
+  for (const { name, definition } of await db.selectFrom('schedules').select(['name', 'definition']).execute()) {
+    const start = JSON.stringify(`${name}, ${(JSON.parse(definition) as { cron: string }).cron}: `).slice(0, -1);
+    const token = latest.find(({ detail }) => detail.startsWith(start))?.who.match(/\((\w+)\)$/)?.[1];
+    if (token) await db.updateTable('schedules').set({ token }).where('name', '=', name).execute();
   }
 }
 

@@ -198,6 +198,10 @@ export interface ScheduleRow {
   team: string;
   /** Those that its submitter's link was limited to. */
   pools: Json;
+  /** The id of that link, where it is known. */
+  token: string | null;
+  /** That link was revoked. */
+  isStopped: Flag;
   nextAt: number | null;
   lastAt: number | null;
   lastJob: string | null;

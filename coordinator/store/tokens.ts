@@ -52,6 +52,6 @@ export async function findTokenById(db: Db, id: string, now: number): Promise<To
 }
 
 /** How the audit log names a token's holder. Names need not be unique. */
-export function signatureOf({ name, id }: TokenSummary): string {
+export function signatureOf({ name, id }: Pick<TokenSummary, 'name' | 'id'>): string {
   return `${name} (${id})`;
 }

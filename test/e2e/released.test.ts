@@ -168,6 +168,8 @@ async function checkSchedules(client: Grid) {
   await expect.poll(() => named('offset')).toMatchObject({ lastState: 'done' });
   expect(await client.job((await named('offset')).lastJob!).result(), "the schedule's zone is Tokyo's").toBe(-540);
   expect((await named('skipping')).nextAt).toBeGreaterThan(Date.now());
+  const [firing] = (await client.request('listAudit', {})).filter(({ action }) => action === 'fire schedule');
+  expect(firing!.who, 'the link is known, so revoking it would stop the schedule').toMatch(/ \(\w{16}\)$/);
 }
 
 async function checkRetry(client: Grid, { ended }: any) {

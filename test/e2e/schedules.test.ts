@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startCoordinator } from '@idlegrid/coordinator';
 import { systemClock } from '@idlegrid/basics';
-import { Grid, group, map, serverFile } from '@idlegrid/sdk';
+import { command, Grid, group, map, serverFile } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../support/client.ts';
 import { startGrid } from '../support/grid.ts';
@@ -35,7 +35,7 @@ async function startWithCalendar() {
     jobsAfter: async (ms: number) => {
       calendar.now += ms;
       await expect
-        .poll(async () => (await client.schedules()).every(({ nextAt }) => nextAt! > calendar.now))
+        .poll(async () => (await client.schedules()).every(({ nextAt }) => nextAt === null || nextAt > calendar.now))
         .toBe(true);
       return (await client.request('listJobs', {})).map(({ name }) => name).toSorted();
     },
@@ -87,6 +87,37 @@ test('missed firings run once on return, and firings do not overlap, unless told
   await expect(client.schedule('bad', '0 0 * * *', group(), { timezone: 'Mars/Olympus' })).rejects.toThrow(
     /not a time zone/,
   );
+});
+
+test("a run has its schedule's name and a line in the audit log, and one that is stuck is said to hold up the next", async () => {
+  const { client, jobsAfter, restartAfter } = await startWithCalendar();
+  const problem = async () => (await client.schedules())[0]!.problem;
+  await client.schedule('hourly', '0 * * * *', map(command('cat'), [1]), { timezone: 'UTC' });
+  expect([await jobsAfter(hourMs), await problem()]).toEqual([['hourly'], null]);
+  const [stuck] = await client.jobs({ schedule: 'hourly' });
+  await jobsAfter(hourMs);
+  await restartAfter(0);
+  expect(await problem()).toContain(`firings are skipped, because job ${stuck!.id} has not ended`);
+  await client.job(stuck!.id).cancel();
+  expect(await problem()).toBeNull();
+  const firings = (await client.request('listAudit', {})).filter(({ action }) => action === 'fire schedule');
+  expect(firings).toMatchObject([{ who: expect.stringMatching(/^admin \(/), detail: `hourly of default, as job ${stuck!.id}` }]);
+});
+
+test('revoking a link stops the schedules that it added, and no other, until they are added again', async () => {
+  const { client, jobsAfter, restartAfter } = await startWithCalendar();
+  const { id, link } = await client.request('createToken', { body: { role: 'submit', name: 'admin', team: 'default' } });
+  await using leaver = await Grid.connect(link);
+  for (const name of ['left', 'taken over']) await leaver.schedule(name, '0 * * * *', group(), { timezone: 'UTC' });
+  await client.schedule('taken over', '0 * * * *', group(), { timezone: 'UTC' });
+  expect(await client.request('revokeToken', { id })).toEqual({ stoppedSchedules: ['left'] });
+  expect(await jobsAfter(hourMs)).toEqual(['taken over']);
+  await restartAfter(hourMs);
+  expect(await jobsAfter(0)).toEqual(['taken over', 'taken over']);
+  expect((await client.schedules())[0]).toMatchObject({ nextAt: null, problem: expect.stringContaining('revoked') });
+  await expect(client.runSchedule('left')).rejects.toThrow(/is stopped/);
+  await client.schedule('left', '0 * * * *', group(), { timezone: 'UTC' });
+  expect(await jobsAfter(hourMs)).toContain('left');
 });
 
 describeNeeding(['bwrap'], 'a scheduled map', () => {

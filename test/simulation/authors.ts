@@ -1,6 +1,6 @@
 // The people who submit work.
 import { defaultTeam, pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
-import { controlJob, ownerOf, type Grid } from '../../coordinator/writer/index.ts';
+import { controlJob, type Grid } from '../../coordinator/writer/index.ts';
 import { Planner } from './plans.ts';
 import { commitFaults, token, type Server } from './server.ts';
 import type { World } from './world.ts';
@@ -82,7 +82,7 @@ export class Authors {
     const destination = this.writesOutput ? { path: '/out/{date}', write: {} } : undefined;
     const definition = { ...timing, overlap: this.mayOverlap, plan: { ...plans[0]!, destination }, tasks };
     this.#world.note('schedule', JSON.stringify(definition));
-    await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, ownerOf(token)));
+    await this.#server.requestInSteps((grid) => grid.jobs.schedules.set(schedule.name, definition, token));
     await timeline.sleep(ms);
     await this.#server
       .request((grid) => grid.jobs.schedules.remove(token.team!, schedule.name))

@@ -24,7 +24,7 @@ export const scheduleHandlers = {
       { writer, caller },
       { id: undefined, action: 'set schedule', detail },
       async function* ({ jobs }, done) {
-        schedule = yield* jobs.schedules.set(params.name, body, ownerOf(tokenOf(caller)));
+        schedule = yield* jobs.schedules.set(params.name, body, tokenOf(caller));
         done();
       },
     );
@@ -110,7 +110,7 @@ async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSum
   return schedules.map((schedule) => {
     const { team, name, definition, nextAt, lastAt, lastJob } = schedule;
     const { cron, timezone, overlap, catchUp } = definition;
-    const putOff = grid.jobs.schedules.whyPutOff(schedule) ?? null;
+    const problem = grid.jobs.schedules.problemOf(schedule) ?? null;
     const lastState = states.get(lastJob ?? '') ?? null;
     return {
       team,
@@ -123,7 +123,7 @@ async function summarise(grid: Grid, schedules: Schedule[]): Promise<ScheduleSum
       lastAt,
       lastJob,
       lastState,
-      putOff,
+      problem,
     } as ScheduleSummary;
   });
 }

@@ -1,6 +1,6 @@
 import { newId, newSecret } from '@idlegrid/basics';
-import { defaultTeam, Refusal, release, type Role } from '@idlegrid/protocol';
-import { findTokenById, insertToken, listTokens, retireToken } from '../../store/tokens.ts';
+import { defaultTeam, Refusal, release, type Role, type TokenSummary } from '@idlegrid/protocol';
+import { findTokenById, insertToken, listTokens, retireToken, signatureOf } from '../../store/tokens.ts';
 import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
 import { order } from '../orders.ts';
@@ -50,14 +50,21 @@ export const tokenHandlers = {
   listTokens: ({ writer: { store, surroundings } }) => listTokens(store.db, surroundings.clock.epochMs()),
 
   async revokeToken({ watchers, params: { id }, ...call }) {
-    await order(call, 'revoke token', id, async (grid) => {
-      if (!(await findTokenById(grid.batch.db, id, grid.batch.now)))
-        throw new Refusal(404, `There is no token ${id}. "idlegrid token list" shows them.`);
-      grid.batch.write((db) => retireToken(db, id, 'revoked'));
+    const { stopped } = await order(call, 'revoke token', describeRevoked, async ({ batch, jobs }) => {
+      const token = await findTokenById(batch.db, id, batch.now);
+      if (!token) throw new Refusal(404, `There is no token ${id}. "idlegrid token list" shows them.`);
+      batch.write((db) => retireToken(db, id, 'revoked'));
+      return { token, stopped: jobs.schedules.stopThoseOf(id).map(({ name }) => name) };
     });
     watchers.dismiss(id);
+    return { stoppedSchedules: stopped };
   },
 } satisfies Partial<Handlers>;
+
+function describeRevoked({ token, stopped }: { token: TokenSummary; stopped: string[] }): string {
+  const schedules = stopped.length > 0 ? `, which stops the schedules ${stopped.join(', ')}` : '';
+  return `${signatureOf(token)}, role ${token.role}${schedules}`;
+}
 
 /** A link's own team has a part of its id in its name, so that the link's name cannot make it a member of another. */
 function teamWhereNoneIsNamed(role: Role, name: string, id: string): string | null {

@@ -36,11 +36,12 @@ const columns: Column<ScheduleSummary>[] = [
   },
   {
     title: 'Next run',
+kind: 'wide',
     sortBy: ({ nextAt }) => nextAt ?? Number.MAX_SAFE_INTEGER,
-    cell: ({ nextAt, putOff }) => (
+    cell: ({ nextAt, problem }) => (
       <>
         {nextAt === null ? 'never' : formatMoment(nextAt)}
-        {putOff && <small class="quiet">It waits: {putOff}</small>}
+        {problem && <small class="warning">{problem}</small>}
       </>
     ),
   },

@@ -217,8 +217,8 @@ export const ScheduleSummary = z.object({
   lastAt: Count.nullable(),
   lastJob: Id.nullable(),
   lastState: JobState.nullable(),
-  /** Why a firing that is due has not started. */
-  putOff: z.string().nullable(),
+  /** Why it is not firing at its times: it is stopped, its firing waits, or its firings are skipped. */
+  problem: z.string().nullable(),
 });
 export type ScheduleSummary = z.infer<typeof ScheduleSummary>;
 

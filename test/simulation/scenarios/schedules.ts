@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 import type { Plan } from '@idlegrid/protocol';
 import { listFirings } from '../../../coordinator/store/firings.ts';
-import { ownerOf } from '../../../coordinator/writer/index.ts';
 import { token } from '../server.ts';
 import type { Scenario, Stage } from '../stage.ts';
 
@@ -12,7 +11,7 @@ const never = '0 0 29 2 *';
 async function add(stage: Stage, cron: string, work: Plan): Promise<void> {
   const { plans, tasks } = stage.authors.planner.submission(work);
   const definition = { cron, timezone: 'UTC', catchUp: true, overlap: false, plan: plans[0]!, tasks };
-  await stage.server.requestInSteps(({ jobs }) => jobs.schedules.set('nightly', definition, ownerOf(token)));
+  await stage.server.requestInSteps(({ jobs }) => jobs.schedules.set('nightly', definition, token));
 }
 
 async function fire(stage: Stage): Promise<string> {

@@ -1,7 +1,6 @@
 // Large changes go in steps, and come out whole whatever happens between two of them.
 import assert from 'node:assert/strict';
 import type { Plan } from '@idlegrid/protocol';
-import { ownerOf } from '../../../coordinator/writer/index.ts';
 import { token } from '../server.ts';
 import type { Scenario, Stage } from '../stage.ts';
 
@@ -77,7 +76,7 @@ export const steps: Scenario[] = [
     async play(stage) {
       const { plans, tasks } = stage.authors.planner.submission({ kind: 'group', jobs: manyCalls(stage) });
       const definition = { cron: '* * * * *', timezone: 'UTC', catchUp: true, overlap: true, plan: plans[0]!, tasks };
-      await stage.request(({ jobs }) => Array.fromAsync(jobs.schedules.set('large', definition, ownerOf(token))));
+      await stage.request(({ jobs }) => Array.fromAsync(jobs.schedules.set('large', definition, token)));
       await untilDrafted(stage);
       await stage.restartCoordinator();
       await stage.sleep(20_000);

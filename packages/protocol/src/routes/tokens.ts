@@ -48,8 +48,9 @@ export const tokenRoutes = {
   revokeToken: {
     method: 'DELETE',
     path: '/api/tokens/:id',
-    summary: 'Revoke a token. Agents that it enrolled stay',
+    summary: 'Revoke a token, and stop the schedules that it added. Agents that it enrolled stay',
     callers: admins,
     params: z.object({ id: Id }),
+    reply: z.object({ stoppedSchedules: z.array(z.string()) }),
   },
 } as const satisfies Record<string, Route>;
