@@ -67,7 +67,8 @@ export function addAccessCommands(program: Command): void {
     .action(async (id: string) => {
       const { stoppedSchedules } = await (await connect()).request('revokeToken', { id });
       say(`Token ${id} is revoked.`);
-if (stoppedSchedules.length > 0) say(`Its schedules are stopped until they are added again: ${stoppedSchedules.join(', ')}.`);
+      if (stoppedSchedules.length > 0)
+        say(`Its schedules are stopped until they are added again: ${stoppedSchedules.join(', ')}.`);
     });
 }
 

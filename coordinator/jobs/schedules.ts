@@ -4,7 +4,14 @@ import { dateAt } from '@idlegrid/basics/time-zones';
 import { limits, nameWithin, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
 import { addToHistory, type NewFiring } from '../store/firings.ts';
-import { deleteSchedule, listSchedules, recordFiring, replaceSchedule, stopSchedules, type Schedule } from '../store/schedules.ts';
+import {
+  deleteSchedule,
+  listSchedules,
+  recordFiring,
+  replaceSchedule,
+  stopSchedules,
+  type Schedule,
+} from '../store/schedules.ts';
 import { signatureOf } from '../store/tokens.ts';
 import { lastFiring, nextFiring } from './cron.ts';
 import { datedPlan, datedTask } from './dating.ts';
@@ -49,7 +56,7 @@ export class Schedules {
   }
 
   async *set(name: string, definition: Schedule['definition'], token: TokenSummary): Steps<Readonly<Schedule>> {
-const owner = ownerOf(token);
+    const owner = ownerOf(token);
     const { batch } = this.#table;
     const { cron, timezone, plan, tasks } = definition;
     const origin = { ...originOf(owner, tasks, false), schedule: name };
@@ -64,13 +71,13 @@ const owner = ownerOf(token);
     const next = nextFiring(cron, timezone, batch.now);
     if (next === null) throw new Refusal(400, `"${cron}" never fires. Check its day and month.`);
     await checkBlobs(batch.db, owner.team, tasks);
-if (this.#revoked.has(token.id)) throw new Refusal(401, 'This link has been revoked. Ask the admin for a new one.');
+    if (this.#revoked.has(token.id)) throw new Refusal(401, 'This link has been revoked. Ask the admin for a new one.');
 
     // An application that declares its schedules at each start must not lose a firing that is due.
     const sameTimes = earlier?.definition.cron === cron && earlier.definition.timezone === timezone;
     const last = { lastAt: earlier?.lastAt ?? null, lastJob: earlier?.lastJob ?? null };
     const nextAt = (sameTimes ? earlier.nextAt : null) ?? next;
-const schedule = { name, definition, ...owner, token: token.id, isStopped: false, nextAt, ...last };
+    const schedule = { name, definition, ...owner, token: token.id, isStopped: false, nextAt, ...last };
     this.#byName.set(nameWithin(owner.team, name), schedule);
     batch.write((db) => replaceSchedule(db, schedule));
     return schedule;
@@ -97,7 +104,8 @@ const schedule = { name, definition, ...owner, token: token.id, isStopped: false
     this.#revoked.add(token);
     const own = [...this.#byName.values()].filter((each) => each.token === token && !each.isStopped);
     // As new objects, so that a firing that is under way finds itself unwanted.
-    for (const each of own) this.#byName.set(nameWithin(each.team, each.name), { ...each, isStopped: true, nextAt: null });
+    for (const each of own)
+      this.#byName.set(nameWithin(each.team, each.name), { ...each, isStopped: true, nextAt: null });
     this.#table.batch.write((db) => stopSchedules(db, token));
     return own;
   }
@@ -192,7 +200,9 @@ const schedule = { name, definition, ...owner, token: token.id, isStopped: false
     if (this.#putOff.has(schedule)) return `Its firing waits: ${this.#putOff.get(schedule)}`;
     if (!this.#obstacleOf(schedule)) return undefined;
     const hasSkipped = nextFiring(definition.cron, definition.timezone, lastAt!)! < nextAt!;
-    return hasSkipped ? `Its firings are skipped, because job ${lastJob} has not ended. Wait for that, or cancel it.` : undefined;
+    return hasSkipped
+      ? `Its firings are skipped, because job ${lastJob} has not ended. Wait for that, or cancel it.`
+      : undefined;
   }
 
   #audit(schedule: Readonly<Schedule>, dueAt: number, job: string): void {

@@ -21,7 +21,12 @@ export async function replaceSchedule(db: Db, schedule: Schedule): Promise<void>
   await db.deleteFrom('schedules').where('team', '=', schedule.team).where('name', '=', schedule.name).execute();
   await db
     .insertInto('schedules')
-    .values({ ...schedule, isStopped: schedule.isStopped ? 1 : 0, pools: JSON.stringify(schedule.pools), definition: JSON.stringify(schedule.definition) })
+    .values({
+      ...schedule,
+      isStopped: schedule.isStopped ? 1 : 0,
+      pools: JSON.stringify(schedule.pools),
+      definition: JSON.stringify(schedule.definition),
+    })
     .execute();
 }
 

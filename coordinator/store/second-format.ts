@@ -143,7 +143,10 @@ async function giveSchedulesTheirZones(db: Db): Promise<void> {
 /** Format 1 kept only the link's name, which need not be unique. Its id is in the audit log, as `name (id)`. */
 async function findSchedulesLinks(db: Db): Promise<void> {
   const lines = db.selectFrom('audit').select(['who', 'detail']).where('action', '=', 'set schedule');
-  const latest = await lines.groupBy(['who', 'detail']).orderBy(sql`max(number)`, 'desc').execute();
+  const latest = await lines
+    .groupBy(['who', 'detail'])
+    .orderBy(sql`max(number)`, 'desc')
+    .execute();
   for (const { name, definition } of await db.selectFrom('schedules').select(['name', 'definition']).execute()) {
     const start = JSON.stringify(`${name}, ${(JSON.parse(definition) as { cron: string }).cron}: `).slice(0, -1);
     const token = latest.find(({ detail }) => detail.startsWith(start))?.who.match(/\((\w+)\)$/)?.[1];

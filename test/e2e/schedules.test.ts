@@ -101,12 +101,16 @@ test("a run has its schedule's name and a line in the audit log, and one that is
   await client.job(stuck!.id).cancel();
   expect(await problem()).toBeNull();
   const firings = (await client.request('listAudit', {})).filter(({ action }) => action === 'fire schedule');
-  expect(firings).toMatchObject([{ who: expect.stringMatching(/^admin \(/), detail: `hourly of default, as job ${stuck!.id}` }]);
+  expect(firings).toMatchObject([
+    { who: expect.stringMatching(/^admin \(/), detail: `hourly of default, as job ${stuck!.id}` },
+  ]);
 });
 
 test('revoking a link stops the schedules that it added, and no other, until they are added again', async () => {
   const { client, jobsAfter, restartAfter } = await startWithCalendar();
-  const { id, link } = await client.request('createToken', { body: { role: 'submit', name: 'admin', team: 'default' } });
+  const { id, link } = await client.request('createToken', {
+    body: { role: 'submit', name: 'admin', team: 'default' },
+  });
   await using leaver = await Grid.connect(link);
   for (const name of ['left', 'taken over']) await leaver.schedule(name, '0 * * * *', group(), { timezone: 'UTC' });
   await client.schedule('taken over', '0 * * * *', group(), { timezone: 'UTC' });

@@ -44,7 +44,10 @@ const columns: Column<TokenSummary>[] = [
           dangerous
           onSubmit={() => call('revokeToken', { id })}
         >
-          <p>Its link stops working at once, and whoever signed in with it is signed out. Schedules that it added are stopped until they are added again. PCs that it enrolled stay.</p>
+          <p>
+            Its link stops working at once, and whoever signed in with it is signed out. Schedules that it added are
+            stopped until they are added again. PCs that it enrolled stay.
+          </p>
         </Ask>
       ),
   },
