@@ -94,7 +94,8 @@ async function handOver(
   let untold = status.rejected;
   if (status.resultMap === null) await handOverResult(await grid.request('getResult', { id: job.id }), attendance);
   else untold -= (await handOverMap(grid.job(status.resultMap), files, attendance, signal)).rejected;
-  if (status.savesTo !== null && status.resultMap === null) say(`The coordinator has written it to ${status.savesTo}.`);
+  if (status.savesTo !== null && status.resultMap === null)
+    say(`The coordinator has written the output to ${status.savesTo}.`);
   const upToDate = job.sending?.upToDate ?? 0;
   if (upToDate > 0) say(`${countOf(upToDate, 'other record')} needed no work, being up to date.`);
   if (untold > 0) say(rejectedInside(job, untold));
@@ -167,7 +168,7 @@ async function explainFailure(grid: Grid, job: Job, error: JobError, attendance:
   // It may have been deleted by now. A view link is not told why it failed, and could do nothing about it.
   const status = await job.status().catch(() => undefined);
   if (!status || (status.state === 'failed' && !status.error)) return;
-  if (!local && !givesFiles && status.kind === 'map' && status.results > 0)
+  if (!local && !givesFiles && status.kind === 'map' && status.results > 0 && status.failedFor !== 'output')
     say(`It has ${countOf(status.results, 'result')} so far, which "idlegrid results ${job.id} --partial" writes.`);
   const errors =
     status.failedFor === 'rejections' ? await grid.request('groupRejections', { id: culpritIn(status).id }) : [];

@@ -3,7 +3,7 @@ import { existsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { GridError } from '@idlegrid/basics';
-import { isAllowed, noFileInside, outsideFence, placesOf, raiseFence, requireAllowed } from '@idlegrid/basics/fence';
+import { isAllowed, isInside, outsideFence, placesOf, raiseFence, requireAllowed } from '@idlegrid/basics/fence';
 import type { Fence } from '@idlegrid/basics/fence';
 import { isDatabaseUrl, sqlitePathOf } from '@idlegrid/databases';
 import { FileSender, outcomesOf, rejectionsOf, upload, type Connection } from '@idlegrid/endpoint';
@@ -56,24 +56,35 @@ async function save(connection: Connection, errand: Extract<Errand, { kind: 'sav
   const layout = job.layout ?? { format: 'json' };
   // A table has no place beside it, so its rejections stay with the job.
   if (write.table !== undefined) {
+    const file = sqlitePathOf(place);
+    if (file !== undefined) await makeFolderFor(file);
     await writeTable(place, write.table, layout, outcomesOf(connection, job), write);
     return;
   }
   guard.checkFile(place);
-  await mkdir(dirname(place), { recursive: true }).catch(cannotWrite(place));
+  await makeFolderFor(place);
   await takeOverDrafts(place, id).catch(cannotWrite(place));
   if (job.kind !== 'map') return writeResult(place, await connection.call('getResult', { id }), write.format);
   await writeResults(place, layout, outcomesOf(connection, job), write);
   await writeRejects(place, layout, rejectionsOf(connection, id));
 }
 
+async function makeFolderFor(file: string): Promise<void> {
+  await mkdir(dirname(file), { recursive: true }).catch(cannotWrite(file));
+}
+
 /** The input with whole paths, each of which is there and inside the fence. */
 function located(fence: Fence, input: ServerInput): ServerInput {
   const { path, each, query } = input;
   function find(given: string): string {
-    const place = placesOf(fence, 'read', given).find((each) => patternAt(each));
-    if (place === undefined) throw noFileInside(given);
-    return place;
+    const places = placesOf(fence, 'read', given);
+    if (places.length === 0) throw outsideFence('read', given);
+    const place = places.find((each) => patternAt(each));
+    if (place !== undefined) return place;
+    // One message serves both cases, so that nobody learns what lies outside.
+    throw new GridError(
+      `there is no file ${places.join(' or ')} on the coordinator, or it leads out of the opened folders.`,
+    );
   }
   if (each) return { ...input, each: each.map(find) };
   if (query === undefined) return path === undefined ? input : { ...input, path: [path].flat().map(find) };
@@ -101,6 +112,9 @@ function outputPlaceOf(fence: Fence, given: string): string {
   const [place] = placesOf(fence, 'write', given);
   if (place === undefined) throw outsideFence('write', given);
   requireAllowed('write', place);
+  // It may be a share that is not mounted, and an output in its place would be hidden when it is.
+  const missing = fence.write.find((folder) => isInside(folder, place) && !existsSync(folder));
+  if (missing) throw new GridError(`The coordinator has no folder ${missing}. The admin must make it, or mount it.`);
   return place;
 }
 

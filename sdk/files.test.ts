@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { stringifyJson } from '@idlegrid/basics';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { tempDir } from '../test/support/temp-dir.ts';
-import { chain, command, eachFile, map, program } from './builders.ts';
+import { chain, command, eachFile, eachServerFile, map, program } from './builders.ts';
 import { remaining } from './remaining.ts';
 import { prepare } from './submission.ts';
 import { sweep } from './sweep.ts';
@@ -97,6 +97,9 @@ test('an output is for a map, and a schedule names a folder on the coordinator, 
     plans: [{ destination: { path: 'o/{date}/' } }],
     tasks: [{ output: '{}-{date}' }],
   });
+  await expect(prepare([map(words('echo {date}'), eachServerFile('in'))], 'schedule')).rejects.toThrow(
+    /no placeholder \{date\}/,
+  );
   await expect(prepare([map(copy, eachFile('in'))], 'schedule')).rejects.toThrow(/cannot read a local file/);
 });
 

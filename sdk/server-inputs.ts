@@ -1,5 +1,5 @@
 // Inputs that the coordinator reads, and the same inputs as this machine reads them.
-import { datedInput, withDate, type ServerInput } from '@idlegrid/protocol';
+import { checkFields, datedInput, datedTask, withDate, type ServerInput, type Task } from '@idlegrid/protocol';
 import { readQuery, readRange } from '@idlegrid/records';
 import { eachFile } from './builders.ts';
 import type { LocalSource } from './inputs.ts';
@@ -14,6 +14,15 @@ export function localSourceOf(input: ServerInput): LocalSource {
   if (range !== undefined) return { from: 'reader', open: () => Promise.resolve(readRange(range)) };
   if (query !== undefined) return { from: 'reader', open: () => readQuery(String(path), query) };
   return { from: 'file', paths: [path!].flat(), read };
+}
+
+/** Where the fields are known beforehand, a wrong placeholder need not wait for the night to fail. Any day will do. */
+export function checkServerFields(task: Task, { path, each, sweep: axes = {} }: ServerInput): void {
+  if (path !== undefined) return;
+  checkFields(
+    datedTask(task, '2000-01-01'),
+    each ? { format: 'files' } : { format: 'table', columns: Object.keys(axes) },
+  );
 }
 
 /** A schedule's workflow as one run of it has it. With `isLocal`, this machine's files stand for the coordinator's. */

@@ -16,6 +16,7 @@ import { withoutLogin } from './query.ts';
 import type { BuildOptions } from './recipes/index.ts';
 import type { Placement } from './recipes/platforms.ts';
 import { splitDatedOutput } from './scheduled-outputs.ts';
+import { checkServerFields } from './server-inputs.ts';
 import { sweep } from './sweep.ts';
 import { describeTasks, nameOf, refuseFilesForProgram, type Runnable, type WantedTask } from './task-descriptions.ts';
 import { foldersOf } from './toolkit/folders.ts';
@@ -60,6 +61,7 @@ export async function prepare(
   const trials = new Map<string | undefined, number[]>();
   /** The folders in which the coordinator is to keep a schedule's files, each with its task's number. */
   const destinations = new Map<Destination, number>();
+  const serverInputs: [task: number, ServerInput][] = [];
   const guard = new InputGuard();
   let jobs = 0;
 
@@ -83,7 +85,10 @@ export async function prepare(
     if (source.from === 'file') checkReading(source.paths.map(pathOf), source.read);
     const { limit } = map;
     if (limit !== undefined) trials.set(root, [...(trials.get(root) ?? []), limit]);
-    if (source.from === 'server') return { ...source, limit };
+    if (source.from === 'server') {
+      serverInputs.push([map.task, source]);
+      return { ...source, limit };
+    }
     if (!root || source.from === 'previous') {
       const input = inputWithoutUpload(source, 'a schedule');
       if (limit === undefined) return input;
@@ -148,6 +153,7 @@ export async function prepare(
   for (const path of new Set(inputs.flatMap(({ source }) => (source.from === 'file' ? source.paths.map(pathOf) : []))))
     if (path !== '-' && !isGlob(path)) await access(path, constants.R_OK).catch(cannotRead(path));
   const { tasks, identities, blobs, paths } = await describeTasks(wanted, options);
+  for (const [task, source] of serverInputs) checkServerFields(tasks[task]!, source);
   for (const [destination, task] of destinations) destination.identity = identities[task];
   if (deliveries.size > 0) {
     for (const path of paths) guard.addFile(path);

@@ -54,8 +54,10 @@ async function retry(id: string, operands: string[], flags: RetryFlags): Promise
   const code = task && ('path' in task ? task.path : await taskOf(task));
   await grid.job(id).retry({ ...settingsOf(flags), task: code }, { onNote: say });
   say(`Job ${root.id} runs again.`);
-  if (flags.output === undefined)
-    return say(`Follow it with: idlegrid wait ${root.id} --output ${givesFiles ? 'FOLDER' : 'FILE'}`);
+  if (flags.output === undefined) {
+    const output = (await root.status()).savesTo === null ? ` --output ${givesFiles ? 'FOLDER' : 'FILE'}` : '';
+    return say(`Follow it with: idlegrid wait ${root.id}${output}`);
+  }
   await attend(grid, root, { ...flags, task, givesFiles }, interruption());
 }
 

@@ -1,3 +1,4 @@
+import { win32 } from 'node:path';
 import { formatCount, formatDuration } from '@idlegrid/basics';
 import { limits } from '@idlegrid/protocol';
 import { map, type Firing, type Workflow } from '@idlegrid/sdk';
@@ -113,6 +114,9 @@ async function addSchedule(name: string, operands: string[], flags: AddFlags): P
   };
   const { nextAt } = await (await connect()).schedule(name, cron, workflow.with(settings), options);
   say(`The schedule ${name} is set. It next fires at ${formatTime(nextAt)}.`);
+  const places = [...(flags.input ?? []), ...(flags.each ?? []), ...(output === undefined ? [] : [output])];
+  if (places.some((place) => !isConnectionString(place) && !win32.isAbsolute(place)))
+    say("Its paths are the coordinator's: a relative one starts in a folder that the admin has opened there.");
   if (files?.folder === '.')
     say(
       'Its --output names no folder, so its files wait on the coordinator for "idlegrid results ID --output FOLDER".',

@@ -5,7 +5,7 @@ import { isInside, outsideFence, placesOf, realPlaceOf, type Fence, type Use } f
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl, redactUrl, sqlitePathOf } from '@idlegrid/databases';
 import { placesIn, type Plan } from '@idlegrid/protocol';
-import type { FolderPlace } from './ownership.ts';
+import { pathOf, type FolderPlace } from './ownership.ts';
 
 export interface Places {
   folders: Fence;
@@ -35,10 +35,14 @@ export interface Openings {
 const databaseFlags: Record<Use, string> = { read: '--open-database', write: '--output-database' };
 
 export function openPlaces(options: Openings & FolderPlace): PlacesFor {
-  const { dataDir, filesDir = dataDir, openFolders = [], outputFolders = [] } = options;
+  const { dataDir, openFolders = [], outputFolders = [] } = options;
   const whole = (openings: Opening[]): Opening[] =>
     openings.map(({ team, place }) => ({ team, place: resolve(place) }));
-  const [readable, writable, shut] = [whole(openFolders), whole(outputFolders), [resolve(dataDir), resolve(filesDir)]];
+  const [readable, writable, shut] = [
+    whole(openFolders),
+    whole(outputFolders),
+    [resolve(dataDir), resolve(pathOf(options))],
+  ];
   refuseOverlap(writable, shut);
   return ({ team }) => {
     const own = (openings: Opening[] = []): string[] =>

@@ -1,10 +1,5 @@
 // A schedule's work as one firing has it, with its day in place of `{date}`.
-import { datedInput, limits, outputOf, placesIn, withDate, type Plan, type Task } from '@idlegrid/protocol';
-
-export function datedTask(task: Task, date: string): Task {
-  const output = outputOf(task);
-  return output?.includes('{date}') ? ({ ...task, output: withDate(output, date) } as Task) : task;
-}
+import { datedInput, limits, placesIn, withDate, type Plan } from '@idlegrid/protocol';
 
 /** Each destination also learns the inputs of the whole firing, which its outputs must keep off. */
 export function datedPlan(whole: Plan, date: string): Plan {

@@ -1,7 +1,7 @@
 // A firing and the job that it makes are committed together, so each happens once.
 import { formatCount, GridError } from '@idlegrid/basics';
 import { dateAt } from '@idlegrid/basics/time-zones';
-import { limits, nameWithin, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
+import { datedTask, limits, nameWithin, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
 import { addToHistory, type NewFiring } from '../store/firings.ts';
 import {
@@ -14,7 +14,7 @@ import {
 } from '../store/schedules.ts';
 import { signatureOf } from '../store/tokens.ts';
 import { lastFiring, nextFiring } from './cron.ts';
-import { datedPlan, datedTask } from './dating.ts';
+import { datedPlan } from './dating.ts';
 import { checkBlobs, checkDestinations, checkPlans, originOf, ownerOf, type Owner } from './plans.ts';
 import { requireNoWider } from './pools.ts';
 import type { Submissions } from './submissions.ts';

@@ -71,7 +71,7 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
     ...summary!,
     layout,
     output,
-    savesTo: reader.seesData ? (job.destination?.path ?? null) : null,
+    savesTo: reader.seesData ? (jobs.findLast((each) => each.destination)?.destination!.path ?? null) : null,
     failedFor: job.failedFor,
     isMended: job.version > 0,
     lacksInput: job.options.retain === 'archive' || jobs.some((each) => each.kind === 'map' && lacksUpload(each.input)),

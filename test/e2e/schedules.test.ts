@@ -109,7 +109,7 @@ test("a run has its schedule's name and a line in the audit log, and one that is
 test('revoking a link stops the schedules that it added, and no other, until they are added again', async () => {
   const { client, jobsAfter, restartAfter } = await startWithCalendar();
   const { id, link } = await client.request('createToken', {
-    body: { role: 'submit', name: 'admin', team: 'default' },
+    body: { role: 'submit', name: 'admin', team: 'default', pools: [], many: false },
   });
   await using leaver = await Grid.connect(link);
   for (const name of ['left', 'taken over']) await leaver.schedule(name, '0 * * * *', group(), { timezone: 'UTC' });
@@ -144,9 +144,10 @@ describeNeeding(['bwrap'], 'a scheduled map', () => {
     expect(await Array.fromAsync(client.job(lastJob!).results())).toEqual(['ADA', 'GRACE']);
 
     const run = async (path: string) => (await client.submit(map(tasks.shout, serverFile(path)))).result();
-    for (const path of [join(root, 'secret.csv'), '../secret.csv', 'link.csv', 'missing.csv']) {
-      await expect(run(path)).rejects.toThrow(/no file .* in a folder that is open/);
-    }
+    for (const path of [join(root, 'secret.csv'), '../secret.csv'])
+      await expect(run(path)).rejects.toThrow(/is not in a folder that is open/);
+    for (const path of ['link.csv', 'missing.csv'])
+      await expect(run(path)).rejects.toThrow(`no file ${join(drop, path)} on the coordinator, or it leads out`);
     const outside = map(tasks.shout, serverFile(join(root, 'secret.csv')));
     await expect(client.schedule('never', '0 2 * * *', outside)).rejects.toThrow(/not in a folder that is open/);
     await expect(run('cut.csv')).rejects.toThrow(/quote/);

@@ -13,7 +13,14 @@ import { claimToolkits } from './toolkits.ts';
 
 export const scheduleHandlers = {
   listSchedules: ({ writer: { grid }, reader }) =>
-    summarise(grid, grid.jobs.schedules.all().filter(reader.sees).toArray()),
+    summarise(
+      grid,
+      grid.jobs.schedules
+        .all()
+        .filter(reader.sees)
+        .toArray()
+        .sort((a, b) => a.name.localeCompare(b.name)),
+    ),
 
   async putSchedule({ writer, files, caller, team, params, body, placesFor }) {
     requireOpenPlaces(body.plan, placesFor({ team }));

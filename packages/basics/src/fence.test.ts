@@ -42,6 +42,15 @@ test('the innermost folder says whose a file is', () => {
   expect(paths.map((path) => isAllowed('read', at(path)))).toEqual([true, true, false, false, false]);
 });
 
+test("a folder within the coordinator's own can be opened, and the whole of that cannot", () => {
+  const { at, fence } = fenced();
+  raiseFence({ ...fence, read: [at('drop'), at('drop/grid'), at('drop/grid/inbox')] });
+  expect(['inbox/a.csv', 'admin.link'].map((path) => isAllowed('read', at(`drop/grid/${path}`)))).toEqual([
+    true,
+    false,
+  ]);
+});
+
 test('a link that was there only while the file was opened is found out', () => {
   const { at } = fenced();
   const path = at('drop/link/a.csv');

@@ -12,7 +12,7 @@ export type Use = 'read' | 'write';
 export interface Fence extends Record<Use, string[]> {
   /** For whom they are open. */
   team: string;
-  /** The coordinator's own, which stay shut also where they lie in one of the others. */
+  /** The coordinator's own, which stay shut also where they lie in one of the others. A folder within one may be opened. */
   shut: string[];
   /** Those of other teams. An open folder does not open one of these that lies within it. */
   foreign: string[];
@@ -68,11 +68,6 @@ export function outsideFence(use: Use, path: string, fence: Fence = raised!): Gr
   return new GridError(`${path} is not in ${remedyFor(use, fence)}`);
 }
 
-/** It reads the same as for a file that is outside, so that nobody learns what is there. */
-export function noFileInside(path: string): GridError {
-  return new GridError(`there is no file ${path} in ${remedyFor('read', raised!)}`);
-}
-
 export function isAllowed(use: Use, path: string): boolean {
   return !raised || holds(raised, use, realPlaceOf(path));
 }
@@ -106,8 +101,11 @@ export function openInside(use: Use, path: string): number {
 function holds(fence: Fence, use: Use, place: string): boolean {
   const isIn = (folder: string): boolean => isInside(folder, place);
   const foreign = fence.foreign.filter(isIn);
-  const opens = (folder: string): boolean => isIn(folder) && foreign.every((other) => isInside(other, folder));
-  return fence[use].some(opens) && !fence.shut.some(isIn);
+  const shut = fence.shut.filter(isIn);
+  return fence[use].some(
+    (folder) =>
+      isIn(folder) && foreign.every((other) => isInside(other, folder)) && shut.every((own) => !isInside(folder, own)),
+  );
 }
 
 function isOpenAt(place: string, descriptor: number | undefined): boolean {

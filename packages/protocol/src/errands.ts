@@ -1,7 +1,7 @@
 // What a coordinator asks of a child process, which reads one job's input or writes its output.
 import type { Fence } from '@idlegrid/basics/fence';
 import type { Destination, ServerInput } from './plans.ts';
-import type { Task } from './tasks.ts';
+import { outputOf, type Task } from './tasks.ts';
 
 /** It comes as one line of JSON on standard input, since a database's URL in it may hold the admin's password. */
 export type Errand = { job: string; fence: Fence } & (
@@ -22,6 +22,11 @@ export const writableVariable = 'IDLEGRID_WRITABLE';
 /** In a schedule's inputs and outputs, `{date}` is the day of the firing. */
 export function withDate(text: string, date: string): string {
   return text.replace(/\{\{|\{date\}/g, (token) => (token === '{{' ? token : date));
+}
+
+export function datedTask(task: Task, date: string): Task {
+  const output = outputOf(task);
+  return output?.includes('{date}') ? ({ ...task, output: withDate(output, date) } as Task) : task;
 }
 
 export function datedInput(input: ServerInput, date: string): ServerInput {
