@@ -177,7 +177,7 @@ describeNeeding(['bwrap'], 'with a PC', () => {
       ['rates/tax.csv'],
       ['drop/old.csv'],
       refusal('sales'),
-      refusal('sales'),
+      expect.stringContaining('leads out of the opened folders'),
       refusal('default'),
       refusal('default'),
     ]);

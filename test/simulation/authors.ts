@@ -1,6 +1,6 @@
 // The people who submit work.
 import { defaultTeam, pack, Refusal, timing, type Body, type Plan } from '@idlegrid/protocol';
-import { controlJob, type Grid } from '../../coordinator/writer/index.ts';
+import { controlJob, ownerOf, type Grid } from '../../coordinator/writer/index.ts';
 import { Planner } from './plans.ts';
 import { commitFaults, token, type Server } from './server.ts';
 import type { World } from './world.ts';

@@ -70,5 +70,5 @@ function describeRevoked({ token, stopped }: { token: TokenSummary; stopped: str
 function teamWhereNoneIsNamed(role: Role, name: string, id: string): string | null {
   if (role !== 'submit') return role === 'admin' ? defaultTeam : null;
   const words = name.toLowerCase().match(/[\p{Ll}\p{Lo}\p{N}]+/gu) ?? [];
-  return [...[...words.join('-')].slice(0, 40), words.length > 0 ? '-' : '', id.slice(0, 8)].join('');
+  return [...Array.from(words.join('-')).slice(0, 40), words.length > 0 ? '-' : '', id.slice(0, 8)].join('');
 }

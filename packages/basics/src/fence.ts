@@ -27,14 +27,12 @@ function remedyFor(use: Use, { team }: Fence): string {
 let raised: Fence | undefined;
 
 export function raiseFence(fence: Fence | undefined): void {
+  raised = fence && withRealFolders(fence);
+}
+
+function withRealFolders({ team, read, write, shut, foreign }: Fence): Fence {
   const real = (folders: string[]): string[] => folders.map(realPlaceOf);
-  raised = fence && {
-    team: fence.team,
-    read: real(fence.read),
-    write: real(fence.write),
-    shut: real(fence.shut),
-    foreign: real(fence.foreign),
-  };
+  return { team, read: real(read), write: real(write), shut: real(shut), foreign: real(foreign) };
 }
 
 export function isFenced(): boolean {
@@ -58,10 +56,9 @@ export function isInside(folder: string, place: string): boolean {
 
 /** The places that a path may stand for, by its name alone. A relative one has a place in each folder. */
 export function placesOf(fence: Fence, use: Use, path: string): string[] {
-  return fence[use].flatMap((folder) => {
-    const place = resolve(folder, path);
-    return isInside(folder, place) || isInside(realPlaceOf(folder), place) ? place : [];
-  });
+  const real = withRealFolders(fence);
+  const places = new Set(fence[use].map((folder) => resolve(folder, path)));
+  return [...places].filter((place) => holds(fence, use, place) || holds(real, use, place));
 }
 
 export function outsideFence(use: Use, path: string, fence: Fence = raised!): GridError {

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Plan } from '@idlegrid/protocol';
 import { listFirings } from '../../../coordinator/store/firings.ts';
+import { ownerOf } from '../../../coordinator/writer/index.ts';
 import { token } from '../server.ts';
 import type { Scenario, Stage } from '../stage.ts';
 

@@ -255,7 +255,9 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await press(dialog, 'Run');
     await page.getByRole('main').getByRole('link', { name: 'leap day' }).click();
     await textOf(page.getByRole('table', { name: 'Runs' })).toMatch(/run by admin[^]*2030-01-07/);
+    await client.schedule('leap day', '* * * * * *', tasks.first());
     await go(page, 'Schedules');
+    await textOf(page.getByRole('table')).toContain('Its firings are skipped');
     await press(page, 'Remove');
     await press(dialog, 'Remove');
     await expect.poll(() => grid.api.call('listSchedules', {})).toEqual([]);

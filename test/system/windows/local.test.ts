@@ -147,6 +147,35 @@ test('the command and the SDK use a grid, and the SDK starts its own', async () 
   expect(printed.match(/answer 42/g)).toHaveLength(2);
 });
 
+test("a schedule reads the day's files and writes their outputs, and follows no path out of its folders", async () => {
+  mkdirSync(join(pc.dir, 'drop/2030-01-07'), { recursive: true });
+  mkdirSync(join(pc.dir, 'made'));
+  write('drop/2030-01-07/zoë.txt', 'one\r\n');
+  write('secret.txt', 'hidden\r\n');
+  writeFileSync(join(project.dir, 'shout.ts'), 'export default (line: string) => line.toUpperCase();');
+  writeFileSync(
+    join(project.dir, 'nightly.js'),
+    `import { join } from 'node:path';
+    import { command, eachServerFile, Grid, map, serverFile } from 'idlegrid';
+    const at = (path) => join(process.argv[2], path);
+    const grid = await Grid.local({ slots: 1, openFolders: [at('drop')], outputFolders: [at('made')] });
+    const { default: shout } = await grid.load(new URL('shout.ts', import.meta.url));
+    async function fire(workflow, options) {
+      await grid.schedule('nightly', '0 0 29 2 *', workflow, options);
+      await (await grid.runSchedule('nightly', { date: '2030-01-07' })).finished();
+    }
+    await fire(map(shout, serverFile(at('DROP/{date}/zoë.txt'))), { output: at('made/{date}.txt') });
+    const copies = map(command('cmd', '/d', '/c', 'copy', '{in}', '{out}'), eachServerFile(at('drop/{date}')));
+    await fire(copies.with({ output: at('made/{date}/{name}') }));
+    for (const path of ['..\\\\secret.txt', at('secret.txt')])
+      await fire(map(shout, serverFile(path))).catch(({ message }) => console.log(message));
+    await grid.close();`,
+  );
+  const printed = await pc.run(pc.path(project.node), [pc.path(join(project.dir, 'nightly.js')), pc.path(pc.dir)]);
+  expect([read('made/2030-01-07.txt'), read('made/2030-01-07/zoë.txt')]).toEqual(['ONE\n', 'one\r\n']);
+  expect(printed.match(/secret.txt is not in a folder that is open/g)).toHaveLength(2);
+});
+
 test('killing the agent leaves no process behind', async () => {
   const grid = await startGrid({ policy: testPolicy({ sandbox: isWine ? 'basic' : 'full' }) });
   const link = await grid.createLink({ role: 'agent' });
