@@ -121,10 +121,10 @@ async function handOverResult(json: Buffer, flags: OutputFlags): Promise<void> {
 }
 
 function describeCounts(job: JobDetail, saved: Saved, { output, givesFiles }: Attendance): string {
-  const { id, total, createdAt, endedAt, savesTo } = job;
+  const { id, total, tookMs, savesTo } = job;
   const { results, skipped, rejected, rejectsFile } = saved;
   const lines = [
-    `Done in ${formatDuration(Math.max(0, endedAt! - createdAt))}: ${countOf(total, 'record')} = ` +
+    `Done in ${formatDuration(tookMs ?? 0)}: ${countOf(total, 'record')} = ` +
       `${describeResults(results, job.withResults)} + ${formatCount(skipped)} skipped + ${formatCount(rejected)} rejected.`,
     describeVerification(job),
     savesTo !== null && `The coordinator has written the output to ${savesTo}.`,
@@ -139,7 +139,7 @@ function describeCounts(job: JobDetail, saved: Saved, { output, givesFiles }: At
 function rejectedInside({ id }: Job, records: number): string {
   return (
     `${countOf(records, 'record')} of this workflow's maps went no further, being rejected. "idlegrid job ${id}" ` +
-    'shows which maps, and "idlegrid results MAP --output FILE" writes their rejects.'
+    'shows why and in which maps, and "idlegrid results MAP --output FILE" writes their rejects.'
   );
 }
 
@@ -172,7 +172,7 @@ async function explainFailure(grid: Grid, job: Job, error: JobError, attendance:
     say(`It has ${countOf(status.results, 'result')} so far, which "idlegrid results ${job.id} --partial" writes.`);
   const errors =
     status.failedFor === 'rejections' ? await grid.request('groupRejections', { id: culpritIn(status).id }) : [];
-  say(nextStep(status, errors[0]?.example.error.name, attendance));
+  say(nextStep(status, errors[0]?.example?.error.name, attendance));
 }
 
 function howToReturn({ id }: Job, flags: OutputFlags): string {

@@ -2,6 +2,7 @@
 import { countOf, formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import {
   describeNeeds,
+  describeProgress,
   describeRanges,
   describeRetention,
   type JobDetail,
@@ -33,7 +34,7 @@ const rangesListed = 5;
 export async function reportOn(grid: Grid, id: string): Promise<JobReport> {
   const job = await grid.job(id).status();
   const contributions = await grid.request('listContributions', { id });
-  const mayRead = job.kind === 'map' && job.rejected > 0 && (await grid.request('whoAmI', {})).role !== 'view';
+  const mayRead = job.rejected > 0 && (await grid.request('whoAmI', {})).role !== 'view';
   const versions = await grid.job(id).versions();
   return {
     ...job,
@@ -59,7 +60,9 @@ export function printJob(job: JobReport): void {
     ['Job', `${job.id}  ${titleOf(job)}`],
     ...(job.parent ? [['Part of', job.parent]] : []),
     ['State', job.state === 'running' ? `running: ${describePace(job)}` : describePace(job)],
-    ['Records', `${fractionOf(job)} (${counts})`],
+    job.kind === 'map'
+      ? ['Records', `${fractionOf(job)} (${counts})`]
+      : ['Progress', describeProgress(job) + (job.rejected > 0 ? `; ${formatCount(job.rejected)} rejected` : '')],
     ...(job.verification ? [['Verified', describeVerification(job)!]] : []),
     ...(job.interruptions ? [['Interrupted', describeInterruptions(job.interruptions)]] : []),
     ['Settings', settings.join(', ')],
@@ -70,6 +73,8 @@ export function printJob(job: JobReport): void {
     ...(job.schedule === null ? [] : [['Schedule', job.schedule]]),
     ...(job.savesTo === null ? [] : [['Output', `${job.savesTo}, on the coordinator`]]),
     ...(job.endedAt === null ? [] : [['Ended', formatTime(job.endedAt)]]),
+    ...(job.tookMs === null ? [] : [['Took', formatDuration(job.tookMs)]]),
+    ...(job.culprit ? [['Failed in', job.culprit]] : []),
     ...(job.stored ? [['Stored', `${formatSize(job.stored.bytes)}, ${describeRetention(job.options.retain)}`]] : []),
   ]);
   if (job.error) print(`\n${describeError(job.error)}`);
@@ -78,7 +83,7 @@ export function printJob(job: JobReport): void {
   if (job.contributions.length > 0) printContributions(job);
   if (job.versions.length > 0) printVersions(job);
   if (job.commonErrors.length > 0) printCommonErrors(job);
-  if (job.error) print(`\n${nextStep(job, job.commonErrors[0]?.example.error.name)}`);
+  if (job.error) print(`\n${nextStep(job, job.commonErrors[0]?.example?.error.name)}`);
 }
 
 function printVersions({ versions, kind }: JobReport): void {
@@ -98,19 +103,28 @@ function printVersions({ versions, kind }: JobReport): void {
   ]);
 }
 
-function printContributions({ contributions }: JobReport): void {
+function printContributions({ contributions, records, calls }: JobReport): void {
   print('');
   const listed = contributions.slice(0, agentsListed);
-  printTable([['DONE BY', 'RECORDS'], ...listed.map(({ agent, records }) => [agent, formatCount(records)])]);
+  printTable([
+    ['DONE BY', calls.total === 0 ? 'RECORDS' : records.total === 0 ? 'CALLS' : 'RECORDS AND CALLS'],
+    ...listed.map(({ agent, records, isRevoked }) => [isRevoked ? `${agent} (revoked)` : agent, formatCount(records)]),
+  ]);
   if (contributions.length > agentsListed) print(`and ${countOf(contributions.length - agentsListed, 'more agent')}`);
 }
 
-function printCommonErrors({ commonErrors }: JobReport): void {
+function printCommonErrors({ id, kind, commonErrors }: JobReport): void {
   print('');
   printTable([
-    ['REJECTED', 'WITH AN ERROR LIKE'],
-    ...commonErrors.map(({ count, example }) => [formatCount(count), example.error.message.slice(0, 200)]),
+    ['REJECTED', 'REASON', 'FIRST AT', 'ERROR'],
+    ...commonErrors.map(({ count, key, example, text }) => [
+      formatCount(count),
+      key ?? '',
+      example ? example.place + (kind === 'map' ? '' : ` in ${example.jobName}`) : '',
+      text,
+    ]),
   ]);
+  print(`"idlegrid rejects ${id} --reason REASON" lists the records of one.`);
 }
 
 function titleOf({ kind, name }: JobSummary): string {
@@ -122,7 +136,7 @@ function printTree(root: JobDetail): void {
   function rowsOf(job: JobSummary, branch: string, indent: string): string[][] {
     const children = childrenOf.get(job.id) ?? [];
     return [
-      [branch + titleOf(job), job.id, fractionOf(job), job.reason ? `${job.state}: ${job.reason}` : job.state],
+      [branch + titleOf(job), job.id, fractionOf(job), standingOf(job)],
       ...children.flatMap((child) =>
         child === children.at(-1)
           ? rowsOf(child, `${indent}└─ `, `${indent}   `)
@@ -132,7 +146,14 @@ function printTree(root: JobDetail): void {
   }
   print('');
   printTable(rowsOf(root, '', ''));
-  if (root.omittedDescendants > 0) print(`and ${countOf(root.omittedDescendants, 'more job')}`);
+  if (root.omittedDescendants > 0)
+    print(
+      `and ${countOf(root.omittedDescendants, 'more job')}. "idlegrid jobs --inside ID" lists all the parts of one.`,
+    );
+}
+
+function standingOf({ state, reason, rejected }: JobSummary): string {
+  return state + (rejected > 0 ? `, ${formatCount(rejected)} rejected` : '') + (reason ? `: ${reason}` : '');
 }
 
 function printChunks({ chunks }: JobDetail): void {

@@ -22,7 +22,7 @@ test.each([
   [failed('every-record', 'OutOfMemory'), undefined, 'retry ID --output out.csv --memory 1GB'],
   [failed('task', 'DiskFull'), undefined, 'retry ID --output out.csv --disk 64GB'],
   [
-    failed('shortfall', 'Error', { descendants: [failed(null, '', { id: 'MAP' })] }),
+    failed('shortfall', 'Error', { culprit: 'MAP', descendants: [failed(null, '', { id: 'MAP' })] }),
     undefined,
     'retry MAP --output out.csv --max-rejects 1000',
   ],

@@ -23,9 +23,9 @@ interface Remedy {
 
 const [MB, minuteMs] = [2 ** 20, 60_000];
 
-/** The job at fault: the innermost that has failed. */
+/** The job at fault: itself, or a part of it. */
 export function culpritIn(job: JobDetail): JobSummary {
-  return job.descendants.findLast(({ state }) => state === 'failed') ?? job;
+  return job.descendants.find(({ id }) => id === job.culprit) ?? job;
 }
 
 /** `rejectedFor` is the name of the commonest error among the culprit's rejections. */
@@ -53,6 +53,8 @@ function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
     case 'lost-file':
     case 'cancelled-part':
       return { lead: 'When you are ready,' };
+    default:
+      break;
   }
   switch (job.failedFor === 'rejections' ? rejectedFor : job.error?.name) {
     case 'Timeout': {

@@ -1,8 +1,11 @@
 // Counts, progress and errors, as the commands write them.
-import { countOf, formatCount, formatDuration } from '@idlegrid/basics';
-import { type JobDetail, type JobSummary, type TaskError } from '@idlegrid/protocol';
+import { countOf, formatCount, formatDuration, uncoloured } from '@idlegrid/basics';
+import { describeProgress, type JobDetail, type JobSummary, type TaskError } from '@idlegrid/protocol';
 
-export function fractionOf({ done, total, totalIsFinal }: JobSummary): string {
+/** Records and calls are not added up. */
+export function fractionOf(job: JobSummary): string {
+  const { done, total, totalIsFinal, records, calls } = job;
+  if (records.total > 0 && calls.total > 0) return describeProgress(job);
   return `${formatCount(Math.floor(done))}/${formatCount(total)}${totalIsFinal ? '' : '+'}`;
 }
 
@@ -11,7 +14,10 @@ export function describeResults(results: number, records: number): string {
   return (results === records ? '' : `${formatCount(records)} with `) + countOf(results, 'result');
 }
 
-export function describePace({ state, recordsPerSecond: rate, agents, remainingMs, reason }: JobSummary): string {
+export function describePace(job: JobSummary): string {
+  const { state, tone, cause, recordsPerSecond: rate, agents, remainingMs, reason } = job;
+  if (cause) return `failed, because ${cause}`;
+  if (state === 'done' && tone === 'bad') return 'done, but every record was rejected';
   if (state !== 'running') return reason ? `${state}: ${reason}` : state;
   const parts = [
     rate > 0 && `${rate < 10 ? rate.toPrecision(2) : formatCount(rate)}/s`,
@@ -45,6 +51,6 @@ export function describeInterruptions({
 }
 
 export function describeError({ name, message, stack = '' }: TaskError): string {
-  if (name === 'GridError') return message;
-  return stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
+  const whole = stack !== '' && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`.trimEnd();
+  return uncoloured(name === 'GridError' ? message : whole);
 }

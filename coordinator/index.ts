@@ -10,6 +10,7 @@ import { Authority } from './api/authority.ts';
 import { Certificates, type CertificateFiles } from './api/certificates.ts';
 import { Gate } from './api/gate.ts';
 import { listen } from './api/server.ts';
+import { clearScratch, scratchPrefixFor } from './files/child-client.ts';
 import { FileFolder } from './files/folder.ts';
 import { openPlaces, type Openings } from './files/open-folders.ts';
 import type { FolderPlace } from './files/ownership.ts';
@@ -102,7 +103,12 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const childClient = {
     command: options.childCommand,
     linkFor: (token: string) => formatLink({ addresses: [ownAddress], pin: authority.pin, token }),
+    scratchPrefix: scratchPrefixFor(dataDir),
   };
+  if (!local)
+    await clearScratch(childClient).catch((error: unknown) =>
+      log.warn({ err: error }, 'cannot remove old temporary folders'),
+    );
   const uploadFolder = { path: join(dataDir, 'uploads.partial'), keepFreeBytes: keepFreeDiskBytes };
   await rm(uploadFolder.path, { recursive: true, force: true }).catch((error: unknown) =>
     log.warn({ err: error }, 'cannot remove old uploads'),

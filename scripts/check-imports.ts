@@ -37,7 +37,7 @@ const allowed: Record<string, string[]> = {
   'coordinator/common/': forCoordinator,
   'coordinator/backup/': [...forCoordinator, 'coordinator/files/'],
   'coordinator/files/': forCoordinator,
-  'coordinator/background/': withRooms(['jobs', 'writer'], 'coordinator/files/'),
+  'coordinator/background/': withRooms(['jobs', 'writer', 'views'], 'coordinator/files/'),
   'coordinator/api/': withRooms(['writer', 'views'], ...apiServices),
   'coordinator/': forCoordinator,
   'agent/core/': [...forDecisions, 'agent/platform/platform'],

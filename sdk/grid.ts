@@ -7,7 +7,7 @@ import {
   limits,
   parseLink,
   type DiskUse,
-  type JobFilter,
+  type Params,
   type JobSummary,
   type Firing,
   type ScheduleSummary,
@@ -151,7 +151,9 @@ export class Grid implements AsyncDisposable {
   }
 
   /** Jobs that are not part of another, newest first: 100, unless `limit` says. For more, give the last one's `number` as `before`. */
-  jobs({ before, ...options }: JobFilter & { limit?: number; before?: number | string } = {}): Promise<JobSummary[]> {
+  jobs({ before, ...options }: Omit<Params<'listJobs'>, 'before'> & { before?: number | string } = {}): Promise<
+    JobSummary[]
+  > {
     return this.request('listJobs', { ...options, before: before?.toString() });
   }
 

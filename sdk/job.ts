@@ -6,16 +6,7 @@ import { isDatabaseUrl } from '@idlegrid/databases';
 import { outcomesOf, outcomesSoFar, rejectionsOf, type Connection } from '@idlegrid/endpoint';
 import { deliverOutputs, splitOutput, type DeliveryOptions, type Tally } from '@idlegrid/folders';
 import { hasEnded, recordPlaceOf } from '@idlegrid/protocol';
-import type {
-  JobDetail,
-  JobEvent,
-  JobState,
-  JobSummary,
-  LogEntry,
-  RecordLine,
-  TaskError,
-  Version,
-} from '@idlegrid/protocol';
+import type { JobDetail, JobEvent, JobState, LogEntry, RecordLine, TaskError, Version } from '@idlegrid/protocol';
 import { writeRejects, writeResults, writeTable, type Counts, type WriteOptions } from '@idlegrid/records';
 import { resultsOf } from '@idlegrid/records/write/outcomes';
 import { prepareAmendment, type RetryChanges } from './amendment.ts';
@@ -134,8 +125,8 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   }
 
   /** Whether its records each give a file or a folder, so that `save` takes a folder. */
-  async givesFiles({ partial }: PartialOption = {}): Promise<boolean> {
-    return (await this.#lastStep(partial)).output !== null;
+  async givesFiles(): Promise<boolean> {
+    return (await this.#lastStep()).output !== null;
   }
 
   /** Waits for the end. Throws a JobError where the job failed or was cancelled. */
@@ -165,7 +156,7 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
    */
   async save(output?: string | URL, options: SaveOptions = {}): Promise<Saved> {
     const { partial } = options;
-    const last = await this.#lastStep(partial);
+    const last = await this.#lastStep();
     if (last.output !== null)
       return this.#saveFiles({ id: last.id, output: last.output }, output && pathOf(output), options);
     if (output === undefined) throw new GridError("Say where the results go, as in save('results.csv').");
@@ -293,22 +284,13 @@ export class Job<Result = unknown, Item = unknown> extends EventEmitter<JobEvent
   }
 
   /** The job itself or, for a chain, the one that gives its result. */
-  async #lastStep(partial = false): Promise<JobDetail> {
+  async #lastStep(): Promise<JobDetail> {
     const job = await this.status();
-    if (job.kind !== 'chain') return job;
-    // A large workflow lists only its first jobs, so its last is known only at its end.
-    if (job.omittedDescendants > 0 && !partial) await this.finished();
-    let last: JobSummary | undefined = job;
-    while (last?.kind === 'chain') {
-      const chain: string = last.id;
-      last = job.descendants.findLast(({ parent }) => parent === chain);
-    }
-    const id = job.omittedDescendants > 0 ? (await this.status()).resultMap : last?.id;
-    return id ? this.#connection.call('getJob', { id }) : job;
+    return job.lastStep === null ? job : this.#connection.call('getJob', { id: job.lastStep });
   }
 
   async #map(partial = false): Promise<JobDetail> {
-    const job = await (partial ? this.#lastStep(partial) : this.status());
+    const job = await (partial ? this.#lastStep() : this.status());
     if (job.resultMap === job.id) return job;
     if (job.resultMap !== null) return this.#connection.call('getJob', { id: job.resultMap });
     if (partial) {

@@ -1,11 +1,10 @@
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { createInterface } from 'node:readline';
-import { Connection } from '@idlegrid/endpoint';
-import { parseLink, writableVariable, type Errand } from '@idlegrid/protocol';
+import { writableVariable, type Errand } from '@idlegrid/protocol';
 import { runErrand } from '@idlegrid/sdk/errands';
 import type { Command } from 'commander';
-import { exitStatus } from '../exit.ts';
+import { connectAsChild } from '../as-child.ts';
 import { confineWrites } from '../landlock.ts';
 
 /** A coordinator parses no files itself, and writes none. It runs this command, which does so as any submitter would. */
@@ -18,10 +17,7 @@ async function errand(): Promise<void> {
   if (writable && confineWrites([...(JSON.parse(writable) as string[]), tmpdir()]))
     process.execve!(process.execPath, process.argv, env);
 
-  const lines = createInterface(process.stdin);
-  // The coordinator has gone. Its successor sends another child, in whose way this one must not be.
-  lines.on('close', () => process.exit(exitStatus.failed));
-  const [line] = (await once(lines, 'line')) as [string];
-  const connection = new Connection(parseLink(env.IDLEGRID_LINK ?? ''), { patienceMs: 5000 });
+  const connection = connectAsChild();
+  const [line] = (await once(createInterface(process.stdin), 'line')) as [string];
   await runErrand(connection, JSON.parse(line) as Errand);
 }

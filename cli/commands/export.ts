@@ -1,8 +1,9 @@
 import { GridError } from '@idlegrid/basics';
-import { Connection, outcomesOf, outcomesSoFar, rejectionsOf } from '@idlegrid/endpoint';
-import { hasEnded, parseLink, type Params } from '@idlegrid/protocol';
+import { outcomesOf, outcomesSoFar, rejectionsOf } from '@idlegrid/endpoint';
+import { hasEnded, type Params } from '@idlegrid/protocol';
 import { writeRejects, writeResults } from '@idlegrid/records';
 import type { Command } from 'commander';
+import { connectAsChild } from '../as-child.ts';
 
 /** For a download from the dashboard, a coordinator runs this command, which writes the file as any client would. */
 export function addExportCommand(program: Command): void {
@@ -15,7 +16,7 @@ async function exportJob(
   output: string,
   { partial }: { partial?: boolean },
 ): Promise<void> {
-  const connection = new Connection(parseLink(process.env.IDLEGRID_LINK ?? ''), { patienceMs: 5000 });
+  const connection = connectAsChild();
   const job = await connection.call('getJob', { id });
   const layout = job.layout ?? { format: 'json' };
   if (format === 'rejects') await writeRejects(output, layout, rejectionsOf(connection, id));

@@ -1,8 +1,9 @@
 import { basename, dirname } from 'node:path';
-import { Connection, upload } from '@idlegrid/endpoint';
-import { parseLink, ReadOptions } from '@idlegrid/protocol';
+import { upload } from '@idlegrid/endpoint';
+import { ReadOptions } from '@idlegrid/protocol';
 import { readFile } from '@idlegrid/records';
 import type { Command } from 'commander';
+import { connectAsChild } from '../as-child.ts';
 import { interruption } from '../exit.ts';
 
 /** For a file that came whole, as from curl, a coordinator runs this command, which uploads it as any submitter would. */
@@ -11,7 +12,7 @@ export function addImportCommand(program: Command): void {
 }
 
 async function importFile(id: string, path: string, readOptions: string): Promise<void> {
-  const connection = new Connection(parseLink(process.env.IDLEGRID_LINK ?? ''), { patienceMs: 5000 });
+  const connection = connectAsChild();
   const options = ReadOptions.parse(JSON.parse(readOptions));
   // So messages name the file as its submitter knows it.
   process.chdir(dirname(path));

@@ -5,6 +5,7 @@ import { connect } from '../connect.ts';
 import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
 import { formatTime, oneLine, print, printJson, say } from '../terminal.ts';
+import { addRejectsCommand } from './rejects.ts';
 import { addResultCommands } from './results.ts';
 import { addRetryCommand } from './retry.ts';
 import { addDeleteCommand, addListCommand } from './tidying.ts';
@@ -31,6 +32,7 @@ export function addJobCommands(program: Command): void {
     );
 
   addResultCommands(program);
+  addRejectsCommand(program);
   addRetryCommand(program);
 
   program

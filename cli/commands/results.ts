@@ -36,7 +36,9 @@ export function addDeliveryOptions(command: Command, output?: string): Command {
   const help = 'where the results go: - for standard output, a folder for output files';
   command.option('-o, --output <file>', help, withHome, output);
   command.option('--force', 'let output files replace others that are in that folder');
-  return addOutputOptions(command).option('--no-header', 'write no header row');
+  return addOutputOptions(command)
+    .option('--header', 'write a header row, though the input was read with --no-header')
+    .option('--no-header', 'write no header row');
 }
 
 /** Refuses flags that do not go together, before the coordinator is asked. */
@@ -47,7 +49,7 @@ export function checkDeliveryFlags(flags: OutputFlags): void {
 
 /** Refuses an output that does not suit the job. Says whether its records give files. */
 export async function checkDelivery(job: Job, flags: ResultFlags): Promise<boolean> {
-  const givesFiles = await job.givesFiles(flags);
+  const givesFiles = await job.givesFiles();
   if (givesFiles && flags.output === '-')
     throw new UsageError(`Job ${job.id} gives files. Say where they go: --output FOLDER.`);
   if (givesFiles) refuseTableFlags(flags);

@@ -1,7 +1,15 @@
 // Finding jobs, deleting them, and what they take up.
 import { createInterface } from 'node:readline/promises';
 import { countOf, formatCount, formatSize, GridError } from '@idlegrid/basics';
-import { describeRetention, diskKinds, hasEnded, JobFilter, JobState, type JobSummary } from '@idlegrid/protocol';
+import {
+  describeRetention,
+  diskKinds,
+  hasEnded,
+  JobFilter,
+  JobState,
+  type JobSummary,
+  type Params,
+} from '@idlegrid/protocol';
 import { parseAge, type Cleared, type ClearOptions, type Grid } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
 import { connect } from '../connect.ts';
@@ -26,6 +34,8 @@ function addFilterOptions(command: Command, states: readonly JobState[]): Comman
 
 export function addListCommand(program: Command): void {
   addFilterOptions(program.command('jobs').description('list and search the jobs, newest first'), JobState.options)
+    .option('--rejected', 'only those with rejected records')
+    .option('--inside <id>', "this workflow's own parts, in place of whole jobs")
     .option('--limit <n>', 'how many', whole(1, 1000), 50)
     .option('--before <id>', 'only those older than this job, by its id or its number')
     .option(...jsonOption)
@@ -68,7 +78,7 @@ async function listJobs({
   limit,
   before,
   ...filter
-}: JsonFlag & JobFilter & { limit: number; before?: string }): Promise<void> {
+}: JsonFlag & Params<'listJobs'> & { limit: number }): Promise<void> {
   const jobs = await (await connect()).jobs({ ...filter, limit, before });
   const isAll = Object.keys(filter).length === 0 && before === undefined;
   printListing(
@@ -82,12 +92,14 @@ async function listJobs({
       DONE: fractionOf,
       REJECTED: (job) => formatCount(job.rejected),
       SUBMITTED: (job) => formatTime(job.createdAt),
-      REASON: (job) => job.reason ?? '',
+      REASON: (job) => job.reason ?? job.cause ?? '',
     },
     isAll ? 'There are no jobs. Start one with "idlegrid run".' : 'No job matches.',
   );
   if (json || jobs.length < limit) return;
-  const words = Object.entries({ ...filter, limit }).map(([name, value]) => `--${name} ${quoted(String(value))}`);
+  const words = Object.entries({ ...filter, limit }).map(([name, value]) =>
+    value === true ? `--${name}` : `--${name} ${quoted(String(value))}`,
+  );
   say(`For older ones: idlegrid jobs ${words.join(' ')} --before ${jobs.at(-1)!.number}`);
 }
 

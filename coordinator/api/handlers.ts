@@ -3,8 +3,8 @@ import type { Body, Params, Reply, RouteName } from '@idlegrid/protocol';
 import type { Chores } from '../background/chores.ts';
 import type { ChildClient } from '../files/child-client.ts';
 import type { FileFolder } from '../files/folder.ts';
-import type { DiskSurvey } from '../views/index.ts';
 import type { PlacesFor } from '../files/open-folders.ts';
+import type { DiskSurvey, Overviews } from '../views/index.ts';
 import type { Writer } from '../writer/index.ts';
 import type { Access, Identity } from './access.ts';
 import type { Reach } from './reach.ts';
@@ -18,6 +18,7 @@ export interface Services {
   files: FileFolder;
   watchers: Watchers;
   disk: DiskSurvey;
+  overviews: Overviews;
   uploadFolder: UploadFolder;
   authorityPem: string;
   linkFor: (secret: string) => string;

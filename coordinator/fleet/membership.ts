@@ -90,7 +90,7 @@ export class Membership {
   revoke(agent: Agent): void {
     this.#connections.dismiss(agent, 'The admin has revoked this agent.');
     this.#roster.remove(agent);
-    this.#roster.batch.write((db) => deleteAgent(db, agent.id));
+    this.#roster.batch.write((db) => deleteAgent(db, agent));
   }
 
   #changeTerms(agent: Agent, fields: Partial<Agent>): void {

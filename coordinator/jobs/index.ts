@@ -19,6 +19,7 @@ import { Teams } from './teams.ts';
 export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
 export { checkAmendment } from './amendment-checks.ts';
+export { cancelledPartOf } from './lifecycle.ts';
 export type { Amending } from './loading.ts';
 export { describeAmendment, describeTasks, ownerOf, requireDiskSpace, type Owner } from './plans.ts';
 export * from './results.ts';

@@ -73,6 +73,12 @@ export function isRunnable(job: TaskJob): boolean {
   return isActive(job) && !job.paused && !job.isDelayed && !awaitsFeed(job);
 }
 
+/** A part may be resumed inside a paused workflow, which then is paused only in part. */
+export function isWhollyPaused(job: Job): boolean {
+  if (!job.paused || !hasChildren(job)) return job.paused;
+  return job.children.values().every((child) => child.state === 'pending' || isWhollyPaused(child));
+}
+
 /** How many records it has so far. */
 export function recordsOf(job: TaskJob): number {
   return job.kind === 'iterator' ? job.iteration.answered + Number(job.iteration.phase === 'stepping') : job.total;

@@ -37,7 +37,7 @@ export class Lifecycle {
   start(job: Job): void {
     const { delayMs } = job;
     const notBefore = job.notBefore || (delayMs > 0 ? this.#table.batch.now + delayMs : 0);
-    this.#table.change(job, { state: 'active', notBefore });
+    this.#table.change(job, { state: 'active', notBefore, startedAt: Math.max(notBefore, this.#table.batch.now) });
     this.#setOutputDue(job, false);
     this.resume(job);
   }
@@ -87,8 +87,10 @@ export class Lifecycle {
     this.fail(job, gridError(message), 'output');
   }
 
-  setPaused(job: Job, paused: boolean): Steps {
-    return this.#changeAll(job, () => ({ paused }));
+  async *setPaused(job: Job, paused: boolean): Steps {
+    yield* this.#changeAll(job, () => ({ paused }));
+    // A workflow counts as paused only once all its parts are, so its watchers must hear again.
+    for (const each of withAncestors(job)) if (each.endedAt === null) this.#table.note(each, {});
   }
 
   setPriority(job: Job, priority: number): Steps {
@@ -198,6 +200,11 @@ export class Lifecycle {
     Object.assign(root, { expiresAt: root.endedAt + (retain === 'archive' ? 0 : retain) });
     this.#table.batch.changes.jobs.add(root);
   }
+}
+
+/** The id that `cancel` wrote into the error of the jobs around a part. */
+export function cancelledPartOf({ error }: Pick<Job, 'error'>): string | undefined {
+  return error?.name === 'GridError' ? /^Job (\w+) .*, was cancelled\.$/s.exec(error.message)?.[1] : undefined;
 }
 
 function isComplete(job: Job): boolean {

@@ -4,7 +4,7 @@ import { archivesOf, limits, Refusal, storedName, type Amendment, type TaskChang
 import { stepLimits, type Steps } from '../common/batch.ts';
 import { insertAmendment, listAmendmentsAfter, type Label, type StoredAmendment } from '../store/amendments.ts';
 import { touchBlobs } from '../store/blobs.ts';
-import { findJobBySeq, findTasks, listUnfinishedJobs, toJson, type StoredJob } from '../store/jobs.ts';
+import { findJobBySeq, findTasks, listUnfinishedJobs, toJson, tookMsOf, type StoredJob } from '../store/jobs.ts';
 import { listStoppedDescendants, type StoppedJobs } from '../store/reloading.ts';
 import { Amender } from './amending.ts';
 import { withDescendants, type Job, type Parent } from './job.ts';
@@ -85,8 +85,15 @@ export class Loading {
   }
 
   async #reopen(stored: StoredJob[], bySeq: Map<number, Job>, amendments: StoredAmendment[]): Promise<Job[]> {
-    const reopened = { state: 'pending', error: null, failedFor: null, endedAt: null, expiresAt: null };
-    for (const job of stored) Object.assign(job, reopened);
+    const reopened = {
+      state: 'pending',
+      error: null,
+      failedFor: null,
+      startedAt: null,
+      endedAt: null,
+      expiresAt: null,
+    };
+    for (const job of stored) Object.assign(job, { earlierMs: tookMsOf(job) ?? 0 }, reopened);
     const jobs = await this.#build(
       stored,
       bySeq,

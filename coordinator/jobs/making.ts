@@ -99,6 +99,9 @@ export class JobMaker {
       rejected: 0,
       extraResults: 0,
       openInputs: 0,
+      jobCount: 0,
+      calls: 0,
+      callsDone: 0,
       logBytes: 0,
       rowBytes: 0,
       fileBytes: 0,
@@ -110,6 +113,8 @@ export class JobMaker {
       amended: parent?.amended ?? 0,
       version: parent?.version ?? 0,
       createdAt: this.#createdAt,
+      startedAt: null,
+      earlierMs: 0,
       endedAt: null,
       expiresAt: null,
     };
@@ -122,7 +127,9 @@ export class JobMaker {
 
     table.count(
       job,
-      plan.kind === 'call' ? { total: 1, rowBytes: jobRowBytes } : { openInputs: task ? 1 : 0, rowBytes: jobRowBytes },
+      plan.kind === 'call'
+        ? { jobCount: 1, calls: 1, total: 1, rowBytes: jobRowBytes }
+        : { jobCount: 1, openInputs: task ? 1 : 0, rowBytes: jobRowBytes },
     );
     if (job.kind === 'call' && plan.kind === 'call') this.#inputs.setArguments(job, plan.args);
     if (job.kind === 'iterator' && plan.kind === 'iterator') this.#inputs.setArguments(job, [plan.state]);

@@ -103,10 +103,9 @@ export function argumentsIn(line: Buffer): string {
   return line.toString('utf8', '[1,['.length, line.length - ']]\n'.length);
 }
 
-/** The map whose results a job gives: itself, or the last step of a done chain. */
-export async function findResultMap(db: Db, job: StoredJob | undefined): Promise<StoredJob | undefined> {
-  if (job?.kind !== 'chain' || job.state !== 'done') return job?.kind === 'map' ? job : undefined;
-  return findResultMap(db, await findAnsweringJob(db, job));
+/** The job that gives another's result: that job itself or, for a chain, its last step, however deep that lies. */
+export async function findLastStep(db: Db, job: StoredJob | undefined): Promise<StoredJob | undefined> {
+  return job?.kind === 'chain' ? findLastStep(db, await findAnsweringJob(db, job)) : job;
 }
 
 /** A chain gives the result of its last step. An empty one hands on what it was given. */

@@ -8,7 +8,10 @@ import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type Tas
 
 /** What to add to a job's counts. */
 export type Counts = Partial<
-  Pick<Job, 'total' | 'results' | 'skipped' | 'rejected' | 'extraResults' | 'openInputs' | 'rowBytes'>
+  Pick<
+    Job,
+    'total' | 'results' | 'skipped' | 'rejected' | 'extraResults' | 'openInputs' | 'jobCount' | 'calls' | 'rowBytes'
+  >
 >;
 
 export class JobTable {
@@ -64,12 +67,14 @@ export class JobTable {
 
   /** Gives an iterator children that were made apart from it. */
   adopt(up: IteratorJob, children: Job[]): void {
-    const counts = { total: 0, openInputs: 0, rowBytes: 0 };
+    const counts = { total: 0, openInputs: 0, jobCount: 0, calls: 0, rowBytes: 0 };
     for (const child of children as Writable<Job>[]) {
       child.up = up;
       (up.children as Set<Job>).add(child);
       counts.total += child.total;
       counts.openInputs += child.openInputs;
+      counts.jobCount += child.jobCount;
+      counts.calls += child.calls;
       counts.rowBytes += child.rowBytes;
     }
     this.count(up, counts);
@@ -104,10 +109,9 @@ export class JobTable {
   }
 
   /** Adds to the counts of a job and of every job around it. */
-  count(
-    job: Job,
-    { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0, openInputs = 0, rowBytes = 0 }: Counts,
-  ): void {
+  count(job: Job, counts: Counts): void {
+    const { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0 } = counts;
+    const { openInputs = 0, jobCount = 0, calls = 0, rowBytes = 0 } = counts;
     for (let each: Writable<Job> | undefined = job; each; each = each.up) {
       each.total += total;
       each.results += results;
@@ -115,6 +119,9 @@ export class JobTable {
       each.rejected += rejected;
       each.extraResults += extraResults;
       each.openInputs += openInputs;
+      each.jobCount += jobCount;
+      each.calls += calls;
+      if (job.kind === 'call') each.callsDone += results + skipped + rejected;
       each.rowBytes += rowBytes;
       if (each.kind !== 'call') each.meter?.add(Math.max(0, results + skipped + rejected), this.batch.nowMs);
       this.batch.changes.jobs.add(each);

@@ -16,7 +16,7 @@ import { feedMaps } from '../background/feeding.ts';
 import { saveOutputs } from '../background/saving.ts';
 import type { Store } from '../store/store.ts';
 import { callWebhook, type WebhookOptions } from '../background/webhook/index.ts';
-import { DiskSurvey } from '../views/index.ts';
+import { DiskSurvey, Overviews } from '../views/index.ts';
 import { Writer, type Surroundings } from '../writer/index.ts';
 
 export interface ServiceOptions {
@@ -39,7 +39,14 @@ export async function startServices(
   const writer = new Writer(store, surroundings);
   const access = new Access(writer);
   const chores = new Chores(writer, new FolderChores(files, writer));
-  const services = { ...options, writer, chores, watchers: new Watchers(writer), disk: new DiskSurvey(writer) };
+  const services = {
+    ...options,
+    writer,
+    chores,
+    watchers: new Watchers(writer),
+    disk: new DiskSurvey(writer),
+    overviews: new Overviews(writer),
+  };
   parts.defer(() => chores.stop());
   parts.defer(() => writer.stop());
   parts.defer(() => services.watchers.dismiss());

@@ -1,5 +1,6 @@
 import type { Machine, NetworkInterface, SandboxLevel } from '@idlegrid/protocol';
 import { fromJson, toJson } from './jobs.ts';
+import { selectInSlices } from './slices.ts';
 import type { AgentRow, Db } from './tables.ts';
 
 export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer'> {
@@ -59,6 +60,14 @@ export async function listAgents(db: Db): Promise<StoredAgent[]> {
   }));
 }
 
-export async function deleteAgent(db: Db, id: string): Promise<void> {
+/** Only its name is kept. */
+export async function deleteAgent(db: Db, { id, name }: Pick<AgentRow, 'id' | 'name'>): Promise<void> {
   await db.deleteFrom('agents').where('id', '=', id).execute();
+  await db.insertInto('revokedAgents').values({ id, name }).execute();
+}
+
+export async function findRevokedNames(db: Db, ids: string[]): Promise<Map<string, string>> {
+  const revoked = db.selectFrom('revokedAgents').selectAll();
+  const rows = await selectInSlices(ids, (some) => revoked.where('id', 'in', some).execute());
+  return new Map(rows.map(({ id, name }) => [id, name]));
 }

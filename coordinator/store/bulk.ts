@@ -78,7 +78,7 @@ export async function finishCalls(
       `finish calls ${some.length}`,
       [results, skipped, endedAt, expiresAt, ...some.flatMap(({ seq, rowBytes }) => [seq, rowBytes])],
       () => sql`
-      update jobs set state = 'done', results = ${results}, skipped = ${skipped}, "endedAt" = ${endedAt},
+      update jobs set state = 'done', "callsDone" = 1, results = ${results}, skipped = ${skipped}, "endedAt" = ${endedAt},
         "expiresAt" = ${expiresAt}, "rowBytes" = column2
       from (values ${sql.join(some.map(() => sql`(cast(${0} as bigint), cast(${0} as bigint))`))}) as calls where seq = column1`,
     );

@@ -132,6 +132,9 @@ function encodeJob(job: StoredJob): JobRow {
     rejected: job.rejected,
     extraResults: job.extraResults,
     openInputs: job.openInputs,
+    jobCount: job.jobCount,
+    calls: job.calls,
+    callsDone: job.callsDone,
     logBytes: job.logBytes,
     rowBytes: job.rowBytes,
     fileBytes: job.fileBytes,
@@ -142,6 +145,8 @@ function encodeJob(job: StoredJob): JobRow {
     amended: job.amended,
     version: job.version,
     createdAt: job.createdAt,
+    startedAt: job.startedAt,
+    earlierMs: job.earlierMs,
     endedAt: job.endedAt,
     expiresAt: job.expiresAt,
   };

@@ -8,11 +8,15 @@ import type { Db, JobRow } from './tables.ts';
 export interface RootFilter {
   /** Undefined finds those of every team. */
   team: string | undefined;
-  /** The database cannot tell `running` from `waiting`, so each finds both. */
+  /** Only memory tells `running`, `waiting` and `paused` apart, so each of these finds too many. */
   state?: JobState;
   search?: string;
   schedule?: string;
   endedBefore?: number;
+  /** Only those with rejected records. */
+  rejected?: boolean;
+  /** With it, that job's children stand in for the roots. */
+  parent?: number;
 }
 
 const columns = ['seq', 'id', 'team', 'name', 'key', 'submitter', 'unfetched'] as const;
@@ -26,10 +30,13 @@ const leastIdDigits = 6;
 export async function* rootWindows(
   db: Db,
   beforeSeq = Number.MAX_SAFE_INTEGER,
-  team?: string,
+  { team, parent }: Partial<RootFilter> = {},
 ): AsyncGenerator<RawBuilder<boolean>> {
-  const isRoot = team === undefined ? sql<boolean>`parent is null` : sql<boolean>`parent is null and team = ${team}`;
-  const roots = db.selectFrom('jobs').select('seq').where(isRoot).orderBy('seq', 'desc').limit(1);
+  const level = parent === undefined ? sql<boolean>`parent is null` : sql<boolean>`parent = ${parent}`;
+  const isRoot = team === undefined ? level : sql<boolean>`${level} and team = ${team}`;
+  // PostgreSQL may walk the jobs in order of age, and no child is older than its parent.
+  const younger = db.selectFrom('jobs').where('seq', '>', parent ?? 0);
+  const roots = younger.select('seq').where(isRoot).orderBy('seq', 'desc').limit(1);
   for (let end = beforeSeq; ; await nextTurn()) {
     const newest = await roots.where('seq', '<', end).executeTakeFirst();
     if (!newest) return;
@@ -40,14 +47,15 @@ export async function* rootWindows(
 
 /** Newest first, in pages that may be empty. */
 export async function* findRoots(db: Db, filter: RootFilter, beforeSeq?: number): AsyncGenerator<FoundRoot[]> {
-  const { team, state, schedule, endedBefore } = filter;
+  const { state, schedule, endedBefore, rejected } = filter;
   const search = await searchFor(db, filter.search);
   let roots = db.selectFrom('jobs').select([...columns, ownBytes.as('bytes')]);
   if (state !== undefined) roots = roots.where(inState(state));
   if (schedule !== undefined) roots = roots.where('schedule', '=', schedule);
   if (endedBefore !== undefined) roots = roots.where('endedAt', '<', endedBefore);
+  if (rejected) roots = roots.where('rejected', '>', 0);
   if (search) roots = roots.where(search.mayMatch);
-  for await (const window of rootWindows(db, beforeSeq, team)) {
+  for await (const window of rootWindows(db, beforeSeq, filter)) {
     const page = await roots.where(window).orderBy('seq', 'desc').execute();
     yield search ? page.filter(search.matches) : page;
   }
@@ -67,7 +75,7 @@ export async function findSeq(db: Db, id: string): Promise<number | undefined> {
 
 function inState(state: JobState): RawBuilder<boolean> {
   if (state === 'paused') return sql`paused = 1 and "endedAt" is null`;
-  if (state === 'running' || state === 'waiting') return sql`state = 'active' and paused = 0`;
+  if (state === 'running' || state === 'waiting') return sql`state = 'active'`;
   return state === 'pending' ? sql`state = 'pending' and paused = 0` : sql`state = ${state}`;
 }
 

@@ -1,5 +1,6 @@
 // The history of schedules.
 import { limits } from '@idlegrid/protocol';
+import { sql } from 'kysely';
 import type { StoredJob } from './jobs.ts';
 import type { Db, FiringRow } from './tables.ts';
 
@@ -47,4 +48,20 @@ export async function recordEnding(db: Db, job: Readonly<StoredJob>): Promise<vo
   if (state === 'pending' || state === 'active') return;
   const row = db.updateTable('firings').where('team', '=', team).where('schedule', '=', schedule).where('job', '=', id);
   await row.set({ state, endedAt, results, rejected }).execute();
+}
+
+export type Lapse = Named & Pick<FiringRow, 'reason'> & { state: 'failed' | 'skipped' | 'missed' };
+
+/** The schedules whose last firing came to nothing. A job that failed after `failedBefore`, and is still kept, is left out. */
+export async function listLapses(db: Db, failedBefore: number): Promise<Lapse[]> {
+  // A cross join makes SQLite start from the schedules, and not read their whole histories.
+  const { rows } = await sql<Lapse>`
+    select firings.team, schedules.name, firings.state, firings.reason
+    from schedules cross join firings left join jobs on jobs.id = firings.job
+    where firings.team = schedules.team and firings.schedule = schedules.name
+      and firings.number = (select max(number) from firings as own where own.team = schedules.team and own.schedule = schedules.name)
+      and firings.state in ('failed', 'skipped', 'missed')
+      and (jobs.id is null or jobs."endedAt" <= ${failedBefore})
+    order by schedules.name`.execute(db);
+  return rows;
 }

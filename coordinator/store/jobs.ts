@@ -1,10 +1,7 @@
 import type { DatedDestination, Input, JobOptions, Layout, Task, TaskError } from '@idlegrid/protocol';
 import { readOptions } from './job-options.ts';
-import { nextTurn } from './pages.ts';
 import { selectInSlices } from './slices.ts';
 import type { Db, JobRow } from './tables.ts';
-
-const childrenCountedAtOnce = 50_000;
 
 export interface MapInput {
   source: Exclude<Input, { from: 'list' }> | { from: 'list' };
@@ -106,6 +103,12 @@ export function resultCountOf(job: Readonly<StoredJob>): number {
   return job.results + job.extraResults;
 }
 
+/** From its turn to its end, without the waits for retries. Null until it has ended, and where its turn never came. */
+export function tookMsOf({ startedAt, earlierMs, endedAt }: Readonly<StoredJob>): number | null {
+  if (endedAt === null) return null;
+  return startedAt === null ? earlierMs || null : earlierMs + Math.max(0, endedAt - startedAt);
+}
+
 export function lacksUpload({ source, whole }: MapInput): boolean {
   return source.from === 'upload' && !whole;
 }
@@ -174,18 +177,6 @@ export async function listChildren(db: Db, parent: number, afterSeq: number, lim
   const from = Math.max(afterSeq, parent);
   const children = db.selectFrom('jobs').selectAll().where('parent', '=', parent).where('seq', '>', from);
   return decodeJobs(await children.orderBy('seq').limit(limit).execute());
-}
-
-export async function countChildren(db: Db, parent: number, afterSeq: number): Promise<number> {
-  const children = db.selectFrom('jobs').select('seq').where('parent', '=', parent).orderBy('seq');
-  for (let count = 0, from = Math.max(afterSeq, parent); ; await nextTurn()) {
-    const page = await db
-      .selectFrom(children.where('seq', '>', from).limit(childrenCountedAtOnce).as('page'))
-      .select(({ fn }) => [fn.countAll<number>().as('count'), fn.max('seq').as('last')])
-      .executeTakeFirstOrThrow();
-    [count, from] = [count + page.count, page.last];
-    if (page.count < childrenCountedAtOnce) return count;
-  }
 }
 
 /** The last child of each of these jobs that has any. */

@@ -1,9 +1,7 @@
 // Long reads give the event loop a turn between their pages. Only SQLite can show it: PostgreSQL's every query does.
 import { pack } from '@idlegrid/protocol';
-import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { commit, jobOf, newPlace, openStore, pieceOf } from '../../test/support/stores.ts';
-import { countChildren } from './jobs.ts';
 import { countByAgent, readPieces } from './runs.ts';
 
 async function withTurns<T>(read: () => Promise<T>) {
@@ -39,17 +37,7 @@ test('many pieces are searched and counted a page at a turn, and none is missed 
   const search = await withTurns(() => Array.fromAsync(readPieces(store.db, 9, 0, 'with rejections')));
   expect(search.value).toMatchObject([{ first: 4999 }]);
   expect(search.turns).toBeGreaterThanOrEqual(9);
-  const count = await withTurns(() => countByAgent(store.db, jobOf(1)));
+  const count = await withTurns(() => countByAgent(store.db, jobOf(1, { jobCount: 1500 })));
   expect(Object.fromEntries(count.value)).toEqual({ a: 1498, b: 5000 });
   expect(count.turns).toBeGreaterThanOrEqual(5);
-});
-
-test('many children are counted a page at a turn', async () => {
-  const store = await openStore(await newPlace());
-  await commit(store, ({ jobs }) => jobs.add(jobOf(2, { parent: 1 })));
-  const { rows } = await sql<{ name: string }>`select name from pragma_table_info('jobs')`.execute(store.db);
-  const copy = sql.join(rows.map(({ name }) => sql.id(name === 'seq' || name === 'id' ? 'n' : name)));
-  await sql`with recursive more (n) as (values (3) union all select n + 1 from more where n <= 60000)
-    insert into jobs select ${copy} from more, jobs where seq = 2`.execute(store.db);
-  expect(await withTurns(() => countChildren(store.db, 1, 0))).toEqual({ value: 60_000, turns: 1 });
 });

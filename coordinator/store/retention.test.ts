@@ -113,7 +113,7 @@ onEachDatabase((freshPlace) => {
       shown(await listChildren(store.db, 1000, 0, 1000)),
       (await Array.fromAsync(readPieces(store.db, 1001, 0, 'all'))).length,
       await findBlockHolding(store.db, 1002, 0),
-      await countByAgent(store.db, jobOf(1000)),
+      await countByAgent(store.db, jobOf(1000, { jobCount: 601 })),
     ];
     const before = await read();
     await expire(

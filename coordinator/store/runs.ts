@@ -1,14 +1,14 @@
 // Reading the blocks and pieces of jobs.
 import { unpackedBytes, type LogEntry } from '@idlegrid/protocol';
 import { nextTurn, upToBytes, walk } from './pages.ts';
-import { selectInSlices } from './slices.ts';
+import { listWithParts } from './parts.ts';
+import { selectInSlices, slices } from './slices.ts';
 import type { StoredJob } from './jobs.ts';
 import type { Db, PieceRow, RunRow } from './tables.ts';
 
 type RunTable = 'blocks' | 'pieces';
 const pageBytes = 2 ** 20;
 const piecesPerPage = 500;
-const jobsPerPage = 1000;
 const piecesCountedAtOnce = 2000;
 
 /** The arguments or the results of calls, and the states of iterators: all stand at index 0. */
@@ -84,41 +84,35 @@ export async function findCheckpoint(db: Db, job: number, index: number): Promis
   return (await checkpoint.executeTakeFirst())?.data;
 }
 
-/** A map or a call has its own entries, and any other job those of its whole workflow. Text is stored as JSON, since PostgreSQL refuses a NUL. */
+/** Those of a job and of the jobs inside it. Text is stored as JSON, since PostgreSQL refuses a NUL. */
 export async function listLogs(db: Db, job: StoredJob): Promise<LogEntry[]> {
-  const entries = db
-    .selectFrom('logs')
-    .select(['at', 'agent', 'source', 'text'])
-    .where('root', '=', job.root)
-    .orderBy('offset');
-  const isInnerLeaf = job.parent !== null && (job.kind === 'map' || job.kind === 'call');
-  const rows = await (isInnerLeaf ? entries.where('job', '=', job.seq) : entries).execute();
-  return rows.map((row) => ({ ...row, text: JSON.parse(row.text) as string }));
+  const inside = job.parent === null ? undefined : new Set(await listWithParts(db, job));
+  let entries = db.selectFrom('logs').select(['job', 'at', 'agent', 'source', 'text']).where('root', '=', job.root);
+  if (inside?.size === 1) entries = entries.where('job', '=', job.seq);
+  return (await entries.orderBy('offset').execute())
+    .filter((row) => inside?.has(row.job) ?? true)
+    .map(({ at, agent, source, text }) => ({ at, agent, source, text: JSON.parse(text) as string }));
 }
 
 type Making = Pick<PieceRow, 'job' | 'first' | 'count' | 'agent' | 'version'>;
 
-/** Visits in order the pieces of a job, and for a root also those of the jobs inside it. */
+/** Visits in order the pieces of a job and of the jobs inside it. */
 export async function visitPieces(db: Db, job: StoredJob, visit: (piece: Making) => void): Promise<void> {
-  const visitThoseOf = (jobs: number[]): Promise<void> =>
-    walk(['job', 'first'], jobs, async (matches) => {
+  for (const jobs of slices(await listWithParts(db, job))) {
+    await walk(['job', 'first'], jobs, async (matches) => {
       await nextTurn();
       const pieces = db.selectFrom('pieces').select(['job', 'first', 'count', 'agent', 'version']).where(matches);
       const page = await pieces.orderBy('job').orderBy('first').limit(piecesCountedAtOnce).execute();
       page.forEach(visit);
       return page.length < piecesCountedAtOnce ? undefined : [page.at(-1)!.job, page.at(-1)!.first];
     });
-  const inside = db.selectFrom('jobs').select('seq').where('root', '=', job.seq).where('parent', 'is not', null);
-  for (let jobs = [job.seq]; jobs.length > 0;) {
-    await visitThoseOf(jobs);
-    const page = await inside.where('seq', '>', jobs.at(-1)!).orderBy('seq').limit(jobsPerPage).execute();
-    jobs = page.map(({ seq }) => seq);
   }
 }
 
-/** How many of those outcomes each agent computed. */
-export async function countByAgent(db: Db, job: StoredJob): Promise<Map<string, number>> {
+/** How many outcomes of these jobs, and of those inside them, each agent computed. */
+export async function countByAgent(db: Db, ...jobs: StoredJob[]): Promise<Map<string, number>> {
   const records = new Map<string, number>();
-  await visitPieces(db, job, ({ agent, count }) => records.set(agent, (records.get(agent) ?? 0) + count));
+  for (const job of jobs)
+    await visitPieces(db, job, ({ agent, count }) => records.set(agent, (records.get(agent) ?? 0) + count));
   return records;
 }

@@ -58,6 +58,24 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
       + (select coalesce(sum(length(data)), 0) from pieces where job = seq)) as bytes from jobs group by root) as sums
     where seq = sized`,
   measureCode,
+  ...['jobCount', 'calls', 'callsDone', 'earlierMs'].map(
+    (column) => `alter table jobs add column "${column}" ${int} not null default 0`,
+  ),
+  `alter table jobs add column "startedAt" ${int}`,
+  `update jobs set "jobCount" = sums.jobs, calls = sums.calls, "callsDone" = sums.done,
+      "startedAt" = case when state = 'pending' then null when "notBefore" > 0 then "notBefore" else coalesce(
+        (select "endedAt" from jobs as step where step.seq = jobs.previous and step."endedAt" > jobs."createdAt"), "createdAt") end
+    from (
+      with recursive around (counted, above, calls, done) as (
+        select seq, parent, case when kind = 'call' then 1 else 0 end,
+          case when kind = 'call' then results + skipped + rejected else 0 end from jobs
+        union all select seq, parent, around.calls, done from around join jobs on seq = above and seq < counted)
+      select counted, count(*) as jobs, sum(calls) as calls, sum(done) as done from around group by counted) as sums
+    where seq = counted`,
+  `create index "jobsEnded" on jobs (state, "endedAt") where parent is null and "endedAt" is not null`,
+  `create index "partsFailed" on jobs (parent, seq) where parent is not null and state = 'failed'`,
+  `create index "partsRejecting" on jobs (parent, seq) where parent is not null and rejected > 0`,
+  `create table "revokedAgents" (id ${key} primary key, name text not null)`,
   `alter table jobs add column "failedFor" text`,
   `alter table jobs add column amended ${int} not null default 0`,
   ...['jobs', 'pieces', 'checks'].map((table) => `alter table ${table} add column version ${int} not null default 0`),

@@ -110,7 +110,7 @@ onEachDatabase((freshPlace) => {
     const endings = [{ results: 1 }, { results: 1, expiresAt: now }, { skipped: 1 }, { results: 1, logBytes: 5 }];
     const calls = endings.map((_, place) => jobOf(place + 1, { kind: 'call', total: 1 }));
     await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
-    calls.forEach((call, place) => Object.assign(call, { state: 'done', endedAt: now }, endings[place]));
+    calls.forEach((call, place) => Object.assign(call, { state: 'done', callsDone: 1, endedAt: now }, endings[place]));
     await commit(store, (changes) => calls.forEach((call) => changes.jobs.add(call)));
     const stored = await jobs.findJobsBySeq(
       store.db,
@@ -144,7 +144,6 @@ onEachDatabase((freshPlace) => {
     expect(seqsOf((await Array.fromAsync(findRoots(store.db, {}, 2))).flat())).toEqual([1]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 0, 2))).toEqual([3, 4]);
     expect(seqsOf(await jobs.listChildren(store.db, 2, 2500, 10))).toEqual([2501, 2502]);
-    expect(await jobs.countChildren(store.db, 2, 4)).toBe(2498);
     expect((await jobs.findLastChildren(store.db, [2]))[0]?.seq).toBe(2502);
     expect(seqsOf(await jobs.listUnfinishedJobs(store.db))).toEqual([1, 2, 3]);
     expect(seqsOf(await reloading.listStoppedDescendants(store.db, 2, 2, 9))).toEqual([4]);
@@ -189,7 +188,10 @@ onEachDatabase((freshPlace) => {
       rejected: 0,
       agent: 'b',
     });
-    expect(Object.fromEntries(await runs.countByAgent(store.db, jobOf(1)))).toEqual({ a: 2 ** 32 + 20, b: 10 });
+    expect(Object.fromEntries(await runs.countByAgent(store.db, jobOf(1, { jobCount: 2 })))).toEqual({
+      a: 2 ** 32 + 20,
+      b: 10,
+    });
     await expect(commit(store, (changes) => changes.pieces.push(pieceOf(1, 0)))).rejects.toThrow(/unique/i);
     await store.write((db) => Promise.all([10, 20].map((first) => reloading.deleteRun(db, 'pieces', 1, first))));
     expect(await allOf(reloading.readPieceExtents(store.db, [1]))).toMatchObject([

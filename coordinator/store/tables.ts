@@ -41,6 +41,10 @@ export interface JobRow {
   /** The results of generators, beyond each record's first. */
   extraResults: number;
   openInputs: number;
+  /** Itself and the jobs inside it; the calls among them, each of which is one of `total`; those that are done. */
+  jobCount: number;
+  calls: number;
+  callsDone: number;
   /** These five say what a whole workflow keeps on the disk, so only a root's are read. */
   logBytes: number;
   /** The rows of its jobs, blocks and pieces. */
@@ -56,6 +60,9 @@ export interface JobRow {
   amended: number;
   version: number;
   createdAt: number;
+  /** When its turn came and its delay was over. A retry sets it anew, and adds the run before it to `earlierMs`. */
+  startedAt: number | null;
+  earlierMs: number;
   endedAt: number | null;
   expiresAt: number | null;
 }
@@ -236,6 +243,8 @@ export interface Tables {
   tokens: TokenRow;
   signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;
+  /** Their pieces still name them. */
+  revokedAgents: { id: string; name: string };
   /** `file` is a hash that stands for the file that it was applied from. */
   policies: { version: number; text: string; author: string; createdAt: number; file: string | null };
   blobs: { hash: string; bytes: number | null; usedAt: number };

@@ -1,7 +1,7 @@
 // Agents, and the whole fleet, as clients see them.
 import { formatCount } from '@idlegrid/basics';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
-import { isAvailable, isOutdated, slotsOf, type Agent } from '../fleet/index.ts';
+import { isAvailable, isOutdated, slotsOf, type Agent, type Fleet } from '../fleet/index.ts';
 import { usualOfferOf } from '../work/index.ts';
 import { isRunning } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
@@ -71,6 +71,12 @@ export function summariseFleet(grid: Grid, reader: Reader): Reply<'getFleet'> {
     warnings: shortage ? [shortage] : [],
     troubles: groupTroubles(fleet.agents.values(), batch),
   };
+}
+
+/** False in a grid that has no PC. One that waits for approval cannot work, so it does not count. */
+export function isEveryPcOffline({ agents }: Fleet): boolean {
+  const approved = [...agents.values()].filter(({ standing }) => standing !== 'unapproved');
+  return approved.length > 0 && !approved.some(({ connection }) => connection);
 }
 
 function summariseOffer(agent: Agent, shown: Set<string> | undefined): AgentSummary['offer'] {

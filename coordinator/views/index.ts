@@ -1,15 +1,18 @@
 // What clients are told. Nothing here changes anything.
 export { firstPoolOf } from '../fleet/index.ts';
 export { resultOf, smallResults } from '../jobs/index.ts';
-export { Piece } from '../work/index.ts';
 export { readActivity } from './activity.ts';
-export { summariseAgents, summariseFleet } from './agents.ts';
+export { isEveryPcOffline, summariseAgents, summariseFleet } from './agents.ts';
+export { listContributions, readLogs } from './contributions.ts';
 export { DiskSurvey } from './disk.ts';
+export { causeOf, toneOf, workOf } from './endings.ts';
 export { detailJob, eventOf } from './jobs.ts';
 export { listJobs, summariseRoots } from './listing.ts';
 export { formatMetrics } from './metrics.ts';
+export { Overviews } from './overview/index.ts';
 export type { Reader } from './reader.ts';
 export { hasOutputsToGive, listRecords, recordLinesOf } from './records.ts';
+export { groupRejections, readRejections, searchRejections } from './rejections.ts';
 export { listVersions } from './versions.ts';
 export { unfollowedPools } from './unfollowed-pools.ts';
 export { idleByHour, poolsOf } from './what-if/pools.ts';

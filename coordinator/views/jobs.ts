@@ -1,50 +1,36 @@
 // Jobs as clients see them: the stored facts, with what only memory knows.
 import type { JobDetail, JobEvent, JobState, JobSummary } from '@idlegrid/protocol';
 import { sizeOf } from '../common/ranges.ts';
-import { findResultMap, hasTask, type Job } from '../jobs/index.ts';
-import {
-  countChildren,
-  doneOf,
-  findJobBySeq,
-  lacksUpload,
-  listChildren,
-  resultCountOf,
-  type StoredJob,
-} from '../store/jobs.ts';
+import { findLastStep, hasTask, isWhollyPaused, type Job } from '../jobs/index.ts';
+import { doneOf, findJobBySeq, lacksUpload, resultCountOf, tookMsOf, type StoredJob } from '../store/jobs.ts';
 import { ownBytesOf } from '../store/sizes.ts';
 import { isRunning, nothingRuns, type Running } from '../work/index.ts';
 import type { Grid } from '../writer/index.ts';
+import { causeOf, toneOf, withoutColours, workOf } from './endings.ts';
 import { interruptionsOf } from './interruptions.ts';
 import { whoIsLeftOut } from './left-out.ts';
 import type { Reader } from './reader.ts';
 import { reasonFor } from './reasons.ts';
 import { timeLeftMs } from './time-left.ts';
+import { choosePartsOf } from './workflows.ts';
 
-const descendantsShown = 200;
-const childrenShown = 50;
 const chunksShown = 1000;
 
 /** `live` is the job in memory, where it is unfinished or has only just ended. */
-export function eventOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefined): JobEvent {
+export function eventOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefined): JobEvent & { state: JobState } {
   const counted = { done: Math.min(job.total, doneOf(job) + (live?.partlyDone ?? 0)), total: job.total };
   const { done, total } = (live?.kind === 'call' && live.progress) || counted;
-  const state = stateOf(job, job.endedAt === null && live !== undefined && runs(grid, live));
+  const state = stateOf(grid, job, live);
   return { id: job.id, state, done, total, error: job.error ?? undefined };
 }
 
 export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Promise<JobDetail> {
   const { db } = grid.batch;
-  const jobs = [job];
-  let omittedDescendants = 0;
-  for (const each of jobs) {
-    if (each.kind === 'map' || each.kind === 'call') continue;
-    const room = Math.max(0, Math.min(childrenShown, descendantsShown - jobs.length));
-    const children = await listChildren(db, each.seq, 0, room);
-    jobs.push(...children.filter(({ seq }) => !grid.jobs.drafts.has(seq)));
-    if (children.length === room) omittedDescendants += await countChildren(db, each.seq, children.at(-1)?.seq ?? 0);
-  }
+  const { parts, culprit } = await choosePartsOf(grid, job);
+  const jobs = [job, ...parts];
   const parent = job.parent === null ? undefined : await findJobBySeq(db, job.parent);
-  const resultMap = (await findResultMap(db, job))?.id ?? null;
+  const lastStep = await findLastStep(db, job);
+  const givesResults = lastStep?.kind === 'map' && (lastStep === job || job.state === 'done');
 
   const ids = new Map([...jobs, ...(parent ? [parent] : [])].map(({ seq, id }) => [seq, id]));
   const [summary, ...descendants] = jobs.map((each) =>
@@ -76,11 +62,13 @@ export async function detailJob(grid: Grid, reader: Reader, job: StoredJob): Pro
     isMended: job.version > 0,
     lacksInput: job.options.retain === 'archive' || jobs.some((each) => each.kind === 'map' && lacksUpload(each.input)),
     leftOut: whoIsLeftOut(grid, unfinished, reader),
-    resultMap,
+    resultMap: givesResults ? lastStep.id : null,
+    lastStep: job.kind === 'chain' ? (lastStep?.id ?? null) : null,
+    culprit: culprit?.id ?? null,
     chunks,
     interruptions: interruptionsOf(grid, job, running),
     descendants,
-    omittedDescendants,
+    omittedDescendants: Math.max(0, job.jobCount - jobs.length),
   };
 }
 
@@ -93,14 +81,20 @@ export function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: st
   const { name, kind, skipped, rejected, options, submitter, createdAt, endedAt } = job;
   const event = eventOf(grid, job, live);
   const verification = job.kind === 'map' ? job.verification : null;
+  const work = workOf(job);
+  const isPartlyPaused = live !== undefined && live.paused && event.state !== 'paused';
   return {
     ...event,
-    error: reader.seesData ? event.error : undefined,
-    state: stateOf(job, isLeased),
+    ...work,
+    error: reader.seesData ? event.error && withoutColours(event.error) : undefined,
+    tone: toneOf(event.state, work.records.done, rejected),
+    cause: causeOf(job),
+    isPartlyPaused,
     number: job.seq,
     name,
     kind,
     parent,
+    parts: job.jobCount - 1,
     results: resultCountOf(job),
     withResults: job.results,
     skipped,
@@ -111,11 +105,12 @@ export function summarise(grid: Grid, reader: Reader, job: StoredJob, parent: st
     schedule: job.schedule,
     createdAt,
     endedAt,
+    tookMs: tookMsOf(job),
     stored:
       job.parent === null
         ? { bytes: ownBytesOf(job), files: job.fileBytes, unfetched: job.unfetched, code: job.codeBytes }
         : null,
-    reason: live && (!isLeased || hasTask(live)) ? reasonFor(grid, live, reader) : null,
+    reason: live && (!isLeased || hasTask(live) || isPartlyPaused) ? reasonFor(grid, live, reader) : null,
     recordsPerSecond,
     totalIsFinal: job.openInputs === 0,
     agents: job.interruptions?.held ? agentsRunning(running) : running.agents.size,
@@ -136,13 +131,14 @@ function runningIn({ work }: Grid, job: Job | undefined): Running {
   return job ? work.leases.runningIn(job) : nothingRuns;
 }
 
-function stateOf(job: Readonly<StoredJob>, isLeased: boolean): JobState {
-  if (job.endedAt === null && job.paused) return 'paused';
+/** `live` is the job in memory, where it is unfinished. */
+export function stateOf(grid: Grid, job: Readonly<StoredJob>, live: Job | undefined): JobState {
+  if (job.endedAt === null && job.paused && (!live || isWhollyPaused(live))) return 'paused';
   if (job.state !== 'active') return job.state;
-  return isLeased ? 'running' : 'waiting';
+  return live && runs(grid, live) ? 'running' : 'waiting';
 }
 
-export function runs({ work: { leases } }: Grid, job: Job): boolean {
+function runs({ work: { leases } }: Grid, job: Job): boolean {
   return (job.kind === 'call' ? leases.liveOf(job) : leases.runningIn(job).leases.values()).some(isRunning);
 }
 

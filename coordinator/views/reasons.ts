@@ -2,7 +2,7 @@
 import { formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import { isConvicted, nameAll } from '../blame/index.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
-import { awaitsFeed, hasChildren, hasTask, type Job, type TaskJob } from '../jobs/index.ts';
+import { awaitsFeed, hasChildren, hasTask, isWhollyPaused, type Job, type TaskJob } from '../jobs/index.ts';
 import {
   blockedIn,
   fits,
@@ -25,7 +25,8 @@ const yieldsWorthTelling = 3;
 
 /** Null for a job that is running unhindered. */
 export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
-  if (job.paused) return `It is paused. "idlegrid resume ${job.id}" lets it go on.`;
+  if (isWhollyPaused(job)) return `It is paused. "idlegrid resume ${job.id}" lets it go on.`;
+  if (job.paused) return `Only the parts that were resumed go on. "idlegrid resume ${job.id}" resumes the rest.`;
   if (job.state === 'pending')
     return job.up ? 'It waits for its turn in the workflow.' : 'The coordinator is preparing it.';
   if (job.destination?.isDue) return 'The coordinator is writing its output.';
@@ -37,7 +38,13 @@ export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
       .values()
       .take(20)
       .filter(({ state }) => state === 'active');
-    const reasons = active.map((child) => reasonFor(grid, child, reader)).toArray();
+    const reasons = active
+      .map((child) =>
+        isWhollyPaused(child)
+          ? `Its part "${child.name}" is paused. "idlegrid resume ${child.id}" lets that go on.`
+          : reasonFor(grid, child, reader),
+      )
+      .toArray();
     return reasons.includes(null) ? null : (reasons[0] ?? null);
   }
   if (!hasTask(job)) return null;

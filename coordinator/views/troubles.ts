@@ -59,12 +59,17 @@ export function groupTroubles(agents: Iterable<Troubled>, moment: Moment): Troub
   for (const agent of agents) for (const each of warningsOf(agent, moment)) all.push({ ...each, name: agent.name });
   const troubles = [...Map.groupBy(all, ({ cause }) => cause)].map(([cause, group]) => {
     const names = group.map(({ name }) => name).sort();
-    const rest = names.length - namesShown;
     return {
       cause: group.length === 1 ? group[0]!.text : cause,
       agents: names,
-      title: names.slice(0, namesShown).join(', ') + (rest > 0 ? ` and ${formatCount(rest)} more` : ''),
+      title: someOf(names),
     };
   });
   return troubles.sort((a, b) => b.agents.length - a.agents.length);
+}
+
+/** Such as "a, b, c and 4 more". */
+export function someOf(names: string[]): string {
+  const rest = names.length - namesShown;
+  return names.slice(0, namesShown).join(', ') + (rest > 0 ? ` and ${formatCount(rest)} more` : '');
 }

@@ -111,7 +111,9 @@ testNeeding(['bwrap'], 'jobs are listed and controlled, and no text of theirs ca
   expect(logsJson.stdout).toSatisfy((listing) => JSON.parse(listing).some((entry) => entry.text.includes('\x9b')));
   expect(waited.stderr + jobs.stdout + logs.stdout + logsJson.stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
 
-  expect((await grid.run(['job', id])).stdout).toMatch(/DONE BY.*\npc-1 +3\n\nREJECTED.*\n1 +\\u001b\]0;title/);
+  expect((await grid.run(['job', id])).stdout).toMatch(
+    /DONE BY.*\npc-1 +3\n\nREJECTED.*\n1 +\w+ +line 2 +\\u001b\]0;title/,
+  );
 
   expect((await grid.run(['retry', id])).status).toBe(0);
   expect((await grid.run(['wait', id])).status).toBe(3);

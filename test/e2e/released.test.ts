@@ -148,6 +148,16 @@ async function checkUnfinished(grid: TestGrid, client: Grid, { links, unfinished
   expect(await resultsOf('program')).toEqual([2, 4, 6, 8, 10]);
   for (const [name, result] of Object.entries({ call: 42, chain: 31, group: [4, 9], iterator: 4, delayed: 25 }))
     expect(await job(name).result(), name).toEqual(result);
+  for (const name of ['chain', 'group', 'iterator']) {
+    const { parts, calls, records, tookMs, descendants } = await job(name).status();
+    const count = descendants.filter(({ kind }) => kind === 'call').length;
+    expect([parts, calls, records.done], name).toEqual([
+      descendants.length,
+      { done: count, total: count },
+      records.total,
+    ]);
+    expect(tookMs, name).toBeGreaterThan(0);
+  }
   const children = (await job('iterator').status()).descendants;
   expect(await Promise.all(children.map(({ id }) => client.job(id).result()))).toEqual([0, 1, 4, 9]);
 

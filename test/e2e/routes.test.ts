@@ -64,6 +64,8 @@ const routes: Record<string, Entry> = {
   whoAmI: { callers: viewers, listing: {} },
   listAgents: { callers: viewers, listing: {} },
   listSchedules: { callers: viewers, listing: {} },
+  getOverview: { callers: viewers, listing: {} },
+  listRecentContributions: { callers: viewers, common: {} },
   listJobs: {
     callers: viewers,
     listing: {},
@@ -72,6 +74,7 @@ const routes: Record<string, Entry> = {
       ({ schedule }) => ({ search: schedule }),
       ({ schedule }) => ({ schedule }),
       ({ running }) => ({ before: running }),
+      ({ running }) => ({ inside: running }),
       ({ deleted }) => ({ before: deleted }),
       ({ team }) => ({ team }),
     ],
@@ -87,6 +90,7 @@ const routes: Record<string, Entry> = {
   },
   getRejections: { callers: submitters, naming: ofEnded({ from: 0 }) },
   groupRejections: { callers: submitters, naming: ofEnded() },
+  searchRejections: { callers: submitters, naming: ofEnded() },
   getLogs: { callers: submitters, naming: ofEnded() },
   download: { callers: submitters, naming: ofEnded({ format: 'rejects' }) },
   listFiles: { callers: submitters, naming: ofEnded({ from: 0, limit: 10 }) },
@@ -301,6 +305,8 @@ test("no route and no stream tells a team of another's things, or lets it touch 
   for (const outsider of [outsiders.submit, outsiders.view]) {
     expect(await watch(outsider, ids)).toEqual(ids.map((id) => ({ id, state: 'unknown', done: 0, total: 0 })));
     expect(await outsider.call('getFleet', {})).toMatchObject({ unfinishedJobs: 0 });
+    expect(await outsider.call('getOverview', {})).toMatchObject({ headline: 'Nothing to do', records: 0, recent: [] });
+    expect(await outsider.call('listRecentContributions', {})).toMatchObject({ contributions: [] });
     const metrics = (await outsider.call('getMetrics', {})).toString();
     expect(metrics).toContain('\nidlegrid_records_remaining 0\n');
     expect(metrics).not.toMatch(/^idlegrid_(stored_bytes|jobs_stored|largest_job_bytes)/m);
@@ -316,6 +322,9 @@ test("no route and no stream tells a team of another's things, or lets it touch 
   expect(await answerTo(outsiders.submit, 'putBlock', block)).toMatchObject({ status: 412 });
   expect(await state()).toEqual(before);
 
+  expect(await owner.call('listRecentContributions', {})).toMatchObject({
+    contributions: [{ agent: 'pc', records: 1 }],
+  });
   // Each request does show something to the things' own team, so the checks above can fail.
   expect((await watch(owner, ids)).map(({ state }) => state).sort()).toEqual(['done', 'running']);
   for (const [name, { naming = [], listing }] of Object.entries(routes)) {

@@ -57,6 +57,7 @@ export class Verdict {
     const records = this.#recordsOf(job, plan, previous);
     this.#judgeEnding(job, task, children, records);
     this.#judgeDelay(job);
+    this.#judgeCounts(job, children);
 
     const values = children.slice(0, plans.length).map((child, place) => {
       const value = this.#judge(child, plans[place]!, plan.kind === 'iterator' ? undefined : previous);
@@ -145,6 +146,15 @@ export class Verdict {
         (task?.waitsAt !== undefined && message.includes('none is running')) ||
         (task !== undefined && this.#hasOnlyBadRecordsLeft(job, task, records));
       if (!hasCause) this.#fail(job, `failed without cause: ${message}`);
+    }
+  }
+
+  #judgeCounts(job: Stored, children: Stored[]): void {
+    const isCall = job.kind === 'call';
+    const own = { jobCount: 1, calls: Number(isCall), callsDone: Number(isCall && job.state === 'done') };
+    for (const name of ['jobCount', 'calls', 'callsDone'] as const) {
+      const count = children.reduce((sum, child) => sum + child[name], own[name]);
+      if (job[name] !== count) this.#fail(job, `has ${name} ${job[name]}, not ${count}`);
     }
   }
 

@@ -108,6 +108,21 @@ export class ScriptedAgent {
     }
   }
 
+  /** Answers leases until it has done so many records. An error rejects its record at once. */
+  async answerAll(count: number, task: (record: any) => unknown) {
+    for (let left = count; left > 0;) {
+      const lease = await this.next('lease');
+      const lines = recordsOf(lease)
+        .map(task)
+        .map((outcome) =>
+          outcome instanceof Error
+            ? `!${JSON.stringify({ name: outcome.name, message: outcome.message, final: true })}`
+            : JSON.stringify(outcome),
+        );
+      if (!(await this.report(lease, lease.first, lines)).refusal) left -= lines.length;
+    }
+  }
+
   /** Reports outcome lines from a record on, and gives the coordinator's answer. */
   report({ lease }: Pick<Leased, 'lease'>, first: number, lines: string[]) {
     const data = pack(lines.map((line) => `${line}\n`).join(''));

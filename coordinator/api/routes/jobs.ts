@@ -46,9 +46,12 @@ export const jobHandlers = {
   },
 
   async listJobs(call) {
-    const { limit = 100, before, ...filter } = call.params;
+    const { writer, reader } = call;
+    const { limit = 100, before, inside: id, ...filter } = call.params;
     const beforeSeq = before === undefined ? undefined : await seqOfMark(call, before);
-    return listJobs(call.writer.grid, call.reader, { ...filter, limit, beforeSeq });
+    if (id !== undefined) await requireSeenJob(writer, reader, id);
+    const inside = id === undefined ? undefined : await requireJob(writer.grid, id);
+    return listJobs(writer.grid, reader, { ...filter, limit, beforeSeq, inside });
   },
 
   async getJob({ writer: { grid }, reader, params }) {

@@ -7,6 +7,8 @@ import { describeApi } from '../openapi.ts';
 let description: ReturnType<typeof describeApi> | undefined;
 
 export const operationHandlers = {
+  getOverview: ({ overviews, reader }) => overviews.describe(reader),
+  listRecentContributions: ({ overviews, reader }) => overviews.contributions(reader),
   getFleet: ({ writer, reader }) => summariseFleet(writer.grid, reader),
   pauseFleet: ({ body: { paused }, ...call }) =>
     order(call, paused ? 'pause grid' : 'resume grid', '', (grid) => grid.fleet.membership.setAllPaused(paused)),

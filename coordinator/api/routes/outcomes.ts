@@ -1,15 +1,20 @@
-import { encodeFrames, pack, Refusal, taskErrorOf, unpack, type Rejection } from '@idlegrid/protocol';
+import { encodeFrames, pack, Refusal, unpack, type Rejection } from '@idlegrid/protocol';
 import { isComputed, type StoredJob } from '../../store/jobs.ts';
-import { nextTurn } from '../../store/pages.ts';
-import { countByAgent, listLogs, listPieces, readPieces } from '../../store/runs.ts';
-import type { Db } from '../../store/tables.ts';
-import { listVersions, Piece, recordLinesOf, resultOf } from '../../views/index.ts';
+import { listPieces } from '../../store/runs.ts';
+import {
+  groupRejections,
+  listContributions,
+  listVersions,
+  readLogs,
+  readRejections,
+  recordLinesOf,
+  resultOf,
+  searchRejections,
+} from '../../views/index.ts';
 import { requireJob, type Agent, type Grid, type Writer } from '../../writer/index.ts';
 import type { Handlers } from '../handlers.ts';
 
 const rejectionsPerPage = 1000;
-const rejectionsGrouped = 100_000;
-const groupsKept = 1000;
 const pageLength = 2 ** 20;
 
 export const outcomeHandlers = {
@@ -53,36 +58,18 @@ export const outcomeHandlers = {
     return page;
   },
 
-  async groupRejections({ writer: { grid }, params }) {
-    const job = await requireJob(grid, params.id);
-    const groups = new Map<string, { count: number; example: Omit<Rejection, 'recordLine'> }>();
-    let seen = 0;
-    for await (const example of readRejections(grid.batch.db, job, 0)) {
-      const kind = example.error.message.slice(0, 300).replace(/"[^"]*"|'[^']*'|\d+/g, '_');
-      if (groups.has(kind) || groups.size < groupsKept) groups.getOrInsert(kind, { count: 0, example }).count++;
-      if (++seen === rejectionsGrouped) break;
-      if (seen % 1000 === 0) await nextTurn();
-    }
-    const recordLineAt = recordLinesOf(grid.batch.db, job);
-    const commonest = [...groups.values()].sort((a, b) => b.count - a.count).slice(0, 100);
-    return Array.fromAsync(commonest, async ({ count, example }) => {
-      const recordLine = (await recordLineAt(example.index)).slice(0, 2000);
-      return { count, example: { ...example, recordLine } };
-    });
-  },
+  groupRejections: async ({ writer: { grid }, params }) =>
+    groupRejections(grid.batch.db, await requireJob(grid, params.id)),
 
-  async listContributions({ writer: { grid }, params }) {
-    const counts = await countByAgent(grid.batch.db, await requireJob(grid, params.id));
-    const named = [...counts].map(([id, records]) => ({
-      agent: grid.fleet.agents.get(id)?.name ?? 'a revoked agent',
-      records,
-    }));
-    return named.sort((a, b) => b.records - a.records);
-  },
+  searchRejections: async ({ writer: { grid }, params }) =>
+    searchRejections(grid.batch.db, await requireJob(grid, params.id), params),
+
+  listContributions: async ({ writer: { grid }, params }) =>
+    listContributions(grid, [await requireJob(grid, params.id)]),
 
   listVersions: async ({ writer: { grid }, params }) => listVersions(grid.batch.db, await requireJob(grid, params.id)),
 
-  getLogs: async ({ writer: { grid }, params }) => listLogs(grid.batch.db, await requireJob(grid, params.id)),
+  getLogs: async ({ writer: { grid }, params }) => readLogs(grid, await requireJob(grid, params.id)),
 } satisfies Partial<Handlers>;
 
 /** For a client that lacks zstd. It stops early, because a page of small pieces may unpack to gigabytes. */
@@ -111,11 +98,4 @@ async function mayStream({ grid: { previousResults, work } }: Writer, agent: Age
     if ((await previousResults.read(job))?.streams.some((stream) => stream.job === id)) return true;
   }
   return false;
-}
-
-async function* readRejections(db: Db, job: StoredJob, from: number): AsyncGenerator<Omit<Rejection, 'recordLine'>> {
-  for await (const row of readPieces(db, job.seq, from, 'with rejections')) {
-    for (const [index, failure] of new Piece(row).failures)
-      if (index >= from) yield { index, error: taskErrorOf(failure) };
-  }
 }

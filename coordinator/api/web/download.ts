@@ -1,11 +1,10 @@
 // A child process writes the whole file before any of it is sent. So a failure is a refusal, and a broken connection
 // falls short of Content-Length.
 import { once } from 'node:events';
-import { mkdtemp, open, rm, type FileHandle } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Refusal, type Params } from '@idlegrid/protocol';
-import { runChild } from '../../files/child-client.ts';
+import { makeScratch, runChild } from '../../files/child-client.ts';
 import type { StoredJob } from '../../store/jobs.ts';
 import { requireJob } from '../../writer/index.ts';
 import type { Call } from '../handlers.ts';
@@ -76,20 +75,13 @@ async function prepareFile(
   { childClient, access, params: { id, format, partial } }: Call<'download'>,
   signal: AbortSignal,
 ): Promise<FileHandle> {
-  const folder = await mkdtemp(join(tmpdir(), 'idlegrid-download-'));
-  try {
-    const [loan, output] = [access.lendToChild('downloader', id), join(folder, 'results')];
-    const { succeeded, said } = await runChild(
-      childClient,
-      loan,
-      ['export', id, format, output, ...(partial && format !== 'rejects' ? ['--partial'] : [])],
-      signal,
-    );
-    if (!succeeded) throw new Refusal(500, `The file could not be made: ${said || 'its writer stopped.'}`);
-    return await open(format === 'rejects' ? output + extensions.rejects : output);
-  } finally {
-    await rm(folder, { recursive: true, force: true, maxRetries: 5 });
-  }
+  await using scratch = await makeScratch(childClient);
+  const output = join(scratch.path, 'results');
+  const args = ['export', id, format, output, ...(partial && format !== 'rejects' ? ['--partial'] : [])];
+  const loan = access.lendToChild('downloader', id);
+  const { succeeded, said } = await runChild(childClient, loan, args, signal, { scratch: scratch.path });
+  if (!succeeded) throw new Refusal(500, `The file could not be made: ${said || 'its writer stopped.'}`);
+  return await open(format === 'rejects' ? output + extensions.rejects : output);
 }
 
 /** A job's name is any text. Only its letters and digits go into the file's. */

@@ -1,5 +1,6 @@
 // Tells the admin's own system when a job ends or the fleet falls silent.
 import { every } from '@idlegrid/basics';
+import { isEveryPcOffline } from '../../views/index.ts';
 import type { Job, Writer } from '../../writer/index.ts';
 import { bodyFor } from './bodies.ts';
 import { jobNotice, silenceNotice, type Notice } from './notices.ts';
@@ -38,8 +39,8 @@ export function callWebhook(writer: Writer, { url, silentAfterMs }: WebhookOptio
 
   let heardMs: number | undefined = clock.elapsedMs();
   const stopTimer = every(clock, Math.min(silentAfterMs / 4, 10_000), () =>
-    writer.post(({ fleet: { agents }, batch: { nowMs } }) => {
-      if (agents.size === 0 || agents.values().some(({ connection }) => connection)) heardMs = nowMs;
+    writer.post(({ fleet, batch: { nowMs } }) => {
+      if (!isEveryPcOffline(fleet)) heardMs = nowMs;
       if (heardMs === undefined || nowMs - heardMs < silentAfterMs) return;
       heardMs = undefined;
       send(silenceNotice(silentAfterMs));

@@ -8,7 +8,7 @@ import { Action, Snippet } from '../parts/action.tsx';
 import { Card, Loaded, State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { formatCount, formatSize } from '../words.ts';
-import { saveAttachment } from './controls.tsx';
+import { saveAttachment } from './downloads.tsx';
 
 type Row = Reply<'listFiles'>[number];
 

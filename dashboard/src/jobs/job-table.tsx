@@ -1,43 +1,46 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { JobSummary } from '@idlegrid/protocol';
+import { describeProgress } from '@idlegrid/protocol/work-in-words';
 import type { VNode } from 'preact';
 import { useSeesAllTeams } from '../api/me.ts';
 import { State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { linkTo } from '../place.ts';
-import { formatCount, formatMoment, formatSpan } from '../words.ts';
+import { capitalised, formatMoment, formatSpan } from '../words.ts';
 
-export function Progress({ job: { done, total, totalIsFinal, state, name } }: { job: JobSummary }): VNode {
+export function Progress({ job }: { job: JobSummary }): VNode {
+  const { done, total, state, tone, name } = job;
   return (
     <div class="progress">
       <progress
-        class={state}
+        class={state === 'done' && tone === 'bad' ? 'failed' : state}
         aria-label={`Progress of ${name}`}
         max={total || 1}
         value={state === 'done' ? total || 1 : done}
       />
-      <small class="quiet">
-        {formatCount(Math.floor(done))} of {formatCount(total)}
-        {totalIsFinal ? '' : ' so far'}
-      </small>
+      <small class="quiet">{describeProgress(job)}</small>
     </div>
   );
 }
 
 /** How it stands, in a line. */
 function Standing({ job }: { job: JobSummary }): VNode {
-  const { state, endedAt, createdAt, remainingMs, reason, error, rejected, agents } = job;
+  const { endedAt, tookMs, remainingMs, reason, cause, error, rejected, agents, tone } = job;
   const underWay = [
     agents > 0 && `On ${countOf(agents, 'PC')}.`,
     remainingMs !== null && `About ${formatSpan(remainingMs)} left.`,
     reason,
   ];
-  const ended = endedAt !== null && `Ended ${formatMoment(endedAt)}, after ${formatSpan(endedAt - createdAt)}`;
+  const ended =
+    endedAt !== null &&
+    `Ended ${formatMoment(endedAt)}${tookMs === null ? ', before its turn' : `, after ${formatSpan(tookMs)}`}`;
   return (
     <>
       {ended || underWay.filter(Boolean).join(' ')}
-      {state === 'failed' && error && <span class="warning bad clipped">{error.message}</span>}
-      {rejected > 0 && <span class="warning">{countOf(rejected, 'record')} rejected</span>}
+      {cause && <span class="warning bad clipped">{error?.message || capitalised(cause)}</span>}
+      {rejected > 0 && (
+        <span class={tone === 'bad' ? 'warning bad' : 'warning'}>{countOf(rejected, 'record')} rejected</span>
+      )}
     </>
   );
 }
@@ -67,7 +70,7 @@ export function JobTable({ label, jobs, depths, pageSize }: Props): VNode {
       columns={[
         { title: 'Job', kind: 'name', cell: nameOf },
         showsTeam && { title: 'Team', cell: ({ team }) => <a href={linkTo('jobs', { team })}>{team}</a> },
-        { title: 'State', kind: 'plain', cell: ({ state }) => <State of={state} /> },
+        { title: 'State', kind: 'plain', cell: ({ state, tone }) => <State of={state} tone={tone} /> },
         { title: 'Progress', kind: 'wide', cell: (job) => <Progress job={job} /> },
         { title: 'How it stands', kind: 'wide', cell: (job) => <Standing job={job} /> },
       ]}

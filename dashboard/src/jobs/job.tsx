@@ -1,9 +1,10 @@
 import { countOf } from '@idlegrid/basics/units';
-import type { JobDetail, JobSummary } from '@idlegrid/protocol';
+import type { JobDetail } from '@idlegrid/protocol';
 import { describeRetention } from '@idlegrid/protocol/disk-in-words';
 import { describeNeeds } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
-import { useLive } from '../api/live.ts';
+import { call } from '../api/client.ts';
+import { useAnswer, useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
 import { Card, Facts, Loaded, Notice, Page, State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
@@ -11,10 +12,13 @@ import { linkTo } from '../place.ts';
 import { formatAmount, formatCount, formatMoment, formatSize, formatSpan } from '../words.ts';
 import { Contributions } from './contributions.tsx';
 import { JobControls } from './controls.tsx';
+import { Downloads } from './downloads.tsx';
 import { Files } from './files.tsx';
-import { JobTable, Progress } from './job-table.tsx';
-import { Logs, Rejects } from './output.tsx';
+import { Progress } from './job-table.tsx';
+import { Logs } from './logs.tsx';
+import { Rejects } from './rejects.tsx';
 import { Versions } from './versions.tsx';
+import { Workflow } from './workflow.tsx';
 
 export function JobPage({ id }: { id: string }): VNode {
   return <Loaded live={useLive('getJob', { id }, 1000)}>{(job) => <Job job={job} />}</Loaded>;
@@ -23,9 +27,17 @@ export function JobPage({ id }: { id: string }): VNode {
 function Job({ job }: { job: JobDetail }): VNode {
   const may = useMay();
   const shares = useLive('listContributions', { id: job.id }, job.endedAt ? 60_000 : 3000);
+  const lastStep = useLastStep(job);
+  const actions = (
+    <>
+      {may('controlJob') && <JobControls job={job} />}
+      {may('download') && lastStep && <Downloads job={job} lastStep={lastStep} />}
+    </>
+  );
+  const units = job.calls.total === 0 ? 'Records' : job.records.total === 0 ? 'Calls' : 'Records and calls';
   const lead = (
     <>
-      <State of={job.state} /> {job.kind} <span class="id">{job.id}</span>
+      <State of={job.state} tone={job.tone} /> {job.kind} <span class="id">{job.id}</span>
       {job.parent && (
         <>
           , part of <a href={linkTo(`jobs/${job.parent}`)}>a workflow</a>
@@ -34,16 +46,18 @@ function Job({ job }: { job: JobDetail }): VNode {
     </>
   );
   return (
-    <Page title={job.name} lead={lead} actions={may('controlJob') && <JobControls job={job} />}>
+    <Page title={job.name} lead={lead} actions={actions}>
       <Troubles job={job} />
       <Figures job={job} />
       {job.descendants.length > 0 && <Workflow job={job} />}
       <Versions job={job} />
-      {may('groupRejections') && job.kind === 'map' && job.rejected > 0 && <Rejects job={job} />}
-      {(job.layout?.format === 'files' || job.output !== null) && job.total > 0 && <Files job={job} />}
+      {may('groupRejections') && job.rejected > 0 && <Rejects job={job} />}
+      {lastStep && hasFiles(lastStep) && <Files job={lastStep} />}
       <div class="halves">
-        <Card title="PCs that helped" lead="Records finished by each.">
-          <Loaded live={shares}>{(data) => <Contributions shares={data} />}</Loaded>
+        <Card title="PCs that helped" lead={`${units} finished by each.`}>
+          <Loaded live={shares}>
+            {(data) => <Contributions shares={data} none="No PC has finished any of it." />}
+          </Loaded>
         </Card>
         <Settings job={job} />
       </div>
@@ -53,18 +67,27 @@ function Job({ job }: { job: JobDetail }): VNode {
   );
 }
 
-function Troubles({ job: { state, reason, leftOut, error, verification, interruptions } }: { job: JobDetail }): VNode {
+/** The job that gives this one's result: itself or, once that has loaded, a chain's last step. */
+function useLastStep(job: JobDetail): JobDetail | undefined {
+  const { lastStep: id, endedAt } = job;
+  const ask = async (): Promise<JobDetail | undefined> => (id === null ? undefined : call('getJob', { id }));
+  const { data } = useAnswer(`${id} ${endedAt}`, ask, id === null || endedAt ? Infinity : 3000);
+  return id === null ? job : data;
+}
+
+function hasFiles({ layout, output, total }: JobDetail): boolean {
+  return (layout?.format === 'files' || output !== null) && total > 0;
+}
+
+function Troubles({ job }: { job: JobDetail }): VNode {
+  const { reason, leftOut, verification, interruptions } = job;
   return (
     <>
       {reason && <Notice tone="plain">{reason}</Notice>}
       {leftOut && <Notice tone="plain">{leftOut}</Notice>}
-      {state === 'failed' && (
-        <Notice tone="bad">
-          <div>
-            {error?.message ?? 'It failed. The view role is not told why, because an error may quote a record.'}
-            {error?.stack && <pre>{error.stack}</pre>}
-          </div>
-        </Notice>
+      {job.cause && <Failure job={job} />}
+      {job.state === 'done' && job.tone === 'bad' && (
+        <Notice tone="bad">It is done, but every record was rejected.</Notice>
       )}
       {interruptions?.remedy && (
         <Notice tone="warn">
@@ -84,25 +107,54 @@ function Troubles({ job: { state, reason, leftOut, error, verification, interrup
   );
 }
 
+/** The view role gets no error, because one may quote a record. */
+function Failure({ job: { cause, error, culprit, descendants } }: { job: JobDetail }): VNode {
+  const part = descendants.find(({ id }) => id === culprit);
+  const { message = '', stack = '' } = error ?? {};
+  return (
+    <Notice tone="bad">
+      <div class="failure">
+        <strong>
+          It failed because {cause}.{' '}
+          {part && (
+            <>
+              See its part <a href={linkTo(`jobs/${part.id}`)}>{part.name}</a>.
+            </>
+          )}
+        </strong>
+        {message && <span class="clipped">{message}</span>}
+        {error && (
+          <details>
+            <summary>The whole error</summary>
+            <pre>{stack.includes(message) ? stack : `${message}\n${stack}`}</pre>
+          </details>
+        )}
+      </div>
+    </Notice>
+  );
+}
+
 function Figures({ job }: { job: JobDetail }): VNode {
-  const { endedAt, remainingMs, interruptions } = job;
+  const { endedAt, tookMs, remainingMs, interruptions } = job;
+  const isMap = job.kind === 'map';
   return (
     <section class="card" aria-label="Progress">
       <Progress job={job} />
       <Facts
         large
         of={{
-          Results: formatCount(job.results),
-          'Records with results': job.withResults !== job.results && formatCount(job.withResults),
-          Skipped: formatCount(job.skipped),
-          Rejected: formatCount(job.rejected),
+          Results: isMap && formatCount(job.results),
+          'Records with results': isMap && job.withResults !== job.results && formatCount(job.withResults),
+          Skipped: isMap && formatCount(job.skipped),
+          Rejected: (isMap || job.records.total > 0) && formatCount(job.rejected),
           Confirmed: job.verification && formatCount(job.verification.confirmed),
           Interrupted: interruptions && countOf(interruptions.count, 'time'),
           Held: interruptions !== null && interruptions.held > 0 && countOf(interruptions.held, 'time'),
           'Work lost': interruptions && (interruptions.lostMs > 0 ? formatSpan(interruptions.lostMs) : 'none'),
-          'Records/s': endedAt === null && formatAmount(job.recordsPerSecond),
+          [job.records.total > 0 || isMap ? 'Records/s' : 'Calls/s']:
+            endedAt === null && job.kind !== 'call' && formatAmount(job.recordsPerSecond),
           'Time left': endedAt === null && (remainingMs === null ? 'not known' : formatSpan(remainingMs)),
-          Took: endedAt !== null && formatSpan(endedAt - job.createdAt),
+          Took: tookMs !== null && formatSpan(tookMs),
         }}
       />
     </section>
@@ -134,25 +186,6 @@ function Settings({
           Checked: options.verify > 0 && `${formatAmount(100 * options.verify)}% of the records`,
         }}
       />
-    </Card>
-  );
-}
-
-function Workflow({ job }: { job: JobDetail }): VNode {
-  const children = Map.groupBy(job.descendants, ({ parent }) => parent);
-  const depths = new Map<string, number>();
-  const inside = (id: string, depth: number): JobSummary[] =>
-    (children.get(id) ?? []).flatMap((child) => {
-      depths.set(child.id, depth);
-      return [child, ...inside(child.id, depth + 1)];
-    });
-  const jobs = inside(job.id, 0);
-  return (
-    <Card
-      title="Workflow"
-      lead={job.omittedDescendants > 0 && `It has ${countOf(job.omittedDescendants, 'more job')} than these.`}
-    >
-      <JobTable label="Workflow" jobs={jobs} depths={depths} />
     </Card>
   );
 }

@@ -1,9 +1,9 @@
-import type { JobFilter, JobState } from '@idlegrid/protocol';
+import type { JobState, Params } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useLive, useSettled } from '../api/live.ts';
 import { Snippet } from '../parts/action.tsx';
 import { Empty, Loaded, Page } from '../parts/layout.tsx';
-import { goTo, linkWith, useFilter } from '../place.ts';
+import { goTo, linkTo, linkWith, useFilter } from '../place.ts';
 import { capitalised } from '../words.ts';
 import { JobTable } from './job-table.tsx';
 
@@ -21,7 +21,9 @@ export function NoJobs(): VNode {
 
 /** The filters are in the address. So is `before`, which has the mark of each page that led to this one. */
 export function JobsPage({ query }: { query: URLSearchParams }): VNode {
-  const filter: JobFilter = {
+  const inside = query.get('inside') || undefined;
+  const filter: Params<'listJobs'> = {
+    rejected: query.get('rejected') === 'yes' || undefined,
     state: states.find((state) => state === query.get('state')),
     search: query.get('search') || undefined,
     schedule: query.get('schedule') || undefined,
@@ -33,7 +35,7 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   // One more than is shown tells whether there are older ones. A filter may read every job, so it is asked less often.
   const jobs = useLive(
     'listJobs',
-    { ...filter, search, limit: limit + 1, before: marks.at(-1) },
+    { ...filter, inside, search, limit: limit + 1, before: marks.at(-1) },
     isFiltered ? 5000 : 1500,
   );
   const isCurrent = jobs.isCurrent && search === filter.search;
@@ -41,14 +43,14 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   const turnTo = (before: (string | number)[]): void => goTo(linkWith({ before: before.join('.') || undefined }));
 
   return (
-    <Page title="Jobs" lead="Newest first.">
+    <Page title="Jobs" lead={inside ? <PartsLead id={inside} /> : 'Newest first.'}>
       <section class="card" aria-busy={!isCurrent}>
-        <Filters />
+        <Filters ofParts={inside !== undefined} />
         <Loaded live={jobs}>
           {(rows) => {
             if (rows.length > 0) return <JobTable label="Jobs" jobs={rows.slice(0, limit)} />;
             if (marks.length > 0) return <Empty>There are no older jobs.</Empty>;
-            return isFiltered ? <Empty>No job matches.</Empty> : isCurrent && <NoJobs />;
+            return isFiltered || inside ? <Empty>No job matches.</Empty> : isCurrent && <NoJobs />;
           }}
         </Loaded>
         {(marks.length > 0 || next !== undefined) && (
@@ -66,12 +68,22 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   );
 }
 
-function Filters(): VNode {
+function PartsLead({ id }: { id: string }): VNode {
+  const name = useLive('getJob', { id }, Infinity).data?.name ?? id;
+  return (
+    <>
+      The parts of <a href={linkTo(`jobs/${id}`)}>{name}</a>, the last first.
+    </>
+  );
+}
+
+function Filters({ ofParts }: { ofParts: boolean }): VNode {
   const resets = ['before'];
   const [search, setSearch] = useFilter('search', { isTyped: true, resets });
   const [state, setState] = useFilter<string>('state', { choices: ['', ...states], resets });
   const [schedule, setSchedule] = useFilter('schedule', { resets });
   const [team, setTeam] = useFilter('team', { resets });
+  const [rejected, setRejected] = useFilter('rejected', { choices: ['', 'yes'], resets });
   const known = useLive('listSchedules', {}, 60_000).data?.map(({ name }) => name) ?? [];
   // A schedule's jobs outlast it.
   const schedules = [...new Set([...known, schedule])].filter(Boolean);
@@ -93,7 +105,15 @@ function Filters(): VNode {
           </option>
         ))}
       </select>
-      {schedules.length > 0 && (
+      <select
+        aria-label="Rejections"
+        value={rejected}
+        onChange={({ currentTarget }) => setRejected(currentTarget.value as typeof rejected)}
+      >
+        <option value="">With or without rejections</option>
+        <option value="yes">With rejected records</option>
+      </select>
+      {schedules.length > 0 && !ofParts && (
         <select
           aria-label="Schedule"
           value={schedule}

@@ -1,10 +1,9 @@
+// The coordinator says how things stand. This page only shows it.
 import { countOf } from '@idlegrid/basics/units';
-import type { JobSummary, Reply } from '@idlegrid/protocol';
+import type { Advice, Overview, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { useContext } from 'preact/hooks';
 import { call } from '../api/client.ts';
 import { useAnswer, useLive } from '../api/live.ts';
-import { Me } from '../api/me.ts';
 import { Activity } from '../fleet/activity.tsx';
 import { FirstPc } from '../fleet/first-pc.tsx';
 import { Contributions } from '../jobs/contributions.tsx';
@@ -12,52 +11,47 @@ import { JobTable } from '../jobs/job-table.tsx';
 import { NoJobs } from '../jobs/jobs.tsx';
 import { Card, Empty, Facts, Loaded, Page } from '../parts/layout.tsx';
 import { linkTo } from '../place.ts';
-import { formatAmount, formatCount } from '../words.ts';
-import { adviceFor } from './advice.ts';
-import { recentJobs, verdictOn } from './verdict.ts';
+import { formatAmount, formatCount, formatMoment } from '../words.ts';
 
 type Fleet = Reply<'getFleet'>;
 
-const jobsRead = 500;
-const jobsCredited = 10;
-
 export function OverviewPage({ fleet }: { fleet: Fleet }): VNode {
-  const jobs = useLive('listJobs', { limit: jobsRead }, 3000);
   const hasPcs = Object.values(fleet.agents).some((count) => count > 0);
-  const show = (all: JobSummary[]): VNode => {
-    if (!hasPcs && all.length === 0) {
+  const show = (overview: Overview): VNode => {
+    const { tone, headline, detail, lastEndedAt, advice, recent, jobs } = overview;
+    if (!hasPcs && recent.length === 0 && advice.length === 0) {
       return (
         <Page title="Welcome to Idlegrid" lead="The coordinator is running. Now it needs PCs.">
           <FirstPc />
         </Page>
       );
     }
-    const recent = recentJobs(all, Date.now());
-    const partial = recent.length === jobsRead;
-    const { tone, headline, detail } = verdictOn(recent, { partial, anyUnfinished: fleet.unfinishedJobs > 0 });
+    const count = jobs.done + jobs.failed + jobs.cancelled + jobs.unfinished;
     return (
       <>
         <header class={`verdict ${tone}`}>
           <h1>{headline}</h1>
-          <p class="quiet">{detail}</p>
+          <p class="quiet">
+            {detail} {lastEndedAt !== null && `The last ended ${formatMoment(lastEndedAt)}.`}
+          </p>
         </header>
         {hasPcs ? <Now fleet={fleet} /> : <FirstPc />}
         <div class="halves">
-          <WhatToChange fleet={fleet} jobs={recent} />
-          <WhoHelped jobs={recent} />
+          <WhatToLookAt advice={advice} />
+          <WhoHelped overview={overview} />
         </div>
         <Activity />
-        <Card title="Recent jobs" actions={<a href={linkTo('jobs')}>All jobs</a>}>
-          {all.length === 0 ? (
-            <NoJobs />
-          ) : (
-            <JobTable label="Recent jobs" jobs={recent.length > 0 ? recent : all.slice(0, 5)} pageSize={8} />
-          )}
+        <Card
+          title="Recent jobs"
+          lead={count > recent.length && `${recent.length} of ${formatCount(count)}, with what needs a look first.`}
+          actions={<a href={linkTo('jobs')}>All jobs</a>}
+        >
+          {recent.length === 0 ? <NoJobs /> : <JobTable label="Recent jobs" jobs={recent} pageSize={8} />}
         </Card>
       </>
     );
   };
-  return <Loaded live={jobs}>{show}</Loaded>;
+  return <Loaded live={useLive('getOverview', {}, 3000)}>{show}</Loaded>;
 }
 
 function Now({ fleet }: { fleet: Fleet }): VNode {
@@ -81,53 +75,55 @@ function Now({ fleet }: { fleet: Fleet }): VNode {
   );
 }
 
-function WhatToChange({ fleet, jobs }: { fleet: Fleet; jobs: JobSummary[] }): VNode {
-  const { release } = useContext(Me);
-  const agents = useLive('listAgents', {}, 10_000);
-  const describe = async (): Promise<Reply<'describePolicy'>> =>
-    call('describePolicy', { body: { text: (await call('getPolicy', {})).text } });
-  const pools = useAnswer('pools', describe, 300_000).data ?? [];
+function WhatToLookAt({ advice }: { advice: Advice[] }): VNode {
   return (
     <Card title="What to look at">
-      <Loaded live={agents}>
-        {(data) => {
-          const advice = adviceFor({ fleet, agents: data, jobs, pools, release });
-          if (advice.length === 0) return <Empty>Nothing needs you.</Empty>;
-          return (
-            <ul class="advice">
-              {advice.map(({ tone, title, text, href }) => (
-                <li class={tone}>
-                  {href ? <a href={href}>{title}</a> : <strong>{title}</strong>}
-                  <span class="quiet clipped">{text}</span>
-                </li>
-              ))}
-            </ul>
-          );
-        }}
-      </Loaded>
+      {advice.length === 0 ? (
+        <Empty>Nothing needs you.</Empty>
+      ) : (
+        <ul class="advice">
+          {advice.map(({ tone, title, text, subject }) => (
+            <li class={tone}>
+              {subject ? <a href={linkFor(subject)}>{title}</a> : <strong>{title}</strong>}
+              <span class="quiet clipped">{text}</span>
+            </li>
+          ))}
+        </ul>
+      )}
     </Card>
   );
 }
 
-function WhoHelped({ jobs }: { jobs: JobSummary[] }): VNode {
-  const begun = jobs.filter(({ done }) => done > 0);
-  const largest = begun.toSorted((a, b) => b.done - a.done).slice(0, jobsCredited);
-  const addUp = async (): Promise<Reply<'listContributions'>> => {
-    const sums = new Map<string, number>();
-    for (const { id } of largest)
-      for (const { agent, records } of await call('listContributions', { id }))
-        sums.set(agent, (sums.get(agent) ?? 0) + records);
-    return [...sums].map(([agent, records]) => ({ agent, records })).sort((a, b) => b.records - a.records);
-  };
-  const question = largest.map(({ id, endedAt }) => `${id} ${endedAt}`).sort();
-  const shares = useAnswer(question.join(), addUp, largest.every(({ endedAt }) => endedAt) ? Infinity : 15_000);
-  const which = begun.length > largest.length ? `the ${jobsCredited} largest recent jobs` : 'the recent jobs';
+function linkFor(subject: NonNullable<Advice['subject']>): string {
+  switch (subject.kind) {
+    case 'job':
+      return linkTo(`jobs/${subject.id}`);
+    case 'jobs':
+      return linkTo('jobs', { state: subject.state, rejected: subject.rejected ? 'yes' : undefined });
+    case 'schedule':
+      return linkTo('schedules', { name: subject.name, team: subject.team });
+    case 'schedules':
+      return linkTo('schedules');
+    case 'agents':
+      return linkTo('fleet', { show: subject.which, search: subject.search });
+    case 'pool':
+      return linkTo('windows', { pool: subject.name ?? '' });
+  }
+}
+
+function WhoHelped({ overview: { jobs } }: { overview: Overview }): VNode {
+  // It reads every piece of those jobs, so it is asked seldom, and again when the grid falls quiet.
+  const helped = useAnswer(String(jobs.unfinished > 0), () => call('listRecentContributions', {}), 15_000);
+  const { contributions = [], largest = null } = helped.data ?? {};
+  const which = largest === null ? 'the recent jobs' : `the ${largest} largest recent jobs`;
   return (
     <Card
       title="PCs that helped"
-      lead={!!shares.data?.length && `${countOf(shares.data.length, 'PC')} worked on ${which}.`}
+      lead={contributions.length > 0 && `${countOf(contributions.length, 'PC')} worked on ${which}.`}
     >
-      <Loaded live={shares}>{(data) => <Contributions shares={data} />}</Loaded>
+      <Loaded live={helped}>
+        {() => <Contributions shares={contributions} none="No PC has worked on a recent job." />}
+      </Loaded>
     </Card>
   );
 }

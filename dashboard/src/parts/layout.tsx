@@ -1,3 +1,4 @@
+import type { Tone } from '@idlegrid/protocol';
 import type { ComponentChildren, VNode } from 'preact';
 import type { Live } from '../api/live.ts';
 import { capitalised } from '../words.ts';
@@ -39,7 +40,7 @@ export function Card({ title, lead, actions, children }: Titled): VNode {
   );
 }
 
-export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'plain';
+export type { Tone };
 
 export function Notice({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
   return (
@@ -64,8 +65,8 @@ const tones: Record<string, Tone> = {
   revoked: 'bad',
 };
 
-export function State({ of }: { of: string }): VNode {
-  return <span class={`state ${tones[of] ?? 'plain'}`}>{capitalised(of)}</span>;
+export function State({ of, tone = tones[of] ?? 'plain' }: { of: string; tone?: Tone }): VNode {
+  return <span class={`state ${tone}`}>{capitalised(of)}</span>;
 }
 
 export function Loaded<T>({ live, children }: { live: Live<T>; children: (data: T) => ComponentChildren }): VNode {

@@ -1,5 +1,6 @@
 export * from './clock.ts';
 export * from './columns-by-case.ts';
+export * from './colours.ts';
 export * from './errors.ts';
 export * from './garbage.ts';
 export * from './ids.ts';

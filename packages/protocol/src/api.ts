@@ -10,6 +10,7 @@ import { draftRoutes } from './routes/drafts.ts';
 import { forecastRoutes } from './routes/forecasts.ts';
 import { jobRoutes } from './routes/jobs.ts';
 import { operationRoutes } from './routes/operations.ts';
+import { overviewRoutes } from './routes/overview.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
 import { tokenRoutes } from './routes/tokens.ts';
 import { webRoutes } from './routes/web.ts';
@@ -18,6 +19,7 @@ export { blobPartBytes } from './routes/blobs.ts';
 export type { DiskUse } from './routes/disk.ts';
 export { type Change, type PoolPreview, ReturnsPerPc } from './routes/forecasts.ts';
 export { JobFilter } from './routes/jobs.ts';
+export type { Advice, Overview } from './routes/overview.ts';
 export type { Caller, Route } from './routes/route.ts';
 
 export const api = {
@@ -30,6 +32,7 @@ export const api = {
   ...forecastRoutes,
   ...jobRoutes,
   ...operationRoutes,
+  ...overviewRoutes,
   ...scheduleRoutes,
   ...tokenRoutes,
   ...webRoutes,

@@ -44,3 +44,6 @@ export function datedInput(input: ServerInput, date: string): ServerInput {
 export function placesIn({ path = [], each = [] }: ServerInput): string[] {
   return [path, each].flat();
 }
+
+/** A coordinator's child knows by this that its temporary folder is its own. */
+export const childScratchPrefix = 'idlegrid-child-';

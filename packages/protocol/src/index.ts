@@ -30,3 +30,4 @@ export * from './toolkit-entries.ts';
 export * from './toolkits.ts';
 export * from './versions-in-words.ts';
 export * from './usage.ts';
+export * from './work-in-words.ts';

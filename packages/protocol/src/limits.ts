@@ -41,6 +41,8 @@ export const limits = {
   nameLength: 200,
   /** An error's message or stack. Longer ones are cut, not refused. */
   errorLength: 8000,
+  /** The rejections that one request looks through for their reasons. */
+  rejectionsSearched: 500_000,
   logMessageLength: 16 * KB,
   logBytesPerJob: MB,
   agents: 50_000,

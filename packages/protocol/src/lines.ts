@@ -11,8 +11,11 @@ import { itemsOf } from '@idlegrid/basics/outline';
 
 /** What a record line's VALUE is. */
 export type Layout =
-  /** An array of cells. The task gets an object with these keys. Only the writers of Parquet and workbooks heed the columns' `types`. */
-  | { format: 'table'; columns: string[]; types?: string[] }
+  /**
+   * An array of cells. The task gets an object with these keys. Only the writers of Parquet and workbooks heed the
+   * columns' `types`. A table that was read with no `header` is by default written with none.
+   */
+  | { format: 'table'; columns: string[]; types?: string[]; header?: false }
   /** Any JSON, handed to the task as it is. */
   | { format: 'json' }
   /** A string. A program gets it bare, and its output lines are strings too. */

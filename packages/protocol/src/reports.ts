@@ -37,10 +37,16 @@ export function hasEnded(state: JobState): boolean {
   return state === 'done' || state === 'failed' || state === 'cancelled';
 }
 
+/** How good a piece of news is. The dashboard gives each a colour. */
+export const Tone = z.enum(['good', 'busy', 'warn', 'bad', 'plain']);
+export type Tone = z.infer<typeof Tone>;
+
+const Fraction = z.object({ done: Count, total: Count });
+
 const progress = {
   id: Id,
   state: JobState,
-  /** Records with an outcome, in this job and all inside it. A call's own progress makes it fractional. */
+  /** How far it is: its records and calls together or, for a call that says so itself, in that call's own units. */
   done: z.number(),
   total: z.number(),
   /** Why it failed. The view role never gets it. */
@@ -54,11 +60,22 @@ export const JobSummary = z.object({
   name: z.string(),
   kind: JobKind,
   parent: Id.nullable(),
+  /** How many jobs are inside it, at any depth. */
+  parts: Count,
+  /** A job that is done is `good` only if it rejected no record, and `bad` if it rejected all. */
+  tone: Tone,
+  /** Why it failed, in words that quote nothing of its data, such as "its task ran out of memory". */
+  cause: z.string().nullable(),
+  /** It was paused, and a part of it has been resumed since. */
+  isPartlyPaused: z.boolean(),
+  /** The records of its maps, and its calls. */
+  records: Fraction,
+  calls: Fraction,
   /** False while an upload or an iterator may still add to the total. */
   totalIsFinal: z.boolean(),
   /** A generator task may give several for one record. */
   results: Count,
-  /** These three count records, and add up to those that have an outcome. */
+  /** These three count records and calls, and add up to those that have an outcome. */
   withResults: Count,
   skipped: Count,
   rejected: Count,
@@ -70,6 +87,8 @@ export const JobSummary = z.object({
   schedule: z.string().nullable(),
   createdAt: Count,
   endedAt: Count.nullable(),
+  /** From its turn to its end, without the waits for retries. Null until then, and where its turn never came. */
+  tookMs: Count.nullable(),
   /**
    * What it keeps on the coordinator: the `bytes` of its records, results, logs and files, the part of them that are
    * `files`, and how many outputs are `unfetched`. Its `code`, with its tasks' files and toolkits, comes on top, and
@@ -104,6 +123,10 @@ export const JobDetail = JobSummary.extend({
   leftOut: z.string().nullable(),
   /** The map whose results this job gives: itself or, once a chain is done, its last step. */
   resultMap: Id.nullable(),
+  /** For a chain: the job inside it that gives its result. */
+  lastStep: Id.nullable(),
+  /** The innermost part that made it fail. It is among `descendants`. */
+  culprit: Id.nullable(),
   chunks: z.array(
     z.object({
       agent: z.string(),
@@ -120,7 +143,7 @@ export const JobDetail = JobSummary.extend({
    * a remedy where that was much. Null where none has been interrupted.
    */
   interruptions: z.object({ count: Count, held: Count, lostMs: Count, remedy: z.string().nullable() }).nullable(),
-  /** The jobs inside it, parents first and siblings in order. A large workflow shows only its first. */
+  /** The jobs inside it, parents first and siblings in order. A large workflow shows its first, and those in trouble. */
   descendants: z.array(JobSummary),
   omittedDescendants: Count,
 });
@@ -144,6 +167,40 @@ export type JobEvent = z.infer<typeof JobEvent>;
 
 export const Rejection = z.object({ index: Count, recordLine: z.string(), error: TaskErrorSchema });
 export type Rejection = z.infer<typeof Rejection>;
+
+/** A rejection as a person reads it. */
+export const ShownRejection = z.object({
+  /** The map, which may lie inside the job that was asked about. */
+  job: Id,
+  jobName: z.string(),
+  index: Count,
+  /** Such as "line 7 of a.csv", or the path of a record that is a file. */
+  place: z.string(),
+  /** As the task got it, in JSON. A long one is cut, and ends in "…". */
+  record: z.string(),
+  error: TaskErrorSchema,
+});
+export type ShownRejection = z.infer<typeof ShownRejection>;
+
+export const ReasonKey = z.string().regex(/^[\da-f]{10}(-[\da-f]{1,200})?$/, "must be a reason's key");
+
+export const RejectReason = z.object({
+  count: Count,
+  /** It is true of each of them. "…" stands for what differs from record to record. */
+  text: z.string(),
+  /** Null, as `example` is, in a last entry that counts all the rest. */
+  key: ReasonKey.nullable(),
+  example: ShownRejection.nullable(),
+});
+export type RejectReason = z.infer<typeof RejectReason>;
+
+export const Contribution = z.object({
+  agent: z.string(),
+  /** A call counts as one. */
+  records: Count,
+  isRevoked: z.literal(true).optional(),
+});
+export type Contribution = z.infer<typeof Contribution>;
 
 export const LogEntry = z.object({
   at: Count,

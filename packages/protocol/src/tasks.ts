@@ -98,6 +98,7 @@ export const LayoutSchema: z.ZodType<Layout> = z.discriminatedUnion('format', [
     format: z.literal('table'),
     columns: ColumnTexts,
     types: ColumnTexts.optional(),
+    header: z.literal(false).optional(),
   }),
   z.object({ format: z.enum(['json', 'text', 'files', 'arguments', 'step']) }),
 ]);

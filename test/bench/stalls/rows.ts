@@ -45,6 +45,7 @@ export function jobRow(seq: number, fields: object = {}) {
     options: '{"pool":"none"}',
     total: 1,
     results: 1,
+    jobCount: 1,
     createdAt: 1,
     endedAt: 1,
     ...fields,

@@ -108,8 +108,8 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
 
     const agent = await grid.startAgent({ link, name: markup('pc') });
     await textOf(main).toMatch(/Done map[^]*5 of 5[^]*Results\s+3[^]*Rejected\s+2/);
-    await textOf(page.getByRole('region', { name: 'Rejected records' }).locator('summary')).toBe(
-      `2 ${markup('error')}4`,
+    await textOf(page.getByRole('region', { name: 'Rejected records' }).locator('.reasons')).toBe(
+      `1 ${markup('error')}4\n1 ${markup('error')}5`,
     );
     await expectShown('job', 'pc', 'log', 'error');
     expect(await download(page, 'Download CSV')).toEqual({
@@ -129,8 +129,8 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     expect(await viewer.getByRole('button').allInnerTexts()).toEqual(['Sign out']);
 
     await go(page, 'Overview');
-    await textOf(page.locator('h1')).toBe('All the work is done');
-    await textOf(page.getByRole('region', { name: 'What to look at' })).toContain('2 records had errors');
+    await textOf(page.locator('h1')).toBe('The work is done, but 2 records were rejected');
+    await textOf(page.getByRole('region', { name: 'What to look at' })).toContain('2 of 5 records had errors');
     await expectShown('job', 'pc');
 
     await go(page, 'Fleet');
@@ -287,7 +287,7 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await textOf(page.locator('h1')).toBe('1 job failed');
     await textOf(page.getByRole('region', { name: 'What to look at' })).toContain(markup('error'));
     const viewer = await open(grid, `jobs/${failed.id}`, { link: await grid.createLink({ role: 'view' }) });
-    await textOf(viewer.getByRole('alert')).toMatch(/^It failed. The view role is not told why/);
+    await textOf(viewer.getByRole('alert')).toMatch(/^It failed because its task threw an error\.\s*$/);
   });
 
   test('explains a bad link, takes a bare token, and signs out whoever has lost theirs', async () => {

@@ -2,7 +2,17 @@ import * as z from 'zod';
 import { Amendment, Version } from '../amendments.ts';
 import { limits } from '../limits.ts';
 import { JobOptions, ReadOptions, Submission } from '../plans.ts';
-import { JobDetail, JobState, JobSummary, LogEntry, Rejection } from '../reports.ts';
+import {
+  Contribution,
+  JobDetail,
+  JobState,
+  JobSummary,
+  LogEntry,
+  ReasonKey,
+  Rejection,
+  RejectReason,
+  ShownRejection,
+} from '../reports.ts';
 import { Count, ErrorText, FileName, Id, LayoutSchema, Name } from '../tasks.ts';
 import { job, ofTeam, ordered, submitters, Switch, viewers, Whole, type Route } from './route.ts';
 
@@ -76,9 +86,12 @@ export const jobRoutes = {
   listJobs: {
     method: 'GET',
     path: '/api/jobs',
-    summary: 'Jobs that are not part of another, newest first',
+    summary: "Jobs that are not part of another or, with `inside`, one job's own parts, newest first",
     callers: viewers,
     params: JobFilter.extend({
+      inside: Id.optional(),
+      /** Only those with rejected records. */
+      rejected: Switch.optional(),
       limit: Whole.min(1).max(1000).optional(),
       /** A job's number marks the place for good, and its id until a day after it is deleted. */
       before: z
@@ -143,11 +156,25 @@ export const jobRoutes = {
   groupRejections: {
     method: 'GET',
     path: '/api/jobs/:id/rejections/groups',
-    summary:
-      "A map's commonest errors, among its first 100,000 rejections. Errors that differ only in numbers or quoted text are one",
+    summary: 'Why the records of a map, or of all the maps in a workflow, were rejected: the commonest reason first',
     callers: submitters,
     params: job,
-    reply: z.array(z.object({ count: Count, example: Rejection })),
+    reply: z.array(RejectReason),
+  },
+  searchRejections: {
+    method: 'GET',
+    path: '/api/jobs/:id/rejections/search',
+    summary: "A page of those records, or of the ones with a reason's key. For the next page, give `next` as `from`",
+    callers: submitters,
+    params: job.extend({
+      reason: ReasonKey.optional(),
+      from: z
+        .string()
+        .regex(/^\d{1,15}-\d{1,15}$/, 'must be the `next` of a page')
+        .optional(),
+      limit: Whole.min(1).max(1000).optional(),
+    }),
+    reply: z.object({ rejections: z.array(ShownRejection), next: z.string().nullable() }),
   },
   listContributions: {
     method: 'GET',
@@ -155,7 +182,7 @@ export const jobRoutes = {
     summary: "How many of a job's outcomes each agent computed, the most first",
     callers: viewers,
     params: job,
-    reply: z.array(z.object({ agent: z.string(), records: Count })),
+    reply: z.array(Contribution),
   },
   listVersions: {
     method: 'GET',

@@ -48,6 +48,8 @@ async function read(source: Source, options: ReadOptions): Promise<OpenFile> {
     const format = checkReadOptions(source.name, options);
     const reader = await formats[format].reader();
     const { layout, notes = [], batches } = await reader(source, { ...options, format });
+    if (layout.format === 'table' && options.header === false && formats[format].readOptions.includes('header'))
+      layout.header = false;
     return { layout, notes, batches: await started(batches), close: () => source.close() };
   } catch (error) {
     source.close();

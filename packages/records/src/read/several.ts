@@ -100,8 +100,10 @@ function commonLayout(parts: Part[]): Layout {
   }
   const columns = [...names.values()];
   checkColumns(columns, 'The input, with all its files together,', '');
-  if (types.size === 0) return { format: 'table', columns };
-  return { format: 'table', columns, types: [...names.keys()].map((key) => types.get(key) ?? '') };
+  const isHeadless = filled.some(({ layout }) => layout.format === 'table' && layout.header === false);
+  const table = { format: 'table', columns, ...(isHeadless && { header: false as const }) } as const;
+  if (types.size === 0) return table;
+  return { ...table, types: [...names.keys()].map((key) => types.get(key) ?? '') };
 }
 
 function gapsOf(parts: Part[], common: Layout): string[] {

@@ -1,0 +1,48 @@
+// Finds the jobs inside a workflow.
+import { sql } from 'kysely';
+import { decodeJobs, type StoredJob } from './jobs.ts';
+import { nextTurn, walk } from './pages.ts';
+import { slices } from './slices.ts';
+import type { Db } from './tables.ts';
+
+const partsPerPage = 1000;
+
+/** The last two have indexes of their own. Both hold of every job around one of which they hold, so they lead down to it. */
+const conditions = {
+  all: sql<boolean>`parent is not null`,
+  failed: sql<boolean>`parent is not null and state = 'failed'`,
+  'with rejections': sql<boolean>`parent is not null and rejected > 0`,
+};
+type Which = keyof typeof conditions;
+
+export async function listChildrenThatAre(db: Db, which: Which, parent: number, limit: number): Promise<StoredJob[]> {
+  const children = db.selectFrom('jobs').selectAll().where('parent', '=', parent).where(conditions[which]);
+  return decodeJobs(await children.orderBy('seq').limit(limit).execute());
+}
+
+/** The numbers of a job and of those inside it at any depth, in order. */
+export async function listWithParts(db: Db, job: StoredJob, which: Which = 'all'): Promise<number[]> {
+  const found = [job.seq];
+  for (let parents = job.jobCount > 1 ? [job.seq] : []; parents.length > 0;) {
+    const next: number[] = [];
+    for (const some of slices(parents.sort((a, b) => a - b))) {
+      await walk(['parent', 'seq'], some, async (matches) => {
+        await nextTurn();
+        const parts = db.selectFrom('jobs').select(['seq', 'parent', 'jobCount']).where(matches);
+        const page = await parts
+          .where(conditions[which])
+          .orderBy('parent')
+          .orderBy('seq')
+          .limit(partsPerPage)
+          .execute();
+        for (const { seq, jobCount } of page) {
+          found.push(seq);
+          if (jobCount > 1) next.push(seq);
+        }
+        return page.length < partsPerPage ? undefined : [page.at(-1)!.parent!, page.at(-1)!.seq];
+      });
+    }
+    parents = next;
+  }
+  return found.sort((a, b) => a - b);
+}

@@ -1,0 +1,26 @@
+// Which PCs did a job's work, and what they printed.
+import { uncoloured } from '@idlegrid/basics';
+import type { Contribution, LogEntry } from '@idlegrid/protocol';
+import { findRevokedNames } from '../store/agents.ts';
+import type { StoredJob } from '../store/jobs.ts';
+import { countByAgent, listLogs } from '../store/runs.ts';
+import type { Grid } from '../writer/index.ts';
+
+/** The PC that did the most comes first. */
+export async function listContributions({ batch: { db }, fleet }: Grid, jobs: StoredJob[]): Promise<Contribution[]> {
+  const counts = await countByAgent(db, ...jobs);
+  const revoked = await findRevokedNames(
+    db,
+    [...counts.keys()].filter((id) => !fleet.agents.has(id)),
+  );
+  const named = Array.from(counts, ([id, records]): Contribution => {
+    const agent = fleet.agents.get(id)?.name;
+    // Release 0.1.0 kept no name of a PC that it revoked.
+    return agent ? { agent, records } : { agent: revoked.get(id) ?? `PC ${id.slice(0, 6)}`, records, isRevoked: true };
+  });
+  return named.sort((a, b) => b.records - a.records);
+}
+
+export async function readLogs({ batch }: Grid, job: StoredJob): Promise<LogEntry[]> {
+  return (await listLogs(batch.db, job)).map((entry) => ({ ...entry, text: uncoloured(entry.text) }));
+}

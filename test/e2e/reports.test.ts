@@ -1,0 +1,175 @@
+// What the coordinator says of the grid and of jobs, as the API and the command line pass it on.
+import { chain, group, map } from '@idlegrid/sdk';
+import { expect, test } from 'vitest';
+import { connect, upTo } from '../support/client.ts';
+import { startGrid } from '../support/grid.ts';
+import { describeNeeding } from '../support/needs.ts';
+import { ScriptedAgent } from '../support/scripted-agent.ts';
+
+const same = 'export const same = (value) => value, other = same;';
+const many = (count: number) => upTo(count).map(() => group());
+
+test('the overview is green only while nothing is wrong, however many jobs have come since', async () => {
+  const grid = await startGrid();
+  const { client, tasks } = await connect(grid, same);
+  const overview = () => client.request('getOverview', {});
+  const verdict = () => expect.poll(() => overview().then(({ tone, headline }) => `${tone}: ${headline}`));
+  const agent = await ScriptedAgent.start(grid, 'pc');
+  await verdict().toBe('plain: Nothing to do');
+
+  const long = await client.submit(tasks.same(1));
+  const lease = await agent.next('lease');
+  agent.send({ type: 'progress', lease: lease.lease, done: 750_000, total: 1_000_000 });
+  await expect.poll(() => long.status()).toMatchObject({ done: 750_000, calls: { done: 0, total: 1 } });
+  expect(await overview()).toMatchObject({ tone: 'busy', records: 0, calls: 0 });
+  await agent.report(lease, 0, ['1']);
+  await verdict().toBe('good: All the work is done');
+
+  const failed = await client.submit(tasks.other(1).with({ name: 'night', retries: 0 }));
+  await agent.failCall('\x1b[31msalary\x1b[0m');
+  await client.submitMany(many(520));
+  await verdict().toBe('bad: 1 job failed');
+  const { jobs, recent } = await overview();
+  expect([jobs, recent.length, recent[0]!.id]).toEqual([
+    { done: 521, failed: 1, cancelled: 0, unfinished: 0 },
+    40,
+    failed.id,
+  ]);
+  expect((await grid.run(['overview'])).stdout).toMatch(
+    new RegExp(
+      `^1 job failed.\\n.*521 jobs done, 1 failed. 1 call processed[^]*night: failed\\n  salary\\n  idlegrid job ${failed.id}`,
+    ),
+  );
+  const viewed = await grid.run(['overview', '--json'], {
+    env: { IDLEGRID_LINK: await grid.createLink({ role: 'view' }) },
+  });
+  expect(viewed.stdout).toContain('It failed because its task threw an error.');
+  expect(viewed.stdout).not.toContain('salary');
+
+  const first = await failed.status();
+  await failed.retry();
+  await agent.report(await agent.next('lease'), 0, ['1']);
+  const { tookMs, createdAt, endedAt } = await failed.status();
+  expect(tookMs).toBeGreaterThanOrEqual(first.tookMs!);
+  // Two commands ran between the failure and the retry.
+  expect(endedAt! - createdAt - tookMs!).toBeGreaterThan(100);
+  await verdict().toBe('good: All the work is done');
+
+  agent.socket.terminate();
+  await verdict().toBe('warn: The work is done, but every PC is offline');
+  await client.submit(tasks.same(2));
+  await verdict().toBe('bad: Every PC is offline, and 1 job is not done yet');
+});
+
+test('a workflow that is paused in part says so, and revoked PCs keep their names', async () => {
+  const grid = await startGrid();
+  const { client, tasks } = await connect(grid, same);
+  const job = await client.submit(group(tasks.same(0), group(tasks.same(1), tasks.same(2), tasks.same(3))));
+  const [, inner, ...calls] = (await job.status()).descendants.map(({ id }) => client.job(id));
+  const idsOf = async (state: 'paused' | 'running') => (await client.jobs({ state })).map(({ id }) => id);
+  await job.pause();
+  for (const [place, name] of ['a', 'b'].entries()) {
+    expect([(await job.status()).state, await idsOf('paused')]).toEqual(['paused', [job.id]]);
+    await calls[place]!.resume();
+    expect(await job.status()).toMatchObject({ state: 'waiting', isPartlyPaused: true });
+    const agent = await ScriptedAgent.start(grid, name);
+    const lease = await agent.next('lease');
+    expect(await job.status()).toMatchObject({ state: 'running', reason: expect.stringMatching(/^Only the parts/) });
+    expect([await idsOf('running'), await idsOf('paused')]).toEqual([[job.id], []]);
+    await agent.report(lease, 0, ['1']);
+    await client.request('controlAgent', { name, body: { action: 'revoke' } });
+  }
+  expect(await client.request('listContributions', { id: inner!.id })).toEqual([
+    { agent: 'a', records: 1, isRevoked: true },
+    { agent: 'b', records: 1, isRevoked: true },
+  ]);
+  await job.resume();
+  await calls[2]!.pause();
+  expect((await inner!.status()).reason).toBe(
+    `Its part "same" is paused. "idlegrid resume ${calls[2]!.id}" lets that go on.`,
+  );
+});
+
+test('each reason counts its own records, and leads to them, in a map and across a workflow', async () => {
+  const grid = await startGrid();
+  const { client, tasks } = await connect(grid, same);
+  const agent = await ScriptedAgent.start(grid, 'pc');
+  const lacks = [...Array(30).fill('email'), ...Array(12).fill('phone'), ...Array(5).fill('age'), ''];
+  grid.write('people.csv', `id,lacks\n${lacks.map((field, id) => `${id},${field}\n`).join('')}`);
+  const people = await grid.submit(['--exec', 'cat', '--input', 'people.csv']);
+  await agent.answerAll(48, ([id, field]) => (field ? new Error(`row ${id}: missing field "${field}"`) : id));
+  const report = (await grid.run(['job', people])).stdout;
+  expect(report).toMatch(/^30 +\S+ +line 2 +row …: missing field "email"\n12 .*"phone"\n5 +\S+ +line 44 .*"age"$/m);
+  const ages = await grid.run(['rejects', people, '--reason', /^5 +(\S+) +line 44/m.exec(report)![1]!]);
+  expect(ages.stdout).toBe(
+    [42, 43, 44, 45, 46]
+      .map((id) => `line ${id + 2}: row ${id}: missing field "age"\n  {"id":"${id}","lacks":"age"}\n`)
+      .join(''),
+  );
+
+  const words = upTo(104).map((number) => String.fromCharCode(97 + (number % 26), 97 + Math.floor(number / 26)));
+  const halves = [words.slice(0, 52), words.slice(52)].map((half) => map(tasks.same, half));
+  const spread = await client.submit(group(...many(60), ...halves));
+  await agent.answerAll(104, (word) => new Error(`no ${word}`));
+  const reasons = await client.request('groupRejections', { id: spread.id });
+  expect([reasons.length, reasons.at(-1)]).toMatchObject([101, { count: 4, text: 'with 4 other reasons' }]);
+  const page = await client.request('searchRejections', { id: spread.id, limit: 60 });
+  const rest = await client.request('searchRejections', { id: spread.id, from: page.next! });
+  expect([...page.rejections, ...rest.rejections].map(({ record }) => JSON.parse(record))).toEqual(words);
+  expect((await spread.status()).descendants.filter(({ rejected }) => rejected > 0)).toHaveLength(2);
+  expect(await client.jobs({ inside: spread.id, rejected: true })).toMatchObject([
+    { tone: 'bad' },
+    { parent: spread.id },
+  ]);
+  expect(await client.request('getOverview', {})).toMatchObject({ headline: '1 job rejected every record' });
+});
+
+describeNeeding(['bwrap'], 'with a real agent', () => {
+  test('failures, results and logs are found wherever they lie', async () => {
+    const grid = await startGrid();
+    const source = `${same}
+      export const say = (text) => { console.log('\\x1b[32m' + text + '\\x1b[0m'); return [1, 2, 3]; };
+      export const fail = () => { throw new Error('no luck'); };
+      export default (row) => row;`;
+    const [{ client, tasks }] = await Promise.all([connect(grid, source), grid.startAgent()]);
+
+    const long = await client.submit(
+      chain(
+        tasks.say('before'),
+        group(...many(300), tasks.say('inside')),
+        ...many(60),
+        tasks.say('last'),
+        map(tasks.same),
+      ),
+    );
+    await long.finished();
+    const { records, calls, parts, descendants, omittedDescendants, resultMap, lastStep } = await long.status();
+    expect([records.done, calls.done, parts, descendants.length + omittedDescendants]).toEqual([3, 3, 365, 365]);
+    expect([resultMap, await Array.fromAsync(long.results())]).toEqual([lastStep, [1, 2, 3]]);
+    expect((await client.job(descendants[1]!.id).logs()).map(({ text }) => text)).toEqual(['inside\n']);
+
+    const culprit = tasks.fail().with({ name: 'needle', retries: 0 });
+    const deep = await client.submit(group(...many(250), chain(...many(60), group(...many(60), culprit))));
+    await expect(deep.finished()).rejects.toThrow('no luck');
+    const detail = await deep.status();
+    expect(detail.descendants.find(({ id }) => id === detail.culprit)).toMatchObject({
+      name: 'needle',
+      state: 'failed',
+    });
+    expect((await grid.run(['job', deep.id])).stdout).toMatch(/call needle +\w+ +0\/1 +failed/);
+    expect((await grid.run(['jobs', '--inside', deep.id, '--state', 'failed'])).stdout).toMatch(
+      /^.*\n\w+ +chain +failed.*\n$/,
+    );
+
+    const waiting = await client.submit(group(...many(60), tasks.same(1).with({ name: 'dropped', pool: 'none' })));
+    const [part] = await client.jobs({ inside: waiting.id, search: 'dropped' });
+    await client.job(part!.id).cancel();
+    expect(await waiting.status()).toMatchObject({ culprit: part!.id, cause: 'a part of it was cancelled' });
+
+    grid.write('bare.csv', 'a,1\nb,2\n');
+    const bare = await grid.submit(['tasks.ts', '--input', 'bare.csv', '--no-header']);
+    expect((await grid.run(['results', bare])).stdout).toBe('a,1\nb,2\n');
+    expect(String(await client.request('download', { id: bare, format: 'plain-csv' }))).toBe('a,1\nb,2\n');
+    expect((await grid.run(['results', bare, '--header'])).stdout).toBe('column1,column2\na,1\nb,2\n');
+  });
+});
