@@ -55,6 +55,14 @@ test('the overview is green only while nothing is wrong, however many jobs have 
   expect(endedAt! - createdAt - tookMs!).toBeGreaterThan(100);
   await verdict().toBe('good: All the work is done');
 
+  await client.schedule('stuck', '* * * * * *', tasks.same(1).with({ pool: 'none' }));
+  await expect.poll(overview).toMatchObject({
+    tone: 'bad',
+    advice: [{ title: 'stuck: not firing' }, { title: 'stuck: not running' }],
+  });
+  await client.unschedule('stuck');
+  await client.job((await overview()).recent[0]!.id).cancel();
+
   agent.socket.terminate();
   await verdict().toBe('warn: The work is done, but every PC is offline');
   await client.submit(tasks.same(2));
