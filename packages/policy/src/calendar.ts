@@ -48,7 +48,7 @@ export function nextEdge(rules: Rules, minute: number): number {
   return next;
 }
 
-export function includes(ranges: DateRange[], day: number): boolean {
+function includes(ranges: DateRange[], day: number): boolean {
   return ranges.some(({ firstDay, lastDay }) => day >= firstDay && day <= lastDay);
 }
 

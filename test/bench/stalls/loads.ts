@@ -10,6 +10,7 @@ import type Sqlite from 'better-sqlite3';
 import { idlegridBin } from '../../support/processes.ts';
 import type { Stage } from '../speed/stage.ts';
 import { addMap, addTask, idOf, insert, jobRow, largeRecords, megabyte, tableWithBadRows, times } from './rows.ts';
+import { whatIfLoad } from './what-if.ts';
 
 const submitter = fileURLToPath(new URL('submit.js', import.meta.url));
 const pretender = fileURLToPath(new URL('../../support/pretend-fleet.ts', import.meta.url));
@@ -249,6 +250,10 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
       },
     };
   },
+
+  'what-if': (size) => whatIfLoad(size(2000), 10),
+
+  pools: (size) => whatIfLoad(size(2000), size(500)),
 
   chain(size) {
     let id = '';

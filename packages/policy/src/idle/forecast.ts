@@ -1,7 +1,7 @@
 // What a pool's rules would get from its PCs, if there were always work and people kept their habits.
-import { dayMs, includes, minutesPerDay, nextEdge, openingOn, weekdayOf, type Opening } from '../calendar.ts';
+import { anyTime, dayMs, minutesPerDay, nextEdge, weekdayOf, windowOn, type Opening } from '../calendar.ts';
 import { idleAfterMsIn, slotsIn } from '../decide.ts';
-import type { DateRange, Rules } from '../rules.ts';
+import type { DateRange, Rules, Window } from '../rules.ts';
 import { minutesAhead, wallClock } from '../wall-clock.ts';
 import { minutesPerWeek } from '../week.ts';
 import type { IdleHistory } from './history.ts';
@@ -29,9 +29,23 @@ interface Outlook {
   daysOff: DateRange[];
 }
 
+/** A day of the policy that is no blackout date. */
+interface Day {
+  weekday: number;
+  isHoliday: boolean;
+  /** The minute of the history's week at which it begins. */
+  midnight: number;
+}
+
+/** Minutes of a day in which one window counts, or none. */
+interface Stretch {
+  from: number;
+  to: number;
+  window: Window | undefined;
+}
+
 const sunday = 6;
-/** The fifth of January 1970. */
-const aMonday = 4;
+const knownStretches = new WeakMap<Window[], Map<number, Stretch[]>>();
 
 export function sumOf(figures: Figures[]): Figures {
   return {
@@ -42,49 +56,70 @@ export function sumOf(figures: Figures[]): Figures {
 
 /** The figures of each day. Every day has 24 hours, also where the clocks change. */
 export function forecastDays(rules: Rules, pcs: PcGroup, { epochMs, days, daysOff }: Outlook): Figures[] {
-  const { timezone = pcs.timezone, holidays, blackouts } = rules;
+  const { timezone = pcs.timezone } = rules;
   const today = wallClock(timezone, epochMs)!.day;
+  // The lists may be long, so each is read once.
+  const marked = (ranges: DateRange[]): Uint8Array => {
+    const marks = new Uint8Array(days);
+    for (const { firstDay, lastDay } of ranges)
+      marks.fill(1, Math.max(0, firstDay - today), Math.max(0, lastDay + 1 - today));
+    return marks;
+  };
+  const [isOff, isHoliday, isBlackout] = [marked(daysOff), marked(rules.holidays), marked(rules.blackouts)];
   const alike = new Map<string, Figures>();
   return Array.from({ length: days }, (_, ahead) => {
-    const day = today + ahead;
-    const usedAs = includes(daysOff, day) ? sunday : weekdayOf(day);
-    const midnight = usedAs * minutesPerDay + minutesAhead(pcs.timezone, timezone, epochMs + ahead * dayMs);
-    const kind = [weekdayOf(day), midnight, includes(holidays, day), includes(blackouts, day)].join();
-    return alike.getOrInsertComputed(kind, () => forecastPart(rules, pcs, { day, midnight }, 0, minutesPerDay));
+    if (isBlackout[ahead]) return { coreHours: 0, returnsToWork: 0 };
+    const weekday = weekdayOf(today + ahead);
+    const shift = minutesAhead(pcs.timezone, timezone, epochMs + ahead * dayMs);
+    const day = {
+      weekday,
+      isHoliday: isHoliday[ahead] === 1,
+      midnight: (isOff[ahead] ? sunday : weekday) * minutesPerDay + shift,
+    };
+    return alike.getOrInsertComputed(Object.values(day).join(), () => forecastPart(rules, pcs, day, 0, minutesPerDay));
   });
 }
 
 /** A week with no holiday or blackout date, from Monday, in even steps. */
 export function forecastUsual(rules: Rules, pcs: PcGroup, epochMs: number, stepMinutes = minutesPerDay): Figures[] {
-  const usual = { ...rules, holidays: [], blackouts: [] };
   const shift = minutesAhead(pcs.timezone, rules.timezone ?? pcs.timezone, epochMs);
   return Array.from({ length: minutesPerWeek / stepMinutes }, (_, step) => {
     const [weekday, from] = [Math.floor((step * stepMinutes) / minutesPerDay), (step * stepMinutes) % minutesPerDay];
-    const date = { day: aMonday + weekday, midnight: weekday * minutesPerDay + shift };
-    return forecastPart(usual, pcs, date, from, from + stepMinutes);
+    const day = { weekday, isHoliday: false, midnight: weekday * minutesPerDay + shift };
+    return forecastPart(rules, pcs, day, from, from + stepMinutes);
   });
 }
 
-/** Some minutes of a day of the policy, which begins at the minute `midnight` of the history's week. */
-function forecastPart(
-  rules: Rules,
-  pcs: PcGroup,
-  { day, midnight }: { day: number; midnight: number },
-  start: number,
-  end: number,
-): Figures {
-  const stretches = [];
-  for (let from = start, to; from < end; from = to) {
-    to = Math.min(end, nextEdge(rules, from));
-    stretches.push(forecastStretch(rules, openingOn(rules, day, from), pcs, midnight + from, midnight + to));
-  }
-  return sumOf(stretches);
+function forecastPart(rules: Rules, pcs: PcGroup, day: Day, start: number, end: number): Figures {
+  const stretches = stretchesOn(rules, day.weekday).filter(({ from, to }) => from < end && to > start);
+  return sumOf(
+    stretches.map(({ from, to, window }) =>
+      forecastStretch(
+        rules,
+        window ?? (day.isHoliday ? anyTime : 'closed'),
+        pcs,
+        day.midnight + Math.max(from, start),
+        day.midnight + Math.min(to, end),
+      ),
+    ),
+  );
+}
+
+/** Hundreds of pools may share one list of windows, so its days are worked out once. */
+function stretchesOn(rules: Rules, weekday: number): Stretch[] {
+  const days = knownStretches.getOrInsertComputed(rules.windows, () => new Map());
+  return days.getOrInsertComputed(weekday, () => {
+    const stretches = [];
+    for (let from = 0; from < minutesPerDay; from = nextEdge(rules, from))
+      stretches.push({ from, to: nextEdge(rules, from), window: windowOn(rules, weekday, from) });
+    return stretches;
+  });
 }
 
 function forecastStretch(rules: Rules, opening: Opening, pcs: PcGroup, from: number, to: number): Figures {
   const { history, byCores } = pcs;
   const dedicated = history === 'dedicated';
-  const kinds = Array.from(byCores, ([cores, count]) => ({
+  const kinds = [...byCores].map(([cores, count]) => ({
     cores,
     count,
     slots: slotsIn(rules, opening, { cores, dedicated }),
