@@ -103,6 +103,7 @@ async function createToken({ role, team, pool = [], many = false, name, expires 
     say(
       `This link is a team of its own, ${made.team}, and sees no other's jobs. --team makes a link that shares them.`,
     );
+  else if (made.isNewTeam) say(`The team ${made.team} is new. This is its first link.`);
 }
 
 async function listTokens(flags: JsonFlag): Promise<void> {

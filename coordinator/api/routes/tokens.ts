@@ -1,5 +1,6 @@
 import { newId, newSecret } from '@idlegrid/basics';
 import { defaultTeam, Refusal, release, type Role, type TokenSummary } from '@idlegrid/protocol';
+import { listTeams } from '../../store/teams.ts';
 import { findTokenById, insertToken, listTokens, retireToken, signatureOf } from '../../store/tokens.ts';
 import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
@@ -22,6 +23,7 @@ export const tokenHandlers = {
       throw new Refusal(400, 'A PC works for every team. Use --pool to set PCs apart.');
     const [id, secret] = [newId(), newSecret()];
     const team = body.team ?? teamWhereNoneIsNamed(role, name, id);
+    const isNewTeam = team !== null && (await listTeams(call.writer.store.db)).every((each) => each.name !== team);
     const terms = [
       `role ${role}`,
       team && `team ${team}`,
@@ -44,7 +46,7 @@ export const tokenHandlers = {
       };
       batch.write((db) => insertToken(db, token));
     });
-    return { id, link: linkFor(secret), team };
+    return { id, link: linkFor(secret), team, isNewTeam };
   },
 
   listTokens: ({ writer: { store, surroundings } }) => listTokens(store.db, surroundings.clock.epochMs()),

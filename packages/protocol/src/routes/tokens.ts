@@ -36,7 +36,7 @@ export const tokenRoutes = {
         .max(3650 * 86_400_000)
         .optional(),
     }),
-    reply: z.object({ id: Id, link: z.string(), team: z.string().nullable() }),
+    reply: z.object({ id: Id, link: z.string(), team: z.string().nullable(), isNewTeam: z.boolean() }),
   },
   listTokens: {
     method: 'GET',
