@@ -44,7 +44,7 @@ const allowed: Record<string, string[]> = {
   'agent/platform/': [...forDecisions, 'packages/windows/'],
   'agent/': [...forDecisions, 'packages/endpoint/'],
   'sdk/': packages,
-  'dashboard/': [basics, protocol],
+  'dashboard/': [basics, protocol, ...['calendar', 'rules', 'week'].map((file) => `packages/policy/src/${file}`)],
   'cli/': [...packages, 'sdk/index', 'sdk/errands', 'coordinator/index'],
   'local/': [...packages, 'coordinator/index', 'agent/index'],
   'installers/': [basics, protocol, 'agent/platform/', 'package.json', 'package-lock.json'],

@@ -17,7 +17,7 @@ import { OverviewPage } from './overview/overview.tsx';
 import { Action, Toast } from './parts/action.tsx';
 import { Loaded, Notice, Page } from './parts/layout.tsx';
 import { linkTo, place, type Place } from './place.ts';
-import { draft } from './policy/draft.ts';
+import { draft, useDraftOf } from './policy/draft.ts';
 import { PolicyPage } from './policy/policy.tsx';
 import { WindowsPage } from './policy/windows.tsx';
 import { useShared } from './page-state.ts';
@@ -87,6 +87,7 @@ function SignedIn(): VNode {
 function Frame(): VNode {
   const here = useShared(place);
   const may = useMay();
+  useDraftOf(useContext(Me).id);
   const fleet = useLive('getFleet', {}, 2000);
   const main = useRef<HTMLElement>(null);
   const offered = sections.filter(({ needs }) => !needs || may(needs));
@@ -127,7 +128,6 @@ function Sidebar(props: { offered: Section[]; current: Section | undefined; unap
   const hasDraft = useShared(draft) !== undefined;
   const signOut = async (): Promise<void> => {
     await call('signOut', {});
-    draft.value = undefined;
     proof.value = null;
   };
   return (

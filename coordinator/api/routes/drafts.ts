@@ -1,5 +1,5 @@
 import { GridError } from '@idlegrid/basics';
-import { ErrorAtLine, mergePolicies, parsePolicy } from '@idlegrid/policy';
+import { ErrorAtLine, mergePolicies, parsePolicy, withWindows } from '@idlegrid/policy';
 import { unfollowedPools } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
 import { versionOfPolicy } from './fleet.ts';
@@ -16,6 +16,10 @@ export const draftHandlers = {
       };
     }
   },
+
+  editWindows: ({ body: { text, pool, windows, only } }) => ({
+    text: withWindows(text, pool ?? undefined, windows ?? undefined, only),
+  }),
 
   async mergePolicies({ writer: { store }, body }) {
     const [base, theirs] = [await versionOfPolicy(store.db, body.base), await versionOfPolicy(store.db, body.onto)];

@@ -1,32 +1,13 @@
-import { parsePolicy, rulesFor, withWindows } from '@idlegrid/policy';
+import { parsePolicy } from '@idlegrid/policy';
 import { Refusal } from '@idlegrid/protocol';
-import { idleByHour, poolsOf, previewPolicy, proposeFor } from '../../views/index.ts';
+import { describePools, previewPolicy, proposeFor } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
 
 const longestLine = 32;
 const line = { length: 0, last: Promise.resolve<unknown>(undefined) };
 
 export const forecastHandlers = {
-  describePolicy: ({ writer: { grid }, body }) =>
-    inLine(() => {
-      const policy = parsePolicy(body.text);
-      return Array.fromAsync(poolsOf(grid, policy), (pool) => {
-        const rules = rulesFor(policy, [pool.name]);
-        const { windows, timezone = null } = rules;
-        return {
-          pool: pool.name || null,
-          agents: pool.agents,
-          timezone,
-          windows,
-          inherited: pool.name !== '' && windows === policy.default.windows,
-          idle: idleByHour(pool, rules, grid.batch.now),
-        };
-      });
-    }),
-
-  editWindows: ({ body: { text, pool, windows } }) => ({
-    text: withWindows(text, pool ?? undefined, windows ?? undefined),
-  }),
+  describePolicy: ({ writer: { grid }, body }) => inLine(() => describePools(grid, parsePolicy(body.text))),
 
   previewPolicy: ({ writer: { grid }, body }) => inLine(() => previewPolicy(grid, parsePolicy(body.text))),
 

@@ -13,7 +13,7 @@ export interface Live<T> {
   isCurrent: boolean;
 }
 
-const retryMs = 2000;
+export const retryMs = 2000;
 const changes = new Shared(0);
 
 /** Has everything asked for again, once what is leaving the page has left. */
@@ -42,7 +42,7 @@ export function useAnswer<T>(question: string, ask: () => Promise<T>, everyMs: n
       if (turn !== latest) return;
       const refusal = error instanceof Refusal ? error : undefined;
       // Through the coordinator's own trouble, what is on the page stays there.
-      const mayPass = error !== undefined && (refusal?.status ?? 500) >= 500;
+      const mayPass = error !== undefined && (!refusal || refusal.status >= 500 || refusal.status === 429);
       if (!mayPass) setAnswer({ question, data, refusal: refusal?.message });
       else if (refusal) setAnswer((last) => ({ ...last, refusal: refusal.message }));
       const waitMs = mayPass ? retryMs : everyMs;

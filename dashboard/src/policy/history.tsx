@@ -10,6 +10,7 @@ import { Card, Loaded } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { formatMoment } from '../words.ts';
 import { Changes } from './changes.tsx';
+import { putInForce } from './draft.ts';
 
 interface Comparison {
   earlier: PolicyVersion;
@@ -65,7 +66,7 @@ function Rollback({ earlier, inForce, onClose }: Comparison & { onClose: () => v
   const title = `From version ${inForce.version} back to ${earlier.version}`;
   const changes = <Changes from={inForce.text} to={earlier.text} />;
   const rollBack = async (): Promise<void> => {
-    const { version } = await call('applyPolicy', { body: { text: earlier.text, replaces: inForce.version } });
+    const { version } = await putInForce(earlier.text, inForce);
     tell(`Version ${earlier.version} is in force again, as version ${version}.`);
   };
   return useMay()('applyPolicy') ? (

@@ -1,92 +1,101 @@
-// What stands between a draft and the fleet: its errors, its forecast, and another admin's change.
-import type { PolicyVersion } from '@idlegrid/protocol';
+// What stands between a draft and the fleet: its mistakes, its forecast, and another admin's change.
+import type { PolicyVersion, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { useEffect, useMemo } from 'preact/hooks';
+import { useEffect, useRef } from 'preact/hooks';
 import { call } from '../api/client.ts';
-import { useAnswer, useSettled } from '../api/live.ts';
+import { type Live, useAnswer, useSettled } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
+import { useShared } from '../page-state.ts';
 import { Action } from '../parts/action.tsx';
+import { Ask } from '../parts/dialog.tsx';
 import { Card, Loaded, Notice } from '../parts/layout.tsx';
-import { formatMoment } from '../words.ts';
 import { Changes } from './changes.tsx';
-import { draft, edit, type Draft } from './draft.ts';
-import { merge } from './merge.ts';
+import { Conflict } from './conflict.tsx';
+import { apply, discard, type Draft, unwritten } from './draft.ts';
+import { goToLine } from './editor.tsx';
 import { WhatIf } from './what-if.tsx';
+
+/** `text` is the one that was checked. */
+type Check = Live<Reply<'checkPolicy'> & { text: string }>;
+
+export function useCheck(typed: string): Check {
+  const text = useSettled(typed);
+  const check = useAnswer(text, async () => ({ text, ...(await call('checkPolicy', { body: { text } })) }), 10_000);
+  return { ...check, isCurrent: check.isCurrent && text === typed };
+}
 
 interface Props {
   mine: Draft;
   inForce: PolicyVersion;
-  /** An edit has not reached the draft yet. */
-  busy?: boolean;
-  onRefusal?: (refusal: string | undefined) => void;
+  check: Check;
 }
 
-export function Review({ mine, inForce, busy, onRefusal }: Props): VNode {
-  const may = useMay();
-  const text = useSettled(mine.text);
-  const preview = useAnswer(`${inForce.version} ${text}`, () => call('previewPolicy', { body: { text } }), Infinity);
+export function Review({ mine, inForce, check }: Props): VNode {
+  const isWriting = useShared(unwritten).length > 0;
+  const conflict = useRef<HTMLDivElement>(null);
+  const bar = useRef<HTMLDivElement>(null);
+  const mistake = check.refusal ? { line: null, message: check.refusal } : check.data?.mistake;
+  const warnings = check.data?.warnings ?? [];
   const overtaken = inForce.version !== mine.base.version;
-  useEffect(() => {
-    onRefusal?.(preview.refusal);
-    return () => onRefusal?.(undefined);
-  }, [preview.refusal]);
-  // This draft has become the policy, here or by another's hand.
-  useEffect(() => {
-    if (overtaken && inForce.text === mine.text) draft.value = undefined;
-  }, [inForce.version]);
-
-  const apply = (): Promise<unknown> => call('applyPolicy', { body: { text: mine.text, replaces: mine.base.version } });
-  const actions = (
-    <div class="dock afloat actions" role="group" aria-label="Draft">
-      <strong>{overtaken ? 'The policy has changed' : 'Not in force yet'}</strong>
-      <button disabled={busy} onClick={() => (draft.value = undefined)}>
-        Discard
-      </button>
-      {may('applyPolicy') && (
-        <Action primary disabled={busy || overtaken} run={apply} done="The policy is in force.">
-          Apply
-        </Action>
-      )}
-    </div>
+  const isReady = check.isCurrent && !mistake && !overtaken && !isWriting;
+  // The button that ends a conflict, or the draft, goes with it. The keyboard then carries on from close by.
+  useEffect(
+    () => () => {
+      if (document.activeElement !== document.body) return;
+      (bar.current ?? document.querySelector('main'))?.focus({ preventScroll: true });
+    },
+    [overtaken],
   );
   return (
     <Card title="What if" lead="Your draft against the policy in force.">
-      {overtaken && inForce.text !== mine.text && <Conflict mine={mine} inForce={inForce} />}
-      <div class="stack" aria-busy={busy || text !== mine.text || !preview.isCurrent}>
-        <Loaded live={preview}>{(data) => <WhatIf preview={data} />}</Loaded>
-      </div>
+      {overtaken && (
+        <div ref={conflict} tabIndex={-1}>
+          <Conflict mine={mine} inForce={inForce} canMerge={check.isCurrent && !mistake && !isWriting} />
+        </div>
+      )}
+      {warnings.map((warning) => (
+        <Notice tone="warn">{warning}</Notice>
+      ))}
+      {mistake ? (
+        <p class="quiet">There is no estimate while the draft has a mistake.</p>
+      ) : (
+        check.data && <Estimate text={check.data.text} inForce={inForce} isBehind={isWriting || !check.isCurrent} />
+      )}
       <details>
         <summary>Your changes to the text</summary>
         <Changes from={mine.base.text} to={mine.text} />
       </details>
-      {actions}
+      <div ref={bar} tabIndex={-1} class="dock afloat actions" role="group" aria-label="Draft">
+        {mistake ? (
+          <span class="warning bad" role="alert">
+            {mistake.message}
+          </span>
+        ) : (
+          <strong>{overtaken ? 'The policy has changed' : 'Not in force yet'}</strong>
+        )}
+        {mistake?.line ? (
+          <button onClick={() => goToLine(mistake.line!)}>Go to line {mistake.line}</button>
+        ) : (
+          overtaken && <button onClick={() => conflict.current!.focus()}>See how</button>
+        )}
+        <Ask label="Discard" title="Discard your draft?" verb="Discard it" dangerous onSubmit={async () => discard()}>
+          <Changes from={mine.base.text} to={mine.text} />
+        </Ask>
+        {useMay()('applyPolicy') && (
+          <Action primary disabled={!isReady} run={() => apply(mine)} done="The policy is in force.">
+            Apply
+          </Action>
+        )}
+      </div>
     </Card>
   );
 }
 
-function Conflict({ mine, inForce }: Props): VNode {
-  const both = useMemo(() => merge(mine.base.text, mine.text, inForce.text), [mine, inForce.version]);
-  const goOnFrom = (text: string): void => {
-    draft.value = undefined;
-    edit(inForce, text);
-  };
+function Estimate({ text, inForce, isBehind }: { text: string; inForce: PolicyVersion; isBehind: boolean }): VNode {
+  const preview = useAnswer(`${inForce.version} ${text}`, () => call('previewPolicy', { body: { text } }), Infinity);
   return (
-    <Notice tone="warn">
-      <div class="stack">
-        <p>
-          {inForce.author} applied version {inForce.version} {formatMoment(inForce.createdAt)}, while you were editing.
-          Your draft is kept. They changed this{both ? '' : ', in the same place as you'}:
-        </p>
-        <Changes from={mine.base.text} to={inForce.text} />
-        <div class="actions">
-          {both && (
-            <button class="primary" onClick={() => goOnFrom(both)}>
-              Keep both changes
-            </button>
-          )}
-          <button onClick={() => goOnFrom(mine.text)}>Keep mine, undoing theirs</button>
-        </div>
-      </div>
-    </Notice>
+    <div class="stack" aria-busy={isBehind || !preview.isCurrent}>
+      <Loaded live={preview}>{(data) => <WhatIf preview={data} />}</Loaded>
+    </div>
   );
 }

@@ -23,6 +23,12 @@ export function openingOn(rules: Rules, day: number, minute: number): Opening {
   return includes(rules.holidays, day) ? anyTime : 'closed';
 }
 
+/** A blackout beats a holiday. */
+export function kindOfDate(rules: Rules, day: number): 'blackout' | 'holiday' | undefined {
+  if (includes(rules.blackouts, day)) return 'blackout';
+  return includes(rules.holidays, day) ? 'holiday' : undefined;
+}
+
 /** The window that counts at this time of an ordinary week. */
 export function windowOn(rules: Rules, weekday: number, minute: number): Window | undefined {
   if (rules.windows.length === 0) return anyTime;

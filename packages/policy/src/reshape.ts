@@ -102,11 +102,13 @@ function repaint(old: Layer[], wanted: Week): Layer[] {
   return all.filter(({ minutes }, index) => shown[index] || (minutes && !shownBefore[index]));
 }
 
-/** The one with the most days keeps the text. */
+/** The text goes to the piece that has its old hours, or else to the one with the most days. */
 function split(layer: Layer, old: Window[]): Piece[] {
   if (!layer.isChanged) return [{ ...layer, times: old[layer.origin!]! }];
+  const was = old[layer.origin ?? -1];
+  const likeness = (times: Times): number => (was && haveSameHours(times, was) ? Infinity : times.days.length);
   return timesOf(layer.minutes)
-    .sort((a, b) => b.days.length - a.days.length)
+    .sort((a, b) => likeness(b) - likeness(a))
     .map((times, index) => ({
       ...layer,
       times,
@@ -125,8 +127,7 @@ function join(pieces: Piece[], hasComment: (piece: Piece) => boolean, touched: M
     const near = withNeighbours(minutes);
     for (const [index, other] of pieces.entries()) {
       if (other === loose || other.key !== key) continue;
-      const hasSameHours = other.times.fromMinute === times.fromMinute && other.times.toMinute === times.toMinute;
-      if (!hasSameHours && !(near & other.minutes)) continue;
+      if (!haveSameHours(other.times, times) && !(near & other.minutes)) continue;
       if (!other.isChanged && !(touched & other.minutes) && hasComment(other)) continue;
       // Its minutes move to the other's place in the order, past whatever lies between the two.
       const between = pieces.slice(Math.min(at, index) + 1, Math.max(at, index));
@@ -140,6 +141,10 @@ function join(pieces: Piece[], hasComment: (piece: Piece) => boolean, touched: M
       break;
     }
   }
+}
+
+function haveSameHours(one: Times, other: Times): boolean {
+  return one.fromMinute === other.fromMinute && one.toMinute === other.toMinute;
 }
 
 function withNeighbours(minutes: Minutes): Minutes {

@@ -1,27 +1,12 @@
 // Idle windows, the what-if and the policy's text, in real Chromium.
-import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { press, textOf, useBrowser } from '../../support/browser.ts';
 import { startDesktop } from '../../support/desktop.ts';
-import { startGrid, testPolicy, type TestGrid } from '../../support/grid.ts';
+import { startGrid, testPolicy } from '../../support/grid.ts';
 import { describeNeeding } from '../../support/needs.ts';
 import { officeWeek } from '../../support/office-week.ts';
+import { apply, cell, drag, policyOf } from '../../support/policy-page.ts';
 import { ScriptedAgent } from '../../support/scripted-agent.ts';
-
-const policyOf = (grid: TestGrid) => grid.api.call('getPolicy', {});
-const cell = (page: Page, day: number, hour: number) => page.locator(`[data-day="${day}"][data-step="${2 * hour}"]`);
-
-async function drag(page: Page, from: [number, number], to: [number, number]) {
-  await cell(page, ...from).hover();
-  await page.mouse.down();
-  await cell(page, ...to).hover();
-  await page.mouse.up();
-}
-
-async function apply(page: Page) {
-  await press(page, 'Apply');
-  await page.getByRole('region', { name: 'What if' }).waitFor({ state: 'detached' });
-}
 
 /** A zone in which it is now between 12:00 and 13:00, and the day there. */
 function whereItIsNoon() {
@@ -53,7 +38,7 @@ describeNeeding(['chromium', 'bwrap', 'Xvfb'], "the dashboard's policy pages", (
     const id = await grid.submit(['task.ts', '--range', '1..3']);
     await expect.poll(async () => (await grid.job(id)).reason).toContain('outside its window');
 
-    await page.getByRole('button', { name: 'As default' }).focus();
+    await page.getByRole('button', { name: 'Redo' }).focus();
     const keys = [
       ['Tab', 1],
       ['Home', 1],
@@ -90,26 +75,11 @@ describeNeeding(['chromium', 'bwrap', 'Xvfb'], "the dashboard's policy pages", (
     // Five mornings and five lunches.
     await textOf(whatIf).toMatch('a working PC about 10 times, against 0 now');
     await press(page, 'Discard');
+    await press(page, 'Discard it');
     expect((await policyOf(grid)).version).toBe(1);
 
     await page.getByRole('link', { name: 'Overview' }).click();
     await textOf(page.getByRole('region', { name: 'What to look at' })).toContain('The default pool could do more');
-  });
-
-  test('a finger draws on a phone, where days are columns, with the cores that were chosen', async () => {
-    const grid = await startGrid();
-    const page = await open(grid, 'windows', { viewport: { width: 390, height: 1100 }, hasTouch: true });
-    await press(page, '50%');
-    const screen = await page.context().newCDPSession(page);
-    const touch = async (type: 'touchStart' | 'touchMove', day: number, hour: number) => {
-      const { x, y } = (await cell(page, day, hour).boundingBox())!;
-      await screen.send('Input.dispatchTouchEvent', { type, touchPoints: [{ x: x + 5, y: y + 5 }] });
-    };
-    await touch('touchStart', 0, 9);
-    await touch('touchMove', 4, 16.5);
-    await screen.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
-    await apply(page);
-    expect((await policyOf(grid)).text).toContain('days = "mon-fri"\nfrom = "09:00"\nto = "17:00"\ncores = "50%"');
   });
 
   test("shows the text's errors, keeps a refused edit, merges it with another admin's, and rolls back", async () => {

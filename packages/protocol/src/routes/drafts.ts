@@ -1,10 +1,18 @@
 // Working on a policy's text before it is applied. A null pool stands for [default].
 import * as z from 'zod';
 import { limits } from '../limits.ts';
-import { Count } from '../tasks.ts';
+import { Count, Name } from '../tasks.ts';
 import { admins, viewers, type Route } from './route.ts';
 
 const text = z.string().max(limits.policyBytes);
+/** A stroke can cut a pool's 100 windows into more pieces, which the coordinator joins again. */
+const mostPieces = 200;
+
+export const Cores = z.union([z.object({ percent: z.number().min(0).max(100) }), z.object({ fixed: Count })]);
+
+/** Days count from 0 for Monday. Where `toMinute` is the smaller, the window closes on the next day. */
+const Times = z.object({ days: z.array(Count.max(6)).max(7), fromMinute: Count.max(1439), toMinute: Count.max(1440) });
+export const Window = Times.extend({ idleAfterMs: Count.optional(), cores: Cores.optional() });
 
 export const draftRoutes = {
   checkPolicy: {
@@ -17,6 +25,20 @@ export const draftRoutes = {
       mistake: z.object({ line: Count.nullable(), message: z.string() }).nullable(),
       warnings: z.array(z.string()),
     }),
+  },
+  editWindows: {
+    method: 'POST',
+    path: '/api/policy/windows',
+    summary:
+      "A policy's text in which a pool has the week that these windows mean, or with `only` just at those times; null windows means those of [default]. It changes nothing",
+    callers: admins,
+    body: z.object({
+      text,
+      pool: Name.nullable(),
+      windows: z.array(Window).max(mostPieces).nullable(),
+      only: z.array(Times).max(mostPieces).optional(),
+    }),
+    reply: z.object({ text: z.string() }),
   },
   mergePolicies: {
     method: 'POST',

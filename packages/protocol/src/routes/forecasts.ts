@@ -2,19 +2,10 @@
 import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { Count, Pool } from '../tasks.ts';
-import { admins, viewers, type Route } from './route.ts';
+import { Cores, Window } from './drafts.ts';
+import { viewers, type Route } from './route.ts';
 
 const text = z.string().max(limits.policyBytes);
-const Minute = Count.max(1440);
-
-/** Days count from 0 for Monday. Where `toMinute` is the smaller, the window closes on the next day. */
-const Window = z.object({
-  days: z.array(Count.max(6)).max(7),
-  fromMinute: Minute,
-  toMinute: Minute,
-  idleAfterMs: Count.optional(),
-  cores: z.union([z.object({ percent: z.number().min(0).max(100) }), z.object({ fixed: Count })]).optional(),
-});
 
 /** Estimates, for a grid that always has work. `returnsToWork` is how often somebody comes back to a working PC. */
 const Figures = z.object({ coreHours: z.number(), returnsToWork: z.number() });
@@ -53,19 +44,17 @@ export const forecastRoutes = {
         windows: z.array(Window),
         /** They are those of [default]. */
         inherited: z.boolean(),
+        /** What a window gives that names none. */
+        cores: Cores,
+        /** Those of its largest PC. */
+        coresPerPc: Count,
+        /** The holidays and blackout dates among the 7 days from today, and the open hours of those 7 days. */
+        dates: z.array(z.object({ date: z.string(), weekday: Count, kind: z.enum(['holiday', 'blackout']) })),
+        hoursAhead: z.number(),
         /** For each hour of the week, the idle part of the pool's cores, or null where nothing is known yet. */
         idle: z.array(z.number().nullable()),
       }),
     ),
-  },
-  editWindows: {
-    method: 'POST',
-    path: '/api/policy/windows',
-    summary:
-      "A policy's text with one pool's windows replaced; null windows means those of [default]. It changes nothing",
-    callers: admins,
-    body: z.object({ text, pool: Pool.nullable(), windows: z.array(Window).max(100).nullable() }),
-    reply: z.object({ text: z.string() }),
   },
   previewPolicy: {
     method: 'POST',
