@@ -1,9 +1,7 @@
 // Signing in, the fleet and jobs, in real Chromium against a real coordinator and agents.
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect as connectTcp, createServer, type AddressInfo } from 'node:net';
 import { startCoordinator } from '@idlegrid/coordinator';
-import { parseAddress, parseLink } from '@idlegrid/protocol';
+import { parseLink } from '@idlegrid/protocol';
 import { chain, group, map } from '@idlegrid/sdk';
 import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
@@ -13,32 +11,16 @@ import { put, resultOf, submitFiles } from '../../support/file-jobs.ts';
 import { startGrid } from '../../support/grid.ts';
 import { describeNeeding } from '../../support/needs.ts';
 import { postgresPrograms, startPostgres } from '../../support/postgres.ts';
+import { outage, startRelay } from '../../support/relay.ts';
 import { ScriptedAgent } from '../../support/scripted-agent.ts';
 import { tempDir } from '../../support/temp-dir.ts';
 
 const markup = (what: string) => `<img src=x onerror=alert(1)><i>${what}`;
-const outage = /ERR_CONNECTION|ERR_EMPTY_RESPONSE|status of 503/;
 const go = (page: Page, section: string) => page.getByRole('navigation').getByRole('link', { name: section }).click();
 
 async function download(page: Page, button: string) {
   const [file] = await Promise.all([page.waitForEvent('download'), press(page, button)]);
   return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
-}
-
-/** An address in front of another. It cuts a connection once that has brought `cutsAfterBytes` back. */
-async function startRelay(behind: string) {
-  const relay = { address: '', behind, cutsAfterBytes: Infinity };
-  const server = createServer((near) => {
-    const far = connectTcp(parseAddress(relay.behind));
-    near.on('error', () => {}).on('close', () => far.destroy());
-    far.on('error', () => {}).on('close', () => near.destroy());
-    far.on('data', () => far.bytesRead > relay.cutsAfterBytes && far.destroy());
-    near.pipe(far).pipe(near);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  relay.address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return relay;
 }
 
 describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
