@@ -167,7 +167,14 @@ export function WeekGrid({ week, cores, idle, dates, coresPerPc, brush, onStroke
     <div class="drawing">
       <div class="readout actions">
         <span aria-live="polite">{readout()}</span>
-        {start?.byTap ? <button onPointerDown={() => mark(cursor)}>Cancel</button> : children}
+        {start?.byTap ? (
+          // The grid keeps the focus. Losing it would end the stroke, and put another button under the finger.
+          <button onMouseDown={(event) => event.preventDefault()} onClick={() => mark(cursor)}>
+            Cancel
+          </button>
+        ) : (
+          children
+        )}
       </div>
       <div
         ref={grid}

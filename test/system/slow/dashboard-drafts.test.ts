@@ -164,6 +164,9 @@ describeNeeding(['chromium'], 'a draft of the policy', () => {
     await expect.poll(() => page.evaluate('scrollY')).toBeGreaterThan(before);
 
     await press(page, '50%');
+    for (const hour of [8, 8.5]) await cell(page, 2, hour).tap();
+    await bar(page).waitFor();
+    await page.getByRole('button', { name: 'Undo' }).tap();
     await cell(page, 3, 15).tap();
     await page.getByRole('button', { name: 'Cancel' }).tap();
     await cell(page, 0, 9).tap();
