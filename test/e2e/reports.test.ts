@@ -58,7 +58,7 @@ test('the overview is green only while nothing is wrong, however many jobs have 
   await client.schedule('stuck', '* * * * * *', tasks.same(1).with({ pool: 'none' }));
   await expect.poll(overview).toMatchObject({
     tone: 'bad',
-    advice: [{ title: 'stuck: not firing' }, { title: 'stuck: not running' }],
+    advice: [{ title: 'stuck: not firing' }, { title: 'stuck: not running' }, { title: 'pc: on another version' }],
   });
   await client.unschedule('stuck');
   await client.job((await overview()).recent[0]!.id).cancel();

@@ -1,6 +1,7 @@
 // Real Chromium. A test fails if its page logs an error, breaks the content security policy or asks another host.
 import { execFileSync } from 'node:child_process';
-import { chromium, type Browser, type BrowserContextOptions, type Locator } from 'playwright-core';
+import { readFileSync } from 'node:fs';
+import { chromium, type Browser, type BrowserContextOptions, type Locator, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 
 export function launchChromium() {
@@ -76,4 +77,9 @@ export function textOf(locator: Locator) {
 
 export function press(within: Pick<Locator, 'getByRole'>, name: string) {
   return within.getByRole('button', { name, exact: true }).click();
+}
+
+export async function download(page: Page, button: string) {
+  const [file] = await Promise.all([page.waitForEvent('download'), press(page, button)]);
+  return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
 }

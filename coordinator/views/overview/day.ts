@@ -23,7 +23,7 @@ export interface Day {
   /** In the six days before. */
   failedEarlier: Heap;
   running: Heap;
-  /** Unfinished, and on no PC. */
+  /** Unfinished, on no PC, and not having its output written. */
   standing: Heap;
   records: number;
   calls: number;
@@ -66,7 +66,8 @@ export async function surveyDay(writer: Writer, reader: Reader): Promise<Day> {
       .map(({ job }) => rootOf(job)),
   );
   for (const job of unread) sums.addUnfinished(job, true);
-  for (const job of unfinishedRoots(grid, reader)) sums.addUnfinished(job, running.has(job));
+  for (const job of unfinishedRoots(grid, reader))
+    sums.addUnfinished(job, running.has(job) || job.destination?.isDue === true);
   return sums.finish();
 }
 
@@ -105,8 +106,8 @@ class Sums {
     this.#addWork(ending);
   }
 
-  addUnfinished(job: Job, isOnAPc: boolean): void {
-    const heap = this.#unfinished[isOnAPc ? 'running' : 'standing'];
+  addUnfinished(job: Job, isUnderWay: boolean): void {
+    const heap = this.#unfinished[isUnderWay ? 'running' : 'standing'];
     if (heap.count++ < jobsShown) heap.some.push(job.seq);
     const { records, calls } = workOf(job);
     this.#addWork({ seq: job.seq, records: records.done, calls: calls.done, rejected: job.rejected });

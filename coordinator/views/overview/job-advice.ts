@@ -20,7 +20,9 @@ export function adviceOnJobs(day: Day, summaries: ReadonlyMap<number, JobSummary
   const failure = { textOf: whyFailed, list: { state: 'failed' } } as const;
   const rejection = { textOf: howManyRejected, list: { state: 'done', rejected: true } } as const;
   const reason = ({ reason }: JobSummary): string | null => reason;
-  const slowed = day.running.some.filter((seq) => summaries.get(seq)?.reason).slice(0, jobsNamed);
+  const slowed = day.running.some
+    .filter((seq) => summaries.get(seq)?.state === 'running' && summaries.get(seq)!.reason)
+    .slice(0, jobsNamed);
   const sorts: Sort[] = [
     { heap: day.failed, tone: 'bad', title: 'failed', ...failure },
     { heap: day.allRejected, tone: 'bad', title: 'every record rejected', ...rejection },

@@ -1,27 +1,27 @@
 import type { JobDetail, Params } from '@idlegrid/protocol';
 import { GridError } from '@idlegrid/basics/errors';
+import { Refusal } from '@idlegrid/protocol/refusal';
 import type { VNode } from 'preact';
 import { send } from '../api/client.ts';
 import { Action } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
 import { formatCount } from '../words.ts';
 
-/** The browser is handed a file only once all of it has arrived. */
-async function save(response: Response, name: string): Promise<void> {
-  const content = await response.blob().catch(() => {
+/** The browser is handed a file only once all of it has arrived. By default it has the name that the reply gives. */
+export async function save(reply: Promise<Response>, name?: string): Promise<void> {
+  const brokeOff = (error: unknown): never => {
+    if (error instanceof Refusal) throw error;
     throw new GridError('The download broke off, so nothing was saved. Try again, or use "idlegrid results".');
-  });
-  const href = URL.createObjectURL(content);
-  Object.assign(document.createElement('a'), { href, download: name }).click();
+  };
+  const response = await reply.catch(brokeOff);
+  const href = URL.createObjectURL(await response.blob().catch(brokeOff));
+  const download = name ?? decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!);
+  Object.assign(document.createElement('a'), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function saveAttachment(response: Response): Promise<void> {
-  return save(response, decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
-}
-
-export async function download(id: string, format: Params<'download'>['format'], partial?: boolean): Promise<void> {
-  await saveAttachment(await send('download', { id, format, partial }));
+export function download(id: string, format: Params<'download'>['format'], partial?: boolean): Promise<void> {
+  return save(send('download', { id, format, partial }));
 }
 
 const formatTitles = { csv: 'CSV', xlsx: 'Excel', parquet: 'Parquet', json: 'JSON array', jsonl: 'JSON lines' };
@@ -49,7 +49,7 @@ export function Downloads({ job, lastStep }: { job: JobDetail; lastStep: JobDeta
   if (state !== 'done') return <PartialDownload job={lastStep} />;
   if (resultMap === null) {
     return (
-      <Action primary run={async () => save(await send('getResult', { id }), `${id}.json`)}>
+      <Action primary run={() => save(send('getResult', { id }), `${id}.json`)}>
         Download result
       </Action>
     );

@@ -8,7 +8,7 @@ import { Action, Snippet } from '../parts/action.tsx';
 import { Card, Loaded, State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { formatCount, formatSize } from '../words.ts';
-import { saveAttachment } from './downloads.tsx';
+import { save } from './downloads.tsx';
 
 type Row = Reply<'listFiles'>[number];
 
@@ -67,7 +67,7 @@ function Outcome({ job, row: { error, outputs, hasMore } }: { job: string; row: 
     <div class="outputs">
       {error && <span class="warning bad">{error.message}</span>}
       {outputs.map(({ number, path, bytes }) => (
-        <Action key={number} run={async () => saveAttachment(await send('downloadOutput', { id: job, number }))}>
+        <Action key={number} run={() => save(send('downloadOutput', { id: job, number }))}>
           {path} <span class="quiet">{formatSize(bytes)}</span>
         </Action>
       ))}

@@ -9,7 +9,18 @@ import { sha256 } from '@idlegrid/basics';
 import type Sqlite from 'better-sqlite3';
 import { idlegridBin } from '../../support/processes.ts';
 import type { Stage } from '../speed/stage.ts';
-import { addMap, addTask, idOf, insert, jobRow, largeRecords, megabyte, tableWithBadRows, times } from './rows.ts';
+import {
+  addMap,
+  addTask,
+  allRejected,
+  idOf,
+  insert,
+  jobRow,
+  largeRecords,
+  megabyte,
+  tableWithBadRows,
+  times,
+} from './rows.ts';
 import { whatIfLoad } from './what-if.ts';
 
 const submitter = fileURLToPath(new URL('submit.js', import.meta.url));
@@ -121,6 +132,41 @@ export const loads: Record<string, (size: (full: number) => number) => Load> = {
         await scene.untilNone('select count(*) from deletions where purged = 0');
         await scene.untilNone('pragma freelist_count');
       },
+    },
+  }),
+
+  reports: (size) => ({
+    fill(database) {
+      const [calls, rejections, now] = [size(100_000), size(500_000), Date.now()];
+      addMap(database, allRejected(rejections / 5000, 5000), { endedAt: now });
+      const call = (seq: number, fields: object) => jobRow(seq, { calls: 1, callsDone: 1, ...fields });
+      insert(
+        database,
+        'jobs',
+        times(9 * calls, (number) => call(number + 2, {})),
+      );
+      insert(
+        database,
+        'jobs',
+        times(calls, (number) => call(9 * calls + number + 2, { endedAt: now - number })),
+      );
+      const root = 2_000_000;
+      const failed = { state: 'failed', results: 0, callsDone: 0 };
+      const group = { ...failed, kind: 'group', jobCount: calls + 1, total: calls, calls, endedAt: now };
+      insert(database, 'jobs', [call(root, group)]);
+      insert(
+        database,
+        'jobs',
+        times(calls, (number) => call(root + number + 1, { root, parent: root, ...(number === calls - 1 && failed) })),
+      );
+    },
+    acts: {
+      [`the overview of ${size(100_000)} jobs of the day, among ten times as many`]: ({ stage }) =>
+        stage.api.call('getOverview', {}),
+      [`the failed part of a group of ${size(100_000)}`]: ({ stage }) =>
+        stage.api.call('getJob', { id: idOf(2_000_000) }),
+      'its contributions': ({ stage }) => stage.api.call('listContributions', { id: idOf(2_000_000) }),
+      [`the reasons of ${size(500_000)} rejections`]: ({ stage }) => stage.api.call('groupRejections', { id: idOf(1) }),
     },
   }),
 

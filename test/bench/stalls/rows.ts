@@ -58,7 +58,8 @@ export interface Shape {
   records: number;
   block: Buffer;
   piece: Buffer;
-  rejected: 0 | 1;
+  /** Of each run. */
+  rejected: number;
 }
 
 /** Job 1: a done map whose input and results alternate in the file, as when it ran during its upload. */
@@ -93,4 +94,11 @@ export function tableWithBadRows(runs: number): Shape {
     piece: pack(results.with(5000, failureLine({ name: 'Error', message: 'no address' })).join('')),
     rejected: 1,
   };
+}
+
+/** Each record has its own message, and there are three reasons. */
+export function allRejected(runs: number, records: number): Shape {
+  const failure = (row: number) => failureLine({ name: 'Error', message: `row ${row}: no "${'abc'[row % 3]}"` });
+  const block = pack([...times(records, (row) => `[${row},["${row}",""]]\n`)].join(''));
+  return { runs, records, block, piece: pack([...times(records, failure)].join('')), rejected: records };
 }

@@ -5,7 +5,7 @@ import { parseLink } from '@idlegrid/protocol';
 import { chain, group, map } from '@idlegrid/sdk';
 import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { press, textOf, useBrowser } from '../../support/browser.ts';
+import { download, press, textOf, useBrowser } from '../../support/browser.ts';
 import { connect } from '../../support/client.ts';
 import { put, resultOf, submitFiles } from '../../support/file-jobs.ts';
 import { startGrid } from '../../support/grid.ts';
@@ -17,11 +17,6 @@ import { tempDir } from '../../support/temp-dir.ts';
 
 const markup = (what: string) => `<img src=x onerror=alert(1)><i>${what}`;
 const go = (page: Page, section: string) => page.getByRole('navigation').getByRole('link', { name: section }).click();
-
-async function download(page: Page, button: string) {
-  const [file] = await Promise.all([page.waitForEvent('download'), press(page, button)]);
-  return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
-}
 
 describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
   const open = useBrowser();
@@ -237,7 +232,7 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await press(dialog, 'Run');
     await page.getByRole('main').getByRole('link', { name: 'leap day' }).click();
     await textOf(page.getByRole('table', { name: 'Runs' })).toMatch(/run by admin[^]*2030-01-07/);
-    await client.schedule('leap day', '* * * * * *', tasks.first());
+    await client.schedule('leap day', '* * * * * *', tasks.first().with({ pool: 'none' }));
     await go(page, 'Schedules');
     await textOf(page.getByRole('table')).toContain('Its firings are skipped');
     await press(page, 'Remove');
