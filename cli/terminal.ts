@@ -61,9 +61,12 @@ export function printListing<Item>(
   printTable([Object.keys(columns), ...items.map((item) => Object.values(columns).map((cell) => String(cell(item))))]);
 }
 
-/** A column for those who see the things of several teams. */
-export function teamColumn(items: { team: string }[]): Record<string, (item: { team: string }) => string> {
-  return items.some(({ team }) => team !== items[0]!.team) ? { TEAM: ({ team }) => team } : {};
+/** A column that is there only where some of the items are not of the link's own team. */
+export function teamColumn(
+  items: { team: string }[],
+  own: string | null,
+): Record<string, (item: { team: string }) => string> {
+  return items.some(({ team }) => team !== own) ? { TEAM: ({ team }) => team } : {};
 }
 
 /** In this machine's time zone, to the second. */

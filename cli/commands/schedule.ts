@@ -147,13 +147,14 @@ async function runSchedule(
 }
 
 async function listSchedules(flags: JsonFlag): Promise<void> {
-  const schedules = await (await connect()).schedules();
+  const grid = await connect();
+  const [schedules, me] = await Promise.all([grid.schedules(), grid.request('whoAmI', {})]);
   printListing(
     schedules,
     flags,
     {
       NAME: (each) => each.name,
-      ...teamColumn(schedules),
+      ...teamColumn(schedules, me.team),
       CRON: (each) => each.cron,
       TIMEZONE: (each) => each.timezone,
       NEXT: (each) => formatTime(each.nextAt),
@@ -180,7 +181,7 @@ async function listHistory(name: string, flags: JsonFlag & TeamFlag & { limit: n
       REJECTED: count('rejected'),
       NOTE: noteOn,
     },
-    `The schedule ${name} has not fired yet. "idlegrid schedule run ${quoted(name)}" fires it now.`,
+    `The schedule ${name} has not fired yet. "idlegrid schedule run ${quoted(name)}${flags.team ? ` --team ${flags.team}` : ''}" fires it now.`,
   );
 }
 

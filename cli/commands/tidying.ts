@@ -79,7 +79,8 @@ async function listJobs({
   before,
   ...filter
 }: JsonFlag & Params<'listJobs'> & { limit: number }): Promise<void> {
-  const jobs = await (await connect()).jobs({ ...filter, limit, before });
+  const grid = await connect();
+  const [jobs, me] = await Promise.all([grid.jobs({ ...filter, limit, before }), grid.request('whoAmI', {})]);
   const isAll = Object.keys(filter).length === 0 && before === undefined;
   printListing(
     jobs,
@@ -87,7 +88,7 @@ async function listJobs({
     {
       ID: (job) => job.id,
       NAME: (job) => job.name,
-      ...teamColumn(jobs),
+      ...teamColumn(jobs, me.team),
       STATE: (job) => job.state,
       DONE: fractionOf,
       REJECTED: (job) => formatCount(job.rejected),

@@ -61,6 +61,7 @@ test("keys and the names of schedules are each team's own, and an id is nobody e
 
   await grid.coordinator.kill();
   await grid.serve();
+  expect((await grid.run(['schedule', 'list'])).stdout).toMatch(/^nightly +payroll /m);
   expect(await admin.client.schedules()).toMatchObject([{ team: 'payroll', lastJob: run.id }]);
   expect(await payroll.client.scheduleHistory('nightly')).toMatchObject([{ job: run.id }]);
   expect(await keyed(sales, sales.tasks.broken)).toBe(other);
