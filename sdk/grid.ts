@@ -11,6 +11,8 @@ import {
   type JobSummary,
   type Firing,
   type ScheduleSummary,
+  type TeamSummary,
+  type Usage,
 } from '@idlegrid/protocol';
 import { BlobSender } from './blobs.ts';
 import { Job, type Services } from './job.ts';
@@ -20,6 +22,7 @@ import type { Pc } from './recipes/platforms.ts';
 import { addOutput, type ScheduledWriting } from './scheduled-outputs.ts';
 import { prepare, type Upload } from './submission.ts';
 import { nameOf } from './task-descriptions.ts';
+import { termsOf, type TeamChanges, type UsageOptions } from './teams.ts';
 import { Uploads, type SubmitOptions } from './uploads.ts';
 import { Watcher } from './watcher.ts';
 import { toMs, type Duration, type Workflow } from './workflow.ts';
@@ -165,6 +168,21 @@ export class Grid implements AsyncDisposable {
   /** What uses the coordinator's disk. It needs an admin's link. */
   diskUse(): Promise<DiskUse> {
     return this.request('getDiskUse', {});
+  }
+
+  /** Those that this link sees. */
+  teams(): Promise<TeamSummary[]> {
+    return this.request('listTeams', {});
+  }
+
+  /** Sets a team's share or its limit. It needs an admin's link. */
+  changeTeam(team: string, changes: TeamChanges): Promise<TeamSummary> {
+    return this.request('changeTeam', { team, body: termsOf(changes) });
+  }
+
+  /** A month's core-hours, by team unless `by` says. */
+  usage(options: UsageOptions = {}): Promise<Usage> {
+    return this.request('getUsage', options);
   }
 
   /** Adds or replaces a schedule. `cron` has five fields, or six with seconds first. */

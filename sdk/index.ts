@@ -21,9 +21,10 @@ export { JobError, type Job, type Progress, type RejectedRecord, type Saved, typ
 export { loadTasks, loadWorkflow, type Tasks } from './loaded-tasks.ts';
 export type { LocalOptions } from '@idlegrid/installation';
 export { parseAge, type Cleared, type ClearOptions } from './old-jobs.ts';
-export type { DiskUse, JobFilter, JobSummary } from '@idlegrid/protocol';
+export type { DiskUse, JobFilter, JobSummary, TeamSummary, Usage } from '@idlegrid/protocol';
 export { query } from './query.ts';
 export { remaining, type Remaining, type RemainingOptions } from './remaining.ts';
 export { sweep } from './sweep.ts';
+export type { TeamChanges, UsageOptions } from './teams.ts';
 export type { SubmitOptions } from './uploads.ts';
 export type { Command, Duration, Program, Settings, Workflow } from './workflow.ts';

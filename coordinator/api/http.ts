@@ -41,6 +41,7 @@ import { jobHandlers } from './routes/jobs.ts';
 import { outcomeHandlers } from './routes/outcomes.ts';
 import { outputHandlers } from './routes/outputs.ts';
 import { scheduleHandlers } from './routes/schedules.ts';
+import { teamHandlers } from './routes/teams.ts';
 import { tokenHandlers } from './routes/tokens.ts';
 import { toolkitHandlers } from './routes/toolkits.ts';
 import type { Call, Handlers, Services } from './handlers.ts';
@@ -52,6 +53,7 @@ const handlers: Handlers = {
   ...blobHandlers,
   ...toolkitHandlers,
   ...diskHandlers,
+  ...teamHandlers,
   ...fileHandlers,
   ...draftHandlers,
   ...forecastHandlers,

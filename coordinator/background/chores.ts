@@ -9,6 +9,7 @@ import { dropFetchedOutputs, dropSpareInputs, expire, forgetIds, purge } from '.
 import { deleteUnusedCode } from '../store/unused-code.ts';
 import type { Writer } from '../writer/index.ts';
 import type { FolderChores } from './folder-chores.ts';
+import { TeamSurvey } from './team-survey.ts';
 
 const intervalMs = 1000;
 /** Looking for unused code may read every job's row, so it is rare. */
@@ -23,6 +24,7 @@ const idsRememberedMs = 86_400_000;
 const freeBytesAllowed = 32 * 2 ** 20;
 
 export class Chores {
+  readonly teams: TeamSurvey;
   readonly #writer: Writer;
   readonly #stopTimer: () => void;
   /** Why each chore last failed, so that a lasting fault makes one line in the log. */
@@ -34,6 +36,7 @@ export class Chores {
 
   constructor(writer: Writer, folder?: FolderChores) {
     this.#folder = folder;
+    this.teams = new TeamSurvey(writer);
     writer.on('moved', (jobs) =>
       jobs
         .keys()
@@ -88,6 +91,9 @@ export class Chores {
     }
     await this.#attempt('drop spare inputs', () => this.#dropSpareInputs());
     await this.#attempt('remove files', async () => this.#folder?.run());
+    await this.#attempt('add up what teams store', async () => {
+      if (this.#writer.grid.jobs.teams.areLimited) await this.teams.recent();
+    });
     await this.#attempt('give space back', () => this.#reclaimSpace(0));
   }
 

@@ -1,5 +1,5 @@
 // Keeps each toolkit while a job or a schedule has it, and for a while after, so that the next job need not send it.
-import { archivesOf, storedName, type Task } from '@idlegrid/protocol';
+import { archivesOf, markIn, markOf, storedName, type Task } from '@idlegrid/protocol';
 import type { FileFolder } from '../files/folder.ts';
 import { dropToolkit, listToolkitsUnusedSince, markToolkitsUsed } from '../store/toolkits.ts';
 import type { Writer } from '../writer/index.ts';
@@ -19,12 +19,13 @@ export class ToolkitChore {
     [this.#folder, this.#writer] = [folder, writer];
   }
 
-  /** While the disk is short, each run also gives up the toolkit that has been unused the longest. */
+  /** While the disk is short, each run also gives up the longest unused toolkit. A team that is short gives up all such. */
   async run(): Promise<void> {
-    const { store, surroundings } = this.#writer;
+    const { grid, store, surroundings } = this.#writer;
     const { clock } = surroundings;
     const isShort = this.#folder.takeShortage() || Boolean(surroundings.diskShortage());
-    if (!isShort && clock.elapsedMs() < this.#dueMs) return;
+    const shortMarks = grid.jobs.teams.short().map(markOf);
+    if (!isShort && shortMarks.length === 0 && clock.elapsedMs() < this.#dueMs) return;
     this.#dueMs = clock.elapsedMs() + lookEveryMs;
     const now = clock.epochMs();
     const toolkits = await listToolkitsUnusedSince(store.db, now - graceMs);
@@ -33,7 +34,7 @@ export class ToolkitChore {
     const { used = [], unused = [] } = Object.groupBy(toolkits, ({ hash }) => (needed.has(hash) ? 'used' : 'unused'));
     if (used.length > 0) await store.write((db) => markToolkitsUsed(db, used, now));
     for (const [place, { hash, usedAt }] of unused.entries()) {
-      if (usedAt < now - keptUnusedMs || (isShort && place === 0))
+      if (usedAt < now - keptUnusedMs || (isShort && place === 0) || shortMarks.includes(markIn(hash)))
         await store.write((db) => dropToolkit(db, hash, now - graceMs));
     }
   }

@@ -62,8 +62,13 @@ export class FileFolder {
     this.#isOwn = standing !== 'foreign';
   }
 
-  /** `spareBytes` is what these files must leave free, above the floor. */
-  async put(uploader: string, parts: StoredPart[], spareBytes: number): Promise<(number | null)[]> {
+  /** `spareBytes` is what these files must leave free, above the floor. `admitFile` may refuse one that is not here yet. */
+  async put(
+    uploader: string,
+    parts: StoredPart[],
+    spareBytes: number,
+    admitFile?: (file: StoredFile) => void,
+  ): Promise<(number | null)[]> {
     this.#requireOwn();
     using _held = this.#hold(parts);
     const { keepFreeBytes, clock } = this.#options;
@@ -73,7 +78,8 @@ export class FileFolder {
         507,
         `The coordinator's disk lacks room for ${formatSize(bytes)} more of files. It goes on once running jobs, or "idlegrid delete ID", have made room.`,
       );
-    const admit = (lackingBytes: number): void => {
+    const admit = (file: StoredFile, lackingBytes: number): void => {
+      admitFile?.(file);
       if (lackingBytes > bavail * bsize - keepFreeBytes - spareBytes) throw full(lackingBytes);
     };
     const have = await this.shelf.put(uploader, parts, admit).catch((error: NodeJS.ErrnoException) => {

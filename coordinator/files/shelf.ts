@@ -40,7 +40,11 @@ export class Shelf {
    * Gives how many bytes of each part's file are there, or null where they did not match its hash. Each uploader has
    * its own partial files, so that none can spoil another's. `admit` may refuse the bytes that a file still lacks.
    */
-  async put(uploader: string, parts: StoredPart[], admit?: (lackingBytes: number) => void): Promise<(number | null)[]> {
+  async put(
+    uploader: string,
+    parts: StoredPart[],
+    admit?: (file: StoredFile, lackingBytes: number) => void,
+  ): Promise<(number | null)[]> {
     const flushes = new Flushes();
     const have = await Promise.allSettled(
       parts.map((part) =>
@@ -113,13 +117,13 @@ export class Shelf {
   async #append(
     partial: string,
     { hash, bytes, offset, data }: StoredPart,
-    admit?: (bytes: number) => void,
+    admit?: (file: StoredFile, lackingBytes: number) => void,
   ): Promise<number | null> {
     const isWhole = offset === 0 && data.length === bytes;
     const start = isWhole ? 0 : ((await sizeOf(partial)) ?? 0);
     const added = offset === start ? data : Buffer.alloc(0);
     const end = start + added.length;
-    if (end < bytes || added.length > 0) admit?.(bytes - start);
+    if (end < bytes || added.length > 0) admit?.({ hash, bytes }, bytes - start);
     if (end < bytes && added.length === 0) return start;
 
     const digest = (await this.#digestOf(partial, start)).update(added);

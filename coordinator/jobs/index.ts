@@ -14,10 +14,11 @@ import { setProgress } from './progress.ts';
 import { Schedules } from './schedules.ts';
 import { Submissions } from './submissions.ts';
 import { JobTable, type Counts } from './table.ts';
-import { Teams } from './teams.ts';
+import type { Teams } from './teams.ts';
 
 export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
+export { howToMakeRoom } from './teams.ts';
 export { checkAmendment } from './amendment-checks.ts';
 export { cancelledPartOf } from './lifecycle.ts';
 export type { Amending } from './loading.ts';
@@ -54,7 +55,7 @@ export class Jobs {
     this.iterating = new Iterating(table, this.lifecycle, this.inputs, drafts);
     this.schedules = new Schedules(table, this.submissions);
     this.loading = new Loading(table);
-    this.teams = new Teams(table.batch);
+    this.teams = table.teams;
   }
 
   /** It has its teams and schedules, and no jobs yet. */

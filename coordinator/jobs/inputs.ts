@@ -143,6 +143,7 @@ export class Inputs {
       file ? { job: job.seq, index: first + place, hash: file.hash, bytes: file.bytes, isSpare: 0 as const } : [],
     );
     for (const row of rows) table.batch.changes.inputFiles.push(row);
+    table.teams.keep(job.team, rows);
     this.#change(job, { fileBytes: rows.reduce((sum, { bytes }) => sum + bytes, job.input.fileBytes ?? 0) });
   }
 

@@ -13,6 +13,7 @@ export function appendLog(table: JobTable, job: Job, { agent, source, text }: Om
   const offset = root.logBytes;
   if (offset >= limits.logBytesPerJob || root.endedAt !== null) return;
   table.change(root, { logBytes: offset + Math.max(leastEntryBytes, Buffer.byteLength(text)) });
+  table.teams.add(root.team, root.logBytes - offset);
   const whole = JSON.stringify(root.logBytes < limits.logBytesPerJob ? text : text + fullNotice);
   const { changes, now } = table.batch;
   changes.logs.push({ root: root.seq, offset, job: job.seq, at: now, agent, source, text: whole });

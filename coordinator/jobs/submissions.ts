@@ -115,6 +115,7 @@ export class Submissions {
       if (holder) holders.set(plan.key!, holder);
     }
     requireDiskSpace(batch.surroundings);
+    table.teams.requireRoom(origin.team);
     await checkBlobs(batch.db, origin.team, tasks);
     if (isWanted?.() === false) return undefined;
 

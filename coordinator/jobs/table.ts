@@ -5,6 +5,7 @@ import { Events } from '../common/events.ts';
 import type { Writable } from '../common/writable.ts';
 import type { StoredJob } from '../store/jobs.ts';
 import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
+import { Teams } from './teams.ts';
 
 /** What to add to a job's counts. */
 export type Counts = Partial<
@@ -16,6 +17,7 @@ export type Counts = Partial<
 
 export class JobTable {
   readonly batch: Batch;
+  readonly teams: Teams;
   readonly byId = new Map<string, Job>();
   readonly #byKey = new Map<string, Job>();
   /** Maps that are being uploaded, with when their submitter was last heard. */
@@ -37,6 +39,7 @@ export class JobTable {
 
   constructor(batch: Batch, lastSeq: number) {
     this.batch = batch;
+    this.teams = new Teams(batch);
     this.lastSeq = lastSeq;
   }
 
@@ -112,6 +115,7 @@ export class JobTable {
   count(job: Job, counts: Counts): void {
     const { total = 0, results = 0, skipped = 0, rejected = 0, extraResults = 0 } = counts;
     const { openInputs = 0, jobCount = 0, calls = 0, rowBytes = 0 } = counts;
+    this.teams.add(job.team, rowBytes);
     for (let each: Writable<Job> | undefined = job; each; each = each.up) {
       each.total += total;
       each.results += results;

@@ -1,7 +1,6 @@
 // Each month's core time. No row names a PC or an hour, and none goes when a job is deleted.
 import { jobsInUsage } from '@idlegrid/protocol';
-import { sql, type RawBuilder } from 'kysely';
-import { nextTurn } from './pages.ts';
+import { sql, type AliasedRawBuilder, type RawBuilder } from 'kysely';
 import { slices } from './slices.ts';
 import type { Db, Tables } from './tables.ts';
 
@@ -13,7 +12,6 @@ export interface Spent {
 /** The row that sums a team's jobs which have none of their own. */
 export const otherJobs = { job: '', name: '' };
 
-const rowsPerPage = 2000;
 const plus = (table: string, column: string): RawBuilder<number> =>
   sql<number>`${sql.id(table, column)} + ${sql.id('excluded', column)}`;
 
@@ -73,16 +71,28 @@ export function listPoolUsage(db: Db, month: string, team: string | undefined): 
   return (team === undefined ? rows : rows.where('team', '=', team)).execute();
 }
 
-/** A team's rows are few, so they are read a team at a time, with pauses. */
-export async function listJobUsage(db: Db, month: string, teams: string[]): Promise<Tables['jobUsage'][]> {
-  const rows: Tables['jobUsage'][] = [];
-  let pausedAt = 0;
-  for (const team of teams) {
-    const ofTeam = db.selectFrom('jobUsage').selectAll().where('month', '=', month).where('team', '=', team);
-    rows.push(...(await ofTeam.execute()));
-    if (rows.length - pausedAt < rowsPerPage) continue;
-    pausedAt = rows.length;
-    await nextTurn();
-  }
-  return rows;
+/** Those that used the most come first. */
+export function listJobUsage(db: Db, month: string, team: string): Promise<Tables['jobUsage'][]> {
+  const rows = db.selectFrom('jobUsage').selectAll().where('month', '=', month).where('team', '=', team);
+  return rows.orderBy('usedMs', 'desc').execute();
+}
+
+/** Those in which the team, or any, has done work. The latest comes first. */
+export async function listMonths(db: Db, team: string | undefined): Promise<string[]> {
+  const all = db.selectFrom('poolUsage').select('month').distinct().orderBy('month', 'desc');
+  return (await (team === undefined ? all : all.where('team', '=', team)).execute()).map(({ month }) => month);
+}
+
+export interface UsageEver {
+  spent: ({ team: string; pool: string } & Spent)[];
+  offers: { pool: string; offeredMs: number }[];
+}
+
+/** The sums of all months. */
+export async function sumUsage(db: Db): Promise<UsageEver> {
+  const sum = <Column extends string>(column: Column): AliasedRawBuilder<number, Column> =>
+    sql<number>`cast(sum(${sql.id(column)}) as bigint)`.as(column);
+  const spent = db.selectFrom('poolUsage').select(['team', 'pool', sum('usedMs'), sum('lostMs')]);
+  const offers = db.selectFrom('offers').select(['pool', sum('offeredMs')]);
+  return { spent: await spent.groupBy(['team', 'pool']).execute(), offers: await offers.groupBy('pool').execute() };
 }

@@ -14,6 +14,8 @@ export type { Reader } from './reader.ts';
 export { describePools } from './pool-weeks.ts';
 export { hasOutputsToGive, listRecords, recordLinesOf } from './records.ts';
 export { groupRejections, readRejections, searchRejections } from './rejections.ts';
+export { summariseTeams } from './teams.ts';
+export { reportUsage } from './usage.ts';
 export { listVersions } from './versions.ts';
 export { unfollowedPools } from './unfollowed-pools.ts';
 export { previewPolicy } from './what-if/preview.ts';

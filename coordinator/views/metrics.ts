@@ -1,20 +1,74 @@
+import type { TeamSummary } from '@idlegrid/protocol';
 import { doneOf } from '../store/jobs.ts';
+import type { UsageEver } from '../store/usage.ts';
 import type { Grid } from '../writer/index.ts';
 import { summariseFleet } from './agents.ts';
 import type { DiskSums } from './disk.ts';
 import type { Reader } from './reader.ts';
 
-/** Prometheus's text format. No label holds a user's text, so nothing needs escaping. */
-export function formatMetrics(grid: Grid, reader: Reader, disk: DiskSums | undefined): string {
+type Sample = [labels: Record<string, string>, value: number];
+
+/** What is read outside the writer. Only a reader of every team gets the disk's sums. */
+export interface Sums {
+  disk: DiskSums | undefined;
+  teams: TeamSummary[];
+  usage: UsageEver;
+}
+
+/** Prometheus's text format. The names of teams and pools have no character that needs escaping. */
+function metric(type: 'gauge' | 'counter', name: string, help: string, samples: Sample[]): string {
+  const lines = samples.map(([labels, value]) => {
+    const pairs = Object.entries(labels).map(([label, text]) => `${label}="${text}"`);
+    return `idlegrid_${name}${pairs.length > 0 ? `{${pairs.join()}}` : ''} ${value}\n`;
+  });
+  return `# HELP idlegrid_${name} ${help}\n# TYPE idlegrid_${name} ${type}\n${lines.join('')}`;
+}
+
+function gauge(name: string, help: string, values: number | Record<string, number>, label = 'state'): string {
+  if (typeof values === 'number') return metric('gauge', name, help, [[{}, values]]);
+  return metric(
+    'gauge',
+    name,
+    help,
+    Object.entries(values).map(([each, value]) => [{ [label]: each }, value]),
+  );
+}
+
+function teamMetrics(reader: Reader, { teams, usage }: Sums): string[] {
+  const ofTeams = (name: string, help: string, field: 'share' | 'cores' | 'storedBytes' | 'maxStoredBytes'): string =>
+    metric(
+      'gauge',
+      name,
+      help,
+      teams.flatMap((team): Sample[] => (team[field] === null ? [] : [[{ team: team.name }, team[field]]])),
+    );
+  const spent = (name: string, help: string, field: 'usedMs' | 'lostMs'): string =>
+    metric(
+      'counter',
+      name,
+      help,
+      usage.spent.filter(reader.sees).map((row) => [{ team: row.team, pool: row.pool }, row[field] / 1000]),
+    );
+  return [
+    ofTeams('team_share', "Each team's weight among the busy teams.", 'share'),
+    ofTeams('team_cores', 'Cores at work for each team.', 'cores'),
+    ofTeams('team_stored_bytes', 'What each team stores.', 'storedBytes'),
+    ofTeams('team_max_stored_bytes', 'The limit on that, where there is one.', 'maxStoredBytes'),
+    spent('used_core_seconds_total', 'Core time that was used.', 'usedMs'),
+    spent('lost_core_seconds_total', 'The part of it that yields threw away.', 'lostMs'),
+    metric(
+      'counter',
+      'offered_core_seconds_total',
+      'Core time that the policy offered.',
+      usage.offers.map(({ pool, offeredMs }) => [{ pool }, offeredMs / 1000]),
+    ),
+  ];
+}
+
+export function formatMetrics(grid: Grid, reader: Reader, sums: Sums): string {
+  const { disk } = sums;
   const fleet = summariseFleet(grid, reader);
   const roots = [...grid.jobs.unfinished.values()].filter((job) => !job.up && reader.sees(job));
-  const gauge = (name: string, help: string, values: number | Record<string, number>, label = 'state'): string => {
-    const samples =
-      typeof values === 'number'
-        ? [` ${values}`]
-        : Object.entries(values).map(([each, value]) => `{${label}="${each}"} ${value}`);
-    return `# HELP idlegrid_${name} ${help}\n# TYPE idlegrid_${name} gauge\n${samples.map((sample) => `idlegrid_${name}${sample}\n`).join('')}`;
-  };
   return [
     gauge('agents', 'Agents by state.', fleet.agents),
     gauge('agents_unapproved', 'Agents that wait for approval.', fleet.unapproved),
@@ -51,6 +105,7 @@ export function formatMetrics(grid: Grid, reader: Reader, disk: DiskSums | undef
           ),
         ]
       : []),
+    ...teamMetrics(reader, sums),
     gauge('resident_memory_bytes', "The coordinator's resident memory.", process.memoryUsage.rss()),
   ].join('');
 }

@@ -2,7 +2,15 @@
 import { formatCount, formatDuration, formatSize } from '@idlegrid/basics';
 import { isConvicted, nameAll } from '../blame/index.ts';
 import { isAvailable, type Agent } from '../fleet/index.ts';
-import { awaitsFeed, hasChildren, hasTask, isWhollyPaused, type Job, type TaskJob } from '../jobs/index.ts';
+import {
+  awaitsFeed,
+  hasChildren,
+  hasTask,
+  howToMakeRoom,
+  isWhollyPaused,
+  type Job,
+  type TaskJob,
+} from '../jobs/index.ts';
 import {
   blockedIn,
   fits,
@@ -52,7 +60,7 @@ export function reasonFor(grid: Grid, job: Job, reader: Reader): string | null {
   if (grid.work.leases.liveOf(job).some(isRunning)) return starved ?? whereCoresGather(grid, job) ?? null;
   const held = whatIsHeld(grid, job);
   if (held && !grid.work.queues.has(job)) return held;
-  const why = whyNothingIsQueued(grid, job) ?? whyNoAgent(grid, job, reader);
+  const why = whyNothingIsQueued(grid, job) ?? whyTeamIsStopped(grid, job) ?? whyNoAgent(grid, job, reader);
   return [starved, why, held].filter(Boolean).join(' ');
 }
 
@@ -95,6 +103,10 @@ function whyNothingIsQueued({ work, blame }: Grid, job: TaskJob): string | undef
   }
   if (backlog?.resting.size) return 'It waits for the delay before a retry.';
   return job.openInputs > 0 ? 'It waits for more of its input.' : undefined;
+}
+
+function whyTeamIsStopped({ jobs: { teams } }: Grid, { team }: TaskJob): string | undefined {
+  return teams.isFull(team) ? `${teams.describeStock(team)} Its work waits. ${howToMakeRoom}` : undefined;
 }
 
 function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
@@ -142,7 +154,18 @@ function whyNoAgent(grid: Grid, job: TaskJob, reader: Reader): string {
   const isTakingThem = able.some((agent) => work.leases.loadOf(agent).busy >= 1);
   return hasOnlyRetries && !isTakingThem
     ? 'Records that failed on one PC wait for another.'
-    : 'The agents are busy with other jobs.';
+    : whoIsAhead(grid, job, able);
+}
+
+/** It names no other team, and none of their jobs. */
+function whoIsAhead({ work }: Grid, { team }: TaskJob, able: Agent[]): string {
+  const { leases } = work;
+  const hasWork = (isOwn: boolean): boolean =>
+    able.some((agent) => leases.liveOn(agent).some((lease) => isRunning(lease) && (lease.job.team === team) === isOwn));
+  if (work.queues.busyTeams < 2 || !hasWork(false)) return 'The agents are busy with other jobs.';
+  return hasWork(true)
+    ? "Its team's other jobs, and other teams' work, are ahead of it."
+    : "Other teams' work is ahead of it. Its team gets its share as their chunks end.";
 }
 
 /** Where the PCs that fit in all else lack a program, names those that have it and do not fit. */

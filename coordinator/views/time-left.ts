@@ -11,13 +11,14 @@ const horizonMs = 28 * 86_400_000;
 
 /** The slowest chunk is looked for among this many of the oldest. */
 const chunksLookedAt = 1000;
+const teamsLookedAt = 8;
 
 /** The PCs that fit each set of needs, in groups that are alike. They are sorted anew only once the fleet has changed. */
 const knownKinds = new WeakMap<Fleet, { version: number; byNeeds: Map<string, Agent[][]> }>();
 
-/** Null where it cannot be told. It assumes that other jobs leave it the PCs. */
+/** Null where it cannot be told. It assumes that its team's other jobs leave it the PCs, and that other teams stay as busy. */
 export function timeLeftMs(grid: Grid, job: Job, { leases, agents }: Running, recordsPerSecond: number): number | null {
-  if (job.openInputs > 0 || job.paused || job.kind === 'call') return null;
+  if (job.openInputs > 0 || job.paused || job.kind === 'call' || grid.jobs.teams.isFull(job.team)) return null;
   const records = job.total - doneOf(job);
   // A job is not done before its slowest chunk, however quick its other records were.
   const slowestMs = leases
@@ -42,17 +43,28 @@ export function timeLeftMs(grid: Grid, job: Job, { leases, agents }: Running, re
     ? atThisRateMs * coresNow
     : (width * records * paces.reduce((sum, pace) => sum + pace)) / paces.length;
 
-  const kinds = kindsFitting(grid.fleet, needsOf(current));
+  const kinds = kindsFitting(grid.fleet, needsOf(current)).map((alike) => ({
+    agent: alike[0]!,
+    pcs: alike.length * partOfTeam(grid, alike[0]!, job.team),
+  }));
   for (let ms = 0; ms < horizonMs; ms += stepMs) {
     const at = grid.batch.now + ms;
     const cores =
-      ms === 0
-        ? coresNow
-        : kinds.reduce((sum, alike) => sum + alike.length * expectedCores(grid, alike[0]!, at, width), 0);
+      ms === 0 ? coresNow : kinds.reduce((sum, { agent, pcs }) => sum + pcs * expectedCores(grid, agent, at, width), 0);
     if (cores > 0 && coreMs <= cores * stepMs) return Math.round(ms + coreMs / cores);
     coreMs -= cores * stepMs;
   }
   return null;
+}
+
+/** Its share, among the teams whose queued work fits this PC. Past the first few, every team's is taken to. */
+function partOfTeam({ jobs: { teams }, work: { turns, queues } }: Grid, agent: Agent, own: string): number {
+  const offer = usualOfferOf(agent);
+  let othersShares = 0;
+  for (const [place, { team }] of turns.inOrder(agent).entries())
+    if (team !== own && (place >= teamsLookedAt || queues.fits(team, offer))) othersShares += teams.termsOf(team).share;
+  const { share } = teams.termsOf(own);
+  return share / (share + othersShares);
 }
 
 /** The slots that records of this width can fill. */

@@ -48,6 +48,7 @@ export class Queues {
   readonly #teams = new Map<string, TeamWork>();
   /** Each distinct set of needs, with how many queues have it. */
   readonly #needs = new Map<string, { needs: Needs; queues: number }>();
+  readonly #stopped = new Set<string>();
   readonly #lineOf = new Map<TaskJob, Line>();
   #isStirred = false;
 
@@ -71,6 +72,18 @@ export class Queues {
   /** What the queued work needs, by a name that stays the same while it is queued. */
   *needs(): Generator<[key: string, Needs]> {
     for (const [key, { needs }] of this.#needs) yield [key, needs];
+  }
+
+  hasWorkOf(team: string): boolean {
+    return Boolean(this.#teams.get(team)?.queues.size);
+  }
+
+  /** A stopped team's jobs keep their places, but are not found, and keep no PC awake. */
+  setStopped(team: string, isStopped: boolean): void {
+    if (isStopped === this.#stopped.has(team)) return;
+    this.#stopped[isStopped ? 'add' : 'delete'](team);
+    for (const queue of this.#teams.get(team)?.queues.values() ?? []) this.#countNeeds(queue, isStopped ? -1 : 1);
+    this.stir();
   }
 
   /** Whether any of a team's queued work fits an offer. */
@@ -162,10 +175,10 @@ export class Queues {
     const team = this.#teamOf(job);
     const keys = keysOf(job);
     const queue = team.queues.getOrInsertComputed(keys.queue, (key) => {
-      const needs = needsOf(job);
+      const opened = { key, needs: needsOf(job), needsKey: keys.needs, lines: new Heap(compare), nextPlace: 0 };
       if (team.queues.size === 0) this.#turns.setWaiting(team.name, true);
-      this.#needs.getOrInsert(keys.needs, { needs, queues: 0 }).queues++;
-      return { key, needs, needsKey: keys.needs, lines: new Heap(compare), nextPlace: 0 };
+      if (!this.#stopped.has(team.name)) this.#countNeeds(opened, 1);
+      return opened;
     });
     const share = team.shares.getOrInsertComputed(shareOf(job), blankShare);
     const { priority } = job.options;
@@ -190,10 +203,15 @@ export class Queues {
     this.#tidy(team, line.share, share);
   }
 
-  #close(team: TeamWork, { key, needsKey }: Queue): void {
-    team.queues.delete(key);
-    if (--this.#needs.get(needsKey)!.queues === 0) this.#needs.delete(needsKey);
+  #close(team: TeamWork, queue: Queue): void {
+    team.queues.delete(queue.key);
+    if (!this.#stopped.has(team.name)) this.#countNeeds(queue, -1);
     if (team.queues.size === 0) this.#turns.setWaiting(team.name, false);
+  }
+
+  #countNeeds({ needs, needsKey }: Queue, step: 1 | -1): void {
+    const counted = this.#needs.getOrInsert(needsKey, { needs, queues: 0 });
+    if ((counted.queues += step) === 0) this.#needs.delete(needsKey);
   }
 
   #teamOf({ team }: TaskJob): TeamWork {
@@ -201,7 +219,8 @@ export class Queues {
   }
 
   #queuesOf(team: string): IteratorObject<Queue> {
-    return (this.#teams.get(team)?.queues ?? []).values();
+    const queues = this.#stopped.has(team) ? undefined : this.#teams.get(team)?.queues;
+    return (queues ?? []).values();
   }
 
   #tidy(team: TeamWork, name: string, share: Share): void {

@@ -51,6 +51,7 @@ export class Grid {
     }
     blame.followLeases();
     jobs.lifecycle.settle();
+    for (const team of jobs.teams.changed.take()) work.queues.setStopped(team, jobs.teams.isFull(team));
     for (const job of jobs.withPrograms.take()) work.inquiries.add(job);
     for (const job of jobs.changed.take()) {
       work.followJob(job);

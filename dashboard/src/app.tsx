@@ -20,6 +20,7 @@ import { linkTo, place, type Place } from './place.ts';
 import { draft, useDraftOf } from './policy/draft.ts';
 import { PolicyPage } from './policy/policy.tsx';
 import { WindowsPage } from './policy/windows.tsx';
+import { UsagePage } from './usage/usage.tsx';
 import { useShared } from './page-state.ts';
 
 interface Section {
@@ -53,6 +54,7 @@ const sections: Section[] = [
   },
   { page: 'windows', title: 'Idle windows', show: ({ query }) => <WindowsPage pool={query.get('pool')} /> },
   { page: 'policy', title: 'Policy', show: () => <PolicyPage /> },
+  { page: 'usage', title: 'Usage', show: () => <UsagePage /> },
   { page: 'disk', title: 'Disk', needs: 'getDiskUse', show: () => <DiskPage /> },
   { page: 'tokens', title: 'Tokens', needs: 'listTokens', show: () => <TokensPage /> },
   { page: 'audit', title: 'Audit log', needs: 'listAudit', show: () => <AuditPage /> },

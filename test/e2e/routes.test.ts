@@ -63,6 +63,8 @@ const routes: Record<string, Entry> = {
   signOut: { callers: viewers, common: {} },
   whoAmI: { callers: viewers, listing: {} },
   listAgents: { callers: viewers, listing: {} },
+  listTeams: { callers: viewers, listing: {}, naming: [({ team }) => ({ team })] },
+  getUsage: { callers: viewers, listing: { by: 'job' }, naming: [({ team }) => ({ team })] },
   listSchedules: { callers: viewers, listing: {} },
   getOverview: { callers: viewers, listing: {} },
   listRecentContributions: { callers: viewers, common: {} },
@@ -169,7 +171,7 @@ const routes: Record<string, Entry> = {
   getToolkitPart: { callers: ['enrolled'] },
   ...Object.fromEntries(
     `takeBackup getDiskUse listAudit pauseFleet controlAgent approveAgents applyPolicy editWindows createToken listTokens
-    revokeToken mergePolicies`
+    revokeToken mergePolicies changeTeam`
       .split(/\s+/)
       .map((name) => [name, { callers: admins }]),
   ),

@@ -89,7 +89,9 @@ test('old ended jobs are cleared, and their space comes back; unfetched outputs 
     { id: files, stored: { files: 5000, unfetched: 1 } },
   ]);
   expect(use.kinds).toMatchObject({ outputs: 5000, records: expect.closeTo(large.join('').length, -4) });
-  expect((await grid.run(['disk'])).stdout).toMatch(/Output files +4\.9KB[^]*kept until deleted[^]*old +default +cancelled/);
+  expect((await grid.run(['disk'])).stdout).toMatch(
+    /Output files +4\.9KB[^]*kept until deleted[^]*old +default +cancelled/,
+  );
   expect((await grid.api.call('getMetrics', {})).toString()).toContain('idlegrid_stored_bytes{kind="outputs"} 5000\n');
 
   const slips = { '30': /no unit/, '0d': /every ended job/, '6m': /months or minutes\. Write 180d/ };

@@ -35,8 +35,8 @@ export function* judgeDispatch(grid: Grid): Generator<string> {
 }
 
 /** It has records that nothing has befallen, which need no particular PC. */
-function hasPlainWork({ work }: Grid, job: TaskJob): boolean {
-  if (!isRunnable(job)) return false;
+function hasPlainWork({ jobs, work }: Grid, job: TaskJob): boolean {
+  if (!isRunnable(job) || jobs.teams.isFull(job.team)) return false;
   const backlog = work.backlogs.find(job);
   if (backlog) return backlog.fresh.size + backlog.parts.length > 0;
   return job.kind === 'iterator' ? job.iteration.phase === 'stepping' : recordsOf(job) > doneOf(job);

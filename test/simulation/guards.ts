@@ -1,6 +1,7 @@
 // The rules that `--guards` breaks. Each names some source text, and what takes its place.
 import { holdingGuards } from './holding-guards.ts';
 import { needsGuards } from './needs-guards.ts';
+import { sharingGuards } from './sharing-guards.ts';
 
 export interface Guard {
   name: string;
@@ -15,6 +16,7 @@ export interface Guard {
 export const guards: Guard[] = [
   ...holdingGuards,
   ...needsGuards,
+  ...sharingGuards,
   {
     name: 'agents are told of a mended task',
     file: 'coordinator/work/workload.ts',

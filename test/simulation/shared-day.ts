@@ -14,6 +14,9 @@ const pcs = [
   { cores: 3, latencyMs: 10 },
 ];
 
+/** Each record takes from half of this time to half as much again, so that chunks do not end in step. */
+export const roughly = (costMs: number) => ({ costMs, script: undefined });
+
 /** What the coordinator has stored of a team's usage, once it has had the time to store all. */
 export async function usageOf(stage: Stage, team: string): Promise<Spent> {
   await stage.sleep(6000);
@@ -40,7 +43,7 @@ export function sharedDay(compression: number, report?: (line: string) => void):
         for (const { team, jobs, records, costMs, priority } of teams) {
           const unfinished = stage.grid.jobs.unfinished.values().filter((job) => job.team === team);
           for (let lacking = 2 * jobs - unfinished.toArray().length; lacking > 0; lacking--)
-            await stage.map(records, { costMs }, { team, priority, timeoutMs: 10 * costMs });
+            await stage.map(records, roughly(costMs), { team, priority, timeoutMs: 10 * costMs });
         }
         await stage.sleep(hourMs / 4);
       }

@@ -16,20 +16,24 @@ export const blobHandlers = {
     return { hashes: hashes.filter((_, place) => !sizes.has(names[place]!)) };
   },
 
-  async putBlobPart({ writer: { store, surroundings }, team, params: { hash, number }, body }) {
+  async putBlobPart({ writer: { grid, store, surroundings }, team, params: { hash, number }, body }) {
     requireDiskSpace(surroundings);
     if (body.length > blobPartBytes) throw new Refusal(413, `A part may be ${formatSize(blobPartBytes)}.`);
-    await store.write((db) => putBlobPart(db, storedName(team, hash), number, body, surroundings.clock.epochMs()));
+    const name = storedName(team, hash);
+    grid.jobs.teams.admit(team, { hash: name, bytes: number * blobPartBytes + body.length });
+    await store.write((db) => putBlobPart(db, name, number, body, surroundings.clock.epochMs()));
   },
 
   /** Checking a large file may outlast the client's wait. The request that it sends again must not start afresh. */
-  async sealBlob({ writer: { store, surroundings }, team, params, body: { bytes } }) {
+  async sealBlob({ writer, team, params, body: { bytes } }) {
+    const { store, surroundings } = writer;
     const hash = storedName(team, params.hash);
     if ((await findBlobSizes(store.db, [hash])).get(hash) === bytes) return;
     const underWay = sealings.getOrInsert(store, new Map());
     await underWay.getOrInsertComputed(`${hash} ${bytes}`, (key) =>
       sealBlob(store, hash, bytes, surroundings.clock.epochMs()).finally(() => underWay.delete(key)),
     );
+    writer.grid.jobs.teams.keepUploaded(team, [{ hash, bytes }]);
   },
 
   async getBlobPart({ writer: { grid, store }, caller, params: { hash, number } }) {

@@ -38,7 +38,9 @@ export const fileHandlers = {
     uploaders.set(uploader, true);
     const { transfer } = grid.fleet;
     if (agent) transfer.charge(agent, body.length);
-    const have = await files.put(uploader, parts, agent ? 0 : roomForOutputs(grid));
+    const have = await (agent
+      ? files.put(uploader, parts, 0)
+      : files.put(uploader, parts, roomForOutputs(grid), (file) => grid.jobs.teams.admit(team, file)));
     const nextBytes = Math.min(
       filePartBytes,
       uploadsInMemoryBytes / uploaders.size,

@@ -1,5 +1,6 @@
 import { listAudit } from '../../store/audit.ts';
-import { formatMetrics, readActivity, summariseFleet } from '../../views/index.ts';
+import { sumUsage } from '../../store/usage.ts';
+import { formatMetrics, readActivity, summariseFleet, summariseTeams } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
 import { order } from '../orders.ts';
 import { describeApi } from '../openapi.ts';
@@ -15,8 +16,12 @@ export const operationHandlers = {
   getActivity: ({ writer, params }) => readActivity(writer.grid, params.span),
   listAudit: ({ writer, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
     listAudit(writer.store.db, before, limit),
-  async getMetrics({ writer, disk, reader }) {
-    const sums = reader.team === undefined ? await disk.recent() : undefined;
+  async getMetrics({ writer, disk, chores, reader }) {
+    const sums = {
+      disk: reader.team === undefined ? await disk.recent() : undefined,
+      teams: await summariseTeams(writer.grid, reader, await chores.teams.recent()),
+      usage: await sumUsage(writer.store.db),
+    };
     return Buffer.from(formatMetrics(writer.grid, reader, sums));
   },
   getAuthority: ({ authorityPem }) => Buffer.from(authorityPem),

@@ -47,5 +47,6 @@ export async function claimToolkits(
   const marked = lastMarked.getOrInsertComputed(writer.store, () => new LRUCache({ max: 1000 }));
   const due = archives.filter(({ hash }) => Math.abs(now - (marked.get(hash) ?? 0)) > markEveryMs);
   if (due.length > 0) await writer.store.write((db) => markToolkitsUsed(db, due, now));
+  writer.grid.jobs.teams.keepUploaded(team, archives);
   for (const { hash } of due) marked.set(hash, now);
 }

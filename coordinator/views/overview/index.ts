@@ -11,6 +11,7 @@ import { jobsShown, surveyDay, type Day } from './day.ts';
 import { adviceOnFleet, adviceOnPools, standstillOf } from './fleet-advice.ts';
 import { adviceOnJobs, jobsNamed } from './job-advice.ts';
 import { adviceOnSchedules } from './schedule-advice.ts';
+import { adviceOnTeams } from './team-advice.ts';
 import { unfinishedIn, verdictOn } from './verdict.ts';
 
 const gravestFirst: Tone[] = ['bad', 'warn', 'busy', 'plain', 'good'];
@@ -46,6 +47,7 @@ export class Overviews {
       ...(standstill ? [standstill] : []),
       ...adviceOnJobs(day, summaries),
       ...(await adviceOnSchedules(grid, reader)),
+      ...adviceOnTeams(grid, reader),
       ...adviceOnFleet(grid),
       ...(await this.#adviceOnPools()),
     ].sort((a, b) => gravestFirst.indexOf(a.tone) - gravestFirst.indexOf(b.tone));

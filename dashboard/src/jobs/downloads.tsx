@@ -14,9 +14,13 @@ export async function save(reply: Promise<Response>, name?: string): Promise<voi
     throw new GridError('The download broke off, so nothing was saved. Try again, or use "idlegrid results".');
   };
   const response = await reply.catch(brokeOff);
-  const href = URL.createObjectURL(await response.blob().catch(brokeOff));
-  const download = name ?? decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!);
-  Object.assign(document.createElement('a'), { href, download }).click();
+  const content = await response.blob().catch(brokeOff);
+  saveFile(content, name ?? decodeURIComponent(response.headers.get('content-disposition')!.split("''")[1]!));
+}
+
+export function saveFile(content: Blob, name: string): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement('a'), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

@@ -12,6 +12,7 @@ import { jobRoutes } from './routes/jobs.ts';
 import { operationRoutes } from './routes/operations.ts';
 import { overviewRoutes } from './routes/overview.ts';
 import { scheduleRoutes } from './routes/schedules.ts';
+import { teamRoutes } from './routes/teams.ts';
 import { tokenRoutes } from './routes/tokens.ts';
 import { webRoutes } from './routes/web.ts';
 
@@ -26,6 +27,7 @@ export const api = {
   ...backupRoutes,
   ...blobRoutes,
   ...diskRoutes,
+  ...teamRoutes,
   ...fileRoutes,
   ...fleetRoutes,
   ...draftRoutes,

@@ -31,3 +31,4 @@ export * from './toolkits.ts';
 export * from './versions-in-words.ts';
 export * from './usage.ts';
 export * from './work-in-words.ts';
+export * from './usage-in-words.ts';

@@ -22,7 +22,15 @@ export interface StoredPart extends StoredFile {
 }
 
 export function storedName(team: string, hash: string): StoredName {
-  return (team === defaultTeam ? hash : `${hash}-${sha256(team).slice(0, 16)}`) as StoredName;
+  return (hash + markOf(team)) as StoredName;
+}
+
+export function markOf(team: string): string {
+  return team === defaultTeam ? '' : `-${sha256(team).slice(0, 16)}`;
+}
+
+export function markIn(name: string): string {
+  return name.slice(64);
 }
 
 export function storedFor<File extends { hash: string }>(

@@ -5,9 +5,6 @@ import { Team } from './teams.ts';
 
 export const defaultShare = 1;
 
-/** Usage names no pool with fewer PCs on people's desks, and gives no hours that so few have offered. */
-export const fewestDesksInUsage = 5;
-
 /** A team's jobs that have rows of their own in one month's usage. */
 export const jobsInUsage = 1000;
 
@@ -28,7 +25,7 @@ export type TeamTerms = z.infer<typeof TeamTerms>;
 export const TeamSummary = TeamTerms.extend({
   name: Team,
   storedBytes: Count,
-  /** The cores that its chunks have or wait for on PCs, and whether it has more work in the queue. */
+  /** The cores at work for it now, and whether it has more work in the queue. */
   cores: z.number(),
   isWaiting: z.boolean(),
 });
@@ -44,6 +41,8 @@ const offered = z.number().nullable();
 
 export const Usage = z.object({
   month: Month,
+  /** All in which work was done, the latest first. */
+  months: z.array(Month),
   by: UsageBy,
   /** The largest first. Each has the fields of its kind. */
   rows: z.array(

@@ -1,11 +1,12 @@
 // How teams share the grid, and what is counted as their usage.
 import assert from 'node:assert/strict';
+import { monthOf } from '@idlegrid/protocol';
+import { listOffers } from '../../../coordinator/store/usage.ts';
 import { pool } from '../office.ts';
-import { sharedDay, usageOf } from '../shared-day.ts';
+import { roughly, sharedDay, usageOf } from '../shared-day.ts';
 import type { Scenario, Stage } from '../stage.ts';
 
 const [first, second, third] = [{ team: 'first' }, { team: 'second' }, { team: 'third' }];
-const exactly = (costMs: number) => ({ script: () => ({ costMs }) });
 const GB = 2 ** 30;
 
 function assertNear(actual: number, expected: number, margin: number): void {
@@ -39,7 +40,7 @@ export const shares: Scenario[] = [
     pcs: [{}],
     async play(stage, pc) {
       await stage.orderAgent(pc, 'pause');
-      const task = stage.task(exactly(3000));
+      const task = stage.task({ costMs: 3000 });
       const ids: string[] = [];
       for (const priority of [50, 100, 70]) ids.push(await stage.call(task, { ...first, priority }));
       for (const priority of [-2, -1]) ids.push(await stage.call(task, { ...second, priority }));
@@ -59,9 +60,9 @@ export const shares: Scenario[] = [
     async play(stage) {
       await stage.request(({ jobs }) => jobs.teams.change(second.team, { share: 3 }));
       await stage.ends(await stage.map(4, {}, second), 2000);
-      await stage.map(5000, exactly(2000), first);
+      await stage.map(5000, { costMs: 2000 }, first);
       assertNear(await coresOf(stage, first, 400_000), 4, 0.1);
-      await stage.map(5000, exactly(2000), second);
+      await stage.map(5000, { costMs: 2000 }, second);
       await stage.sleep(200_000);
       assertNear(await coresOf(stage, first, 200_000), 1, 0.2);
     },
@@ -72,7 +73,7 @@ export const shares: Scenario[] = [
     async play(stage) {
       const { chunks } = stage.world.ledger;
       for (const team of [first, second]) {
-        await stage.map(50_000, exactly(12_000), { ...team, priority: 100 });
+        await stage.map(50_000, { costMs: 12_000 }, { ...team, priority: 100 });
         await stage.sleep(100_000);
         const since = chunks.length;
         const small = await stage.call(stage.task(), third);
@@ -96,10 +97,10 @@ export const shares: Scenario[] = [
     name: 'what a team uses in its own pool does not count against it elsewhere',
     pcs: [{ cores: 4 }, { cores: 4 }, { cores: 2 }],
     async play(stage) {
-      await stage.map(5000, exactly(2000), { ...first, pool, priority: 1 });
+      await stage.map(5000, { costMs: 2000 }, { ...first, pool, priority: 1 });
       await stage.sleep(1000);
-      await stage.map(5000, exactly(2000), { ...first, os: 'linux' });
-      const other = await stage.map(5000, exactly(2000), second);
+      await stage.map(5000, { costMs: 2000 }, { ...first, os: 'linux' });
+      const other = await stage.map(5000, { costMs: 2000 }, second);
       await stage.sleep(120_000);
       const onThird = stage.world.ledger.chunks.filter(({ pc, atMs }) => pc === 'pc3' && atMs > 40_000);
       assert(onThird.some(({ job }) => job === other) && onThird.some(({ job }) => job !== other));
@@ -111,27 +112,105 @@ export const shares: Scenario[] = [
     { what: 'whose memory leaves cores unused', options: { memoryBytes: 6 * GB } },
   ].map(({ what, options }): Scenario => ({
     name: `a team ${what} gets half of the grid beside one other`,
-    pcs: [{ cores: 4 }, { cores: 4 }],
+    pcs: [{ cores: 4 }, { cores: 4 }, { cores: 4 }],
     async play(stage) {
-      await stage.map(5000, exactly(3000), first);
+      await stage.map(5000, roughly(3000), first);
+      await stage.sleep(20_000);
       const isQuick = Object.keys(options).length === 0;
-      const task = stage.task(exactly(500));
+      const task = stage.task({ costMs: 500 });
       const jobs = Array.from({ length: 40 }, () => ({ kind: 'call' as const, task, args: [] }));
-      if (!isQuick) await stage.map(5000, exactly(3000), { ...second, ...options });
+      if (!isQuick) await stage.map(5000, { costMs: 3000 }, { ...second, ...options });
       else
         void (async () => {
           for (; ; await stage.sleep(500))
             if (stage.grid.jobs.unfinished.size < 60) await stage.authors.offer({ kind: 'group', jobs }, second.team);
         })();
       await stage.sleep(40_000);
-      assertNear(await coresOf(stage, first, isQuick ? 100_000 : 400_000), 4, 0.6);
+      assertNear(await coresOf(stage, first, isQuick ? 60_000 : 900_000), 6, 0.6);
     },
   })),
+  {
+    name: 'the PCs that fall free together on a morning are shared at once',
+    pcs: [{ cores: 4 }, { cores: 4 }],
+    async play(stage) {
+      await stage.request(({ fleet, jobs }) => {
+        fleet.membership.setAllPaused(true);
+        jobs.teams.change(second.team, { share: 3 });
+      });
+      const ids = [await stage.map(100, { costMs: 600_000 }, first), await stage.map(100, { costMs: 600_000 }, second)];
+      await stage.request(({ fleet }) => fleet.membership.setAllPaused(false));
+      await stage.sleep(2000);
+      assert.deepEqual(
+        ids.map((id) => stage.chunksOf(id).length),
+        [2, 6],
+      );
+    },
+  },
+  {
+    name: "a long job's time left counts on its team's share alone",
+    pcs: [{ cores: 4, dedicated: true }],
+    async play(stage) {
+      await stage.request(({ jobs }) => jobs.teams.change(second.team, { share: 3 }));
+      const id = await stage.map(7200, { costMs: 2000 }, first);
+      await stage.map(50_000, { costMs: 2000 }, second);
+      await stage.sleep(180_000);
+      assertNear((await stage.job(id)).remainingMs! / 3_600_000, 4, 0.8);
+    },
+  },
+  {
+    name: "a waiting job says that other teams' work is ahead, and names none of it",
+    pcs: [{}, {}],
+    async play(stage, _pc, late) {
+      await stage.orderAgent(late, 'pause');
+      const slow = stage.task({ costMs: 60_000 });
+      for (let left = 3; left > 0; left--) await stage.call(slow, first);
+      const own = await stage.call(slow, second);
+      await stage.sleep(1000);
+      await stage.waits(own, /^Other teams' work is ahead of it\. Its team gets its share as their chunks end\.$/);
+      await stage.orderAgent(late, 'resume');
+      const next = await stage.call(slow, second);
+      await stage.sleep(1000);
+      await stage.waits(next, /^Its team's other jobs, and other teams' work, are ahead of it\.$/);
+    },
+  },
+  {
+    name: "a team's work stops once it passes its limit, keeps no PC awake, and goes on when that is raised",
+    pcs: [{}],
+    async play(stage) {
+      const limit = (maxStoredBytes: number | null) =>
+        stage.request(({ jobs }) => jobs.teams.change(first.team, { maxStoredBytes }));
+      await limit(50_000);
+      const id = await stage.map(40, { kind: 'command', outputBytes: 10_000, costMs: 20_000 }, first);
+      await stage.sleep(300_000);
+      await stage.waits(id, /^Team first stores .*, and its limit is 48.8KB\. Its work waits\./);
+      assert.deepEqual([...stage.grid.work.queues.needs()], []);
+      await stage.ends(await stage.map(10, {}, second), 2000);
+      await limit(null);
+      await stage.ends(id, 800_000);
+    },
+  },
+  {
+    name: 'the hours offered are those in which the policy let PCs work, with work or without',
+    pcs: [{ cores: 4 }, {}, {}, {}, {}],
+    async play(stage, large) {
+      large.arrive();
+      await stage.sleep(50_000);
+      large.leave();
+      await stage.sleep(51_000);
+      await stage.request(({ work }) => work.usage.saveSome());
+      const offers = await listOffers(stage.grid.batch.db, monthOf(stage.world.epochMs));
+      assert.deepEqual(
+        offers.map((offer) => offer.pool),
+        [''],
+      );
+      assertNear(offers[0]!.offeredMs, 4 * 101_000 + 4 * 50_000, 6000);
+    },
+  },
   {
     name: 'usage counts a long record while it runs, once, and what a yield threw away',
     pcs: [{ cores: 2 }],
     async play(stage, pc) {
-      const id = await stage.call(stage.task(exactly(100_000)), { ...first, cores: 2 });
+      const id = await stage.call(stage.task({ costMs: 100_000 }), { ...first, cores: 2 });
       await stage.sleep(30_000);
       assertNear((await usageOf(stage, first.team)).usedMs, 2 * 33_000, 8000);
       await stage.sleep(4000);
@@ -152,7 +231,7 @@ export const shares: Scenario[] = [
     pcs: [{}],
     terms: { hold: { forMs: 600_000, memoryBytes: 4 * GB } },
     async play(stage, pc) {
-      const id = await stage.call(stage.task(exactly(60_000)), first);
+      const id = await stage.call(stage.task({ costMs: 60_000 }), first);
       await stage.sleep(30_000);
       pc.arrive();
       await stage.sleep(100_000);

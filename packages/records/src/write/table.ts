@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { parseExactJson, stringifyJson } from '@idlegrid/basics';
+import { withoutFormula } from '@idlegrid/basics/spreadsheets';
 import { commonDelimiters } from '../columns.ts';
 import { ResultColumns, scalarColumn, wholeText } from './fields.ts';
 import type { ResultLines } from './outcomes.ts';
@@ -59,9 +60,6 @@ export async function* tableText(batches: AsyncIterable<ResultLines>, output: Ou
   }
 }
 
-const formula = /^[\t\r]|^\s*[=+\-@＝＋－＠]/;
-const negativeNumber = /^-(\d+([.,]\d+)*|\.\d+)(e[+-]?\d+)?$/i;
-
 function rowWriter({ delimiter, spreadsheet }: Output, names: string[]): (row: unknown[], width: number) => string {
   const special = anyOf(['"', '\r', '\n', delimiter]);
   // A reader that has to find the delimiter, or takes it from its locale as Excel does, must not split at another.
@@ -73,7 +71,7 @@ function rowWriter({ delimiter, spreadsheet }: Output, names: string[]): (row: u
     let blank = true;
     for (let index = 0; index < width; index++) {
       let cell = cellText(row[index], names[index]!);
-      if (spreadsheet && formula.test(cell) && !negativeNumber.test(cell)) cell = `'${cell}`;
+      if (spreadsheet) cell = withoutFormula(cell);
       blank &&= cell.trim() === '';
       // Without any quotes, a row of empty cells would be read as a blank line and dropped.
       if (needsQuotes.test(cell) || (blank && index === width - 1)) cell = `"${cell.split('"').join('""')}"`;
