@@ -1,5 +1,5 @@
 import { sha256 } from '@idlegrid/basics';
-import { defaultJobOptions, type Task } from '@idlegrid/protocol';
+import { defaultJobOptions, storedName, type Task } from '@idlegrid/protocol';
 import { sql } from 'kysely';
 import { expect, test } from 'vitest';
 import { blockOf, commit, idOf, jobOf, onEachDatabase, openStore, pieceOf } from '../../test/support/stores.ts';
@@ -190,6 +190,22 @@ onEachDatabase((freshPlace) => {
     );
     expect(left).toEqual(['used', undefined, 'asked about', 'scheduled']);
     expect(await store.db.selectFrom('tasks').select('hash').execute()).toEqual([{ hash: 'used' }]);
+  });
+
+  test("a team's job or schedule keeps that team's copy of its code, and no other's", async () => {
+    const store = await freshStore();
+    const copies = ['default', 'payroll', 'sales'].map((team) => storedName(team, sha256('same')));
+    const definition = { tasks: [taskOf('same')] } as never;
+    const schedule = { name: 's', definition, submitter: 'a', pools: [], nextAt: null, lastAt: null, lastJob: null };
+    await commit(store, ({ jobs, tasks, statements }) => {
+      for (const copy of copies) statements.push((db) => putBlobPart(db, copy, 0, Buffer.from('x'), 100));
+      tasks.set('same', taskOf('same'));
+      jobs.add(jobOf(1, { task: 'same', team: 'payroll' }));
+      statements.push((db) => replaceSchedule(db, { ...schedule, team: 'sales' }));
+    });
+    await deleteUnusedCode(stepsIn(store), 200);
+    const left = await Array.fromAsync(copies, async (copy) => (await findBlobPart(store.db, copy, 0))?.toString());
+    expect(left).toEqual([undefined, 'x', 'x']);
   });
 
   test('the search for unused code goes in steps, and spares what is submitted between any two', async () => {

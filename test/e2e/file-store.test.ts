@@ -189,21 +189,23 @@ test('inputs go once they have results, outputs a week after they were fetched, 
 
 test('a toolkit stays while a job or a schedule has it, and for two weeks after', async () => {
   const { grid, ahead } = await startGridWithCalendar();
+  const api = new Endpoint(parseLink(await grid.createLink({ role: 'submit', team: 'payroll' })));
+  onTestFinished(() => api.close());
   const onShelfAfter = (days: number) => {
     Object.assign(ahead, { epochMs: days * day, elapsedMs: ahead.elapsedMs + 600_000 });
     return expect.poll(() => shelved(folderOf(grid), 'scheduled', 'waiting', 'early', 'late'));
   };
-  const cancel = (id: string) => grid.api.call('controlJob', { id, body: { action: 'cancel' } });
+  const cancel = (id: string) => api.call('controlJob', { id, body: { action: 'cancel' } });
   const schedule = { cron: '0 0 29 2 *', timezone: 'UTC', overlap: false, catchUp: false, plan: planOfOneRecord() };
   const putSchedule = () =>
-    grid.api.call('putSchedule', { name: 'leap', body: { ...schedule, tasks: [taskWithToolkit('scheduled')] } });
+    api.call('putSchedule', { name: 'leap', body: { ...schedule, tasks: [taskWithToolkit('scheduled')] } });
   await expect(putSchedule()).rejects.toMatchObject({ status: 412 });
-  await put(grid.api, 'scheduled');
+  await put(api, 'scheduled');
   await putSchedule();
-  await submitWithToolkit(grid.api, 'waiting');
-  await cancel(await submitWithToolkit(grid.api, 'early'));
+  await submitWithToolkit(api, 'waiting');
+  await cancel(await submitWithToolkit(api, 'early'));
   ahead.epochMs = 2 * day;
-  const late = await submitWithToolkit(grid.api, 'late');
+  const late = await submitWithToolkit(api, 'late');
   await cancel(late);
   await onShelfAfter(15).toEqual(['scheduled', 'waiting', 'late']);
   await onShelfAfter(17).toEqual(['scheduled', 'waiting']);

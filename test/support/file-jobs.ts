@@ -1,5 +1,6 @@
 // Jobs with files, driven over the bare protocol.
 import { readdirSync } from 'node:fs';
+import { basename } from 'node:path';
 import { newId, sha256 } from '@idlegrid/basics';
 import type { Endpoint } from '@idlegrid/endpoint';
 import { encodeFrame, pack, type JobOptions } from '@idlegrid/protocol';
@@ -81,7 +82,7 @@ export async function outputsOf(api: Endpoint, id: string) {
 /** Which of these contents a folder of files holds. */
 export function shelved(folder: string, ...contents: string[]) {
   const names = readdirSync(folder, { recursive: true, encoding: 'utf8' });
-  return contents.filter((content) => names.some((name) => name.endsWith(fileOf(content).hash)));
+  return contents.filter((content) => names.some((name) => basename(name).split('-')[0] === fileOf(content).hash));
 }
 
 /** For real agents, which run the command. */
