@@ -95,6 +95,11 @@ test('a window with a comment takes in nothing from a change elsewhere', () => {
   expect(open(commented, at([5], 18, 7.5), { cores: { fixed: 1 } })).toContain(commented);
 });
 
+test('opening the whole week keeps a comment on a window that it does not touch', () => {
+  const lunch = '# Lunch\n[[default.window]]\ndays = "sun"\nfrom = "12:00"\nto = "13:00"\n';
+  expect(withWindows(`${lunch}\n[[default.window]]\ndays = "weekends"\n`, undefined, [])).toContain(lunch);
+});
+
 test('a window that is closed takes its own comments with it, and no others', () => {
   expect(close(commented, at([5, 6], 0, 24))).not.toMatch(/weekend|all day/);
   expect(withWindows(commented, 'sales', [at([5, 6], 0, 24)])).toBe(commented.replace(/# Nights[^]*come\n\n/, ''));

@@ -1,6 +1,5 @@
 // Changes a pool's week in a policy's text. Only the windows that the change touches are written anew.
 import { GridError } from '@idlegrid/basics';
-import { anyTime } from './calendar.ts';
 import { type Block, isSetting, keyIn, nameOf, pathOfPool, readBlocks, startsWith, writeBlocks } from './document.ts';
 import { parsePolicy } from './parse.ts';
 import { reshape, type Reshaped } from './reshape.ts';
@@ -94,8 +93,8 @@ export function withWeek(blocks: Block[], pool: string | undefined, own: Window[
 function planWindows(old: Window[], isCommented: (origin: number) => boolean, wanted: Week): Reshaped[] {
   if (wanted.size === 0) return [{ window: noTime }];
   const windows = reshape(old, isCommented, wanted);
-  const keepsOne = windows.some(({ window }) => old.includes(window) && minutesOf(window) === minutesOf(anyTime));
-  return windowsOf(wanted).length === 0 && !keepsOne ? [] : windows;
+  const keepsComments = windows.some(({ origin }) => origin !== undefined && isCommented(origin));
+  return windowsOf(wanted).length === 0 && !keepsComments ? [] : windows;
 }
 
 function windowTable(pool: string[], window: Window): Block {
