@@ -151,7 +151,7 @@ export class Verdict {
 
   #judgeCounts(job: Stored, children: Stored[]): void {
     const isCall = job.kind === 'call';
-    const own = { jobCount: 1, calls: Number(isCall), callsDone: Number(isCall && job.state === 'done') };
+    const own = { jobCount: 1, calls: Number(isCall), callsDone: isCall ? job.outcomes.size : 0 };
     for (const name of ['jobCount', 'calls', 'callsDone'] as const) {
       const count = children.reduce((sum, child) => sum + child[name], own[name]);
       if (job[name] !== count) this.#fail(job, `has ${name} ${job[name]}, not ${count}`);
