@@ -21,7 +21,7 @@ const { values } = parseArgs({
     compress: { type: 'string' },
     shares: { type: 'boolean' },
     'what-if': { type: 'boolean' },
-    pcs: { type: 'string', default: '40' },
+    pcs: { type: 'string', default: '100' },
     guards: { type: 'boolean' },
     scenarios: { type: 'boolean' },
     named: { type: 'string', default: '' },
