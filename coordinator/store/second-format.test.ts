@@ -58,16 +58,16 @@ onEachDatabase((freshPlace) => {
       idleHistories: ['sales', 'boss', 'emptied'].map((pool) => ({ pool, history })),
     });
     const histories = await Array.fromAsync(listIdleHistories(db), ({ pool, timezone, history: read }) => {
-      const returnsAt = (hour: number) => read.between(60 * (48 + hour), 60 * (48 + hour) + 5, 300_000).returns;
+      const returnsAt = (hour: number) => read.between(60 * (47.5 + hour), 60 * (48.5 + hour), 300_000).returns;
       const idleMinutes = Math.round(read.between(0, 60 * 168, 300_000).coreMinutes);
       return [pool, timezone, read.hoursKnown, idleMinutes, returnsAt(9), returnsAt(18)];
     });
-    const aFifth = expect.closeTo(0.2);
+    const [aFifth, one] = [expect.closeTo(0.2), expect.closeTo(1)];
     expect(histories).toEqual([
       ['boss', 'UTC', 168, 865, aFifth, 0],
       ['emptied', 'UTC', 168, 865, aFifth, 0],
-      ['sales', 'Asia/Tokyo', 168, 865, 0, 1],
-      ['sales', 'UTC', 168, 865, 1, 0],
+      ['sales', 'Asia/Tokyo', 168, 865, 0, one],
+      ['sales', 'UTC', 168, 865, one, 0],
     ]);
   });
 

@@ -180,6 +180,12 @@ describe('a proposal', () => {
     expect(propose(officeOf([[4, nightShift]]), 0).hours[1]).toBe('Tue-Fri 06:00-20:30');
   });
 
+  test("does not spend the week's interruptions on one day", () => {
+    const looseFriday = onDays([4], [9, 9.25], [10.5, 10.75], [12, 12.25], [13.5, 13.75]);
+    const office = officeOf([[4, [...onDays([0, 1, 2, 3], [9, 12], [13, 17]), ...looseFriday]]]);
+    expect(propose(office, 5).hours.join()).toMatch(/Fri 00:00-08:30/);
+  });
+
   test("is in the pool's zone", () => {
     expect(propose(lunching(workdays), 0, 'timezone = "Europe/Tirane"').hours[0]).toBe(
       'Mon-Fri 00:00-09:30, 18:00-24:00',

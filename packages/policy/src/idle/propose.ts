@@ -12,6 +12,8 @@ const closingCost = 1;
 const oddDayCost = 1;
 /** It decides only about time that would neither gain nor interrupt. */
 const tieBreak = 0.001;
+/** This part of the week's interruptions. Otherwise they could all be spent on opening one short working day. */
+const mostOnOneDay = 1 / 3;
 /** The range in which the price of one interruption is sought. It is paid twice, so each must gain an hour at least. */
 const prices = { least: 0.5, most: 1e6, halvings: 16 };
 
@@ -40,8 +42,13 @@ export function forecastHalfHours(rules: Rules, pcs: PcGroup, epochMs: number): 
  * open already keeps its own settings.
  */
 export function proposeWindows(rules: Rules, halfHours: Figures[], pcs: number, returnsPerPc: number): Window[] {
+  const allowed = returnsPerPc * pcs + 1e-6;
+  const returnsIn = (steps: number[]): number => steps.reduce((sum, step) => sum + halfHours[step]!.returnsToWork, 0);
   const isGentle = (steps: number[]): boolean =>
-    steps.reduce((sum, step) => sum + halfHours[step]!.returnsToWork, 0) <= returnsPerPc * pcs + 1e-6;
+    returnsIn(steps) <= allowed &&
+    Map.groupBy(steps, (step) => Math.floor(step / stepsPerDay))
+      .values()
+      .every((ofDay) => returnsIn(ofDay) <= mostOnOneDay * allowed);
   let [low, high, chosen] = [prices.least, prices.most, [] as number[]];
   for (let left = prices.halvings; left > 0; left--) {
     const price = Math.sqrt(low * high);
