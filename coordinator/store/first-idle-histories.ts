@@ -1,5 +1,14 @@
 // Format 1 kept one idle history for each pool: its spells, by their starting hour and their length.
-import { IdleHistory, knownZone, leastCrowd, minutesAhead, parsePolicy, rulesFor, spellsOf, type Sightings } from '@idlegrid/policy';
+import {
+  IdleHistory,
+  knownZone,
+  leastCrowd,
+  minutesAhead,
+  parsePolicy,
+  rulesFor,
+  spellsOf,
+  type Sightings,
+} from '@idlegrid/policy';
 import type { Machine } from '@idlegrid/protocol';
 import { saveIdleHistory } from './idle-histories.ts';
 import { fromJson } from './jobs.ts';

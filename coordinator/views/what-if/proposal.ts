@@ -61,5 +61,8 @@ function followersOf(pools: PoolOfPcs[], policy: Policy, name: string | null): P
   const follows = (pool: PoolOfPcs): boolean =>
     name === null ? pool.name === '' || !ownWindows(policy, pool.name) : pool.name === name;
   if (pools.some(follows)) return pools.filter((pool) => follows(pool) && desksOf(pool).length > 0);
-  throw new Refusal(404, `No PC has ${name} as its first pool. "idlegrid agents" shows each PC's pools. For [default], name none.`);
+  throw new Refusal(
+    404,
+    `No PC has ${name} as its first pool. "idlegrid agents" shows each PC's pools. For [default], name none.`,
+  );
 }

@@ -12,9 +12,9 @@ import { setWeek } from './draft.ts';
 
 /** How often a week each person may come back to a working PC. */
 const allowances = [
-  ['0.25', 'Once a month'],
-  ['1', 'Once a week'],
-  ['5', 'Once a day'],
+  ['0.25', 'Monthly'],
+  ['1', 'Weekly'],
+  ['5', 'Daily'],
 ] as const;
 
 interface Props {
@@ -36,9 +36,9 @@ export function Proposal({ inForce, text, pool }: Props): VNode {
     return (
       <div class="stack" aria-busy={!answer.isCurrent}>
         <div class="toolbar">
-          <span>Interrupt each person at most</span>
+          <span>Interrupt the average person at most</span>
           <Choice
-            label="Interrupt each person at most"
+            label="Interrupt the average person at most"
             options={[...allowances]}
             value={returns}
             onChange={setReturns}

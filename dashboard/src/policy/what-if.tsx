@@ -1,7 +1,6 @@
 import { countOf } from '@idlegrid/basics/units';
 import type { Change, PoolPreview } from '@idlegrid/protocol';
 import {
-  describeHistory,
   describePreview,
   estimateNotice,
   formatEstimate,
@@ -13,6 +12,8 @@ import type { VNode } from 'preact';
 import { Table } from '../parts/table.tsx';
 import { someOf } from '../words.ts';
 
+const signed = (gain: number): string => (gain < 0 ? '−' : '+') + formatEstimate(Math.abs(gain));
+
 function Comparison({ change, measure }: { change: Change; measure: Measure }): VNode {
   const gain = gainOf(change, measure);
   const [size, proposed] = [formatEstimate(Math.abs(gain)), formatEstimate(change.proposed[measure])];
@@ -20,10 +21,16 @@ function Comparison({ change, measure }: { change: Change; measure: Measure }): 
   return (
     <>
       <span class="quiet">{formatEstimate(change.current[measure])} →</span> {proposed}{' '}
-      <strong>
-        ({gain > 0 ? '+' : '−'}
-        {size})
-      </strong>
+      <strong>({signed(gain)})</strong>
+    </>
+  );
+}
+
+function CoreHours({ forecast }: { forecast: NonNullable<PoolPreview['forecast']> }): VNode {
+  return (
+    <>
+      <Comparison change={forecast} measure="coreHours" />
+      {isYearUnlike(forecast) && <div class="quiet">{signed(gainOf(forecast.year, 'coreHours'))} in the next year</div>}
     </>
   );
 }
@@ -39,7 +46,7 @@ export function WhatIf({ preview }: { preview: PoolPreview[] }): VNode {
       <p class="forecast">{describePreview(preview)}</p>
       {pools.length > 0 && (
         <Table
-          label="Estimates by pool"
+          label="The next 7 days, by pool"
           rows={pools}
           keyOf={({ pool }) => pool ?? ''}
           pageSize={10}
@@ -54,21 +61,17 @@ export function WhatIf({ preview }: { preview: PoolPreview[] }): VNode {
               ),
             },
             {
-              title: 'Core-hours, next 7 days',
+              title: 'Core-hours',
               cell: ({ forecast, hoursKnown }) =>
                 forecast ? (
-                  <Comparison change={forecast} measure="coreHours" />
+                  <CoreHours forecast={forecast} />
                 ) : (
-                  <span class="quiet">{describeHistory(hoursKnown)}</span>
+                  <span class="quiet">too little history ({hoursKnown} of 168 h)</span>
                 ),
             },
             {
-              title: 'Returns to a working PC',
+              title: 'Returns',
               cell: ({ forecast }) => forecast && <Comparison change={forecast} measure="returnsToWork" />,
-            },
-            forecasts.some(isYearUnlike) && {
-              title: 'Core-hours, next year',
-              cell: ({ forecast }) => forecast && <Comparison change={forecast.year} measure="coreHours" />,
             },
           ]}
         />

@@ -47,7 +47,7 @@ describeNeeding(['chromium'], "the dashboard's history", () => {
 
     await page.goto(page.url().replace('=lab', '=sales'));
     await textOf(card).toMatch(/Mon-Fri\s+00:00-08:30, 17:00-24:00[^]*gains about 138 core-hours[^]*estimates/);
-    await press(card, 'Once a month');
+    await press(card, 'Monthly');
     expect(page.url()).toContain('returns=0.25');
     await press(card, 'Use in the draft');
     await textOf(page.getByRole('region', { name: 'What if' })).toContain('gains about 138 core-hours');

@@ -61,7 +61,7 @@ describeNeeding(['chromium', 'bwrap', 'Xvfb'], "the dashboard's policy pages", (
     const page = await open(grid, 'windows');
     const whatIf = page.getByRole('region', { name: 'What if' });
     await drag(page, [5, 7], [6, 17.5]);
-    await textOf(whatIf).toMatch(/too little history[^]*0 of the week's 168 hours are known/);
+    await textOf(whatIf).toMatch(/too little history[^]*0 of 168 h/);
 
     agent.send({ type: 'spells', counts: officeWeek() });
     const known = async () => (await grid.api.call('previewPolicy', { body: { text: '[default]' } }))[0]!.hoursKnown;
