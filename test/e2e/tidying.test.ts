@@ -99,6 +99,9 @@ test('old ended jobs are cleared, and their space comes back; unfetched outputs 
     await expect(client.deleteJobs({ olderThan: slip })).rejects.toThrow(message);
   expect(await grid.run(['delete', '--older-than', '0d'])).toMatchObject({ status: 2 });
   await expect(client.deleteJobs({ olderThan: '30d', serach: 'x' } as never)).rejects.toThrow(/serach/);
+  // As from a script whose variable is not set.
+  for (const search of ['', ' ', '\u0301'])
+    await expect(client.deleteJobs({ olderThan: '30d', search })).rejects.toThrow(/would match every job/);
   expect(await client.deleteJobs({ olderThan: '30d', state: 'failed' })).toEqual({ jobs: 0, bytes: 0, spared: 0 });
   expect(await client.deleteJobs({ olderThan: '30d', dryRun: true })).toEqual({
     jobs: 1,

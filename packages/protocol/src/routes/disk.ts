@@ -48,9 +48,13 @@ export const diskRoutes = {
     summary:
       'Delete some thousands of the jobs that ended long enough ago. Ask again with `next` as `before`, until it is null',
     callers: submitters,
-    // A misspelt filter must not widen what is deleted.
+    // A misspelt or empty filter must not widen what is deleted.
     body: z.strictObject({
       ...JobFilter.shape,
+      search: JobFilter.shape.search
+        .unwrap()
+        .regex(/[^\s\p{M}]/u, 'is empty, so it would match every job. Give a text, or leave it out')
+        .optional(),
       olderThanMs: Count.min(1000, 'must be at least a second'),
       /** Whether jobs go too that have output files which nobody has fetched. */
       unfetched: z.boolean().optional(),
