@@ -106,9 +106,11 @@ export function createApp(services: Services, access: Access): Hono<Env> {
       return respond(context, route, await handle(call));
     });
   }
-  app.notFound((context) =>
-    context.json({ error: 'The coordinator has no such route. Is it older than this client?' }, 404),
-  );
+  app.notFound((context) => {
+    const { method, path } = context.req;
+    const error = `The coordinator has no route ${method} ${path}. GET /api/openapi.json lists those that it has. Is it older than this client?`;
+    return context.json({ error }, 404);
+  });
   app.onError((error, context) => {
     const { status, message } = refusalFor(error, services.writer.surroundings.log, context.req.path);
     if (error instanceof Unidentified) context.env.outgoing.setHeaders(error.headers);

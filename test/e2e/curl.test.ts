@@ -75,6 +75,7 @@ test('a file that is too large, cut short, misnamed or sent twice changes no job
   cut.destroy();
   await expect.poll(folders).toEqual([]);
   for (const name of ['../a.csv', 'b/a.csv', '-', 'a\\b.csv']) await expect(put(name)).rejects.toThrow(/name/);
+  await expect(put('')).rejects.toThrow(/no route PUT \/api\/jobs\/\w+\/input\/\. .*openapi\.json/);
   await expect(put('a.csv', { skiprows: 1 })).rejects.toThrow(/skiprows/);
   expect(await grid.job(id)).toMatchObject({ total: 0, endedAt: null });
 
