@@ -6,7 +6,7 @@ import { writeResult } from '@idlegrid/records';
 import { DiskFull, JobError, type Grid, type Job, type Saved } from '@idlegrid/sdk';
 import { exitStatus, until } from './exit.ts';
 import { saveOrKeep } from './keep.ts';
-import { culpritIn, nextStep, type Typed } from './next-step.ts';
+import { culpritIn, failedForRejections, nextStep, type Typed } from './next-step.ts';
 import { refuseTableForResult, saveOptionsOf, spellOutputFlags, type OutputFlags } from './output.ts';
 import { showLogs, showProgress } from './progress.ts';
 import { say } from './terminal.ts';
@@ -160,18 +160,18 @@ async function sayFirstRejection(job: Job): Promise<void> {
 async function explainFailure(grid: Grid, job: Job, error: JobError, attendance: Attendance): Promise<void> {
   const { local, givesFiles } = attendance;
   process.exitCode = exitStatus.failed;
+  // It may have been deleted by now.
+  const status = await job.status().catch(() => undefined);
   if (error.state === 'cancelled') say(error.message);
   else {
     say(`${local ? 'The job' : `Job ${job.id}`} failed: ${describeError(error)}`);
-    await sayFirstRejection(job);
+    if (status) await sayFirstRejection(grid.job(culpritIn(status).id));
   }
-  // It may have been deleted by now. A view link is not told why it failed, and could do nothing about it.
-  const status = await job.status().catch(() => undefined);
+  // A view link is not told why it failed, and could do nothing about it.
   if (!status || (status.state === 'failed' && !status.error)) return;
   if (!local && !givesFiles && status.kind === 'map' && status.results > 0 && status.failedFor !== 'output')
     say(`It has ${countOf(status.results, 'result')} so far, which "idlegrid results ${job.id} --partial" writes.`);
-  const errors =
-    status.failedFor === 'rejections' ? await grid.request('groupRejections', { id: culpritIn(status).id }) : [];
+  const errors = failedForRejections(status) ? await grid.request('groupRejections', { id: culpritIn(status).id }) : [];
   say(nextStep(status, errors[0]?.example?.error.name, attendance));
 }
 

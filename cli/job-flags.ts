@@ -24,20 +24,19 @@ const placeholders: Record<Exclude<OptionKind, 'switch'>, string> = {
   retention: 'how',
 };
 
-function flagOf({
-  name,
-  field,
-  kind,
-  range,
-  help,
-  default: usual,
-}: ReturnType<typeof declaredOptions>[number]): Option {
+type Declared = ReturnType<typeof declaredOptions>[number];
+
+/** `usual` is the default that its help names. */
+function flagOf({ name, field, kind, range, help }: Declared, usual: Declared['default']): Option {
   const flag = flagNamed(name);
   if (kind === 'switch') return new Option(flag, help);
   if (kind === 'programs') {
     return new RepeatableOption(`${flag} <${placeholders[kind]}>`, help).argParser(
-      (text, earlier?: string[]) =>
-        valued<unknown>(() => optionValue(kind, repeated(text, earlier)), JobOptions.shape[field])(text) as string[],
+      (text, earlier?: string[] | false) =>
+        valued<unknown>(
+          () => optionValue(kind, repeated(text, earlier || [])),
+          JobOptions.shape[field],
+        )(text) as string[],
     );
   }
   const description = usual === null ? help : `${help} (default: ${usual})`;
@@ -74,15 +73,19 @@ export function addJobFlags(command: Command, purpose: 'new' | 'change' = 'new')
     );
   if (isNew) command.option('--name <name>', "the job's name in listings");
   for (const option of declaredOptions()) {
-    command.addOption(flagOf(isNew ? option : { ...option, default: null }));
-    if (!isNew && option.kind === 'switch')
-      command.option(flagNamed(option.name).replace('--', '--no-'), 'turn that off');
+    const usual = option.default ?? option.whileUnset ?? null;
+    command.addOption(flagOf(option, isNew ? usual : null));
+    if (!isNew && (option.kind === 'switch' || usual === null))
+      command.option(flagNamed(option.name).replace('--', '--no-'), 'take that away');
   }
   return command;
 }
 
 export function settingsOf(flags: JobFlags): Settings {
-  const options = Object.fromEntries(declaredOptions().map(({ name }) => [name, flags[name]]));
+  // Commander gives false for a flag such as --no-pool.
+  const options = Object.fromEntries(
+    declaredOptions().map(({ name, kind }) => [name, flags[name] === false && kind !== 'switch' ? null : flags[name]]),
+  );
   return {
     ...options,
     name: flags.name,

@@ -14,6 +14,7 @@ const lastLine = (...args) =>
     .at(-1)
     .trim();
 const typed = { task: { path: 'a.ts' }, file: ['b.txt'], output: 'out.csv' };
+const shortfall = failed('shortfall', 'Error', { culprit: 'MAP', descendants: [failed(null, '', { id: 'MAP' })] });
 
 test.each([
   [failed('rejections'), 'TypeError', 'retry ID --output out.csv --file b.txt --task a.ts'],
@@ -21,16 +22,29 @@ test.each([
   [failed('rejections'), 'UnreadableRecord', 'retry ID --output out.csv --max-rejects 5000'],
   [failed('every-record', 'OutOfMemory'), undefined, 'retry ID --output out.csv --memory 1GB'],
   [failed('task', 'DiskFull'), undefined, 'retry ID --output out.csv --disk 64GB'],
-  [
-    failed('shortfall', 'Error', { culprit: 'MAP', descendants: [failed(null, '', { id: 'MAP' })] }),
-    undefined,
-    'retry MAP --output out.csv --max-rejects 1000',
-  ],
+  [shortfall, 'TypeError', 'retry ID --output out.csv --file b.txt --task a.ts'],
+  [shortfall, 'Timeout', 'retry MAP --output out.csv --timeout 40m'],
+  [shortfall, 'UnreadableRecord', 'retry MAP --output out.csv --max-rejects 5000'],
   [failed(null, '', { state: 'cancelled' }), undefined, 'retry ID --output out.csv'],
   [failed('upload', 'GridError', { lacksInput: true }), undefined, 'logs ID'],
   [failed('task', 'Error', { parent: 'ROOT' }), undefined, 'job ROOT'],
 ])('the command to type next suits why the job failed: %#', (job, rejectedFor, command) => {
   expect(lastLine(job, rejectedFor, typed)).toBe(`idlegrid ${command}`);
+});
+
+test('a chain can also go on without its rejected records', () => {
+  expect(nextStep(shortfall, 'TypeError', typed)).toContain(
+    'To do without 3 rejected records:\n  idlegrid retry MAP --output out.csv --max-rejects 3\n',
+  );
+});
+
+test("the command writes to the run's table, unless its URL may hold a password", () => {
+  const next = (output) => lastLine(failed('rejections'), 'Timeout', { output, table: 'people', key: ['id'] });
+  expect(next('postgres://db/a')).toBe(
+    'idlegrid retry ID --output postgres://db/a --table people --key id --timeout 40m',
+  );
+  for (const url of ['postgres://ann:secret@db/a', 'mysql://db/a?password1=secret'])
+    expect(next(url)).toBe('idlegrid retry ID --timeout 40m');
 });
 
 test('a job that cannot be retried is run again, but no password is printed and no pipe is promised', () => {

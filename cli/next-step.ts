@@ -1,7 +1,7 @@
 // The last lines about a job that has failed: what to do about it, and then the command to type.
 import { countOf, formatDuration } from '@idlegrid/basics';
 import { defaultMaxRejects, jobOptions, optionValue, type JobDetail, type JobSummary } from '@idlegrid/protocol';
-import { spellOutputFlags, type OutputFlags } from './output.ts';
+import { mayHoldPassword, spellOutputFlags, type OutputFlags } from './output.ts';
 import type { TaskArgument } from './task-argument.ts';
 import { isQuotable, quoted } from './terminal.ts';
 
@@ -33,16 +33,24 @@ export function nextStep(job: JobDetail, rejectedFor: string | undefined, typed:
   if (job.parent !== null) return `It is a part of a workflow. To see that:\n  idlegrid job ${job.parent}`;
   const remedy = remedyFor(job, rejectedFor);
   const isOver = typed.local || job.lacksInput || job.failedFor === 'lost-file';
-  return isOver ? startAgain(job, remedy, typed) : goOn(job, remedy, typed);
+  if (isOver) return startAgain(job, remedy, typed);
+  const step = goOn(job, remedy, typed);
+  if (job.failedFor !== 'shortfall' || remedy.option?.[0] === '--max-rejects') return step;
+  // To leave records out cannot be undone once later steps have run, so mending comes last, as the command to type.
+  const { id, rejected } = culpritIn(job);
+  const without = retryCommand(id, ['--max-rejects', String(rejected)], typed);
+  return `To do without ${countOf(rejected, 'rejected record')}:\n  ${without}\n${step}`;
+}
+
+/** Whether it failed for records that were rejected, so that their errors tell the cause. */
+export function failedForRejections({ failedFor }: JobDetail): boolean {
+  return failedFor === 'rejections' || failedFor === 'shortfall';
 }
 
 function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
-  const { options, total, rejected } = culpritIn(job);
+  const { options, total } = culpritIn(job);
   const { timeoutMs, memoryBytes, diskBytes } = options;
-  const allowing = (count: number): Remedy['option'] => ['--max-rejects', String(Math.max(count, defaultMaxRejects))];
   switch (job.failedFor ?? (job.state === 'cancelled' ? 'cancelled-part' : 'task')) {
-    case 'shortfall':
-      return { lead: `To do without ${countOf(rejected, 'rejected record')},`, option: allowing(rejected) };
     case 'output':
       return { lead: 'Clear the way for the output, and then' };
     case 'input':
@@ -56,7 +64,7 @@ function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
     default:
       break;
   }
-  switch (job.failedFor === 'rejections' ? rejectedFor : job.error?.name) {
+  switch (failedForRejections(job) ? rejectedFor : job.error?.name) {
     case 'Timeout': {
       const ms = Math.min(4 * timeoutMs, mostOf('timeout'));
       const value = ms % minuteMs === 0 ? `${ms / minuteMs}m` : `${Math.ceil(ms / 1000)}s`;
@@ -71,7 +79,7 @@ function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
     case 'UnreadableRecord':
       return {
         lead: 'To do without the records that cannot be read,',
-        option: allowing(job.totalIsFinal ? total : 1e9),
+        option: ['--max-rejects', String(Math.max(job.totalIsFinal ? total : 1e9, defaultMaxRejects))],
       };
     default:
       return { lead: 'Mend the task, and then', mendsTask: true };
@@ -88,17 +96,19 @@ function sizeOf(bytes: number, name: 'memory' | 'disk'): string {
 }
 
 function goOn(job: JobDetail, { lead, option, mendsTask }: Remedy, typed: Typed): string {
-  const { task, file = [], output } = typed;
-  const retry = `idlegrid retry ${option ? culpritIn(job).id : job.id}`;
-  const delivery = output !== undefined && mayPrint(output) && typed.table === undefined ? spellOutputFlags(typed) : [];
-  const command = (words: string[] = []): string =>
-    [retry, ...delivery, ...words.map((word) => quoted(word))].join(' ');
+  const { task, file = [] } = typed;
+  const command = (words: string[] = []): string => retryCommand(option ? culpritIn(job).id : job.id, words, typed);
   if (!mendsTask) return `${lead} go on from where it stopped:\n  ${command(option)}`;
   const code =
     task && ('path' in task ? ['--task', task.path] : 'exec' in task ? ['--exec', task.exec] : ['--', ...task.words]);
   const words = [...file.flatMap((path) => ['--file', path]), ...(code ?? [])];
   if (words.length > 0 && words.every(mayPrint)) return `${lead} go on from where it stopped:\n  ${command(words)}`;
   return `To send a mended task, add --task FILE, --exec PROGRAM or -- COMMAND. To go on with it as it is:\n  ${command()}`;
+}
+
+function retryCommand(id: string, words: string[], flags: OutputFlags): string {
+  const delivery = flags.output !== undefined && mayPrint(flags.output) ? spellOutputFlags(flags) : [];
+  return ['idlegrid retry', id, ...delivery, ...words.map((word) => quoted(word))].join(' ');
 }
 
 function startAgain(job: JobDetail, { lead, option }: Remedy, { run, local }: Typed): string {
@@ -118,8 +128,6 @@ function withOption(run: string[], option: Remedy['option']): string[] {
   return [...run.slice(0, end).filter((word, at) => !isOld(word, at)), ...option, ...run.slice(end)];
 }
 
-/** These lines may end up in a log, where a URL's password must not. */
 function mayPrint(word: string): boolean {
-  const mayHoldPassword = /:\/\/.*@|(password|pwd)\s*=/i.test(word);
-  return isQuotable(word) && !mayHoldPassword;
+  return isQuotable(word) && !mayHoldPassword(word);
 }

@@ -111,7 +111,12 @@ export function refuseNoHeader({ header }: { header?: boolean }): void {
     throw new UsageError('--no-header is for CSV, TSV and workbooks, and there is none here. Leave it out.');
 }
 
-/** The flags as they would be typed again. A database's URL is left out, for its password's sake. */
+/** A command that is printed may end up in a log, where a password must not. A URL may hold one in its login or its settings. */
+export function mayHoldPassword(word: string): boolean {
+  return /:\/\/.*[@?]|(password|pwd)\s*=/i.test(word);
+}
+
+/** The flags as they would be typed again. The word URL stands for one that may hold a password. */
 export function spellOutputFlags({
   output,
   outputFormat,
@@ -122,7 +127,8 @@ export function spellOutputFlags({
   key,
 }: OutputFlags): string[] {
   return [
-    output !== undefined && `--output ${table === undefined ? quoted(output) : `URL --table ${quoted(table)}`}`,
+    output !== undefined && `--output ${table !== undefined && mayHoldPassword(output) ? 'URL' : quoted(output)}`,
+    table !== undefined && `--table ${quoted(table)}`,
     key !== undefined && `--key ${quoted(key.join())}`,
     outputFormat !== undefined && `--output-format ${outputFormat}`,
     outputDelimiter !== undefined && `--output-delimiter ${quoted(outputDelimiter.replace('\t', 'tab'))}`,

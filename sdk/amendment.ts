@@ -9,7 +9,7 @@ import type { BuildOptions } from './recipes/index.ts';
 import { describeTasks, nameOf, type Runnable } from './task-descriptions.ts';
 import { termsOf, type Command, type Program, type Surroundings, type TaskFunction } from './workflow.ts';
 
-/** All that is left out stays as it is. Each file and each param replaces the one of its name. */
+/** All that is left out stays as it is. Each file, folder and param replaces the one of its name. */
 export interface RetryChanges extends OptionSettings, Surroundings {
   /** A loaded task, a program, a command, or the path of a module, in which each job keeps its function's name. */
   task?: TaskFunction | Program | Command | string | URL;
@@ -39,7 +39,12 @@ export async function prepareAmendment(
       : (given ?? unchanged);
   const job = await status();
   const { pool, os } = { ...job.options, ...options };
-  const wanted = { runs, surroundings, output: job.output ?? undefined, placement: { pool, os } };
+  // A job keeps its files, so a new command may name one that is not sent now. Its author may have mended it, though.
+  const onUnsent = (file: string): void =>
+    building.onNote?.(
+      `${file} is not sent again, so the job keeps any copy that it has. To send it, add --file ${file}`,
+    );
+  const wanted = { runs, surroundings, output: job.output ?? undefined, placement: { pool, os }, onUnsent };
   const { tasks, blobs } = await describeTasks([wanted], building);
   const task = tasks[0]!;
   if (job.layout && job.kind === 'map') checkFields(task, job.layout);

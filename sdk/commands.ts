@@ -1,7 +1,7 @@
 // The mistakes in a command that show before it runs. Most come from expecting a shell, or this machine's files.
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, join, posix, resolve, sep } from 'node:path';
+import { basename, isAbsolute, join, posix, resolve, sep } from 'node:path';
 import { formatCount, formatSize, GridError } from '@idlegrid/basics';
 import { fill, limits, namesIn, parseTemplate, Task } from '@idlegrid/protocol';
 import type { FoundFile } from './task-files.ts';
@@ -10,11 +10,13 @@ export function placeholdersOf(words: string[]): string[] {
   return words.flatMap((word) => namesIn(parseTemplate(word)));
 }
 
+/** `onUnsent` hears of each file here that the command names, and that is not among those sent. */
 export function checkCommand(
   words: string[],
   output: string | undefined,
   sent: FoundFile[],
   toolkitFolders: string[],
+  onUnsent: (word: string) => void = refuseUnsent,
 ): void {
   if (!Task.safeParse({ kind: 'command', words, files: [], params: {} }).success) {
     throw new GridError(
@@ -35,7 +37,9 @@ export function checkCommand(
   }
   for (const [place, word] of words.entries()) {
     const template = parseTemplate(word);
-    if (namesIn(template).length === 0) refuseUnsent(fill(template, String), place === 0, sent, toolkitFolders);
+    if (namesIn(template).length > 0) continue;
+    const text = fill(template, String);
+    if (namesUnsentFile(text, place === 0, sent, toolkitFolders)) onUnsent(text);
   }
 }
 
@@ -72,25 +76,32 @@ function refuseUnmarked(program: string, toolkitFolders: string[]): void {
     throw new GridError(`${found[0]} is not marked as a program. Run chmod +x ${found[0]}`);
 }
 
-/** A word that names a file here almost always means that file, which the PCs do not have. */
-function refuseUnsent(word: string, isProgram: boolean, sent: FoundFile[], toolkitFolders: string[]): void {
-  const name = posix.normalize(word.replaceAll(sep, '/'));
-  if (sent.some((file) => file.name === name) || !/[./\\]/.test(word)) return;
+/** A word that names a file here almost always means that file, which the PCs do not have. It throws where they have it elsewhere. */
+function namesUnsentFile(word: string, isProgram: boolean, sent: FoundFile[], toolkitFolders: string[]): boolean {
+  if (sent.some((file) => file.name === asFileName(word)) || !/[./\\]/.test(word)) return false;
   const twin = sent.find((file) => resolve(file.path) === resolve(word));
   if (twin)
     throw new GridError(`The command names ${word}, which arrives on a PC as ${twin.name}. Write that instead.`);
   const ownFolders = isProgram ? [homedir()] : [homedir(), process.cwd()];
   // A whole path may be of something that is installed on every PC, unless it is among the user's own files.
   const isOwn = !isAbsolute(word) || ownFolders.some((own) => own !== sep && word.startsWith(own + sep));
-  if (!isOwn || !(isFile(word) || (isProgram && /^\.\.?[/\\]/.test(word)))) return;
-  const arrival = posix.basename(name);
+  if (!isOwn || !(isFile(word) || (isProgram && /^\.\.?[/\\]/.test(word)))) return false;
   if (isProgram && toolkitFolders.some((folder) => resolve(word).startsWith(resolve(folder) + sep)))
     throw new GridError(
-      `The command names ${word}, but a toolkit lies elsewhere on a PC. Write ${arrival}, which the PATH finds.`,
+      `The command names ${word}, but a toolkit lies elsewhere on a PC. Write ${basename(word)}, which the PATH finds.`,
     );
+  return true;
+}
+
+function asFileName(word: string): string {
+  return posix.normalize(word.replaceAll(sep, '/'));
+}
+
+function refuseUnsent(word: string): never {
+  const arrival = basename(word);
   throw new GridError(
     `The command names ${word}, but a PC has only the files that are sent. Send it with --file ${word}` +
-      `${arrival === name ? '' : `, and write ${arrival} in the command`}. ` +
+      `${arrival === asFileName(word) ? '' : `, and write ${arrival} in the command`}. ` +
       'If a shell expanded a glob to it, give the glob to --each, in quotes, and write {in} for each file.',
   );
 }

@@ -23,6 +23,8 @@ export interface WantedTask {
   /** Below the output's fixed start. */
   output: string | undefined;
   placement: Placement;
+  /** Without it, a command that names a file here, and does not send it, is refused. */
+  onUnsent?: (word: string) => void;
 }
 
 export async function describeTasks(
@@ -35,7 +37,7 @@ export async function describeTasks(
   const findings = new Map<string, FoundFile[]>();
   const packings = new Map<string, PackedToolkit[]>();
   const ownPaths = new Set<string>();
-  for (const { runs, surroundings, output, placement } of wanted) {
+  for (const { runs, surroundings, output, placement, onUnsent } of wanted) {
     const paths = (surroundings.files ?? []).map(pathOf);
     const found = findings.get(paths.join('\0')) ?? (await findFiles(paths));
     findings.set(paths.join('\0'), found);
@@ -56,7 +58,7 @@ export async function describeTasks(
     let task: Task;
     if ('command' in runs) task = { kind: 'program', command: runs.command, ...common };
     else if ('words' in runs) {
-      checkCommand(runs.words, output, found, foldersOf(surroundings.toolkits ?? []));
+      checkCommand(runs.words, output, found, foldersOf(surroundings.toolkits ?? []), onUnsent);
       task = { kind: 'command', words: runs.words, output, ...common };
     } else {
       const { hash, code } = runs.bundle;

@@ -77,9 +77,11 @@ async function writePart(job: Job, flags: OutputFlags, signal: AbortSignal): Pro
   const saved = await job.save(flags.output, { ...saveOptionsOf(flags), partial: true, signal });
   const { results, skipped, rejected, unfinished = 0, rejectsFile } = saved;
   const standing = state === 'failed' ? 'has failed' : state === 'cancelled' ? 'was cancelled' : 'has not ended';
+  const lack =
+    unfinished > 0 ? ` It lacks ${totalIsFinal ? '' : 'at least '}${countOf(unfinished, 'unfinished record')}.` : '';
   const lines = [
     `This is only a part, since job ${job.id} ${standing}: ${countOf(results, 'result')}, ${formatCount(skipped)} skipped ` +
-      `and ${formatCount(rejected)} rejected. It lacks ${totalIsFinal ? '' : 'at least '}${countOf(unfinished, 'unfinished record')}.`,
+      `and ${formatCount(rejected)} rejected.${lack}`,
     verification && 'Not all of the checks that --verify asks for have been made.',
     rejectsFile && `The rejected records are in ${rejectsFile}.`,
   ];

@@ -7,6 +7,7 @@ import {
   type JobOptions,
   type Task,
   type TaskChange,
+  type TaskFile,
   type Toolkit,
 } from '@idlegrid/protocol';
 import type { StoredAmendment } from '../store/amendments.ts';
@@ -19,6 +20,9 @@ const toolkitKinds = ['folder', 'npm', 'conda'];
 
 const kindOf = ({ name }: Toolkit): string => (toolkitKinds.includes(name) ? name : 'folder');
 
+/** The file's own name, or that of the folder that it was sent in. Case does not count, as on Windows. */
+const topNameOf = ({ name }: TaskFile): string => name.split('/')[0]!.toLowerCase();
+
 /** `isAlone` says that the order named this very job, which has no others inside it. */
 export function amendTask(task: Task, change: TaskChange, isAlone: boolean): Task {
   // A workflow's new module is not for the programs and commands in it.
@@ -29,10 +33,12 @@ export function amendTask(task: Task, change: TaskChange, isAlone: boolean): Tas
     const isReplaced = kind === 'npm' ? runs : given.some((toolkit) => kindOf(toolkit) === kind);
     return (isReplaced ? given : (task.toolkits ?? [])).filter((toolkit) => kindOf(toolkit) === kind);
   });
+  const files = change.files ?? [];
+  const replaced = new Set(files.map(topNameOf));
   const surroundings = {
     timezone: change.timezone ?? task.timezone,
     locale: task.locale,
-    files: [...new Map([...task.files, ...(change.files ?? [])].map((file) => [file.name, file])).values()],
+    files: [...task.files.filter((file) => !replaced.has(topNameOf(file))), ...files],
     toolkits: toolkits.length > 0 ? toolkits : undefined,
     params: { ...task.params, ...change.params },
   };

@@ -100,7 +100,7 @@ async function* requireEndedRoot(grid: Grid, id: string, verb: 'retry' | 'delete
     if (job.endedAt === null) {
       throw new Refusal(
         409,
-        `Job ${id} has not ended${verb === 'retry' ? ' yet, so there is nothing to retry.' : '. Cancel it first.'}`,
+        `Job ${id} has not ended${verb === 'retry' ? ' yet, so there is nothing to retry. To change it, cancel it first.' : '. Cancel it first.'}`,
       );
     }
     if (haveAllPartsEnded(grid, job.seq)) return job;

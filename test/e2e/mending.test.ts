@@ -1,5 +1,5 @@
 // Trials, parts of results, retries that change a job, and tasks that fan out.
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { call, chain, command, eachFile, group, iterator, map, program } from '@idlegrid/sdk';
@@ -30,6 +30,7 @@ test('a part has what is finished, gaps and all, and a malformed fan of results 
   expect([part.status, grid.read('part.csv')]).toEqual([0, 'result\na\nb\nc\n']);
   expect(part.stderr).toContain('has not ended: 3 results, 1 skipped and 1 rejected. It lacks 16 unfinished records.');
   expect(grid.read('part.csv.rejects.jsonl')).toContain(`"record":${second.first + 2}`);
+  await expect(job.retry({ timeout: '1h' })).rejects.toThrow('To change it, cancel it first');
   await job.cancel();
   const download = (partial) => grid.api.call('download', { id: job.id, format: 'jsonl', partial });
   expect(String(await download(true))).toBe('"a"\n"b"\n"c"\n');
@@ -115,6 +116,40 @@ describeNeeding(['bwrap'], 'with a PC', () => {
     expect(grid.read('out/c')).toBe('bad\n');
     // What cat has made does not pass for the work of grep.
     expect((await run()).stderr).toContain('1 record = 0 results + 0 skipped + 1 rejected');
+  });
+
+  test('a retry keeps the script that it does not send, replaces a folder whole, and lifts what a job needs', async () => {
+    const grid = await startGrid();
+    mkdirSync(join(grid.dir, 'lib'));
+    grid.write('lib/old', '');
+    grid.write('list.sh', 'ls "$1"');
+    const flags = '--file list.sh --file lib --pool typo --os windows --needs typo --disk 1TB'.split(' ');
+    const [{ stdout }] = await Promise.all([
+      grid.run(['run', '--range', '1..1', '--detach', ...flags, '--', 'sh', 'list.sh', 'typo']),
+      grid.startAgent(),
+    ]);
+    const id = stdout.trim();
+    await grid.api.call('controlJob', { id, body: { action: 'cancel' } });
+    renameSync(join(grid.dir, 'lib/old'), join(grid.dir, 'lib/new'));
+
+    const retry = `retry ${id} --output - --file lib --no-pool --no-os --no-needs --no-disk -- sh list.sh lib`;
+    expect(await grid.run(retry.split(' '))).toMatchObject({
+      stdout: '{"record":1,"output":"new"}\n',
+      stderr: expect.stringContaining('list.sh is not sent again'),
+    });
+    expect((await grid.run(['retry', '--help'])).stdout).not.toMatch(/default: \d/);
+  });
+
+  test('a chain that stops for a rejected record shows it, and ends with the command that mends it', async () => {
+    const grid = await startGrid();
+    grid.write(
+      'flow.ts',
+      `import { chain, map } from 'idlegrid/task';
+      export function same(n) { if (n === 2) throw new Error('no twos'); return n; }
+      export default chain(map(same, [1, 2, 3]), map(same));`,
+    );
+    const [{ stderr }] = await Promise.all([grid.run(['run', 'flow.ts', '--output', '-']), grid.startAgent()]);
+    expect(stderr).toMatch(/at line 2:\nError: no twos[^]*idlegrid retry \w+ --output - --task flow\.ts\n$/);
   });
 
   test('a retry changes a whole workflow or one part, keeps what it leaves out, and refuses what cannot run', async () => {

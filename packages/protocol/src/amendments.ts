@@ -21,7 +21,7 @@ export const TaskChange = exactly({
     .optional(),
   /** What listings call the new code. */
   name: Name.optional(),
-  /** Each file and each param replaces the one of its name. */
+  /** Each file, folder and param replaces the one of its name. A folder is replaced whole. */
   files: module.shape.files.unwrap().optional(),
   params: module.shape.params.unwrap().optional(),
   /** These replace those of their kind: `conda`, `npm`, or any other. New code always replaces `npm`. */

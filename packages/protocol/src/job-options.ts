@@ -93,7 +93,8 @@ export const jobOptions = {
     kind: 'whole',
     range: [0, Number.MAX_SAFE_INTEGER],
     default: null,
-    help: `fail once more records than this are rejected (default: ${defaultMaxRejects})`,
+    whileUnset: defaultMaxRejects,
+    help: 'fail once more records than this are rejected',
   },
   /** The part of a map's records to run again on another PC: from 0 to 1, or text such as `5%`. */
   verify: { kind: 'part', default: 0, help: 'run this part of the records again on another PC, such as 5%' },
@@ -109,6 +110,8 @@ export interface OptionDeclaration {
   range?: readonly [least: number | string, most: number | string];
   /** With `null`, the option may be left unset. */
   default: number | string | boolean | null;
+  /** The value that holds while it is unset, if one does. */
+  whileUnset?: number;
   /** Whether an agent needs it to run the task. */
   forRunner?: boolean;
   help: string;
