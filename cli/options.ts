@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import { messageOf } from '@idlegrid/basics';
 import { isConnectionString } from '@idlegrid/basics/urls';
-import { Pools, ReadOptions, Team } from '@idlegrid/protocol';
+import { Pools, ReadOptions, splitPools, Team } from '@idlegrid/protocol';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import * as z from 'zod';
 import { UsageError } from './exit.ts';
@@ -48,7 +48,7 @@ export function named(flag: string): (text: string, earlier?: Record<string, str
 }
 
 export function pools(text: string, earlier: string[] = []): string[] {
-  return valued(() => [...earlier, ...text.split(',').filter(Boolean)], Pools)(text);
+  return valued(() => [...earlier, ...splitPools(text)], Pools)(text);
 }
 
 export const teamName = valued<string>(String, Team);

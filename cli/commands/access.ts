@@ -3,9 +3,10 @@ import { createInterface } from 'node:readline';
 import { GridError, parseDuration } from '@idlegrid/basics';
 import { RepeatableOption } from '@idlegrid/basics/usage';
 import { loginFile, saveLogin } from '@idlegrid/endpoint';
-import { Role } from '@idlegrid/protocol';
+import { Role, warnOfLockOut } from '@idlegrid/protocol';
 import { cannotRead } from '@idlegrid/records/file-errors';
 import { Option, type Command } from 'commander';
+import { confirm, mayAsk, yesOption, type YesFlag } from '../confirm.ts';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, pools, teamName, valued, type JsonFlag } from '../options.ts';
@@ -64,12 +65,8 @@ export function addAccessCommands(program: Command): void {
   token
     .command('revoke <id>')
     .description('make a link useless, and stop its schedules; PCs that enrolled with it stay')
-    .action(async (id: string) => {
-      const { stoppedSchedules } = await (await connect()).request('revokeToken', { id });
-      say(`Token ${id} is revoked.`);
-      if (stoppedSchedules.length > 0)
-        say(`Its schedules are stopped until they are added again: ${stoppedSchedules.join(', ')}.`);
-    });
+    .option(...yesOption)
+    .action(revokeToken);
 }
 
 async function login(given: string): Promise<void> {
@@ -104,6 +101,17 @@ async function createToken({ role, team, pool = [], many = false, name, expires 
       `This link is a team of its own, ${made.team}, and sees no other's jobs. --team makes a link that shares them.`,
     );
   else if (made.isNewTeam) say(`The team ${made.team} is new. This is its first link.`);
+}
+
+async function revokeToken(id: string, flags: YesFlag): Promise<void> {
+  const grid = await connect();
+  const warning = warnOfLockOut(await grid.request('listTokens', {}), id);
+  if (warning) say(warning);
+  if (warning && mayAsk(flags)) await confirm('Revoke it?', 'Nothing was revoked.');
+  const { stoppedSchedules } = await grid.request('revokeToken', { id });
+  say(`Token ${id} is revoked.`);
+  if (stoppedSchedules.length > 0)
+    say(`Its schedules are stopped until they are added again: ${stoppedSchedules.join(', ')}.`);
 }
 
 async function listTokens(flags: JsonFlag): Promise<void> {

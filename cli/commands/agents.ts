@@ -1,6 +1,8 @@
 import { countOf, formatCount, formatSize, GridError } from '@idlegrid/basics';
-import { describeOffer, type AgentSummary } from '@idlegrid/protocol';
+import { describeOffer, describeRevokedBefore, type AgentSummary, type Joining } from '@idlegrid/protocol';
+import type { Grid } from '@idlegrid/sdk';
 import { Argument, type Command } from 'commander';
+import { confirm, mayAsk, yesOption, type YesFlag } from '../confirm.ts';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, pools, refuseJson, type JsonFlag } from '../options.ts';
@@ -19,9 +21,11 @@ export function addAgentCommands(program: Command): void {
     .command('approve')
     .description('approve the PCs that joined by a --many link')
     .requiredOption('--all', 'all that wait; for one, use "idlegrid agent NAME approve"')
-    .action(async (_, command: Command) => {
+    .option(...yesOption)
+    .action(async (flags: YesFlag, command: Command) => {
       refuseJson(command.optsWithGlobals());
-      const { names } = await (await connect()).request('approveAgents', {});
+      const grid = await connect();
+      const names = mayAsk(flags) ? await approveThoseShown(grid) : (await grid.request('approveAgents', {})).names;
       say(names.length > 0 ? `Approved: ${names.join(', ')}.` : 'No agent waits for approval.');
     });
 
@@ -57,6 +61,23 @@ async function listAgents(flags: JsonFlag): Promise<void> {
   );
   if (flags.json) return;
   for (const { title, cause } of (await grid.request('getFleet', {})).troubles) print(oneLine(`! ${title}: ${cause}`));
+}
+
+/** A PC that joins while the question stands is not approved. */
+async function approveThoseShown(grid: Grid): Promise<string[]> {
+  const waiting = (await grid.request('listAgents', {})).filter(({ standing }) => standing === 'unapproved');
+  if (waiting.length === 0) return [];
+  printTable([['NAME', 'JOINED'], ...waiting.map(({ name, joining }) => [name, describeJoining(joining)])]);
+  await confirm(`Approve ${countOf(waiting.length, 'PC')}?`, 'Nothing was approved.');
+  for (const { name, id } of waiting) await grid.request('controlAgent', { name, id, body: { action: 'approve' } });
+  return waiting.map(({ name }) => name);
+}
+
+function describeJoining(joining: Joining | null): string {
+  if (!joining) return '-';
+  const { at, from, link } = joining;
+  const how = `${formatTime(at)}${from ? `, from ${from}` : ''}, by the link ${link.name} (${link.id}).`;
+  return [how, describeRevokedBefore(joining, formatTime)].filter(Boolean).join(' ');
 }
 
 function fewOf(names: string[]): string {
@@ -105,6 +126,7 @@ function printAgent(agent: AgentSummary): void {
     ['Programs', offer?.programs.join(', ') || 'none that a job has asked for'],
     ['Release', machine?.release ?? '-'],
     ['Sandbox', agent.sandbox ?? '-'],
+    ...(agent.joining ? [['Joined', describeJoining(agent.joining)]] : []),
     ['Last seen', formatTime(agent.lastSeenAt)],
     ...agent.warnings.map((warning) => ['Warning', warning]),
   ]);

@@ -1,6 +1,7 @@
-import { jobOptions } from '@idlegrid/protocol';
+import { describeCancelling, jobOptions } from '@idlegrid/protocol';
 import type { Job } from '@idlegrid/sdk';
 import type { Command } from 'commander';
+import { confirm, mayAsk, yesOption, type YesFlag } from '../confirm.ts';
 import { connect } from '../connect.ts';
 import { printJob, reportOn } from '../job-report.ts';
 import { jsonOption, whole, type JsonFlag } from '../options.ts';
@@ -11,7 +12,6 @@ import { addRetryCommand } from './retry.ts';
 import { addDeleteCommand, addListCommand } from './tidying.ts';
 
 const controls = {
-  cancel: { description: 'stop a job for good; its finished records are kept', outcome: 'is cancelled' },
   pause: { description: 'stop a job until "resume"; its finished records are kept', outcome: 'is paused' },
   resume: { description: 'let a paused job go on', outcome: 'goes on' },
 } as const;
@@ -41,6 +41,12 @@ export function addJobCommands(program: Command): void {
     .option(...jsonOption)
     .action(printLogs);
 
+  program
+    .command('cancel <id>')
+    .description('stop a job, and any workflow that it is a part of; finished records are kept')
+    .option(...yesOption)
+    .action(cancel);
+
   for (const action of Object.keys(controls) as (keyof typeof controls)[]) {
     program
       .command(`${action} <id>`)
@@ -62,6 +68,20 @@ export function addJobCommands(program: Command): void {
       await (await findJob(id)).prioritise(level);
       say(`Job ${id} has priority ${level}.`);
     });
+}
+
+async function cancel(id: string, flags: YesFlag): Promise<void> {
+  const grid = await connect();
+  const job = grid.job(id);
+  const preview = await grid.request('previewCancel', { id });
+  const isAsked = mayAsk(flags) && preview.workflow !== null && (await job.status()).endedAt === null;
+  if (isAsked) {
+    say(describeCancelling(preview));
+    await confirm('Cancel it?', 'Nothing was cancelled.');
+  }
+  await job.cancel();
+  say(`Job ${id} is cancelled.`);
+  if (!isAsked && (preview.workflow || preview.noRetry)) say(describeCancelling(preview));
 }
 
 async function printLogs(id: string, { json }: JsonFlag): Promise<void> {

@@ -1,6 +1,5 @@
 // Finding jobs, deleting them, and what they take up.
-import { createInterface } from 'node:readline/promises';
-import { countOf, formatCount, formatSize, GridError } from '@idlegrid/basics';
+import { countOf, formatCount, formatSize } from '@idlegrid/basics';
 import {
   describeRetention,
   diskKinds,
@@ -12,6 +11,7 @@ import {
 } from '@idlegrid/protocol';
 import { parseAge, type Cleared, type ClearOptions, type Grid } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
+import { confirm, mayAsk } from '../confirm.ts';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, refuseFlags, teamName, valued, whole, type JsonFlag } from '../options.ts';
@@ -119,11 +119,15 @@ const sharedFate = 'go once no job needs them: toolkits after 14 days, and the r
 async function deleteOld(grid: Grid, { yes, ...options }: ClearOptions & DeleteFlags): Promise<void> {
   const described = ({ jobs, bytes }: Cleared): string =>
     `${countOf(jobs, 'job')} that ended over ${options.olderThan} ago, with ${formatSize(bytes)}`;
-  if (process.stdin.isTTY && process.stderr.isTTY && !yes && !options.dryRun) {
+  let { olderThan } = options;
+  if (mayAsk({ yes }) && !options.dryRun) {
     const due = await grid.deleteJobs({ ...options, dryRun: true });
-    if (due.jobs > 0 && !(await confirms(`Delete ${described(due)}?`))) throw new GridError('Nothing was deleted.');
+    const countedAt = Date.now();
+    if (due.jobs > 0) await confirm(`Delete ${described(due)}?`, 'Nothing was deleted.');
+    // Jobs that came of age while the question stood were not counted in it.
+    olderThan = `${(parseAge(olderThan) + Date.now() - countedAt) / 1000}s`;
   }
-  const cleared = await grid.deleteJobs(options);
+  const cleared = await grid.deleteJobs({ ...options, olderThan });
   if (cleared.jobs === 0) say(`There is no job to delete that ended over ${options.olderThan} ago.`);
   else say(`${options.dryRun ? 'This would delete' : 'Deleted'} ${described(cleared)}.`);
   if (cleared.spared > 0)
@@ -133,12 +137,6 @@ async function deleteOld(grid: Grid, { yes, ...options }: ClearOptions & DeleteF
   if (options.dryRun || cleared.jobs === 0) return;
   say(`Their code, files and toolkits ${sharedFate}`);
   await sayNotes(grid);
-}
-
-async function confirms(question: string): Promise<boolean> {
-  using terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D end the question with an error.
-  return /^y(es)?$/i.test((await terminal.question(`${question} [y/N] `).catch(() => '')).trim());
 }
 
 async function sayNotes(grid: Grid): Promise<void> {

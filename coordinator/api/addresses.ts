@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { hostname, networkInterfaces } from 'node:os';
 import { formatAddress, type Address } from '@idlegrid/protocol';
 
@@ -14,4 +15,9 @@ export function guessAddresses({ host, port }: Address): string[] {
     .map(({ address }) => address);
   const hosts = outward.length === 0 ? ['127.0.0.1'] : [hostname(), ...outward.slice(0, 3)];
   return hosts.map((each) => formatAddress({ host: each, port }));
+}
+
+/** A socket that listens on both kinds of address writes an IPv4 peer's as ::ffff:10.0.0.7. */
+export function peerOf({ socket }: IncomingMessage): string {
+  return socket.remoteAddress?.replace(/^::ffff:(?=\d+\.)/, '') ?? 'an unknown address';
 }

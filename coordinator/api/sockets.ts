@@ -12,6 +12,7 @@ import {
 import { WebSocketServer, type WebSocket } from 'ws';
 import { Session, type Wire } from '../writer/index.ts';
 import { requireCaller, requireProtocol, type Access } from './access.ts';
+import { peerOf } from './addresses.ts';
 import type { Services } from './handlers.ts';
 import { refusalFor } from './http.ts';
 import { requireOwnOrigin } from './web/origin.ts';
@@ -78,7 +79,7 @@ function feed(session: Session, socket: WebSocket, stream: Duplex): void {
 
 function wireOf(socket: WebSocket, request: IncomingMessage): Wire {
   return {
-    remoteAddress: request.socket.remoteAddress ?? 'an unknown address',
+    remoteAddress: peerOf(request),
     send: (frame) => (socket.bufferedAmount > backlogBytes ? socket.terminate() : socket.send(frame)),
     ping: () => socket.ping(),
     pause: (paused) => (paused ? socket.pause() : socket.resume()),

@@ -1,12 +1,15 @@
 // Who belongs to the grid, and who may work: enrolment, the admin's controls, and benches.
 import { formatCount, sha256 } from '@idlegrid/basics';
-import { limits, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
-import { deleteAgent } from '../store/agents.ts';
+import { limits, Refusal, type Body, type Joining, type TokenSummary } from '@idlegrid/protocol';
+import { deleteAgent, findRevokedLike } from '../store/agents.ts';
 import { writeSetting } from '../store/settings.ts';
 import { retireToken, signatureOf } from '../store/tokens.ts';
 import type { Agent } from './agent.ts';
 import type { Connections } from './connections.ts';
 import type { Roster } from './roster.ts';
+
+/** Where a PC joins from, and what that or its name recalls. */
+type Origin = Pick<Joining, 'from' | 'revokedBefore'>;
 
 export class Membership {
   readonly #roster: Roster;
@@ -17,8 +20,12 @@ export class Membership {
     this.#connections = connections;
   }
 
+  async originOf({ name }: Body<'enrol'>, from: string): Promise<Origin> {
+    return { from, revokedBefore: await findRevokedLike(this.#roster.batch.db, this.#freeName(name), from) };
+  }
+
   /** Gives the agent's name. The token must have been read after every earlier enrolment was committed. */
-  enrol(token: TokenSummary, request: Body<'enrol'>): string {
+  enrol(token: TokenSummary, request: Body<'enrol'>, { from, revokedBefore }: Origin): string {
     const roster = this.#roster;
     const { batch } = roster;
     const credentialHash = sha256(request.credential);
@@ -41,10 +48,11 @@ export class Membership {
     const standing = token.many ? 'unapproved' : 'active';
     const blank = { instance: null, machine: null, offer: null, twin: null, bench: null, lastSeenAt: batch.now };
     const id = batch.surroundings.newId();
-    roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], ...blank });
+    const joining = { at: batch.now, from, link: { id: token.id, name: token.name }, revokedBefore };
+    roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], joining, ...blank });
     if (!token.many) batch.write((db) => retireToken(db, token.id, 'used'));
     batch.surroundings.log.info({ agent: name, standing }, 'agent enrolled');
-    batch.audit(signatureOf(token), 'enrol agent', name);
+    batch.audit(signatureOf(token), 'enrol agent', `${name}, from ${from}`);
     return name;
   }
 
@@ -52,7 +60,18 @@ export class Membership {
     if (agent.standing === 'unapproved') this.#changeTerms(agent, { standing: 'active' });
   }
 
+  /** The policy's `[default]` is for all pools, so no pool of that name could have rules. One that a grid has may stay. */
+  checkPools(pools: string[]): void {
+    const name = pools.find((pool) => pool.toLowerCase() === 'default');
+    if (name === undefined || this.#roster.byId.values().some((agent) => agent.pools.includes(name))) return;
+    throw new Refusal(
+      400,
+      `A pool cannot be named "${name}": in the policy, that word stands for every PC. Choose another name, or give no pool.`,
+    );
+  }
+
   setPools(agent: Agent, pools: string[]): void {
+    this.checkPools(pools);
     this.#changeTerms(agent, { pools: [...new Set(pools)] });
   }
 
@@ -90,7 +109,8 @@ export class Membership {
   revoke(agent: Agent): void {
     this.#connections.dismiss(agent, 'The admin has revoked this agent.');
     this.#roster.remove(agent);
-    this.#roster.batch.write((db) => deleteAgent(db, agent));
+    const { batch } = this.#roster;
+    batch.write((db) => deleteAgent(db, agent, batch.now));
   }
 
   #changeTerms(agent: Agent, fields: Partial<Agent>): void {

@@ -16,6 +16,7 @@ import { Submissions } from './submissions.ts';
 import { JobTable, type Counts } from './table.ts';
 import type { Teams } from './teams.ts';
 
+export { whyInputLacks } from './loading.ts';
 export { BlockBuilder, type Block } from './blocks.ts';
 export * from './job.ts';
 export { howToMakeRoom } from './teams.ts';

@@ -116,19 +116,25 @@ export class Loading {
     });
   }
 
-  #whyNotRetry(root: StoredJob, { count, hasPartialUpload }: StoppedJobs): string | undefined {
+  #whyNotRetry(root: StoredJob, stopped: StoppedJobs): string | undefined {
     const { byId } = this.#table;
-    if (root.options.retain === 'archive') return 'it is archived, without its input. Submit it again.';
+    const lack = whyInputLacks(root, stopped);
+    if (lack) return `${lack}. Submit it again.`;
     if (root.state === 'done' && root.rejected === 0) return 'it is done, and no record was rejected.';
     if (root.state === 'done' && root.kind !== 'map') {
       return 'its later steps have used the results as they are. Submit it again.';
     }
     const holder = root.key !== null && this.#table.holderOf(root.team, root.key);
     if (holder) return `job ${holder.id} now holds its key.`;
-    if (hasPartialUpload) return 'only a part of its input arrived. Submit it again.';
-    if (byId.size + count <= limits.unfinishedJobs) return undefined;
+    if (byId.size + stopped.count <= limits.unfinishedJobs) return undefined;
     return `the grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs.`;
   }
+}
+
+/** Why a retry would not have a workflow's input, if it ended as it stands. */
+export function whyInputLacks({ options, endedAt }: StoredJob, { hasPartialUpload }: StoppedJobs): string | undefined {
+  if (options.retain === 'archive') return `it ${endedAt === null ? 'will be' : 'is'} archived, without its input`;
+  return hasPartialUpload ? `only a part of its input ${endedAt === null ? 'has ' : ''}arrived` : undefined;
 }
 
 function labelOf({ runs, name, files, params, toolkits, timezone }: TaskChange): Label {

@@ -1,9 +1,9 @@
-import type { Machine, NetworkInterface, SandboxLevel } from '@idlegrid/protocol';
+import type { Joining, Machine, NetworkInterface, SandboxLevel } from '@idlegrid/protocol';
 import { fromJson, toJson } from './jobs.ts';
 import { selectInSlices } from './slices.ts';
 import type { AgentRow, Db } from './tables.ts';
 
-export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer'> {
+export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer' | 'joining'> {
   pools: string[];
   machine: Machine | null;
   interfaces: NetworkInterface[];
@@ -12,6 +12,7 @@ export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin'
   bench: { since: number; lengthMs: number; cause: string } | null;
   /** The most that it has offered, which stands for it while it is away. */
   offer: StoredOffer | null;
+  joining: Joining | null;
 }
 
 /** What a PC has said of the programs that it was asked about, the oldest answer first. */
@@ -42,6 +43,7 @@ export function encodeAgent(agent: StoredAgent): AgentRow {
     twin: toJson(agent.twin),
     bench: toJson(agent.bench),
     offer: toJson(agent.offer),
+    joining: toJson(agent.joining),
     interfaces: JSON.stringify(agent.interfaces),
   };
   return { id, name, credentialHash, standing, instance, lastSeenAt, ...json };
@@ -56,14 +58,25 @@ export async function listAgents(db: Db): Promise<StoredAgent[]> {
     twin: fromJson(row.twin),
     bench: fromJson(row.bench),
     offer: fromJson(row.offer),
+    joining: fromJson(row.joining),
     interfaces: JSON.parse(row.interfaces) as NetworkInterface[],
   }));
 }
 
-/** Only its name is kept. */
-export async function deleteAgent(db: Db, { id, name }: Pick<AgentRow, 'id' | 'name'>): Promise<void> {
+/** Enough is kept to know it again. */
+export async function deleteAgent(db: Db, { id, name, standing, joining }: StoredAgent, at: number): Promise<void> {
+  const kept = { id, name, address: joining?.from ?? null, wasApproved: Number(standing !== 'unapproved'), at };
   await db.deleteFrom('agents').where('id', '=', id).execute();
-  await db.insertInto('revokedAgents').values({ id, name }).execute();
+  await db.insertInto('revokedAgents').values(kept).execute();
+}
+
+export async function findRevokedLike(db: Db, name: string, address: string | null): Promise<Joining['revokedBefore']> {
+  const latest = db.selectFrom('revokedAgents').selectAll().orderBy('at', 'desc').limit(1);
+  const row =
+    (await latest.where('name', '=', name).executeTakeFirst()) ??
+    (await latest.where('address', '=', address).executeTakeFirst());
+  if (!row) return null;
+  return { name: row.name, at: row.at, wasApproved: row.wasApproved === 1, shares: row.name === name ? 'name' : 'address' };
 }
 
 export async function findRevokedNames(db: Db, ids: string[]): Promise<Map<string, string>> {

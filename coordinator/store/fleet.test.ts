@@ -27,6 +27,7 @@ onEachDatabase((freshPlace) => {
       twin: null,
       bench: null,
       offer: null,
+      joining: null,
       interfaces: [],
       lastSeenAt: null,
     };
@@ -40,7 +41,7 @@ onEachDatabase((freshPlace) => {
     }));
     await commit(store, (changes) => agents.toReversed().forEach((agent) => changes.agents.add(agent)));
     await commit(store, (changes) => changes.agents.add(Object.assign(agents[0]!, { twin: { at: now, from: '::1' } })));
-    await store.write((db) => deleteAgent(db, { id: 'ana', name: 'ana' }));
+    await store.write((db) => deleteAgent(db, agents[1]!, now));
     expect(await listAgents(store.db)).toEqual([agents[0], agents[2]]);
   });
 

@@ -2,6 +2,7 @@
 import { dateAt } from '@idlegrid/basics/time-zones';
 import { sql } from 'kysely';
 import { convertIdleHistories } from './first-idle-histories.ts';
+import { recallJoinings } from './first-joinings.ts';
 import { findTasks } from './jobs.ts';
 import { codeBytesOf, jobRowBytes } from './sizes.ts';
 import { slices } from './slices.ts';
@@ -75,7 +76,11 @@ export const secondFormat = ({ int, key }: Vocabulary): Statement[] => [
   `create index "jobsEnded" on jobs (state, "endedAt") where parent is null and "endedAt" is not null`,
   `create index "partsFailed" on jobs (parent, seq) where parent is not null and state = 'failed'`,
   `create index "partsRejecting" on jobs (parent, seq) where parent is not null and rejected > 0`,
-  `create table "revokedAgents" (id ${key} primary key, name text not null)`,
+  `create table "revokedAgents" (id ${key} primary key, name ${key} not null, address ${key}, "wasApproved" ${int} not null,
+    at ${int} not null)`,
+  ...['name', 'address'].map((column) => `create index "revokedBy_${column}" on "revokedAgents" (${column}, at)`),
+  `alter table agents add column joining text`,
+  recallJoinings,
   `alter table jobs add column "failedFor" text`,
   `alter table jobs add column amended ${int} not null default 0`,
   ...['jobs', 'pieces', 'checks'].map((table) => `alter table ${table} add column version ${int} not null default 0`),

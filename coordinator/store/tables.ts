@@ -183,6 +183,7 @@ export interface AgentRow {
   lastSeenAt: number | null;
   bench: Json | null;
   offer: Json | null;
+  joining: Json | null;
 }
 
 export interface TokenRow {
@@ -243,8 +244,8 @@ export interface Tables {
   tokens: TokenRow;
   signIns: { hash: string; token: string; expiresAt: number };
   agents: AgentRow;
-  /** Their pieces still name them. */
-  revokedAgents: { id: string; name: string };
+  /** Their pieces still name them, and a PC that joins is compared with them. */
+  revokedAgents: { id: string; name: string; address: string | null; wasApproved: number; at: number };
   /** `file` is a hash that stands for the file that it was applied from. */
   policies: { version: number; text: string; author: string; createdAt: number; file: string | null };
   blobs: { hash: string; bytes: number | null; usedAt: number };

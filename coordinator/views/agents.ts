@@ -9,10 +9,10 @@ import { describeHeld, heldOn } from './interruptions.ts';
 import type { Reader } from './reader.ts';
 import { groupTroubles, warningsOf } from './troubles.ts';
 
-export function summariseAgents(grid: Grid, reader: Reader): AgentSummary[] {
+export function summariseAgents(grid: Grid, reader: Reader, { forAdmin }: { forAdmin: boolean }): AgentSummary[] {
   const programs = reader.team === undefined ? undefined : programsNeeded(grid, reader);
   return [...grid.fleet.agents.values()]
-    .map((agent) => summariseAgent(grid, reader, agent, programs))
+    .map((agent) => ({ ...summariseAgent(grid, reader, agent, programs), joining: forAdmin ? agent.joining : null }))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
@@ -22,11 +22,12 @@ function programsNeeded({ work }: Grid, reader: Reader): Set<string> {
   return new Set(own.flatMap(({ needs }) => needs.programs.map(({ name }) => name)));
 }
 
-function summariseAgent(grid: Grid, reader: Reader, agent: Agent, programs: Set<string> | undefined): AgentSummary {
-  const { name, pools, standing, machine, bench, capacity } = agent;
+function summariseAgent(grid: Grid, reader: Reader, agent: Agent, programs: Set<string> | undefined): Omit<AgentSummary, 'joining'> {
+  const { id, name, pools, standing, machine, bench, capacity } = agent;
   const state = stateOf(grid, agent);
   const held = heldOn(grid, agent);
   return {
+    id,
     name,
     pools,
     standing,

@@ -3,6 +3,7 @@ export { firstPoolOf } from '../fleet/index.ts';
 export { resultOf, smallResults } from '../jobs/index.ts';
 export { readActivity } from './activity.ts';
 export { isEveryPcOffline, summariseAgents, summariseFleet } from './agents.ts';
+export { previewCancel } from './cancelling.ts';
 export { listContributions, readLogs } from './contributions.ts';
 export { DiskSurvey } from './disk.ts';
 export { causeOf, toneOf, workOf } from './endings.ts';

@@ -85,6 +85,7 @@ const routes: Record<string, Entry> = {
   getJob: { callers: viewers, naming: [...ofEnded(), ...ofRunning()] },
   listContributions: { callers: viewers, naming: ofEnded() },
   listVersions: { callers: viewers, naming: ofEnded() },
+  previewCancel: { callers: submitters, naming: ofRunning() },
   getResult: { callers: submitters, naming: ofEnded() },
   getOutcomes: {
     callers: [...submitters, 'enrolled'],

@@ -5,23 +5,27 @@ import { findTokenById } from '../../store/tokens.ts';
 import { summariseAgents } from '../../views/index.ts';
 import { approveAll, controlAgent } from '../../writer/index.ts';
 import { tokenOf } from '../access.ts';
+import { peerOf } from '../addresses.ts';
 import type { Handlers } from '../handlers.ts';
 import { order, orderOnce } from '../orders.ts';
 
 export const fleetHandlers = {
-  enrol: ({ writer, caller, body }) =>
+  enrol: ({ writer, caller, request, body }) =>
     writer.applyAfterCommit(async (grid) => {
       // Read again, because another PC may have used the link since this request came in.
       const token = await findTokenById(grid.batch.db, tokenOf(caller).id, grid.batch.now);
-      return { name: grid.fleet.membership.enrol(token!, body) };
+      const { membership } = grid.fleet;
+      return { name: membership.enrol(token!, body, await membership.originOf(body, peerOf(request))) };
     }),
 
-  listAgents: ({ writer, reader }) => summariseAgents(writer.grid, reader),
+  listAgents: ({ writer, reader, caller }) => summariseAgents(writer.grid, reader, { forAdmin: caller.role === 'admin' }),
 
-  controlAgent({ params: { name, order: id }, body, ...call }) {
+  controlAgent({ params: { name, id: meant, order: id }, body, ...call }) {
     const action = body.action === 'pools' ? 'set pools' : `${body.action} agent`;
     const detail = 'pools' in body ? `${name}: ${body.pools.join(', ')}` : name;
     return orderOnce(call, { id, action, detail }, (grid, done) => {
+      if (meant !== undefined && grid.fleet.named(name).id !== meant)
+        throw new Refusal(409, `That ${name} has been revoked, and another PC has its name now. Look at the new one first.`);
       controlAgent(grid, name, body);
       done();
     });

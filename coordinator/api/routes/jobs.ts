@@ -2,7 +2,7 @@ import { Id, limits, lineOffsets, Refusal, unpack } from '@idlegrid/protocol';
 import { filesIn } from '../../files/record-lines.ts';
 import { findSeq } from '../../store/finding.ts';
 import { takesFiles } from '../../store/jobs.ts';
-import { detailJob, listJobs } from '../../views/index.ts';
+import { detailJob, listJobs, previewCancel } from '../../views/index.ts';
 import {
   controlJob,
   deleteJob,
@@ -62,6 +62,10 @@ export const jobHandlers = {
 
   async getJob({ writer: { grid }, reader, params }) {
     return detailJob(grid, reader, await requireJob(grid, params.id));
+  },
+
+  async previewCancel({ writer, params }) {
+    return previewCancel(writer.store.db, await requireJob(writer.grid, params.id));
   },
 
   async controlJob({ params: { id, order }, body, ...call }) {

@@ -2,7 +2,7 @@ import { listAudit } from '../../store/audit.ts';
 import { sumUsage } from '../../store/usage.ts';
 import { formatMetrics, readActivity, summariseFleet, summariseTeams } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
-import { order } from '../orders.ts';
+import { orderOnce } from '../orders.ts';
 import { describeApi } from '../openapi.ts';
 
 let description: ReturnType<typeof describeApi> | undefined;
@@ -11,8 +11,11 @@ export const operationHandlers = {
   getOverview: ({ overviews, reader }) => overviews.describe(reader),
   listRecentContributions: ({ overviews, reader }) => overviews.contributions(reader),
   getFleet: ({ writer, reader }) => summariseFleet(writer.grid, reader),
-  pauseFleet: ({ body: { paused }, ...call }) =>
-    order(call, paused ? 'pause grid' : 'resume grid', '', (grid) => grid.fleet.membership.setAllPaused(paused)),
+  pauseFleet: ({ params, body: { paused }, ...call }) =>
+    orderOnce(call, { id: params.order, action: paused ? 'pause grid' : 'resume grid', detail: '' }, (grid, done) => {
+      grid.fleet.membership.setAllPaused(paused);
+      done();
+    }),
   getActivity: ({ writer, params }) => readActivity(writer.grid, params.span),
   listAudit: ({ writer, params: { before = Number.MAX_SAFE_INTEGER, limit = 100 } }) =>
     listAudit(writer.store.db, before, limit),

@@ -1,7 +1,7 @@
 import { newId, newSecret } from '@idlegrid/basics';
 import { defaultTeam, Refusal, release, type Role, type TokenSummary } from '@idlegrid/protocol';
 import { listTeams } from '../../store/teams.ts';
-import { findTokenById, insertToken, listTokens, retireToken, signatureOf } from '../../store/tokens.ts';
+import { findTokenById, insertToken, listTokens, retireToken, signatureOf, type NewToken } from '../../store/tokens.ts';
 import { tokenOf } from '../access.ts';
 import type { Handlers } from '../handlers.ts';
 import { order } from '../orders.ts';
@@ -24,14 +24,9 @@ export const tokenHandlers = {
     const [id, secret] = [newId(), newSecret()];
     const team = body.team ?? teamWhereNoneIsNamed(role, name, id);
     const isNewTeam = team !== null && (await listTeams(call.writer.store.db)).every((each) => each.name !== team);
-    const terms = [
-      `role ${role}`,
-      team && `team ${team}`,
-      pools.length > 0 && `pool ${pools.join(' and ')}`,
-      many && 'for many PCs',
-    ];
     const lifeMs = expiresInMs ?? (role === 'agent' ? agentLinkMs : undefined);
-    await order(call, 'create token', `${name} (${id}), ${terms.filter(Boolean).join(', ')}`, ({ batch }) => {
+    await order(call, 'create token', describeMade, ({ batch, fleet }) => {
+      fleet.membership.checkPools(pools);
       const { now } = batch;
       const token = {
         id,
@@ -45,6 +40,7 @@ export const tokenHandlers = {
         expiresAt: lifeMs === undefined ? null : now + lifeMs,
       };
       batch.write((db) => insertToken(db, token));
+      return token;
     });
     return { id, link: linkFor(secret), team, isNewTeam };
   },
@@ -63,9 +59,19 @@ export const tokenHandlers = {
   },
 } satisfies Partial<Handlers>;
 
+function describeToken({ role, team, pools, many, ...token }: Omit<TokenSummary, 'state'>): string {
+  const terms = [team && `team ${team}`, pools.length > 0 && `pool ${pools.join(' and ')}`, many && 'for many PCs'];
+  return [signatureOf(token), `role ${role}`, ...terms.filter(Boolean)].join(', ');
+}
+
+function describeMade(token: NewToken): string {
+  const end = token.expiresAt && new Date(token.expiresAt).toISOString().slice(0, 16).replace('T', ' ');
+  return `${describeToken(token)}, ${end ? `expires ${end} UTC` : 'never expires'}`;
+}
+
 function describeRevoked({ token, stopped }: { token: TokenSummary; stopped: string[] }): string {
   const schedules = stopped.length > 0 ? `, which stops the schedules ${stopped.join(', ')}` : '';
-  return `${signatureOf(token)}, role ${token.role}${schedules}`;
+  return describeToken(token) + schedules;
 }
 
 /** A link's own team has a part of its id in its name, so that the link's name cannot make it a member of another. */

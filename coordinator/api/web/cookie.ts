@@ -4,20 +4,28 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { sha256 } from '@idlegrid/basics';
 import { parse, serialize } from 'hono/utils/cookie';
 
-const cookieName = '__Host-idlegrid';
+/** All ports of a host share its cookies. With a name for each sign-in, two coordinators there keep theirs apart. */
+function cookieNameFor(proof: string): string {
+  return `__Host-idlegrid-${sha256(proof).slice(0, 8)}`;
+}
 
 export function hashOfSignIn(cookie: string, proof: string): string {
   return sha256(`${cookie} ${proof}`);
 }
 
-/** The hash of the sign-in that a request presents. */
-export function signInOf(headers: IncomingHttpHeaders): string | undefined {
-  const cookie = parse(headers.cookie ?? '', cookieName)[cookieName];
-  const proof = headers['idlegrid-proof'];
-  return cookie && typeof proof === 'string' ? hashOfSignIn(cookie, proof) : undefined;
+export function proofIn(headers: IncomingHttpHeaders): string {
+  return String(headers['idlegrid-proof'] ?? '');
 }
 
-export function formatCookie(value: string, lifeMs: number): string {
+/** The hash of the sign-in that a request presents. */
+export function signInOf(headers: IncomingHttpHeaders): string | undefined {
+  const proof = proofIn(headers);
+  const name = cookieNameFor(proof);
+  const cookie = parse(headers.cookie ?? '', name)[name];
+  return cookie ? hashOfSignIn(cookie, proof) : undefined;
+}
+
+export function formatCookie(proof: string, value: string, lifeMs: number): string {
   const maxAge = Math.ceil(lifeMs / 1000);
-  return serialize(cookieName, value, { httpOnly: true, secure: true, sameSite: 'Strict', path: '/', maxAge });
+  return serialize(cookieNameFor(proof), value, { httpOnly: true, secure: true, sameSite: 'Strict', path: '/', maxAge });
 }

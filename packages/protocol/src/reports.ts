@@ -211,7 +211,21 @@ export const LogEntry = z.object({
 });
 export type LogEntry = z.infer<typeof LogEntry>;
 
+export const Joining = z.object({
+  at: Count,
+  /** The address that it joined from. Null for a PC that joined release 0.1.0. */
+  from: z.string().nullable(),
+  link: z.object({ id: Id, name: z.string() }),
+  /** The last PC to be revoked before then that had its name or, failing that, its address. */
+  revokedBefore: z
+    .object({ name: z.string(), at: Count, wasApproved: z.boolean(), shares: z.enum(['name', 'address']) })
+    .nullable(),
+});
+export type Joining = z.infer<typeof Joining>;
+
 export const AgentSummary = z.object({
+  /** A revoked PC's name may go to another. Its id never does. */
+  id: Id,
   name: z.string(),
   state: z.enum(['working', 'ready', 'waiting', 'offline']),
   reason: z.string(),
@@ -242,6 +256,8 @@ export const AgentSummary = z.object({
   /** What needs the admin: a twin, a bench, a fault on the PC. */
   warnings: z.array(z.string()),
   lastSeenAt: Count.nullable(),
+  /** Only admins are told. */
+  joining: Joining.nullable(),
 });
 export type AgentSummary = z.infer<typeof AgentSummary>;
 

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { limits } from './limits.ts';
 import { innerErrors, type ErrorDetail, type Failure, type Layout, type TaskError } from './lines.ts';
 import { checkPlaceholders, parseTemplate } from './placeholders.ts';
+import { whyNotPool } from './pool-names.ts';
 import { Count, Hash } from './shapes.ts';
 import { Toolkits } from './toolkits.ts';
 
@@ -15,7 +16,7 @@ export const Name = z
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must hold no control characters')
   // A URL's path cannot carry these two.
   .regex(/^(?!\.\.?$)/, 'must be more than dots');
-export const Pool = z.string().regex(/^[\p{L}\p{N}_.-]{1,64}$/u, 'must be up to 64 letters, digits, _, . or -');
+export const Pool = z.string().refine((name) => !whyNotPool(name), { error: ({ input }) => whyNotPool(input as string) });
 export const Pools = z.array(Pool).max(limits.poolsPerAgent);
 export const ErrorText = z.string().max(limits.errorLength);
 

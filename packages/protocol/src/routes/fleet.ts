@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { limits } from '../limits.ts';
 import { AgentSummary, PolicyVersion } from '../reports.ts';
-import { Count, Hash, Name, Pools, Secret } from '../tasks.ts';
+import { Count, Hash, Id, Name, Pools, Secret } from '../tasks.ts';
 import { admins, named, ordered, viewers, Whole, type Route } from './route.ts';
 
 export const fleetRoutes = {
@@ -23,9 +23,9 @@ export const fleetRoutes = {
   controlAgent: {
     method: 'POST',
     path: '/api/agents/:name/control',
-    summary: 'Pause, resume, approve or revoke an agent, or set its pools',
+    summary: 'Pause, resume, approve or revoke an agent, or set its pools. With `id`, only if the name is still that agent\'s',
     callers: admins,
-    params: named.extend(ordered),
+    params: named.extend({ id: Id.optional(), ...ordered }),
     body: z.discriminatedUnion('action', [
       z.object({ action: z.enum(['pause', 'resume', 'approve', 'revoke']) }),
       z.object({ action: z.literal('pools'), pools: Pools }),

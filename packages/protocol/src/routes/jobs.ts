@@ -109,6 +109,19 @@ export const jobRoutes = {
     params: job,
     reply: JobDetail,
   },
+  previewCancel: {
+    method: 'GET',
+    path: '/api/jobs/:id/cancel',
+    summary: 'What would follow if a job were cancelled now',
+    callers: submitters,
+    params: job,
+    reply: z.object({
+      /** The whole that it is a part of, which would fail. */
+      workflow: z.object({ id: Id, name: z.string() }).nullable(),
+      /** Why a retry would then be refused. */
+      noRetry: z.string().nullable(),
+    }),
+  },
   controlJob: {
     method: 'POST',
     path: '/api/jobs/:id/control',

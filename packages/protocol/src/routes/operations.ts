@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Count } from '../tasks.ts';
-import { admins, viewers, Whole, type Route } from './route.ts';
+import { admins, ordered, viewers, Whole, type Route } from './route.ts';
 
 export const operationRoutes = {
   getFleet: {
@@ -27,6 +27,7 @@ export const operationRoutes = {
     path: '/api/fleet',
     summary: 'Stop all work on every PC, or let it go on',
     callers: admins,
+    params: z.object(ordered),
     body: z.object({ paused: z.boolean() }),
   },
   getActivity: {
