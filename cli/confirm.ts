@@ -2,7 +2,7 @@
 import { createInterface } from 'node:readline/promises';
 import { GridError } from '@idlegrid/basics';
 
-export const yesOption = ['-y, --yes', 'do not ask first'] as const;
+export const yesOption = ['--yes', 'do not ask first, as is done on a terminal'] as const;
 
 export interface YesFlag {
   yes?: boolean;

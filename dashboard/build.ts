@@ -2,9 +2,9 @@ import { api, protocolHeader, protocolVersion, type Route } from '@idlegrid/prot
 import { build } from 'esbuild';
 
 export async function buildDashboard(outdir: string): Promise<void> {
-  const routes = Object.entries<Route>(api).map(([name, { method, path, callers }]) => [
+  const routes = Object.entries<Route>(api).map(([name, { method, path, callers, params }]) => [
     name,
-    { method, path, callers },
+    { method, path, callers, takesOrderId: params?.shape.order !== undefined },
   ]);
   await build({
     entryPoints: ['main.tsx', 'index.html', 'icon.svg'].map((file) => `${import.meta.dirname}/src/${file}`),

@@ -11,14 +11,14 @@ import {
 } from '@idlegrid/protocol';
 import { parseAge, type Cleared, type ClearOptions, type Grid } from '@idlegrid/sdk';
 import { Option, type Command } from 'commander';
-import { confirm, mayAsk } from '../confirm.ts';
+import { confirm, mayAsk, yesOption, type YesFlag } from '../confirm.ts';
 import { connect } from '../connect.ts';
 import { UsageError } from '../exit.ts';
 import { jsonOption, refuseFlags, teamName, valued, whole, type JsonFlag } from '../options.ts';
 import { formatTime, print, printJson, printListing, printTable, quoted, say, teamColumn } from '../terminal.ts';
 import { fractionOf } from '../words.ts';
 
-type DeleteFlags = Partial<ClearOptions> & { yes?: boolean };
+type DeleteFlags = Partial<ClearOptions> & YesFlag;
 
 /** Less code than this is not worth a word. */
 const notableCodeBytes = 2 ** 20;
@@ -50,7 +50,7 @@ export function addDeleteCommand(program: Command): void {
   addFilterOptions(command, JobState.options.filter(hasEnded))
     .option('--unfetched', 'also those with output files that nobody has fetched')
     .option('--dry-run', 'say what would go, and delete nothing')
-    .option('--yes', 'do not ask first, as is done on a terminal')
+    .option(...yesOption)
     .action(async (id: string | undefined, { olderThan, ...flags }: DeleteFlags) => {
       if ((id === undefined) === (olderThan === undefined))
         throw new UsageError("Give a job's id, or --older-than with an age such as 30d.");

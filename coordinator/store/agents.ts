@@ -3,7 +3,10 @@ import { fromJson, toJson } from './jobs.ts';
 import { selectInSlices } from './slices.ts';
 import type { AgentRow, Db } from './tables.ts';
 
-export interface StoredAgent extends Omit<AgentRow, 'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer' | 'joining'> {
+export interface StoredAgent extends Omit<
+  AgentRow,
+  'pools' | 'machine' | 'twin' | 'interfaces' | 'bench' | 'offer' | 'joining'
+> {
   pools: string[];
   machine: Machine | null;
   interfaces: NetworkInterface[];
@@ -76,7 +79,12 @@ export async function findRevokedLike(db: Db, name: string, address: string | nu
     (await latest.where('name', '=', name).executeTakeFirst()) ??
     (await latest.where('address', '=', address).executeTakeFirst());
   if (!row) return null;
-  return { name: row.name, at: row.at, wasApproved: row.wasApproved === 1, shares: row.name === name ? 'name' : 'address' };
+  return {
+    name: row.name,
+    at: row.at,
+    wasApproved: row.wasApproved === 1,
+    shares: row.name === name ? 'name' : 'address',
+  };
 }
 
 export async function findRevokedNames(db: Db, ids: string[]): Promise<Map<string, string>> {

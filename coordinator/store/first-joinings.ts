@@ -15,7 +15,11 @@ export async function recallJoinings(db: Db): Promise<void> {
       const [, linkName = '', id = ''] = /^(.*) \((\w+)\)$/s.exec(who)!;
       const revokedBefore = await findRevokedLike(db, name, null);
       const joining: Joining = { at, from: null, link: { id, name: linkName }, revokedBefore };
-      await db.updateTable('agents').set({ joining: JSON.stringify(joining) }).where('name', '=', name).execute();
+      await db
+        .updateTable('agents')
+        .set({ joining: JSON.stringify(joining) })
+        .where('name', '=', name)
+        .execute();
       if (rollOuts.some((token) => token.id === id)) unapproved.add(name);
     } else if (action === 'revoke agent') {
       const wasApproved = Number(!unapproved.delete(name));

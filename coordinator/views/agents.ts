@@ -22,7 +22,12 @@ function programsNeeded({ work }: Grid, reader: Reader): Set<string> {
   return new Set(own.flatMap(({ needs }) => needs.programs.map(({ name }) => name)));
 }
 
-function summariseAgent(grid: Grid, reader: Reader, agent: Agent, programs: Set<string> | undefined): Omit<AgentSummary, 'joining'> {
+function summariseAgent(
+  grid: Grid,
+  reader: Reader,
+  agent: Agent,
+  programs: Set<string> | undefined,
+): Omit<AgentSummary, 'joining'> {
   const { id, name, pools, standing, machine, bench, capacity } = agent;
   const state = stateOf(grid, agent);
   const held = heldOn(grid, agent);

@@ -7,6 +7,7 @@ import { TokensPage } from './access/tokens.tsx';
 import { call, proof, reachable } from './api/client.ts';
 import { useLive } from './api/live.ts';
 import { Me, useMay } from './api/me.ts';
+import { order } from './api/orders.ts';
 import { DiskPage } from './disk/disk.tsx';
 import { FleetPage } from './fleet/fleet.tsx';
 import { JobPage } from './jobs/job.tsx';
@@ -14,8 +15,10 @@ import { JobsPage } from './jobs/jobs.tsx';
 import { ScheduleHistoryPage } from './jobs/schedule-history.tsx';
 import { SchedulesPage } from './jobs/schedules.tsx';
 import { OverviewPage } from './overview/overview.tsx';
-import { Action, Toast } from './parts/action.tsx';
+import { Action } from './parts/action.tsx';
+import { OpenQuestion } from './parts/dialog.tsx';
 import { Loaded, Notice, Page } from './parts/layout.tsx';
+import { Toast } from './parts/toast.tsx';
 import { linkTo, place, type Place } from './place.ts';
 import { draft, useDraftOf } from './policy/draft.ts';
 import { PolicyPage } from './policy/policy.tsx';
@@ -35,7 +38,7 @@ const sections: Section[] = [
   {
     page: 'fleet',
     title: 'Fleet',
-    show: ({ query }, fleet) => <FleetPage key={query.toString()} fleet={fleet} query={query} />,
+    show: (_, fleet) => <FleetPage fleet={fleet} />,
   },
   {
     page: 'jobs',
@@ -78,6 +81,7 @@ function SignedIn(): VNode {
         {(data) => (
           <Me.Provider value={data}>
             <Frame />
+            <OpenQuestion />
           </Me.Provider>
         )}
       </Loaded>
@@ -109,7 +113,7 @@ function Frame(): VNode {
           <Notice tone="warn">
             <span>The whole grid is paused. No PC does any work.</span>
             {may('pauseFleet') && (
-              <Action run={() => call('pauseFleet', { body: { paused: false } })}>Resume the grid</Action>
+              <Action run={() => order('pauseFleet', { body: { paused: false } })}>Resume the grid</Action>
             )}
           </Notice>
         )}

@@ -14,12 +14,23 @@ export type Query = Record<string, string | number | undefined>;
 
 function read(): Place {
   const [, path = '', query] = /^#?\/?([^?]*)(?:\?(.*))?$/s.exec(location.hash)!;
-  const [page = '', subject] = path.split('/');
+  // A query's reader decodes as a path's would, but does not throw at a stray %.
+  const [page = '', subject] = new URLSearchParams(`path=${path}`).get('path')!.split('/');
   return { page, subject: subject || undefined, query: new URLSearchParams(query) };
 }
 
 export const place = new Shared(read());
 addEventListener('hashchange', () => (place.value = read()));
+
+/** Calls `listener` whenever the reader goes to another page, rather than to another filter of the same. */
+export function onLeaving(listener: () => void): void {
+  let { page, subject } = place.value;
+  place.listen(() => {
+    if (page === place.value.page && subject === place.value.subject) return;
+    ({ page, subject } = place.value);
+    listener();
+  });
+}
 
 export function goTo(link: string): void {
   location.hash = link;

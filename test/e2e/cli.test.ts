@@ -7,7 +7,6 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { startGrid, testPolicy, type TestGrid } from '../support/grid.ts';
 import { describeNeeding, testNeeding } from '../support/needs.ts';
-import { idlegridBin } from '../support/processes.ts';
 
 const double = 'export default (n: number) => n * 2;';
 const submitted = /Job (\w{16}) is submitted/;
@@ -256,12 +255,7 @@ describeNeeding(['bwrap', 'script'], 'on a terminal', () => {
     const grid = await startGrid();
     await grid.startAgent();
     grid.write('slow.ts', 'export default (n) => new Promise((done) => setTimeout(done, 20, n));');
-    const env = { IDLEGRID_LINK: grid.link, TERM: 'xterm', SHELL: '/bin/sh', NODE: process.execPath, BIN: idlegridBin };
-    const command = 'exec "$NODE" "$BIN" run slow.ts --range 1..100000 --output out.jsonl';
-    const terminal = grid.spawn(['script', '--quiet', '--return', '--command', command, '/dev/null'], {
-      env,
-      input: false,
-    });
+    const terminal = grid.startOnTerminal('run slow.ts --range 1..100000 --output out.jsonl');
     await terminal.says(/░ \d+% {2}[\d,]+\/100,000 {2}[\d.]+\/s, 1 agent, \w+ left/);
     terminal.child.stdin.write('\x03');
     expect(await terminal.ended).toMatchObject({ status: 130, stdout: expect.stringContaining('To reattach') });

@@ -110,6 +110,7 @@ async function checkUnfinished(grid: TestGrid, client: Grid, { links, unfinished
   expect(await job('verifying').status()).toMatchObject({ done: 8, endedAt: null });
 
   expect(await grid.agent('first')).toMatchObject({ outdated: true, machine: { release: '0.1.0' } });
+  expect((await grid.agent('first'))!.joining).toMatchObject({ from: null, link: { name: 'first PC' } });
   // The link that it joined with enrols nobody again. It only tells the agent the new address.
   const startedAt = Date.now();
   grid.spawn([

@@ -41,7 +41,9 @@ export async function openOffice(world: World, builds: Build[], terms: Terms, co
 
 /** Enrols and approves a PC, and gives its agent's id. */
 export function enrol(grid: Grid, name: string): string {
-  const { id } = grid.fleet.named(grid.fleet.membership.enrol(token, { name, credential: name }, { from: name, revokedBefore: null }));
+  const { id } = grid.fleet.named(
+    grid.fleet.membership.enrol(token, { name, credential: name }, { from: name, revokedBefore: null }),
+  );
   approveAll(grid);
   return id;
 }

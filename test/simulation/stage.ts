@@ -167,7 +167,7 @@ export class Stage {
   }
 
   agent({ name }: Pc): AgentSummary {
-    return summariseAgents(this.grid, readerOf(token)).find((agent) => agent.name === name)!;
+    return summariseAgents(this.grid, readerOf(token), { forAdmin: true }).find((agent) => agent.name === name)!;
   }
 
   /** Waits for a job's end, which must come in time and be as expected. Unless told, it is done, with no rejection. */

@@ -75,6 +75,10 @@ export function textOf(locator: Locator) {
   return expect.poll(() => locator.innerText());
 }
 
+export function go(page: Page, section: string) {
+  return page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name: section }).click();
+}
+
 export function press(within: Pick<Locator, 'getByRole'>, name: string) {
   return within.getByRole('button', { name, exact: true }).click();
 }

@@ -92,6 +92,13 @@ export class TestGrid {
     return this.start(args, options).ended;
   }
 
+  /** Starts `idlegrid` on a terminal, whose keys are the child's standard input. It needs `script`. */
+  startOnTerminal(words: string) {
+    const env = { IDLEGRID_LINK: this.link, TERM: 'xterm', SHELL: '/bin/sh', NODE: process.execPath, BIN: idlegridBin };
+    const command = `exec "$NODE" "$BIN" ${words}`;
+    return this.spawn(['script', '--quiet', '--return', '--command', command, '/dev/null'], { env, input: false });
+  }
+
   spawn(command: string[], options: RunOptions = {}) {
     const env = {
       XDG_CONFIG_HOME: join(this.dir, 'config'),

@@ -41,7 +41,11 @@ export class ScriptedAgent {
   }
 
   static async enrol(grid: TestGrid, name: string, pools: string[] = []) {
-    const link = parseLink(await grid.createLink({ role: 'agent', pools }));
+    return ScriptedAgent.join(await grid.createLink({ role: 'agent', pools }), name);
+  }
+
+  static async join(agentLink: string, name: string) {
+    const link = parseLink(agentLink);
     const [enrolling, credential] = [new Endpoint(link), newSecret()];
     await enrolling.call('enrol', { body: { name, credential } });
     enrolling.close();

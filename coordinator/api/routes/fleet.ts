@@ -18,14 +18,18 @@ export const fleetHandlers = {
       return { name: membership.enrol(token!, body, await membership.originOf(body, peerOf(request))) };
     }),
 
-  listAgents: ({ writer, reader, caller }) => summariseAgents(writer.grid, reader, { forAdmin: caller.role === 'admin' }),
+  listAgents: ({ writer, reader, caller }) =>
+    summariseAgents(writer.grid, reader, { forAdmin: caller.role === 'admin' }),
 
   controlAgent({ params: { name, id: meant, order: id }, body, ...call }) {
     const action = body.action === 'pools' ? 'set pools' : `${body.action} agent`;
     const detail = 'pools' in body ? `${name}: ${body.pools.join(', ')}` : name;
     return orderOnce(call, { id, action, detail }, (grid, done) => {
       if (meant !== undefined && grid.fleet.named(name).id !== meant)
-        throw new Refusal(409, `That ${name} has been revoked, and another PC has its name now. Look at the new one first.`);
+        throw new Refusal(
+          409,
+          `That ${name} has been revoked, and another PC has its name now. Look at the new one first.`,
+        );
       controlAgent(grid, name, body);
       done();
     });

@@ -27,5 +27,11 @@ export function signInOf(headers: IncomingHttpHeaders): string | undefined {
 
 export function formatCookie(proof: string, value: string, lifeMs: number): string {
   const maxAge = Math.ceil(lifeMs / 1000);
-  return serialize(cookieNameFor(proof), value, { httpOnly: true, secure: true, sameSite: 'Strict', path: '/', maxAge });
+  return serialize(cookieNameFor(proof), value, {
+    httpOnly: true,
+    secure: true,
+    sameSite: 'Strict',
+    path: '/',
+    maxAge,
+  });
 }

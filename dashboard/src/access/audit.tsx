@@ -27,15 +27,15 @@ const columns: Column<Reply<'listAudit'>[number]>[] = [
 ];
 
 export function AuditPage(): VNode {
-  const { before, pager } = useBatches<number>();
-  const entries = useLive('listAudit', { limit, before }, 5000);
+  const { before, pager } = useBatches();
+  const entries = useLive('listAudit', { limit: limit + 1, before }, 5000);
   return (
     <Page title="Audit log" lead="Who submitted what code, and who changed what.">
       <Loaded live={entries}>
         {(rows) => (
           <section class="card">
-            <Table label="Audit log" rows={rows} keyOf={({ number }) => number} columns={columns} />
-            {pager(rows[limit - 1]?.number)}
+            <Table label="Audit log" rows={rows.slice(0, limit)} keyOf={({ number }) => number} columns={columns} />
+            {pager(rows[limit] && rows[limit - 1]!.number, entries.isCurrent)}
           </section>
         )}
       </Loaded>

@@ -1,7 +1,8 @@
 import type { Role } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { call } from '../api/client.ts';
+import { order } from '../api/orders.ts';
+import { poolsIn } from '../fleet/pools.ts';
 import { Snippet } from '../parts/action.tsx';
 import { Dialog, FormDialog } from '../parts/dialog.tsx';
 import { dayMs } from '../words.ts';
@@ -14,10 +15,6 @@ const roles: Record<Role, string> = {
 };
 
 const withoutTeam = { view: 'every team', submit: 'a new team, of this link alone', admin: 'default' };
-
-export function poolsIn(text: string): string[] {
-  return text.split(/[\s,]+/).filter(Boolean);
-}
 
 export function HowToJoin({ link }: { link: string }): VNode {
   return (
@@ -33,10 +30,15 @@ export function HowToJoin({ link }: { link: string }): VNode {
 /** With `forPcs`, it makes only agent links. `teams` are offered, and a new name makes a new team. */
 export function NewLink({ forPcs, teams = [] }: { forPcs?: boolean; teams?: string[] }): VNode {
   const [asking, setAsking] = useState(false);
-  const [role, setRole] = useState<Role>(forPcs ? 'agent' : 'view');
+  const [role, setRole] = useState<Role>('view');
   const [link, setLink] = useState<string>();
   const title = forPcs ? 'Add PCs' : 'Make a link';
 
+  // Each link starts from the role that allows least, whatever the last one had.
+  const begin = (): void => {
+    setRole(forPcs ? 'agent' : 'view');
+    setAsking(true);
+  };
   const create = async (field: (name: string) => string): Promise<void> => {
     const body = {
       role,
@@ -46,11 +48,11 @@ export function NewLink({ forPcs, teams = [] }: { forPcs?: boolean; teams?: stri
       many: field('many') !== '',
       expiresInMs: Number(field('days')) * dayMs || undefined,
     };
-    setLink((await call('createToken', { body })).link);
+    setLink((await order('createToken', { body })).link);
   };
   return (
     <>
-      <button class="primary" onClick={() => setAsking(true)}>
+      <button class="primary" onClick={begin}>
         {title}
       </button>
       {asking && !link && (

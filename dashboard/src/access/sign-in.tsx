@@ -47,7 +47,7 @@ export function SignIn(): VNode {
         <button class="primary">Sign in</button>
         <p class="quiet">
           The first link is in <code>admin.link</code>, in the coordinator's data folder. An admin makes others on the
-          Tokens page.
+          Tokens page. If that link no longer works, a restart of the coordinator writes a new one.
         </p>
       </form>
     </main>

@@ -1,12 +1,15 @@
 import type { TokenSummary } from '@idlegrid/protocol';
+import { warnOfLockOut } from '@idlegrid/protocol/warnings-in-words';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { call } from '../api/client.ts';
+import { useContext } from 'preact/hooks';
 import { useLive } from '../api/live.ts';
+import { Me } from '../api/me.ts';
+import { order } from '../api/orders.ts';
 import { Choice } from '../parts/choice.tsx';
 import { Ask } from '../parts/dialog.tsx';
-import { Loaded, Page, State } from '../parts/layout.tsx';
+import { Loaded, Notice, Page, State } from '../parts/layout.tsx';
 import { Table, type Column } from '../parts/table.tsx';
+import { useFilter } from '../place.ts';
 import { formatMoment } from '../words.ts';
 import { NewLink } from './new-link.tsx';
 
@@ -32,29 +35,24 @@ const columns: Column<TokenSummary>[] = [
   { title: 'Pools', cell: ({ pools }) => pools.join(', ') || null },
   { title: 'Made', cell: ({ createdAt }) => formatMoment(createdAt) },
   { title: 'Expires', cell: ({ expiresAt }) => (expiresAt === null ? 'never' : formatMoment(expiresAt)) },
-  {
-    title: 'Actions',
-    kind: 'buttons',
-    cell: ({ id, name, state }) =>
-      state === 'valid' && (
-        <Ask
-          label="Revoke"
-          title={`Revoke ${name}?`}
-          verb="Revoke"
-          dangerous
-          onSubmit={() => call('revokeToken', { id })}
-        >
-          <p>
-            Its link stops working at once, and whoever signed in with it is signed out. Schedules that it added are
-            stopped until they are added again. PCs that it enrolled stay.
-          </p>
-        </Ask>
-      ),
-  },
 ];
 
+function Revoke({ token: { id, name }, all }: { token: TokenSummary; all: TokenSummary[] }): VNode {
+  const isOwn = useContext(Me).id === id;
+  const warning = warnOfLockOut(all, id) ?? (isOwn && 'You are signed in with this link, so you will need another.');
+  return (
+    <Ask label="Revoke" title={`Revoke ${name}?`} verb="Revoke" dangerous onSubmit={() => order('revokeToken', { id })}>
+      <p>
+        Its link stops working at once, and whoever signed in with it is signed out. Schedules that it added are stopped
+        until they are added again. PCs that it enrolled stay.
+      </p>
+      {warning && <Notice tone="warn">{warning}</Notice>}
+    </Ask>
+  );
+}
+
 export function TokensPage(): VNode {
-  const [all, setAll] = useState(false);
+  const [shown, setShown] = useFilter('show', { choices: ['valid', 'all'], resets: ['page'] });
   const tokens = useLive('listTokens', {}, 5000);
   return (
     <Page
@@ -66,19 +64,27 @@ export function TokensPage(): VNode {
         <Choice
           label="Tokens to show"
           options={[
-            [false, 'Valid'],
-            [true, 'All'],
+            ['valid', 'Valid'],
+            ['all', 'All'],
           ]}
-          value={all}
-          onChange={setAll}
+          value={shown}
+          onChange={setShown}
         />
         <Loaded live={tokens}>
           {(rows) => (
             <Table
               label="Tokens"
-              rows={rows.filter(({ state }) => all || state === 'valid').toReversed()}
+              rows={rows.filter(({ state }) => shown === 'all' || state === 'valid').toReversed()}
               keyOf={({ id }) => id}
-              columns={columns}
+              isInAddress
+              columns={[
+                ...columns,
+                {
+                  title: 'Actions',
+                  kind: 'buttons',
+                  cell: (token) => token.state === 'valid' && <Revoke token={token} all={rows} />,
+                },
+              ]}
             />
           )}
         </Loaded>

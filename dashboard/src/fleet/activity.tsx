@@ -1,15 +1,15 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { useAnswer } from '../api/live.ts';
 import { call } from '../api/client.ts';
 import { Chart } from '../parts/chart.tsx';
 import { Choice } from '../parts/choice.tsx';
 import { Card, Loaded } from '../parts/layout.tsx';
+import { useFilter } from '../place.ts';
 
 const titles = { coresAtWork: 'Cores at work', recordsPerSecond: 'Records a second' };
 
 export function Activity(): VNode {
-  const [chosen, setChosen] = useState<'day' | 'week'>('day');
+  const [chosen, setChosen] = useFilter('span', { choices: ['day', 'week'] });
   const activity = useAnswer(
     chosen,
     async () => ({ span: chosen, steps: await call('getActivity', { span: chosen }) }),

@@ -4,9 +4,9 @@ import type { VNode } from 'preact';
 import { Card } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
 import { AgentControls } from './controls.tsx';
-import { describeMachine } from './pc.tsx';
+import { describeMachine, HowItJoined } from './pc.tsx';
 
-/** "All" is those that are listed, and not a stranger's that has joined since. */
+/** The longest wait comes first, so that a newcomer moves no row. */
 export function Approvals({ agents }: { agents: AgentSummary[] }): VNode {
   return (
     <Card
@@ -23,11 +23,12 @@ export function Approvals({ agents }: { agents: AgentSummary[] }): VNode {
     >
       <Table
         label="PCs waiting for approval"
-        rows={agents}
-        keyOf={({ name }) => name}
+        rows={agents.toSorted((a, b) => (a.joining?.at ?? 0) - (b.joining?.at ?? 0))}
+        keyOf={({ id }) => id}
         pageSize={10}
         columns={[
           { title: 'PC', kind: 'name', cell: ({ name }) => <strong>{name}</strong> },
+          { title: 'Joined', kind: 'wide', cell: ({ joining }) => joining && <HowItJoined joining={joining} /> },
           { title: 'Machine', kind: 'wide', cell: ({ machine }) => describeMachine(machine) },
           { title: 'Pools', cell: ({ pools }) => pools.join(', ') || null },
           { title: 'Actions', kind: 'buttons', cell: (agent) => <AgentControls agents={[agent]} /> },

@@ -1,23 +1,46 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { HowToJoin } from '../access/new-link.tsx';
-import { call } from '../api/client.ts';
+import { call, proof } from '../api/client.ts';
+import { useAnswer } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
+import { order } from '../api/orders.ts';
+import { Shared, useShared } from '../page-state.ts';
 import { Action, Snippet } from '../parts/action.tsx';
 import { Card } from '../parts/layout.tsx';
 
+const storageKey = 'idlegrid-first-link';
+
+/** The coordinator cannot show a link again, so the tab keeps this one for as long as its sign-in lasts. */
+const made = new Shared(
+  JSON.parse(sessionStorage.getItem(storageKey) ?? 'null') as { id: string; link: string } | null,
+);
+made.listen(() => sessionStorage.setItem(storageKey, JSON.stringify(made.value)));
+proof.listen(() => (made.value = null));
+
+async function makeLink(): Promise<void> {
+  const { id, link } = await order('createToken', {
+    body: { role: 'agent', name: 'first PC', pools: [], many: false },
+  });
+  made.value = { id, link };
+}
+
+async function forgetSpentLink(): Promise<void> {
+  const kept = made.value;
+  const token = kept && (await call('listTokens', {})).find(({ id }) => id === kept.id);
+  if (token?.state !== 'valid' && made.value === kept) made.value = null;
+}
+
 export function FirstPc(): VNode {
-  const [link, setLink] = useState<string>();
-  const may = useMay();
-  const makeLink = async (): Promise<void> =>
-    setLink((await call('createToken', { body: { role: 'agent', pools: [], many: false } })).link);
+  const mayMake = useMay()('createToken');
+  const link = useShared(made)?.link;
+  useAnswer('', forgetSpentLink, 10_000);
   return (
     <Card title="Add the first PC" lead="A PC works only while nobody is using it, and stops when they come back.">
       <ol class="steps">
         <li>
           <h3>Make a link</h3>
           <p class="quiet">It enrols one PC, and expires in 7 days.</p>
-          {may('createToken') ? (
+          {mayMake ? (
             <Action primary disabled={link !== undefined} run={makeLink}>
               Make the link
             </Action>
@@ -27,7 +50,7 @@ export function FirstPc(): VNode {
         </li>
         <li>
           <h3>Start the agent</h3>
-          {link ? <HowToJoin link={link} /> : <Snippet text="idlegrid-agent run --join LINK" />}
+          {link && mayMake ? <HowToJoin link={link} /> : <Snippet text="idlegrid-agent run --join LINK" />}
         </li>
         <li>
           <h3>Give it work</h3>

@@ -2,9 +2,9 @@ import { countOf } from '@idlegrid/basics/units';
 import type { AgentSummary, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
 import { NewLink } from '../access/new-link.tsx';
-import { call } from '../api/client.ts';
 import { useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
+import { order } from '../api/orders.ts';
 import { Action } from '../parts/action.tsx';
 import { Loaded, Page } from '../parts/layout.tsx';
 import { formatAmount } from '../words.ts';
@@ -14,13 +14,13 @@ import { FirstPc } from './first-pc.tsx';
 import { PcList } from './pc-list.tsx';
 import { Troubles } from './troubles.tsx';
 
-export function FleetPage({ fleet, query }: { fleet: Reply<'getFleet'>; query: URLSearchParams }): VNode {
+export function FleetPage({ fleet }: { fleet: Reply<'getFleet'> }): VNode {
   const may = useMay();
   const agents = useLive('listAgents', {}, 2500);
   const actions = (
     <>
       {may('pauseFleet') && !fleet.paused && (
-        <Action run={() => call('pauseFleet', { body: { paused: true } })}>Pause everything</Action>
+        <Action run={() => order('pauseFleet', { body: { paused: true } })}>Pause everything</Action>
       )}
       {may('createToken') && <NewLink forPcs />}
     </>
@@ -32,7 +32,7 @@ export function FleetPage({ fleet, query }: { fleet: Reply<'getFleet'>; query: U
       <>
         {may('controlAgent') && unapproved.length > 0 && <Approvals agents={unapproved} />}
         {fleet.troubles.length > 0 && <Troubles troubles={fleet.troubles} />}
-        <PcList agents={all} query={query} />
+        <PcList agents={all} />
         <Activity />
       </>
     );

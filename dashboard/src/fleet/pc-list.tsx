@@ -6,6 +6,7 @@ import { useMay } from '../api/me.ts';
 import { Choice } from '../parts/choice.tsx';
 import { Empty } from '../parts/layout.tsx';
 import { collator, Table, type Column } from '../parts/table.tsx';
+import { useFilter } from '../place.ts';
 import { capitalised, formatAmount, formatCount, formatMoment } from '../words.ts';
 import { AgentControls } from './controls.tsx';
 import { AgentState, PcDialog } from './pc.tsx';
@@ -57,17 +58,30 @@ const details: Column<AgentSummary>[] = [
   },
 ];
 
-function searchedText({ name, reason, pools, warnings, machine, offer, sandbox }: AgentSummary): string {
-  return [name, reason, ...pools, ...warnings, machine?.os, machine?.release, sandbox, ...(offer?.programs ?? [])]
+function searchedText({ name, reason, pools, warnings, machine, offer, sandbox, joining }: AgentSummary): string {
+  return [
+    name,
+    reason,
+    pools,
+    warnings,
+    machine?.os,
+    machine?.release,
+    sandbox,
+    offer?.programs,
+    joining?.from,
+    joining?.link.name,
+  ]
+    .flat()
     .join('\n')
     .toLowerCase();
 }
 
-export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSearchParams }): VNode {
+export function PcList({ agents }: { agents: AgentSummary[] }): VNode {
   const may = useMay();
-  const [filter, setFilter] = useState(Object.keys(filters).find((name) => name === query.get('show')) ?? 'all');
-  const [search, setSearch] = useState(query.get('search') ?? '');
-  const [pool, setPool] = useState('');
+  const resets = ['page'];
+  const [filter, setFilter] = useFilter('show', { choices: Object.keys(filters), resets });
+  const [search, setSearch] = useFilter('search', { isTyped: true, resets });
+  const [pool, setPool] = useFilter('pool', { resets });
   const [ticked, setTicked] = useState(new Set<string>());
   const [opened, setOpened] = useState<string>();
 
@@ -82,8 +96,8 @@ export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSe
   );
   const rows = found.filter(filters[filter]!);
   // An order never reaches a PC that the filters hide.
-  const selected = rows.filter(({ name }) => ticked.has(name));
-  const openedAgent = agents.find(({ name }) => name === opened);
+  const selected = rows.filter(({ id }) => ticked.has(id));
+  const openedAgent = agents.find(({ id }) => id === opened);
 
   const check: Column<AgentSummary> = {
     title: 'Selected',
@@ -93,15 +107,15 @@ export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSe
         type="checkbox"
         aria-label={`Select all ${formatCount(rows.length)}`}
         checked={selected.length === rows.length}
-        onChange={({ currentTarget }) => setTicked(new Set(currentTarget.checked ? rows.map(({ name }) => name) : []))}
+        onChange={({ currentTarget }) => setTicked(new Set(currentTarget.checked ? rows.map(({ id }) => id) : []))}
       />
     ),
-    cell: ({ name }) => (
+    cell: ({ id, name }) => (
       <input
         type="checkbox"
         aria-label={`Select ${name}`}
-        checked={ticked.has(name)}
-        onChange={() => setTicked(ticked.symmetricDifference(new Set([name])))}
+        checked={ticked.has(id)}
+        onChange={() => setTicked(ticked.symmetricDifference(new Set([id])))}
       />
     ),
   };
@@ -110,7 +124,7 @@ export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSe
     kind: 'name',
     sortBy: (agent) => agent.name,
     cell: (agent) => (
-      <button class="link" onClick={() => setOpened(agent.name)}>
+      <button class="link" onClick={() => setOpened(agent.id)}>
         {agent.name}
       </button>
     ),
@@ -146,10 +160,10 @@ export function PcList({ agents, query }: { agents: AgentSummary[]; query: URLSe
         <Empty>No PC matches.</Empty>
       ) : (
         <Table
-          key={`${filter} ${pool} ${wanted}`}
+          isInAddress
           label="PCs"
           rows={rows}
-          keyOf={(agent) => agent.name}
+          keyOf={({ id }) => id}
           pageSize={25}
           columns={[may('controlAgent') && check, name, ...details]}
         />

@@ -1,6 +1,7 @@
 import { countOf } from '@idlegrid/basics/units';
-import type { AgentSummary } from '@idlegrid/protocol';
+import type { AgentSummary, Joining } from '@idlegrid/protocol';
 import { describeOffer } from '@idlegrid/protocol/needs-in-words';
+import { describeRevokedBefore } from '@idlegrid/protocol/warnings-in-words';
 import type { VNode } from 'preact';
 import { useMay } from '../api/me.ts';
 import { Dialog } from '../parts/dialog.tsx';
@@ -12,6 +13,21 @@ export function describeMachine(machine: AgentSummary['machine']): string {
   if (!machine) return 'It has not connected yet';
   const { os, arch, cores, memoryBytes, dedicated } = machine;
   return `${os} ${arch}, ${countOf(cores, 'core')}, ${formatSize(memoryBytes)}${dedicated ? ', dedicated' : ''}`;
+}
+
+export function HowItJoined({ joining }: { joining: Joining }): VNode {
+  const { at, from, link } = joining;
+  const doubt = describeRevokedBefore(joining, formatMoment);
+  return (
+    <>
+      {formatMoment(at)}
+      {from && `, from ${from}`}
+      <small class="quiet">
+        by the link {link.name} <span class="id">{link.id}</span>
+      </small>
+      {doubt && <span class="warning">{doubt}</span>}
+    </>
+  );
 }
 
 export function AgentState({ agent: { state, standing } }: { agent: AgentSummary }): VNode {
@@ -40,6 +56,7 @@ export function PcDialog({ agent, onClose }: { agent: AgentSummary; onClose: () 
           'Records a second': formatAmount(agent.recordsPerSecond),
           Release: agent.machine?.release,
           Sandbox: agent.sandbox,
+          Joined: agent.joining && <HowItJoined joining={agent.joining} />,
           'Last seen': agent.lastSeenAt && formatMoment(agent.lastSeenAt),
         }}
       />

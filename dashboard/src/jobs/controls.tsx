@@ -1,21 +1,38 @@
 import type { JobDetail } from '@idlegrid/protocol';
+import { describeCancelling } from '@idlegrid/protocol/warnings-in-words';
 import type { VNode } from 'preact';
+import { call } from '../api/client.ts';
+import { order } from '../api/orders.ts';
 import { Action } from '../parts/action.tsx';
-import { Ask } from '../parts/dialog.tsx';
-import { goTo, linkTo } from '../place.ts';
-import { order } from './orders.ts';
+import { ask, Ask } from '../parts/dialog.tsx';
+import { Notice } from '../parts/layout.tsx';
+import { tell } from '../parts/toast.tsx';
+import { place, replacePlace } from '../place.ts';
+import { lastList } from './jobs.tsx';
 
-/** The keys keep an open question from turning into another when the job ends. */
+async function askToCancel({ id, name }: JobDetail): Promise<void> {
+  const preview = await call('previewCancel', { id });
+  const { workflow, noRetry } = preview;
+  const words = describeCancelling(preview);
+  ask({
+    title: `Cancel ${name}?`,
+    verb: workflow ? 'Cancel it, and fail the workflow' : 'Cancel the job',
+    dangerous: true,
+    onSubmit: () => order('controlJob', { id, body: { action: 'cancel' } }),
+    children: workflow || noRetry ? <Notice tone="warn">{words}</Notice> : <p>{words}</p>,
+  });
+}
+
 export function JobControls({ job }: { job: JobDetail }): VNode {
-  const { state, name } = job;
-  const control = (action: 'cancel' | 'pause' | 'resume' | 'retry') => () => order(job, { action });
+  const { id, state, name } = job;
+  const control = (action: 'pause' | 'resume' | 'retry') => () => order('controlJob', { id, body: { action } });
 
   if (job.endedAt === null) {
     const prioritise = (field: (name: string) => string): Promise<void> =>
-      order(job, { action: 'prioritise', priority: Number(field('priority')) });
+      order('controlJob', { id, body: { action: 'prioritise', priority: Number(field('priority')) } });
     return (
       <>
-        <Ask key="priority" label="Priority" title="Change the priority" verb="Change" onSubmit={prioritise}>
+        <Ask label="Priority" title="Change the priority" verb="Change" onSubmit={prioritise}>
           <label>
             Priority, from -1000 to 1000. Higher goes first
             <input name="priority" type="number" min={-1000} max={1000} required defaultValue={job.options.priority} />
@@ -25,32 +42,24 @@ export function JobControls({ job }: { job: JobDetail }): VNode {
         <Action run={control(state === 'paused' ? 'resume' : 'pause')}>
           {state === 'paused' ? 'Resume' : 'Pause'}
         </Action>
-        <Ask
-          key="cancel"
-          label="Cancel"
-          title={`Cancel ${name}?`}
-          verb="Cancel the job"
-          dangerous
-          onSubmit={control('cancel')}
-        >
-          <p>Its finished records are kept, so a retry goes on from there.</p>
-        </Ask>
+        <Action run={() => askToCancel(job)}>Cancel</Action>
       </>
     );
   }
   const remove = async (): Promise<void> => {
-    await order(job, 'delete');
-    goTo(linkTo('jobs'));
+    await order('deleteJob', { id });
+    if (place.value.subject === id) replacePlace(lastList);
+    tell(`Deleted ${name}.`);
   };
   const isRoot = job.parent === null;
   return (
     <>
       {isRoot && (
-        <Ask key="delete" label="Delete" title={`Delete ${name}?`} verb="Delete" dangerous onSubmit={remove}>
+        <Ask label="Delete" title={`Delete ${name}?`} verb="Delete" dangerous onSubmit={remove}>
           <p>Its records, results and logs go with it, for good.</p>
         </Ask>
       )}
-      {isRoot && (state !== 'done' || (job.kind === 'map' && job.rejected > 0)) && (
+      {isRoot && !job.lacksInput && (state !== 'done' || (job.kind === 'map' && job.rejected > 0)) && (
         <Action run={control('retry')}>Retry</Action>
       )}
     </>

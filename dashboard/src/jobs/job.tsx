@@ -3,12 +3,13 @@ import type { JobDetail } from '@idlegrid/protocol';
 import { describeRetention } from '@idlegrid/protocol/disk-in-words';
 import { describeNeeds } from '@idlegrid/protocol/needs-in-words';
 import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
 import { call } from '../api/client.ts';
 import { useAnswer, useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
 import { Card, Facts, Loaded, Notice, Page, State } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
-import { linkTo } from '../place.ts';
+import { linkTo, replacePlace } from '../place.ts';
 import { formatAmount, formatCount, formatMoment, formatSize, formatSpan } from '../words.ts';
 import { Contributions } from './contributions.tsx';
 import { JobControls } from './controls.tsx';
@@ -20,7 +21,14 @@ import { Rejects } from './rejects.tsx';
 import { Versions } from './versions.tsx';
 import { Workflow } from './workflow.tsx';
 
-export function JobPage({ id }: { id: string }): VNode {
+export function JobPage({ id }: { id: string }): VNode | false {
+  const isId = /^[\da-f]{16}$/.test(id);
+  // An address with a part of an id, or with a name, is a search for it.
+  useEffect(() => void (isId || replacePlace(linkTo('jobs', { search: id }))), []);
+  return isId && <LiveJob id={id} />;
+}
+
+function LiveJob({ id }: { id: string }): VNode {
   return <Loaded live={useLive('getJob', { id }, 1000)}>{(job) => <Job job={job} />}</Loaded>;
 }
 

@@ -1,9 +1,11 @@
 import type { JobState, Params } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
 import { useLive, useSettled } from '../api/live.ts';
 import { Snippet } from '../parts/action.tsx';
+import { useBatches } from '../parts/batches.tsx';
 import { Empty, Loaded, Page } from '../parts/layout.tsx';
-import { goTo, linkTo, linkWith, useFilter } from '../place.ts';
+import { linkTo, useFilter } from '../place.ts';
 import { capitalised } from '../words.ts';
 import { JobTable } from './job-table.tsx';
 
@@ -19,7 +21,9 @@ export function NoJobs(): VNode {
   );
 }
 
-/** The filters are in the address. So is `before`, which has the mark of each page that led to this one. */
+/** The list as it was last seen, with its filters and its page. */
+export let lastList = linkTo('jobs');
+
 export function JobsPage({ query }: { query: URLSearchParams }): VNode {
   const inside = query.get('inside') || undefined;
   const filter: Params<'listJobs'> = {
@@ -29,18 +33,20 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
     schedule: query.get('schedule') || undefined,
     team: query.get('team') || undefined,
   };
-  const marks = query.get('before')?.match(/\d+/g) ?? [];
+  const { before, pager } = useBatches();
   const isFiltered = Object.values(filter).some(Boolean);
   const search = useSettled(filter.search);
   // One more than is shown tells whether there are older ones. A filter may read every job, so it is asked less often.
   const jobs = useLive(
     'listJobs',
-    { ...filter, inside, search, limit: limit + 1, before: marks.at(-1) },
+    { ...filter, inside, search, limit: limit + 1, before: before?.toString() },
     isFiltered ? 5000 : 1500,
   );
   const isCurrent = jobs.isCurrent && search === filter.search;
-  const next = jobs.data?.[limit] && jobs.data[limit - 1]!.number;
-  const turnTo = (before: (string | number)[]): void => goTo(linkWith({ before: before.join('.') || undefined }));
+  useEffect(() => {
+    // A list of parts goes with its workflow.
+    if (!inside) lastList = linkTo('jobs', Object.fromEntries(query));
+  }, [query]);
 
   return (
     <Page title="Jobs" lead={inside ? <PartsLead id={inside} /> : 'Newest first.'}>
@@ -49,20 +55,11 @@ export function JobsPage({ query }: { query: URLSearchParams }): VNode {
         <Loaded live={jobs}>
           {(rows) => {
             if (rows.length > 0) return <JobTable label="Jobs" jobs={rows.slice(0, limit)} />;
-            if (marks.length > 0) return <Empty>There are no older jobs.</Empty>;
+            if (before !== undefined) return <Empty>There are no older jobs.</Empty>;
             return isFiltered || inside ? <Empty>No job matches.</Empty> : isCurrent && <NoJobs />;
           }}
         </Loaded>
-        {(marks.length > 0 || next !== undefined) && (
-          <nav class="pager" aria-label="Pages">
-            <button disabled={marks.length === 0} onClick={() => turnTo(marks.slice(0, -1))}>
-              Newer
-            </button>
-            <button disabled={next === undefined || !isCurrent} onClick={() => turnTo([...marks, next!])}>
-              Older
-            </button>
-          </nav>
-        )}
+        {pager(jobs.data?.[limit] && jobs.data[limit - 1]!.number, isCurrent)}
       </section>
     </Page>
   );

@@ -1,8 +1,8 @@
 import type { Firing } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { call } from '../api/client.ts';
 import { useLive } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
+import { newId, order } from '../api/orders.ts';
 import { Ask } from '../parts/dialog.tsx';
 import { Empty, Loaded, Page, State } from '../parts/layout.tsx';
 import { Table, type Column } from '../parts/table.tsx';
@@ -45,10 +45,8 @@ const columns: Column<Firing>[] = [
 
 export function RunNow({ name, team }: Named): VNode {
   const run = async (field: (name: string) => string): Promise<void> => {
-    const id = Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, '0')).join(
-      '',
-    );
-    await call('runSchedule', { name, team, body: { id, date: field('date') || undefined } });
+    const id = newId();
+    await order('runSchedule', { name, team, body: { id, date: field('date') || undefined } });
     goTo(linkTo(`jobs/${id}`));
   };
   return (
@@ -78,7 +76,7 @@ export function ScheduleHistoryPage({ name, team }: Named): VNode {
                 <p>It has not fired yet.</p>
               </Empty>
             ) : (
-              <Table label="Runs" rows={rows} keyOf={({ at, job }) => `${at} ${job}`} columns={columns} />
+              <Table label="Runs" isInAddress rows={rows} keyOf={({ at, job }) => `${at} ${job}`} columns={columns} />
             )
           }
         </Loaded>

@@ -1,8 +1,8 @@
 import type { ScheduleSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { call } from '../api/client.ts';
 import { useLive } from '../api/live.ts';
 import { useMay, useSeesAllTeams } from '../api/me.ts';
+import { order } from '../api/orders.ts';
 import { Snippet } from '../parts/action.tsx';
 import { Ask } from '../parts/dialog.tsx';
 import { Empty, Loaded, Page, State } from '../parts/layout.tsx';
@@ -72,7 +72,7 @@ const actions: Column<ScheduleSummary> = {
         title={`Remove ${name}?`}
         verb="Remove"
         dangerous
-        onSubmit={() => call('deleteSchedule', { name, team })}
+        onSubmit={() => order('deleteSchedule', { name, team })}
       >
         <p>It will not run again, and its history goes. The jobs that it has started stay.</p>
       </Ask>
@@ -97,6 +97,7 @@ export function SchedulesPage(): VNode {
             ) : (
               <Table
                 label="Schedules"
+                isInAddress
                 rows={rows}
                 keyOf={({ team, name }) => `${team} ${name}`}
                 columns={[...columns, seesAllTeams && teamColumn, may('deleteSchedule') && actions]}

@@ -1,41 +1,13 @@
-import { messageOf } from '@idlegrid/basics/errors';
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { refresh } from '../api/live.ts';
-import { Shared, useShared } from '../page-state.ts';
-
-const toast = new Shared<{ text: string; failed: boolean } | undefined>(undefined);
-const toastMs = 5000;
-
-export function tell(text: string): void {
-  toast.value = { text, failed: false };
-}
-
-export function complain(error: unknown): void {
-  toast.value = { text: messageOf(error), failed: true };
-}
-
-/** A failure stays until it is dismissed. */
-export function Toast(): VNode {
-  const shown = useShared(toast);
-  useEffect(() => {
-    const timer = shown?.failed === false ? setTimeout(() => (toast.value = undefined), toastMs) : undefined;
-    return () => clearTimeout(timer);
-  }, [shown]);
-  return (
-    <div aria-live="polite">
-      {shown && (
-        <div class={`toast ${shown.failed ? 'bad' : 'good'}`}>
-          <span>{shown.text}</span>
-          <button onClick={() => (toast.value = undefined)}>Dismiss</button>
-        </div>
-      )}
-    </div>
-  );
-}
+import { rest } from './presses.ts';
+import { complain, hush, tell } from './toast.tsx';
 
 interface Props {
   run: () => Promise<unknown>;
+  /** Whom it acts on, where that can change while the button stays. */
+  on?: string;
   /** What to say once it has worked. */
   done?: string;
   primary?: boolean;
@@ -44,21 +16,30 @@ interface Props {
 }
 
 /** A button that acts at once. While busy it is not disabled, which would take the keyboard's focus from it. */
-export function Action({ run, done, primary, disabled, children }: Props): VNode {
+export function Action({ run, on = '', done, primary, disabled, children }: Props): VNode {
   const [busy, setBusy] = useState(false);
-  const act = (): void => {
+  const act = ({ currentTarget: button }: Event): void => {
     if (busy) return;
     setBusy(true);
-    toast.value = undefined;
+    hush();
     void run()
       .then(() => done && tell(done), complain)
       .finally(() => {
         setBusy(false);
+        // The page does not show the outcome yet.
+        rest(button as Element, { forKeys: true });
         refresh();
       });
   };
   return (
-    <button type="button" class={primary ? 'primary' : ''} aria-busy={busy} disabled={disabled} onClick={act}>
+    <button
+      type="button"
+      class={primary ? 'primary' : ''}
+      data-order={on}
+      aria-busy={busy}
+      disabled={disabled}
+      onClick={act}
+    >
       {children}
     </button>
   );

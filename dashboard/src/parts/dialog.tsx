@@ -1,8 +1,12 @@
 import { messageOf } from '@idlegrid/basics/errors';
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { proof } from '../api/client.ts';
 import { refresh } from '../api/live.ts';
+import { Shared, useShared } from '../page-state.ts';
+import { onLeaving } from '../place.ts';
 import { Notice } from './layout.tsx';
+import { complain, hush } from './toast.tsx';
 
 interface Props {
   title: string;
@@ -39,10 +43,14 @@ export function FormDialog({ title, verb, dangerous, onSubmit, onClose, children
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
     if (progress.busy) return;
-    const fields = new FormData(event.target as HTMLFormElement);
+    const form = event.target as HTMLFormElement;
+    const fields = new FormData(form);
     setProgress({ busy: true });
+    hush();
     onSubmit((name) => ((fields.get(name) as string | null) ?? '').trim())
-      .then(onClose, (error: unknown) => setProgress({ problem: messageOf(error) }))
+      .then(onClose, (error: unknown) =>
+        form.isConnected ? setProgress({ problem: messageOf(error) }) : complain(error),
+      )
       .finally(refresh);
   };
   return (
@@ -52,7 +60,7 @@ export function FormDialog({ title, verb, dangerous, onSubmit, onClose, children
         {progress.problem && <Notice tone="bad">{progress.problem}</Notice>}
         <footer class="actions">
           <button type="button" onClick={onClose}>
-            Not now
+            {progress.busy ? 'Close' : 'Not now'}
           </button>
           <button class={dangerous ? 'dangerous' : 'primary'} aria-busy={progress.busy}>
             {verb}
@@ -63,21 +71,30 @@ export function FormDialog({ title, verb, dangerous, onSubmit, onClose, children
   );
 }
 
+type Asked = Question & { children: ComponentChildren };
+
+const asked = new Shared<Asked | undefined>(undefined);
+onLeaving(() => (asked.value = undefined));
+proof.listen(() => (asked.value = undefined));
+
+/** The question stays as it was asked, and acts on what it names, however the page behind it changes. */
+export function ask(question: Asked): void {
+  asked.value = question;
+}
+
+export function OpenQuestion(): VNode | undefined {
+  const question = useShared(asked);
+  const close = (): void => {
+    if (asked.value === question) asked.value = undefined;
+  };
+  return question && <FormDialog key={question} {...question} onClose={close} />;
+}
+
 /** A button that asks before it acts. */
-export function Ask({
-  label,
-  children,
-  ...question
-}: Question & { label: string; children: ComponentChildren }): VNode {
-  const [open, setOpen] = useState(false);
+export function Ask({ label, primary, ...question }: Asked & { label: string; primary?: boolean }): VNode {
   return (
-    <>
-      <button onClick={() => setOpen(true)}>{label}</button>
-      {open && (
-        <FormDialog {...question} onClose={() => setOpen(false)}>
-          {children}
-        </FormDialog>
-      )}
-    </>
+    <button class={primary ? 'primary' : ''} onClick={() => ask(question)}>
+      {label}
+    </button>
   );
 }

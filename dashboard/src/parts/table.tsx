@@ -1,5 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { useShared } from '../page-state.ts';
+import { goTo, linkWith, place } from '../place.ts';
 import { formatCount } from '../words.ts';
 
 export interface Column<Row> {
@@ -18,24 +20,29 @@ interface Props<Row> {
   keyOf: (row: Row) => string | number;
   columns: (Column<Row> | false)[];
   pageSize?: number;
+  /** For a page's main table: its `sort` and `page` are kept in the address. */
+  isInAddress?: boolean;
 }
 
 export const collator = new Intl.Collator('en', { numeric: true });
 
 /** Only one page of rows is ever drawn, so that thousands stay quick. */
-export function Table<Row>({ label, rows, keyOf, columns: offered, pageSize = 50 }: Props<Row>): VNode {
-  const [order, setOrder] = useState<{ title: string; sign: number }>();
-  const [wanted, setPage] = useState(0);
+export function Table<Row>({ label, rows, keyOf, columns: offered, pageSize = 50, isInAddress }: Props<Row>): VNode {
+  const [view, setView] = useView(isInAddress);
+  const order = view.sort
+    ? { title: view.sort.replace(/^-/, ''), sign: view.sort.startsWith('-') ? -1 : 1 }
+    : undefined;
+  const setPage = (page: number): void => setView({ ...view, page });
   const columns = offered.filter((column) => column !== false);
   const sortBy = columns.find(({ title }) => title === order?.title)?.sortBy;
   const sorted = sortBy ? rows.toSorted((a, b) => order!.sign * compare(sortBy(a), sortBy(b))) : rows;
   const lastPage = Math.max(0, Math.ceil(rows.length / pageSize) - 1);
-  const page = Math.min(wanted, lastPage);
+  const page = Math.min(view.page, lastPage);
   const shown = sorted.slice(page * pageSize, (page + 1) * pageSize);
 
   const sort = ({ title, kind }: Column<Row>): void => {
-    setOrder({ title, sign: order?.title === title ? -order.sign : kind === 'number' ? -1 : 1 });
-    setPage(0);
+    const descends = order?.title === title ? order.sign > 0 : kind === 'number';
+    setView({ sort: descends ? `-${title}` : title, page: 0 });
   };
   return (
     <div class="table">
@@ -84,6 +91,23 @@ export function Table<Row>({ label, rows, keyOf, columns: offered, pageSize = 50
       )}
     </div>
   );
+}
+
+interface View {
+  /** A column's title, after a minus where it descends. */
+  sort: string | undefined;
+  /** From 0. */
+  page: number;
+}
+
+function useView(isInAddress = false): [View, (view: View) => void] {
+  const own = useState<View>({ sort: undefined, page: 0 });
+  const { query } = useShared(place);
+  if (!isInAddress) return own;
+  return [
+    { sort: query.get('sort') ?? undefined, page: Math.max(0, Math.trunc(Number(query.get('page'))) - 1 || 0) },
+    ({ sort, page }) => goTo(linkWith({ sort, page: page === 0 ? undefined : page + 1 })),
+  ];
 }
 
 function compare(a: string | number, b: string | number): number {

@@ -5,8 +5,9 @@ import { Unreachable } from '@idlegrid/protocol/refusal';
 import { useLayoutEffect } from 'preact/hooks';
 import { call } from '../api/client.ts';
 import { type Live, retryMs, useAnswer } from '../api/live.ts';
+import { order } from '../api/orders.ts';
 import { Shared, useShared } from '../page-state.ts';
-import { complain } from '../parts/action.tsx';
+import { complain } from '../parts/toast.tsx';
 
 export interface Draft {
   text: string;
@@ -161,7 +162,7 @@ export function discard(): void {
 }
 
 export async function putInForce(text: string, replaces: PolicyVersion): Promise<PolicyVersion> {
-  return (applied.value = await call('applyPolicy', { body: { text, replaces: replaces.version } }));
+  return (applied.value = await order('applyPolicy', { body: { text, replaces: replaces.version } }));
 }
 
 export async function apply({ text, base }: Draft): Promise<void> {

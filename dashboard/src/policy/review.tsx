@@ -1,7 +1,7 @@
 // What stands between a draft and the fleet: its mistakes, its forecast, and another admin's change.
 import type { PolicyVersion, Reply } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import { call } from '../api/client.ts';
 import { type Live, useAnswer, useSettled } from '../api/live.ts';
 import { useMay } from '../api/me.ts';
@@ -33,19 +33,10 @@ interface Props {
 export function Review({ mine, inForce, check }: Props): VNode {
   const isWriting = useShared(unwritten).length > 0;
   const conflict = useRef<HTMLDivElement>(null);
-  const bar = useRef<HTMLDivElement>(null);
   const mistake = check.refusal ? { line: null, message: check.refusal } : check.data?.mistake;
   const warnings = check.data?.warnings ?? [];
   const overtaken = inForce.version !== mine.base.version;
   const isReady = check.isCurrent && !mistake && !overtaken && !isWriting;
-  // The button that ends a conflict, or the draft, goes with it. The keyboard then carries on from close by.
-  useEffect(
-    () => () => {
-      if (document.activeElement !== document.body) return;
-      (bar.current ?? document.querySelector('main'))?.focus({ preventScroll: true });
-    },
-    [overtaken],
-  );
   return (
     <Card title="What if" lead="Your draft against the policy in force.">
       {overtaken && (
@@ -65,7 +56,7 @@ export function Review({ mine, inForce, check }: Props): VNode {
         <summary>Your changes to the text</summary>
         <Changes from={mine.base.text} to={mine.text} />
       </details>
-      <div ref={bar} tabIndex={-1} class="dock afloat actions" role="group" aria-label="Draft">
+      <div class="dock afloat actions" role="group" aria-label="Draft">
         {mistake ? (
           <span class="warning bad" role="alert">
             {mistake.message}

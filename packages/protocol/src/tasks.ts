@@ -16,7 +16,9 @@ export const Name = z
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must hold no control characters')
   // A URL's path cannot carry these two.
   .regex(/^(?!\.\.?$)/, 'must be more than dots');
-export const Pool = z.string().refine((name) => !whyNotPool(name), { error: ({ input }) => whyNotPool(input as string) });
+export const Pool = z
+  .string()
+  .refine((name) => !whyNotPool(name), { error: ({ input }) => whyNotPool(input as string) });
 export const Pools = z.array(Pool).max(limits.poolsPerAgent);
 export const ErrorText = z.string().max(limits.errorLength);
 

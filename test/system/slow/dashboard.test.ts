@@ -3,9 +3,8 @@ import { readFileSync } from 'node:fs';
 import { startCoordinator } from '@idlegrid/coordinator';
 import { parseLink } from '@idlegrid/protocol';
 import { chain, group, map } from '@idlegrid/sdk';
-import type { Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { download, press, textOf, useBrowser } from '../../support/browser.ts';
+import { download, go, press, textOf, useBrowser } from '../../support/browser.ts';
 import { connect } from '../../support/client.ts';
 import { put, resultOf, submitFiles } from '../../support/file-jobs.ts';
 import { startGrid } from '../../support/grid.ts';
@@ -16,7 +15,6 @@ import { ScriptedAgent } from '../../support/scripted-agent.ts';
 import { tempDir } from '../../support/temp-dir.ts';
 
 const markup = (what: string) => `<img src=x onerror=alert(1)><i>${what}`;
-const go = (page: Page, section: string) => page.getByRole('navigation').getByRole('link', { name: section }).click();
 
 describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
   const open = useBrowser();
@@ -161,7 +159,7 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await press(page.getByRole('dialog'), 'Make the link');
     const link = await page.getByText(/^idlegrid:\/\//).innerText();
     await page.keyboard.press('Escape');
-    await ScriptedAgent.start({ createLink: async () => link } as never, 'new-pc');
+    await (await ScriptedAgent.join(link, 'new-pc')).connect();
     await ScriptedAgent.start(grid, 'good-pc');
     await (await ScriptedAgent.enrol(grid, 'poor-pc')).connect({ capacity: { fault: 'no presence source answers' } });
 
@@ -219,8 +217,6 @@ describeNeeding(['chromium', 'bwrap'], 'the dashboard', () => {
     await page.route(/order=/, (route) =>
       orders.push(route.request().url()) === 1 ? route.abort() : route.continue(),
     );
-    await press(dialog, 'Delete');
-    await textOf(dialog).toContain('not answering');
     await press(dialog, 'Delete');
     await textOf(page.getByRole('main')).toContain('There are no jobs yet');
     expect(orders).toEqual([expect.stringMatching(/order=[\da-f]{16}$/), orders[0]]);

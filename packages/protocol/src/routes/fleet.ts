@@ -23,7 +23,8 @@ export const fleetRoutes = {
   controlAgent: {
     method: 'POST',
     path: '/api/agents/:name/control',
-    summary: 'Pause, resume, approve or revoke an agent, or set its pools. With `id`, only if the name is still that agent\'s',
+    summary:
+      "Pause, resume, approve or revoke an agent, or set its pools. With `id`, only if the name is still that agent's",
     callers: admins,
     params: named.extend({ id: Id.optional(), ...ordered }),
     body: z.discriminatedUnion('action', [

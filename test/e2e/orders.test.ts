@@ -1,0 +1,104 @@
+// An order does what was meant, and says beforehand what is hard to take back.
+import { newId } from '@idlegrid/basics';
+import { group, map } from '@idlegrid/sdk';
+import { expect, test } from 'vitest';
+import { connect } from '../support/client.ts';
+import { startGrid, type TestGrid } from '../support/grid.ts';
+import { describeNeeding } from '../support/needs.ts';
+import { ScriptedAgent } from '../support/scripted-agent.ts';
+
+async function answer(grid: TestGrid, words: string, reply: string, meanwhile = async (): Promise<unknown> => {}) {
+  const terminal = grid.startOnTerminal(words);
+  await terminal.says(/\[y\/N\]/);
+  await meanwhile();
+  terminal.child.stdin.write(`${reply}\r`);
+  return terminal.ended;
+}
+
+describeNeeding(['script'], 'an order', () => {
+  test('reaches only the PCs that were seen, and the admin is told how each joined', async () => {
+    const grid = await startGrid();
+    const link = await grid.createLink({ role: 'agent', name: 'office', many: true });
+    await ScriptedAgent.join(link, 'pc');
+    const first = (await grid.agent('pc'))!;
+    expect(first.joining).toMatchObject({ from: '127.0.0.1', link: { name: 'office' }, revokedBefore: null });
+    await grid.api.call('controlAgent', { name: 'pc', body: { action: 'revoke' } });
+    await ScriptedAgent.join(link, 'pc');
+    await ScriptedAgent.join(link, 'alias');
+    await expect(
+      grid.api.call('controlAgent', { name: 'pc', id: first.id, body: { action: 'approve' } }),
+    ).rejects.toThrow('another PC has its name now');
+
+    const { stdout } = await answer(grid, 'agents approve --all', 'y', () => ScriptedAgent.join(link, 'late'));
+    expect(stdout).toMatch(/alias .*from 127\.0\.0\.1, by the link office .* at this address, pc, was refused before/);
+    expect(stdout).toMatch(/pc .* A PC of this name was refused before[^]*Approved: alias, pc\./);
+    expect(await grid.agent('late')).toMatchObject({ standing: 'unapproved' });
+
+    const viewer = { env: { IDLEGRID_LINK: await grid.createLink({ role: 'view' }) } };
+    expect(JSON.parse((await grid.run(['agent', 'pc', '--json'], viewer)).stdout).joining).toBeNull();
+
+    const pause = { order: newId(), body: { paused: true } };
+    for (const request of [pause, { body: { paused: false } }, pause]) await grid.api.call('pauseFleet', request);
+    expect(await grid.api.call('getFleet', {})).toMatchObject({ paused: false });
+
+    for (const pools of [['default'], ['lab', 'Default']]) {
+      const refusal = /cannot be named "default"/i;
+      await expect(grid.createLink({ role: 'agent', pools })).rejects.toThrow(refusal);
+      await expect(grid.api.call('controlAgent', { name: 'pc', body: { action: 'pools', pools } })).rejects.toThrow(refusal);
+    }
+    expect((await grid.run(['agent', 'pc', 'pools', 'lab, Front desk'])).stderr).toContain('as in Front-desk.');
+  });
+
+  test('to cancel says what follows, and promises only a retry that is taken', async () => {
+    const grid = await startGrid();
+    const { client, tasks } = await connect(grid, 'export const part = () => 1;');
+    const calls = Array.from({ length: 60 }, () => tasks.part());
+    const never = (async function* () {
+      yield await new Promise(() => {});
+    })();
+    const cases = [
+      [group(calls), null],
+      [group(calls).with({ retain: 'archive' }), /archived/],
+      // The job's detail does not reach as far as this part.
+      [group([...calls, map(tasks.part, never)]), /only a part of its input/],
+    ] as const;
+    const parts: string[] = [];
+    for (const [workflow, noRetry] of cases) {
+      const whole = await client.submit(workflow);
+      const { id } = (await grid.job(whole.id)).descendants[0]!;
+      parts.push(id);
+      const preview = await grid.api.call('previewCancel', { id });
+      expect(preview).toMatchObject({ workflow: { id: whole.id }, noRetry });
+      await grid.api.call('controlJob', { id, body: { action: 'cancel' } });
+      const retry = grid.api.call('controlJob', { id: whole.id, body: { action: 'retry' } });
+      await (noRetry ? expect(retry).rejects.toThrow(noRetry) : retry);
+    }
+
+    expect(await answer(grid, `cancel ${parts[0]}`, 'n')).toMatchObject({
+      status: 1,
+      stdout: expect.stringMatching(/whole workflow fails[^]*retry of the workflow[^]*Nothing was cancelled/),
+    });
+    expect(await grid.job(parts[0]!)).toMatchObject({ endedAt: null });
+    expect((await grid.run(['cancel', parts[0]!])).stderr).toMatch(/is cancelled[^]*whole workflow fails/);
+  });
+
+  test('to revoke the last admin link gives a way back that works, and the log says whose it was', async () => {
+    const grid = await startGrid();
+    const { id } = await grid.api.call('whoAmI', {});
+    const body = { role: 'submit' as const, name: 'Ana', team: 'payroll', pools: ['lab'], many: false };
+    const ana = await grid.api.call('createToken', { body: { ...body, expiresInMs: 86_400_000 } });
+    await grid.api.call('revokeToken', { id: ana.id });
+    const described = `Ana (${ana.id}), role submit, team payroll, pool lab`;
+    expect((await grid.api.call('listAudit', { limit: 2 })).map(({ detail }) => detail)).toEqual([
+      described,
+      expect.stringMatching(new RegExp(`^${RegExp.escape(described)}, expires \\d{4}-\\d\\d-\\d\\d \\d\\d:\\d\\d UTC$`)),
+    ]);
+
+    const warning = /last admin link[^]*restart the coordinator/;
+    expect((await answer(grid, `token revoke ${id}`, 'n')).stdout).toMatch(warning);
+    expect(await grid.run(['token', 'revoke', id])).toMatchObject({ status: 0, stderr: expect.stringMatching(warning) });
+    await grid.coordinator.kill();
+    await grid.serve();
+    expect(await grid.api.call('whoAmI', {})).toMatchObject({ role: 'admin' });
+  });
+});
