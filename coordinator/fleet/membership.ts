@@ -49,7 +49,7 @@ export class Membership {
     const blank = { instance: null, machine: null, offer: null, twin: null, bench: null, lastSeenAt: batch.now };
     const id = batch.surroundings.newId();
     const joining = { at: batch.now, from, link: { id: token.id, name: token.name }, revokedBefore };
-    roster.add({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], joining, ...blank });
+    roster.admit({ id, name, credentialHash, pools: token.pools, standing, interfaces: [], joining, ...blank });
     if (!token.many) batch.write((db) => retireToken(db, token.id, 'used'));
     batch.surroundings.log.info({ agent: name, standing }, 'agent enrolled');
     batch.audit(signatureOf(token), 'enrol agent', `${name}, from ${from}`);

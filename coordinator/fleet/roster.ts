@@ -69,6 +69,11 @@ export class Roster {
     return agent;
   }
 
+  /** Adds one that is not stored yet. */
+  admit(stored: StoredAgent): void {
+    this.batch.changes.agents.add(this.add(stored));
+  }
+
   remove(agent: Agent): void {
     this.version++;
     this.byId.delete(agent.id);

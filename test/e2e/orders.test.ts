@@ -20,6 +20,9 @@ describeNeeding(['script'], 'an order', () => {
     const grid = await startGrid();
     const link = await grid.createLink({ role: 'agent', name: 'office', many: true });
     await ScriptedAgent.join(link, 'pc');
+    // An enrolment is kept, though its PC has yet to connect.
+    await grid.coordinator.kill();
+    await grid.serve();
     const first = (await grid.agent('pc'))!;
     expect(first.joining).toMatchObject({ from: '127.0.0.1', link: { name: 'office' }, revokedBefore: null });
     await grid.api.call('controlAgent', { name: 'pc', body: { action: 'revoke' } });

@@ -47,7 +47,8 @@ export function FormDialog({ title, verb, dangerous, onSubmit, onClose, children
     const fields = new FormData(form);
     setProgress({ busy: true });
     hush();
-    onSubmit((name) => ((fields.get(name) as string | null) ?? '').trim())
+    const send = async (): Promise<unknown> => onSubmit((name) => ((fields.get(name) as string | null) ?? '').trim());
+    send()
       .then(onClose, (error: unknown) =>
         form.isConnected ? setProgress({ problem: messageOf(error) }) : complain(error),
       )

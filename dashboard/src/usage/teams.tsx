@@ -1,9 +1,9 @@
 import { parseSize } from '@idlegrid/basics/units';
 import type { TeamSummary } from '@idlegrid/protocol';
 import type { VNode } from 'preact';
-import { call } from '../api/client.ts';
 import { useLive } from '../api/live.ts';
 import { useMay, useSeesAllTeams } from '../api/me.ts';
+import { order } from '../api/orders.ts';
 import { Ask } from '../parts/dialog.tsx';
 import { Card, Loaded } from '../parts/layout.tsx';
 import { Table } from '../parts/table.tsx';
@@ -59,7 +59,7 @@ function Change({ team }: { team: TeamSummary }): VNode {
     const limit = field('limit');
     // The field shows the limit rounded, so one that was not touched is left as it is.
     const maxStoredBytes = limit === limitOf(team) ? undefined : limit === '' ? null : parseSize(limit);
-    await call('changeTeam', { team: team.name, body: { share: Number(field('share')), maxStoredBytes } });
+    await order('changeTeam', { team: team.name, body: { share: Number(field('share')), maxStoredBytes } });
   };
   return (
     <Ask label="Change" title={`Team ${team.name}`} verb="Save" onSubmit={save}>

@@ -64,7 +64,7 @@ describeNeeding(['chromium'], 'a draft of the policy', () => {
     await press(other, 'Keep both changes');
     // From there the keyboard reaches Apply, and afterwards is still in the page.
     await expect.poll(() => other.getByRole('button', { name: 'Apply' }).isEnabled()).toBe(true);
-    for (const key of ['Tab', 'Tab', 'Enter']) await other.keyboard.press(key);
+    for (const key of ['Tab', 'Tab', 'Tab', 'Enter']) await other.keyboard.press(key);
     await other.locator('main:focus').waitFor();
     expect(await changesIn(grid)).toBe('Wed 00:00 closed, Wed 07:30 same, Sat 09:00 closed, Sat 13:00 same');
     const { text } = await policyOf(grid);

@@ -11,7 +11,7 @@ import { outage } from '../../support/relay.ts';
 import { ScriptedAgent } from '../../support/scripted-agent.ts';
 
 const button = (within: Page | Locator, name: string) => within.getByRole('button', { name, exact: true });
-const focused = (page: Page) => page.evaluate(`document.activeElement.closest('[aria-label], main, body').ariaLabel ?? document.activeElement.tagName`);
+const focused = (page: Page) => expect.poll(() => page.evaluate('document.activeElement.innerText'));
 
 /** The second click lands once the first has changed the page, which is when it does harm. */
 async function doubleClick(target: Locator, changed: () => Promise<unknown>) {
@@ -54,7 +54,7 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
 
     await doubleClick(button(card.getByRole('row', { name: 'm1' }), 'Approve'), () => expect.poll(names).toHaveLength(3));
     expect(await orders()).toEqual(['approve']);
-    expect(await focused(page)).toBe('Waiting for approval');
+    await focused(page).toMatch(/^PC\s+Joined/);
 
     await press(card.locator('header'), 'Revoke');
     await ScriptedAgent.join(link, 'a-newcomer');
@@ -148,8 +148,9 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     await ScriptedAgent.enrol(grid, 'pc');
     const page = await open(grid, 'fleet', { provokes: new RegExp(`${outage.source}|ERR_FAILED`) });
     const toast = page.locator('.toast');
-    await button(page, 'pc').waitFor();
     await page.clock.install();
+    await page.reload();
+    await button(page, 'pc').waitFor();
 
     grid.coordinator.signal('SIGSTOP');
     await press(page, 'Pause everything');
@@ -158,7 +159,6 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     grid.coordinator.signal('SIGCONT');
     await toast.waitFor({ state: 'detached' });
     await textOf(page.getByRole('main')).toContain('The whole grid is paused');
-    await page.clock.setSystemTime(Date.now());
 
     // It takes effect, but no reply ever arrives.
     const ids = new Set<string>();
@@ -168,7 +168,7 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
       ids.add(order);
       await route.abort();
     });
-    await button(page, 'Resume the grid').dispatchEvent('click');
+    await press(page, 'Resume the grid');
     await expect.poll(() => ids.size).toBe(1);
     await page.waitForEvent('requestfailed', (request) => request.method() === 'PUT');
     await page.clock.fastForward(120_000);
@@ -205,9 +205,9 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     await move('default, lab');
     await expect.poll(() => grid.agent('new')).toMatchObject({ pools: ['default', 'lab'] });
     await dialog.waitFor({ state: 'detached' });
-    expect(await page.evaluate('document.activeElement.textContent')).toBe('Move');
+    await focused(page).toBe('Move');
     await page.keyboard.press('Escape');
-    expect(await page.evaluate('document.activeElement.textContent')).toBe('new');
+    await focused(page).toBe('new');
     await go(page, 'Idle windows');
     await page.getByRole('grid').waitFor();
   });
@@ -238,7 +238,7 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     await dialog.getByLabel('Name').fill('deputy');
     await press(dialog, 'Make the link');
     await press(page.getByRole('dialog', { name: 'Your new link' }), 'Close');
-    await expect.poll(() => page.evaluate('document.activeElement.textContent')).toBe('Make a link');
+    await focused(page).toBe('Make a link');
     await page.keyboard.press('Enter');
     expect(await dialog.getByLabel('Role').inputValue()).toBe('view');
     await page.keyboard.press('Escape');
@@ -248,8 +248,7 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
       expect(await dialog.innerText()).not.toContain('last admin link');
       await press(dialog, 'Revoke');
       await page.getByRole('row', { name }).waitFor({ state: 'detached' });
-      expect(await focused(page)).toBe('MAIN');
-      expect(await page.evaluate('document.activeElement.className')).toBe('table');
+      await focused(page).toMatch(/^Name\s+State/);
     }
     await go(page, 'Fleet');
     await textOf(page.getByRole('main')).toContain('--join LINK');
