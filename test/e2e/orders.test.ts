@@ -47,7 +47,9 @@ describeNeeding(['script'], 'an order', () => {
     for (const pools of [['default'], ['lab', 'Default']]) {
       const refusal = /cannot be named "default"/i;
       await expect(grid.createLink({ role: 'agent', pools })).rejects.toThrow(refusal);
-      await expect(grid.api.call('controlAgent', { name: 'pc', body: { action: 'pools', pools } })).rejects.toThrow(refusal);
+      await expect(grid.api.call('controlAgent', { name: 'pc', body: { action: 'pools', pools } })).rejects.toThrow(
+        refusal,
+      );
     }
     expect((await grid.run(['agent', 'pc', 'pools', 'lab, Front desk'])).stderr).toContain('as in Front-desk.');
   });
@@ -94,12 +96,17 @@ describeNeeding(['script'], 'an order', () => {
     const described = `Ana (${ana.id}), role submit, team payroll, pool lab`;
     expect((await grid.api.call('listAudit', { limit: 2 })).map(({ detail }) => detail)).toEqual([
       described,
-      expect.stringMatching(new RegExp(`^${RegExp.escape(described)}, expires \\d{4}-\\d\\d-\\d\\d \\d\\d:\\d\\d UTC$`)),
+      expect.stringMatching(
+        new RegExp(`^${RegExp.escape(described)}, expires \\d{4}-\\d\\d-\\d\\d \\d\\d:\\d\\d UTC$`),
+      ),
     ]);
 
     const warning = /last admin link[^]*restart the coordinator/;
     expect((await answer(grid, `token revoke ${id}`, 'n')).stdout).toMatch(warning);
-    expect(await grid.run(['token', 'revoke', id])).toMatchObject({ status: 0, stderr: expect.stringMatching(warning) });
+    expect(await grid.run(['token', 'revoke', id])).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(warning),
+    });
     await grid.coordinator.kill();
     await grid.serve();
     expect(await grid.api.call('whoAmI', {})).toMatchObject({ role: 'admin' });

@@ -21,8 +21,7 @@ export function proofIn(headers: IncomingHttpHeaders): string {
 export function signInOf(headers: IncomingHttpHeaders): string | undefined {
   const proof = proofIn(headers);
   const name = cookieNameFor(proof);
-  const cookie = parse(headers.cookie ?? '', name)[name];
-  return cookie ? hashOfSignIn(cookie, proof) : undefined;
+  return proof ? hashOfSignIn(parse(headers.cookie ?? '', name)[name] ?? '', proof) : undefined;
 }
 
 export function formatCookie(proof: string, value: string, lifeMs: number): string {

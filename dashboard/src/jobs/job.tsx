@@ -24,7 +24,9 @@ import { Workflow } from './workflow.tsx';
 export function JobPage({ id }: { id: string }): VNode | false {
   const isId = /^[\da-f]{16}$/.test(id);
   // An address with a part of an id, or with a name, is a search for it.
-  useEffect(() => void (isId || replacePlace(linkTo('jobs', { search: id }))), []);
+  useEffect(() => {
+    if (!isId) replacePlace(linkTo('jobs', { search: id }));
+  }, []);
   return isId && <LiveJob id={id} />;
 }
 

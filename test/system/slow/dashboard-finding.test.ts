@@ -76,12 +76,16 @@ describeNeeding(['chromium', 'bwrap', ...postgresPrograms], 'the dashboard on Po
     await textOf(first).toBe('lab-53');
 
     await ScriptedAgent.join(link, 'lab-54');
-    await textOf(page.getByRole('region', { name: 'Waiting for approval' })).toContain('of this name was refused before');
+    await textOf(page.getByRole('region', { name: 'Waiting for approval' })).toContain(
+      'of this name was refused before',
+    );
 
     await go(page, 'Audit log');
     await press(page, 'Older');
     await page.reload();
-    await textOf(main).toMatch(/Enrol agent[^]*lab-0, from 127\.0\.0\.1[^]*role agent, pool lab, for many PCs, expires/);
+    await textOf(main).toMatch(
+      /Enrol agent[^]*lab-0, from 127\.0\.0\.1[^]*role agent, pool lab, for many PCs, expires/,
+    );
 
     const pages = {
       Overview: /rejected/,

@@ -46,8 +46,10 @@ describeNeeding(['firefox-esr', 'bwrap'], 'the dashboard in Firefox', () => {
 
     const problems: string[] = [];
     page.on('pageerror', (error) => problems.push(String(error)));
-    page.on('console', (message) => void (message.type() === 'error' && problems.push(message.text())));
-    await page.evaluateOnNewDocument(`addEventListener('securitypolicyviolation', (e) => console.error(e.violatedDirective))`);
+    page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+    await page.evaluateOnNewDocument(
+      `addEventListener('securitypolicyviolation', (e) => console.error(e.violatedDirective))`,
+    );
     const button = (name: string, within = '') =>
       page.locator(`::-p-xpath(${within}//button[.="${name}" and not(@aria-disabled="true" or @disabled)])`);
     const go = (path: string) => page.locator(`nav a[href="#/${path}"]`).click();
@@ -89,13 +91,18 @@ describeNeeding(['firefox-esr', 'bwrap'], 'the dashboard in Firefox', () => {
     await page.setViewport({ width: 360, height: 740 });
     await page.reload();
     await page.waitForSelector('aside nav a');
-    const paths = (await page.evaluate(`[...document.querySelectorAll('aside nav a')].map((a) => a.hash.slice(2))`)) as string[];
+    const paths = (await page.evaluate(
+      `[...document.querySelectorAll('aside nav a')].map((a) => a.hash.slice(2))`,
+    )) as string[];
     expect(paths).toContain('audit');
     for (const path of paths) {
       await go(path);
       await valueOf(`document.querySelector('[aria-current=page]').hash`).toBe(`#/${path}`);
       await main().not.toContain('Loading…');
-      expect(await page.evaluate(`[document.querySelector('[role=alert]')?.innerText ?? '', scrollMaxX]`), path).toEqual(['', 0]);
+      expect(
+        await page.evaluate(`[document.querySelector('[role=alert]')?.innerText ?? '', scrollMaxX]`),
+        path,
+      ).toEqual(['', 0]);
     }
     await button('Sign out').click();
     await main().toContain('Sign in to Idlegrid');

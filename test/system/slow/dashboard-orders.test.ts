@@ -52,7 +52,9 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     const names = () => card.locator('td.name').allInnerTexts();
     const dialog = page.getByRole('dialog');
 
-    await doubleClick(button(card.getByRole('row', { name: 'm1' }), 'Approve'), () => expect.poll(names).toHaveLength(3));
+    await doubleClick(button(card.getByRole('row', { name: 'm1' }), 'Approve'), () =>
+      expect.poll(names).toHaveLength(3),
+    );
     expect(await orders()).toEqual(['approve']);
     await focused(page).toMatch(/^PC\s+Joined/);
 
@@ -73,7 +75,12 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     await textOf(dialog).toMatch(/a-newcomer, m2\s+A PC that was refused or revoked had .* of m2\./);
     await press(dialog, 'Approve');
     await expect.poll(names).toEqual(['stranger']);
-    expect(await standings(grid)).toEqual({ m1: 'active', m2: 'active', 'a-newcomer': 'active', stranger: 'unapproved' });
+    expect(await standings(grid)).toEqual({
+      m1: 'active',
+      m2: 'active',
+      'a-newcomer': 'active',
+      stranger: 'unapproved',
+    });
   });
 
   test('ignores a click on a button that has just come under the pointer', async () => {
