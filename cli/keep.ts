@@ -15,6 +15,10 @@ export async function saveOrKeep(map: Job, output: string, options: SaveOptions,
     const stem = isFile ? output.replace(/(\.\w+)?(\.gz)?$/i, '') : 'results';
     const instead = error instanceof FormatLimit ? error.instead : undefined;
     if (!isLocal) {
+      if (!instead && table !== undefined) {
+        const remedy = `Once that is mended, "idlegrid results ${map.id}" with --output and --table writes them.`;
+        throw new GridError(`${error.message}\nThe results stay on the grid. ${remedy}`);
+      }
       if (!instead) throw error;
       const command = `idlegrid results ${map.id} --output ${quoted(`${stem}.${instead}`)}`;
       throw new GridError(`${error.message}\nThe results stay on the grid. To get them:\n  ${command}`);

@@ -50,6 +50,10 @@ test('Parquet and JSON arrays go in and come out, and a key updates a table', as
   expect((await run(`run same.ts --input in.json --output sqlite:data.db --table t --key id,day`)).stderr).toContain(
     'no column "day"',
   );
+  const unwritten = await run(`run same.ts --input in.json --output sqlite:data.db --table new --key day`);
+  const command = /"idlegrid (results \w+)"/.exec(unwritten.stderr)?.[1];
+  await run(`${command} --output sqlite:data.db --table new --key id`);
+  expect(await valuesOf(await readQuery(url, 'SELECT count(*) AS n FROM new'))).toEqual([{ n: 2 }]);
   expect((await run('run same.ts --input in.json --output out.csv --key id')).stderr).toContain(
     '--key is for a --table',
   );

@@ -40,9 +40,9 @@ function kindOf(value: unknown): Kind {
 
 const mixtures: Record<string, Kind> = { 'float,integer': 'float', 'big integer,integer': 'big integer' };
 
-/** The kind that holds both what a column has had so far and one more value, with nothing lost. */
+/** The kind that holds both what a column has had so far and one more value, with nothing lost. A blank cell fits any. */
 export function widen(kind: Kind | undefined, value: unknown): Kind | undefined {
-  if (value === null || value === undefined || kind === 'text') return kind;
+  if (value === null || value === undefined || value === '' || kind === 'text') return kind;
   const own = kindOf(simplified(value));
   return kind === undefined || kind === own ? own : (mixtures[[kind, own].sort().join()] ?? 'text');
 }

@@ -126,6 +126,28 @@ function contract(server: () => Server, { samples, series, logUpdates }: Dialect
     ]);
   });
 
+  test('a blank cell is NULL in a column of numbers, dates or booleans, and is no key there', async () => {
+    const url = await prepare('CREATE TABLE t (id int, n decimal(5,1), d date, b boolean, s varchar(5))');
+    const blank = { id: 1, n: '', d: '', b: '', s: '' };
+    await write(url, 't', [blank]);
+    await merge(url, 't', 'id', [blank, { ...blank, id: 2 }]);
+    await expect(merge(url, 't', 'id', [blank, { ...blank, id: '' }])).rejects.toThrow(
+      /Result 2, .* has no value for the key "id"/,
+    );
+    expect(await select(url, 'SELECT * FROM t ORDER BY id')).toEqual(
+      [1, 2].map((id) => ({ id, n: null, d: null, b: null, s: '' })),
+    );
+
+    const rows = [
+      { id: '', n: '', s: '', none: '' },
+      { id: 'a', n: 1.5, s: 'x', none: '' },
+    ];
+    for (let times = 0; times < 2; times++) {
+      await merge(url, 'made', 'id', rows);
+      expect(await select(url, 'SELECT * FROM made ORDER BY id')).toEqual([{ ...rows[0], n: null }, rows[1]]);
+    }
+  });
+
   test('numbers keep their digits, and half of a character is refused', async () => {
     const url = await prepare('CREATE TABLE t (whole bigint, amount text)');
     const writeLine = (table: string, line: string) => writeTable(url, table, json, [Buffer.from(`${line}\n`)]);

@@ -4,6 +4,8 @@ export interface Column {
   name: string;
   /** Set where a value needs more than to be sent as text. */
   holds?: 'bytes' | 'array' | 'integer' | 'instant';
+  /** Whether it holds numbers, dates or the like, of which none is spelt "". A blank cell is then NULL. */
+  hasNoBlank?: boolean;
   /** In MySQL, the most characters or bytes that a column of text or binary holds. */
   length?: number;
 }

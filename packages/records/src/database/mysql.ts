@@ -128,6 +128,7 @@ export async function openMysql(url: string, purpose: Purpose): Promise<Database
       return columns.map(({ Field: name, Type: type }): Column => ({
         name,
         holds: heldBy(String(type)),
+        hasNoBlank: /^(\w*int|decimal|float|double|date\w*|time\w*|year|json|uuid)\b/.test(String(type)),
         length: lengthOf(String(type)),
       }));
     },

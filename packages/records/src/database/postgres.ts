@@ -86,14 +86,18 @@ export async function openPostgres(url: string, purpose: Purpose): Promise<Datab
       return { columns: fields.map(({ name }) => name), types: fields.map(parquetTypeOf), rows: rowsFrom(rows) };
     },
     async columnsOf(table) {
-      const { rows } = await client.query<{ name: string; category: string }>(
-        `SELECT attname AS name, typcategory AS category FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+      const { rows } = await client.query<{ name: string; category: string; type: string }>(
+        `SELECT attname AS name, typcategory AS category, typname AS type
+         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
          WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
         [table],
       );
-      const columns = rows.map(({ name, category }): Column =>
-        category === 'A' ? { name, holds: 'array' } : { name },
-      );
+      const columns = rows.map(({ name, category, type }): Column => ({
+        name,
+        holds: category === 'A' ? 'array' : undefined,
+        // The categories of arrays, booleans, dates, addresses, numbers and intervals.
+        hasNoBlank: 'ABDINT'.includes(category) || /^(uuid|jsonb?)$/.test(type),
+      }));
       return columns.length > 0 ? columns : undefined;
     },
     async insert(table, columns, rows) {

@@ -26,6 +26,8 @@ interface Field {
   name: string;
   kind: Kind;
   isKey: boolean;
+  /** For the first result whose key is blank here. Only a column of text can take that. */
+  blankKeyError?: GridError;
 }
 
 /** Refuses, before any work is done, a database that cannot be reached or a table that cannot be written whole. */
@@ -72,17 +74,15 @@ export async function writeTable(
   const columns = new ResultColumns(layout);
   const kinds: (Kind | undefined)[] = [];
   const keyIndexes: number[] = [];
+  const blankKeyErrors: GridError[] = [];
   let surveyed = 0;
 
   function checkKey(row: unknown[], json: string): void {
     surveyed++;
     for (const [part, name] of key.entries()) {
-      keyIndexes[part] ??= columns.names.findIndex((field) => columnKey(field) === columnKey(name));
-      if ((row[keyIndexes[part]] ?? null) !== null) continue;
-      throw new GridError(
-        `Result ${formatCount(surveyed)}, ${excerpt(json)}, has no value for the key ${excerpt(name)}. Nothing was written. ` +
-          'Check --key, or have the task skip such records.',
-      );
+      const index = (keyIndexes[part] ??= columns.names.findIndex((field) => columnKey(field) === columnKey(name)));
+      if ((row[index] ?? null) === null) throw missingKey(surveyed, json, name);
+      if (row[index] === '') blankKeyErrors[index] ??= missingKey(surveyed, json, name);
     }
   }
 
@@ -115,6 +115,7 @@ export async function writeTable(
       name,
       kind: kinds[index] ?? 'text',
       isKey: keyIndexes.includes(index),
+      blankKeyError: blankKeyErrors[index],
     }));
     if (fields.length === 0) throw new GridError('The results have no fields to write to a table. Return an object.');
     await writeAll(url, table, fields, rows(), signal);
@@ -124,6 +125,13 @@ export async function writeTable(
   } finally {
     await pieces.return(undefined);
   }
+}
+
+function missingKey(place: number, json: string, name: string): GridError {
+  return new GridError(
+    `Result ${formatCount(place)}, ${excerpt(json)}, has no value for the key ${excerpt(name)}. Nothing was written. ` +
+      'Check --key, or have the task skip such records.',
+  );
 }
 
 async function writeAll(
@@ -151,10 +159,14 @@ async function writeAll(
       existing = (await database.columnsOf(quoted)) ?? [];
     }
     const columns = fields.map(({ name }) => findColumn(name, existing, table));
+    const keyless = fields.find(({ blankKeyError }, index) => blankKeyError && columns[index]!.hasNoBlank);
+    if (keyless) throw keyless.blankKeyError!;
     const key = columns.filter((_, index) => fields[index]!.isKey);
     const merge = key.length > 0 ? await startMerge(database, { table: quoted, columns, key }) : undefined;
     const mostRows = Math.floor(mostParameters / (columns.length + (merge ? 2 : 0)));
     for await (const rows of batches) {
+      for (const [index, { hasNoBlank }] of columns.entries())
+        if (hasNoBlank) for (const row of rows) if (row[index] === '') row[index] = null;
       for (let start = 0; start < rows.length; start += mostRows) {
         const some = rows.slice(start, start + mostRows);
         await (merge ? merge.take(some) : database.insert(quoted, columns, some));

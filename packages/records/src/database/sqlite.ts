@@ -59,9 +59,11 @@ export async function openSqlite(url: string, purpose: Purpose): Promise<Databas
     async columnsOf(table) {
       try {
         const columns = database.prepare(`SELECT * FROM ${table}`).columns();
-        return columns.map(({ name, type }): Column =>
-          /blob|binary|^any$|^$/i.test(type ?? '') ? { name, holds: 'bytes' } : { name },
-        );
+        return columns.map(({ name, type }): Column => ({
+          name,
+          holds: /blob|binary|^any$|^$/i.test(type ?? '') ? 'bytes' : undefined,
+          hasNoBlank: /int|real|floa|doub|num|dec|bool|date|time/i.test(type ?? ''),
+        }));
       } catch (error) {
         if (error instanceof Error && error.message.startsWith('no such table')) return undefined;
         throw error;
