@@ -136,18 +136,24 @@ describeNeeding(['soffice'], 'with LibreOffice', () => {
     const numbers = [7, -1.5, 123456789012345];
     const values = [...texts, 12345678901234567891n, ...numbers, true, null];
     const times = { day: '2024-02-29', moment: '1900-03-01 23:59:59', took: '37:30:00' };
+    const typed = { zoned: '2024-10-27 02:30:00.123456+02', amount: '12.50', own: new Date('2024-03-01') };
+    const types = ['date', 'timestamp(MICROS)', 'time(MILLIS)', 'timestamptz(MICROS)', 'decimal(9,2)', ''];
     const folder = tempDir();
     await writeResults(
       join(folder, 'out.xlsx'),
-      { format: 'table', columns: Object.keys(times), types: ['date', 'timestamp(MICROS)', 'time(MILLIS)'] },
-      outcomesOf(values.map((value, id) => ({ id, '=value': value, ...times, moment: `${times.moment}.000000` }))),
+      { format: 'table', columns: Object.keys({ ...times, ...typed }), types },
+      outcomesOf(
+        values.map((value, id) => ({ id, '=value': value, ...times, ...typed, moment: `${times.moment}.000000` })),
+      ),
     );
     // Commas, double quotes and UTF-8, with quotes around text and nothing else.
     await convert(folder, 'csv:Text - txt - csv (StarCalc):44,34,76,1,,0,true', ['out.xlsx']);
     const rows = parse(readFileSync(join(folder, 'out.csv')), {
       cast: (value, { quoting }) => (quoting ? value : { bare: value }),
     });
-    expect(rows[1].slice(2)).toEqual(Object.values(times).map((bare) => ({ bare })));
+    expect(rows[1].slice(2)).toEqual(
+      [...Object.values(times), '2024-10-27 00:30:00 UTC', '12.50', '2024-03-01'].map((bare) => ({ bare })),
+    );
     expect(rows.map((cells) => cells[1])).toEqual([
       '=value',
       ...texts,

@@ -5,7 +5,7 @@ import { type FileMetaData, parquetMetadata } from 'hyparquet';
 import { formatCount, formatSize, GridError, messageOf } from '@idlegrid/basics';
 
 const MB = 2 ** 20;
-const mostFooterBytes = 32 * MB;
+export const mostFooterBytes = 32 * MB;
 /** A page of each column is open at a time. DuckDB's have up to 100MB each, and other programs' about one. */
 const mostOpenBytes = 1024 * MB;
 /** Past `freeBytes`, how many times the file's size it may give. A column of one value takes next to no room. */

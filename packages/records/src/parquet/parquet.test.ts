@@ -302,6 +302,12 @@ describe('writing', () => {
     [['{}'], 'VARCHAR', ['{}']],
     [['{"b":1,"B":2}'], 'VARCHAR', ['{"b":1,"B":2}']],
     [['null'], 'VARCHAR', [null]],
+    [['""', '1.5'], 'DOUBLE', [null, '1.5']],
+    [['true', '""'], 'BOOLEAN', ['true', null]],
+    [['""', '[1]'], 'BIGINT[]', [null, '[1]']],
+    [['""', '1', '"x"'], 'VARCHAR', ['', '1', 'x']],
+    [['""', 'null'], 'VARCHAR', ['', null]],
+    [['[1,""]'], 'VARCHAR[]', ["[1, '']"]],
   ])('%j is %s', async (jsons, type, texts) => {
     const path = await written(jsons.map((json) => `{"a":${json}}`));
     expect([await typesOf(path), (await textOf(path)).flat()]).toEqual([[type], texts]);
@@ -313,6 +319,8 @@ describe('writing', () => {
     ['1.50::decimal(4,2)', 2.5, 'DECIMAL(4,2)', ['1.50', '2.50']],
     ['1.50::decimal(4,2)', '1234.125', 'DECIMAL(38,3)', ['1.500', '1234.125']],
     ['1.50::decimal(4,2)', '007', 'VARCHAR', ['1.50', '007']],
+    ["DATE '2024-01-01'", '', 'DATE', ['2024-01-01', null]],
+    ["DATE '2024-01-01'", '2024-01-02T10:30:00', 'TIMESTAMP', ['2024-01-01 00:00:00', '2024-01-02 10:30:00']],
     ["DATE '2024-01-01'", '2023-02-29', 'VARCHAR', ['2024-01-01', '2023-02-29']],
     [
       "TIMESTAMP_MS '2024-01-01'",
@@ -370,6 +378,23 @@ describe('writing', () => {
     expect((await rowsOf(await written(counts))).at(-1)).toEqual({ a: '{"word1000":1}' });
     const [deep] = await rowsOf(await written([`{"a":${'['.repeat(500)}${']'.repeat(500)}}`]));
     expect((deep as any).a.flat(Infinity)).toEqual(['['.repeat(468) + ']'.repeat(468)]);
+  });
+
+  // The footer has the path of each field once for each row group, so a long name stands in for many columns.
+  const wide = (length: number) =>
+    JSON.stringify({ ['n'.repeat(length)]: Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`f${n}`, n])) });
+
+  test('row groups grow, so that the footer of a wide and long file can be read', async () => {
+    const records = await readFile(await written([wide(12_000), ...Array<string>(2100).fill('{}')]));
+    records.close();
+    expect(records.layout.columns).toHaveLength(1);
+  });
+
+  test('results whose footer could not be read are refused', async () => {
+    await expect(written([wide(12_000), ...Array<string>(100_000).fill('{}')])).rejects.toMatchObject({
+      message: expect.stringContaining('footer'),
+      instead: 'csv',
+    });
   });
 
   test('half of a character is refused', async () => {

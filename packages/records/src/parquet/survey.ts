@@ -1,7 +1,7 @@
 // Finds a type that holds all of a column's values with nothing lost: the one that it had in the input if that still
 // does, or else the first that does. Text holds anything, as in a CSV file.
 import { columnKey, Numeral, stringifyJson } from '@idlegrid/basics';
-import { wholeText } from '../write/fields.ts';
+import { isDateJson, wholeText } from '../write/fields.ts';
 import { decimalOf } from './decimals.ts';
 import { type Scalar, scalarNamed } from './scalars.ts';
 import { listShape, mapShape, type Shape, structShape } from './shapes.ts';
@@ -13,11 +13,9 @@ const most = { depth: 32, fields: 1000 };
 const decimalDigits = 38;
 
 const [text, double, bytes] = ['text', 'double', 'bytes'].map((name) => scalarNamed(name)!) as [Scalar, Scalar, Scalar];
-/** A task's Date arrives as its JSON. Other text that spells a time stays text. */
 const date: Scalar = {
   ...scalarNamed('timestamptz(MILLIS)')!,
-  store: (value) =>
-    typeof value === 'string' && new Date(value).toJSON() === value ? BigInt(Date.parse(value)) : undefined,
+  store: (value) => (isDateJson(value) ? BigInt(Date.parse(value)) : undefined),
 };
 const usualScalars = [...['boolean', 'int64', 'uint64'].map((name) => scalarNamed(name)!), double, bytes, date];
 

@@ -42,7 +42,7 @@ export function daysOf(text: string): number | undefined {
 
 /** A span of any number of hours. */
 export function spanOf(text: string): bigint | undefined {
-  const match = /^(\d{2,4}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/.exec(text);
+  const match = /^(\d{2,6}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/.exec(text);
   if (!match) return undefined;
   const seconds = Number(match[1]) * 3600 + Number(match[2]) * 60 + Number(match[3] ?? 0);
   return BigInt(seconds) * secondNanos + BigInt(match[4]?.padEnd(9, '0') ?? 0);
@@ -55,11 +55,11 @@ export function timeOf(text: string, isZoned: boolean): bigint | undefined {
   return nanos !== undefined && nanos <= dayNanos ? nanos : undefined;
 }
 
-/** With `isZoned`, it must have an offset, and otherwise it must have none. */
+/** With `isZoned`, it must have an offset, and otherwise it must have none. A day alone stands for its midnight. */
 export function timestampOf(text: string, isZoned: boolean): bigint | undefined {
-  const match = /^([+\d-]+)[ T]([\d:.]+)(Z|([+-])(\d\d)(?::?(\d\d))?(?::(\d\d))?)?$/.exec(text);
+  const match = /^([+\d-]+)(?:[ T]([\d:.]+)(Z|([+-])(\d\d)(?::?(\d\d))?(?::(\d\d))?)?)?$/.exec(text);
   if (!match || (match[3] !== undefined) !== isZoned) return undefined;
-  const [days, ofDay] = [daysOf(match[1]!), spanOf(match[2]!)];
+  const [days, ofDay] = [daysOf(match[1]!), spanOf(match[2] ?? '00:00')];
   if (days === undefined || ofDay === undefined || ofDay > dayNanos) return undefined;
   const offset = Number(match[5] ?? 0) * 3600 + Number(match[6] ?? 0) * 60 + Number(match[7] ?? 0);
   return BigInt(days * 86_400 - (match[4] === '-' ? -offset : offset)) * secondNanos + ofDay;

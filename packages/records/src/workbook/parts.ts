@@ -9,6 +9,12 @@ const contentType = 'application/vnd.openxmlformats-officedocument.spreadsheetml
 
 export const sheetPart = 'xl/worksheets/sheet1.xml';
 
+/** Each number format has a style of its own, after the fixed ones. */
+const formats: string[] = [];
+const fixedStyles = 4;
+/** Lower ids are Excel's own. */
+const firstFormatId = 164;
+
 /** The attribute that gives a cell each style, in the order of the list below. */
 export const styles = {
   plain: '',
@@ -17,10 +23,21 @@ export const styles = {
   quoted: ' s="2"',
   /** From twelve digits on, Excel would show an exponent. */
   wholeNumber: ' s="3"',
-  date: ' s="4"',
-  dateAndTime: ' s="5"',
-  time: ' s="6"',
+  date: styleShowing('yyyy-mm-dd'),
+  dateAndTime: styleShowing('yyyy-mm-dd hh:mm:ss'),
+  dateAndTimeInUtc: styleShowing('yyyy-mm-dd hh:mm:ss &quot;UTC&quot;'),
+  time: styleShowing('[hh]:mm:ss'),
 };
+
+/** By the number of places after the point. */
+export const decimalStyles = [
+  styles.wholeNumber,
+  ...Array.from({ length: 9 }, (_, index) => styleShowing(`0.${'0'.repeat(index + 1)}`)),
+];
+
+function styleShowing(format: string): string {
+  return ` s="${fixedStyles + formats.push(format) - 1}"`;
+}
 
 function links(...targets: [type: string, target: string][]): string {
   const each = targets.map(
@@ -44,19 +61,17 @@ export const fixedParts = {
 <sheets><sheet name="Results" sheetId="1" r:id="rId1"/></sheets>
 </workbook>`,
   'xl/styles.xml': `${declaration}<styleSheet xmlns="${main}">
-<numFmts count="3"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/><numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/><numFmt numFmtId="166" formatCode="[hh]:mm:ss"/></numFmts>
+<numFmts count="${formats.length}">${formats.map((code, index) => `<numFmt numFmtId="${firstFormatId + index}" formatCode="${code}"/>`).join('')}</numFmts>
 <fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
 <fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>
 <borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>
 <cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>
-<cellXfs count="7">
+<cellXfs count="${fixedStyles + formats.length}">
 <xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>
 <xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" quotePrefix="1" applyFont="1"/>
 <xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0" quotePrefix="1"/>
 <xf numFmtId="1" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-<xf numFmtId="164" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-<xf numFmtId="165" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
-<xf numFmtId="166" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>
+${formats.map((_, index) => `<xf numFmtId="${firstFormatId + index}" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>`).join('\n')}
 </cellXfs>
 <cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles>
 </styleSheet>`,

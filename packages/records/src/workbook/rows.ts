@@ -3,11 +3,11 @@ import { GridError } from '@idlegrid/basics';
 import { excerpt } from '../columns.ts';
 import { type Archive, damaged } from './archive.ts';
 import { type Book, isTrue, type Sheet } from './book.ts';
-import { typeOfKind } from './dates.ts';
 import { excel, most } from './limits.ts';
 import { isoJson, type Meaning, numberJson } from './numbers.ts';
 import { columnLetters, columnOf } from './references.ts';
 import type { SharedTexts } from './shared-texts.ts';
+import { typeOfKind } from './typed-text.ts';
 import { type Attributes, TextGatherer, unescapeText, visit, type Visitor } from './xml.ts';
 
 /** A value's JSON, or the number of a shared text, which is looked up only when its record is made. */

@@ -74,8 +74,9 @@ test('dates and times are written as such in the columns that held them, and now
     '2023-02-30',
     '2024-13-01',
     '1899-12-31',
-    '2024-03-01T12:00:00Z',
-    '2024-03-01T12:00:00.0001',
+    '2024-03-01T12:00:00.0000001',
+    '9999-12-31T23:59:59.999999',
+    '9999-12-31T23:00:00-05',
   ];
   const results = [
     ...days.map((day, n) => ({ text: day, day, took: times[n] })),
@@ -85,6 +86,39 @@ test('dates and times are written as such in the columns that held them, and now
   const written = await readFile(output);
   expect(written.layout.types).toEqual(['', 'date', 'time(MILLIS)']);
   expect((await valuesOf(written)).map(Object.values)).toEqual(results.map(Object.values));
+});
+
+async function cellsIn(type: string, values: unknown[]) {
+  const path = join(tempDir(), 'out.xlsx');
+  const layout = { format: 'table', columns: ['a'], types: [type] } as const;
+  await writeResults(path, layout, outcomesOf(values.map((a) => ({ a }))));
+  return (await valuesOf(await readFile(path))).map((row) => row.a);
+}
+
+test("a task's Date is a date in UTC, except in a column that was declared as text", async () => {
+  const values = [new Date('2024-03-01'), new Date('2024-03-01T23:30:00.250-05:00'), '2024-03-01T12:00:00Z'];
+  expect(await cellsIn('', values)).toEqual(['2024-03-01', '2024-03-02T04:30:00.250', '2024-03-01T12:00:00Z']);
+  expect(await cellsIn('text', [new Date(0)])).toEqual(['1970-01-01T00:00:00.000Z']);
+});
+
+test("a database's timestamps are dates, also with a zone or microseconds", async () => {
+  expect(await cellsIn('timestamptz(MICROS)', ['2024-10-27 02:30:00+02', '2024-10-27 02:30:00.123456+01'])).toEqual([
+    '2024-10-27T00:30:00',
+    '2024-10-27T01:30:00.123',
+  ]);
+  expect(await cellsIn('timestamp(MICROS)', ['2024-10-27 02:30:00.123456'])).toEqual(['2024-10-27T02:30:00.123']);
+});
+
+test("a column's decimals are numbers, unless they would lose a digit", async () => {
+  const texts = ['1234567890123.456', '1000000000000000', '007', 'NaN'];
+  expect(await cellsIn('decimal(38,18)', ['12.50', '-0.05', '7', '0.500000000000000000', ...texts])).toEqual([
+    12.5,
+    -0.05,
+    7,
+    0.5,
+    ...texts,
+  ]);
+  expect(await cellsIn('text', ['12.50'])).toEqual(['12.50']);
 });
 
 test('there may be no header, and no results', async () => {

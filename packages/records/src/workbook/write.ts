@@ -1,24 +1,16 @@
 // Results as a workbook of one sheet. Texts stand in their cells, so none is kept in memory.
 import { Readable } from 'node:stream';
-import {
-  columnKey,
-  formatCount,
-  formatSize,
-  Numeral,
-  parseExactJson,
-  plainJson,
-  stringifyJson,
-} from '@idlegrid/basics';
+import { formatCount, formatSize, Numeral, parseExactJson, plainJson, stringifyJson } from '@idlegrid/basics';
 import { ZipFile } from 'yazl';
 import { excerpt } from '../columns.ts';
 import { ResultColumns, scalarColumn } from '../write/fields.ts';
 import type { ResultLines } from '../write/outcomes.ts';
 import { spool } from '../write/spool.ts';
 import { FormatLimit, type Output } from '../write/writer.ts';
-import { dateCellOf, holdsDates } from './dates.ts';
 import { excel, most } from './limits.ts';
 import { fixedParts, sheetEnd, sheetPart, sheetStart, styles } from './parts.ts';
 import { columnLetters } from './references.ts';
+import { converterFor, type TextConverter } from './typed-text.ts';
 import { escapeText } from './xml.ts';
 
 /** Columns are as wide as their first values, within bounds. */
@@ -61,19 +53,13 @@ class SheetWriter {
   readonly #columns: ResultColumns;
   readonly #letters: string[] = [];
   readonly #lengths: number[] = [];
-  /** The keys of the input's columns of dates, and whether each column of the output is one of those. */
-  readonly #dateKeys: Set<string>;
-  readonly #isDate: boolean[] = [];
+  readonly #converters: TextConverter[] = [];
   #lastRow: number;
 
   constructor(output: Output) {
     this.#output = output;
     this.#columns = new ResultColumns(output.layout);
     this.#lastRow = output.header ? 1 : 0;
-    const { layout } = output;
-    const dated =
-      layout.format === 'table' ? layout.columns.filter((_, place) => holdsDates(layout.types?.[place])) : [];
-    this.#dateKeys = new Set(dated.map(columnKey));
   }
 
   async *rows(batches: AsyncIterable<ResultLines>): AsyncGenerator<Buffer> {
@@ -114,15 +100,12 @@ class SheetWriter {
       const address = `${(this.#letters[column] ??= columnLetters(column))}${row}`;
       const text =
         typeof value === 'string' ? value : typeof value === 'number' ? String(value) : plainJson(stringifyJson(value));
-      const isDate = (this.#isDate[column] ??= this.#dateKeys.has(
-        columnKey(this.#columns.names[column] ?? scalarColumn),
-      ));
-      const date = isDate && textStyle === undefined ? dateCellOf(text) : undefined;
+      const typed = typeof value === 'string' && textStyle === undefined ? this.#converterAt(column)(value) : undefined;
       // A number or a date that is wider than its column is shown as ###.
-      if (row <= widths.rows || date || isNumber(value, text))
+      if (row <= widths.rows || typed || isNumber(value, text))
         this.#lengths[column] = Math.max(this.#lengths[column] ?? 0, text.length);
       if (typeof value === 'boolean') xml += `<c r="${address}" t="b"><v>${Number(value)}</v></c>`;
-      else if (date) xml += `<c r="${address}"${date.style}><v>${date.days}</v></c>`;
+      else if (typed) xml += `<c r="${address}"${typed.style}><v>${typed.value}</v></c>`;
       else if (isNumber(value, text)) {
         const style = text.length >= 12 && /^-?\d+$/.test(text) ? styles.wholeNumber : styles.plain;
         xml += `<c r="${address}"${style}><v>${text}</v></c>`;
@@ -134,6 +117,10 @@ class SheetWriter {
       }
     }
     return `${xml}</row>`;
+  }
+
+  #converterAt(column: number): TextConverter {
+    return (this.#converters[column] ??= converterFor(this.#columns.inputTypeOf(this.#columns.names[column]!)));
   }
 
   #tooLong(text: string, column: number, row: number): FormatLimit {
