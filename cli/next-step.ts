@@ -57,6 +57,8 @@ function remedyFor(job: JobDetail, rejectedFor: string | undefined): Remedy {
       return { lead: 'Mend the input, and then' };
     case 'unmet-needs':
       return { lead: 'Install what it needs, or mend the command, and then', mendsTask: true };
+    case 'no-room':
+      return { lead: 'Once it fits,' };
     case 'upload':
     case 'lost-file':
     case 'cancelled-part':

@@ -51,7 +51,9 @@ export class Inputs {
     const job = await this.#findOpenMap(id);
     if (!job) return;
     const { layout, blocks } = job.input;
-    if (report.state === 'broken') {
+    if (report.state === 'broken' && report.lacksRoom) {
+      this.#lifecycle.fail(job, gridError(`Its input does not fit: ${report.error}`), 'no-room');
+    } else if (report.state === 'broken') {
       this.#lifecycle.fail(job, gridError(`Its input could not be read: ${report.error}`), 'input');
     } else if (report.state === 'open' && layout === null) {
       checkLayout(job.definition, report.layout);

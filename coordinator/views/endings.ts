@@ -10,6 +10,7 @@ const causesByCode: Record<Exclude<FailureCode, 'task'>, string> = {
   rejections: 'too many records were rejected',
   shortfall: 'a map in it rejected records that the next step needs',
   input: 'its input could not be read',
+  'no-room': 'its input does not fit',
   output: 'its output could not be written',
   upload: 'its submitter went away during the upload',
   'lost-file': 'the coordinator has lost one of its files',

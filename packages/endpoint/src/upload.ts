@@ -85,7 +85,8 @@ export async function upload(
     });
   } catch (error) {
     onBreak?.(error);
-    const body = { state: 'broken', error: storableMessage(error) } as const;
+    const lacksRoom = error instanceof Refusal && [413, 507].includes(error.status);
+    const body = { state: 'broken', error: storableMessage(error), lacksRoom } as const;
     // If this does not arrive, the upload's silence fails the job.
     await connection.callAside('reportInput', { id, body }).catch(() => {});
     throw error;

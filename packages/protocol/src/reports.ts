@@ -23,6 +23,7 @@ export const FailureCode = z.enum([
   'rejections',
   'shortfall',
   'input',
+  'no-room',
   'output',
   'upload',
   'lost-file',

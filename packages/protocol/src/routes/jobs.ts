@@ -56,7 +56,8 @@ export const jobRoutes = {
         isKnownBad: z.boolean().optional(),
       }),
       z.object({ state: z.literal('whole'), blocks: Count }),
-      z.object({ state: z.literal('broken'), error: ErrorText }),
+      /** With `lacksRoom`, the input is sound, and the coordinator has refused it for its size. */
+      z.object({ state: z.literal('broken'), error: ErrorText, lacksRoom: z.boolean().optional() }),
     ]),
   },
   putBlock: {
