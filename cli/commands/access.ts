@@ -98,7 +98,7 @@ async function createToken({ role, team, pool = [], many = false, name, expires 
   print(made.link);
   if (role === 'submit' && team === undefined)
     say(
-      `This link is a team of its own, ${made.team}, and sees no other's jobs. --team makes a link that shares them.`,
+      `This link is a team of its own, ${made.team}, and sees no other's jobs or opened folders. To share the admin's, make one with --team default.`,
     );
   else if (made.isNewTeam) say(`The team ${made.team} is new. This is its first link.`);
 }

@@ -2,6 +2,7 @@
 // and what lists or streams things of several teams asks the reader that this gives.
 import { defaultTeam, Refusal, type TokenSummary } from '@idlegrid/protocol';
 import { findTeamsOfIds } from '../store/jobs.ts';
+import { hasTeam } from '../store/teams.ts';
 import type { Reader } from '../views/index.ts';
 import { noSuchJob, type Writer } from '../writer/index.ts';
 import type { Identity } from './access.ts';
@@ -48,6 +49,13 @@ export async function requireSeenJob(writer: Writer, reader: Reader, id: string)
   const live = writer.grid.jobs.unfinished.get(id);
   if (live && reader.sees(live)) return;
   if ((await teamOfJob(writer, id)) !== reader.team) throw noSuchJob(id);
+}
+
+/** So that a misspelt name does not pass for a team that has nothing. Only a caller who may see that team gets this far. */
+export async function requireTeam({ store }: Writer, team: string | undefined): Promise<void> {
+  if (team === undefined || (await hasTeam(store.db, team))) return;
+  const remedy = `"idlegrid teams" lists them, and "idlegrid token create --role submit --team ${team}" makes this one.`;
+  throw new Refusal(404, `There is no team ${team}. ${remedy}`);
 }
 
 /** A job that was deleted lately is still its team's, so that an order to delete it can be sent again. */

@@ -25,6 +25,6 @@ export function feedMaps(writer: Writer, folder: FileFolder, errands: Errands): 
   }
 
   const workers = new Workers<MapJob>(writer, (job) => isLive(writer, job), feed);
-  writer.on('feed', (job) => workers.add(job));
+  writer.on('feed', (job) => workers.add(job.team, job));
   return () => workers.stop();
 }

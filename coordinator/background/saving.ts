@@ -40,7 +40,7 @@ export function saveOutputs(writer: Writer, errands: Pick<Errands, 'save'>): () 
       const { destination } = job;
       if (!destination || jobs.has(destination) || !hasOutputToSave(job, destination)) continue;
       jobs.set(destination, job);
-      workers.add(destination);
+      workers.add(job.team, destination);
     }
   });
   return () => workers.stop();

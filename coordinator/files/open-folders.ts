@@ -1,7 +1,7 @@
 // The folders and databases in which the admin lets jobs read and write. All that asks "may it?" goes by `Places`.
 import { resolve } from 'node:path';
 import { GridError } from '@idlegrid/basics';
-import { isInside, outsideFence, placesOf, realPlaceOf, type Fence, type Use } from '@idlegrid/basics/fence';
+import { howToOpen, isInside, outsideFence, placesOf, realPlaceOf, type Fence, type Use } from '@idlegrid/basics/fence';
 import { isConnectionString } from '@idlegrid/basics/urls';
 import { isDatabaseUrl, redactUrl, sqlitePathOf } from '@idlegrid/databases';
 import { placesIn, type Plan } from '@idlegrid/protocol';
@@ -74,7 +74,7 @@ export function withLogin({ databases, folders: { team } }: Places, use: Use, pl
   const url = databases[use].find((each) => redactUrl(each) === place);
   if (url) return url;
   throw new GridError(
-    `The coordinator may not ${use} ${redactUrl(place)} for the team ${team}. The admin allows it with "idlegrid serve ${databaseFlags[use]} ${team}=URL".`,
+    `${redactUrl(place)} is not a database that the coordinator may ${use} for the team ${team}. ${howToOpen(databaseFlags[use], 'URL', team)}`,
   );
 }
 

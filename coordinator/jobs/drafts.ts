@@ -49,7 +49,7 @@ export class Drafts {
     if (isLarge) this.#set(maker.numbers);
     let bytes = 0;
     for (const job of making) {
-      this.#table.byId.set(job.id, job);
+      this.#table.holdId(job);
       if (!isLarge || (maker.made.length % stepLimits.rows > 0 && (bytes += job.inputBytes) < stepLimits.bytes))
         continue;
       bytes = 0;
@@ -65,7 +65,7 @@ export class Drafts {
 
   *#discard(jobs: Job[]): Pausing {
     for (const some of slices(jobs, stepLimits.rows)) {
-      for (const { id } of some) this.#table.byId.delete(id);
+      for (const job of some) this.#table.releaseId(job);
       this.#table.batch.write((db) => deleteJobsIn(db, { firstSeq: some[0]!.seq, lastSeq: some.at(-1)!.seq }));
       yield;
     }

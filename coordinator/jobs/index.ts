@@ -67,6 +67,10 @@ export class Jobs {
     return jobs;
   }
 
+  unfinishedOf(team: string): number {
+    return this.#table.ration.heldBy(team);
+  }
+
   /** Counts outcomes that are stored or, where the numbers are negative, dropped. A call's result goes to its watchers. */
   countOutcomes(job: TaskJob, counts: Omit<Counts, 'total' | 'openInputs'>, result?: string): void {
     this.#table.count(job, counts);

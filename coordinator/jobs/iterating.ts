@@ -120,7 +120,8 @@ export class Iterating {
     const isLarge = all.length > stepLimits.rows;
     using _turn = isLarge ? yield* this.#drafts.awaitTurn() : undefined;
     // An iterator is the way to stay under the grid's limit on unfinished jobs, and bounds its children itself.
-    yield* checkPlans(plans, origin, { room: 2 * limits.unfinishedJobs - table.byId.size, within: job });
+    const room = Math.max(2 * limits.unfinishedJobs - table.byId.size, table.ration.roomFor(job.team));
+    yield* checkPlans(plans, origin, { room, within: job });
     if (!job.options.network && all.some((plan) => plan.options?.network === true)) {
       throw new GridError('Its children cannot use the network unless the iterator itself is given it.');
     }

@@ -117,7 +117,6 @@ export class Loading {
   }
 
   #whyNotRetry(root: StoredJob, stopped: StoppedJobs): string | undefined {
-    const { byId } = this.#table;
     const lack = whyInputLacks(root, stopped);
     if (lack) return `${lack}. Submit it again.`;
     if (root.state === 'done' && root.rejected === 0) return 'it is done, and no record was rejected.';
@@ -126,7 +125,7 @@ export class Loading {
     }
     const holder = root.key !== null && this.#table.holderOf(root.team, root.key);
     if (holder) return `job ${holder.id} now holds its key.`;
-    if (byId.size + stopped.count <= limits.unfinishedJobs) return undefined;
+    if (stopped.count <= this.#table.ration.roomFor(root.team)) return undefined;
     return `the grid holds at most ${formatCount(limits.unfinishedJobs)} unfinished jobs.`;
   }
 }

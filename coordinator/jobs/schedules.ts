@@ -3,6 +3,7 @@ import { formatCount, GridError } from '@idlegrid/basics';
 import { dateAt } from '@idlegrid/basics/time-zones';
 import { datedTask, limits, nameWithin, Refusal, type Body, type TokenSummary } from '@idlegrid/protocol';
 import { type Steps } from '../common/batch.ts';
+import { Ration } from '../common/ration.ts';
 import { addToHistory, type NewFiring } from '../store/firings.ts';
 import {
   deleteSchedule,
@@ -31,6 +32,7 @@ export class Schedules {
   readonly #table: JobTable;
   readonly #submissions: Submissions;
   readonly #byName = new Map<string, Schedule>();
+  readonly #ration = new Ration(limits.schedules);
   readonly #firing = new WeakSet<Schedule>();
   /** Why the grid last refused a firing that is still due. */
   readonly #putOff = new WeakMap<Schedule, string>();
@@ -47,8 +49,10 @@ export class Schedules {
   }
 
   async load(): Promise<void> {
-    for (const schedule of await listSchedules(this.#table.batch.db))
+    for (const schedule of await listSchedules(this.#table.batch.db)) {
       this.#byName.set(nameWithin(schedule.team, schedule.name), schedule);
+      this.#ration.take(schedule.team);
+    }
   }
 
   all(): IteratorObject<Readonly<Schedule>> {
@@ -65,7 +69,7 @@ export class Schedules {
     yield* checkPlans([plan], origin, { room: Infinity });
     checkDestinations(plan);
     const earlier = this.#byName.get(nameWithin(owner.team, name));
-    if (!earlier && this.#byName.size >= limits.schedules) {
+    if (!earlier && this.#ration.roomFor(owner.team) === 0) {
       throw new Refusal(429, `A grid may have ${formatCount(limits.schedules)} schedules. Remove one first.`);
     }
     const next = nextFiring(cron, timezone, batch.now);
@@ -79,6 +83,7 @@ export class Schedules {
     const nextAt = (sameTimes ? earlier.nextAt : null) ?? next;
     const schedule = { name, definition, ...owner, token: token.id, isStopped: false, nextAt, ...last };
     this.#byName.set(nameWithin(owner.team, name), schedule);
+    if (!earlier) this.#ration.take(owner.team);
     batch.write((db) => replaceSchedule(db, schedule));
     return schedule;
   }
@@ -96,6 +101,7 @@ export class Schedules {
   remove(team: string, name: string): void {
     const schedule = this.named(team, name);
     this.#byName.delete(nameWithin(team, name));
+    this.#ration.giveBack(team);
     this.#table.batch.write((db) => deleteSchedule(db, schedule));
   }
 

@@ -1,6 +1,6 @@
 // Takes submits and the firings of schedules, all or none. A large one goes in steps.
 import { formatCount } from '@idlegrid/basics';
-import { limits, Refusal, type Plan, type Submission, type TokenSummary } from '@idlegrid/protocol';
+import { Refusal, type Plan, type Submission, type TokenSummary } from '@idlegrid/protocol';
 import { LRUCache } from 'lru-cache';
 import { stepLimits, type Steps } from '../common/batch.ts';
 import { findTeamsOfIds } from '../store/jobs.ts';
@@ -103,7 +103,7 @@ export class Submissions {
     const fresh = plans.filter(({ id }) => id === undefined || !used.has(id));
     if (fresh.length === 0) return { ids: plans.map(({ id }) => id!), roots: [] };
 
-    yield* checkPlans(fresh, origin, { room: limits.unfinishedJobs - table.byId.size });
+    yield* checkPlans(fresh, origin, { room: table.ration.roomFor(origin.team) });
     if (used.size > 0 && flatten(fresh).some(({ id }) => id !== undefined && used.has(id))) {
       throw new Refusal(409, 'A job inside this one has an id that is in use.');
     }

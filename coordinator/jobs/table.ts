@@ -1,7 +1,8 @@
 // The unfinished jobs. Every change to one goes through here, which marks its row and tells all whom it concerns.
-import { nameWithin, type Task } from '@idlegrid/protocol';
+import { limits, nameWithin, type Task } from '@idlegrid/protocol';
 import type { Batch } from '../common/batch.ts';
 import { Events } from '../common/events.ts';
+import { Ration } from '../common/ration.ts';
 import type { Writable } from '../common/writable.ts';
 import type { StoredJob } from '../store/jobs.ts';
 import { hasTask, type IteratorJob, type Job, type MapJob, type Parent, type TaskJob } from './job.ts';
@@ -18,7 +19,10 @@ export type Counts = Partial<
 export class JobTable {
   readonly batch: Batch;
   readonly teams: Teams;
-  readonly byId = new Map<string, Job>();
+  readonly #byId = new Map<string, Job>();
+  readonly byId: ReadonlyMap<string, Job> = this.#byId;
+  /** Counts the jobs in `byId`. */
+  readonly ration = new Ration(limits.unfinishedJobs);
   readonly #byKey = new Map<string, Job>();
   /** Maps that are being uploaded, with when their submitter was last heard. */
   readonly uploads = new Map<MapJob, number>();
@@ -51,8 +55,17 @@ export class JobTable {
   }
 
   add(job: Job): void {
-    this.byId.set(job.id, job);
+    this.holdId(job);
     this.index(job);
+  }
+
+  holdId(job: Job): void {
+    if (!this.#byId.has(job.id)) this.ration.take(job.team);
+    this.#byId.set(job.id, job);
+  }
+
+  releaseId(job: Job): void {
+    if (this.#byId.delete(job.id)) this.ration.giveBack(job.team);
   }
 
   holderOf(team: string, key: string): Job | undefined {
@@ -84,7 +97,7 @@ export class JobTable {
   }
 
   remove(job: Job): void {
-    this.byId.delete(job.id);
+    this.releaseId(job);
     if (job.key !== null) this.#byKey.delete(nameWithin(job.team, job.key));
     if (job.kind === 'map') this.stopAwaitingInput(job);
     this.leaveParent(job);

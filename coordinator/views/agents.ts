@@ -70,10 +70,7 @@ export function summariseFleet(grid: Grid, reader: Reader): Reply<'getFleet'> {
     slots,
     coresAtWork: work.coresAtWork(),
     recordsPerSecond,
-    unfinishedJobs:
-      reader.team === undefined
-        ? jobs.unfinished.size
-        : jobs.unfinished.values().reduce((count, job) => count + Number(reader.sees(job)), 0),
+    unfinishedJobs: reader.team === undefined ? jobs.unfinished.size : jobs.unfinishedOf(reader.team),
     warnings: shortage ? [shortage] : [],
     troubles: groupTroubles(fleet.agents.values(), batch),
   };

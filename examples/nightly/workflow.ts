@@ -1,4 +1,5 @@
 // On the coordinator:  idlegrid serve --data ./grid --open-folder /srv/drop
+// With a link from:    idlegrid token create --role submit --team default
 // Once, from anywhere: DROP=/srv/drop idlegrid schedule add nightly workflow.ts --cron "0 2 * * *" --retain 30d
 // In the morning:      idlegrid schedule list, and idlegrid results ID
 import { call, chain, map, serverFile } from 'idlegrid/task';

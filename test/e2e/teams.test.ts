@@ -66,6 +66,8 @@ test("keys and the names of schedules are each team's own, and an id is nobody e
   expect(await payroll.client.scheduleHistory('nightly')).toMatchObject([{ job: run.id }]);
   expect(await keyed(sales, sales.tasks.broken)).toBe(other);
   expect((await admin.client.jobs({ team: 'payroll' })).map(({ id }) => id)).toEqual([run.id, held]);
+  for (const args of [['jobs'], ['delete', '--older-than', '1d']])
+    expect((await grid.run([...args, '--team', 'payrol'])).stderr).toContain('There is no team payrol.');
   await using viewer = await Grid.connect(await grid.createLink({ role: 'view' }));
   expect(await viewer.jobs()).toHaveLength(4);
 
@@ -185,7 +187,7 @@ describeNeeding(['bwrap'], 'with a PC', () => {
 
     const output = join(grid.dir, 'out/a.jsonl');
     const saving = ({ client, tasks }) => client.schedule('a', '0 2 1 1 *', tasks.same(7), { output });
-    await expect(saving(sales)).rejects.toThrow('--output-folder sales=DIR');
+    await expect(saving(sales)).rejects.toThrow(/--output-folder sales=DIR.*--role submit --team default/);
     await saving(payroll);
     await (await payroll.client.runSchedule('a')).result();
     expect(grid.read('out/a.jsonl')).toBe('7\n');

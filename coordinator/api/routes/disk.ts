@@ -9,6 +9,7 @@ import { summariseRoots } from '../../views/index.ts';
 import { deleteJobs } from '../../writer/index.ts';
 import { tokenOf } from '../access.ts';
 import type { Call, Handlers, Services } from '../handlers.ts';
+import { requireTeam } from '../reach.ts';
 
 /** So that a reply comes within seconds, however many jobs are due. */
 const jobsPerRequest = 5000;
@@ -36,6 +37,7 @@ export const diskHandlers = {
   async clearJobs(call) {
     const { writer, chores, reader, body } = call;
     const { olderThanMs, before, unfetched, dryRun, ...filter } = body;
+    await requireTeam(writer, filter.team);
     const endedBefore = writer.surroundings.clock.epochMs() - olderThanMs;
     const cleared: Reply<'clearJobs'> = { jobs: 0, bytes: 0, spared: 0, next: null };
     for await (const page of findRoots(writer.store.db, { ...filter, team: reader.team, endedBefore }, before)) {

@@ -4,7 +4,9 @@ import { mkdir, mkdtemp, open, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '@idlegrid/basics';
 import { limits, Refusal, timing } from '@idlegrid/protocol';
+import { Ration } from '../../common/ration.ts';
 import { runChild } from '../../files/child-client.ts';
+import type { StoredJob } from '../../store/jobs.ts';
 import { requireJob } from '../../writer/index.ts';
 import type { Call } from '../handlers.ts';
 
@@ -14,7 +16,7 @@ export interface UploadFolder {
   keepFreeBytes: number;
 }
 
-const filesAtOnce = 8;
+const uploads = new Ration(8);
 const lookAtDiskEveryBytes = 16 * 2 ** 20;
 /** The ids of their maps. */
 const underWay = new Set<string>();
@@ -22,14 +24,16 @@ const underWay = new Set<string>();
 export async function putInputFile(call: Call<'putInputFile'>): Promise<void> {
   const { writer, access, childClient, uploadFolder, params } = call;
   const { id, name, ...read } = params;
-  await requireNoInputYet(call);
+  const { team } = await requireNoInputYet(call);
   if (underWay.has(id)) throw new Refusal(409, `A file is already being uploaded to job ${id}.`);
-  if (underWay.size >= filesAtOnce)
-    throw new Refusal(429, `${filesAtOnce} files are being uploaded. Try again in a moment.`);
+  if (uploads.roomFor(team) === 0)
+    throw new Refusal(429, `${uploads.limit} files are being uploaded. Try again in a moment.`);
 
   await using held = new AsyncDisposableStack();
   underWay.add(id);
   held.defer(() => void underWay.delete(id));
+  uploads.take(team);
+  held.defer(() => uploads.giveBack(team));
   await mkdir(uploadFolder.path, { recursive: true });
   const folder = await mkdtemp(join(uploadFolder.path, `${id}-`));
   held.defer(() => rm(folder, { recursive: true, force: true, maxRetries: 5 }));
@@ -47,13 +51,14 @@ export async function putInputFile(call: Call<'putInputFile'>): Promise<void> {
   throw new Refusal(500, `Its input could not be read: ${error}`);
 }
 
-async function requireNoInputYet({ writer, params: { id } }: Call<'putInputFile'>): Promise<void> {
+async function requireNoInputYet({ writer, params: { id } }: Call<'putInputFile'>): Promise<StoredJob> {
   const job = await requireJob(writer.grid, id);
   if (job.kind !== 'map' || job.input.source.from !== 'upload')
     throw new Refusal(409, `Job ${id} takes no file. Submit a map whose input is {"from": "upload"}.`);
   if (job.input.layout !== null)
     throw new Refusal(409, `Job ${id} has had its input. Submit another job for this file.`);
   await keepAlive(writer, id);
+  return job;
 }
 
 /** Refuses where the map has ended. */

@@ -15,7 +15,7 @@ import {
 import { tokenOf, type Identity } from '../access.ts';
 import type { Call, Handlers } from '../handlers.ts';
 import { orderOnce } from '../orders.ts';
-import { requireSeenJob } from '../reach.ts';
+import { requireSeenJob, requireTeam } from '../reach.ts';
 import { claimToolkits } from './toolkits.ts';
 
 export const jobHandlers = {
@@ -54,6 +54,7 @@ export const jobHandlers = {
   async listJobs(call) {
     const { writer, reader } = call;
     const { limit = 100, before, inside: id, ...filter } = call.params;
+    await requireTeam(writer, filter.team);
     const beforeSeq = before === undefined ? undefined : await seqOfMark(call, before);
     if (id !== undefined) await requireSeenJob(writer, reader, id);
     const inside = id === undefined ? undefined : await requireJob(writer.grid, id);

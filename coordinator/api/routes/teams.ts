@@ -1,14 +1,13 @@
 import { formatSize } from '@idlegrid/basics';
 import { monthOf, Refusal } from '@idlegrid/protocol';
-import { hasTeam } from '../../store/teams.ts';
-import type { Db } from '../../store/tables.ts';
 import { reportUsage, summariseTeams } from '../../views/index.ts';
 import type { Handlers } from '../handlers.ts';
 import { order } from '../orders.ts';
+import { requireTeam } from '../reach.ts';
 
 export const teamHandlers = {
   async listTeams({ writer, chores, reader, params: { team } }) {
-    if (team !== undefined) await requireTeam(writer.store.db, team);
+    await requireTeam(writer, team);
     return summariseTeams(writer.grid, reader, await chores.teams.recent());
   },
 
@@ -20,22 +19,16 @@ export const teamHandlers = {
       maxStoredBytes !== undefined && (maxStoredBytes === null ? 'no limit' : `limit ${formatSize(maxStoredBytes)}`),
     ].filter(Boolean);
     if (changes.length === 0) throw new Refusal(400, 'Give a share, or maxStoredBytes.');
-    await requireTeam(writer.store.db, team);
+    await requireTeam(writer, team);
     await order(call, 'change team', `${team}: ${changes.join(', ')}`, ({ jobs }) => jobs.teams.change(team, body));
     return (await summariseTeams(writer.grid, reader, await chores.teams.fresh()))[0]!;
   },
 
   async getUsage({ writer, reader, params: { month, by = 'team', team } }) {
     const { store, surroundings } = writer;
-    if (team !== undefined) await requireTeam(store.db, team);
+    await requireTeam(writer, team);
     // So that a job which has just ended is in the report.
     await writer.apply(({ work }) => work.usage.saveSome());
     return reportUsage(store.db, reader, month ?? monthOf(surroundings.clock.epochMs()), by);
   },
 } satisfies Partial<Handlers>;
-
-async function requireTeam(db: Db, team: string): Promise<void> {
-  if (await hasTeam(db, team)) return;
-  const remedy = `"idlegrid teams" lists them, and "idlegrid token create --role submit --team ${team}" makes this one.`;
-  throw new Refusal(404, `There is no team ${team}. ${remedy}`);
-}

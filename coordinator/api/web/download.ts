@@ -4,12 +4,13 @@ import { once } from 'node:events';
 import { open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Refusal, type Params } from '@idlegrid/protocol';
+import { Ration } from '../../common/ration.ts';
 import { makeScratch, runChild } from '../../files/child-client.ts';
 import type { StoredJob } from '../../store/jobs.ts';
 import { requireJob } from '../../writer/index.ts';
 import type { Call } from '../handlers.ts';
 
-const downloadsAtOnce = 2;
+const downloads = new Ration(2);
 /** A reader that takes nothing for this long gives up its place. */
 const stalledMs = 60_000;
 const extensions = {
@@ -21,7 +22,6 @@ const extensions = {
   jsonl: '.jsonl',
   rejects: '.rejects.jsonl',
 };
-let underWay = 0;
 
 export async function download(call: Call<'download'>): Promise<AsyncIterable<Buffer>> {
   const { writer, request, response, params } = call;
@@ -31,14 +31,14 @@ export async function download(call: Call<'download'>): Promise<AsyncIterable<Bu
   if (obstacle) throw new Refusal(409, `Job ${job.id} ${obstacle}`);
   if (writer.surroundings.diskShortage())
     throw new Refusal(507, `The coordinator's disk is too full to prepare a file. ${instead}`);
-  if (underWay >= downloadsAtOnce)
-    throw new Refusal(429, `${downloadsAtOnce} downloads are under way. Try again in a moment. ${instead}`);
+  if (downloads.roomFor(job.team) === 0)
+    throw new Refusal(429, `${downloads.limit} downloads are under way. Try again in a moment. ${instead}`);
 
   const abandoned = new Refusal(400, 'The download was abandoned.');
   if (request.socket.destroyed) throw abandoned;
   const over = new AbortController();
-  underWay++;
-  over.signal.addEventListener('abort', () => underWay--);
+  downloads.take(job.team);
+  over.signal.addEventListener('abort', () => downloads.giveBack(job.team));
   // A response that still waits behind another on its connection does not hear that close.
   for (const each of [response, request.socket])
     void once(each, 'close', { signal: over.signal })

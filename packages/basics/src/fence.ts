@@ -21,7 +21,14 @@ export interface Fence extends Record<Use, string[]> {
 function remedyFor(use: Use, { team }: Fence): string {
   const [which, flag] =
     use === 'read' ? ['is open to the coordinator', 'open'] : ['the coordinator may write in', 'output'];
-  return `a folder that ${which} for the team ${team}. The admin opens one with "idlegrid serve --${flag}-folder ${team}=DIR".`;
+  return `a folder that ${which} for the team ${team}. ${howToOpen(`--${flag}-folder`, 'DIR', team)}`;
+}
+
+/** It is the same whatever has been opened, so it tells nothing of other teams' places. */
+export function howToOpen(flag: string, place: 'DIR' | 'URL', team: string): string {
+  const forTeam = `The admin opens one with "idlegrid serve ${flag} ${team}=${place}".`;
+  if (team === 'default') return forTeam;
+  return `${forTeam} A plain "${flag} ${place}" is only for the team default, whose links come from "idlegrid token create --role submit --team default".`;
 }
 
 let raised: Fence | undefined;

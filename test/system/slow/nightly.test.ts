@@ -1,6 +1,6 @@
 // Schedules across a restart, as workflows, and on databases.
 import { rmSync } from 'node:fs';
-import { map, serverQuery } from '@idlegrid/sdk';
+import { Grid, map, serverQuery } from '@idlegrid/sdk';
 import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeNeeding } from '../../support/needs.ts';
@@ -74,8 +74,13 @@ describeNeeding(['bwrap', ...postgresPrograms], "a schedule's databases", () => 
     onTestFinished(() => postgres.remove());
     const url = await postgres.freshDatabase();
     const named = `postgres://localhost${new URL(url).pathname}`;
+    const theirs = await postgres.freshDatabase();
+    await postgres.sql(theirs, "create table people as select 3 as id, 'bo' as name, date '2030-01-07' as day");
     await postgres.sql(url, "create table people as select 1 as id, 'ada' as name, date '2030-01-07' as day");
-    const { grid, client, shout, at, add, fire } = await startOffice('--open-database', url, '--output-database', url);
+    const { grid, client, shout, at, add, fire } = await startOffice(
+      ...['--open-database', url, '--output-database', url],
+      ...['--open-database', `payroll=${theirs}`, '--output-database', `payroll=${theirs}`],
+    );
     const query = "select id, name from people where day = '{date}'";
     const table = ['--table', 'loud', '--key', 'id'];
     await add('server', 'tasks.ts', '-i', named, '--query', query, '-o', named, ...table);
@@ -88,6 +93,20 @@ describeNeeding(['bwrap', ...postgresPrograms], "a schedule's databases", () => 
     await expect(set('postgres://localhost/postgres')).rejects.toThrow(/--open-database/);
     await expect(set('sqlite:../grid/grid.db')).rejects.toThrow(/--open-folder/);
     await expect(set(named, { output: named, table: 'loud' })).rejects.toThrow(/needs --key/);
+
+    await using payroll = await Grid.connect(await grid.createLink({ role: 'submit', team: 'payroll' }));
+    const own = `postgres://localhost${new URL(theirs).pathname}`;
+    const task = (await payroll.load<any>(at('tasks.ts'))).default;
+    const copy = (from: string, output: string) =>
+      payroll.schedule('s', never, map(task, serverQuery(from, query)), { output, table: 'loud', key: 'id' });
+    await expect(copy(named, own)).rejects.toThrow(/--open-database payroll=URL.*--team default/);
+    await expect(copy(own, named)).rejects.toThrow('--output-database payroll=URL');
+    await expect(set(own)).rejects.toThrow('--open-database default=URL');
+    const once = await payroll.submit(map(task, serverQuery(named, 'select * from people')));
+    await expect(once.result()).rejects.toThrow('--open-database payroll=URL');
+    await copy(own, own);
+    await (await payroll.runSchedule('s', { date: '2030-01-07' })).result();
+    expect(await postgres.sql(theirs, 'select name from loud')).toEqual([{ name: 'BO' }]);
 
     new Sqlite(at('drop/shop.db'))
       .exec("create table people as select 2 as id, 'eve' as name, '2030-01-07' as day")
