@@ -63,10 +63,13 @@ export class Teams {
     return stock !== undefined && bytesOf(stock) > stock.maxBytes;
   }
 
-  /** Those that are full, or have just been refused. */
+  /** It is full, or has just been refused. */
+  isShort(team: string): boolean {
+    return this.isFull(team) || (this.#stocks.get(team)?.refusedMs ?? -Infinity) > this.#batch.nowMs - shortForMs;
+  }
+
   short(): string[] {
-    const sinceMs = this.#batch.nowMs - shortForMs;
-    return [...this.#stocks].flatMap(([team, { refusedMs }]) => (refusedMs > sinceMs || this.isFull(team) ? team : []));
+    return [...this.#stocks.keys()].filter((team) => this.isShort(team));
   }
 
   /** In words, for a team that has a limit. */

@@ -11,6 +11,7 @@ import {
   type Job,
   type TaskJob,
 } from '../jobs/index.ts';
+import { takesFiles } from '../store/jobs.ts';
 import {
   blockedIn,
   fits,
@@ -89,7 +90,9 @@ function starvation({ work }: Grid, job: TaskJob): string | undefined {
   return `${what} has had to give way ${yields} times and start again. ${remedy}`;
 }
 
-function whyNothingIsQueued({ work, blame }: Grid, job: TaskJob): string | undefined {
+function whyNothingIsQueued({ work, blame, jobs: { teams } }: Grid, job: TaskJob): string | undefined {
+  if (job.kind === 'map' && !job.input.whole && takesFiles(job) && teams.isShort(job.team) && !work.queues.has(job))
+    return `${teams.describeStock(job.team)} Its files wait for room. ${howToMakeRoom}`;
   if (awaitsFeed(job)) return 'The coordinator is reading its input.';
   const backlog = work.backlogs.find(job);
   if (backlog ? backlog.hasQueued : work.queues.has(job)) return undefined;
