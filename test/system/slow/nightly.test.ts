@@ -77,10 +77,8 @@ describeNeeding(['bwrap', ...postgresPrograms], "a schedule's databases", () => 
     const theirs = await postgres.freshDatabase();
     await postgres.sql(theirs, "create table people as select 3 as id, 'bo' as name, date '2030-01-07' as day");
     await postgres.sql(url, "create table people as select 1 as id, 'ada' as name, date '2030-01-07' as day");
-    const { grid, client, shout, at, add, fire } = await startOffice(
-      ...['--open-database', url, '--output-database', url],
-      ...['--open-database', `payroll=${theirs}`, '--output-database', `payroll=${theirs}`],
-    );
+    const opened = [url, `payroll=${theirs}`].flatMap((each) => ['--open-database', each, '--output-database', each]);
+    const { grid, client, shout, at, add, fire } = await startOffice(...opened);
     const query = "select id, name from people where day = '{date}'";
     const table = ['--table', 'loud', '--key', 'id'];
     await add('server', 'tasks.ts', '-i', named, '--query', query, '-o', named, ...table);
