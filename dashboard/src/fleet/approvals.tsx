@@ -27,9 +27,17 @@ export function Approvals({ agents }: { agents: AgentSummary[] }): VNode {
         keyOf={({ id }) => id}
         pageSize={10}
         columns={[
-          { title: 'PC', kind: 'name', cell: ({ name }) => <strong>{name}</strong> },
+          {
+            title: 'PC',
+            kind: 'name',
+            cell: ({ name, machine }) => (
+              <>
+                <strong>{name}</strong>
+                <small class="quiet">{describeMachine(machine)}</small>
+              </>
+            ),
+          },
           { title: 'Joined', kind: 'wide', cell: ({ joining }) => joining && <HowItJoined joining={joining} /> },
-          { title: 'Machine', kind: 'wide', cell: ({ machine }) => describeMachine(machine) },
           { title: 'Pools', cell: ({ pools }) => pools.join(', ') || null },
           { title: 'Actions', kind: 'buttons', cell: (agent) => <AgentControls agents={[agent]} /> },
         ]}

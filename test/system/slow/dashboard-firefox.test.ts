@@ -59,11 +59,11 @@ describeNeeding(['firefox-esr', 'bwrap'], 'the dashboard in Firefox', () => {
     await page.goto(`https://${grid.address}/#/fleet`);
     await page.locator('input').fill(grid.link);
     await page.keyboard.press('Enter');
-    await button('Revoke', '//tr[td="second"]').click();
+    await button('Revoke', '//tr[td/strong="second"]').click();
     await button('Not now').wait();
     await page.keyboard.press('Escape');
     await valueOf('document.activeElement.textContent').toBe('Revoke');
-    await button('Approve', '//tr[td="first"]').click({ count: 2, delay: 150 });
+    await button('Approve', '//tr[td/strong="first"]').click({ count: 2, delay: 150 });
     await valueOf(`document.querySelector('.toast:popover-open span')?.textContent`).toBe('Approved first.');
     await valueOf('document.activeElement.className').toBe('table');
 

@@ -49,7 +49,7 @@ describeNeeding(['chromium'], 'an order in the dashboard', () => {
     const page = await open(grid, 'fleet');
     const orders = await recordOrders(page);
     const card = page.getByRole('region', { name: 'Waiting for approval' });
-    const names = () => card.locator('td.name').allInnerTexts();
+    const names = () => card.locator('td.name strong').allInnerTexts();
     const dialog = page.getByRole('dialog');
 
     await doubleClick(button(card.getByRole('row', { name: 'm1' }), 'Approve'), () =>
