@@ -77,6 +77,10 @@ export function guardPresses(onIgnored: () => void): void {
     onIgnored();
   };
   addEventListener('pointerdown', ({ timeStamp }) => (beganAt = timeStamp), true);
+  // The second click must not hand the keyboard to the next row's button either.
+  addEventListener('mousedown', (event) => {
+    if (event.detail > 1 && (event.target as Element).closest(orderButtons)) event.preventDefault();
+  });
   addEventListener('keydown', onKey, true);
   addEventListener('click', onClick, true);
 }
