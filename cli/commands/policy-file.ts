@@ -45,7 +45,8 @@ export async function readPolicy(path: string): Promise<PolicyFile> {
 export async function applyFile(path: string, flags: { force?: boolean; merge?: boolean }): Promise<void> {
   const file = await readPolicy(path);
   const grid = await connect();
-  const base = flags.force ? undefined : await baseOf(grid, file);
+  const id = idOfFile(path);
+  const base = flags.force ? undefined : await baseOf(grid, file, id);
   if (flags.merge && !base)
     throw new GridError(
       '--merge needs a file that "idlegrid policy show" exported from this grid, with its first line.',
@@ -53,7 +54,7 @@ export async function applyFile(path: string, flags: { force?: boolean; merge?: 
   let applied: PolicyVersion;
   try {
     applied = await grid.request('applyPolicy', {
-      body: { text: file.source, replaces: base?.version, file: idOfFile(path) },
+      body: { text: file.source, replaces: base?.version, file: id },
     });
   } catch (error) {
     if (!base || !(error instanceof Refusal) || error.status !== 409) throw error;
@@ -64,12 +65,20 @@ export async function applyFile(path: string, flags: { force?: boolean; merge?: 
   for (const warning of warnings) say(warning);
 }
 
-/** The version that a file may replace. There is none where it was not exported from this grid. */
-async function baseOf(grid: Grid, { source, stamp }: PolicyFile): Promise<PolicyVersion | undefined> {
+/** The version from which a file's changes count. There is none where it was not exported from this grid. */
+async function baseOf(
+  grid: Grid,
+  { source, stamp }: PolicyFile,
+  id: string | undefined,
+): Promise<PolicyVersion | undefined> {
   if (!stamp) return undefined;
   const inForce = await grid.request('getPolicy', {});
-  // Nothing is lost where what came since has been rolled back, or is just what this file says.
-  if (digestOf(inForce.text) === stamp.digest || inForce.text === source) return inForce;
+  if (inForce.text === source) return inForce;
+  // A file that has been applied since its export goes on from what it said then.
+  const own = (await grid.request('listPolicies', {})).find(({ file }) => file === id);
+  if (own && own.version > stamp.version) return grid.request('getPolicy', { version: own.version });
+  // Nothing is lost where what came since has been rolled back.
+  if (digestOf(inForce.text) === stamp.digest) return inForce;
   const base = stamp.version < inForce.version && (await grid.request('getPolicy', { version: stamp.version }));
   return base && digestOf(base.text) === stamp.digest ? base : undefined;
 }
@@ -91,7 +100,7 @@ async function applyOvertaken(grid: Grid, text: string, base: PolicyVersion, mer
   const remedy = merged
     ? `You both changed ${merged.clashes.join('; ')}. Export the policy and make your change again`
     : 'Give --merge to keep both changes';
-  say(`Since this file was exported from version ${base.version}, the policy has changed:\n`);
+  say(`This file goes on from version ${base.version}. Since then, the policy has changed:\n`);
   say(await changesBetween(base.text, inForce.text));
   throw new GridError(
     `Nothing was applied: ${inForce.author} applied version ${inForce.version} at ${formatTime(inForce.createdAt)}. ${remedy}, or give --force to undo theirs.`,

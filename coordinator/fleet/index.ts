@@ -89,7 +89,7 @@ export class Fleet {
   applyPolicy({ text, replaces, file }: Body<'applyPolicy'>, author: string): PolicyVersion {
     const roster = this.#roster;
     const current = roster.policy;
-    // A file is edited and applied many times, and may always replace what it last said.
+    // A file may always replace what it last said, so it can be sent again where the reply was lost.
     if (replaces !== undefined && replaces !== current.version && file !== current.file) {
       throw new Refusal(
         409,

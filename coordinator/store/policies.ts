@@ -18,9 +18,12 @@ export async function findLatestPolicy(db: Db): Promise<StoredPolicy> {
   );
 }
 
-export async function listPolicies(db: Db): Promise<Omit<PolicyVersion, 'text'>[]> {
-  const versions = db.selectFrom('policies').select(['version', 'author', 'createdAt']).orderBy('version', 'desc');
-  return [...(await versions.limit(1000).execute()), { version: 0, author: builtIn.author, createdAt: 0 }];
+export async function listPolicies(db: Db): Promise<Omit<StoredPolicy, 'text'>[]> {
+  const versions = db
+    .selectFrom('policies')
+    .select(['version', 'author', 'createdAt', 'file'])
+    .orderBy('version', 'desc');
+  return [...(await versions.limit(1000).execute()), { version: 0, author: builtIn.author, createdAt: 0, file: null }];
 }
 
 export async function insertPolicy(db: Db, policy: StoredPolicy): Promise<void> {

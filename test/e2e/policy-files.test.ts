@@ -40,4 +40,12 @@ test('an exported policy cannot undo a later one unasked', async () => {
     /Version 7 .*\nNo PC is in the pool Sales.* Did you mean sales\?/,
   );
   expect((await apply('old.toml', exported.replace('= 4', '= "x"'))).stderr).toContain('Line 4 ');
+
+  // A file's changes count from what it last said, so one that it takes back is merged, and one of theirs is not undone.
+  const again = (await grid.run(['policy', 'show'])).stdout;
+  await apply('again.toml', again.replace('= 4', '= 3').replace('5m', '6m'));
+  await grid.applyPolicy((await inForce()).replace('6m', '5m'));
+  await apply('again.toml', again.replace('5m', '6m'), '--merge');
+  expect(await inForce()).toContain(first);
+  expect((await apply('again.toml', again.replace('= 4', '= 1'))).status).toBe(1);
 });

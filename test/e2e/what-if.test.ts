@@ -37,6 +37,8 @@ test('the what-if counts cores, returns, zones and dates, says what it leaves ou
     forecast: { current: { coreHours: coreHours / 4 } },
     notes: expect.arrayContaining(['It leaves out 1 PC: paused, or not seen for four weeks.']),
   });
+  await grid.api.call('controlAgent', { name: 'small', body: { action: 'pause' } });
+  expect(await printed(nights('09:30'))).toMatch(/about 0, as now[^]*It leaves out 2 PCs: paused/);
 });
 
 test("windows are proposed, changed or accepted, and never from one person's day", async () => {
@@ -65,6 +67,14 @@ test("windows are proposed, changed or accepted, and never from one person's day
   expect(stdout).toMatch(/\[default\], 5 PCs[^]*Mon-Fri {2}00:00-08:30, 17:00-24:00\n {2}Sat-Sun {2}all day/);
   // Five days of 2.5 hours and two of 11, on 20 cores.
   expect(stdout).toMatch(/gains about 690 core-hours in a usual week[^]*too little history are left out[^]*estimates/);
+
+  // Windows would open nothing for a pool that has no cores of its own.
+  const noCores = '[pool.sales]\ncores = 0\nwindow = [{ from = "22:00", to = "06:00", cores = 2 }]';
+  const { proposal } = await grid.api.call('proposeWindows', { body: { text: noCores, pool: 'sales' } });
+  expect(proposal).toMatchObject({
+    windows: [{ fromMinute: 22 * 60, toMinute: 6 * 60, cores: { fixed: 2 } }],
+    notes: expect.arrayContaining([expect.stringContaining('cores = 0')]),
+  });
 
   const exported = (await propose('sales', '--text')).stdout;
   expect(exported).toMatch(/# Ours\.[^]*\[\[pool\.sales\.window\]\]/);

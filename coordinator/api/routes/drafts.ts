@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { GridError } from '@idlegrid/basics';
 import { ErrorAtLine, mergePolicies, parsePolicy, withWindows } from '@idlegrid/policy';
 import { unfollowedPools } from '../../views/index.ts';
@@ -17,9 +18,13 @@ export const draftHandlers = {
     }
   },
 
-  editWindows: ({ body: { text, pool, windows, only } }) => ({
-    text: withWindows(text, pool ?? undefined, windows ?? undefined, only),
-  }),
+  async editWindows({ body: { text, pool, windows, only } }) {
+    const edited = withWindows(text, pool ?? undefined, windows ?? undefined, only);
+    // A large policy is slow to read, so the writer has a turn before it is read again.
+    await setImmediate();
+    parsePolicy(edited);
+    return { text: edited };
+  },
 
   async mergePolicies({ writer: { store }, body }) {
     const [base, theirs] = [await versionOfPolicy(store.db, body.base), await versionOfPolicy(store.db, body.onto)];

@@ -56,9 +56,9 @@ export function desksOf({ groups }: PoolOfPcs): Desks[] {
   return groups.filter((group): group is Desks => group.history !== 'dedicated');
 }
 
-/** Servers need no history. */
+/** Servers need no history, and nor do PCs that are left out. */
 export function hoursKnownOf(pool: PoolOfPcs): number {
-  if (pool.groups.length === 0) return 0;
+  if (pool.agents === 0) return 0;
   return Math.min(hoursPerWeek, ...desksOf(pool).map(({ history }) => history.hoursKnown));
 }
 

@@ -11,6 +11,7 @@ import {
   type Policy,
   type Rules,
 } from '@idlegrid/policy';
+import { isNone } from '@idlegrid/policy/rules';
 import { hoursPerWeek, Refusal, type Reply } from '@idlegrid/protocol';
 import type { Grid } from '../../writer/index.ts';
 import { notesOnPcs } from './notes.ts';
@@ -38,7 +39,8 @@ export async function proposeFor(
   }
   const count = countPcs(desks.map(({ group }) => group));
   const rules = rulesFor(policy, [name ?? '']);
-  const windows = proposeWindows(rules, halfHours, count, returnsPerPc);
+  const lacksCores = desks.every(({ pool }) => isNone(rulesFor(policy, [pool]).cores));
+  const windows = lacksCores ? rules.windows : proposeWindows(rules, halfHours, count, returnsPerPc);
 
   const usualWeek = async (rulesOf: (pool: string) => Rules): Promise<Figures> => {
     const weeks = Array.fromAsync(inTurns(desks), ({ pool, group }) => forecastUsual(rulesOf(pool), group, now));
@@ -52,6 +54,8 @@ export async function proposeFor(
     proposed: await usualWeek((pool) => ({ ...rulesFor(policy, [pool]), windows })),
     notes: notesOnPcs(known, rules),
   };
+  if (lacksCores)
+    proposal.notes.unshift('These PCs have cores = 0, so their windows are left as they are. Give them cores first.');
   if (known.length < pools.length) proposal.notes.push('Pools with too little history are left out.');
   return { desks: count, hoursKnown, proposal };
 }

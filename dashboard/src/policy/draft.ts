@@ -8,6 +8,7 @@ import { type Live, retryMs, useAnswer } from '../api/live.ts';
 import { order } from '../api/orders.ts';
 import { Shared, useShared } from '../page-state.ts';
 import { complain } from '../parts/toast.tsx';
+import { goTo, linkWith } from '../place.ts';
 
 export interface Draft {
   text: string;
@@ -132,9 +133,15 @@ async function writeChanges(): Promise<void> {
   isWriting = false;
 }
 
+/** Otherwise Undo could change a week that is not on the screen. */
+function showPoolOf(step: { change?: WeekChange } | undefined): void {
+  if (step?.change) goTo(linkWith({ pool: step.change.pool ?? '' }));
+}
+
 export function undo(): void {
   const { done, undone } = steps.value;
   const last = done.at(-1);
+  showPoolOf(unwritten.value.at(-1) ?? last);
   if (unwritten.value.length > 0) unwritten.value = unwritten.value.slice(0, -1);
   else if (last) {
     keep(last.before);
@@ -146,6 +153,7 @@ export function redo(): void {
   const { done, undone } = steps.value;
   const next = undone.at(-1);
   if (!next || unwritten.value.length > 0) return;
+  showPoolOf(next);
   keep(next.after);
   steps.value = { done: [...done, next], undone: undone.slice(0, -1) };
 }

@@ -38,7 +38,9 @@ export const includes = (minutes: Minutes, minute: number): boolean => ((minutes
 
 /** The same hours on each day from one cell to the other. Where the later day's hour is the earlier, they are nights. */
 export function timesBetween(one: Cell, other: Cell): Times {
-  const [first, last] = startOf(one) <= startOf(other) ? [one, other] : [other, one];
+  // The grid ends with Sunday, whose night goes on at its start.
+  const end = one.day === 6 && other.day === 0 && other.step < one.step ? { ...other, day: 7 } : other;
+  const [first, last] = startOf(one) <= startOf(end) ? [one, end] : [end, one];
   const isNights = last.step < first.step;
   const days = Array.from({ length: last.day - first.day + (isNights ? 0 : 1) }, (_, count) => first.day + count);
   return { days, fromMinute: first.step * stepMinutes, toMinute: (last.step + 1) * stepMinutes };

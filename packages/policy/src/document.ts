@@ -1,5 +1,5 @@
 // A valid policy's text as a list of blocks, which an edit or a merge can change while the rest stays as it was typed.
-import { isTable, readToml, statementsOf, tokensOf, withPlainLineEnds } from './toml.ts';
+import { isTable, lineOf, type Path, readToml, statementsOf, tokensOf, withPlainLineEnds } from './toml.ts';
 
 /** A table with its comments, or a paragraph of comments that stands between tables. */
 export interface Block {
@@ -14,6 +14,7 @@ export interface Block {
 
 export const isBlank = (line: string): boolean => line.trim() === '';
 export const isComment = (line: string): boolean => /^\s*#/.test(line);
+const isHeader = (line: string): boolean => /^\s*\[/.test(line);
 export const isSetting = (line: string): boolean => !isBlank(line) && !isComment(line);
 
 /** The first block is always the one before any table. */
@@ -21,7 +22,7 @@ export function readBlocks(source: string): Block[] {
   const tables: Block[] = [{ path: [], above: [], lines: [] }];
   for (const line of statementsOf(withPlainLineEnds(source).trimEnd())) {
     const { lines } = tables.at(-1)!;
-    if (/^\s*\[/.test(line)) {
+    if (isHeader(line)) {
       const comments = takeLast(lines, isComment);
       tables.push({ path: pathIn(line), above: [...takeLast(lines, isBlank), ...comments], header: line, lines: [] });
     } else lines.push(line);
@@ -61,6 +62,8 @@ function takeLast(lines: string[], fits: (line: string) => boolean): string[] {
 
 /** The one chain of keys in a header, or in a setting with a plain value. */
 function pathIn(statement: string): string[] {
+  const plain = /^\s*\[*([\w.-]+)\s*[\]=]/.exec(statement); // Nearly all are, and the parser is slow to start.
+  if (plain) return plain[1]!.split('.');
   const path = [];
   for (let value: unknown = readToml(statement); isTable(value) && Object.keys(value).length > 0;) {
     path.push(Object.keys(value)[0]!);
@@ -80,9 +83,20 @@ export function partsOf(setting: string): { start: string; value: string; commen
 
 /** A setting's key, in its parts where it is dotted. Empty for a comment or a blank line. */
 export function keyIn(line: string): string[] {
-  const plain = /^\s*([\w-]+)\s*=/.exec(line); // Nearly all are, and the parser is slow to start.
+  const plain = /^\s*([\w-]+)\s*=/.exec(line);
   if (plain) return [plain[1]!];
   return isSetting(line) ? pathIn(`${partsOf(line).start}0`) : [];
+}
+
+/** The search reads the text many times, so it is given blank lines in place of the tables that lead elsewhere. */
+export function lineOfPath(text: string, path: Path): number {
+  const wanted = path.slice(0, 2).map(String);
+  let leadsThere = true;
+  const kept = statementsOf(text).map((statement) => {
+    if (isHeader(statement)) leadsThere = startsWith(wanted, pathIn(statement).slice(0, wanted.length));
+    return leadsThere ? statement : statement.replaceAll(/[^\n]+/g, '');
+  });
+  return lineOf(kept.join('\n'), path);
 }
 
 export function commentsIn(text: string): string[] {

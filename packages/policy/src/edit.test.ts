@@ -57,7 +57,7 @@ test('an empty list opens the whole week, and no list goes back to [default]', (
 
 test('what cannot be written is refused', () => {
   expect(() => withWindows('[pool]\na = { cores = 1, window = [] }', 'a', [nights])).toThrow('[pool.a]');
-  expect(() => withWindows(office, 'a]\n[fleet', [nights])).toThrow("not a pool's name");
+  expect(() => parsePolicy(withWindows(office, 'a]\n[fleet', [nights]))).toThrow("not a pool's name");
   const many = Array.from({ length: 101 }, (_, at) => ({ days: [0], fromMinute: 2 * at, toMinute: 2 * at + 1 }));
   expect(() => withWindows(office, 'sales', many)).toThrow('more than the 100 windows');
 });

@@ -1,6 +1,7 @@
 // Changes a pool's week in a policy's text. Only the windows that the change touches are written anew.
 import { GridError } from '@idlegrid/basics';
 import { type Block, isSetting, keyIn, nameOf, pathOfPool, readBlocks, startsWith, writeBlocks } from './document.ts';
+import { ListSetting } from './list-text.ts';
 import { parsePolicy } from './parse.ts';
 import { reshape, type Reshaped } from './reshape.ts';
 import { type Policy, rulesFor, type Window } from './rules.ts';
@@ -16,11 +17,11 @@ import {
   wholeWeek,
   windowsOf,
 } from './week.ts';
-import { hasComment, rewriteTable, settingsOf, WindowList } from './window-text.ts';
+import { entryHasComment, hasComment, rewriteList, rewriteTable, settingsOf } from './window-text.ts';
 
 /**
  * Gives a pool or, without one, [default] the week that these windows mean; with `only`, just at those times. An empty
- * list means any time, and none at all means the windows of [default]. The result is a valid policy.
+ * list means any time, and none at all means the windows of [default]. The result may pass a limit, so parse it.
  */
 export function withWindows(
   source: string,
@@ -33,9 +34,7 @@ export function withWindows(
   const within = only ? unionOf(only.map(minutesOf)) : wholeWeek;
   const wanted = windows && overlay(weekIn(policy, pool), weekOf(windows), within);
   if (own && wanted ? !differences(weekOf(own), wanted) : !own && !wanted) return source;
-  const text = writeBlocks(withWeek(readBlocks(source), pool, own ?? [], wanted), source);
-  parsePolicy(text);
-  return text;
+  return writeBlocks(withWeek(readBlocks(source), pool, own ?? [], wanted), source);
 }
 
 /** Nothing where the pool follows the windows of [default]. */
@@ -57,14 +56,15 @@ export function withWeek(blocks: Block[], pool: string | undefined, own: Window[
   const withLines = (lines: string[]): Block[] =>
     blocks.map((block) => (block === table ? { ...block, lines } : block));
   const setting = table?.lines.find(isOfWindows);
-  const list = setting && own.length > 0 && keyIn(setting).length === 1 ? new WindowList(setting) : undefined;
+  const list = setting && own.length > 0 && keyIn(setting).length === 1 ? new ListSetting(setting) : undefined;
   const tables = blocks.filter((block) => startsWith(block.path ?? [], [...path, 'window']));
 
   const old = list || tables.length > 0 ? own : [];
-  const isCommented = (origin: number): boolean => list?.hasComment(origin) ?? hasComment(tables[origin]!);
+  const isCommented = (origin: number): boolean =>
+    list ? entryHasComment(list.entries[origin]!) : hasComment(tables[origin]!);
   const windows = wanted ? planWindows(old, isCommented, wanted) : [];
   if (list && windows.length > 0)
-    return withLines(table!.lines.map((line) => (line === setting ? list.rewrite(old, windows) : line)));
+    return withLines(table!.lines.map((line) => (line === setting ? rewriteList(list, old, windows) : line)));
 
   const isAnyTime = wanted !== undefined && windows.length === 0;
   const lines = table?.lines.filter((line) => !isOfWindows(line)) ?? [];

@@ -88,6 +88,56 @@ test('what both changed is named, and is mine; the rest of theirs stays', async 
   expect(parsePolicy(text)).toEqual(parsePolicy(mine.replace('"5m"', '"9m"')));
 });
 
+test('lists of dates and programs merge by their entries, with the comments', async () => {
+  const base = `[default]
+holidays = [
+  2030-01-01, # New Year
+  "2030-12-24..2030-12-26",
+  2030-12-31,
+]
+blocking_programs = ["a #b", 'c'] # ours
+`;
+  const mine = base.replace('  "2030-12-24', '  # May Day\n  2030-05-01,\n$&').replace(`, 'c'`, ', "d"');
+  const theirs = base.replace('  2030-12-31,', '  2031-01-01 # the next').replace(`'c'`, `"c", "d", "e"`);
+  expect(await merge(base, mine, theirs)).toEqual({
+    text: theirs.replace('  "2030-12-24', '  # May Day\n  2030-05-01,\n$&').replace(`"c", `, ''),
+    clashes: [],
+  });
+  const [shorter, longer] = ['12-25"', '12-27"'].map((end) => base.replace('12-26"', end));
+  expect(await merge(base, shorter, longer)).toEqual({ text: shorter, clashes: ['holidays in [default]'] });
+
+  const first = (list: string) => `[default]\nblackout = ${list}\n`;
+  for (const empty of ['[default]\n', first('[]')])
+    expect(await merge(empty, first('2030-01-01'), first('[2030-02-02]'))).toEqual({
+      text: first('[2030-01-01, 2030-02-02]'),
+      clashes: [],
+    });
+  // A pool's first list replaces that of [default], so what one leaves out of it may be meant.
+  const inLab = (list: string) => `${base}[pool.lab]\nholidays = ${list}\n`;
+  expect((await merge(base, inLab('[]'), inLab('[2030-01-01]'))).clashes).toEqual(['holidays in [pool.lab]']);
+});
+
+test('a date is kept where both kept it or one added it, however the lists are laid out', async () => {
+  const days = [1, 2, 3, 4, 5];
+  const layouts = [
+    (dates: string[]) => `[${dates.join()}] # ours`,
+    (dates: string[]) => `[ # ours\n${dates.map((date) => `  '${date}', # on ${date}, ]\n`).join('')}]`,
+  ];
+  const side = fc.tuple(fc.subarray(days), fc.constantFrom(...layouts));
+  const property = fc.asyncProperty(fc.tuple(side, side, side), async (sides) => {
+    const texts = sides.map(
+      ([own, write]) => `[default]\nblackout = ${write(own.map((day) => `1970-01-0${day + 1}`))}`,
+    );
+    const { text, clashes } = await merge(...texts);
+    const [base, mine, theirs] = sides.map(([own]) => new Set(own));
+    const merged = parsePolicy(text).default.blackouts.map(({ firstDay }) => firstDay);
+    const both = mine.intersection(theirs).union(mine.union(theirs).difference(base));
+    expect(merged.sort((a, b) => a - b)).toEqual(days.filter((day) => (clashes.length > 0 ? mine : both).has(day)));
+    if (base.isSubsetOf(mine.union(theirs))) expect(clashes).toEqual([]);
+  });
+  await fc.assert(property, seeded(4, 100));
+});
+
 test('a new comment on a window is never lost unannounced', async () => {
   const mine = office.replace('# Nights', '# My nights');
   const theirs = close(office, undefined, at([5], 9, 13));

@@ -17,6 +17,7 @@ import {
   writeBlocks,
 } from './document.ts';
 import { ownWindows, weekIn, withWeek } from './edit.ts';
+import { type Entry, ListSetting } from './list-text.ts';
 import { parsePolicy } from './parse.ts';
 import type { Policy } from './rules.ts';
 import { readToml } from './toml.ts';
@@ -36,6 +37,8 @@ export interface Merged {
 }
 
 type Pool = string | undefined;
+
+const listKeys = ['holidays', 'blackout', 'blocking_programs'];
 
 function each<T, U>({ base, mine, theirs }: Sides<T>, make: (side: T) => U): Sides<U> {
   return { base: make(base), mine: make(mine), theirs: make(theirs) };
@@ -164,7 +167,9 @@ function mergeBlocks(sides: Sides<Block[]>, writtenAsMine: Set<string>, clashes:
           const name = windowsAt([...path, ...key]);
           if (name) return ofWindows(name, lines);
           if (key.length === 0) return changed(lines);
-          return mergeSetting(lines, () => clashes.push(nameOf(key) + (path[0] ? ` in [${nameOf(path)}]` : '')));
+          return mergeSetting([...path, ...key], lines, () =>
+            clashes.push(nameOf(key) + (path[0] ? ` in [${nameOf(path)}]` : '')),
+          );
         },
       );
     const lines = mergeLines('lines');
@@ -174,14 +179,39 @@ function mergeBlocks(sides: Sides<Block[]>, writtenAsMine: Set<string>, clashes:
 }
 
 /** One may change its value while the other changes its comment. */
-function mergeSetting(lines: Sides<string | undefined>, onClash: () => void): string | undefined {
+function mergeSetting(path: string[], lines: Sides<string | undefined>, onClash: () => void): string | undefined {
   if (lines.mine === lines.base || lines.theirs === lines.base) return changed(lines);
   const { base, mine, theirs } = each(lines, (line) => line && JSON.stringify(readToml(line)));
-  if (mine !== base && theirs !== base && mine !== theirs) onClash();
+  if (mine !== base && theirs !== base && mine !== theirs) {
+    const list = listKeys.includes(path.at(-1)!) && mergeEntries(path, lines);
+    if (list) return list;
+    onClash();
+  }
   const line = mine === base ? lines.theirs : lines.mine;
   if (line === undefined) return undefined;
   const { start, value } = partsOf(line);
   return start + value + (changed(each(lines, (side) => side && partsOf(side).comment)) ?? partsOf(line).comment);
+}
+
+/** Nothing where the two lists clash. */
+function mergeEntries(path: string[], { base, mine, theirs }: Sides<string | undefined>): string | undefined {
+  // A pool's first list replaces that of [default], so what one side leaves out of it may be meant.
+  if (!mine || !theirs || (!base && path[0] === 'pool')) return undefined;
+  const lists = each({ base: base ?? 'none = []', mine, theirs }, (line) => new ListSetting(line));
+  const entries = each(lists, (list) => list.entries);
+  const idOf = ({ value }: Entry): string => value.replaceAll(/["']/g, '');
+  const ids = each(entries, (side) => new Set(side.map(idOf)));
+  // Both have taken one entry out, and one may have put another range in its place, which the other would not want.
+  if (!ids.base.isSubsetOf(ids.mine.union(ids.theirs))) return undefined;
+  const merged = mergeLists(entries, idOf, (versions) => {
+    if (!changed(each(versions, Boolean))) return undefined;
+    const partOf = (part: keyof Entry): string => changed(each(versions, (entry) => entry?.[part] ?? ''));
+    return { lead: partOf('lead'), value: partOf('value'), comment: partOf('comment') };
+  });
+  // The comments around the entries come from the side that changed them.
+  const frames = each(lists, (list) => commentsIn(list.with([])).join());
+  if (new Set(Object.values(frames)).size === 3) return undefined;
+  return (frames.mine === frames.base ? lists.theirs : lists.mine).with(merged);
 }
 
 /** In their order, with what only I have after what it follows in mine. Items with one id are matched by their turn. */

@@ -5,9 +5,10 @@ import { stringify } from 'smol-toml';
 import { builtInRules } from './built-in.ts';
 import { readDates, readDays, readTime, readTimezone } from './calendar-values.ts';
 import { anyTime, minutesPerDay } from './calendar.ts';
+import { lineOfPath } from './document.ts';
 import { type Policy, policyLimits, type Rules, type Window } from './rules.ts';
 import { suggest } from './suggest.ts';
-import { ErrorAtLine, isTable, lineOf, type Path, readToml, type Table, withPlainLineEnds } from './toml.ts';
+import { ErrorAtLine, isTable, type Path, readToml, type Table, withPlainLineEnds } from './toml.ts';
 import * as values from './values.ts';
 
 /** For each key of a table, the fields that its value sets. */
@@ -131,7 +132,7 @@ function parsePart(source: string, select: (file: Table) => Table): Policy {
       fleetTransferBytesPerSecond: fleet?.fleetTransferBytesPerSecond,
     };
   } catch (error) {
-    throw error instanceof Mistake ? new ErrorAtLine(lineOf(text, error.path), error.message) : error;
+    throw error instanceof Mistake ? new ErrorAtLine(lineOfPath(text, error.path), error.message) : error;
   }
 }
 

@@ -2,9 +2,9 @@
 import { formatDuration, parseDuration } from '@idlegrid/basics';
 import { formatTime, formatWeekday, minutesPerDay } from './calendar.ts';
 import { type Block, commentsIn, isSetting, keyIn, linesOf, partsOf } from './document.ts';
+import type { Entry, ListSetting } from './list-text.ts';
 import type { Reshaped } from './reshape.ts';
 import type { Window } from './rules.ts';
-import { tokensOf } from './toml.ts';
 
 /** Each key's value, as TOML. One that is left out has none. */
 function valuesOf({ days, fromMinute, toMinute, idleAfterMs, cores }: Window): Record<string, string | undefined> {
@@ -59,59 +59,16 @@ export function rewriteTable(block: Block, old: Window, window: Window): Block {
   return { ...block, header: block.header!.replace(/^(\s*)\[(?!\[)([^\]]*)\]/, '$1[[$2]]'), lines };
 }
 
-/** A window in a list. `lead` has the line break and the comments before it, and `comment` is the one on its line. */
-interface Entry {
-  lead: string;
-  braces: string;
-  comment: string;
+export function entryHasComment({ lead, value, comment }: Entry): boolean {
+  return commentsIn(lead + value + comment).length > 0;
 }
 
-/** The setting `window = [{ ... }, ...]`. */
-export class WindowList {
-  readonly #entries: Entry[] = [];
-  readonly #start: string;
-  readonly #end: string;
-  readonly #endsWithComma: boolean = false;
-
-  constructor(setting: string) {
-    const { start, value, comment } = partsOf(setting);
-    const list = value.startsWith('[') ? value : `[${value}]`;
-    let done = /^\[(?:[ \t]*#.*)?/.exec(list)![0].length;
-    this.#start = start + list.slice(0, done);
-    let opening = 0;
-    for (const { 0: token, index } of tokensOf(list)) {
-      if (token === '{') opening = index;
-      if (token !== '}') continue;
-      const [trail, comma, remark = ''] = /^([ \t]*,)?([ \t]*#.*)?/.exec(list.slice(index + 1))!;
-      const lead = withoutCommas(list.slice(done, opening));
-      this.#entries.push({ lead, braces: list.slice(opening, index + 1), comment: remark });
-      this.#endsWithComma = comma !== undefined;
-      done = index + 1 + trail.length;
-    }
-    this.#end = withoutCommas(list.slice(done)) + comment;
-  }
-
-  hasComment(origin: number): boolean {
-    return commentsIn(Object.values(this.#entries[origin]!).join('')).length > 0;
-  }
-
-  rewrite(old: Window[], windows: Reshaped[]): string {
-    const newLead = /\n[ \t]*$/.exec(this.#entries.at(-1)!.lead)?.[0] ?? ' ';
-    let [text, endsInComment] = [this.#start, commentsIn(this.#start).length > 0];
-    const add = (more: string): void => void (text += endsInComment && !more.startsWith('\n') ? `\n${more}` : more);
-    for (const [index, { window, origin }] of windows.entries()) {
-      const { lead, braces, comment } = this.#entries[origin ?? -1] ?? { lead: newLead, braces: '', comment: '' };
-      const comma = index < windows.length - 1 || this.#endsWithComma ? ',' : '';
-      add(lead.includes('\n') ? lead : index > 0 ? lead || ' ' : /^[ \t]*/.exec(this.#entries[0]!.lead)![0]);
-      text += (window === old[origin ?? -1] ? braces : `{ ${settingsOf(window).join(', ')} }`) + comma + comment;
-      endsInComment = comment !== '';
-    }
-    add(this.#end);
-    return text;
-  }
-}
-
-/** Those in comments stay. */
-function withoutCommas(gap: string): string {
-  return gap.replaceAll(/(#.*)|,/g, '$1');
+/** For the setting `window = [{ ... }, ...]`. */
+export function rewriteList(list: ListSetting, old: Window[], windows: Reshaped[]): string {
+  return list.with(
+    windows.map(({ window, origin = -1 }) => {
+      const entry = list.entries[origin] ?? list.newEntry('');
+      return window === old[origin] ? entry : { ...entry, value: `{ ${settingsOf(window).join(', ')} }` };
+    }),
+  );
 }

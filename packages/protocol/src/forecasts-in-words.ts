@@ -67,6 +67,7 @@ function sumOf(changes: Change[]): Change {
 }
 
 export function whyNoProposal({ desks, hoursKnown }: { desks: number; hoursKnown: number }): string {
-  if (desks === 0) return 'There is nothing to propose: no PC with a desk follows these windows.';
+  if (desks === 0)
+    return 'There is nothing to propose: no PC with a desk follows these windows, or all are paused or away.';
   return `A proposal takes a whole week of idle history, and ${describeHistory(hoursKnown)}.`;
 }

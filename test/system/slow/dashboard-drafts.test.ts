@@ -222,6 +222,11 @@ describeNeeding(['chromium'], 'a draft of the policy', () => {
     await textOf(page.getByRole('region', { name: 'off' })).toContain('Open 2 hours a week');
     await textOf(page.getByRole('region', { name: 'What if' })).toContain('No PC is in the pool off');
 
+    // Undo shows the pool that it changes.
+    await press(page, 'audit');
+    await press(page, 'Undo');
+    await textOf(page.getByRole('region', { name: 'off' })).toContain('Open 0 hours a week');
+
     await press(page, 'audit');
     await textOf(page.getByRole('region', { name: 'audit' })).toContain(
       'Open 0 hours in the 7 days from today, and 116 in',
@@ -231,11 +236,24 @@ describeNeeding(['chromium'], 'a draft of the policy', () => {
     const monday = page.locator('.day').first();
     await textOf(monday.locator('.gentle')).toMatch(/^07:00\s+25%\s+19:00$/);
     expect(await monday.locator('.stretch:not(.gentle)').count()).toBe(2);
+
+    // Many pools are chosen from a list, which fits a phone however long their names are.
+    const names = ['a', 'b', 'c', 'd', 'e'].map((letter) => letter.repeat(64));
+    await grid.applyPolicy(office + pools + names.map((name) => `[pool.${name}]\ncores = 1\n`).join(''));
+    await page.setViewportSize({ width: 360, height: 700 });
+    await page.getByRole('combobox', { name: 'Pool' }).selectOption(names[4]);
+    await drag(page, [6, 18], [0, 6.5]);
+    await textOf(page.getByRole('region', { name: 'What if' })).toContain('too little history');
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+    await apply(page);
+    expect(await changesIn(grid, names[4])).toBe('Mon 00:00 closed, Mon 07:00 same, Sun 18:00 closed');
   });
 
   test("brings a far mistake's own line into view, and withholds Apply", async () => {
     const grid = await startGrid({ policy: office });
     const page = await open(grid, 'policy');
+    await editorOf(page).fill(`# ${'long '.repeat(60_000)}`);
+    await textOf(bar(page).getByRole('alert')).toContain('A policy may be 256KB at most');
     const remarks = '# a remark\n'.repeat(60);
     await editorOf(page).fill(`${remarks}[default]\nholidays = ["2030-12-24"\n${remarks}[fleet]\n`);
     await page.evaluate('scrollTo(0, 0)');

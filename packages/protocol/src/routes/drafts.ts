@@ -20,7 +20,8 @@ export const draftRoutes = {
     path: '/api/policy/check',
     summary: "A policy's first mistake or, where it has none, what in it no PC would follow. It changes nothing",
     callers: viewers,
-    body: z.object({ text }),
+    // A text that is too long is a mistake like any other. The limit on every request's size bounds it.
+    body: z.object({ text: z.string() }),
     reply: z.object({
       mistake: z.object({ line: Count.nullable(), message: z.string() }).nullable(),
       warnings: z.array(z.string()),

@@ -51,9 +51,9 @@ export const fleetRoutes = {
   listPolicies: {
     method: 'GET',
     path: '/api/policy/versions',
-    summary: 'The versions of the policy, newest first',
+    summary: 'The versions of the policy, newest first, each with the `file` that it was applied with',
     callers: viewers,
-    reply: z.array(PolicyVersion.omit({ text: true })),
+    reply: z.array(PolicyVersion.omit({ text: true }).extend({ file: Hash.nullable() })),
   },
   applyPolicy: {
     method: 'PUT',
