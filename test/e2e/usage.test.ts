@@ -142,4 +142,11 @@ test('a team at its limit can add nothing and its work waits, until it makes roo
   expect((await pc.next('lease')).job).toBe(waiting);
   expect(await stored()).toBeLessThan(510 * KB);
   await payroll.submit('more');
+
+  grid.write('large.bin', randomBytes(1000 * KB));
+  const { stderr } = await grid.run(
+    ['run', '--each', 'large.bin', '--output', 'out/{name}', '--', 'cat', '{in}'],
+    payroll,
+  );
+  expect(stderr).toMatch(/Its input does not fit: Team payroll stores .*\nOnce it fits, run it again/);
 });
