@@ -6,7 +6,7 @@ import { homedir, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { GridError, messageOf } from '@idlegrid/basics';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import { runner } from '../agent/platform/windows/service/files.ts';
 import manifest from '../package.json' with { type: 'json' };
 
@@ -54,6 +54,17 @@ export async function buildExecutable(target: Target, outFile: string, { offline
   );
 }
 
+/** Libraries load these parts only on demand, and the agent never asks: of X11's extensions it uses only two. */
+const leaveOutUnused: Plugin = {
+  name: 'leave-out-unused',
+  setup(builder) {
+    builder.onResolve({ filter: /^(xml2js|\.\/(xserver|keysyms|ext\/.+))$/ }, ({ path, importer }) => {
+      const isUnused = /node_modules.(x11|dbus-native)\b/.test(importer) && !['./ext/sync', './ext/res'].includes(path);
+      return isUnused ? { path, external: true } : undefined;
+    });
+  },
+};
+
 async function bundleScript(entry: string, outfile: string): Promise<void> {
   await build({
     entryPoints: [join(root, entry)],
@@ -63,6 +74,7 @@ async function bundleScript(entry: string, outfile: string): Promise<void> {
     platform: 'node',
     external: ['koffi'],
     // Every agent, helper and runner holds this text in memory. Names stay, for stack traces.
+    plugins: [leaveOutUnused],
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
