@@ -14,7 +14,8 @@ function partsOf({ properties = {}, oneOf, anyOf, items, const: only, enum: valu
 test('all that work can hold is covered by an ability', () => {
   const covered = {
     'any agent': `.priority .timeoutMs .memoryBytes .network .concurrency .task .task.kind .task.timezone .task.locale
-      .team .task.params .task.files .task.files.name .task.files.hash .task.files.bytes .layout .layout.columns .layout.format
+      .team .task.params .task.files .task.files.name .task.files.hash .task.files.bytes .layout .layout.columns
+      .layout.types .layout.header .layout.format
       .layout.format=table .layout.format=json .layout.format=text .layout.format=arguments .layout.format=step`,
     module: '.task.kind=module .task.code .task.code.hash .task.code.bytes .task.export',
     program: '.task.kind=program .task.command',
