@@ -49,9 +49,9 @@ onEachDatabase((freshPlace) => {
     expect(await figures()).toEqual([9, 214, 2, 3]);
     for (const expiresAt of [50, 60]) await store.write((db) => expireOutputs(db, 2, [0], expiresAt));
     expect(await figures()).toEqual([9, 214, 1, 3]);
-    await dropFetchedOutputs(store.write, 50);
+    await dropFetchedOutputs((work) => store.write(work), 50);
     expect(await figures()).toEqual([9, 207, 1, 3]);
-    await expire(store.write, 100);
+    await expire((work) => store.write(work), 100);
     expect(await figures()).toEqual([0, 7, 1, 0]);
   });
 });

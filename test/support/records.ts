@@ -16,7 +16,7 @@ export async function recordLinesOf(records: Records) {
 export async function valuesOf(records: Records) {
   const { layout } = records;
   return (await recordLinesOf(records)).map(([line, value, problem]) => {
-    if (problem) throw new Error(`Line ${line}: ${problem}`);
+    if (problem) throw new Error(`Line ${String(line)}: ${problem}`);
     if (layout.format !== 'table') return value;
     return Object.fromEntries(layout.columns.map((name, index) => [name, (value as unknown[])[index]]));
   });
