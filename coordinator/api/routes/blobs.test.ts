@@ -9,7 +9,8 @@ test('an upload is checked once, however often its seal is asked for', async () 
   onTestFinished(() => store.close());
   const data = Buffer.from('a file');
   const hash = sha256(data);
-  const writer = { store, surroundings: { clock: systemClock } };
+  const grid = { jobs: { teams: { keepUploaded() {} } } };
+  const writer = { grid, store, surroundings: { clock: systemClock } };
   const seal = () =>
     blobHandlers.sealBlob({ writer, team: 'default', params: { hash }, body: { bytes: data.length } } as never);
   await expect(seal()).rejects.toThrow('Part 0 of the upload is missing');
