@@ -1,4 +1,4 @@
-// What e2e/released.test.ts does not reach: an archive that is larger than the live tables, idle history, and odd passwords.
+// What slow/released.test.ts does not reach: an archive that is larger than the live tables, idle history, and odd passwords.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';

@@ -1,4 +1,4 @@
-// Makes sqlite.tar.gz and postgresql.tar.gz: what release 0.1.0 (commit 6370e36) stored, for e2e/released.test.ts.
+// Makes sqlite.tar.gz and postgresql.tar.gz: what release 0.1.0 (commit 6370e36) stored, for slow/released.test.ts.
 //
 //   node test/released/make.ts CHECKOUT      with that commit built in CHECKOUT, and faketime installed
 //

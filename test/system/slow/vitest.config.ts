@@ -1,5 +1,5 @@
 import { defineConfig } from 'vitest/config';
 import usual from '../../../vitest.config.ts';
 
-// These drive a browser, a desktop, an install or a standby. They need no root, but would make `npm test` too long.
+// These end-to-end tests need no root, but would make `npm test` too long.
 export default defineConfig({ test: { ...usual.test, include: ['test/system/slow/*.test.ts'] } });

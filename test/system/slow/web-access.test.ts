@@ -14,9 +14,9 @@ import { fetchAuthority } from '@idlegrid/endpoint';
 import { pinnedServerName, type Role } from '@idlegrid/protocol';
 import { Grid, map } from '@idlegrid/sdk';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { idlegridBin } from '../support/processes.ts';
-import { ScriptedAgent } from '../support/scripted-agent.ts';
-import { tempDir } from '../support/temp-dir.ts';
+import { idlegridBin } from '../../support/processes.ts';
+import { ScriptedAgent } from '../../support/scripted-agent.ts';
+import { tempDir } from '../../support/temp-dir.ts';
 
 const dayMs = 86_400_000;
 const bearer = (link: string) => ({ authorization: `Bearer ${parseLink(link).token}` });

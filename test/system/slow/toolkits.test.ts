@@ -2,9 +2,9 @@
 import { chmodSync, globSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { startGrid, testPolicy } from '../support/grid.ts';
-import { testNeeding } from '../support/needs.ts';
-import { ScriptedAgent } from '../support/scripted-agent.ts';
+import { startGrid, testPolicy } from '../../support/grid.ts';
+import { testNeeding } from '../../support/needs.ts';
+import { ScriptedAgent } from '../../support/scripted-agent.ts';
 
 async function gridWithTools() {
   const grid = await startGrid();

@@ -2,9 +2,9 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { testPolicy, TestGrid } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
-import { agentBin, idlegridBin } from '../support/processes.ts';
+import { testPolicy, TestGrid } from '../../support/grid.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { agentBin, idlegridBin } from '../../support/processes.ts';
 
 const mac = '02:00:00:00:00:02';
 const mayMakeNamespaces = spawnSync('unshare', ['--map-root-user', '--net', 'true']).status === 0;

@@ -6,10 +6,10 @@ import { gunzipSync } from 'node:zlib';
 import { sha256 } from '@idlegrid/basics';
 import { blobPartBytes } from '@idlegrid/protocol';
 import { expect, test } from 'vitest';
-import { startGrid, type TestGrid } from '../support/grid.ts';
-import { testNeeding } from '../support/needs.ts';
-import { startMidwayJob } from '../support/midway.ts';
-import { describeGridWithPostgres } from '../support/stores.ts';
+import { startGrid, type TestGrid } from '../../support/grid.ts';
+import { testNeeding } from '../../support/needs.ts';
+import { startMidwayJob } from '../../support/midway.ts';
+import { describeGridWithPostgres } from '../../support/stores.ts';
 
 const succeeded = { status: 0 };
 

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { readFile } from '@idlegrid/records';
 import { Grid, loadTasks, localFile, map, serverFile } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
-import { startGrid } from '../support/grid.ts';
-import { valuesOf } from '../support/records.ts';
-import { sheetOf, workbookOf } from '../support/workbooks.ts';
+import { startGrid } from '../../support/grid.ts';
+import { valuesOf } from '../../support/records.ts';
+import { sheetOf, workbookOf } from '../../support/workbooks.ts';
 
 const words = (text: string) => text.split(' ');
 

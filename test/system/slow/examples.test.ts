@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { startGrid } from '../support/grid.ts';
-import { describeNeeding, testNeeding } from '../support/needs.ts';
-import { idlegridBin } from '../support/processes.ts';
-import { UserShell } from '../support/user-shell.ts';
+import { startGrid } from '../../support/grid.ts';
+import { describeNeeding, testNeeding } from '../../support/needs.ts';
+import { idlegridBin } from '../../support/processes.ts';
+import { UserShell } from '../../support/user-shell.ts';
 
-const root = join(import.meta.dirname, '../..');
+const root = join(import.meta.dirname, '../../..');
 const examples = join(root, 'examples');
 
 async function outputOf(folder: string, ...command: string[]) {

@@ -6,16 +6,16 @@ import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { Grid } from '@idlegrid/sdk';
 import { expect, onTestFinished, test } from 'vitest';
-import { survey } from '../released/survey.ts';
-import { TestGrid } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
-import { agentBin } from '../support/processes.ts';
-import { describeGridWithPostgres } from '../support/stores.ts';
+import { survey } from '../../released/survey.ts';
+import { TestGrid } from '../../support/grid.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { agentBin } from '../../support/processes.ts';
+import { describeGridWithPostgres } from '../../support/stores.ts';
 
 /** A grid, not yet served, in whose folder an archive is unpacked. */
 function unpack(archive: 'sqlite' | 'postgresql') {
   const grid = new TestGrid(['--open-folder', '.']);
-  const file = fileURLToPath(new URL(`../released/${archive}.tar.gz`, import.meta.url));
+  const file = fileURLToPath(new URL(`../../released/${archive}.tar.gz`, import.meta.url));
   execFileSync('tar', ['-xzf', file, '--no-same-owner'], { cwd: grid.dir });
   grid.write('people.csv', 'name,town\nEve,Bath\n');
   return grid;

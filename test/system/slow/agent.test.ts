@@ -3,10 +3,10 @@ import { totalmem } from 'node:os';
 import { join } from 'node:path';
 import { formatLink, parseLink } from '@idlegrid/protocol';
 import { expect, onTestFinished, test } from 'vitest';
-import { startDesktop } from '../support/desktop.ts';
-import { startGrid, testPolicy } from '../support/grid.ts';
-import { describeNeeding } from '../support/needs.ts';
-import { agentBin } from '../support/processes.ts';
+import { startDesktop } from '../../support/desktop.ts';
+import { startGrid, testPolicy } from '../../support/grid.ts';
+import { describeNeeding } from '../../support/needs.ts';
+import { agentBin } from '../../support/processes.ts';
 
 const command = (grid, ...args) => grid.spawn([process.execPath, agentBin, ...args]);
 const desk = async (grid, agent, ...args) =>

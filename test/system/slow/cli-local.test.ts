@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { sha256 } from '@idlegrid/basics';
 import { expect, test } from 'vitest';
-import { idlegridBin } from '../support/processes.ts';
-import { UserShell } from '../support/user-shell.ts';
+import { idlegridBin } from '../../support/processes.ts';
+import { UserShell } from '../../support/user-shell.ts';
 
 function shellWith(files: Record<string, string | Buffer>) {
   const shell = new UserShell();
