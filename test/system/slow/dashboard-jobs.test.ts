@@ -1,5 +1,5 @@
 // What the overview and a job's page say, and downloads that break, in real Chromium.
-import { mkdirSync, readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Endpoint } from '@idlegrid/endpoint';
 import { parseLink } from '@idlegrid/protocol';
@@ -124,7 +124,10 @@ describeNeeding(['chromium', ...postgresPrograms], 'a download from a pair on Po
       let saved = 0;
       page.on('download', () => saved++);
       await press(page, 'Download CSV');
-      await expect.poll(() => readdirSync(temporary), { interval: 5 }).toHaveLength(1);
+      // The download is under way once its child runs. An empty folder from just before goes at the next start.
+      const children = () => readFileSync(`/proc/${leader.pid}/task/${leader.pid}/children`, 'utf8');
+      await expect.poll(children, { interval: 5 }).not.toBe('');
+      expect(readdirSync(temporary)).toHaveLength(1);
       leader.child.kill(signal);
       await textOf(page.locator('.toast')).toContain('nothing was saved');
       await leader.ended;
