@@ -67,7 +67,8 @@ export function Chart({ title, points, span }: Props): VNode {
         {points.map(
           ({ at }, step) =>
             periodOf(at) !== periodOf(at - stepMs) && (
-              <span class="tick" style={{ left: leftOf(step) }}>
+              // A label is centred on its step, so the newest is held in from the card's edge.
+              <span class="tick" style={{ left: `min(${leftOf(step)}, 100% - 0.5em)` }}>
                 {span === 'day' ? formatClock(at) : weekday.format(at)}
               </span>
             ),
